@@ -1,0 +1,95 @@
+/* The fabric and the domain: they own the other objects, and must outlive them. */
+#include "strict.h"
+
+struct fabric {
+	struct fid_fabric fid;
+	int domains;
+};
+
+static int domain_close(struct fid *fid)
+{
+	struct domain *domain = (struct domain *)fid;
+
+	if (!LIST_EMPTY(&domain->endpoints))
+		breach("domain closed before its endpoints");
+	if (!LIST_EMPTY(&domain->regions))
+		breach("domain closed before its memory regions");
+	if (!LIST_EMPTY(&domain->keys))
+		breach("domain closed before its raw keys were unmapped");
+	if (domain->queues_and_vectors)
+		breach("domain closed before its completion queues and address vectors");
+	domain->fabric->domains--;
+	free(domain);
+	return 0;
+}
+
+static int domain_refuse_counter(struct fid_domain *fid, struct fi_cntr_attr *attr,
+				 struct fid_cntr **out, void *context)
+{
+	return -FI_ENOSYS;
+}
+
+static struct fi_ops domain_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = domain_close,
+	.control = mr_key_control,
+};
+
+static struct fi_ops_domain domain_ops = {
+	.size = sizeof(struct fi_ops_domain),
+	.av_open = av_open,
+	.cq_open = cq_open,
+	.endpoint = endpoint_open,
+	.cntr_open = domain_refuse_counter,
+};
+
+static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **out,
+		       void *context)
+{
+	struct domain *domain = allocate(sizeof(*domain));
+
+	domain->fid.fid = (struct fid){ FI_CLASS_DOMAIN, context, &domain_fid_ops };
+	domain->fid.ops = &domain_ops;
+	domain->fid.mr = &mr_ops;
+	domain->fabric = (struct fabric *)fid;
+	domain->fabric->domains++;
+	*out = &domain->fid;
+	return 0;
+}
+
+static int fabric_close(struct fid *fid)
+{
+	struct fabric *fabric = (struct fabric *)fid;
+
+	if (fabric->domains)
+		breach("fabric closed before its domains");
+	free(fabric);
+	return 0;
+}
+
+static int fabric_refuse_event_queue(struct fid_fabric *fid, struct fi_eq_attr *attr,
+				     struct fid_eq **out, void *context)
+{
+	return -FI_ENOSYS;
+}
+
+static struct fi_ops fabric_fid_ops = {
+	.size = sizeof(struct fi_ops),
+	.close = fabric_close,
+};
+
+static struct fi_ops_fabric fabric_ops = {
+	.size = sizeof(struct fi_ops_fabric),
+	.domain = domain_open,
+	.eq_open = fabric_refuse_event_queue,
+};
+
+int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **out, void *context)
+{
+	struct fabric *fabric = allocate(sizeof(*fabric));
+
+	fabric->fid.fid = (struct fid){ FI_CLASS_FABRIC, context, &fabric_fid_ops };
+	fabric->fid.ops = &fabric_ops;
+	*out = &fabric->fid;
+	return 0;
+}

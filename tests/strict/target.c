@@ -1,0 +1,137 @@
+/* What an endpoint does with a peer's request: match it to a receive, or act on its own memory. */
+#include "strict.h"
+
+/* Returns room for the reply's payload. The reply leaves at the end of this progress. */
+static uint8_t *reply_to(struct endpoint *endpoint, const struct header *request, size_t bytes)
+{
+	struct header header = { .kind = KIND_REPLY, .serial = request->serial };
+	struct packet *reply = wire_packet(&header, request->from, bytes);
+
+	TAILQ_INSERT_TAIL(&endpoint->replies, reply, link);
+	return reply->payload;
+}
+
+static void acknowledge(struct endpoint *endpoint, const struct header *header)
+{
+	if (header->flags & FI_DELIVERY_COMPLETE)
+		reply_to(endpoint, header, 0);
+}
+
+static void serve_atomic(struct endpoint *endpoint, const struct packet *packet)
+{
+	uint64_t *word = mr_check_remote(endpoint, &packet->header);
+	uint64_t operands[2];
+
+	if ((uintptr_t)word % sizeof(*word))
+		breach("remote %s on a misaligned word", kind_rules[packet->header.kind].name);
+	memcpy(operands, packet->payload, sizeof(operands));
+	memcpy(reply_to(endpoint, &packet->header, sizeof(*word)), word, sizeof(*word));
+	if (packet->header.kind == KIND_FETCH_ADD)
+		*word += operands[0];
+	else if (*word == operands[1])
+		*word = operands[0];
+}
+
+static void serve_read(struct endpoint *endpoint, const struct header *header)
+{
+	const void *memory = mr_check_remote(endpoint, header);
+
+	memcpy(reply_to(endpoint, header, header->remote_bytes), memory, header->remote_bytes);
+}
+
+static void place_write(struct endpoint *endpoint, const struct packet *packet)
+{
+	memcpy(mr_check_remote(endpoint, &packet->header), packet->payload, packet->bytes);
+}
+
+/* Returns the receive's error number, or 0. */
+static int place_message(struct op *receive, const struct packet *packet)
+{
+	size_t prefix_bytes = receive->endpoint->prefix_bytes;
+	size_t room = receive->request.sink.bytes - prefix_bytes;
+	size_t bytes = packet->bytes < room ? packet->bytes : room;
+	uint8_t *buffer = receive->request.sink.base;
+
+	mr_check_local(receive->endpoint, &receive->request);
+	if (prefix_bytes + bytes) {
+		memset(buffer, 0xa5, prefix_bytes);
+		memcpy(buffer + prefix_bytes, packet->payload, bytes);
+	}
+	receive->result.len = prefix_bytes + bytes;
+	receive->result.olen = packet->bytes - bytes;
+	return receive->result.olen ? FI_ETRUNC : 0;
+}
+
+static bool matches(const struct request *receive, const struct header *header)
+{
+	if (header->kind != KIND_TAGGED_SEND)
+		return receive->kind == KIND_RECV;
+	return receive->kind == KIND_TAGGED_RECV &&
+	       !((receive->tag ^ header->tag) & ~receive->ignore);
+}
+
+/* Gives a message, or a write with CQ data, to the oldest receive that fits. False if none does. */
+static bool consume_receive(struct endpoint *endpoint, const struct packet *packet)
+{
+	const struct header *header = &packet->header;
+	struct op *receive;
+	int error = 0;
+
+	TAILQ_FOREACH(receive, &endpoint->rx.posted, link)
+		if (matches(&receive->request, header))
+			break;
+	if (!receive)
+		return false;
+	if (header->kind == KIND_WRITE) {
+		place_write(endpoint, packet);
+		receive->result.len = packet->bytes;
+	} else {
+		error = place_message(receive, packet);
+	}
+	receive->result.flags =
+		kind_rules[header->kind].target_caps | (header->flags & FI_REMOTE_CQ_DATA);
+	receive->result.data = header->data;
+	receive->result.tag = header->tag;
+	cq_complete(&endpoint->rx, &endpoint->rx.posted, receive, error);
+	acknowledge(endpoint, header);
+	return true;
+}
+
+/* Takes over @packet. */
+void target_accept(struct endpoint *endpoint, struct packet *packet)
+{
+	const struct header *header = &packet->header;
+	uint64_t missing = kind_rules[header->kind].target_caps & ~endpoint->caps;
+
+	if (missing)
+		breach("target of a %s without the capability %s", kind_rules[header->kind].name,
+		       fi_tostr(&missing, FI_TYPE_CAPS));
+	if (header->kind == KIND_FETCH_ADD || header->kind == KIND_COMPARE_SWAP) {
+		serve_atomic(endpoint, packet);
+	} else if (header->kind == KIND_READ) {
+		serve_read(endpoint, header);
+	} else if (header->kind == KIND_WRITE && !(header->flags & FI_REMOTE_CQ_DATA)) {
+		place_write(endpoint, packet);
+		acknowledge(endpoint, header);
+	} else if (!consume_receive(endpoint, packet) && !endpoint->datagram) {
+		TAILQ_INSERT_TAIL(&endpoint->unexpected, packet, link);
+		return;
+	}
+	free(packet);
+}
+
+/* Offers the packets that came early to the receives posted since. */
+void target_match(struct endpoint *endpoint)
+{
+	struct packet *packet = TAILQ_FIRST(&endpoint->unexpected);
+
+	while (packet && !TAILQ_EMPTY(&endpoint->rx.posted)) {
+		struct packet *next = TAILQ_NEXT(packet, link);
+
+		if (consume_receive(endpoint, packet)) {
+			TAILQ_REMOVE(&endpoint->unexpected, packet, link);
+			free(packet);
+		}
+		packet = next;
+	}
+}
