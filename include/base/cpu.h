@@ -1,0 +1,35 @@
+/* Choosing a CPU for each polling thread, and pinning it there. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+enum { CPU_LIST_MAX = 256, CPU_NUMBER_MAX = 8191 };
+
+struct cpu_list {
+	size_t count;
+	unsigned each[CPU_LIST_MAX];
+};
+
+/* "2", "0,2" or "4-7", kept in the order given. */
+int cpu_list_parse(const char *text, struct cpu_list *list, struct error *err);
+bool cpu_list_has(const struct cpu_list *list, unsigned cpu);
+
+/* The CPUs that this process may use, and how they share cores. */
+struct cpu_map;
+
+struct cpu_map *cpu_map_open(void);
+void cpu_map_close(struct cpu_map *map);
+
+/*
+ * The best allowed CPU: one that is not `taken`, on a core with none that is, among `near`
+ * (the kernel's list for a device, or empty), and away from CPU 0, which serves most interrupts.
+ * Each wish gives way to those before it.
+ */
+unsigned cpu_choose(const struct cpu_map *map, const char *near, const struct cpu_list *taken);
+
+/* Pin the calling thread. Fails for a CPU outside the allowed set. */
+int cpu_pin(const struct cpu_map *map, unsigned cpu, struct error *err);
+
+/* Let the calling thread run on any allowed CPU again. */
+void cpu_unpin(const struct cpu_map *map);

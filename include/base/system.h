@@ -1,0 +1,30 @@
+/* What the operating system says about this host and this process. */
+#pragma once
+
+#include "base/text.h"
+
+/* The first line of a file under /sys or /proc. Empty if it cannot be read. */
+struct text system_read(const char *path_format, ...) PRINTF(1);
+
+/* The last component of a symbolic link's target. Empty if there is none. */
+struct text system_link_name(const char *path_format, ...) PRINTF(1);
+
+struct text system_host_name(void);
+struct text system_kernel(void);
+
+/* Equal for two processes exactly when they run under one kernel, and so share its CPUs. */
+struct text system_boot_id(void);
+
+/* Physical memory, or the control group's limit if that is lower. */
+uint64_t system_memory_bytes(void);
+
+/* The control group's CPU quota, in CPUs. 0 if there is none. */
+double system_cpu_quota(void);
+
+/* How much memory this process may lock. UINT64_MAX if there is no limit. */
+uint64_t system_locked_memory_limit(void);
+
+/* Whether the kernel gives transparent huge pages to a process that asks. */
+bool system_has_transparent_pages(void);
+
+void system_random(void *bytes, size_t length);

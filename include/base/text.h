@@ -1,0 +1,39 @@
+/* Bounded strings, lists of words, and making foreign text safe to print. */
+#pragma once
+
+#include "base/util.h"
+
+/* A short string that can be returned by value: printf("%s", size_text(n).s). */
+struct text {
+	char s[128];
+};
+
+struct text text_format(const char *format, ...) PRINTF(1);
+
+/* These cut what does not fit, and always terminate. A NULL source is an empty one. */
+void text_copy(char *to, size_t capacity, const char *from);
+void text_append(char *to, size_t capacity, const char *format, ...) PRINTF(3);
+#define TEXT_COPY(array, from) text_copy(array, sizeof(array), from)
+#define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
+
+/* Add a word to a list like "a, b, c", unless it is there already. */
+void text_list_add(char *list, size_t capacity, const char *word);
+
+/* Take the next item, trimmed, from a list like "a, b". False at the end of the list. */
+bool text_list_next(const char **cursor, struct text *item);
+
+/* Copy, writing control characters and invalid UTF-8 as \xNN. Returns `to`. */
+char *text_escape(char *to, size_t capacity, const char *from);
+struct text text_safe(const char *from);
+
+/* The index of `word` in a NULL-terminated array, in any letter case, or -1. */
+int text_index(const char *const *words, const char *word);
+
+/* Tracks which of several candidates a mistyped word most likely meant. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL if none was close */
+	size_t distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

@@ -1,0 +1,84 @@
+/* The timed loops. They neither allocate nor do any I/O but libfabric's. */
+#pragma once
+
+#include "engine/board.h"
+#include "engine/payload.h"
+#include "fabric/lane.h"
+
+enum { PINGS_REMEMBERED = 64 };
+
+/* One lane's state in one pass. Messages are counted from 0. */
+struct flow {
+	struct lane *lane;
+	struct tally *tally;
+
+	/* Our traffic. */
+	uint64_t sent;
+	uint64_t limit;	    /* how far the window lets `sent` go */
+	uint64_t goal;	    /* how many to send; in a timed pass, unknown until the deadline */
+	uint64_t confirmed; /* known to have arrived */
+	uint64_t delivered; /* one-sided operations that have completed at the target */
+	uint64_t credits;   /* notes from the peer; the first says that it is ready */
+	uint64_t fenced;    /* writes that a fence has followed */
+	uint64_t announced; /* writes that the peer was asked to check */
+	uint64_t start, deadline;
+
+	/* The peer's traffic. */
+	uint64_t arrived;
+	uint64_t credited;
+
+	size_t out_offset, in_offset; /* under --footprint */
+	struct ledger ledger;
+
+	struct {
+		uint64_t through; /* ours that the peer has seen or written off */
+		uint64_t newest;  /* one past the peer's highest */
+		uint64_t probe_at, patience, heard_at;
+		bool owes_answer, answered, recounted;
+		uint64_t ping_started[PINGS_REMEMBERED];
+	} datagram;
+};
+
+/* One thread's part of one pass. */
+struct run {
+	/* The caller fills these in, and each flow's lane and tally; the rest is zero. */
+	const struct spec *spec;
+	struct pass pass;
+	bool is_client;
+	struct clock clock;
+	const atomic_bool *stop;
+	struct histogram *histogram;
+	struct flow *flows;
+	struct lane **lanes; /* the flows' lanes again */
+	size_t count;
+
+	/* A peer that is not fabperf knows its own pattern, and no notes or numbered datagrams. */
+	payload_pattern *foreign_pattern;
+
+	enum op op;
+	bool initiates, answers;
+	bool is_plain; /* nothing is asked for that the specialised loops leave out */
+	bool injects;
+	bool checks_writes; /* the target checks them, so its credits confirm them */
+	size_t length;	    /* of a message, with any prefix */
+	size_t note_bytes;
+	uint64_t fence_every;
+	double ticks_per_message; /* 0 if unpaced */
+	payload_pattern *pattern;
+	struct error err;
+};
+
+/* Call once, before the other two. */
+void engine_prepare(struct run *run);
+
+/* Whether this end has a part that ends by itself, which `engine_drive` plays. */
+bool engine_drives(const struct run *run);
+
+/* These give 0 when done or stopped, and -1 with `run->err` set. */
+int engine_drive(struct run *run);
+
+/* Keep answering the peer, until stopped. */
+int engine_serve(struct run *run);
+
+/* How far the peer's atomics moved this lane's counter in the pass. */
+uint64_t engine_counter(const struct run *run, const struct flow *flow);

@@ -1,0 +1,25 @@
+/* One short message each way on a lane, outside any pass: the proof that a path works. */
+#pragma once
+
+#include "fabric/lane.h"
+
+/* A greeting starts with this, so that a datagram loop knows a repeated one from data. */
+#define GREETING_MAGIC UINT64_MAX
+
+struct greeting {
+	/* The caller fills these in; the rest is zero. */
+	struct lane *lane;
+	uint8_t said[SCRATCH_BYTES];
+	size_t said_length;
+	bool repeat;  /* it may be lost: say it again, a bounded number of times */
+	bool is_last; /* the peer will close, so wait until it has really gone */
+
+	uint8_t heard[SCRATCH_BYTES];
+	size_t heard_length;
+	unsigned times_said;
+	uint64_t said_at_ns;
+	struct slot *unfinished;
+};
+
+/* Does what can be done now. Gives 1 once both messages have passed, 0 before, or -1. */
+int greeting_step(struct greeting *greeting, struct error *err);

@@ -1,0 +1,53 @@
+/* A domain: one thread's hold on one device, with the memory of the lanes on it. */
+#pragma once
+
+#include <rdma/fi_domain.h>
+
+#include "fabric/lane.h"
+#include "fabric/memory.h"
+
+enum region_kind { REGION_PAYLOAD, REGION_CONTROL, REGION_KINDS };
+
+struct domain {
+	/* The caller fills these in. */
+	const struct spec *spec;
+	struct fi_info *info;
+	struct shape shape;
+	size_t lanes;
+	bool is_client;
+
+	struct fid_fabric *fabric;
+	struct fid_domain *handle;
+	struct fid_eq *events;	  /* msg only */
+	struct fid_pep *listener; /* msg, at the server */
+	struct fid_ep *shared_receiver;
+	struct memory memory[REGION_KINDS];
+	struct fid_mr *regions[REGION_KINDS]; /* NULL where each lane has its own */
+	size_t lanes_opened;
+	uint64_t next_key;
+};
+
+int domain_open(struct domain *domain, _Atomic uint64_t *progress, struct error *err);
+void domain_close(struct domain *domain);
+
+/* Register memory. `endpoint` is the one to bind it to, where the provider demands that. */
+int domain_register(struct domain *domain, enum region_kind kind, void *base, size_t bytes,
+		    struct fid_ep *endpoint, struct fid_mr **region, struct error *err);
+
+static inline bool domain_demands(const struct domain *domain, int memory_mode)
+{
+	return domain->info->domain_attr->mr_mode & memory_mode;
+}
+
+static inline bool domain_is_connected(const struct domain *domain)
+{
+	return domain->info->ep_attr->type == FI_EP_MSG;
+}
+
+/* Close any libfabric object that may not have been opened. */
+#define CLOSE_OBJECT(object)                                                                       \
+	do {                                                                                       \
+		if (object)                                                                        \
+			fi_close(&(object)->fid);                                                  \
+		(object) = NULL;                                                                   \
+	} while (0)

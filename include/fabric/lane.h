@@ -1,0 +1,107 @@
+/* A lane: one endpoint with its queue and its buffers, tied to one endpoint at the peer. */
+#pragma once
+
+#include <rdma/fabric.h>
+#include <rdma/fi_endpoint.h>
+
+#include "model/plan.h"
+
+enum {
+	NAME_BYTES_MAX = 1024,
+	KEY_BYTES_MAX = 256,
+	SCRATCH_BYTES = 64, /* room for a note, a greeting or an atomic's operands */
+	LANE_TAG = 1234,    /* every tagged message's; fi_pingpong expects this one */
+};
+
+/* Registered memory, divided into cells of `lane->cell_bytes`. */
+struct area {
+	char *base;
+	size_t bytes;
+	void *descriptor;
+};
+
+/* One outstanding operation. Its address is the operation's context. */
+struct slot {
+	struct fi_context2 context; /* the provider's to use */
+	struct slot *next;
+	bool receives;
+	uint32_t confirms; /* how many messages its completion proves to have arrived */
+	uint64_t sequence;
+	char *buffer;
+	void *descriptor;
+	char *scratch;
+};
+
+/* The parts of one lane's memory, and how many slots it has. */
+struct shape {
+	size_t prefix; /* bytes that the provider wants in front of each message */
+	size_t cell_bytes, scratch_bytes;
+	size_t transmit_slots, receive_slots;
+	size_t cells; /* in each of `out` and `in`. With 1, every slot shares it */
+	size_t area_bytes, control_bytes;
+};
+
+struct domain;
+
+struct lane {
+	struct fid_ep *endpoint;
+	struct fid_ep *receiver; /* the endpoint, or a shared receive context */
+	struct fid_cq *queue;
+	fi_addr_t peer;
+	struct slot *free;     /* transmit slots */
+	struct slot *unposted; /* receive slots */
+	size_t receive_bytes;  /* the length that every receive is posted with */
+	size_t inject_below;   /* shorter messages are injected */
+	bool tagged;
+	bool writes_take_receives; /* FI_RX_CQ_DATA */
+
+	struct area out; /* sends and writes come from here, and the peer reads it */
+	struct area in;	 /* receives, the peer's writes and our reads land here */
+	void *scratch_descriptor;
+	struct {
+		uint64_t out, in, key;
+		bool key_is_mapped;
+	} remote;
+
+	struct shape shape;
+	struct domain *domain;
+	const struct fi_info *info;
+	struct fid_av *addresses;
+	struct fid_mr *regions[2]; /* its own, where it does not share the domain's */
+	struct fid_mr *payload_region;
+	uint64_t region_offset; /* of `out`, in that region */
+	struct slot *slots;
+	int wait_fd;
+};
+
+struct endpoint_name {
+	size_t length;
+	uint32_t format;
+	_Alignas(8) uint8_t bytes[NAME_BYTES_MAX + 8]; /* zeros follow it, for string names */
+};
+
+/* What a peer needs to read or write a lane's memory. */
+struct lane_access {
+	uint64_t out, in, key;
+	size_t raw_length; /* of the raw key, which replaces `key` under FI_MR_RAW */
+	uint64_t raw_base;
+	uint8_t raw[KEY_BYTES_MAX];
+};
+
+struct shape lane_shape(const struct spec *spec, const struct layout *layout,
+			const struct fi_info *info);
+
+/* Take the domain's next share of memory. The endpoint comes with `lane_start`. */
+int lane_open(struct lane *lane, struct domain *domain, struct error *err);
+
+/* Open the endpoint that `info` describes, register memory and post the receives. */
+int lane_start(struct lane *lane, struct fi_info *info, struct error *err);
+void lane_close(struct lane *lane);
+
+int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err);
+
+/* Connectionless lanes learn the peer's name; connected ones dial it, or answer. */
+int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct error *err);
+
+int lane_grant_access(const struct lane *lane, struct lane_access *access, struct error *err);
+int lane_adopt_access(struct lane *lane, struct lane_access *access, struct error *err);

@@ -1,0 +1,25 @@
+/* The libfabric that was loaded: its version, its environment and its failures in words. */
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include "base/address.h"
+#include "model/json.h"
+#include "model/spec.h"
+
+/* These two do not start the library, so any process may call them. */
+struct text library_version(void);
+const char *library_path(void);
+
+/* The interface version to ask for. */
+uint32_t library_api(void);
+
+/* Set what libfabric takes only from the environment. It reads that once, at its first call. */
+void library_prepare(const struct spec *spec, const struct address *near);
+
+/* Every FI_ variable in force. */
+json_t *library_environment(void);
+
+/* Describe a failed call on the entry `info`, with the remedy where one is known. */
+void library_describe(struct error *err, const struct fi_info *info, const char *action, long code);
+#define library_fail(err, info, action, code) (library_describe(err, info, action, code), -1)

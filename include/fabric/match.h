@@ -1,0 +1,21 @@
+/* Tying libfabric's entries, and the names that users type, to the kernel's devices. */
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include "base/device.h"
+
+struct rdma_ports {
+	size_t count;
+	struct device each[DEVICES_MAX];
+};
+
+void rdma_ports_read(struct rdma_ports *ports);
+
+/* The device behind an entry (nameless if it has none), and the entry's address on it. */
+struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,
+			   struct address *address);
+
+/* A bit for each item of a --domain list that names this device. An empty list names any. */
+uint32_t match_rails(const char *list, const char *domain, const struct device *device,
+		     const struct address *address);

@@ -1,0 +1,31 @@
+/* One end's side of a test: its devices, its domains and its lanes, placed on CPUs. */
+#pragma once
+
+#include "fabric/discover.h"
+#include "fabric/domain.h"
+
+/* Lane i is on rail i % rails, and belongs to thread i % threads. */
+struct path {
+	/* The caller fills these in. */
+	const struct spec *spec;
+	struct layout layout;
+	bool is_client;
+	struct fi_info *entries[RAILS_MAX];
+	_Atomic uint64_t *progress;
+
+	size_t rails, threads, lane_count, domain_count;
+	struct device devices[RAILS_MAX];
+	struct address addresses[RAILS_MAX];
+	struct cpu_map *cpu_map;
+	struct cpu_list cpus; /* one for each thread */
+	struct domain *domains;
+	struct lane *lanes;
+};
+
+/* `taken` are CPUs that the other end uses on this host. `max_memory` is 0 for this host's. */
+int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
+	      uint64_t max_memory, struct error *err);
+void path_close(struct path *path);
+
+/* What a result records of this end: host, library, CPUs, pages and devices. */
+json_t *path_describe(const struct path *path);

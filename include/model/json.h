@@ -1,0 +1,28 @@
+/* Reading and writing JSON fields without a check at every step. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+/* `path` is keys joined by dots. What is missing, or of another type, reads as NULL, "" or 0. */
+json_t *json_at(const json_t *object, const char *path);
+const char *json_text_at(const json_t *object, const char *path);
+double json_number_at(const json_t *object, const char *path);
+uint64_t json_count_at(const json_t *object, const char *path);
+bool json_flag_at(const json_t *object, const char *path);
+
+/* A string that holds any bytes safely: see text_escape. */
+json_t *json_safe_string(const char *text);
+
+/* An empty text is left out, as is a number that is not finite. */
+void json_put_text(json_t *object, const char *key, const char *text);
+void json_put_number(json_t *object, const char *key, double value);
+void json_put_count(json_t *object, const char *key, uint64_t value);
+
+/* Append to the array under `key`, which this creates if need be. Takes over `value`. */
+void json_append_at(json_t *object, const char *key, json_t *value);
+
+/* Bytes travel as hexadecimal. Reading fails if they are malformed or exceed `*length`. */
+json_t *json_hex(const void *bytes, size_t length);
+bool json_read_hex(const json_t *hex, void *bytes, size_t *length);

@@ -1,0 +1,55 @@
+/* What each end could open for a spec, and how the two agree on one path. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/device.h"
+#include "model/spec.h"
+
+enum { OFFERS_MAX = 512 };
+
+/* One provider and endpoint type, on one address of one device. */
+struct offer {
+	char provider[64]; /* as resolved, such as "tcp;ofi_rxm" */
+	enum endpoint endpoint;
+	uint32_t protocol, protocol_version, address_format;
+	char domain[DEVICE_NAME_MAX];
+	struct address address; /* the device's, also where the provider does not use IP */
+	bool is_near;		/* it holds the control connection's address */
+	uint32_t rails;		/* a bit for each item of --domain that it matches */
+	uint64_t max_size, receive_queue;
+};
+
+/* In libfabric's order of preference. */
+struct offer_list {
+	char libfabric[16];
+	bool has_fabric_hardware;
+	char fabric_trouble[512]; /* why that hardware offers nothing, if it does not */
+	size_t count;
+	struct offer each[OFFERS_MAX];
+};
+
+json_t *offer_list_to_json(const struct offer_list *list);
+void offer_list_from_json(struct offer_list *list, const json_t *json);
+
+/* "tcp;ofi_rxm" has the core "tcp". */
+struct text provider_core(const char *provider);
+
+/* Whether the provider works only between processes of one host. */
+bool provider_is_local(const char *provider);
+
+struct circumstances {
+	bool own_peer;	     /* no HOST was given */
+	bool same_host;	     /* with or without a HOST */
+	bool provider_named; /* by --provider or FI_PROVIDER */
+};
+
+/* For each device of the test, an index into each end's list. */
+struct agreement {
+	size_t rails;
+	size_t client[RAILS_MAX], server[RAILS_MAX];
+};
+
+int offers_agree(const struct spec *spec, const struct offer_list *client,
+		 const struct offer_list *server, struct circumstances circumstances,
+		 struct agreement *agreement, struct error *err);

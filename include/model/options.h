@@ -1,0 +1,99 @@
+/* The option table. It drives the parser, --help, the man page and the spec on the wire. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/spec.h"
+
+enum { DEFAULT_PORT = 14759, OUTPUTS_MAX = 16, OPERANDS_MAX = 4096 };
+#define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
+
+enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };
+extern const char *const format_names[];
+
+struct output_list {
+	size_t count;
+	struct output_file {
+		const char *path;
+		enum format format;
+	} each[OUTPUTS_MAX];
+};
+
+/* How a client reaches its server. */
+struct contact {
+	const char *host; /* NULL: start a peer on this machine */
+	uint64_t port;
+	uint64_t timeout_ns;
+	const char *token_file;
+};
+
+/* What a server allows. */
+struct policy {
+	const char *bind;
+	bool once;
+	uint64_t max_memory; /* 0: half of this host's */
+	uint64_t max_duration_ns;
+	uint64_t max_clients;
+};
+
+/* Paths point into the text that was parsed, which must outlive this. */
+struct options {
+	struct spec spec;
+	struct contact contact;
+	struct policy policy;
+	enum format format;
+	struct output_list outputs;
+	bool help;
+};
+
+/* The commands that take an option. */
+enum {
+	FOR_LAT = 1 << 0,
+	FOR_BW = 1 << 1,
+	FOR_SERVE = 1 << 2,
+	FOR_INFO = 1 << 3,
+	FOR_TESTS = FOR_LAT | FOR_BW,
+	FOR_ALL = FOR_TESTS | FOR_SERVE | FOR_INFO,
+};
+
+struct value_kind;
+
+struct option_def {
+	const char *name;
+	char letter;
+	const char *argument; /* NULL for a flag */
+	unsigned commands;    /* none: only a front end sets it */
+	size_t offset;	      /* in struct options */
+	const struct value_kind *kind;
+	const char *help;
+	const char *const *choices;
+	uint64_t min, max;
+	bool on_wire;	     /* it shapes an end, so the server must understand it */
+	const char *heading; /* it opens this group of options */
+};
+
+/* Ends with an entry whose name is NULL. */
+extern const struct option_def option_table[];
+
+void options_init(struct options *options, enum test test);
+const struct option_def *option_find(const char *name);
+
+/* The closest name among the options of `commands`, or NULL. */
+const char *option_suggest(const char *typed, unsigned commands);
+
+/* The error says what is wrong with the value; the caller says where it stood. */
+int option_set(struct options *options, const struct option_def *option, const char *value,
+	       struct error *err);
+
+struct operands {
+	size_t count;
+	const char *each[OPERANDS_MAX];
+};
+
+/* Parse a command's arguments, which follow argv[0], its name. */
+int options_parse(struct options *options, unsigned command, char *const *argv,
+		  struct operands *operands, struct error *err);
+
+/* On the wire, a spec is the options that shape an end and are not at their default. */
+json_t *spec_to_json(const struct spec *spec);
+int spec_from_json(struct spec *spec, json_t *json, struct error *err);

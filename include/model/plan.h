@@ -1,0 +1,59 @@
+/* From a spec and the path's limits to numbers: sizes, windows, queue depths and passes. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/spec.h"
+
+/* The lower of the two ends' limits. */
+struct path_limits {
+	char name[96]; /* such as "udp dgram" */
+	bool datagrams;
+	uint64_t max_size, receive_queue;
+};
+
+/* What each lane is opened for. It holds for every size of the test. */
+struct layout {
+	uint64_t max_size;
+	uint64_t window;
+	uint64_t receive_depth;
+};
+
+/* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */
+struct pass {
+	uint64_t size;
+	uint64_t count;
+	uint64_t duration_ns;
+	uint64_t window;
+	uint64_t credit; /* messages for each confirmation */
+	uint64_t first;	 /* the first message's number, so that no two passes share any */
+	bool verify;
+};
+
+#define PASS_FIRST_MAX (UINT64_C(1) << 48)
+
+/* The spec's sizes, or the default ones. */
+void plan_sizes(const struct spec *spec, struct size_list *sizes);
+
+/* Why the path cannot carry this size. */
+int plan_check_size(const struct path_limits *limits, uint64_t size, struct error *err);
+
+int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
+		struct error *err);
+
+/* The caller gives each pass its `first`. */
+struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
+		      const struct layout *layout, uint64_t size);
+
+/* False if the spec asks for no warm-up. */
+bool plan_warmup(const struct spec *spec, const struct pass *measured, struct pass *warmup);
+
+/* Messages a second that one lane should start, or 0 if unpaced. */
+double plan_lane_rate(const struct spec *spec, uint64_t size);
+
+/* The readers refuse what a lane could not safely run. */
+json_t *layout_to_json(const struct layout *layout);
+int layout_from_json(struct layout *layout, const json_t *json, struct error *err);
+json_t *pass_to_json(const struct pass *pass);
+int pass_from_json(struct pass *pass, const struct layout *layout, const json_t *json,
+		   struct error *err);

@@ -1,0 +1,47 @@
+/* Results. They are kept as the JSON that is written out, so saved and fresh ones are alike. */
+#pragma once
+
+#include "base/histogram.h"
+#include "model/json.h"
+#include "model/plan.h"
+
+enum { RESULT_FORMAT = 1 };
+
+/* What one or more lanes of one end have sent. Times are on that end's clock. */
+struct reading {
+	uint64_t start_ns, last_ns;
+	uint64_t sent, confirmed, lost;
+};
+
+/* Lanes that ran side by side span from the first start to the last confirmation. */
+void reading_add(struct reading *total, const struct reading *lane);
+
+/* What happened after `earlier`, a reading of the same lanes. */
+struct reading reading_since(const struct reading *reading, const struct reading *earlier);
+
+json_t *reading_to_json(const struct reading *reading);
+struct reading reading_from_json(const json_t *json);
+
+/* A result with its identity, and the status "ok". A `size` of NOT_SET is left out. */
+json_t *result_new(const struct spec *spec, const char *provider, enum endpoint endpoint,
+		   uint64_t size);
+
+/* Give it the status that fits the error, and the reason. */
+void result_fail(json_t *result, const struct error *err);
+void result_warn(json_t *result, const char *format, ...) PRINTF(2);
+
+/* Counts and rates, from what each end sent. With both sending, also each direction's. */
+void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
+			const struct reading *client, const struct reading *server);
+
+/* From round trips in nanoseconds, which are halved unless the operation fetches. */
+void result_put_latency(json_t *result, enum op op, const struct histogram *histogram);
+void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram);
+
+/* The exit status that a result calls for. An interruption's is the caller's to know. */
+int result_exit_status(const json_t *result);
+
+/* The document that holds a command's results. Adding one keeps the verdict up to date. */
+json_t *document_new(char *const *argv);
+void document_add(json_t *document, json_t *result);
+int document_exit_status(const json_t *document);

@@ -1,0 +1,149 @@
+#include "base/system.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+struct text system_read(const char *path_format, ...)
+{
+	struct text line = { "" };
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		return line;
+	if (!fgets(line.s, sizeof(line.s), file))
+		line.s[0] = '\0';
+	fclose(file);
+	line.s[strcspn(line.s, "\n")] = '\0';
+	return line;
+}
+
+struct text system_link_name(const char *path_format, ...)
+{
+	char path[PATH_MAX], target[PATH_MAX];
+	va_list args;
+
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+
+	ssize_t length = readlink(path, target, sizeof(target) - 1);
+
+	target[MAX(length, 0)] = '\0';
+	return text_format("%s", basename(target));
+}
+
+struct text system_host_name(void)
+{
+	struct utsname names;
+
+	return text_safe(uname(&names) ? "" : names.nodename);
+}
+
+struct text system_kernel(void)
+{
+	struct utsname names;
+
+	return text_safe(uname(&names) ? "" : names.release);
+}
+
+struct text system_boot_id(void)
+{
+	struct text id = system_read("/proc/sys/kernel/random/boot_id");
+
+	return *id.s ? id : system_host_name();
+}
+
+/* The tightest value that `limit_at` finds in this process's control group and its parents. */
+static double cgroup_limit(double (*limit_at)(const char *folder))
+{
+	char line[PATH_MAX], folder[PATH_MAX] = "/sys/fs/cgroup";
+	size_t root = strlen(folder);
+	FILE *groups = fopen("/proc/self/cgroup", "re");
+	double tightest = 0;
+
+	while (groups && fgets(line, sizeof(line), groups))
+		if (!strncmp(line, "0::/", 4))
+			TEXT_APPEND(folder, "%.*s", (int)strcspn(line + 3, "\n"), line + 3);
+	if (groups)
+		fclose(groups);
+	for (;;) {
+		double limit = limit_at(folder);
+
+		if (limit > 0 && (tightest == 0 || limit < tightest))
+			tightest = limit;
+		if (strlen(folder) <= root)
+			return tightest;
+		*strrchr(folder, '/') = '\0';
+	}
+}
+
+static double memory_limit_at(const char *folder)
+{
+	double limit = strtod(system_read("%s/memory.max", folder).s, NULL);
+
+	return limit > 0 ? limit
+			 : strtod(system_read("%s/memory/memory.limit_in_bytes", folder).s, NULL);
+}
+
+uint64_t system_memory_bytes(void)
+{
+	double physical = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+	double limit = cgroup_limit(memory_limit_at);
+
+	return (uint64_t)(limit > 0 ? MIN(limit, physical) : physical);
+}
+
+static double cpu_quota_at(const char *folder)
+{
+	struct text line = system_read("%s/cpu.max", folder);
+	char *rest;
+
+	if (!*line.s) /* the first version of control groups has two files */
+		line = text_format("%s %s", system_read("%s/cpu/cpu.cfs_quota_us", folder).s,
+				   system_read("%s/cpu/cpu.cfs_period_us", folder).s);
+	double quota = strtod(line.s, &rest), period = strtod(rest, NULL);
+
+	return quota > 0 && period > 0 ? quota / period : 0;
+}
+
+double system_cpu_quota(void)
+{
+	return cgroup_limit(cpu_quota_at);
+}
+
+uint64_t system_locked_memory_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return UINT64_MAX;
+	return limit.rlim_cur;
+}
+
+bool system_has_transparent_pages(void)
+{
+	struct text mode = system_read("/sys/kernel/mm/transparent_hugepage/enabled");
+
+	return *mode.s && !strstr(mode.s, "[never]");
+}
+
+void system_random(void *bytes, size_t length)
+{
+	/* Up to 256 bytes come whole, on any kernel that can run libfabric. */
+	if (getrandom(bytes, length, 0) != (ssize_t)length)
+		abort();
+}

@@ -1,0 +1,78 @@
+#include "engine/greeting.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "fabric/post.h"
+
+#define REPEAT_NS (50 * NS_PER_MS)
+enum { REPEATS_MAX = 100 };
+
+static ssize_t say_last(struct greeting *greeting)
+{
+	struct lane *lane = greeting->lane;
+	struct slot *slot = lane->free;
+
+	if (!slot)
+		return -FI_EAGAIN;
+	const struct transfer note = { lane->tagged ? OP_TAGGED : OP_SEND, slot->scratch,
+				       lane->scratch_descriptor,
+				       .length = lane->shape.prefix + greeting->said_length };
+
+	memcpy(slot->scratch + lane->shape.prefix, greeting->said, greeting->said_length);
+	greeting->unfinished = slot;
+	return lane_start_flagged(lane, &note, slot, FI_TRANSMIT_COMPLETE);
+}
+
+static int say_if_due(struct greeting *greeting, struct error *err)
+{
+	uint64_t now = clock_now_ns();
+
+	if (greeting->times_said && (!greeting->repeat || greeting->times_said >= REPEATS_MAX ||
+				     now < greeting->said_at_ns + REPEAT_NS))
+		return 0;
+	ssize_t rc = greeting->is_last ? say_last(greeting)
+				       : lane_send_note(greeting->lane, greeting->said,
+							greeting->said_length);
+
+	if (rc && rc != -FI_EAGAIN) {
+		lane_describe_post(greeting->lane, rc, err);
+		return -1;
+	}
+	if (!rc) {
+		greeting->times_said++;
+		greeting->said_at_ns = now;
+	}
+	return 0;
+}
+
+static void take(struct greeting *greeting, const struct fi_cq_data_entry *entry)
+{
+	struct lane *lane = greeting->lane;
+	struct slot *slot = entry->op_context;
+
+	slot_push(slot->receives ? &lane->unposted : &lane->free, slot);
+	if (slot == greeting->unfinished)
+		greeting->unfinished = NULL;
+	if (slot->receives && !greeting->heard_length && entry->len > lane->shape.prefix) {
+		greeting->heard_length =
+			MIN(entry->len - lane->shape.prefix, sizeof(greeting->heard));
+		memcpy(greeting->heard, slot->buffer + lane->shape.prefix, greeting->heard_length);
+	}
+}
+
+int greeting_step(struct greeting *greeting, struct error *err)
+{
+	struct fi_cq_data_entry entries[REAP_MAX];
+	struct lane *lane = greeting->lane;
+
+	if (say_if_due(greeting, err))
+		return -1;
+	ssize_t count = lane_reap(lane, entries, err);
+
+	for (ssize_t i = 0; i < count; i++)
+		take(greeting, &entries[i]);
+	if (count < 0 || lane_replenish(lane, lane->tagged, err))
+		return -1;
+	return greeting->heard_length && greeting->times_said && !greeting->unfinished;
+}

@@ -1,0 +1,169 @@
+/* Tying a lane to its peer: names, connections and memory keys. */
+#include "fabric/lane.h"
+
+#include <netinet/in.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/domain.h"
+#include "fabric/library.h"
+
+int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err)
+{
+	const struct domain *domain = lane->domain;
+
+	*name = (struct endpoint_name){ .format = lane->info->addr_format };
+	if (domain_is_connected(domain) && domain->is_client)
+		return 0; /* it dials, so nobody needs its name */
+	name->length = NAME_BYTES_MAX;
+	int rc = fi_getname(domain->listener ? &domain->listener->fid : &lane->endpoint->fid,
+			    name->bytes, &name->length);
+
+	return rc ? library_fail(err, lane->info, "name its endpoint", rc) : 0;
+}
+
+/* shm opens the file that a name stands for, so only an endpoint's name will do. */
+static bool is_shm_name(const char *name)
+{
+	const char *colon = strstr(name, "://");
+
+	return colon && colon[3] && !colon[3 + strspn(colon + 3, "0123456789:")];
+}
+
+static bool is_plausible(const struct fi_info *info, const struct endpoint_name *name)
+{
+	sa_family_t family = ((const struct sockaddr *)name->bytes)->sa_family;
+
+	if (!name->length || name->format != info->addr_format)
+		return false;
+	if (name->format == FI_SOCKADDR_IN)
+		return family == AF_INET && name->length >= sizeof(struct sockaddr_in);
+	if (name->format == FI_SOCKADDR_IN6)
+		return family == AF_INET6 && name->length >= sizeof(struct sockaddr_in6);
+	return strcmp(info->fabric_attr->prov_name, "shm") != 0 ||
+	       is_shm_name((const char *)name->bytes);
+}
+
+/* The supervisor's deadline bounds this wait, as it does every other. */
+static int await_event(struct lane *lane, uint32_t wanted, struct fi_eq_cm_entry *entry)
+{
+	for (;;) {
+		struct fi_eq_err_entry failure = { 0 };
+		uint32_t event;
+		ssize_t rc =
+			fi_eq_sread(lane->domain->events, &event, entry, sizeof(*entry), 100, 0);
+
+		if (rc == -FI_EAVAIL && fi_eq_readerr(lane->domain->events, &failure, 0) > 0)
+			return -abs(failure.err);
+		if (rc < 0 && rc != -FI_EAGAIN && rc != -FI_ETIMEDOUT && rc != -FI_EINTR)
+			return (int)rc;
+		if (rc >= 0)
+			return event == wanted ? 0 : -FI_ECONNABORTED;
+	}
+}
+
+static int connection_failed(const struct lane *lane, int rc, struct error *err)
+{
+	if (rc == -FI_ENOMEM)
+		return library_fail(err, lane->info, "connect", rc);
+	return error_set(err,
+			 "the control connection works, but %s cannot connect over %s: %s; check "
+			 "firewalls and routes on that network, or choose another with -d",
+			 lane->info->fabric_attr->prov_name, lane->info->domain_attr->name,
+			 fi_strerror(-rc));
+}
+
+static int dial(struct lane *lane, const struct endpoint_name *peer, struct error *err)
+{
+	struct fi_info *info = fi_dupinfo(lane->info);
+	struct fi_eq_cm_entry entry;
+	void *destination = malloc(peer->length);
+
+	if (!info || !destination) {
+		free(destination);
+		fi_freeinfo(info);
+		return error_no_memory(err);
+	}
+	free(info->dest_addr);
+	info->dest_addr = memcpy(destination, peer->bytes, peer->length);
+	info->dest_addrlen = peer->length;
+
+	int rc = lane_start(lane, info, err);
+
+	fi_freeinfo(info);
+	if (rc)
+		return -1;
+	rc = fi_connect(lane->endpoint, peer->bytes, NULL, 0);
+	rc = rc ? rc : await_event(lane, FI_CONNECTED, &entry);
+	return rc ? connection_failed(lane, rc, err) : 0;
+}
+
+static int answer(struct lane *lane, struct error *err)
+{
+	struct fi_eq_cm_entry entry;
+	int rc = await_event(lane, FI_CONNREQ, &entry);
+
+	if (rc)
+		return connection_failed(lane, rc, err);
+	rc = lane_start(lane, entry.info, err);
+	fi_freeinfo(entry.info);
+	if (rc)
+		return -1;
+	rc = fi_accept(lane->endpoint, NULL, 0);
+	rc = rc ? rc : await_event(lane, FI_CONNECTED, &entry);
+	return rc ? connection_failed(lane, rc, err) : 0;
+}
+
+int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct error *err)
+{
+	const struct sockaddr_in6 *source = lane->info->src_addr;
+	struct endpoint_name name = *peer;
+
+	if (lane->domain->listener)
+		return answer(lane, err);
+	if (!is_plausible(lane->info, &name))
+		return error_set(err, "the peer's endpoint name is not one of %s's",
+				 lane->info->fabric_attr->prov_name);
+	/* A link-local address comes with the number of the peer's interface, not ours. */
+	if (name.format == FI_SOCKADDR_IN6 && source)
+		((struct sockaddr_in6 *)name.bytes)->sin6_scope_id = source->sin6_scope_id;
+	if (domain_is_connected(lane->domain))
+		return dial(lane, &name, err);
+
+	int rc = fi_av_insert(lane->addresses, name.bytes, 1, &lane->peer, 0, NULL);
+
+	return rc == 1 ? 0 : connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
+}
+
+int lane_grant_access(const struct lane *lane, struct lane_access *access, struct error *err)
+{
+	bool by_address = domain_demands(lane->domain, FI_MR_VIRT_ADDR);
+	uint64_t out = by_address ? (uintptr_t)lane->out.base : lane->region_offset;
+
+	*access = (struct lane_access){ .out = out, .in = out + lane->shape.area_bytes };
+	if (!domain_demands(lane->domain, FI_MR_RAW)) {
+		access->key = fi_mr_key(lane->payload_region);
+		return 0;
+	}
+	access->raw_length = sizeof(access->raw);
+	int rc = fi_mr_raw_attr(lane->payload_region, &access->raw_base, access->raw,
+				&access->raw_length, 0);
+
+	return rc ? library_fail(err, lane->info, "export a memory key", rc) : 0;
+}
+
+int lane_adopt_access(struct lane *lane, struct lane_access *access, struct error *err)
+{
+	lane->remote.out = access->out;
+	lane->remote.in = access->in;
+	lane->remote.key = access->key;
+	if (!domain_demands(lane->domain, FI_MR_RAW))
+		return 0;
+	int rc = fi_mr_map_raw(lane->domain->handle, access->raw_base, access->raw,
+			       access->raw_length, &lane->remote.key, 0);
+
+	lane->remote.key_is_mapped = !rc;
+	return rc ? library_fail(err, lane->info, "import the peer's memory key", rc) : 0;
+}

@@ -1,0 +1,222 @@
+/* libfabric says only "No data available". This finds the cause by relaxing one demand at a time.
+ */
+#include "fabric/discover.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/library.h"
+
+enum { LIST_MAX = 256 };
+
+static bool has_entries(const char *provider, enum endpoint endpoint, enum op op)
+{
+	struct fi_info *entries = discover_entries(provider, endpoint, op);
+	bool found = false;
+
+	/* Reliability emulated over verbs datagrams does not count unless it was named. */
+	for (const struct fi_info *info = entries; info; info = info->next)
+		found |= strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxd") != 0 ||
+			 strstr(provider, "rxd");
+	fi_freeinfo(entries);
+	return found;
+}
+
+static void list_endpoints(const char *provider, enum op op, char list[LIST_MAX])
+{
+	*list = '\0';
+	for (enum endpoint type = ENDPOINT_MSG; type <= ENDPOINT_DGRAM; type++)
+		if (has_entries(provider, type, op))
+			text_list_add(list, LIST_MAX, endpoint_names[type]);
+}
+
+static void list_providers(char list[LIST_MAX])
+{
+	*list = '\0';
+	for (enum endpoint type = ENDPOINT_MSG; type <= ENDPOINT_DGRAM; type++) {
+		struct fi_info *entries = discover_entries("", type, OP_SEND);
+
+		for (const struct fi_info *info = entries; info; info = info->next)
+			text_list_add(list, LIST_MAX,
+				      provider_core(info->fabric_attr->prov_name).s);
+		fi_freeinfo(entries);
+	}
+}
+
+static bool is_built_in(const char *provider)
+{
+	struct fi_info *entries = NULL;
+	bool found = false;
+
+	if (fi_getinfo(library_api(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &entries))
+		return false;
+	for (const struct fi_info *info = entries; info; info = info->next)
+		found |= !strcasecmp(info->fabric_attr->prov_name, provider);
+	fi_freeinfo(entries);
+	return found;
+}
+
+/* What stops this device from carrying traffic. Adds nothing, and is false, if it looks ready. */
+static bool describe_trouble(const struct device *device, char *why, size_t capacity)
+{
+	struct text name = device->port ? text_format("%s port %u", device->name, device->port)
+					: text_format("%s", device->name);
+
+	if (!device->active && !strcmp(device->state, "init"))
+		text_append(why, capacity, "%s is not active: start a subnet manager", name.s);
+	else if (!device->active)
+		text_append(why, capacity,
+			    "%s is %s: check the cable, the switch port and that %s is up", name.s,
+			    device->state, *device->interface ? device->interface : "the link");
+	else if (!address_of_interface(device->interface).family)
+		text_append(why, capacity,
+			    "%s has no IP address, which connections need: give %s one", name.s,
+			    *device->interface ? device->interface : "its IPoIB interface");
+	else
+		return false;
+	return true;
+}
+
+static bool explain_verbs(const struct rdma_ports *ports, char *why, size_t capacity)
+{
+	bool any_ready = false;
+
+	if (!ports->count)
+		text_append(why, capacity,
+			    "this host has no RDMA device; check that the adapter's "
+			    "driver is loaded (rdma link)");
+	for (size_t i = 0; i < ports->count && !any_ready; i++) {
+		text_append(why, capacity, "%s", i ? "; " : "");
+		any_ready = !describe_trouble(&ports->each[i], why, capacity);
+	}
+	if (any_ready)
+		text_copy(why, capacity,
+			  "an RDMA port is ready, but libfabric cannot use it; check the device's "
+			  "user-space driver (ibv_devinfo), access to /dev/infiniband, and the "
+			  "locked-memory limit (ulimit -l)");
+	return any_ready;
+}
+
+void explain_provider(const char *provider, const struct rdma_ports *ports, char *why,
+		      size_t capacity)
+{
+	struct text core = provider_core(provider);
+	const char *filter = getenv("FI_PROVIDER");
+
+	*why = '\0';
+	if (filter && *filter && (*filter == '^') == !!strstr(filter, core.s))
+		text_append(why, capacity, "FI_PROVIDER=%s hides it", filter);
+	else if (!is_built_in(core.s))
+		text_append(why, capacity, "libfabric %s here has no provider of that name",
+			    library_version().s);
+	else if (!strcasecmp(core.s, "verbs"))
+		explain_verbs(ports, why, capacity);
+	else
+		text_append(why, capacity, "it found no device that it can use");
+}
+
+static bool describe_named_trouble(const char *item, const struct device *devices, size_t count,
+				   char *why, size_t capacity)
+{
+	const struct address none = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		if (match_rails(item, "", &devices[i], &none) &&
+		    describe_trouble(&devices[i], why, capacity))
+			return true;
+	return false;
+}
+
+/* Lists the entries' devices, and returns a bit for each item of --domain that one matches. */
+static uint32_t list_devices(const struct spec *spec, enum endpoint endpoint,
+			     const struct rdma_ports *ports, char list[LIST_MAX])
+{
+	struct fi_info *entries = discover_entries(spec->provider, endpoint, spec->op);
+	uint32_t rails = 0;
+
+	*list = '\0';
+	for (const struct fi_info *info = entries; info; info = info->next) {
+		struct address address;
+		struct device device = match_device(info, ports, &address);
+		const char *domain = info->domain_attr->name;
+
+		if (!device.port || device.active)
+			rails |= match_rails(spec->domain, domain, &device, &address);
+		text_list_add(list, LIST_MAX, *device.name ? device.name : domain);
+	}
+	fi_freeinfo(entries);
+	return rails;
+}
+
+static int explain_device(const struct spec *spec, enum endpoint endpoint, const char *provider,
+			  const struct rdma_ports *ports, struct error *err)
+{
+	struct device interfaces[DEVICES_MAX];
+	size_t count = device_list_interfaces(interfaces, DEVICES_MAX);
+	char devices[LIST_MAX], why[LIST_MAX] = "";
+	uint32_t rails = list_devices(spec, endpoint, ports, devices);
+	const char *cursor = spec->domain;
+	struct text item;
+
+	for (; text_list_next(&cursor, &item); rails >>= 1) {
+		if (rails & 1)
+			continue;
+		if (describe_named_trouble(item.s, ports->each, ports->count, why, sizeof(why)) ||
+		    describe_named_trouble(item.s, interfaces, count, why, sizeof(why)))
+			return error_unsupported(err, "%s", why);
+		return error_unsupported(err, "%s has no device '%s'; it has %s", provider, item.s,
+					 devices);
+	}
+	return 0;
+}
+
+static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, const char *provider,
+			    const struct rdma_ports *ports, struct error *err)
+{
+	char list[LIST_MAX], why[2 * LIST_MAX] = "";
+
+	if (has_entries(spec->provider, endpoint, spec->op))
+		return 0;
+	if (has_entries(spec->provider, endpoint, OP_SEND)) {
+		list_endpoints(spec->provider, spec->op, list);
+		return error_unsupported(err, "%s cannot do --op %s on %s endpoints%s%s", provider,
+					 op_names[spec->op], endpoint_names[endpoint],
+					 *list ? "; it can with -e " : "", list);
+	}
+	list_endpoints(spec->provider, OP_SEND, list);
+	if (*list && !strcmp(provider, "verbs") && !explain_verbs(ports, why, sizeof(why)))
+		return error_unsupported(err, "%s", why);
+	if (*list)
+		return error_unsupported(err, "%s has no %s endpoint; it has %s (choose with -e)",
+					 provider, endpoint_names[endpoint], list);
+	if (!*spec->provider)
+		return error_unsupported(err, "libfabric lists no provider; check FI_PROVIDER, and "
+					      "that a network interface is up");
+	explain_provider(provider, ports, why, sizeof(why));
+	list_providers(list);
+	return error_unsupported(err, "provider %s is not available: %s (available: %s)", provider,
+				 why, *list ? list : "none");
+}
+
+void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, struct error *err)
+{
+	const char *provider = *spec->provider ? spec->provider : "libfabric";
+	enum endpoint endpoint = spec->endpoint == ENDPOINT_ANY ? ENDPOINT_RDM : spec->endpoint;
+
+	if (explain_endpoint(spec, endpoint, provider, ports, err) ||
+	    explain_device(spec, endpoint, provider, ports, err))
+		return;
+	if (*spec->source)
+		error_describe(err, STATUS_UNSUPPORTED,
+			       "%s has no device%s%s with the address %s; see fabperf info",
+			       provider, *spec->domain ? " " : "", spec->domain, spec->source);
+	else if (*spec->fabric)
+		error_describe(err, STATUS_UNSUPPORTED, "%s has no fabric '%s'", provider,
+			       spec->fabric);
+	else
+		error_describe(err, STATUS_UNSUPPORTED, "%s cannot do %s on %s endpoints", provider,
+			       spec->shared_receive		? "--shared-receive"
+			       : spec->traffic_class != NOT_SET ? "--traffic-class"
+								: "writes with remote CQ data",
+			       endpoint_names[endpoint]);
+}

@@ -1,0 +1,201 @@
+#include "fabric/lane.h"
+
+#include <stdlib.h>
+
+#include "fabric/domain.h"
+#include "fabric/library.h"
+#include "fabric/post.h"
+
+enum {
+	SPARE_TRANSMIT_SLOTS = 4, /* for notes, and for sends that complete late */
+	USUAL_QUEUE_SIZE = 1024,
+	PAGE_ALIGNMENT = 4096,
+};
+
+struct shape lane_shape(const struct spec *spec, const struct layout *layout,
+			const struct fi_info *info)
+{
+	struct shape shape = {
+		.prefix = info->mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0,
+		.transmit_slots = layout->window + SPARE_TRANSMIT_SLOTS,
+		.receive_slots = layout->receive_depth,
+		.cells = 1,
+	};
+	size_t longest = shape.prefix + MAX(layout->max_size, SCRATCH_BYTES);
+	size_t footprint = spec->footprint / spec_total_lanes(spec) / 2;
+
+	shape.cell_bytes =
+		round_up(longest, longest < PAGE_ALIGNMENT ? CACHE_LINE : PAGE_ALIGNMENT);
+	shape.scratch_bytes = round_up(shape.prefix + SCRATCH_BYTES, CACHE_LINE);
+
+	/* Messages whose contents are read cannot share a buffer. */
+	if (spec->verify || info->ep_attr->type == FI_EP_DGRAM)
+		shape.cells = MAX(shape.transmit_slots, shape.receive_slots);
+	shape.area_bytes = round_up(MAX(shape.cells * shape.cell_bytes, footprint), PAGE_ALIGNMENT);
+	shape.control_bytes = (shape.transmit_slots + shape.receive_slots) * shape.scratch_bytes;
+	return shape;
+}
+
+static int open_queue(struct lane *lane, struct error *err)
+{
+	const struct domain *domain = lane->domain;
+	size_t outstanding = 2 * (lane->shape.transmit_slots + lane->shape.receive_slots);
+	struct fi_cq_attr attributes = {
+		.size = outstanding > USUAL_QUEUE_SIZE ? outstanding : 0,
+		.format = FI_CQ_FORMAT_DATA,
+		.wait_obj = domain->spec->wait == WAIT_BLOCK ? FI_WAIT_FD : FI_WAIT_NONE,
+	};
+	int rc = fi_cq_open(domain->handle, &attributes, &lane->queue, NULL);
+
+	if (!rc && attributes.wait_obj == FI_WAIT_FD)
+		rc = fi_control(&lane->queue->fid, FI_GETWAIT, &lane->wait_fd);
+	if (rc)
+		return library_fail(err, lane->info,
+				    attributes.wait_obj == FI_WAIT_FD ? "sleep for --wait block"
+								      : "open a completion queue",
+				    rc);
+	return 0;
+}
+
+int lane_open(struct lane *lane, struct domain *domain, struct error *err)
+{
+	const struct spec *spec = domain->spec;
+	const struct shape *shape = &domain->shape;
+	size_t index = domain->lanes_opened++, slots = shape->transmit_slots + shape->receive_slots;
+	size_t inject_limit = MIN(spec->inject_limit, domain->info->tx_attr->inject_size);
+	char *payload = domain->memory[REGION_PAYLOAD].base + index * 2 * shape->area_bytes;
+	char *control = domain->memory[REGION_CONTROL].base + index * shape->control_bytes;
+
+	*lane = (struct lane){
+		.peer = FI_ADDR_UNSPEC,
+		.receive_bytes = op_is_message(spec->op) ? shape->cell_bytes : shape->scratch_bytes,
+		.inject_below = inject_limit ? inject_limit + 1 : 0,
+		.tagged = spec->op == OP_TAGGED,
+		.writes_take_receives =
+			(domain->info->mode | domain->info->rx_attr->mode) & FI_RX_CQ_DATA,
+		.out = { payload, shape->area_bytes, NULL },
+		.in = { payload + shape->area_bytes, shape->area_bytes, NULL },
+		.shape = *shape,
+		.domain = domain,
+		.info = domain->info,
+		.slots = calloc(slots, sizeof(struct slot)),
+		.wait_fd = -1,
+	};
+	if (!lane->slots)
+		return error_no_memory(err);
+	lane->receive_bytes =
+		MIN(lane->receive_bytes - shape->prefix, lane->info->ep_attr->max_msg_size) +
+		shape->prefix;
+	for (size_t i = 0; i < slots; i++)
+		lane->slots[i].scratch = control + i * shape->scratch_bytes;
+	return open_queue(lane, err);
+}
+
+static int open_endpoint(struct lane *lane, struct fi_info *info)
+{
+	const struct domain *domain = lane->domain;
+	uint64_t selective = domain->spec->signal_every > 1 ? FI_SELECTIVE_COMPLETION : 0;
+	struct fi_av_attr table = { .type = info->domain_attr->av_type, .count = 1 };
+	int rc;
+
+	if (selective)
+		info->tx_attr->op_flags |= FI_COMPLETION; /* for the calls that take no flags */
+	if (domain->shared_receiver)
+		info->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
+	rc = fi_endpoint(domain->handle, info, &lane->endpoint, NULL);
+	if (domain_is_connected(domain)) {
+		rc = rc ? rc : fi_ep_bind(lane->endpoint, &domain->events->fid, 0);
+	} else {
+		rc = rc ? rc : fi_av_open(domain->handle, &table, &lane->addresses, NULL);
+		rc = rc ? rc : fi_ep_bind(lane->endpoint, &lane->addresses->fid, 0);
+	}
+	if (domain->shared_receiver)
+		rc = rc ? rc : fi_ep_bind(lane->endpoint, &domain->shared_receiver->fid, 0);
+	if (selective) {
+		rc = rc ? rc
+			: fi_ep_bind(lane->endpoint, &lane->queue->fid, FI_TRANSMIT | selective);
+		rc = rc ? rc : fi_ep_bind(lane->endpoint, &lane->queue->fid, FI_RECV);
+	} else {
+		rc = rc ? rc : fi_ep_bind(lane->endpoint, &lane->queue->fid, FI_TRANSMIT | FI_RECV);
+	}
+	lane->receiver = domain->shared_receiver ? domain->shared_receiver : lane->endpoint;
+	return rc ? rc : fi_enable(lane->endpoint);
+}
+
+static int register_memory(struct lane *lane, struct error *err)
+{
+	struct domain *domain = lane->domain;
+	struct fid_mr *const *regions = domain->regions;
+
+	if (domain->spec->region_per_lane || domain_demands(domain, FI_MR_ENDPOINT)) {
+		regions = lane->regions;
+		if (domain_register(domain, REGION_PAYLOAD, lane->out.base,
+				    2 * lane->shape.area_bytes, lane->endpoint,
+				    &lane->regions[REGION_PAYLOAD], err) ||
+		    domain_register(domain, REGION_CONTROL, lane->slots[0].scratch,
+				    lane->shape.control_bytes, lane->endpoint,
+				    &lane->regions[REGION_CONTROL], err))
+			return -1;
+	} else {
+		lane->region_offset =
+			(uint64_t)(lane->out.base - domain->memory[REGION_PAYLOAD].base);
+	}
+	lane->payload_region = regions[REGION_PAYLOAD];
+	if (regions[REGION_PAYLOAD])
+		lane->out.descriptor = lane->in.descriptor = fi_mr_desc(regions[REGION_PAYLOAD]);
+	if (regions[REGION_CONTROL])
+		lane->scratch_descriptor = fi_mr_desc(regions[REGION_CONTROL]);
+	return 0;
+}
+
+static void prepare_slots(struct lane *lane)
+{
+	const struct shape *shape = &lane->shape;
+	enum op op = lane->domain->spec->op;
+	const struct area *own = op == OP_READ ? &lane->in : &lane->out;
+
+	for (size_t i = shape->transmit_slots; i--;) {
+		struct slot *slot = &lane->slots[i];
+
+		slot->buffer = own->base + i % shape->cells * shape->cell_bytes;
+		slot->descriptor = own->descriptor;
+		slot_push(&lane->free, slot);
+	}
+	for (size_t i = shape->receive_slots; i--;) {
+		struct slot *slot = &lane->slots[shape->transmit_slots + i];
+
+		slot->receives = true;
+		slot->buffer = slot->scratch; /* beside one-sided traffic, only notes arrive */
+		slot->descriptor = lane->scratch_descriptor;
+		if (op_is_message(op)) {
+			slot->buffer = lane->in.base + i % shape->cells * shape->cell_bytes;
+			slot->descriptor = lane->in.descriptor;
+		}
+		slot_push(&lane->unposted, slot);
+	}
+}
+
+int lane_start(struct lane *lane, struct fi_info *info, struct error *err)
+{
+	int rc = open_endpoint(lane, info);
+
+	if (rc)
+		return library_fail(err, lane->info, "open an endpoint", rc);
+	if (register_memory(lane, err))
+		return -1;
+	prepare_slots(lane);
+	return lane_replenish(lane, lane->tagged, err);
+}
+
+void lane_close(struct lane *lane)
+{
+	if (lane->remote.key_is_mapped)
+		fi_mr_unmap_key(lane->domain->handle, lane->remote.key);
+	CLOSE_OBJECT(lane->endpoint);
+	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
+		CLOSE_OBJECT(lane->regions[kind]);
+	CLOSE_OBJECT(lane->addresses);
+	CLOSE_OBJECT(lane->queue);
+	free(lane->slots);
+	*lane = (struct lane){ 0 };
+}

@@ -1,0 +1,118 @@
+#include "fabric/library.h"
+
+#include <dlfcn.h>
+#include <rdma/fi_errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "fabric/match.h"
+#include "fabric/quirks.h"
+
+struct text library_version(void)
+{
+	return text_format("%u.%u", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
+}
+
+const char *library_path(void)
+{
+	Dl_info found;
+
+	return dladdr(dlsym(RTLD_NEXT, "fi_version"), &found) ? found.dli_fname : "static";
+}
+
+uint32_t library_api(void)
+{
+	uint32_t headers = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
+
+	return MIN(MIN(fi_version(), headers), (uint32_t)FI_VERSION(1, 18));
+}
+
+/* verbs datagrams use GID 0 unless told, which on RoCE is link-local and cannot be routed. */
+static int datagram_gid(const struct spec *spec, const struct address *near)
+{
+	struct device devices[DEVICES_MAX];
+	size_t count = device_list_rdma(devices, DEVICES_MAX);
+	int index = -1;
+
+	for (size_t i = 0; i < count; i++) {
+		struct address address = *spec->source ? address_parse(spec->source)
+						       : address_of_interface(devices[i].interface);
+		int found = device_gid(&devices[i], &address).index;
+
+		if (found >= 0 && devices[i].active &&
+		    match_rails(spec->domain, devices[i].name, &devices[i], &address) &&
+		    (index < 0 || address_equal(&address, near)))
+			index = found;
+	}
+	return index;
+}
+
+static void lift_soft_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+void library_prepare(const struct spec *spec, const struct address *near)
+{
+	int gid = datagram_gid(spec, near);
+	const struct {
+		bool wanted;
+		const char *name;
+		struct text value;
+	} settings[] = {
+		/* rxm sizes its queues for 1024 peers, which is past some devices' limits. */
+		{ true, "FI_UNIVERSE_SIZE", { "16" } },
+		/* Over tcp, rxm would otherwise take 68 MiB for each lane. */
+		{ true, "FI_OFI_RXM_MSG_RX_SIZE", { "128" } },
+		{ gid > 0, "FI_VERBS_GID_IDX", text_format("%d", gid) },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (settings[i].wanted)
+			setenv(settings[i].name, settings[i].value.s, false); /* the user's wins */
+	lift_soft_limit(RLIMIT_MEMLOCK);
+	lift_soft_limit(RLIMIT_NOFILE);
+}
+
+json_t *library_environment(void)
+{
+	json_t *variables = json_object();
+
+	for (char **entry = environ; *entry; entry++) {
+		const char *equals = strchr(*entry, '=');
+
+		if (!equals || strncmp(*entry, "FI_", 3) != 0)
+			continue;
+		struct text name = text_format("%.*s", (int)(equals - *entry), *entry);
+
+		json_put_text(variables, text_safe(name.s).s, equals + 1);
+	}
+	return variables;
+}
+
+void library_describe(struct error *err, const struct fi_info *info, const char *action, long code)
+{
+	const char *provider = info->fabric_attr->prov_name;
+	uint64_t limit = system_locked_memory_limit();
+	int cause = (int)labs(code);
+
+	if ((cause == FI_ENOMEM || cause == EPERM) && limit != UINT64_MAX &&
+	    quirks_of(provider)->locks_memory)
+		error_describe(
+			err, STATUS_ERROR,
+			"%s cannot %s: the locked-memory limit is %s; raise it with ulimit -l "
+			"unlimited (memlock in limits.conf, LimitMEMLOCK under systemd)",
+			provider, action, size_text(limit).s);
+	else
+		error_describe(err, cause == FI_ENOSYS ? STATUS_UNSUPPORTED : STATUS_ERROR,
+			       "%s cannot %s: %s; FI_LOG_LEVEL=warn shows the provider's account",
+			       provider, action, fi_strerror(cause));
+}

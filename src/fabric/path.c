@@ -1,0 +1,188 @@
+#include "fabric/path.h"
+
+#include <arpa/inet.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "fabric/library.h"
+#include "fabric/quirks.h"
+
+/* What a provider takes for an endpoint's own queues: shm 16 MiB, rxm about 18. */
+#define CONNECTIONLESS_LANE_BYTES (20 * MIB)
+
+static int check_memory(const struct path *path, uint64_t max_memory, struct error *err)
+{
+	struct shape shape = lane_shape(path->spec, &path->layout, path->entries[0]);
+	bool is_rdm = path->entries[0]->ep_attr->type == FI_EP_RDM;
+	double needed = (double)path->lane_count *
+			(2 * (double)shape.area_bytes + (double)shape.control_bytes +
+			 (is_rdm ? (double)CONNECTIONLESS_LANE_BYTES : 0));
+	uint64_t allowed = max_memory ? max_memory : system_memory_bytes() / 2;
+
+	if (needed <= (double)allowed)
+		return 0;
+	return error_unsupported(err,
+				 "the test needs %s of memory, and %s is %s; use smaller sizes, "
+				 "fewer lanes or a smaller window",
+				 memory_text((uint64_t)MIN(needed, 0x1p63)).s,
+				 max_memory ? "--max-memory" : "half of this host's",
+				 memory_text(allowed).s);
+}
+
+static void choose_cpus(struct path *path, struct cpu_list taken)
+{
+	path->cpus.count = path->threads;
+	for (size_t thread = 0; thread < path->threads; thread++) {
+		const char *near = path->devices[thread % path->rails].local_cpus;
+		unsigned cpu = path->spec->cpus.count ? path->spec->cpus.each[thread]
+						      : cpu_choose(path->cpu_map, near, &taken);
+
+		path->cpus.each[thread] = cpu;
+		if (taken.count < CPU_LIST_MAX)
+			taken.each[taken.count++] = cpu;
+	}
+}
+
+/* A domain for each pairing of a thread and a device that some lane has. */
+static size_t count_domains(const struct path *path)
+{
+	size_t count = path->threads;
+
+	while (count % path->rails && count < path->lane_count)
+		count += path->threads;
+	return MIN(count, path->lane_count);
+}
+
+/* On its thread's CPU, so that its memory is near that CPU. */
+static int open_domain(struct path *path, size_t index, struct error *err)
+{
+	struct domain *domain = &path->domains[index];
+	struct fi_info *info = path->entries[index % path->rails];
+
+	*domain = (struct domain){
+		.spec = path->spec,
+		.info = info,
+		.shape = lane_shape(path->spec, &path->layout, info),
+		.lanes = (path->lane_count - index - 1) / path->domain_count + 1,
+		.is_client = path->is_client,
+	};
+	if (cpu_pin(path->cpu_map, path->cpus.each[index % path->threads], err) ||
+	    domain_open(domain, path->progress, err))
+		return -1;
+	for (size_t i = index; i < path->lane_count; i += path->domain_count, ++*path->progress) {
+		if (lane_open(&path->lanes[i], domain, err))
+			return -1;
+		if (!domain_is_connected(domain) && lane_start(&path->lanes[i], info, err))
+			return -1;
+	}
+	return 0;
+}
+
+int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
+	      uint64_t max_memory, struct error *err)
+{
+	path->rails = spec_rails(path->spec);
+	path->threads = spec_threads(path->spec);
+	path->lane_count = spec_total_lanes(path->spec);
+	path->domain_count = count_domains(path);
+	for (size_t rail = 0; rail < path->rails; rail++) {
+		path->devices[rail] =
+			match_device(path->entries[rail], ports, &path->addresses[rail]);
+		if (quirks_check(path->spec, path->entries[rail], err))
+			return -1;
+	}
+	if (check_memory(path, max_memory, err))
+		return -1;
+
+	path->cpu_map = cpu_map_open();
+	path->domains = calloc(path->domain_count, sizeof(*path->domains));
+	path->lanes = calloc(path->lane_count, sizeof(*path->lanes));
+	if (!path->cpu_map || !path->domains || !path->lanes)
+		return error_no_memory(err);
+	choose_cpus(path, *taken);
+	for (size_t i = 0; i < path->domain_count; i++)
+		if (open_domain(path, i, err))
+			return -1;
+	return cpu_pin(path->cpu_map, path->cpus.each[0], err);
+}
+
+void path_close(struct path *path)
+{
+	/* A shared receive context holds the lanes' slots, but cannot close before their endpoints.
+	 */
+	for (size_t i = 0; path->lanes && path->spec->shared_receive && i < path->lane_count; i++)
+		CLOSE_OBJECT(path->lanes[i].endpoint);
+	for (size_t i = 0; path->domains && i < path->domain_count; i++)
+		CLOSE_OBJECT(path->domains[i].shared_receiver);
+	for (size_t i = 0; path->lanes && i < path->lane_count; i++)
+		lane_close(&path->lanes[i]);
+	for (size_t i = 0; path->domains && i < path->domain_count; i++)
+		domain_close(&path->domains[i]);
+	if (path->cpu_map)
+		cpu_unpin(path->cpu_map);
+	cpu_map_close(path->cpu_map);
+	free(path->lanes);
+	free(path->domains);
+	memset(path, 0, sizeof(*path));
+}
+
+/* A datagram endpoint's name starts with the GID that it really has. */
+static void describe_gid(const struct path *path, size_t rail, json_t *json)
+{
+	const struct device *device = &path->devices[rail];
+	struct address gid = address_parse(device_gid(device, &path->addresses[rail]).text.s);
+	struct sockaddr_in6 named = { .sin6_family = AF_INET6 };
+	struct endpoint_name name;
+	struct error ignored;
+
+	if (path->entries[rail]->addr_format == FI_ADDR_IB_UD &&
+	    !lane_name(&path->lanes[rail], &name, &ignored)) {
+		memcpy(&named.sin6_addr, name.bytes, sizeof(named.sin6_addr));
+		gid = address_from_socket(&named);
+		if (strcmp(device->link_layer, "InfiniBand") != 0)
+			json_put_text(json, "address", address_text(&gid).s);
+	}
+	json_put_text(
+		json, "gid",
+		text_format("%s%s", gid.family == AF_INET ? "::ffff:" : "", address_text(&gid).s)
+			.s);
+}
+
+static json_t *describe_device(const struct path *path, size_t rail)
+{
+	json_t *json = device_to_json(&path->devices[rail]);
+
+	json_put_text(json, "domain", path->entries[rail]->domain_attr->name);
+	json_put_text(json, "address", address_text(&path->addresses[rail]).s);
+	if (path->devices[rail].port)
+		describe_gid(path, rail, json);
+	return json;
+}
+
+json_t *path_describe(const struct path *path)
+{
+	json_t *json = json_object();
+	char domains[RAILS_MAX * DEVICE_NAME_MAX] = "";
+
+	json_put_text(json, "host", system_host_name().s);
+	for (size_t rail = 0; rail < path->rails; rail++)
+		TEXT_APPEND(domains, "%s%s", rail ? "," : "",
+			    path->entries[rail]->domain_attr->name);
+	json_put_text(json, "domain", domains);
+	for (size_t thread = 0; thread < path->threads; thread++)
+		json_append_at(json, "cpus", json_integer(path->cpus.each[thread]));
+	json_put_text(json, "libfabric", library_version().s);
+	json_put_text(json, "library", library_path());
+	json_put_text(json, "kernel", system_kernel().s);
+	json_put_count(json, "page_bytes", path->domains[0].memory[REGION_PAYLOAD].page_bytes);
+	if (system_cpu_quota() > 0)
+		json_put_number(json, "cpu_quota", system_cpu_quota());
+	if (path->devices[0].port && geteuid() && system_locked_memory_limit() != UINT64_MAX)
+		json_put_count(json, "locked_memory_bytes", system_locked_memory_limit());
+	json_object_set_new(json, "environment", library_environment());
+	for (size_t rail = 0; rail < path->rails; rail++)
+		json_append_at(json, "devices", describe_device(path, rail));
+	return json;
+}

@@ -1,0 +1,129 @@
+#include "fabric/post.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "fabric/domain.h"
+#include "fabric/library.h"
+
+static bool is_lost_connection(int cause)
+{
+	return cause == FI_ENOTCONN || cause == FI_ECONNRESET || cause == FI_ECONNABORTED ||
+	       cause == FI_ECONNREFUSED || cause == FI_ECANCELED || cause == FI_ESHUTDOWN ||
+	       cause == FI_EHOSTUNREACH || cause == FI_ENETUNREACH || cause == FI_ETIMEDOUT ||
+	       cause == EPIPE;
+}
+
+static void describe(const struct lane *lane, int cause, const char *detail, struct error *err)
+{
+	if (is_lost_connection(cause))
+		error_describe(
+			err, STATUS_ERROR,
+			"the data path over %s (%s) broke: %s; check the link, and firewalls "
+			"and routes on that network",
+			lane->info->domain_attr->name, lane->info->fabric_attr->prov_name,
+			fi_strerror(cause));
+	else if (cause == FI_ETRUNC || cause == FI_EMSGSIZE)
+		error_describe(err, STATUS_ERROR,
+			       "a message was longer than the test's sizes; "
+			       "check that both ends run the same test");
+	else
+		library_describe(err, lane->info, text_format("complete a transfer%s", detail).s,
+				 cause);
+}
+
+void lane_describe_post(const struct lane *lane, ssize_t code, struct error *err)
+{
+	describe(lane, (int)-code, "", err);
+}
+
+void lane_describe_reap(const struct lane *lane, ssize_t code, struct error *err)
+{
+	struct fi_cq_err_entry failure = { 0 };
+	struct text detail = { "" };
+	char words[80] = "";
+
+	if (code != -FI_EAVAIL || fi_cq_readerr(lane->queue, &failure, 0) < 0) {
+		describe(lane, (int)-code, "", err);
+		return;
+	}
+	const char *account = fi_cq_strerror(lane->queue, failure.prov_errno, failure.err_data,
+					     words, sizeof(words));
+
+	if (failure.prov_errno && account && *account)
+		detail = text_format(" (%s)", account);
+	describe(lane, failure.err < 0 ? -failure.err : failure.err, detail.s, err);
+}
+
+static ssize_t call_flagged(struct lane *lane, const struct transfer *t, struct slot *slot,
+			    uint64_t flags)
+{
+	struct iovec local = { t->buffer, t->length };
+	void *descriptor = t->descriptor;
+	uint64_t area = t->op == OP_READ ? lane->remote.out : lane->remote.in;
+	struct fi_rma_iov remote = { area + t->offset, t->length, lane->remote.key };
+	struct fi_msg message = { &local, &descriptor, 1, lane->peer, slot, 0 };
+	struct fi_msg_tagged tagged = { &local, &descriptor, 1, lane->peer, LANE_TAG, 0, slot, 0 };
+	struct fi_msg_rma rma = { &local, &descriptor, 1, lane->peer, &remote, 1, slot, t->data };
+
+	switch (t->op) {
+	case OP_SEND:
+		return fi_sendmsg(lane->endpoint, &message, flags);
+	case OP_TAGGED:
+		return fi_tsendmsg(lane->endpoint, &tagged, flags);
+	case OP_WRITE:
+		return fi_writemsg(lane->endpoint, &rma, flags);
+	case OP_WRITEDATA:
+		return fi_writemsg(lane->endpoint, &rma, flags | FI_REMOTE_CQ_DATA);
+	case OP_READ:
+		return fi_readmsg(lane->endpoint, &rma, flags);
+	default:
+		return lane_call(lane, *t, slot);
+	}
+}
+
+ssize_t lane_start_flagged(struct lane *lane, const struct transfer *transfer, struct slot *slot,
+			   uint64_t flags)
+{
+	ssize_t rc = call_flagged(lane, transfer, slot, flags | (slot ? FI_COMPLETION : 0));
+
+	if (!rc && slot)
+		lane->free = slot->next;
+	return rc;
+}
+
+ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length)
+{
+	struct slot *slot = lane->free;
+
+	if (!slot)
+		return -FI_EAGAIN;
+	const struct transfer note = {
+		.op = lane->tagged ? OP_TAGGED : OP_SEND,
+		.buffer = slot->scratch,
+		.descriptor = lane->scratch_descriptor,
+		.length = lane->shape.prefix + length,
+	};
+
+	memcpy(slot->scratch + lane->shape.prefix, bytes, length);
+	slot->confirms = 0;
+	if (lane_can_inject(lane, note.op, note.length))
+		return lane_inject(lane, note);
+	return lane_transmit(lane, note);
+}
+
+void lanes_sleep(struct lane *const *lanes, size_t count, uint64_t ns)
+{
+	struct pollfd waits[LANES_MAX];
+	struct timespec span = clock_timespec(ns);
+
+	for (size_t i = 0; i < count; i++) {
+		struct fid *queue = &lanes[i]->queue->fid;
+
+		if (fi_trywait(lanes[i]->domain->fabric, &queue, 1))
+			return;
+		waits[i] = (struct pollfd){ .fd = lanes[i]->wait_fd, .events = POLLIN };
+	}
+	ppoll(waits, count, &span, NULL);
+}
