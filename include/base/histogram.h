@@ -38,6 +38,9 @@ ALWAYS_INLINE void histogram_record(struct histogram *histogram, uint64_t value)
 
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
+/* Leave only what came after `earlier`, a copy of it. The extremes become approximate. */
+void histogram_subtract(struct histogram *histogram, const struct histogram *earlier);
+
 /* These need at least one sample. */
 uint64_t histogram_min(const struct histogram *histogram);
 double histogram_mean(const struct histogram *histogram);

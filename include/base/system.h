@@ -12,6 +12,9 @@ struct text system_link_name(const char *path_format, ...) PRINTF(1);
 struct text system_host_name(void);
 struct text system_kernel(void);
 
+/* Now, as "2026-01-31T10:00:00Z". */
+struct text system_time_text(void);
+
 /* Equal for two processes exactly when they run under one kernel, and so share its CPUs. */
 struct text system_boot_id(void);
 

@@ -17,6 +17,9 @@ uint32_t library_api(void);
 /* Set what libfabric takes only from the environment. It reads that once, at its first call. */
 void library_prepare(const struct spec *spec, const struct address *near);
 
+/* Whether a process that was prepared for one spec (as on the wire) can run another. */
+bool library_can_keep_settings(const json_t *earlier, const json_t *spec);
+
 /* Every FI_ variable in force. */
 json_t *library_environment(void);
 

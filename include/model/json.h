@@ -15,6 +15,9 @@ bool json_flag_at(const json_t *object, const char *path);
 /* A string that holds any bytes safely: see text_escape. */
 json_t *json_safe_string(const char *text);
 
+/* Escape every string within, in place, and drop each member whose key would need it. */
+void json_make_safe(json_t *json);
+
 /* An empty text is left out, as is a number that is not finite. */
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, double value);

@@ -5,7 +5,7 @@
 
 #include "model/spec.h"
 
-enum { DEFAULT_PORT = 14759, OUTPUTS_MAX = 16, OPERANDS_MAX = 4096 };
+enum { DEFAULT_PORT = 14759, OUTPUTS_MAX = 16, CLIENTS_MAX = 64, OPERANDS_MAX = 4096 };
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };
@@ -25,6 +25,8 @@ struct contact {
 	uint64_t port;
 	uint64_t timeout_ns;
 	const char *token_file;
+	int family;		    /* AF_INET or AF_INET6, where a front end insists */
+	const char *server_command; /* what a front end's user must start there */
 };
 
 /* What a server allows. */

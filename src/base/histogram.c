@@ -13,6 +13,25 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 		into->buckets[i] += from->buckets[i];
 }
 
+void histogram_subtract(struct histogram *histogram, const struct histogram *earlier)
+{
+	uint64_t least = UINT64_MAX, most = 0;
+
+	histogram->count = 0;
+	histogram->sum -= earlier->sum;
+	histogram->sum_of_squares -= earlier->sum_of_squares;
+	for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		histogram->buckets[i] -= earlier->buckets[i];
+		if (!histogram->buckets[i])
+			continue;
+		histogram->count += histogram->buckets[i];
+		most = (uint64_t)histogram_bucket_value(histogram, i);
+		least = MIN(least, most);
+	}
+	histogram->max = most;
+	histogram->min_inverted = ~least;
+}
+
 uint64_t histogram_min(const struct histogram *histogram)
 {
 	return ~histogram->min_inverted;

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 struct text system_read(const char *path_format, ...)
@@ -58,6 +59,16 @@ struct text system_kernel(void)
 	struct utsname names;
 
 	return text_safe(uname(&names) ? "" : names.release);
+}
+
+struct text system_time_text(void)
+{
+	time_t now = time(NULL);
+	struct text text;
+	struct tm utc;
+
+	strftime(text.s, sizeof(text.s), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+	return text;
 }
 
 struct text system_boot_id(void)

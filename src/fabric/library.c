@@ -82,6 +82,16 @@ void library_prepare(const struct spec *spec, const struct address *near)
 	lift_soft_limit(RLIMIT_NOFILE);
 }
 
+bool library_can_keep_settings(const json_t *earlier, const json_t *spec)
+{
+	static const char *const keys[] = { "provider", "domain", "source" };
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (strcmp(json_text_at(earlier, keys[i]), json_text_at(spec, keys[i])) != 0)
+			return false;
+	return earlier != NULL;
+}
+
 json_t *library_environment(void)
 {
 	json_t *variables = json_object();

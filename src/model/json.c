@@ -51,6 +51,29 @@ json_t *json_safe_string(const char *text)
 	return string;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): the parser has bounded the depth */
+void json_make_safe(json_t *json)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+	size_t i;
+
+	if (json_is_string(json)) {
+		value = json_safe_string(json_string_value(json));
+		json_string_set(json, value ? json_string_value(value) : "");
+		json_decref(value);
+	}
+	json_array_foreach(json, i, value)
+		json_make_safe(value);
+	json_object_foreach_safe(json, next, key, value) {
+		if (strcmp(key, text_safe(key).s) != 0)
+			json_object_del(json, key);
+		else
+			json_make_safe(value);
+	}
+}
+
 void json_put_text(json_t *object, const char *key, const char *text)
 {
 	if (text && *text)

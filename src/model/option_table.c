@@ -113,7 +113,8 @@ const struct option_def option_table[] = {
 	{ "max-duration", 0, "TIME", FOR_SERVE, AT(policy.max_duration_ns), &value_time,
 	  .help = "time for one client (default: 7 days)", .min = NS_PER_S, .max = 10 * YEAR_NS },
 	{ "max-clients", 0, "N", FOR_SERVE, AT(policy.max_clients), &value_count,
-	  .help = "clients served at once; others wait (default: 1)", .min = 1, .max = 64 },
+	  .help = "clients served at once; others wait (default: 1)", .min = 1,
+	  .max = CLIENTS_MAX },
 
 	{ "port", 'P', "N", FOR_ALL, AT(contact.port), &value_count,
 	  .help = "the server's TCP port (default: 14759)", .min = 1, .max = 65535,

@@ -3,7 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
+
+#include "base/system.h"
 
 void reading_add(struct reading *total, const struct reading *lane)
 {
@@ -194,14 +195,10 @@ json_t *document_new(char *const *argv)
 {
 	json_t *document = json_pack("{si ss s[]}", "format", RESULT_FORMAT, "version",
 				     PACKAGE_VERSION, "command");
-	time_t now = time(NULL);
-	char started[32];
-	struct tm utc;
 
 	for (; *argv; argv++)
 		json_append_at(document, "command", json_safe_string(*argv));
-	strftime(started, sizeof(started), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-	json_put_text(document, "started", started);
+	json_put_text(document, "started", system_time_text().s);
 	json_put_text(document, "verdict", "incomplete"); /* until something is measured */
 	json_object_set_new(document, "results", json_array());
 	return document;

@@ -1,0 +1,42 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(FABRIC_CFLAGS) $(JANSSON_CFLAGS) \
+	$(HWLOC_CFLAGS) $(LIBCRYPTO_CFLAGS) $(PMIX_CFLAGS)
+AM_CFLAGS = -std=gnu11 -Wall -Wextra
+AM_LDFLAGS = -Wl,--as-needed
+LDADD = libfabperf.a $(FABRIC_LIBS) $(JANSSON_LIBS) $(HWLOC_LIBS) $(LIBCRYPTO_LIBS)
+ARFLAGS = cr
+
+bin_PROGRAMS = fabperf
+noinst_LIBRARIES = libfabperf.a
+
+# Each folder's fragment adds to these.
+fabperf_SOURCES =
+libfabperf_a_SOURCES =
+front_ends =
+dist_man_MANS =
+check_PROGRAMS =
+TESTS =
+CLEANFILES =
+EXTRA_DIST = LICENSE README.md docs include scripts
+
+include src/base/files.am
+include src/model/files.am
+include src/fabric/files.am
+include src/engine/files.am
+include src/session/files.am
+include src/report/files.am
+include src/cli/files.am
+
+# The front ends go by the stock tools' names, so they stay off PATH until a user wants them.
+compatdir = $(pkglibexecdir)/compat
+
+install-exec-hook:
+	$(MKDIR_P) "$(DESTDIR)$(compatdir)"
+	for name in $(front_ends); do \
+		$(LN_S) -fr "$(DESTDIR)$(bindir)/fabperf" "$(DESTDIR)$(compatdir)/$$name" || exit; \
+	done
+
+uninstall-hook:
+	for name in $(front_ends); do rm -f "$(DESTDIR)$(compatdir)/$$name"; done
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

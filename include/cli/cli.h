@@ -1,0 +1,47 @@
+/* The commands. */
+#pragma once
+
+#include "model/options.h"
+
+struct command;
+
+/* One run of the program. */
+struct invocation {
+	const struct command *command;
+	char *const *argv;	/* the whole line */
+	char *const *arguments; /* from the command's name on */
+	int signals;
+};
+
+struct command {
+	const char *name;
+	int (*run)(const struct invocation *invocation); /* gives the exit status */
+	unsigned options;				 /* its FOR_ bit; 0 for a front end */
+	const char *operands, *summary;
+	const char *examples; /* lines, each of arguments, a tab and a remark */
+};
+
+/* Ends with an entry whose name is NULL. */
+extern const struct command commands[];
+
+int run_lat(const struct invocation *invocation);
+int run_bw(const struct invocation *invocation);
+int run_serve(const struct invocation *invocation);
+int run_info(const struct invocation *invocation);
+
+/* Parse the command's options. It exits for --help. More than `most` operands are refused. */
+int cli_parse(const struct invocation *invocation, struct options *options,
+	      struct operands *operands, size_t most, struct error *err);
+
+/* Take operand `index`, if there is one, as the HOST. */
+int cli_take_host(struct options *options, const struct operands *operands, size_t index,
+		  struct error *err);
+
+/* Print the error, and give its exit status. */
+int cli_fail(const struct error *err);
+
+/* Give `status`, unless standard output has failed. */
+int cli_finish(int status);
+
+void help_overview(void);
+void help_command(const struct command *command);

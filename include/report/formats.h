@@ -1,0 +1,19 @@
+/* The output formats. Each writes a whole document. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/options.h"
+
+typedef void format_writer(FILE *file, const json_t *document);
+format_writer table_write, json_write, csv_write;
+
+/* Whether a result could be saved under this name. */
+int file_check(const char *path, struct error *err);
+
+/* A file that exists is replaced only by a whole one. */
+int file_save(const char *path, format_writer *writer, const json_t *document, struct error *err);
+format_writer *format_writer_of(enum format format);
+
+/* The table for what the "info" command found. */
+void survey_write(FILE *file, const json_t *survey);

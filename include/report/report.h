@@ -1,0 +1,37 @@
+/* Where a command's results go: standard output as they come, and files at the end. */
+#pragma once
+
+#include "model/options.h"
+#include "report/table.h"
+
+struct report {
+	json_t *document;
+	enum format format;
+	const struct output_list *outputs;
+	bool streams; /* standard output gets a table, row by row */
+	struct table table;
+	bool has_lost_output;
+	bool shows_progress, progress_is_showing;
+	json_t *told; /* the warnings and errors that standard error has had */
+};
+
+/* Checks, before anything runs, that every file can be written. */
+int report_open(struct report *report, const struct options *options, char *const *argv,
+		struct error *err);
+
+/* These fit struct observer, with the report as the context. */
+int report_result(void *report, json_t *result, struct error *err);
+int report_interval(void *report, const json_t *result, const json_t *row, struct error *err);
+void report_progress(void *report, const json_t *result, double done);
+
+/* Rewrite the line of progress on a terminal. An empty one clears it. */
+void report_status(struct report *report, const char *line);
+
+/* The reason of the worst result, or "". */
+const char *report_reason(const struct report *report);
+
+/* Write the document wherever it is still due. Gives the exit status that it calls for. */
+int report_close(struct report *report);
+
+/* Gives -1 if standard output could not take what was printed. */
+int report_flush(struct error *err);

@@ -1,0 +1,26 @@
+/* Results as a table for people, which can be printed while they are still coming. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/json.h"
+
+enum { HEADING_MAX = 8192 };
+
+/* All zeros, apart from the file, is a table with nothing printed yet. */
+struct table {
+	FILE *file;
+	char heading[HEADING_MAX]; /* as last printed */
+	unsigned columns;	   /* a bit for each that is showing */
+	json_t *warnings;	   /* held back, to follow the rows that they concern */
+};
+
+void table_add(struct table *table, const json_t *result);
+void table_add_interval(struct table *table, const json_t *result, const json_t *row);
+void table_end(struct table *table);
+
+/* The lines that say what was really used. */
+void heading_format(const json_t *result, char *text, size_t capacity);
+
+/* "eth0 (10.0.0.1, Ethernet, 25 Gbit/s, MTU 9000)" */
+void heading_add_device(const json_t *device, char *text, size_t capacity);

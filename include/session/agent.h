@@ -1,0 +1,44 @@
+/*
+ * The agent: a supervisor's hold on its worker. It starts and replaces the worker, passes
+ * requests on, and itself answers those that must work when the worker is stuck or dead.
+ */
+#pragma once
+
+#include "engine/board.h"
+#include "engine/payload.h"
+#include "session/channel.h"
+#include "session/meter.h"
+
+struct agent {
+	payload_pattern *foreign_pattern; /* set it before the first request */
+	pid_t peer_pid;			  /* the other end's worker, if it is on this host */
+
+	struct board *board;
+	struct clock clock;
+	pid_t pid; /* 0 if there is no worker */
+	struct channel channel;
+	json_t *spec; /* of the last offers */
+	size_t lanes, rails, histograms;
+	bool is_running;
+	struct meter meter;
+	uint64_t completions, trickles;
+};
+
+struct agent *agent_open(struct error *err);
+void agent_close(struct agent *agent);
+
+/* Takes over `request`. Gives the reply if there is one already, else NULL. */
+json_t *agent_ask(struct agent *agent, json_t *request);
+
+/* When `agent->channel.fd` is readable: the worker's next message, if it is whole. */
+json_t *agent_hear(struct agent *agent);
+
+/* A heartbeat. Its "progress" changes whenever anything moves. */
+json_t *agent_beat(struct agent *agent);
+
+/* Every round trip of the current or last pass, on one device or on ALL_RAILS. */
+#define ALL_RAILS SIZE_MAX
+void agent_histogram(const struct agent *agent, size_t rail, struct histogram *histogram);
+
+/* Kill the worker, and clear up after it. What is on the board stays. */
+void agent_reset(struct agent *agent);

@@ -1,0 +1,40 @@
+/* The server's supervisor for one client: it checks each request, and hands it to its agent. */
+#pragma once
+
+#include "model/options.h"
+#include "session/agent.h"
+#include "session/token.h"
+
+/* What is the same for every client. */
+struct service {
+	struct policy policy; /* a limit of 0 is the host's own */
+	const struct token *token;
+	uint64_t timeout_ns;
+
+	/* A front end sees each message from the hello on, and may change or refuse it. */
+	int (*inspect)(void *context, json_t *message, struct error *err);
+	void *context;
+};
+
+struct relay {
+	/* The caller fills these in, and closes the channel and the agent. */
+	const struct service *service;
+	struct channel channel;
+	int signals;
+	struct address near;
+	struct agent *agent; /* needed from relay_serve on */
+
+	json_t *welcome;
+	struct text host; /* as the client names itself */
+	bool same_host;
+	uint64_t timeout_ns, started_ns, heard_at_ns, beat_at_ns, progress;
+	uint64_t results;
+	struct text provider; /* of the last result */
+	bool is_done;
+};
+
+/* The handshake, all but its last word. */
+int relay_answer(struct relay *relay, struct error *err);
+
+/* Serve until the client leaves. Gives -1, with the client's status, if it did not end well. */
+int relay_serve(struct relay *relay, struct error *err);

@@ -1,0 +1,53 @@
+/* A trial: one spec, run over one session. Its steps are shared by measure.c and its helpers. */
+#pragma once
+
+#include "model/offer.h"
+#include "model/result.h"
+#include "session/session.h"
+
+struct trial {
+	struct session *session;
+	const struct spec *spec;
+
+	/* Known once the ends have agreed. */
+	char provider[64];
+	enum endpoint endpoint;
+	struct path_limits limits;
+	struct layout layout;
+
+	uint64_t largest_worked; /* the largest size that is known to get through */
+	json_t *warnings;	 /* for every result */
+};
+
+/* Agree on a path, open it at both ends, and prove that it works. */
+int trial_open(struct trial *trial, struct error *err);
+
+/* A pass goes through these in order. Awaiting gives 1 when it is done, and 0 at `until_ns`. */
+void trial_start(struct trial *trial, struct pass *pass);
+int trial_await(struct trial *trial, uint64_t until_ns, struct error *err);
+int trial_finish(struct trial *trial, const struct pass *pass, struct error *err);
+
+/* All that comes before a measured pass, and is not counted. It may narrow the pass's window. */
+int trial_prepare(struct trial *trial, struct pass *pass, struct error *err);
+
+/* What an end had sent at its last sample, on one device or on ALL_RAILS. */
+struct reading trial_reading(const struct trial *trial, enum end end, size_t rail);
+
+/* A result that says what is being measured, where, and how. `pass` may be NULL. */
+json_t *account_begin(const struct trial *trial, const struct pass *pass);
+
+/* Add the figures of the last sample. */
+void account_finish(const struct trial *trial, const struct pass *pass, json_t *result);
+
+/* Add a warning for each thing that may have spoiled the figures. */
+void caveats_add(const struct trial *trial, json_t *result);
+
+/* The periods of a pass under --interval. */
+struct intervals {
+	uint64_t started_ns, closed_at_ns;
+	struct reading readings[ENDS];
+	struct histogram seen, period;
+};
+
+/* End a period at the last sample, and add it to the result. Gives its row, which that owns. */
+json_t *intervals_close(struct intervals *intervals, const struct trial *trial, json_t *result);

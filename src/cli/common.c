@@ -1,0 +1,47 @@
+/* What the commands share. */
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "report/report.h"
+
+int cli_fail(const struct error *err)
+{
+	complain("%s", err->text);
+	return status_worse(err->status, STATUS_OK);
+}
+
+int cli_finish(int status)
+{
+	struct error err;
+
+	return report_flush(&err) ? status_worse(status, cli_fail(&err)) : status;
+}
+
+int cli_parse(const struct invocation *invocation, struct options *options,
+	      struct operands *operands, size_t most, struct error *err)
+{
+	const struct command *command = invocation->command;
+
+	if (options_parse(options, command->options, invocation->arguments, operands, err))
+		return -1;
+	if (options->help) {
+		help_command(command);
+		exit(cli_finish(STATUS_OK));
+	}
+	if (operands->count > most)
+		return error_usage(err,
+				   "unexpected argument '%s'; the form is fabperf %s [options] %s",
+				   operands->each[most], command->name, command->operands);
+	return 0;
+}
+
+int cli_take_host(struct options *options, const struct operands *operands, size_t index,
+		  struct error *err)
+{
+	options->contact.host = index < operands->count ? operands->each[index] : NULL;
+	if (options->contact.host && !*options->contact.host)
+		return error_usage(err, "the HOST is empty; leave it out to measure this machine");
+	if (!options->contact.host && options->contact.port != DEFAULT_PORT)
+		return error_usage(err, "--port is a server's, so it needs a HOST");
+	return 0;
+}

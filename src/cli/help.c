@@ -1,0 +1,57 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/cli.h"
+
+void help_overview(void)
+{
+	puts("Is this fabric as fast as it should be?\n"
+	     "\n"
+	     "  fabperf lat           latency between two cores of this machine\n"
+	     "  fabperf serve         on one host, and then on another:\n"
+	     "  fabperf bw node1      bandwidth, over the best provider that both have\n"
+	     "\n"
+	     "Commands:");
+	for (const struct command *command = commands; command->name; command++)
+		if (command->summary)
+			printf("  %-27s %s\n",
+			       text_format("%s %s", command->name, command->operands).s,
+			       command->summary);
+	puts("\nfabperf COMMAND --help lists a command's options, and --version the libfabric in "
+	     "use.");
+}
+
+static void show_examples(const struct command *command)
+{
+	for (const char *line = command->examples; *line; line = strchr(line, '\n') + 1) {
+		int arguments = (int)strcspn(line, "\t");
+		const char *remark = line + arguments + 1;
+
+		printf("  %-46s %.*s\n",
+		       text_format("fabperf %s %.*s", command->name, arguments, line).s,
+		       (int)strcspn(remark, "\n"), remark);
+	}
+}
+
+void help_command(const struct command *command)
+{
+	const char *heading = NULL;
+
+	printf("fabperf %s [options]%s%s: %s\n\n", command->name, *command->operands ? " " : "",
+	       command->operands, command->summary);
+	show_examples(command);
+	for (const struct option_def *option = option_table; option->name; option++) {
+		heading = option->heading ? option->heading : heading;
+		if (!(option->commands & command->options))
+			continue;
+		if (heading)
+			printf("\n%s:\n", heading);
+		heading = NULL;
+		printf("  %-3s %-22s %s\n",
+		       option->letter ? text_format("-%c,", option->letter).s : "",
+		       text_format("--%s %s", option->name,
+				   option->argument ? option->argument : "")
+			       .s,
+		       option->help);
+	}
+}

@@ -1,0 +1,41 @@
+#include "cli/cli.h"
+#include "session/net.h"
+#include "session/server.h"
+
+static void announce(const struct options *options, const struct token *token, int listener)
+{
+	struct address bound = net_local_address(listener);
+
+	complain("listening on %s port %u",
+		 options->policy.bind ? address_text(&bound).s : "every address,",
+		 (unsigned)options->contact.port);
+	if (!token->length && !address_is_loopback(&bound))
+		complain("there is no token, so anyone who can reach this port can load this host "
+			 "and its network; see --token-file and --bind");
+}
+
+int run_serve(const struct invocation *invocation)
+{
+	struct options options;
+	struct operands operands;
+	struct token token;
+	struct error err;
+
+	options_init(&options, TEST_LAT);
+	if (cli_parse(invocation, &options, &operands, 0, &err) ||
+	    token_read(&token, options.contact.token_file, &err))
+		return cli_fail(&err);
+	if (options.policy.once && options.policy.max_clients > 1) {
+		complain("give only one of --once and --max-clients");
+		return STATUS_USAGE;
+	}
+	int listener =
+		net_listen(options.policy.bind, AF_UNSPEC, (unsigned)options.contact.port, &err);
+	const struct service service = { options.policy, &token,
+					 .timeout_ns = options.contact.timeout_ns };
+
+	if (listener < 0)
+		return cli_fail(&err);
+	announce(&options, &token, listener);
+	return server_run(&service, listener, invocation->signals, false);
+}

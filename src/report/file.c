@@ -1,0 +1,105 @@
+/* Saving a result so that a reader sees the old file or the whole new one. */
+#include "report/formats.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct destination {
+	char path[PATH_MAX]; /* with links followed */
+	char draft[PATH_MAX + 32];
+	bool is_special; /* a pipe or a device, which is written in place */
+	mode_t mode;
+};
+
+static int resolve(const char *path, struct destination *to)
+{
+	mode_t mask = umask(0);
+	struct stat old;
+
+	umask(mask);
+	*to = (struct destination){ .mode = 0666 & ~mask };
+	if (stat(path, &old)) {
+		TEXT_COPY(to->path, path);
+		return errno == ENOENT ? 0 : -1;
+	}
+	if (S_ISDIR(old.st_mode)) {
+		errno = EISDIR;
+		return -1;
+	}
+	to->is_special = !S_ISREG(old.st_mode);
+	to->mode = old.st_mode & 0777;
+	if (to->is_special || !realpath(path, to->path))
+		TEXT_COPY(to->path, path);
+	return access(path, W_OK);
+}
+
+/* Hidden, and without the extension, so that no collector takes it for a result. */
+static int open_draft(struct destination *to)
+{
+	const char *slash = strrchr(to->path, '/');
+
+	snprintf(to->draft, sizeof(to->draft), "%.*s.fabperf-XXXXXX",
+		 slash ? (int)(slash + 1 - to->path) : 0, to->path);
+	return mkstemp(to->draft);
+}
+
+int file_check(const char *path, struct error *err)
+{
+	struct destination to;
+	int rc = resolve(path, &to);
+
+	if (!rc && !to.is_special) {
+		int fd = open_draft(&to);
+
+		rc = fd < 0 ? -1 : close(fd) | unlink(to.draft);
+	}
+	return rc ? error_usage(err, "cannot write %s: %s", path, strerror(errno)) : 0;
+}
+
+/* Gives 0 or an errno value, and closes the file. */
+static int write_out(FILE *file, format_writer *writer, const json_t *document, bool sync)
+{
+	if (!file)
+		return errno;
+	errno = 0;
+	writer(file, document);
+
+	bool failed = fflush(file) || ferror(file) || (sync && fsync(fileno(file)));
+	int cause = failed && !errno ? EIO : errno;
+
+	if (fclose(file) && !failed)
+		return errno;
+	return failed ? cause : 0;
+}
+
+static int replace(struct destination *to, format_writer *writer, const json_t *document)
+{
+	int fd = open_draft(to);
+
+	if (fd < 0)
+		return errno;
+	fchmod(fd, to->mode);
+
+	int cause = write_out(fdopen(fd, "w"), writer, document, true);
+
+	if (!cause && rename(to->draft, to->path))
+		cause = errno;
+	if (cause)
+		unlink(to->draft);
+	return cause;
+}
+
+int file_save(const char *path, format_writer *writer, const json_t *document, struct error *err)
+{
+	struct destination to;
+	int cause = resolve(path, &to) ? errno : 0;
+
+	if (!cause)
+		cause = to.is_special ? write_out(fopen(to.path, "we"), writer, document, false)
+				      : replace(&to, writer, document);
+	return cause ? error_set(err, "cannot write %s: %s", path, strerror(cause)) : 0;
+}

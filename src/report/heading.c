@@ -1,0 +1,103 @@
+/* The few lines above a table: the test, the path, and each end. */
+#include "report/table.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "model/spec.h"
+
+static void add_fact(char *facts, size_t capacity, const char *fact)
+{
+	if (*fact)
+		text_append(facts, capacity, "%s%s", *facts ? ", " : "", fact);
+}
+
+void heading_add_device(const json_t *device, char *text, size_t capacity)
+{
+	double rate = json_number_at(device, "link_bytes_per_s");
+	uint64_t port = json_count_at(device, "port"), mtu = json_count_at(device, "mtu");
+	char facts[256] = "";
+
+	if (port) {
+		add_fact(facts, sizeof(facts), text_format("port %" PRIu64, port).s);
+		add_fact(facts, sizeof(facts), json_text_at(device, "link_layer"));
+	}
+	add_fact(facts, sizeof(facts), json_text_at(device, "address"));
+	if (rate > 0)
+		add_fact(facts, sizeof(facts), bit_rate_text(rate).s);
+	if (mtu)
+		add_fact(facts, sizeof(facts), text_format("MTU %" PRIu64, mtu).s);
+	text_append(text, capacity, *facts ? "%s (%s)" : "%s%s", json_text_at(device, "domain"),
+		    facts);
+}
+
+static void add_end(const json_t *result, const char *name, char *text, size_t capacity)
+{
+	const json_t *end = json_at(result, name), *cpus = json_at(end, "cpus"), *item;
+	size_t i;
+
+	if (!end)
+		return;
+	text_append(text, capacity, "%s  %s", name, json_text_at(end, "host"));
+	json_array_foreach(json_at(end, "devices"), i, item) {
+		if (!json_at(item, "name"))
+			continue; /* shared memory has no device */
+		text_append(text, capacity, i ? " + " : ", ");
+		heading_add_device(item, text, capacity);
+	}
+	text_append(text, capacity, ", CPU%s ", json_array_size(cpus) > 1 ? "s" : "");
+	json_array_foreach(cpus, i, item)
+		text_append(text, capacity, "%s%lld", i ? "," : "", json_integer_value(item));
+	text_append(text, capacity, ", %s pages, libfabric %s\n",
+		    size_text(json_count_at(end, "page_bytes")).s, json_text_at(end, "libfabric"));
+}
+
+static const char *meaning(const json_t *result)
+{
+	int op = text_index(op_names, json_text_at(result, "op"));
+	const char *direction = json_text_at(result, "direction");
+
+	if (!strcmp(json_text_at(result, "test"), "lat"))
+		return op >= 0 && op_fetches((enum op)op) ? "the whole operation"
+							  : "half a round trip";
+	if (!strcmp(direction, "both"))
+		return "both directions at once";
+	return strcmp(direction, "reverse") ? "client to server" : "server to client";
+}
+
+static void add_traits(const json_t *result, char *text, size_t capacity)
+{
+	const json_t *settings = json_at(result, "settings");
+	uint64_t lanes = json_count_at(result, "lanes"),
+		 threads = json_count_at(settings, "threads");
+
+	if (lanes > 1)
+		text_append(text, capacity, ", %" PRIu64 " lanes on %" PRIu64 " thread%s", lanes,
+			    threads, threads > 1 ? "s" : "");
+	if (json_flag_at(settings, "poll_memory"))
+		text_append(text, capacity, ", polling the last byte");
+	if (!strcmp(json_text_at(settings, "wait"), "block"))
+		text_append(text, capacity, ", blocking");
+	if (json_at(settings, "paced_messages_per_s"))
+		text_append(text, capacity, ", paced");
+	if (json_flag_at(settings, "verify"))
+		text_append(text, capacity, ", verified (checking takes time)");
+	if (json_flag_at(result, "same_host"))
+		text_append(text, capacity, ", on one host");
+}
+
+void heading_format(const json_t *result, char *text, size_t capacity)
+{
+	*text = '\0';
+	if (json_at(result, "section"))
+		text_append(text, capacity, "[%s]\n", json_text_at(result, "section"));
+	text_append(text, capacity, "%s of %s over %s %s: %s",
+		    strcmp(json_text_at(result, "test"), "lat") ? "Bandwidth" : "Latency",
+		    json_text_at(result, "op"), json_text_at(result, "provider"),
+		    json_text_at(result, "endpoint"), meaning(result));
+	add_traits(result, text, capacity);
+	text_append(text, capacity, "\n");
+	add_end(result, "client", text, capacity);
+	add_end(result, "server", text, capacity);
+}

@@ -1,0 +1,281 @@
+#include "session/agent.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "fabric/library.h"
+#include "model/options.h"
+#include "session/child.h"
+#include "session/worker.h"
+
+#define WORKER_READ_PATIENCE_NS (2 * NS_PER_S)
+#define WORKER_EXIT_PATIENCE_NS (500 * NS_PER_MS)
+#define PEER_EXIT_PATIENCE_NS (200 * NS_PER_MS)
+
+struct agent *agent_open(struct error *err)
+{
+	struct agent *agent = calloc(1, sizeof(*agent));
+	struct board *board = board_open();
+
+	if (!agent || !board) {
+		free(agent);
+		board_close(board);
+		error_describe(err, STATUS_ERROR, "out of memory");
+		return NULL;
+	}
+	agent->board = board;
+	agent->channel = channel_on(-1, 0);
+	clock_init(&agent->clock);
+	return agent;
+}
+
+/* Count, or remove, the files that shm keeps for a process's endpoints. */
+static size_t sweep_shm(pid_t pid, bool remove)
+{
+	struct text prefix = text_format("%d:%u:", pid, getuid());
+	DIR *files = opendir("/dev/shm");
+	size_t count = 0;
+
+	if (!files)
+		return 0;
+	for (const struct dirent *entry; (entry = readdir(files));) {
+		if (strncmp(entry->d_name, prefix.s, strlen(prefix.s)) != 0)
+			continue;
+		count++;
+		if (remove)
+			unlinkat(dirfd(files), entry->d_name, 0);
+	}
+	closedir(files);
+	return count;
+}
+
+static bool is_dead(pid_t pid)
+{
+	struct text stat = system_read("/proc/%d/stat", pid);
+
+	return !*stat.s || strstr(stat.s, ") Z ");
+}
+
+/* A peer that was killed while its endpoints were still named could not remove them. */
+static void sweep_after_peer(struct agent *agent)
+{
+	uint64_t deadline = clock_now_ns() + PEER_EXIT_PATIENCE_NS;
+
+	while (agent->peer_pid > 0 && sweep_shm(agent->peer_pid, is_dead(agent->peer_pid)) &&
+	       clock_now_ns() < deadline)
+		clock_sleep(5 * NS_PER_MS);
+	agent->peer_pid = 0;
+}
+
+/* Gives the worker's wait status. */
+static int end_worker(struct agent *agent, uint64_t patience_ns)
+{
+	int status = 0;
+
+	channel_close(&agent->channel); /* which an idle worker takes as its cue */
+	if (agent->pid) {
+		status = child_end(agent->pid, patience_ns);
+		sweep_shm(agent->pid, true);
+	}
+	agent->pid = 0;
+	agent->is_running = false;
+	return status;
+}
+
+void agent_reset(struct agent *agent)
+{
+	end_worker(agent, 0);
+	sweep_after_peer(agent);
+}
+
+void agent_close(struct agent *agent)
+{
+	if (!agent)
+		return;
+	end_worker(agent, agent->is_running ? 0 : WORKER_EXIT_PATIENCE_NS);
+	sweep_after_peer(agent);
+	board_close(agent->board);
+	json_decref(agent->spec);
+	free(agent);
+}
+
+static int start_worker(struct agent *agent, struct error *err)
+{
+	struct child child;
+
+	if (child_start(&child, SIGKILL, -1, err))
+		return -1;
+	if (child.pid) {
+		agent->pid = child.pid;
+		agent->channel = channel_on(child.fd, WORKER_READ_PATIENCE_NS);
+		return 0;
+	}
+	struct worker *worker = calloc(1, sizeof(*worker));
+
+	if (worker) {
+		worker->channel = channel_on(child.fd, UINT64_MAX / 2);
+		worker->board = agent->board;
+		worker->clock = agent->clock;
+		worker->foreign_pattern = agent->foreign_pattern;
+		worker_main(worker);
+	}
+	_exit(worker ? STATUS_OK : STATUS_ERROR);
+}
+
+static json_t *report_death(struct agent *agent)
+{
+	int status = end_worker(agent, WORKER_EXIT_PATIENCE_NS);
+	struct error err;
+
+	if (!WIFSIGNALED(status))
+		error_describe(&err, STATUS_ERROR,
+			       "the worker process exited with status %d inside libfabric; "
+			       "FI_LOG_LEVEL=warn shows the provider's account",
+			       WEXITSTATUS(status));
+	else if (WTERMSIG(status) == SIGKILL)
+		error_describe(&err, STATUS_ERROR,
+			       "the worker process was killed; if nobody did that, check for the "
+			       "out-of-memory killer (dmesg)");
+	else
+		error_describe(&err, STATUS_ERROR,
+			       "the worker process crashed (%s); FI_LOG_LEVEL=warn may show why, "
+			       "or try another provider or libfabric",
+			       strsignal(WTERMSIG(status)));
+	json_t *message = message_from_error(&err);
+
+	json_object_set_new(message, "died", json_true());
+	return message;
+}
+
+static json_t *sample(const struct agent *agent, const json_t *request)
+{
+	json_t *reply = message_new("sample");
+
+	for (size_t rail = 0; rail < agent->rails; rail++) {
+		struct reading total = { 0 };
+
+		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails) {
+			struct reading reading = board_read(agent->board, lane, &agent->clock);
+
+			reading_add(&total, &reading);
+		}
+		json_append_at(reply, "readings", reading_to_json(&total));
+	}
+	if (json_flag_at(request, "meter"))
+		meter_report(&agent->meter, reply);
+	return reply;
+}
+
+static int prepare_offers(struct agent *agent, const json_t *request, struct error *err)
+{
+	json_t *json = json_at(request, "spec");
+	struct spec spec;
+
+	if (spec_from_json(&spec, json, err))
+		return -1;
+	if (!library_can_keep_settings(agent->spec, json))
+		end_worker(agent, WORKER_EXIT_PATIENCE_NS);
+	json_decref(agent->spec);
+	agent->spec = json_incref(json);
+	agent->lanes = spec_total_lanes(&spec);
+	agent->rails = spec_rails(&spec);
+	agent->histograms = spec.test == TEST_LAT ? spec_threads(&spec) : 0;
+	board_clear(agent->board, agent->lanes, agent->histograms);
+	meter_attach(&agent->meter, 0, NULL);
+	return 0;
+}
+
+static void prepare_run(struct agent *agent, const json_t *request)
+{
+	const struct pass pass = { json_count_at(request, "pass.size"),
+				   .window = json_count_at(request, "pass.window") };
+
+	agent->board->setup_progress = board_progress(agent->board, agent->lanes) + 1;
+	board_clear(agent->board, agent->lanes, agent->histograms);
+	meter_start(&agent->meter, &pass, agent->lanes);
+	agent->is_running = true;
+}
+
+static int pass_on(struct agent *agent, json_t *request, struct error *err)
+{
+	if (agent->is_running)
+		return error_set(err, "a request came while a pass was running");
+	if (message_is(request, "offers") && prepare_offers(agent, request, err))
+		return -1;
+	if (message_is(request, "open"))
+		agent->peer_pid = (pid_t)MIN(json_count_at(request, "peer_pid"), INT32_MAX);
+	if (!agent->pid && start_worker(agent, err))
+		return -1;
+	if (message_is(request, "run"))
+		prepare_run(agent, request);
+	channel_send(&agent->channel, json_incref(request), err); /* a failure shows as silence */
+	return 0;
+}
+
+json_t *agent_ask(struct agent *agent, json_t *request)
+{
+	json_t *reply = NULL;
+	struct error err;
+
+	if (message_is(request, "sample")) {
+		reply = sample(agent, request);
+	} else if (message_is(request, "stop")) {
+		agent->board->stop = true;
+	} else if (message_is(request, "reset")) {
+		agent_reset(agent);
+		reply = message_new("reset");
+	} else if (pass_on(agent, request, &err)) {
+		reply = message_from_error(&err);
+	}
+	json_decref(request);
+	return reply;
+}
+
+json_t *agent_hear(struct agent *agent)
+{
+	struct error err;
+	json_t *message;
+
+	if (!agent->pid)
+		return NULL;
+	if (channel_receive(&agent->channel, &message, &err) < 0)
+		return report_death(agent);
+	if (message_is(message, "open"))
+		meter_attach(&agent->meter, agent->pid, json_at(message, "setup"));
+	if (message_is(message, "run") || message_is(message, "error"))
+		agent->is_running = false;
+
+	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
+	 */
+	if (message_is(message, "confirm"))
+		sweep_shm(agent->pid, true);
+	return message;
+}
+
+json_t *agent_beat(struct agent *agent)
+{
+	uint64_t completions = board_progress(agent->board, agent->lanes);
+	json_t *beat = message_new("beat");
+
+	if (agent->is_running)
+		agent->trickles +=
+			meter_sees_trickle(&agent->meter, completions != agent->completions);
+	agent->completions = completions;
+	json_put_count(beat, "progress", (completions + agent->trickles) & INT64_MAX);
+	if (agent->pid && child_is_frozen(agent->pid))
+		json_object_set_new(beat, "frozen", json_true());
+	return beat;
+}
+
+void agent_histogram(const struct agent *agent, size_t rail, struct histogram *histogram)
+{
+	memset(histogram, 0, sizeof(*histogram));
+	for (size_t i = 0; i < agent->histograms; i++)
+		if (rail == ALL_RAILS || rail == i % agent->rails)
+			histogram_merge(histogram, &agent->board->histograms[i]);
+}

@@ -1,0 +1,172 @@
+/* From a spec to lanes that are known to work: offers, open, connect, prove, confirm. */
+#include "session/trial.h"
+
+#include <stdlib.h>
+
+enum { GREETING_BYTES = 24 };
+
+struct talks {
+	struct offer_list offers[ENDS];
+	struct agreement agreement;
+};
+
+static int gather_offers(struct trial *trial, struct talks *talks, struct error *err)
+{
+	struct session *session = trial->session;
+	struct spec for_server;
+
+	spec_for_peer(trial->spec, &for_server);
+	session_ask(session, AT_SERVER,
+		    json_pack("{ss so}", "type", "offers", "spec", spec_to_json(&for_server)));
+	session_ask(session, AT_CLIENT,
+		    json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(trial->spec),
+			      "near", address_text(&session->near).s));
+	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info at each "
+				  "end, or raise --timeout");
+	if (session_await(session, AT_BOTH, "offers", UINT64_MAX, err) < 0)
+		return -1;
+	for (enum end end = CLIENT; end < ENDS; end++)
+		offer_list_from_json(&talks->offers[end],
+				     json_at(session_reply(session, end, "offers"), "list"));
+	return 0;
+}
+
+static int agree(struct trial *trial, struct talks *talks, struct error *err)
+{
+	const char *filter = getenv("FI_PROVIDER");
+	const struct circumstances circumstances = {
+		.own_peer = trial->session->own_peer,
+		.same_host = trial->session->same_host,
+		.provider_named = *trial->spec->provider || (filter && *filter && *filter != '^'),
+	};
+	const struct agreement *agreement = &talks->agreement;
+	struct path_limits *limits = &trial->limits;
+
+	if (offers_agree(trial->spec, &talks->offers[CLIENT], &talks->offers[SERVER], circumstances,
+			 &talks->agreement, err))
+		return -1;
+	*limits = (struct path_limits){ .max_size = UINT64_MAX, .receive_queue = UINT64_MAX };
+	for (size_t rail = 0; rail < agreement->rails; rail++) {
+		const struct offer *ours = &talks->offers[CLIENT].each[agreement->client[rail]];
+		const struct offer *theirs = &talks->offers[SERVER].each[agreement->server[rail]];
+
+		TEXT_COPY(trial->provider, ours->provider);
+		trial->endpoint = ours->endpoint;
+		limits->max_size = MIN(limits->max_size, MIN(ours->max_size, theirs->max_size));
+		limits->receive_queue =
+			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));
+	}
+	limits->datagrams = trial->endpoint == ENDPOINT_DGRAM;
+	TEXT_APPEND(limits->name, "%s %s", trial->provider, endpoint_names[trial->endpoint]);
+	return plan_layout(trial->spec, limits, &trial->layout, err);
+}
+
+static json_t *open_request(const struct trial *trial, const struct agreement *agreement,
+			    enum end end)
+{
+	const struct session *session = trial->session;
+	const size_t *indexes = end == CLIENT ? agreement->client : agreement->server;
+	json_t *request = json_pack("{ss so sb}", "type", "open", "layout",
+				    layout_to_json(&trial->layout), "is_client", end == CLIENT);
+
+	for (size_t rail = 0; rail < agreement->rails; rail++)
+		json_append_at(request, "offers", json_integer((json_int_t)indexes[rail]));
+	if (!session->same_host)
+		return request;
+	json_put_count(request, "peer_pid",
+		       json_count_at(session_reply(session, !end, "offers"), "pid"));
+	if (end == CLIENT)
+		json_object_set(request, "taken_cpus",
+				json_at(session_reply(session, SERVER, "open"), "setup.cpus"));
+	for (size_t i = 0; end == SERVER && i < trial->spec->cpus.count; i++)
+		json_append_at(request, "taken_cpus", json_integer(trial->spec->cpus.each[i]));
+	return request;
+}
+
+/* On one host the server goes first, so that the client can keep off its CPUs. */
+static int open_lanes(struct trial *trial, const struct agreement *agreement, struct error *err)
+{
+	struct session *session = trial->session;
+
+	TEXT_COPY(session->stall, "libfabric is stuck opening an endpoint; FI_LOG_LEVEL=warn may "
+				  "show why, or raise --timeout");
+	session_ask(session, AT_SERVER, open_request(trial, agreement, SERVER));
+	if (session->same_host && session_await(session, AT_SERVER, "open", UINT64_MAX, err) < 0)
+		return -1;
+	session_ask(session, AT_CLIENT, open_request(trial, agreement, CLIENT));
+	return session_await(session, AT_BOTH, "open", UINT64_MAX, err) < 0 ? -1 : 0;
+}
+
+/* Send each end a request that carries `key` from the other's reply to `earlier`. */
+static int cross(struct session *session, const char *type, const char *earlier, const char *key,
+		 struct error *err)
+{
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		json_t *request = message_new(type);
+
+		json_object_set(request, key, json_at(session_reply(session, !end, earlier), key));
+		session_ask(session, 1U << end, request);
+	}
+	return session_await(session, AT_BOTH, type, UINT64_MAX, err) < 0 ? -1 : 0;
+}
+
+static struct text place_of(const struct session *session, enum end end)
+{
+	const json_t *setup = json_at(session_reply(session, end, "open"), "setup");
+	const json_t *devices = json_at(setup, "devices");
+	const char *address = json_text_at(json_array_get(devices, 0), "address");
+
+	if (json_array_size(devices) == 1 && *address)
+		return text_format("%s (%s)", json_text_at(setup, "domain"), address);
+	return text_format("%s", json_text_at(setup, "domain"));
+}
+
+static int prove_path(struct trial *trial, struct error *err)
+{
+	struct session *session = trial->session;
+	const char *locked = "setup.locked_memory_bytes";
+
+	*session->stall = '\0';
+	TEXT_APPEND(session->stall,
+		    "the control connection works, but the data path is dead: nothing passes over "
+		    "%s from %s to %s; check firewalls and routes on that network, or choose "
+		    "another with -d",
+		    trial->provider, place_of(session, CLIENT).s, place_of(session, SERVER).s);
+
+	/* Some providers register buffers when they connect, and just retry if that fails. */
+	for (enum end end = CLIENT; end < ENDS; end++)
+		if (json_at(session_reply(session, end, "open"), locked))
+			TEXT_APPEND(
+				session->stall,
+				"; or the %s's locked-memory limit of %s is too low (ulimit -l)",
+				end == CLIENT ? "client" : "server",
+				size_text(
+					json_count_at(session_reply(session, end, "open"), locked))
+					.s);
+	session->is_paired = true;
+	if (cross(session, "connect", "open", "names", err) ||
+	    cross(session, "prove", "connect", "access", err) ||
+	    cross(session, "confirm", "prove", "heard", err))
+		return -1;
+	trial->largest_worked = GREETING_BYTES;
+	return 0;
+}
+
+int trial_open(struct trial *trial, struct error *err)
+{
+	struct session *session = trial->session;
+
+	for (enum end end = CLIENT; end < ENDS; end++)
+		json_object_del(session->replies[end], "open");
+	session->is_paired = false;
+	session->allowance_ns = 0;
+	if (session_connect(session, err))
+		return -1;
+	struct talks *talks = calloc(1, sizeof(*talks));
+	int rc = talks ? gather_offers(trial, talks, err) : error_no_memory(err);
+
+	rc = rc ? rc : agree(trial, talks, err);
+	rc = rc ? rc : open_lanes(trial, &talks->agreement, err);
+	free(talks);
+	return rc ? rc : prove_path(trial, err);
+}

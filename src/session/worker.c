@@ -1,0 +1,167 @@
+#include "session/worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "fabric/library.h"
+#include "fabric/quirks.h"
+#include "model/options.h"
+
+static void close_path(struct worker *worker)
+{
+	free(worker->greetings);
+	worker->greetings = NULL;
+	path_close(&worker->path);
+}
+
+static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+{
+	(void)worker, (void)err;
+	json_object_set_new(reply, "survey", survey(json_text_at(request, "provider")));
+	return 0;
+}
+
+static int do_offers(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+{
+	struct address near = address_parse(json_text_at(request, "near"));
+
+	close_path(worker);
+	catalog_close(&worker->catalog);
+	if (spec_from_json(&worker->spec, json_at(request, "spec"), err) ||
+	    catalog_open(&worker->catalog, &worker->spec, &near, err))
+		return -1;
+	json_object_set_new(reply, "list", offer_list_to_json(&worker->catalog.offers));
+	json_put_count(reply, "pid", (uint64_t)getpid());
+	return 0;
+}
+
+static int choose_entries(struct worker *worker, const json_t *indexes, struct error *err)
+{
+	const struct offer_list *offers = &worker->catalog.offers;
+	const struct offer *first = NULL;
+
+	for (size_t rail = 0; rail < spec_rails(&worker->spec); rail++) {
+		uint64_t index = (uint64_t)json_integer_value(json_array_get(indexes, rail));
+
+		if (index >= offers->count)
+			return error_set(err, "a path was chosen that was not offered");
+		first = first ? first : &offers->each[index];
+		if (strcmp(first->provider, offers->each[index].provider) != 0 ||
+		    first->endpoint != offers->each[index].endpoint)
+			return error_set(err, "the devices of one test must share a provider");
+		worker->path.entries[rail] = worker->catalog.entries[index];
+	}
+	return 0;
+}
+
+static struct cpu_list read_cpus(const json_t *array)
+{
+	struct cpu_list list = { .count = MIN(json_array_size(array), CPU_LIST_MAX) };
+
+	for (size_t i = 0; i < list.count; i++)
+		list.each[i] = (unsigned)json_integer_value(json_array_get(array, i));
+	return list;
+}
+
+static int describe_path(const struct worker *worker, json_t *reply, struct error *err)
+{
+	const struct path *path = &worker->path;
+	const struct fi_info *info = path->entries[0];
+	struct endpoint_name name;
+	struct error ignored_hint;
+
+	for (size_t i = 0; i < path->lane_count; i++) {
+		if (lane_name(&path->lanes[i], &name, err))
+			return -1;
+		json_append_at(reply, "names", endpoint_name_to_json(&name));
+	}
+	json_object_set_new(reply, "setup", path_describe(path));
+	json_put_text(json_at(reply, "setup"), "clock", clock_name(&worker->clock));
+	json_put_text(reply, "atomic_fault", quirks_atomic_fault(info));
+	if (quirks_check_posting(&worker->spec, info->fabric_attr->prov_name, &ignored_hint))
+		json_put_text(reply, "ignored_hint", ignored_hint.text);
+	return 0;
+}
+
+static int do_open(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+{
+	struct cpu_list taken = read_cpus(json_at(request, "taken_cpus"));
+	struct path *path = &worker->path;
+
+	path->spec = &worker->spec;
+	path->is_client = json_flag_at(request, "is_client");
+	path->progress = &worker->board->setup_progress;
+	if (layout_from_json(&path->layout, json_at(request, "layout"), err) ||
+	    choose_entries(worker, json_at(request, "offers"), err) ||
+	    path_open(path, &worker->catalog.ports, &taken, json_count_at(request, "max_memory"),
+		      err))
+		return -1;
+	return describe_path(worker, reply, err);
+}
+
+static const struct {
+	const char *type;
+	worker_step *step;
+	int needs; /* a stage, or -1 for any */
+	enum stage reaches;
+} requests[] = {
+	{ "survey", do_survey, -1, STAGE_IDLE },
+	{ "offers", do_offers, -1, STAGE_OFFERED },
+	{ "open", do_open, STAGE_OFFERED, STAGE_OPEN },
+	{ "connect", worker_connect, STAGE_OPEN, STAGE_CONNECTED },
+	{ "prove", worker_prove, STAGE_CONNECTED, STAGE_GREETED },
+	{ "confirm", worker_confirm, STAGE_GREETED, STAGE_PROVED },
+	{ "run", worker_run, STAGE_PROVED, STAGE_PROVED },
+	{ "farewell", worker_farewell, STAGE_PROVED, STAGE_IDLE },
+};
+
+static int dispatch(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+{
+	for (size_t i = 0; i < COUNT_OF(requests); i++) {
+		if (!message_is(request, requests[i].type))
+			continue;
+		if (requests[i].needs >= 0 && requests[i].needs != (int)worker->stage)
+			return error_set(err, "the request '%s' came out of turn",
+					 requests[i].type);
+		worker->stage = requests[i].reaches;
+		return requests[i].step(worker, request, reply, err);
+	}
+	return error_unsupported(err, "this fabperf has no request '%.40s'; upgrade it",
+				 json_text_at(request, "type"));
+}
+
+void worker_main(struct worker *worker)
+{
+	struct error err;
+	json_t *request;
+
+	prctl(PR_SET_NAME, "fabperf-worker");
+	prctl(PR_SET_TIMERSLACK, 1); /* for pacing under --wait block */
+	for (;;) {
+		bool is_greeting = worker->stage == STAGE_GREETED;
+		int rc = channel_await(&worker->channel, -1,
+				       is_greeting ? clock_now_ns() + NS_PER_MS : UINT64_MAX,
+				       &request, &err);
+
+		if (rc < 0)
+			break;
+		if (!rc) {
+			worker_keep_greeting(worker);
+			continue;
+		}
+		json_t *reply = message_new(json_text_at(request, "type"));
+
+		if (dispatch(worker, request, reply, &err)) {
+			worker->stage = STAGE_IDLE;
+			json_decref(reply);
+			reply = message_from_error(&err);
+		}
+		json_decref(request);
+		if (channel_send(&worker->channel, reply, &err))
+			break;
+	}
+	close_path(worker);
+	catalog_close(&worker->catalog);
+}
