@@ -92,8 +92,8 @@ static bool explain_verbs(const struct rdma_ports *ports, char *why, size_t capa
 	if (any_ready)
 		text_copy(why, capacity,
 			  "an RDMA port is ready, but libfabric cannot use it; check the device's "
-			  "user-space driver (ibv_devinfo), access to /dev/infiniband, and the "
-			  "locked-memory limit (ulimit -l)");
+			  "user-space driver (ibv_devinfo), access to /dev/infiniband, the "
+			  "locked-memory limit (ulimit -l), and that libfabric has verbs built in");
 	return any_ready;
 }
 
@@ -106,11 +106,12 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 	*why = '\0';
 	if (filter && *filter && (*filter == '^') == !!strstr(filter, core.s))
 		text_append(why, capacity, "FI_PROVIDER=%s hides it", filter);
-	else if (!is_built_in(core.s))
-		text_append(why, capacity, "libfabric %s here has no provider of that name",
-			    library_version().s);
 	else if (!strcasecmp(core.s, "verbs"))
 		explain_verbs(ports, why, capacity);
+	else if (!is_built_in(core.s)) /* some providers register only when they find a device */
+		text_append(why, capacity,
+			    "libfabric %s here has no provider of that name, or no device for it",
+			    library_version().s);
 	else
 		text_append(why, capacity, "it found no device that it can use");
 }

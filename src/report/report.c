@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/result.h"
@@ -63,6 +64,14 @@ void report_progress(void *report, const json_t *result, double done)
 	report_status(report, line.s);
 }
 
+static bool has_one_reader(void)
+{
+	struct stat out, errors;
+
+	return !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &errors) &&
+	       out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
+}
+
 static void tell_once(struct report *report, const char *lead, const char *text)
 {
 	if (!text || json_object_get(report->told, text))
@@ -97,7 +106,7 @@ int report_result(void *context, json_t *result, struct error *err)
 	}
 	/* A table carries its warnings, so they are repeated only where it is not seen. */
 	json_array_foreach(json_at(result, "warnings"), i, warning)
-		if (!report->streams || !isatty(STDOUT_FILENO))
+		if (!report->streams || !has_one_reader())
 			tell_once(report, "warning: ", json_string_value(warning));
 	tell_once(report, "", json_string_value(json_at(result, "reason")));
 	return rc;
