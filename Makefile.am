@@ -24,7 +24,9 @@ include src/fabric/files.am
 include src/engine/files.am
 include src/session/files.am
 include src/report/files.am
+include src/compat/files.am
 include src/cli/files.am
+include tests/files.am
 
 # The front ends go by the stock tools' names, so they stay off PATH until a user wants them.
 compatdir = $(pkglibexecdir)/compat

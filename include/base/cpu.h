@@ -13,7 +13,6 @@ struct cpu_list {
 
 /* "2", "0,2" or "4-7", kept in the order given. */
 int cpu_list_parse(const char *text, struct cpu_list *list, struct error *err);
-bool cpu_list_has(const struct cpu_list *list, unsigned cpu);
 
 /* The CPUs that this process may use, and how they share cores. */
 struct cpu_map;
@@ -21,10 +20,13 @@ struct cpu_map;
 struct cpu_map *cpu_map_open(void);
 void cpu_map_close(struct cpu_map *map);
 
+/* Tell other fabperf processes on this host to keep off a CPU, until the map is closed. */
+bool cpu_claim(const struct cpu_map *map, unsigned cpu);
+
 /*
- * The best allowed CPU: one that is not `taken`, on a core with none that is, among `near`
- * (the kernel's list for a device, or empty), and away from CPU 0, which serves most interrupts.
- * Each wish gives way to those before it.
+ * Claim the best allowed CPU: one that is not `taken`, nor claimed, on a core with none that is,
+ * among `near` (the kernel's list for a device, or empty), and away from CPU 0, which serves most
+ * interrupts. Each wish gives way to those before it.
  */
 unsigned cpu_choose(const struct cpu_map *map, const char *near, const struct cpu_list *taken);
 

@@ -34,5 +34,8 @@ void error_prefix(struct error *err, const char *format, ...) PRINTF(2);
 /* The exit status that covers both: a signal, then corruption, then an error, then a limit. */
 int status_worse(int a, int b);
 
+/* Print the error, and give its exit status. */
+int error_report(const struct error *err);
+
 /* Write "fabperf: ..." to standard error, with control characters escaped. */
 void complain(const char *format, ...) PRINTF(1);

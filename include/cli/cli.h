@@ -16,7 +16,7 @@ struct invocation {
 struct command {
 	const char *name;
 	int (*run)(const struct invocation *invocation); /* gives the exit status */
-	unsigned options;				 /* its FOR_ bit; 0 for a front end */
+	unsigned options;				 /* its FOR_ bit */
 	const char *operands, *summary;
 	const char *examples; /* lines, each of arguments, a tab and a remark */
 };
@@ -36,9 +36,6 @@ int cli_parse(const struct invocation *invocation, struct options *options,
 /* Take operand `index`, if there is one, as the HOST. */
 int cli_take_host(struct options *options, const struct operands *operands, size_t index,
 		  struct error *err);
-
-/* Print the error, and give its exit status. */
-int cli_fail(const struct error *err);
 
 /* Give `status`, unless standard output has failed. */
 int cli_finish(int status);

@@ -59,8 +59,8 @@ struct run {
 	bool initiates, answers;
 	bool is_plain; /* nothing is asked for that the specialised loops leave out */
 	bool injects;
-	bool checks_writes; /* the target checks them, so its credits confirm them */
-	size_t length;	    /* of a message, with any prefix */
+	bool checks_writes;	       /* the target checks them, so its credits confirm them */
+	size_t length, arrival_length; /* of a message, with any prefix */
 	size_t note_bytes;
 	uint64_t fence_every;
 	double ticks_per_message; /* 0 if unpaced */

@@ -157,7 +157,7 @@ ALWAYS_INLINE int flow_take(struct run *run, struct flow *flow,
 	if (v.op == OP_WRITEDATA && (!slot || entry->flags & FI_REMOTE_CQ_DATA)) {
 		rc = verify ? verify_write(run, flow, entry->data) : 0;
 		flow->arrived++;
-	} else if (op_is_message(v.op) && likely(entry->len == run->length)) {
+	} else if (op_is_message(v.op) && likely(entry->len == run->arrival_length)) {
 		rc = verify ? verify_arrival(run, flow, slot->buffer + lane->shape.prefix) : 0;
 		flow->arrived++;
 	} else if (likely(entry->len == lane->shape.prefix + run->note_bytes)) {

@@ -34,7 +34,8 @@ struct slot {
 
 /* The parts of one lane's memory, and how many slots it has. */
 struct shape {
-	size_t prefix; /* bytes that the provider wants in front of each message */
+	size_t prefix;	    /* bytes that the provider wants in front of a receive */
+	size_t send_prefix; /* the same or, as on verbs, 0 */
 	size_t cell_bytes, scratch_bytes;
 	size_t transmit_slots, receive_slots;
 	size_t cells; /* in each of `out` and `in`. With 1, every slot shares it */

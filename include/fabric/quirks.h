@@ -26,5 +26,8 @@ int quirks_check_posting(const struct spec *spec, const char *provider, struct e
 /* Whether a write's delivery proves that of the writes before it. */
 bool quirks_writes_are_ordered(const struct fi_info *info, uint64_t size);
 
+/* Whether two of this operation in flight would crash the provider. */
+bool quirks_one_at_a_time(const struct fi_info *info, enum op op);
+
 /* A known cause of wrong results from atomics, or NULL. */
 const char *quirks_atomic_fault(const struct fi_info *info);

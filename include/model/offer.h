@@ -18,6 +18,7 @@ struct offer {
 	bool is_near;		/* it holds the control connection's address */
 	uint32_t rails;		/* a bit for each item of --domain that it matches */
 	uint64_t max_size, receive_queue;
+	bool one_at_a_time; /* it cannot have two of the operation in flight */
 };
 
 /* In libfabric's order of preference. */

@@ -8,7 +8,7 @@
 /* The lower of the two ends' limits. */
 struct path_limits {
 	char name[96]; /* such as "udp dgram" */
-	bool datagrams;
+	bool datagrams, one_at_a_time;
 	uint64_t max_size, receive_queue;
 };
 

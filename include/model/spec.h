@@ -48,6 +48,8 @@ struct spec {
 	char fabric[128];
 	char domain[512], peer_domain[512];
 	char source[64], peer_source[64];
+	char multicast[64]; /* the group's address */
+	bool xrc;
 
 	enum op op;
 	bool poll_memory;
@@ -73,6 +75,11 @@ struct spec {
 
 	enum pages pages;
 	uint64_t footprint;
+	bool on_demand;
+	bool wants_mapped;	 /* each end that has a file maps it; no path crosses the wire */
+	const char *mapped_path; /* this end's */
+	uint64_t mapped_offset;
+	uint64_t cuda, peer_cuda; /* a GPU's number, or NOT_SET */
 
 	struct cpu_list cpus, peer_cpus;
 };

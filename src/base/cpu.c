@@ -2,10 +2,12 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifdef HAVE_HWLOC
 #include <hwloc.h>
@@ -16,7 +18,16 @@ struct cpu_mask {
 	cpu_set_t sets[(CPU_NUMBER_MAX + 1) / CPU_SETSIZE];
 };
 
+/*
+ * A chosen CPU is claimed with a lock on one byte of /dev/null. Every user may take such a lock,
+ * it ends with its process, and it leaves nothing behind.
+ */
+#define CLAIMS_OFFSET 0x66616200
+
+enum { CLAIM_TRIES = 8 };
+
 struct cpu_map {
+	int claims;
 	struct cpu_mask allowed;
 	unsigned core[CPU_NUMBER_MAX + 1]; /* equal for hardware threads of one core */
 };
@@ -55,14 +66,6 @@ int cpu_list_parse(const char *text, struct cpu_list *list, struct error *err)
 	return 0;
 }
 
-bool cpu_list_has(const struct cpu_list *list, unsigned cpu)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (list->each[i] == cpu)
-			return true;
-	return false;
-}
-
 #ifdef HAVE_HWLOC
 static void group_cores(struct cpu_map *map)
 {
@@ -99,11 +102,14 @@ struct cpu_map *cpu_map_open(void)
 	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX; cpu++)
 		map->core[cpu] = cpu;
 	group_cores(map);
+	map->claims = open("/dev/null", O_RDWR | O_CLOEXEC);
 	return map;
 }
 
 void cpu_map_close(struct cpu_map *map)
 {
+	if (map && map->claims >= 0)
+		close(map->claims);
 	free(map);
 }
 
@@ -118,33 +124,81 @@ static bool is_near(const char *near, unsigned cpu)
 	return false;
 }
 
-static unsigned drawbacks(const struct cpu_map *map, unsigned cpu, const char *near,
-			  const struct cpu_list *taken)
+static struct flock claim_on(unsigned cpu)
 {
-	unsigned users = 0, neighbours = 0;
-
-	for (size_t i = 0; i < taken->count; i++) {
-		users += taken->each[i] == cpu;
-		neighbours |= map->core[taken->each[i]] == map->core[cpu];
-	}
-	return users << 3 | neighbours << 2 | (unsigned)!is_near(near, cpu) << 1 | !map->core[cpu];
+	return (struct flock){ .l_type = F_WRLCK, .l_start = CLAIMS_OFFSET + cpu, .l_len = 1 };
 }
 
-unsigned cpu_choose(const struct cpu_map *map, const char *near, const struct cpu_list *taken)
+bool cpu_claim(const struct cpu_map *map, unsigned cpu)
+{
+	struct flock claim = claim_on(cpu);
+
+	return !fcntl(map->claims, F_OFD_SETLK, &claim);
+}
+
+static void list_claimed(const struct cpu_map *map, struct cpu_list *claimed)
+{
+	claimed->count = 0;
+	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX && claimed->count < CPU_LIST_MAX; cpu++) {
+		struct flock claim = claim_on(cpu);
+
+		if (mask_has(&map->allowed, cpu) && !fcntl(map->claims, F_OFD_GETLK, &claim) &&
+		    claim.l_type != F_UNLCK)
+			claimed->each[claimed->count++] = cpu;
+	}
+}
+
+static unsigned count_on(const struct cpu_list *list, unsigned cpu)
+{
+	unsigned count = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		count += list->each[i] == cpu;
+	return count;
+}
+
+static bool shares_core(const struct cpu_map *map, const struct cpu_list *list, unsigned cpu)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->each[i] <= CPU_NUMBER_MAX && map->core[list->each[i]] == map->core[cpu])
+			return true;
+	return false;
+}
+
+static unsigned best_cpu(const struct cpu_map *map, const char *near, const struct cpu_list *taken,
+			 const struct cpu_list *claimed)
 {
 	unsigned best = 0, fewest = UINT_MAX;
 
 	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX; cpu++) {
 		if (!mask_has(&map->allowed, cpu))
 			continue;
-		unsigned count = drawbacks(map, cpu, near, taken);
+		bool has_neighbour = shares_core(map, taken, cpu) || shares_core(map, claimed, cpu);
+		unsigned drawbacks = count_on(taken, cpu) << 4 | count_on(claimed, cpu) << 3 |
+				     (unsigned)has_neighbour << 2 |
+				     (unsigned)!is_near(near, cpu) << 1 | !map->core[cpu];
 
-		if (count < fewest) {
-			fewest = count;
+		if (drawbacks < fewest) {
+			fewest = drawbacks;
 			best = cpu;
 		}
 	}
 	return best;
+}
+
+unsigned cpu_choose(const struct cpu_map *map, const char *near, const struct cpu_list *taken)
+{
+	struct cpu_list claimed;
+
+	/* Another process may claim the same one at the same moment. */
+	for (int tries = 1;; tries++) {
+		list_claimed(map, &claimed);
+
+		unsigned cpu = best_cpu(map, near, taken, &claimed);
+
+		if (cpu_claim(map, cpu) || count_on(&claimed, cpu) || tries == CLAIM_TRIES)
+			return cpu;
+	}
 }
 
 static struct text mask_text(const struct cpu_mask *mask)

@@ -38,6 +38,12 @@ int status_worse(int a, int b)
 	return MAX(exit_status(a), exit_status(b));
 }
 
+int error_report(const struct error *err)
+{
+	complain("%s", err->text);
+	return exit_status(err->status);
+}
+
 void complain(const char *format, ...)
 {
 	char raw[2048], safe[4096];

@@ -4,17 +4,11 @@
 #include "cli/cli.h"
 #include "report/report.h"
 
-int cli_fail(const struct error *err)
-{
-	complain("%s", err->text);
-	return status_worse(err->status, STATUS_OK);
-}
-
 int cli_finish(int status)
 {
 	struct error err;
 
-	return report_flush(&err) ? status_worse(status, cli_fail(&err)) : status;
+	return report_flush(&err) ? status_worse(status, error_report(&err)) : status;
 }
 
 int cli_parse(const struct invocation *invocation, struct options *options,

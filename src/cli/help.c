@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "compat/compat.h"
 
 void help_overview(void)
 {
@@ -13,11 +14,12 @@ void help_overview(void)
 	     "\n"
 	     "Commands:");
 	for (const struct command *command = commands; command->name; command++)
-		if (command->summary)
-			printf("  %-27s %s\n",
-			       text_format("%s %s", command->name, command->operands).s,
-			       command->summary);
-	puts("\nfabperf COMMAND --help lists a command's options, and --version the libfabric in "
+		printf("  %-27s %s\n", text_format("%s %s", command->name, command->operands).s,
+		       command->summary);
+	fputs("\nWith the stock tools' flags and tables:", stdout);
+	for (size_t i = 0; stock_tools[i].name; i++)
+		printf("%s%s", i % 4 == 1 || !i ? "\n  " : "  ", stock_tools[i].name);
+	puts("\n\nfabperf COMMAND --help lists a command's options, and --version the libfabric in "
 	     "use.");
 }
 

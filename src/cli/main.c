@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "compat/compat.h"
 #include "fabric/library.h"
 #include "session/signals.h"
 
@@ -19,6 +20,8 @@ static int refuse_command(const char *typed)
 
 	for (const struct command *command = commands; command->name; command++)
 		suggestion_consider(&suggestion, command->name);
+	for (const struct stock_tool *tool = stock_tools; tool->name; tool++)
+		suggestion_consider(&suggestion, tool->name);
 	if (typed[0] == '-')
 		complain("a command must come before %s; see fabperf --help", typed);
 	else if (suggestion.best)
@@ -28,21 +31,25 @@ static int refuse_command(const char *typed)
 	return STATUS_USAGE;
 }
 
-static int run(const struct command *command, char *const *argv, char *const *arguments)
+static int run(char *const *argv, char *const *arguments)
 {
-	const struct invocation invocation = { command, argv, arguments, signals_open() };
+	const struct invocation invocation = { find_command(*arguments), argv, arguments,
+					       signals_open() };
+	front_end *stock = front_end_named(*arguments);
 
-	return command->run(&invocation);
+	if (stock)
+		return stock(argv, arguments, invocation.signals);
+	return invocation.command ? invocation.command->run(&invocation)
+				  : refuse_command(*arguments);
 }
 
 static int show_help(char *topic)
 {
 	static char flag[] = "--help";
-	const struct command *command = topic ? find_command(topic) : NULL;
 	char *const arguments[] = { topic, flag, NULL };
 
 	if (topic)
-		return command ? run(command, arguments, arguments) : refuse_command(topic);
+		return run(arguments, arguments);
 	help_overview();
 	return cli_finish(STATUS_OK);
 }
@@ -51,10 +58,10 @@ int main(int argc, char **argv)
 {
 	signals_reset();
 
-	const struct command *command = argc ? find_command(basename(argv[0])) : NULL;
+	front_end *stock = argc ? front_end_named(basename(argv[0])) : NULL;
 
-	if (command && !command->options) /* a link, named for a front end */
-		return run(command, argv, argv);
+	if (stock) /* this is a link, named for a stock tool */
+		return stock(argv, argv, signals_open());
 	if (argc < 2) {
 		complain("a command is needed, such as lat, bw or serve; see fabperf --help");
 		return STATUS_USAGE;
@@ -66,6 +73,5 @@ int main(int argc, char **argv)
 		       library_path());
 		return cli_finish(STATUS_OK);
 	}
-	command = find_command(argv[1]);
-	return command ? run(command, argv, argv + 1) : refuse_command(argv[1]);
+	return run(argv, argv + 1);
 }

@@ -17,7 +17,7 @@ static int measure(const struct invocation *invocation, enum test test)
 	    cli_take_host(&options, &operands, 0, &err) || spec_validate(&options.spec, &err) ||
 	    report_open(&report, &options, invocation->argv, &err) ||
 	    session_init(&session, &options.contact, invocation->signals, &err))
-		return cli_fail(&err);
+		return error_report(&err);
 
 	const struct observer observer = { report_result, report_interval,
 					   report.shows_progress ? report_progress : NULL,

@@ -24,18 +24,21 @@ int run_serve(const struct invocation *invocation)
 	options_init(&options, TEST_LAT);
 	if (cli_parse(invocation, &options, &operands, 0, &err) ||
 	    token_read(&token, options.contact.token_file, &err))
-		return cli_fail(&err);
+		return error_report(&err);
 	if (options.policy.once && options.policy.max_clients > 1) {
 		complain("give only one of --once and --max-clients");
 		return STATUS_USAGE;
 	}
+	options.policy.mapped_path = options.spec.mapped_path;
+	options.policy.mapped_offset = options.spec.mapped_offset;
+
 	int listener =
 		net_listen(options.policy.bind, AF_UNSPEC, (unsigned)options.contact.port, &err);
 	const struct service service = { options.policy, &token,
 					 .timeout_ns = options.contact.timeout_ns };
 
 	if (listener < 0)
-		return cli_fail(&err);
+		return error_report(&err);
 	announce(&options, &token, listener);
 	return server_run(&service, listener, invocation->signals, false);
 }

@@ -40,7 +40,7 @@ static int send_data(struct run *run, struct flow *flow, uint64_t index)
 
 	if (!slot)
 		return 0;
-	payload_numbered((uint8_t *)slot->buffer + flow->lane->shape.prefix, 0,
+	payload_numbered((uint8_t *)slot->buffer + flow->lane->shape.send_prefix, 0,
 			 run->pass.verify ? run->pass.size
 					  : MIN(run->pass.size, PAYLOAD_HEADER_BYTES),
 			 run->pass.first + index);

@@ -41,7 +41,8 @@ void engine_prepare(struct run *run)
 	run->initiates = spec_initiates(spec, run->is_client);
 	run->answers = spec_initiates(spec, !run->is_client);
 	run->is_plain = is_plain(run);
-	run->length = lane->shape.prefix + run->pass.size;
+	run->length = lane->shape.send_prefix + run->pass.size;
+	run->arrival_length = lane->shape.prefix + run->pass.size;
 	run->injects = lane_can_inject(lane, run->op, run->length) && spec->batch <= 1;
 	run->pattern = run->foreign_pattern ? run->foreign_pattern : payload_numbered;
 	run->note_bytes = run->foreign_pattern ? SIZE_MAX / 2 : run->pass.size == 1 ? 2 : 1;

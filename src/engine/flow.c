@@ -12,7 +12,7 @@ void flow_fill(struct run *run, struct flow *flow, uint64_t index)
 
 	if (!slot || op_is_atomic(run->op))
 		return;
-	uint8_t *payload = (uint8_t *)slot->buffer + flow->lane->shape.prefix;
+	uint8_t *payload = (uint8_t *)slot->buffer + flow->lane->shape.send_prefix;
 
 	/* A read that brought nothing must not pass on what the buffer held before. */
 	if (run->pass.verify && run->op == OP_READ)

@@ -17,9 +17,9 @@ static ssize_t say_last(struct greeting *greeting)
 		return -FI_EAGAIN;
 	const struct transfer note = { lane->tagged ? OP_TAGGED : OP_SEND, slot->scratch,
 				       lane->scratch_descriptor,
-				       .length = lane->shape.prefix + greeting->said_length };
+				       .length = lane->shape.send_prefix + greeting->said_length };
 
-	memcpy(slot->scratch + lane->shape.prefix, greeting->said, greeting->said_length);
+	memcpy(slot->scratch + lane->shape.send_prefix, greeting->said, greeting->said_length);
 	greeting->unfinished = slot;
 	return lane_start_flagged(lane, &note, slot, FI_TRANSMIT_COMPLETE);
 }

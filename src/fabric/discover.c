@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fabric/library.h"
+#include "fabric/quirks.h"
 
 /* No more than the operation needs: each extra one hides providers or selects a slower path. */
 static uint64_t capabilities(enum op op)
@@ -99,6 +100,7 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		.address_format = info->addr_format,
 		.max_size = MIN(info->ep_attr->max_msg_size, MESSAGE_BYTES_MAX),
 		.receive_queue = info->rx_attr->size,
+		.one_at_a_time = quirks_one_at_a_time(info, spec->op),
 	};
 
 	TEXT_COPY(offer.provider, info->fabric_attr->prov_name);

@@ -22,8 +22,10 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 		.cells = 1,
 	};
 	size_t longest = shape.prefix + MAX(layout->max_size, SCRATCH_BYTES);
+	bool on_receives_only = info->rx_attr->mode & ~info->tx_attr->mode & FI_MSG_PREFIX;
 	size_t footprint = spec->footprint / spec_total_lanes(spec) / 2;
 
+	shape.send_prefix = on_receives_only ? 0 : shape.prefix;
 	shape.cell_bytes =
 		round_up(longest, longest < PAGE_ALIGNMENT ? CACHE_LINE : PAGE_ALIGNMENT);
 	shape.scratch_bytes = round_up(shape.prefix + SCRATCH_BYTES, CACHE_LINE);

@@ -72,6 +72,8 @@ void library_prepare(const struct spec *spec, const struct address *near)
 		{ true, "FI_UNIVERSE_SIZE", { "16" } },
 		/* Over tcp, rxm would otherwise take 68 MiB for each lane. */
 		{ true, "FI_OFI_RXM_MSG_RX_SIZE", { "128" } },
+		/* Names travel over the control channel, so nothing else need listen. */
+		{ true, "FI_VERBS_DGRAM_USE_NAME_SERVER", { "0" } },
 		{ gid > 0, "FI_VERBS_GID_IDX", text_format("%d", gid) },
 	};
 

@@ -39,6 +39,7 @@ static void choose_cpus(struct path *path, struct cpu_list taken)
 		unsigned cpu = path->spec->cpus.count ? path->spec->cpus.each[thread]
 						      : cpu_choose(path->cpu_map, near, &taken);
 
+		cpu_claim(path->cpu_map, cpu);
 		path->cpus.each[thread] = cpu;
 		if (taken.count < CPU_LIST_MAX)
 			taken.each[taken.count++] = cpu;

@@ -103,10 +103,10 @@ ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length)
 		.op = lane->tagged ? OP_TAGGED : OP_SEND,
 		.buffer = slot->scratch,
 		.descriptor = lane->scratch_descriptor,
-		.length = lane->shape.prefix + length,
+		.length = lane->shape.send_prefix + length,
 	};
 
-	memcpy(slot->scratch + lane->shape.prefix, bytes, length);
+	memcpy(slot->scratch + lane->shape.send_prefix, bytes, length);
 	slot->confirms = 0;
 	if (lane_can_inject(lane, note.op, note.length))
 		return lane_inject(lane, note);

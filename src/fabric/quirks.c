@@ -78,6 +78,12 @@ bool quirks_writes_are_ordered(const struct fi_info *info, uint64_t size)
 	       info->ep_attr->max_order_waw_size >= size;
 }
 
+bool quirks_one_at_a_time(const struct fi_info *info, enum op op)
+{
+	return op_is_atomic(op) && strstr(info->fabric_attr->prov_name, "ofi_rxd") &&
+	       fi_version() < FI_VERSION(2, 5);
+}
+
 const char *quirks_atomic_fault(const struct fi_info *info)
 {
 	if (!strcmp(info->fabric_attr->prov_name, "verbs") && info->ep_attr->type == FI_EP_MSG &&

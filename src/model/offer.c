@@ -22,6 +22,8 @@ static json_t *offer_to_json(const struct offer *offer)
 	json_put_count(json, "rails", offer->rails);
 	json_put_count(json, "max_size", offer->max_size);
 	json_put_count(json, "receive_queue", offer->receive_queue);
+	if (offer->one_at_a_time)
+		json_object_set_new(json, "one_at_a_time", json_true());
 	return json;
 }
 
@@ -50,6 +52,7 @@ static struct offer offer_from_json(const json_t *json)
 		.rails = endpoint < 0 ? 0 : (uint32_t)json_count_at(json, "rails"),
 		.max_size = json_count_at(json, "max_size"),
 		.receive_queue = json_count_at(json, "receive_queue"),
+		.one_at_a_time = json_flag_at(json, "one_at_a_time"),
 	};
 
 	TEXT_COPY(offer.provider, json_text_at(json, "provider"));

@@ -3,6 +3,7 @@
 
 const char *const format_names[] = { "table", "json", "csv", NULL };
 static const char *const format_extensions[] = { "txt", "json", "csv", NULL };
+static const char *const allowance_names[] = { "none", "cuda", NULL };
 
 #define AT(field) offsetof(struct options, field)
 #define ROOM(field) sizeof(((struct options *)0)->field)
@@ -27,6 +28,11 @@ const struct option_def option_table[] = {
 	  .help = "the same for the server", .max = ROOM(spec.peer_source) },
 	{ "fabric", 0, "NAME", 0, AT(spec.fabric), &value_name,
 	  .help = "libfabric's name for the network", .max = ROOM(spec.fabric), .on_wire = true },
+	{ "multicast", 0, "GROUP", FOR_TESTS, AT(spec.multicast), &value_address,
+	  .help = "send datagrams to this group, which each server lane joins",
+	  .max = ROOM(spec.multicast), .on_wire = true },
+	{ "xrc", 0, NULL, 0, AT(spec.xrc), &value_flag, .help = "use verbs' XRC transport",
+	  .on_wire = true },
 
 	{ "size", 'S', "LIST", FOR_TESTS, AT(spec.sizes), &value_sizes,
 	  .help = "4k, 8,64k, 8..1M or all (default: 8,256,4k,64k,1M)", .heading = "Traffic" },
@@ -103,6 +109,18 @@ const struct option_def option_table[] = {
 	  .on_wire = true },
 	{ "region-per-lane", 0, NULL, FOR_TESTS, AT(spec.region_per_lane), &value_flag,
 	  .help = "register each lane's memory separately", .on_wire = true },
+	{ "on-demand", 0, NULL, FOR_TESTS, AT(spec.on_demand), &value_flag,
+	  .help = "register memory for on-demand paging (verbs)", .on_wire = true },
+	{ "mmap", 0, "FILE", FOR_TESTS | FOR_SERVE, AT(spec.mapped_path), &value_path,
+	  .help = "keep this end's buffers in a file, which is overwritten" },
+	{ "mmap-offset", 0, "SIZE", FOR_TESTS | FOR_SERVE, AT(spec.mapped_offset), &value_size,
+	  .help = "where in that file they start", .max = UINT64_C(1) << 62 },
+	{ "wants-mapped", 0, NULL, 0, AT(spec.wants_mapped), &value_flag,
+	  .help = "the server maps the file that it was given, if any", .on_wire = true },
+	{ "cuda", 0, "N", FOR_TESTS, AT(spec.cuda), &value_count,
+	  .help = "keep this end's buffers on that GPU", .max = 1023, .on_wire = true },
+	{ "peer-cuda", 0, "N", FOR_TESTS, AT(spec.peer_cuda), &value_count,
+	  .help = "the same for the server, which needs --allow cuda", .max = 1023 },
 
 	{ "bind", 0, "ADDR", FOR_SERVE, AT(policy.bind), &value_path,
 	  .help = "listen on this address only (default: all)", .heading = "Server" },
@@ -115,6 +133,8 @@ const struct option_def option_table[] = {
 	{ "max-clients", 0, "N", FOR_SERVE, AT(policy.max_clients), &value_count,
 	  .help = "clients served at once; others wait (default: 1)", .min = 1,
 	  .max = CLIENTS_MAX },
+	{ "allow", 0, "WHAT", FOR_SERVE, AT(policy.allowed), &value_choice,
+	  .help = "cuda: let clients use this host's GPUs", .choices = allowance_names },
 
 	{ "port", 'P', "N", FOR_ALL, AT(contact.port), &value_count,
 	  .help = "the server's TCP port (default: 14759)", .min = 1, .max = 65535,

@@ -76,8 +76,14 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 
 		layout->window = MIN(layout->window, MAX(affordable, MAX(needed, 2)));
 	}
-	if (spec->verify && spec->op == OP_CSWAP)
-		layout->window = 1; /* each swap depends on the one before */
+	if (limits->one_at_a_time && spec->window > 1)
+		return error_unsupported(err,
+					 "--window: in this libfabric, %s crashes with two %s "
+					 "operations in flight",
+					 limits->name, op_names[spec->op]);
+	/* Each checked swap depends on the one before. */
+	if (limits->one_at_a_time || (spec->verify && spec->op == OP_CSWAP))
+		layout->window = 1;
 	layout->receive_depth = layout->window * each + SPARE_RECEIVES;
 
 	/* A short message holds only the low bytes of its number. */

@@ -17,6 +17,7 @@ void spec_init(struct spec *spec, enum test test)
 	spec->endpoint = ENDPOINT_ANY;
 	spec->inject_limit = NOT_SET;
 	spec->traffic_class = NOT_SET;
+	spec->cuda = spec->peer_cuda = NOT_SET;
 }
 
 static size_t count_items(const char *list)
@@ -78,6 +79,8 @@ void spec_for_peer(const struct spec *spec, struct spec *peer)
 		TEXT_COPY(peer->domain, spec->peer_domain);
 	TEXT_COPY(peer->source, spec->peer_source);
 	peer->cpus = spec->peer_cpus;
+	peer->cuda = spec->peer_cuda;
+	peer->wants_mapped |= spec->mapped_path != NULL;
 }
 
 static int add_size(struct size_list *list, uint64_t bytes, bool swept, struct error *err)

@@ -252,7 +252,7 @@ json_t *agent_hear(struct agent *agent)
 
 	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
 	 */
-	if (message_is(message, "confirm"))
+	if (message_is(message, agent->foreign_pattern ? "finished" : "confirm"))
 		sweep_shm(agent->pid, true);
 	return message;
 }

@@ -106,7 +106,8 @@ static void turn(struct session *session, uint64_t until_ns)
 	if (waits[2].revents)
 		read_server(session);
 	if (waits[3].revents)
-		lose_connection(session, "closed the control connection");
+		lose_connection(session,
+				"closed the control connection (are its options the same?)");
 	if (clock_now_ns() < session->beat_at_ns)
 		return;
 	session->beat_at_ns = clock_now_ns() + session->beat_period_ns;

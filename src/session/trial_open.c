@@ -52,6 +52,7 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 
 		TEXT_COPY(trial->provider, ours->provider);
 		trial->endpoint = ours->endpoint;
+		limits->one_at_a_time |= ours->one_at_a_time || theirs->one_at_a_time;
 		limits->max_size = MIN(limits->max_size, MIN(ours->max_size, theirs->max_size));
 		limits->receive_queue =
 			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));

@@ -1,0 +1,16 @@
+#include "compat/compat.h"
+
+#include <string.h>
+
+const struct stock_tool stock_tools[] = {
+	{ "fi_pingpong", pingpong_main },
+	{ NULL, NULL },
+};
+
+front_end *front_end_named(const char *name)
+{
+	for (const struct stock_tool *tool = stock_tools; tool->name; tool++)
+		if (!strcmp(tool->name, name))
+			return tool->main;
+	return NULL;
+}

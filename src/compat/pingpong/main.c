@@ -1,0 +1,210 @@
+/* The stock sequence, for each size: sync, round trips, count. Then a farewell on the fabric. */
+#include "compat/compat.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "compat/pingpong.h"
+#include "report/report.h"
+
+#define FAREWELL_NS NS_PER_S
+
+static int expect(struct pingpong *run, const char *word, const char *what, struct error *err)
+{
+	int taken;
+
+	while ((taken = wire_take_word(&run->wire, word)) <= 0)
+		if (pingpong_read_on(run, taken, what, err))
+			return -1;
+	return 0;
+}
+
+static void start(struct pingpong *run, const struct pass *pass)
+{
+	struct session *session = &run->session;
+
+	*session->stall = '\0';
+	TEXT_APPEND(session->stall, "a message of %s did not come: ", size_text(pass->size).s);
+	if (run->trial.endpoint == ENDPOINT_DGRAM)
+		TEXT_APPEND(session->stall, "a datagram was lost (fabperf lat counts losses), or ");
+	TEXT_APPEND(session->stall,
+		    "the peer is frozen, or the data path is blocked; check that both "
+		    "ends have the same options, then firewalls and the MTU");
+	if (run->trial.largest_worked)
+		TEXT_APPEND(session->stall, " (the largest size that worked was %s)",
+			    size_text(run->trial.largest_worked).s);
+	session_ask(session, AT_CLIENT,
+		    json_pack("{ss so}", "type", "run", "pass", pass_to_json(pass)));
+}
+
+static int await(struct pingpong *run, const char *type, struct error *err)
+{
+	return session_await(&run->session, AT_CLIENT, type, UINT64_MAX, err) < 0 ? -1 : 0;
+}
+
+/* The peer's next message on the fabric follows our next word, so the loop must end first. */
+static int stop(struct pingpong *run, struct error *err)
+{
+	session_ask(&run->session, AT_CLIENT, message_new("stop"));
+	if (await(run, "run", err))
+		return -1;
+	return session_call(&run->session, AT_CLIENT,
+			    json_pack("{ss sb}", "type", "sample", "meter", true), err);
+}
+
+static int play_client(struct pingpong *run, const struct pass *pass, uint64_t *acknowledged,
+		       struct error *err)
+{
+	wire_put_word(&run->wire, "q");
+	if (expect(run, "a", "go-ahead", err))
+		return -1;
+	start(run, pass);
+	if (await(run, "finished", err) || stop(run, err))
+		return -1;
+	*acknowledged = pass->count;
+	wire_put_count(&run->wire, *acknowledged);
+	return expect(run, "cnt ok", "receipt for the count", err);
+}
+
+static int play_server(struct pingpong *run, const struct pass *pass, uint64_t *acknowledged,
+		       struct error *err)
+{
+	int taken;
+
+	if (expect(run, "q", "request for the next size", err))
+		return -1;
+	start(run, pass);
+	if (await(run, "started", err))
+		return -1;
+	wire_put_word(&run->wire, "a");
+	if (await(run, "finished", err))
+		return -1;
+	while ((taken = wire_take_count(&run->wire, acknowledged)) <= 0)
+		if (pingpong_read_on(run, taken, "count", err))
+			return -1;
+	if (stop(run, err))
+		return -1;
+	wire_put_word(&run->wire, "cnt ok");
+	return 0;
+}
+
+/* Takes over the result. The session calls its only end the client. */
+static void record(const struct pingpong *run, struct report *report, json_t *result)
+{
+	char heading[HEADING_MAX];
+	struct error ignored; /* only a streamed table can fail here */
+
+	caveats_add(&run->trial, result);
+	if (!run->is_client && json_at(result, "client")) {
+		json_object_set(result, "server", json_at(result, "client"));
+		json_object_del(result, "client");
+	}
+	if (run->flags.is_verbose && json_at(result, "settings") &&
+	    !json_array_size(json_at(report->document, "results"))) {
+		heading_format(result, heading, sizeof(heading));
+		fputs(heading, stderr);
+	}
+	report_result(report, result, &ignored);
+	json_decref(result);
+}
+
+static void print_row(const struct pingpong *run, size_t index, uint64_t acknowledged,
+		      const json_t *result)
+{
+	if (!index)
+		pingpong_print_titles();
+	pingpong_print_row(run->sizes.each[index].bytes, json_count_at(result, "iterations"),
+			   acknowledged, json_number_at(result, "seconds"));
+	fflush(stdout);
+}
+
+static int run_size(struct pingpong *run, size_t index, struct report *report, struct error *err)
+{
+	const struct spec *spec = run->trial.spec;
+	const struct pass pass = {
+		run->sizes.each[index].bytes,	   spec->iterations,	  .window = 1, .credit = 1,
+		.first = index * spec->iterations, .verify = spec->verify
+	};
+	json_t *result = account_begin(&run->trial, &pass);
+	uint64_t acknowledged = 0;
+
+	json_object_del(run->session.replies[CLIENT], "started");
+
+	int rc = (run->is_client ? play_client : play_server)(run, &pass, &acknowledged, err);
+
+	if (rc)
+		session_recover(&run->session);
+	if (session_reply(&run->session, CLIENT, "started"))
+		account_finish(&run->trial, &pass, result);
+	if (rc)
+		result_fail(result, err);
+	else
+		print_row(run, index, acknowledged, result);
+	run->trial.largest_worked = pass.size;
+	record(run, report, result);
+	return rc;
+}
+
+/* The figures are in by now, so a farewell that fails costs nothing. */
+static void say_farewell(struct pingpong *run)
+{
+	struct error ignored;
+
+	run->session.foreign_fd = -1;
+	session_ask(&run->session, AT_CLIENT,
+		    json_pack("{ss ss}", "type", "farewell", "words", "fin"));
+	if (session_await(&run->session, AT_CLIENT, "farewell", clock_now_ns() + FAREWELL_NS,
+			  &ignored) <= 0)
+		agent_reset(run->session.agent);
+}
+
+static int run_all(struct pingpong *run, struct report *report, struct error *err)
+{
+	if (pingpong_meet(run, err)) {
+		json_t *result = account_begin(&run->trial, NULL);
+
+		session_recover(&run->session);
+		if (run->wire.fd >= 0)
+			wire_put_word(&run->wire, WIRE_GIVE_UP);
+		result_fail(result, err);
+		record(run, report, result);
+		return -1;
+	}
+	for (size_t i = 0; i < run->sizes.count; i++)
+		if (run_size(run, i, report, err))
+			return -1;
+	say_farewell(run);
+	return 0;
+}
+
+int pingpong_main(char *const *argv, char *const *arguments, int signals)
+{
+	struct pingpong run = { .wire = { .fd = -1 } };
+	struct options *options = &run.flags.options;
+	struct report report;
+	struct error err;
+
+	if (pingpong_parse(&run.flags, arguments, &err))
+		return error_report(&err);
+	if (options->help) {
+		pingpong_help();
+		return report_flush(&err) ? error_report(&err) : STATUS_OK;
+	}
+	if (report_open(&report, options, argv, &err) ||
+	    session_init(&run.session, &options->contact, signals, &err))
+		return error_report(&err);
+	report.streams = false;
+	run.is_client = options->contact.host;
+	if (!run.is_client)
+		run.session.peer = text_format("the client");
+	run.trial =
+		(struct trial){ &run.session, &options->spec, .endpoint = options->spec.endpoint };
+
+	int status = run_all(&run, &report, &err) ? err.status : STATUS_OK;
+
+	if (run.wire.fd >= 0)
+		close(run.wire.fd);
+	session_close(&run.session, status, NULL);
+	return status_worse(status, report_close(&report));
+}
