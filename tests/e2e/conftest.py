@@ -1,0 +1,81 @@
+import os
+import platform
+import shutil
+import subprocess
+
+import pytest
+
+from guest import Guest
+from harness import BUILD, FABPERF, Network
+
+
+def pytest_sessionstart():
+    if not os.environ.get("FABPERF_ISOLATED"):
+        pytest.exit("run these through scripts/pytest, which keeps them off the real network", 2)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "guest" in item.fixturenames:
+            item.add_marker("verbs")
+    # The virtual machine takes CPU time even when idle, so it starts last.
+    items.sort(key=lambda item: "guest" in item.fixturenames)
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def need():
+    """need("nft", ...): skip without these programs, or fail in CI."""
+    def check(*programs):
+        for program in programs:
+            if not shutil.which(program):
+                unavailable(f"{program} is not installed")
+    return check
+
+
+@pytest.fixture
+def network():
+    network = Network()
+    yield network
+    network.close()
+    for name in os.listdir("/dev/shm"):  # which is this run's own
+        if os.path.isfile(f"/dev/shm/{name}"):
+            os.unlink(f"/dev/shm/{name}")
+
+
+@pytest.fixture
+def local(network):
+    """One host, with only loopback."""
+    return network.host("alone")
+
+
+@pytest.fixture
+def pair(network):
+    """Two hosts, 10.0.1.1 and 10.0.1.2, each with an eth0."""
+    client, server = network.host("node1"), network.host("node2")
+    network.link(client, server)
+    return client, server
+
+
+@pytest.fixture(scope="session")
+def libfabric_version():
+    words = subprocess.check_output([FABPERF, "--version"], text=True).split()
+    return tuple(int(part) for part in words[3].split("."))
+
+
+@pytest.fixture(scope="session")
+def strict():
+    """The environment in which libfabric finds the strict provider."""
+    return {"FI_PROVIDER_PATH": str(BUILD / "tests" / "providers")}
+
+
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory):
+    if platform.machine() != "x86_64" or not shutil.which("qemu-system-x86_64"):
+        unavailable("the soft-RoCE guest needs QEMU on x86-64")
+    guest = Guest(tmp_path_factory.mktemp("guest"))
+    yield guest
+    guest.close()

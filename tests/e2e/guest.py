@@ -1,0 +1,74 @@
+"""A virtual machine with two soft-RoCE devices, booted once and handed one script at a time."""
+
+import itertools
+import os
+import shlex
+
+from harness import FABPERF, ROOT, Output, Process, wait_until
+
+ADDRESS, SECOND_ADDRESS = "192.0.2.1", "198.51.100.1"  # of rxe0 and rxe1
+PATIENCE = 300
+
+# Each script runs in a process group of its own, which is killed after it.
+LOOP = r"""
+cd "$VG_OUT"; touch ready; set -m
+for ((n = 1; ; n++)); do
+    until [ -e $n.sh ]; do [ -e quit ] && exit; sleep 0.1; done
+    (cd /tmp; exec timeout 240 bash "$VG_OUT/$n.sh") >$n.out 2>$n.err </dev/null &
+    wait $!; status=$?
+    kill -KILL -- -$! 2>/dev/null
+    echo $status >$n.tmp; mv $n.tmp $n.status
+done
+"""
+
+PRELUDE = r"""
+fabperf() { "$FABPERF" "$@"; }
+wait_for_port() { until ss -Hltn "sport = :$1" | grep -q .; do sleep 0.2; done; }
+"""
+
+
+class Finished(Output):
+    def __init__(self, stem):
+        self.out, self.err, status = (stem.with_suffix(suffix).read_text(errors="replace")
+                                      for suffix in (".out", ".err", ".status"))
+        self.status = int(status)
+
+    def expect(self, status=0):
+        assert self.status == status, self
+        return self
+
+
+class Guest:
+    """It sees the host's files as they were at boot. `folder` is $VG_OUT, and shared both ways."""
+
+    def __init__(self, folder):
+        self.folder, self._numbers = folder, itertools.count(1)
+        self._machine = Process([ROOT / "tests" / "verbs-guest", LOOP],
+                                env={"VG_OUT": str(folder), "VG_PAIR": "1", "VG_TIMEOUT": "5400"})
+        self._wait_for(folder / "ready")
+
+    def _wait_for(self, path):
+        wait_until(lambda: path.exists() or self._machine.status is not None,
+                   f"the guest writes {path.name}", PATIENCE)
+        assert path.exists(), self._machine
+
+    def sh(self, script):
+        """Run bash as root, with $FABPERF, `fabperf` and `wait_for_port PORT` defined."""
+        stem = self.folder / str(next(self._numbers))
+        variables = {"FABPERF": FABPERF, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+        exports = "".join(f"export {name}={shlex.quote(value)}\n"
+                          for name, value in variables.items() if value)
+        stem.with_suffix(".new").write_text(exports + PRELUDE + script)
+        stem.with_suffix(".new").rename(stem.with_suffix(".sh"))
+        self._wait_for(stem.with_suffix(".status"))
+        return Finished(stem)
+
+    def measure(self, arguments, status=0):
+        return self.sh(f"fabperf {arguments} --timeout 60 --format json").expect(status)
+
+    def close(self):
+        (self.folder / "quit").touch()
+        try:
+            self._machine.wait()
+        finally:
+            self._machine.end()

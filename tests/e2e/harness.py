@@ -1,0 +1,227 @@
+"""Real processes on hosts made of network namespaces. scripts/pytest provides the outer one."""
+
+import itertools
+import json
+import os
+import pathlib
+import signal
+import subprocess
+import tempfile
+import time
+
+import jsonschema
+
+ROOT = pathlib.Path(__file__).resolve().parents[2]
+BUILD = pathlib.Path(os.environ.get("FABPERF_BUILD", ROOT / "build")).resolve()
+FABPERF = str(BUILD / "fabperf")
+PORT = 14759
+PATIENCE = 60  # seconds; only a hang comes near it
+
+_schema = jsonschema.Draft202012Validator(
+    json.loads((ROOT / "docs" / "result.schema.json").read_text()))
+
+
+def load_document(text):
+    """Every result file that a test reads goes through here, and so through the schema."""
+    document = json.loads(text)
+    _schema.validate(document)
+    return document
+
+
+def wait_until(condition, what, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+    return value
+
+
+def read_proc(pid, name):
+    try:
+        return pathlib.Path(f"/proc/{pid}/{name}").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def is_alive(pid):
+    stat = read_proc(pid, "stat")
+    return bool(stat) and ") Z " not in stat
+
+
+def descendants(pid):
+    children = [int(word) for word in read_proc(pid, f"task/{pid}/children").split()]
+    return children + [below for child in children for below in descendants(child)]
+
+
+def cpu_seconds(pid):
+    fields = read_proc(pid, "stat").rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK") if fields else 0
+
+
+def resident_kib(pid):
+    return int(read_proc(pid, "status").partition("VmRSS:")[2].split()[0])
+
+
+class Output:
+    """What a command printed. Subclasses provide `out`, `err` and `status`."""
+
+    @property
+    def document(self):
+        return load_document(self.out)
+
+    @property
+    def results(self):
+        return self.document["results"]
+
+    @property
+    def result(self):
+        (only,) = self.results
+        return only
+
+    def __repr__(self):
+        return f"<status {self.status}\n--- out\n{self.out[-3000:]}\n--- err\n{self.err[-3000:]}>"
+
+
+class Process(Output):
+    """A command in a session of its own, so that its whole family can be found and ended."""
+
+    def __init__(self, command, env=None, stdout=None, **options):
+        self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
+        self._popen = subprocess.Popen(
+            [str(word) for word in command], stdin=subprocess.DEVNULL,
+            stdout=stdout or self._out, stderr=self._err, start_new_session=True,
+            env={**os.environ, **(env or {})}, **options)
+        self.pid = self._popen.pid
+
+    @staticmethod
+    def _text(file):
+        size = os.fstat(file.fileno()).st_size
+        return os.pread(file.fileno(), size, 0).decode(errors="replace")
+
+    out = property(lambda self: self._text(self._out))
+    err = property(lambda self: self._text(self._err))
+    status = property(lambda self: self._popen.poll())
+
+    def wait(self, seconds=PATIENCE):
+        wait_until(lambda: self.status is not None, f"{self._popen.args} exits", seconds)
+        assert "Sanitizer" not in self.err and "runtime error:" not in self.err, self
+        return self
+
+    def expect(self, status=0, seconds=PATIENCE):
+        assert self.wait(seconds).status == status, self
+        return self
+
+    def wait_for(self, text):
+        wait_until(lambda: text in self.out + self.err or self.status is not None,
+                   f"it prints {text!r}")
+        assert text in self.out + self.err, self
+        return self
+
+    def family(self):
+        """Every live process of its session, also those whose parent has died."""
+        pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+        return [pid for pid in pids if is_alive(pid)
+                and read_proc(pid, "stat").rpartition(")")[2].split()[3:4] == [str(self.pid)]]
+
+    def workers(self):
+        return [pid for pid in descendants(self.pid)
+                if read_proc(pid, "comm").strip() == "fabperf-worker"]
+
+    def signal(self, number):
+        os.kill(self.pid, number)
+
+    def signal_all(self, number):
+        for pid in self.family():
+            try:
+                os.kill(pid, number)
+            except ProcessLookupError:
+                pass
+
+    def end(self):
+        self.signal_all(signal.SIGKILL)
+        self._popen.wait()
+        self._out.close()
+        self._err.close()
+
+
+class Host:
+    """A network namespace with a host name of its own, and loopback up."""
+
+    def __init__(self, name):
+        self.name, self.address, self.processes = name, "127.0.0.1", []
+        self._holder = Process(["unshare", "--net", "--uts", "sh", "-c",
+                                'ip link set lo up && hostname "$0" && echo up && exec sleep 7200',
+                                name]).wait_for("up")
+        self.pid = self._holder.pid
+        self.enter = ["nsenter", "--target", str(self.pid), "--net", "--uts"]
+
+    def spawn(self, *command, **options):
+        self.processes.append(Process(self.enter + list(command), **options))
+        return self.processes[-1]
+
+    def sh(self, script):
+        return subprocess.run(self.enter + ["sh", "-ec", script], check=True, text=True,
+                              stdout=subprocess.PIPE, timeout=PATIENCE).stdout
+
+    def start(self, *arguments, **options):
+        """Start fabperf. The first argument may hold several, split at spaces."""
+        return self.spawn(FABPERF, *arguments[0].split(), *arguments[1:], **options)
+
+    def run(self, *arguments, **options):
+        return self.start(*arguments, **options).wait()
+
+    def measure(self, *arguments, status=0, **options):
+        """Run fabperf for JSON, and demand an exit status."""
+        return self.start(*arguments, "--format", "json", **options).expect(status)
+
+    def serve(self, arguments="", **options):
+        return self.start(f"serve {arguments}", **options).wait_for("listening")
+
+    def wait_for_port(self, port):
+        wait_until(lambda: self.sh(f"ss -Hltn sport = :{port}"), f"port {port} is open")
+
+    def shape(self, device, rate, burst="32kb"):
+        """Limit what leaves through a device. The queue is long enough to drop nothing."""
+        self.sh(f"tc qdisc replace dev {device} root tbf rate {rate} burst {burst} limit 16mb")
+
+    def drop(self, match):
+        """Discard the arriving packets that an nftables expression matches."""
+        self.sh("nft add table inet test;"
+                "nft 'add chain inet test input { type filter hook input priority 0; }';"
+                f"nft 'add rule inet test input {match} drop'")
+
+    def drop_nothing(self):
+        self.sh("nft flush ruleset")
+
+    def counters(self, device):
+        return json.loads(self.sh(f"ip -json -statistics link show {device}"))[0]["stats64"]
+
+    def close(self):
+        for process in self.processes + [self._holder]:
+            process.end()
+
+
+class Network:
+    def __init__(self):
+        self.hosts, self._subnets = [], itertools.count(1)
+
+    def host(self, name):
+        self.hosts.append(Host(name))
+        return self.hosts[-1]
+
+    def link(self, a, b, device="eth0", mtu=1500):
+        """Join two hosts on a new subnet, N from 1: 10.0.N.1 and .2, and fd00:N::1 and ::2."""
+        subnet = next(self._subnets)
+        a.sh(f"ip link add {device} mtu {mtu} type veth peer {device} mtu {mtu} netns {b.pid}")
+        for number, host in enumerate((a, b), 1):
+            host.sh(f"ip addr add 10.0.{subnet}.{number}/24 dev {device};"
+                    f"ip addr add fd00:{subnet}::{number}/64 dev {device} nodad;"
+                    f"ip link set {device} addrgenmode none up")
+            if host.address == "127.0.0.1":
+                host.address = f"10.0.{subnet}.{number}"
+        for host in (a, b):
+            wait_until(lambda: "state UP" in host.sh(f"ip link show {device}"), "the link is up")
+
+    def close(self):
+        for host in self.hosts:
+            host.close()
