@@ -24,6 +24,7 @@ include src/fabric/files.am
 include src/engine/files.am
 include src/session/files.am
 include src/report/files.am
+include src/cluster/files.am
 include src/compat/files.am
 include src/cli/files.am
 include tests/files.am

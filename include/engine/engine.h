@@ -48,6 +48,7 @@ struct run {
 	struct clock clock;
 	const atomic_bool *stop;
 	struct histogram *histogram;
+	uint64_t *samples; /* or NULL */
 	struct flow *flows;
 	struct lane **lanes; /* the flows' lanes again */
 	size_t count;

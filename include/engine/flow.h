@@ -66,6 +66,9 @@ uint64_t flow_due_by(const struct run *run, const struct flow *flow, uint64_t no
 /* Nothing moved. Under --wait block, sleep until something may, or until the tick `wake_at`. */
 void run_idle(const struct run *run, uint64_t wake_at);
 
+/* Record a round trip outside the plain loops. */
+void run_record(struct run *run, uint64_t ticks);
+
 ALWAYS_INLINE bool run_stopped(const struct run *run)
 {
 	return unlikely(atomic_load_explicit(run->stop, memory_order_relaxed));

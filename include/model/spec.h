@@ -58,6 +58,7 @@ struct spec {
 
 	uint64_t iterations, duration_ns, interval_ns;
 	bool forever;
+	bool keeps_samples; /* the first lane's round trips, in order, on the board */
 	struct warmup warmup;
 
 	bool bidirectional, reverse;

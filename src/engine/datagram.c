@@ -118,7 +118,7 @@ static void take_answer(struct run *run, struct flow *flow, uint64_t index)
 		return;
 	uint64_t ticks = now - flow->datagram.ping_started[index % PINGS_REMEMBERED];
 
-	histogram_record(run->histogram, clock_ns_in(&run->clock, ticks));
+	run_record(run, ticks);
 	flow->confirmed++;
 	tally_publish(flow->tally, now, flow->sent, flow->confirmed, flow->sent - flow->confirmed);
 	set_patience(run, flow, 4 * ticks, now);

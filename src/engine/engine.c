@@ -12,8 +12,8 @@ static bool is_plain(const struct run *run)
 {
 	const struct spec *spec = run->spec;
 
-	return !run->pass.verify && !spec->poll_memory && !spec_is_paced(spec) && !spec->gap_ns &&
-	       spec->wait == WAIT_POLL && !spec->footprint && spec->batch <= 1 &&
+	return !run->pass.verify && !run->samples && !spec->poll_memory && !spec_is_paced(spec) &&
+	       !spec->gap_ns && spec->wait == WAIT_POLL && !spec->footprint && spec->batch <= 1 &&
 	       spec->signal_every <= 1;
 }
 

@@ -151,6 +151,15 @@ uint64_t flow_due_by(const struct run *run, const struct flow *flow, uint64_t no
 	return ((uint64_t)MIN(periods, 0x1p62) / burst + 1) * burst;
 }
 
+void run_record(struct run *run, uint64_t ticks)
+{
+	uint64_t ns = clock_ns_in(&run->clock, ticks);
+
+	if (run->samples && run->histogram->count < SAMPLES_MAX)
+		run->samples[run->histogram->count] = ns;
+	histogram_record(run->histogram, ns);
+}
+
 void run_idle(const struct run *run, uint64_t wake_at)
 {
 	if (run->spec->wait != WAIT_BLOCK)

@@ -128,10 +128,11 @@ ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant 
 		start = next_start;
 		end = run_now(run);
 		done++;
-		if (v.plain)
-			unrecorded = true;
-		else
-			record(run, flow, start, end, done);
+		unrecorded = v.plain;
+		if (!v.plain) {
+			run_record(run, end - start);
+			tally_publish(flow->tally, end, done, done, 0);
+		}
 	}
 	if (unrecorded)
 		record(run, flow, start, end, done);
@@ -151,7 +152,7 @@ static void record_answer(struct run *run, struct flow *flow, uint64_t *previous
 	} else {
 		uint64_t span = now - flow->start;
 
-		histogram_record(run->histogram, clock_ns_in(&run->clock, now - *previous));
+		run_record(run, now - *previous);
 		tally_publish(flow->tally, now + (done > 1 ? span / (done - 1) : 0), done, done, 0);
 	}
 	*previous = now;

@@ -57,6 +57,8 @@ const struct option_def option_table[] = {
 	  .help = "run until interrupted" },
 	{ "interval", 0, "TIME", FOR_TESTS, AT(spec.interval_ns), &value_time,
 	  .help = "also report each period of this length", .min = 10 * NS_PER_MS, .max = YEAR_NS },
+	{ "keep-samples", 0, NULL, 0, AT(spec.keeps_samples), &value_flag,
+	  .help = "keep each round trip's time", .on_wire = true },
 	{ "warmup", 0, "N|TIME", FOR_TESTS, AT(spec.warmup), &value_warmup,
 	  .help = "uncounted traffic before each size (default: 50 ms)" },
 	{ "rate", 0, "RATE", FOR_TESTS, AT(spec.rate), &value_rate,

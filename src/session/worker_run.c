@@ -91,6 +91,8 @@ static void share_out(struct crew *crew, const struct pass *pass)
 			.clock = worker->clock,
 			.stop = &worker->board->stop,
 			.histogram = &worker->board->histograms[thread],
+			.samples = worker->spec.keeps_samples && !thread ? worker->board->samples
+									 : NULL,
 			.flows = &crew->flows[next],
 			.lanes = &crew->lanes[next],
 			.foreign_pattern = worker->foreign_pattern,
