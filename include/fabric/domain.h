@@ -13,12 +13,13 @@ struct domain {
 	const struct spec *spec;
 	struct fi_info *info;
 	struct shape shape;
+	struct memory_source *source; /* of the payload */
 	size_t lanes;
 	bool is_client;
 
 	struct fid_fabric *fabric;
 	struct fid_domain *handle;
-	struct fid_eq *events;	  /* msg only */
+	struct fid_eq *events;	  /* for connections and multicast */
 	struct fid_pep *listener; /* msg, at the server */
 	struct fid_ep *shared_receiver;
 	struct memory memory[REGION_KINDS];
@@ -42,6 +43,11 @@ static inline bool domain_demands(const struct domain *domain, int memory_mode)
 static inline bool domain_is_connected(const struct domain *domain)
 {
 	return domain->info->ep_attr->type == FI_EP_MSG;
+}
+
+static inline bool domain_joins_group(const struct domain *domain)
+{
+	return *domain->spec->multicast && !domain->is_client;
 }
 
 /* Close any libfabric object that may not have been opened. */

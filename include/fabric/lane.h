@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rdma/fabric.h>
+#include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 
 #include "model/plan.h"
@@ -68,6 +69,7 @@ struct lane {
 	struct domain *domain;
 	const struct fi_info *info;
 	struct fid_av *addresses;
+	struct fid_mc *group;
 	struct fid_mr *regions[2]; /* its own, where it does not share the domain's */
 	struct fid_mr *payload_region;
 	uint64_t region_offset; /* of `out`, in that region */
@@ -97,6 +99,9 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err);
 
 /* Open the endpoint that `info` describes, register memory and post the receives. */
 int lane_start(struct lane *lane, struct fi_info *info, struct error *err);
+
+/* The same for a lane that receives multicast. Its name is then the group's, with its own port. */
+int lane_start_in_group(struct lane *lane, struct error *err);
 void lane_close(struct lane *lane);
 
 int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err);

@@ -18,6 +18,7 @@ struct path {
 	struct address addresses[RAILS_MAX];
 	struct cpu_map *cpu_map;
 	struct cpu_list cpus; /* one for each thread */
+	struct memory_source source;
 	struct domain *domains;
 	struct lane *lanes;
 };
@@ -26,6 +27,9 @@ struct path {
 int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
 	      uint64_t max_memory, struct error *err);
 void path_close(struct path *path);
+
+/* Make the calling thread the one with this number: pin it, and give it the GPU. */
+int path_enter(const struct path *path, size_t thread, struct error *err);
 
 /* What a result records of this end: host, library, CPUs, pages and devices. */
 json_t *path_describe(const struct path *path);

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "engine/engine.h"
 #include "engine/greeting.h"
 #include "fabric/path.h"
@@ -28,6 +30,7 @@ struct worker {
 
 	enum stage stage;
 	struct spec spec;
+	char mapped_path[PATH_MAX];
 	struct catalog catalog;
 	struct path path;
 	struct greeting *greetings;

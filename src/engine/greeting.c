@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "fabric/domain.h"
 #include "fabric/post.h"
 
 #define REPEAT_NS (50 * NS_PER_MS)
@@ -57,7 +58,8 @@ static void take(struct greeting *greeting, const struct fi_cq_data_entry *entry
 	if (slot->receives && !greeting->heard_length && entry->len > lane->shape.prefix) {
 		greeting->heard_length =
 			MIN(entry->len - lane->shape.prefix, sizeof(greeting->heard));
-		memcpy(greeting->heard, slot->buffer + lane->shape.prefix, greeting->heard_length);
+		memory_read(&lane->domain->memory[REGION_PAYLOAD], greeting->heard,
+			    slot->buffer + lane->shape.prefix, greeting->heard_length);
 	}
 }
 

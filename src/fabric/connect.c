@@ -1,7 +1,7 @@
 /* Tying a lane to its peer: names, connections and memory keys. */
 #include "fabric/lane.h"
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
@@ -135,6 +135,45 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 	int rc = fi_av_insert(lane->addresses, name.bytes, 1, &lane->peer, 0, NULL);
 
 	return rc == 1 ? 0 : connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
+}
+
+static int join_group(struct lane *lane, const struct sockaddr_in *group)
+{
+	struct fi_eq_err_entry outcome = { 0 };
+	uint32_t event;
+	ssize_t rc = fi_join(lane->endpoint, group, 0, &lane->group, NULL);
+
+	/* udp reports a failure as an ordinary event that is as long as an error's. */
+	rc = rc ? rc : fi_eq_sread(lane->domain->events, &event, &outcome, sizeof(outcome), -1, 0);
+	if (rc == -FI_EAVAIL)
+		rc = fi_eq_readerr(lane->domain->events, &outcome, 0);
+	return rc < 0 ? (int)rc : -abs(outcome.err);
+}
+
+int lane_start_in_group(struct lane *lane, struct error *err)
+{
+	const char *name = lane->domain->spec->multicast;
+	struct sockaddr_in group = { .sin_family = AF_INET };
+	struct fi_info *info = fi_dupinfo(lane->info);
+
+	if (!info)
+		return error_no_memory(err);
+	inet_pton(AF_INET, name, &group.sin_addr);
+	memcpy(info->src_addr, &group, MIN(sizeof(group), info->src_addrlen));
+
+	int rc = lane_start(lane, info, err);
+
+	fi_freeinfo(info);
+	if (rc)
+		return -1;
+	rc = join_group(lane, &group);
+	if (rc == -FI_ENODEV)
+		return error_set(
+			err,
+			"cannot join the group %s, since no route leads to it; add one with "
+			"ip route add %s dev %s",
+			name, name, lane->info->domain_attr->name);
+	return rc ? library_fail(err, lane->info, "join the multicast group", rc) : 0;
 }
 
 int lane_grant_access(const struct lane *lane, struct lane_access *access, struct error *err)

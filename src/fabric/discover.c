@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/cuda.h"
 #include "fabric/library.h"
 #include "fabric/quirks.h"
 
@@ -32,7 +33,8 @@ static struct fi_info *ask(const struct spec *spec, enum endpoint endpoint)
 
 	if (!hints)
 		return NULL;
-	hints->caps = capabilities(op);
+	hints->caps = capabilities(op) | (*spec->multicast ? FI_MULTICAST : 0) |
+		      (spec->cuda != NOT_SET ? FI_HMEM : 0);
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
 	if (endpoint == ENDPOINT_DGRAM)
 		hints->mode |= FI_MSG_PREFIX;
@@ -90,6 +92,18 @@ static bool has_source(const struct spec *spec, const struct fi_info *info,
 	return address_equal(&source, address);
 }
 
+static bool suits(const struct spec *spec, const struct offer *offer)
+{
+	bool is_xrc = strstr(offer->domain, "-xrc");
+
+	if (*spec->multicast && offer->address.family != AF_INET)
+		return false;
+	if (spec->cuda != NOT_SET && offer->endpoint == ENDPOINT_DGRAM)
+		return false;
+	/* Only rxm can connect XRC endpoints. */
+	return is_xrc == spec->xrc && (!is_xrc || offer->endpoint == ENDPOINT_RDM);
+}
+
 static void consider(struct catalog *catalog, const struct spec *spec, const struct address *near,
 		     const struct fi_info *info, enum endpoint endpoint)
 {
@@ -110,6 +124,8 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		return;
 	struct device device = match_device(info, &catalog->ports, &offer.address);
 
+	if (!suits(spec, &offer))
+		return;
 	offer.is_near = address_equal(&offer.address, near);
 	offer.rails = match_rails(spec->domain, offer.domain, &device, &offer.address);
 	if (!offer.rails || (device.port && !device.active) ||
@@ -167,6 +183,8 @@ int catalog_open(struct catalog *catalog, const struct spec *spec, const struct 
 {
 	memset(catalog, 0, sizeof(*catalog));
 	library_prepare(spec, near);
+	if (spec->cuda != NOT_SET && cuda_check(spec->cuda, err))
+		return -1;
 	rdma_ports_read(&catalog->ports);
 	TEXT_COPY(catalog->offers.libfabric, library_version().s);
 

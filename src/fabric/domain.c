@@ -26,9 +26,15 @@ int domain_register(struct domain *domain, enum region_kind kind, void *base, si
 		.requested_key = ++domain->next_key,
 	};
 	bool is_target = attributes.access & (FI_REMOTE_READ | FI_REMOTE_WRITE);
+	const struct cuda *cuda = domain->memory[kind].cuda;
 
-	if (!is_target && !domain_demands(domain, FI_MR_LOCAL))
+	if (!is_target && !cuda && !domain_demands(domain, FI_MR_LOCAL))
 		return 0;
+	if (cuda) {
+		attributes.iface = FI_HMEM_CUDA;
+		attributes.device.cuda = cuda_device(cuda);
+	}
+	size_t pinned_before = domain->spec->on_demand ? memory_pinned_bytes() : 0;
 	int rc = fi_mr_regattr(domain->handle, &attributes, 0, region);
 
 	if (!rc && domain_demands(domain, FI_MR_ENDPOINT)) {
@@ -38,16 +44,23 @@ int domain_register(struct domain *domain, enum region_kind kind, void *base, si
 	if (rc)
 		return library_fail(err, domain->info,
 				    text_format("register %s", memory_text(bytes).s).s, rc);
+
+	/* Where the device cannot page on demand, verbs pins the memory without a word. */
+	if (domain->spec->on_demand && memory_pinned_bytes() >= pinned_before + bytes)
+		return error_unsupported(err, "--on-demand: %s cannot page on demand",
+					 domain->info->domain_attr->name);
 	return 0;
 }
 
 static int open_memory(struct domain *domain, _Atomic uint64_t *progress, struct error *err)
 {
+	struct memory_source plain = { .pages = PAGES_SMALL };
+
 	if (memory_open(&domain->memory[REGION_PAYLOAD],
-			domain->lanes * 2 * domain->shape.area_bytes, domain->spec->pages, progress,
+			domain->lanes * 2 * domain->shape.area_bytes, domain->source, progress,
 			err) ||
 	    memory_open(&domain->memory[REGION_CONTROL],
-			domain->lanes * domain->shape.control_bytes, PAGES_SMALL, progress, err))
+			domain->lanes * domain->shape.control_bytes, &plain, progress, err))
 		return -1;
 	if (domain->spec->region_per_lane || domain_demands(domain, FI_MR_ENDPOINT))
 		return 0;
@@ -58,12 +71,12 @@ static int open_memory(struct domain *domain, _Atomic uint64_t *progress, struct
 	return 0;
 }
 
-static int open_connection_manager(struct domain *domain, struct error *err)
+static int open_events(struct domain *domain, struct error *err)
 {
 	struct fi_eq_attr attributes = { .wait_obj = FI_WAIT_UNSPEC };
 	int rc = fi_eq_open(domain->fabric, &attributes, &domain->events, NULL);
 
-	if (!rc && !domain->is_client) {
+	if (!rc && domain_is_connected(domain) && !domain->is_client) {
 		rc = fi_passive_ep(domain->fabric, domain->info, &domain->listener, NULL);
 		rc = rc ? rc : fi_pep_bind(domain->listener, &domain->events->fid, 0);
 		rc = rc ? rc : fi_listen(domain->listener);
@@ -96,7 +109,7 @@ int domain_open(struct domain *domain, _Atomic uint64_t *progress, struct error 
 	if (rc)
 		return library_fail(err, domain->info,
 				    text_format("open %s", domain->info->domain_attr->name).s, rc);
-	if (domain_is_connected(domain) && open_connection_manager(domain, err))
+	if ((domain_is_connected(domain) || domain_joins_group(domain)) && open_events(domain, err))
 		return -1;
 	if (domain->spec->shared_receive && open_shared_receiver(domain, err))
 		return -1;

@@ -1,5 +1,4 @@
-/* libfabric says only "No data available". This finds the cause by relaxing one demand at a time.
- */
+/* libfabric says only "No data available". This finds out why, one demand at a time. */
 #include "fabric/discover.h"
 
 #include <stdlib.h>
@@ -199,10 +198,24 @@ static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, con
 				 why, *list ? list : "none");
 }
 
+static const char *unusual_demand(const struct spec *spec)
+{
+	if (spec->cuda != NOT_SET)
+		return "--cuda (GPU memory, FI_HMEM)";
+	if (*spec->multicast)
+		return "--multicast over IPv4";
+	if (spec->xrc)
+		return "XRC";
+	if (spec->shared_receive)
+		return "--shared-receive";
+	return spec->traffic_class != NOT_SET ? "--traffic-class" : "writes with remote CQ data";
+}
+
 void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, struct error *err)
 {
 	const char *provider = *spec->provider ? spec->provider : "libfabric";
-	enum endpoint endpoint = spec->endpoint == ENDPOINT_ANY ? ENDPOINT_RDM : spec->endpoint;
+	enum endpoint usual = *spec->multicast ? ENDPOINT_DGRAM : ENDPOINT_RDM;
+	enum endpoint endpoint = spec->endpoint == ENDPOINT_ANY ? usual : spec->endpoint;
 
 	if (explain_endpoint(spec, endpoint, provider, ports, err) ||
 	    explain_device(spec, endpoint, provider, ports, err))
@@ -216,8 +229,5 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 			       spec->fabric);
 	else
 		error_describe(err, STATUS_UNSUPPORTED, "%s cannot do %s on %s endpoints", provider,
-			       spec->shared_receive		? "--shared-receive"
-			       : spec->traffic_class != NOT_SET ? "--traffic-class"
-								: "writes with remote CQ data",
-			       endpoint_names[endpoint]);
+			       unusual_demand(spec), endpoint_names[endpoint]);
 }

@@ -71,7 +71,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	*lane = (struct lane){
 		.peer = FI_ADDR_UNSPEC,
 		.receive_bytes = op_is_message(spec->op) ? shape->cell_bytes : shape->scratch_bytes,
-		.inject_below = inject_limit ? inject_limit + 1 : 0,
+		.inject_below = inject_limit && spec->cuda == NOT_SET ? inject_limit + 1 : 0,
 		.tagged = spec->op == OP_TAGGED,
 		.writes_take_receives =
 			(domain->info->mode | domain->info->rx_attr->mode) & FI_RX_CQ_DATA,
@@ -105,9 +105,9 @@ static int open_endpoint(struct lane *lane, struct fi_info *info)
 	if (domain->shared_receiver)
 		info->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
 	rc = fi_endpoint(domain->handle, info, &lane->endpoint, NULL);
-	if (domain_is_connected(domain)) {
+	if (domain->events)
 		rc = rc ? rc : fi_ep_bind(lane->endpoint, &domain->events->fid, 0);
-	} else {
+	if (!domain_is_connected(domain)) {
 		rc = rc ? rc : fi_av_open(domain->handle, &table, &lane->addresses, NULL);
 		rc = rc ? rc : fi_ep_bind(lane->endpoint, &lane->addresses->fid, 0);
 	}
@@ -193,6 +193,7 @@ void lane_close(struct lane *lane)
 {
 	if (lane->remote.key_is_mapped)
 		fi_mr_unmap_key(lane->domain->handle, lane->remote.key);
+	CLOSE_OBJECT(lane->group);
 	CLOSE_OBJECT(lane->endpoint);
 	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
 		CLOSE_OBJECT(lane->regions[kind]);

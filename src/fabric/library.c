@@ -74,6 +74,8 @@ void library_prepare(const struct spec *spec, const struct address *near)
 		{ true, "FI_OFI_RXM_MSG_RX_SIZE", { "128" } },
 		/* Names travel over the control channel, so nothing else need listen. */
 		{ true, "FI_VERBS_DGRAM_USE_NAME_SERVER", { "0" } },
+		{ spec->on_demand, "FI_VERBS_USE_ODP", { "1" } },
+		{ spec->xrc, "FI_VERBS_PREFER_XRC", { "1" } },
 		{ gid > 0, "FI_VERBS_GID_IDX", text_format("%d", gid) },
 	};
 
@@ -86,7 +88,7 @@ void library_prepare(const struct spec *spec, const struct address *near)
 
 bool library_can_keep_settings(const json_t *earlier, const json_t *spec)
 {
-	static const char *const keys[] = { "provider", "domain", "source" };
+	static const char *const keys[] = { "provider", "domain", "source", "on-demand", "xrc" };
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
 		if (strcmp(json_text_at(earlier, keys[i]), json_text_at(spec, keys[i])) != 0)

@@ -1,10 +1,14 @@
 #include "fabric/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -67,15 +71,61 @@ static int map(struct memory *memory, size_t whole_pages, enum pages pages, stru
 	return 0;
 }
 
-int memory_open(struct memory *memory, size_t bytes, enum pages pages, _Atomic uint64_t *progress,
-		struct error *err)
+static int map_file(struct memory *memory, int fd, struct memory_source *source, struct error *err)
 {
-	*memory = (struct memory){ .bytes = bytes, .page_bytes = page_bytes_for(pages) };
+	struct statfs system;
+	struct stat file;
+
+	if (fstat(fd, &file) || fstatfs(fd, &system))
+		return error_set(err, "--mmap: cannot read %s: %s", source->path, strerror(errno));
+	if (system.f_type == HUGETLBFS_MAGIC)
+		memory->page_bytes = (size_t)system.f_bsize;
+	size_t bytes = round_up(memory->bytes, memory->page_bytes);
+
+	if (source->offset % memory->page_bytes)
+		return error_set(err, "--mmap-offset must be a multiple of %s",
+				 size_text(memory->page_bytes).s);
+	if (S_ISREG(file.st_mode) && (uint64_t)file.st_size < source->offset + bytes)
+		return error_set(err, "--mmap: %s holds %s, and the test needs %s; enlarge it",
+				 source->path, size_text((uint64_t)file.st_size).s,
+				 size_text(source->offset + bytes).s);
+	void *mapping =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)source->offset);
+
+	if (mapping == MAP_FAILED)
+		return error_set(err, "--mmap: cannot map %s: %s", source->path, strerror(errno));
+	memory->base = memory->mapping = mapping;
+	memory->mapping_bytes = bytes;
+	source->offset += bytes;
+	return 0;
+}
+
+static int open_file(struct memory *memory, struct memory_source *source, struct error *err)
+{
+	int fd = open(source->path, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_set(err, "--mmap: cannot open %s: %s", source->path, strerror(errno));
+	int rc = map_file(memory, fd, source, err);
+
+	close(fd);
+	return rc;
+}
+
+int memory_open(struct memory *memory, size_t bytes, struct memory_source *source,
+		_Atomic uint64_t *progress, struct error *err)
+{
+	enum pages pages = source->path ? PAGES_SMALL : source->pages;
+
+	*memory = (struct memory){ .bytes = bytes, .cuda = source->cuda };
+	if (source->cuda)
+		return cuda_allocate(source->cuda, bytes, &memory->base, err);
+	memory->page_bytes = page_bytes_for(pages);
 
 	size_t whole_pages = round_up(bytes, memory->page_bytes);
 	size_t held_before = pages == PAGES_TRANSPARENT ? transparent_bytes_held() : 0;
 
-	if (map(memory, whole_pages, pages, err))
+	if (source->path ? open_file(memory, source, err) : map(memory, whole_pages, pages, err))
 		return -1;
 	for (size_t at = 0; at < bytes; at += 16 * MIB, ++*progress)
 		memset(memory->base + at, 0x5a, MIN(16 * MIB, bytes - at));
@@ -88,5 +138,20 @@ void memory_close(struct memory *memory)
 {
 	if (memory->mapping)
 		munmap(memory->mapping, memory->mapping_bytes);
+	if (memory->cuda && memory->base)
+		cuda_free(memory->cuda, memory->base);
 	*memory = (struct memory){ 0 };
+}
+
+void memory_read(const struct memory *memory, void *to, const char *from, size_t length)
+{
+	if (memory->cuda && (uintptr_t)from - (uintptr_t)memory->base < memory->bytes)
+		cuda_read(memory->cuda, to, from, length);
+	else
+		memcpy(to, from, length);
+}
+
+size_t memory_pinned_bytes(void)
+{
+	return read_kib("/proc/self/status", "VmPin:");
 }

@@ -65,6 +65,7 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 	*domain = (struct domain){
 		.spec = path->spec,
 		.info = info,
+		.source = &path->source,
 		.shape = lane_shape(path->spec, &path->layout, info),
 		.lanes = (path->lane_count - index - 1) / path->domain_count + 1,
 		.is_client = path->is_client,
@@ -75,7 +76,10 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 	for (size_t i = index; i < path->lane_count; i += path->domain_count, ++*path->progress) {
 		if (lane_open(&path->lanes[i], domain, err))
 			return -1;
-		if (!domain_is_connected(domain) && lane_start(&path->lanes[i], info, err))
+		if (domain_is_connected(domain))
+			continue;
+		if (domain_joins_group(domain) ? lane_start_in_group(&path->lanes[i], err)
+					       : lane_start(&path->lanes[i], info, err))
 			return -1;
 	}
 	return 0;
@@ -102,17 +106,27 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 	path->lanes = calloc(path->lane_count, sizeof(*path->lanes));
 	if (!path->cpu_map || !path->domains || !path->lanes)
 		return error_no_memory(err);
+	path->source = (struct memory_source){ path->spec->pages, NULL, path->spec->mapped_path,
+					       path->spec->mapped_offset };
+	if (path->spec->cuda != NOT_SET && cuda_open(&path->source.cuda, path->spec->cuda, err))
+		return -1;
 	choose_cpus(path, *taken);
 	for (size_t i = 0; i < path->domain_count; i++)
 		if (open_domain(path, i, err))
 			return -1;
-	return cpu_pin(path->cpu_map, path->cpus.each[0], err);
+	return path_enter(path, 0, err);
+}
+
+int path_enter(const struct path *path, size_t thread, struct error *err)
+{
+	if (path->source.cuda)
+		cuda_enter(path->source.cuda);
+	return cpu_pin(path->cpu_map, path->cpus.each[thread], err);
 }
 
 void path_close(struct path *path)
 {
-	/* A shared receive context holds the lanes' slots, but cannot close before their endpoints.
-	 */
+	/* A shared receive context holds the lanes' slots, yet must outlast their endpoints. */
 	for (size_t i = 0; path->lanes && path->spec->shared_receive && i < path->lane_count; i++)
 		CLOSE_OBJECT(path->lanes[i].endpoint);
 	for (size_t i = 0; path->domains && i < path->domain_count; i++)
@@ -121,6 +135,7 @@ void path_close(struct path *path)
 		lane_close(&path->lanes[i]);
 	for (size_t i = 0; path->domains && i < path->domain_count; i++)
 		domain_close(&path->domains[i]);
+	cuda_close(path->source.cuda);
 	if (path->cpu_map)
 		cpu_unpin(path->cpu_map);
 	cpu_map_close(path->cpu_map);
@@ -177,7 +192,15 @@ json_t *path_describe(const struct path *path)
 	json_put_text(json, "libfabric", library_version().s);
 	json_put_text(json, "library", library_path());
 	json_put_text(json, "kernel", system_kernel().s);
-	json_put_count(json, "page_bytes", path->domains[0].memory[REGION_PAYLOAD].page_bytes);
+	json_put_text(json, "memory",
+		      path->source.cuda	  ? "cuda"
+		      : path->source.path ? "file"
+					  : "host");
+	if (path->source.cuda)
+		json_put_text(json, "gpu", cuda_name(path->source.cuda));
+	else
+		json_put_count(json, "page_bytes",
+			       path->domains[0].memory[REGION_PAYLOAD].page_bytes);
 	if (system_cpu_quota() > 0)
 		json_put_number(json, "cpu_quota", system_cpu_quota());
 	if (path->devices[0].port && geteuid() && system_locked_memory_limit() != UINT64_MAX)

@@ -48,6 +48,8 @@ int quirks_check(const struct spec *spec, const struct fi_info *info, struct err
 	if (spec->traffic_class != NOT_SET && quirks->ignores_traffic_class)
 		return error_unsupported(err, "--traffic-class: %s does not mark its traffic",
 					 provider);
+	if (spec->on_demand && strcmp(quirks->core, "verbs") != 0)
+		return error_unsupported(err, "--on-demand is for verbs, not %s", provider);
 	if (spec->wait == WAIT_BLOCK && quirks->spins_when_blocked)
 		return error_unsupported(err, "--wait block: %s cannot sleep, it only spins",
 					 provider);

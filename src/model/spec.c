@@ -3,6 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/address.h"
+
 const char *const test_names[] = { "lat", "bw", NULL };
 const char *const endpoint_names[] = { "msg", "rdm", "dgram", NULL };
 const char *const op_names[] = { "send", "tagged", "write", "writedata",
@@ -80,6 +82,7 @@ void spec_for_peer(const struct spec *spec, struct spec *peer)
 	TEXT_COPY(peer->source, spec->peer_source);
 	peer->cpus = spec->peer_cpus;
 	peer->cuda = spec->peer_cuda;
+	peer->mapped_path = NULL;
 	peer->wants_mapped |= spec->mapped_path != NULL;
 }
 
@@ -223,7 +226,48 @@ static int validate_width(const struct spec *s, struct error *err)
 	return enforce(rules, COUNT_OF(rules), err);
 }
 
+static int validate_memory(const struct spec *s, struct error *err)
+{
+	bool on_gpu = s->cuda != NOT_SET || s->peer_cuda != NOT_SET;
+	const struct rule rules[] = {
+		{ s->mapped_offset && !s->mapped_path, "--mmap-offset needs --mmap" },
+		{ s->mapped_path && s->cuda != NOT_SET, "give only one of --mmap and --cuda" },
+		{ s->mapped_path && s->pages == PAGES_HUGE,
+		  "a file's pages are its file system's: leave out --pages" },
+		{ on_gpu && (s->verify || s->poll_memory),
+		  "the CPU cannot read GPU memory: leave out --verify and --poll-memory" },
+		{ on_gpu && op_is_atomic(s->op),
+		  "atomics on GPU memory cannot be checked: use another --op" },
+		{ on_gpu && (s->endpoint == ENDPOINT_DGRAM || *s->multicast),
+		  "the CPU numbers each datagram, so they cannot be in GPU memory: use -e rdm" },
+		{ on_gpu && s->inject_limit && s->inject_limit != NOT_SET,
+		  "GPU memory is never injected: leave out --inject-limit" },
+		{ on_gpu && s->on_demand, "--on-demand is for host memory" },
+	};
+
+	return enforce(rules, COUNT_OF(rules), err);
+}
+
+static int validate_multicast(const struct spec *s, struct error *err)
+{
+	const struct address group = address_parse(s->multicast),
+			     all = address_parse("224.0.0.0/4");
+	const struct rule rules[] = {
+		{ !address_in_subnet(&group, &all),
+		  "--multicast needs an IPv4 group's address, such as 239.1.2.3" },
+		{ s->op != OP_SEND ||
+			  (s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_DGRAM),
+		  "--multicast is for --op send on dgram endpoints" },
+		{ s->bidirectional || s->reverse, "--multicast goes only from client to server" },
+		{ spec_rails(s) > 1, "--multicast is for one device" },
+	};
+
+	return *s->multicast ? enforce(rules, COUNT_OF(rules), err) : 0;
+}
+
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	return validate_traffic(spec, err) ? -1 : validate_width(spec, err);
+	if (validate_traffic(spec, err) || validate_width(spec, err) || validate_memory(spec, err))
+		return -1;
+	return validate_multicast(spec, err);
 }

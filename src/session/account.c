@@ -34,6 +34,8 @@ static json_t *describe_settings(const struct trial *trial, const struct pass *p
 	put_flag(json, "poll_memory", spec->poll_memory);
 	put_flag(json, "shared_receive", spec->shared_receive);
 	put_flag(json, "region_per_lane", spec->region_per_lane);
+	put_flag(json, "on_demand", spec->on_demand);
+	json_put_text(json, "multicast", spec->multicast);
 	put_if_set(json, "batch", spec->batch);
 	put_if_set(json, "signal_every", spec->signal_every);
 	put_if_set(json, "burst", spec->burst);

@@ -236,6 +236,14 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	return reply;
 }
 
+void request_set_mapping(json_t *request, const char *path, uint64_t offset)
+{
+	json_object_del(request, "mapped_path");
+	if (path)
+		json_object_set_new(request, "mapped_path", json_hex(path, strlen(path)));
+	json_put_count(request, "mapped_offset", offset);
+}
+
 json_t *agent_hear(struct agent *agent)
 {
 	struct error err;

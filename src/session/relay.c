@@ -58,8 +58,14 @@ static int impose_policy(const struct relay *relay, json_t *request, struct erro
 	json_object_set_new(request, "near", json_string(address_text(&relay->near).s));
 	json_object_set_new(request, "is_client", json_false());
 	json_put_count(request, "max_memory", policy->max_memory);
+	request_set_mapping(
+		request, json_at(relay->agent->spec, "wants-mapped") ? policy->mapped_path : NULL,
+		policy->mapped_offset);
 	if (!relay->same_host)
 		json_object_del(request, "peer_pid");
+	if (json_at(request, "spec.cuda") && policy->allowed != ALLOW_CUDA)
+		return error_unsupported(err,
+					 "its GPUs are not offered; start it with --allow cuda");
 	if (policy->max_duration_ns &&
 	    clock_now_ns() - relay->started_ns + duration_ns > policy->max_duration_ns)
 		return error_unsupported(

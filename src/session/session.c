@@ -41,7 +41,8 @@ static int ensure_agent(struct session *session, struct error *err)
 /* A process apart, so that whichever of the two is killed, the other clears up. */
 static int be_own_peer(const struct session *session, int fd)
 {
-	struct service service = { .token = &session->token,
+	struct service service = { .policy = { .allowed = ALLOW_CUDA },
+				   .token = &session->token,
 				   .timeout_ns = session->contact.timeout_ns };
 	struct relay relay = { &service, channel_on(fd, service.timeout_ns), .signals = -1,
 			       .near = session->near };

@@ -72,6 +72,8 @@ static json_t *open_request(const struct trial *trial, const struct agreement *a
 
 	for (size_t rail = 0; rail < agreement->rails; rail++)
 		json_append_at(request, "offers", json_integer((json_int_t)indexes[rail]));
+	if (end == CLIENT)
+		request_set_mapping(request, trial->spec->mapped_path, trial->spec->mapped_offset);
 	if (!session->same_host)
 		return request;
 	json_put_count(request, "peer_pid",
@@ -133,6 +135,10 @@ static int prove_path(struct trial *trial, struct error *err)
 		    "%s from %s to %s; check firewalls and routes on that network, or choose "
 		    "another with -d",
 		    trial->provider, place_of(session, CLIENT).s, place_of(session, SERVER).s);
+
+	if (*trial->spec->multicast)
+		TEXT_APPEND(session->stall, "; the server's route to %s must use that device",
+			    trial->spec->multicast);
 
 	/* Some providers register buffers when they connect, and just retry if that fails. */
 	for (enum end end = CLIENT; end < ENDS; end++)

@@ -85,11 +85,23 @@ static int describe_path(const struct worker *worker, json_t *reply, struct erro
 	return 0;
 }
 
+static void read_mapping(struct worker *worker, const json_t *request)
+{
+	size_t length = sizeof(worker->mapped_path) - 1;
+
+	if (!json_read_hex(json_at(request, "mapped_path"), worker->mapped_path, &length))
+		return;
+	worker->mapped_path[length] = '\0';
+	worker->spec.mapped_path = worker->mapped_path;
+	worker->spec.mapped_offset = json_count_at(request, "mapped_offset");
+}
+
 static int do_open(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	struct cpu_list taken = read_cpus(json_at(request, "taken_cpus"));
 	struct path *path = &worker->path;
 
+	read_mapping(worker, request);
 	path->spec = &worker->spec;
 	path->is_client = json_flag_at(request, "is_client");
 	path->progress = &worker->board->setup_progress;

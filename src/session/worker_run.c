@@ -22,7 +22,6 @@ struct crew {
 struct hand {
 	_Alignas(CACHE_LINE) struct run run;
 	struct crew *crew;
-	unsigned cpu;
 	pthread_t thread;
 };
 
@@ -51,7 +50,7 @@ static int play(struct hand *hand)
 	struct crew *crew = hand->crew;
 	struct run *run = &hand->run;
 
-	if (cpu_pin(crew->worker->path.cpu_map, hand->cpu, &run->err))
+	if (path_enter(&crew->worker->path, (size_t)(hand - crew->hands), &run->err))
 		return -1;
 	engine_prepare(run);
 	if (!--crew->starting && run->foreign_pattern)
@@ -83,7 +82,7 @@ static void share_out(struct crew *crew, const struct pass *pass)
 	for (size_t thread = 0; thread < path->threads; thread++) {
 		struct hand *hand = &crew->hands[thread];
 
-		*hand = (struct hand){ .crew = crew, .cpu = path->cpus.each[thread] };
+		*hand = (struct hand){ .crew = crew };
 		hand->run = (struct run){
 			.spec = &worker->spec,
 			.pass = *pass,

@@ -79,7 +79,7 @@ class Output:
         return only
 
     def __repr__(self):
-        return f"<status {self.status}\n--- out\n{self.out[-3000:]}\n--- err\n{self.err[-3000:]}>"
+        return f"<status {self.status}\n--- out\n{self.out[-1200:]}\n--- err\n{self.err[-3000:]}>"
 
 
 class Process(Output):

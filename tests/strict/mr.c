@@ -224,8 +224,8 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 
 	if (attr->iov_count != 1 || attr->offset)
 		breach("a registration takes one buffer and an offset of 0");
-	if (attr->iface != FI_HMEM_SYSTEM)
-		breach("device memory registered without the capability FI_HMEM");
+	if (attr->iface != (is_on_gpu(attr->mr_iov->iov_base) ? FI_HMEM_CUDA : FI_HMEM_SYSTEM))
+		breach("a region's iface is not that of its memory");
 	if (!is_mapped(attr->mr_iov->iov_base, attr->mr_iov->iov_len))
 		breach("registration of memory that is not allocated");
 	region = allocate(sizeof(*region));

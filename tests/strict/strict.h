@@ -208,6 +208,11 @@ struct endpoint {
 
 /* util.c: none of these returns a failure, since a test cannot go on after one */
 _Noreturn void breach(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The same memory as the CPU can reach it. That differs only for the stand-in GPU's. */
+void *reach(const void *address);
+bool is_on_gpu(const void *address);
+
 void *allocate(size_t bytes);
 uint64_t random_id(void);
 

@@ -36,12 +36,13 @@ static void serve_read(struct endpoint *endpoint, const struct header *header)
 {
 	const void *memory = mr_check_remote(endpoint, header);
 
-	memcpy(reply_to(endpoint, header, header->remote_bytes), memory, header->remote_bytes);
+	memcpy(reply_to(endpoint, header, header->remote_bytes), reach(memory),
+	       header->remote_bytes);
 }
 
 static void place_write(struct endpoint *endpoint, const struct packet *packet)
 {
-	memcpy(mr_check_remote(endpoint, &packet->header), packet->payload, packet->bytes);
+	memcpy(reach(mr_check_remote(endpoint, &packet->header)), packet->payload, packet->bytes);
 }
 
 /* Returns the receive's error number, or 0. */
@@ -55,7 +56,7 @@ static int place_message(struct op *receive, const struct packet *packet)
 	mr_check_local(receive->endpoint, &receive->request);
 	if (prefix_bytes + bytes) {
 		memset(buffer, 0xa5, prefix_bytes);
-		memcpy(buffer + prefix_bytes, packet->payload, bytes);
+		memcpy(reach(buffer + prefix_bytes), packet->payload, bytes);
 	}
 	receive->result.len = prefix_bytes + bytes;
 	receive->result.olen = packet->bytes - bytes;

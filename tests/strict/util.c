@@ -1,4 +1,5 @@
 /* Helpers that end the process where others would return an error. */
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/random.h>
 
@@ -36,4 +37,17 @@ uint64_t random_id(void)
 		abort();
 	}
 	return id;
+}
+
+void *reach(const void *address)
+{
+	void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+	void *(*translate)(const void *) = driver ? dlsym(driver, "stand_in_reach") : NULL;
+
+	return translate ? translate(address) : (void *)address;
+}
+
+bool is_on_gpu(const void *address)
+{
+	return reach(address) != address;
 }

@@ -106,7 +106,7 @@ void wire_load(struct op *op)
 	op->packet = wire_packet(&op->header, op->to, bytes);
 	if (!bytes)
 		return;
-	memcpy(op->packet->payload, (uint8_t *)request->source.base + prefix_bytes, bytes);
+	memcpy(op->packet->payload, reach((uint8_t *)request->source.base + prefix_bytes), bytes);
 	fault_damage(op, op->packet->payload, bytes);
 }
 
@@ -152,7 +152,7 @@ static void accept_reply(struct endpoint *endpoint, struct packet *reply)
 	if (op && reply->bytes) {
 		mr_check_local(endpoint, &op->request);
 		fault_damage(op, reply->payload, reply->bytes);
-		memcpy(op->request.sink.base, reply->payload, op->request.sink.bytes);
+		memcpy(reach(op->request.sink.base), reply->payload, op->request.sink.bytes);
 	}
 	if (op)
 		cq_complete(&endpoint->tx, &endpoint->awaiting_reply, op, 0);

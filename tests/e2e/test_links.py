@@ -1,0 +1,113 @@
+"""Figures against links whose rate is known, because a token bucket sets it."""
+
+import pytest
+
+pytestmark = pytest.mark.once
+
+# The shaper counts whole Ethernet frames. Of each, this much is payload.
+TCP_SHARE, UDP_SHARE = 1448 / 1514, 1400 / 1442
+
+
+def payload_rate(megabits, share=TCP_SHARE):
+    return pytest.approx(megabits * 1e6 / 8 * share, rel=0.02)
+
+
+@pytest.fixture
+def shaped(pair):
+    client, server = pair
+    client.shape("eth0", "100mbit", burst="128kb")
+    server.shape("eth0", "40mbit", burst="64kb")
+    server.serve()
+    return client
+
+
+@pytest.mark.parametrize("path", ["-e rdm", "-e msg", "-e msg --op write", "--op writedata"])
+def test_bandwidth_is_the_link_s_payload_rate(shaped, path):
+    result = shaped.measure(f"bw -p tcp {path} -S 64k -D 1.5 10.0.1.2").result
+    assert result["bytes_per_s"] == payload_rate(100)
+    assert result["link_share"] == pytest.approx(result["bytes_per_s"] * 8 / 10e9)  # veth's rate
+
+
+def test_datagram_bandwidth_is_the_link_s_payload_rate(shaped):
+    result = shaped.measure("bw -p udp -S 1400 -D 1.5 10.0.1.2").result
+    assert result["bytes_per_s"] == payload_rate(100, UDP_SHARE)
+
+
+@pytest.mark.parametrize("op", ["send", "write"])
+def test_a_run_that_fits_in_the_socket_buffers_is_timed_to_its_arrival(pair, op):
+    client, server = pair
+    client.shape("eth0", "8mbit", burst="16kb")
+    client.sh("echo 4194304 4194304 4194304 >/proc/sys/net/ipv4/tcp_wmem")
+    server.serve()
+    result = client.measure(f"bw -e msg --op {op} -S 16k -I 64 --warmup 0 10.0.1.2").result
+    assert result["bytes_per_s"] == pytest.approx(1e6 * TCP_SHARE, rel=0.05)
+
+
+@pytest.mark.parametrize("arguments", ["--reverse", "--op read"])
+def test_data_that_flows_back_gets_the_other_direction_s_rate(shaped, arguments):
+    result = shaped.measure(f"bw {arguments} -S 64k -D 1.5 10.0.1.2").result
+    assert result["bytes_per_s"] == payload_rate(40)
+
+
+def test_both_directions_are_reported_apart_and_summed(shaped):
+    result = shaped.measure("bw -b -p udp -S 1400 -D 2 10.0.1.2").result
+    forward, reverse = (result[way]["bytes_per_s"] for way in ("forward", "reverse"))
+    assert forward == pytest.approx(100e6 / 8 * UDP_SHARE, rel=0.1)  # credits queue behind data
+    assert reverse == pytest.approx(40e6 / 8 * UDP_SHARE, rel=0.1)
+    assert result["bytes_per_s"] == pytest.approx(forward + reverse)
+
+
+def test_two_devices_are_reported_apart_and_summed(network, pair, shaped):
+    network.link(*pair, "eth1")
+    shaped.shape("eth1", "30mbit", burst="64kb")
+    result = shaped.measure("bw -d eth0,10.0.2.0/24 -S 64k -D 2 --wait block 10.0.1.2").result
+    assert [(device["domain"], device["bytes_per_s"]) for device in result["devices"]] == [
+        ("eth0", payload_rate(100)), ("eth1", payload_rate(30))]
+    assert result["bytes_per_s"] == payload_rate(130)
+
+
+def test_counters_prove_which_device_carried_the_data(network, pair):
+    client, server = pair
+    network.link(client, server, "eth1")
+    server.sh("ip link set eth1 down; ip link set eth1 name fast0 up")
+    server.serve()
+    result = client.measure("bw -d eth1 --peer-domain fast0 -S 64k -I 100 10.0.1.2").result
+    (ours,), (theirs,) = result["client"]["devices"], result["server"]["devices"]
+    assert (ours["name"], theirs["name"], ours["mtu"]) == ("eth1", "fast0", 1500)
+    assert 1 < ours["counters"]["bytes_sent"] / (100 << 16) < 1.1
+    assert 1 < theirs["counters"]["bytes_received"] / (100 << 16) < 1.1
+    assert client.counters("eth0")["tx"]["bytes"] < 100_000
+
+
+def test_source_picks_among_a_device_s_addresses(pair):
+    client, server = pair
+    client.sh("ip addr add 10.0.1.77/24 dev eth0")
+    server.drop("ip saddr 10.0.1.1 meta l4proto udp")
+    server.serve()
+    result = client.measure("lat -p udp -S 8 -I 10 --source 10.0.1.77 10.0.1.2").result
+    assert result["client"]["devices"][0]["address"] == "10.0.1.77"
+
+
+def test_intervals_show_a_link_that_slows_down(shaped):
+    process = shaped.start("bw -S 16k --window 16 -D 3 --interval 0.5 10.0.1.2")
+    process.wait_for("-1.0")
+    shaped.sh("tc qdisc change dev eth0 root tbf rate 20mbit burst 32kb limit 16mb")
+    rows = {line[:16].strip(): line[16:].split() for line in process.expect().out.splitlines()}
+    assert float(rows["best period"][2]) == pytest.approx(12.5 * TCP_SHARE, rel=0.1)
+    assert float(rows["worst period"][2]) == pytest.approx(2.5 * TCP_SHARE, rel=0.1)
+    assert sum(label.endswith(" s") for label in rows) == 6
+
+
+def test_a_slow_link_that_makes_progress_is_not_a_fault(pair):
+    client, server = pair
+    client.shape("eth0", "2mbit", burst="4kb")
+    server.serve()
+    result = client.measure("bw -S 768k -I 1 --warmup 0 --timeout 1 10.0.1.2").result
+    assert result["seconds"] > 3
+
+
+def test_the_default_window_shrinks_to_suit_a_slow_link(pair):
+    client, server = pair
+    client.shape("eth0", "10mbit", burst="4kb")
+    server.serve()
+    assert client.measure("bw -S 64k -D 0.1 10.0.1.2").result["settings"]["window"] <= 8

@@ -1,0 +1,83 @@
+"""Where the buffers live: page sizes, mapped files and GPU memory."""
+
+import os
+import pathlib
+
+import pytest
+
+from harness import BUILD, read_proc
+
+
+@pytest.fixture
+def gpu(strict):
+    paths = [str(BUILD / "tests" / "cuda"), os.environ.get("LD_LIBRARY_PATH")]
+    return {**strict, "LD_LIBRARY_PATH": ":".join(filter(None, paths))}
+
+
+@pytest.mark.parametrize("pages", ["transparent", "small"])
+def test_the_reported_pages_are_those_that_the_kernel_gave(local, pages):
+    process = local.start(f"bw -S 8M --pages {pages} --forever --interval 50ms").wait_for(" s ")
+    huge_kib = [int(read_proc(pid, "smaps_rollup").partition("AnonHugePages:")[2].split()[0])
+                for pid in process.workers()]
+    assert ("MiB pages" in process.out) == (max(huge_kib) >= 16384)
+    assert pages == "transparent" or "MiB pages" not in process.out
+
+
+def test_explicit_huge_pages_are_used_or_refused(local):
+    meminfo = pathlib.Path("/proc/meminfo").read_text()
+    if int(meminfo.partition("HugePages_Free:")[2].split()[0]) >= 2:
+        assert local.measure("bw -S 8 -I 9 --pages huge").result["client"]["page_bytes"] >= 1 << 21
+    else:
+        assert "vm.nr_hugepages" in local.measure("bw -S 8 --pages huge", status=3).err
+
+
+def test_data_lands_in_the_server_s_mapped_file_only_when_asked(local, tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    for path in ours, theirs:
+        path.write_bytes(bytes(1 << 20))
+    local.serve(f"--mmap {theirs} --mmap-offset 64k")
+    line = "bw -S 4k -I 1 --warmup 0 -c --window 1 127.0.0.1"
+    assert local.measure(line).result["server"]["memory"] == "host"
+    assert not any(theirs.read_bytes())
+
+    result = local.measure(f"{line} --mmap {ours}").result
+    assert (result["client"]["memory"], result["server"]["memory"]) == ("file", "file")
+    assert theirs.read_bytes().find(ours.read_bytes()[:4096]) >= 65536
+
+
+def test_a_file_that_is_missing_or_too_small_is_left_as_it_is(local, tmp_path):
+    path = tmp_path / "buffers"
+    assert "No such file" in local.measure(f"bw --mmap {path}", status=3).err
+    path.write_text("precious")
+    assert "enlarge it" in local.measure(f"bw --mmap {path}", status=3).err
+    assert path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("test", ["lat", "bw", "bw --threads 2"])
+@pytest.mark.parametrize("op", ["send", "write", "read"])
+def test_gpu_memory_is_registered_as_such_and_never_touched(local, gpu, test, op):
+    run = local.measure(f"{test} -p strict --op {op} -S 4,4k -I 20 --warmup 0 --cuda 0 "
+                        "--peer-cuda 0", env=gpu)
+    for end in "client", "server":
+        assert (run.results[0][end]["memory"], run.results[0][end]["gpu"]) == (
+            "cuda", "Stand-in GPU 0")
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ("-p strict --cuda 1", "invalid device ordinal"), ("-p udp --cuda 0", "FI_HMEM"),
+    ("-p strict --cuda 0 -S 8 --footprint 1G", "out of memory")])
+def test_gpu_memory_is_never_replaced_by_the_host_s(local, gpu, arguments, words):
+    assert words in local.measure(f"bw {arguments}", env=gpu, status=3).result["reason"]
+
+
+def test_without_a_gpu_cuda_is_refused(local):
+    assert local.measure("bw --cuda 1023", status=3).result["reason"].startswith("--cuda: ")
+
+
+def test_a_server_lends_its_gpu_only_when_told_to(local, gpu):
+    line = "bw -p strict -S 8 -I 5 --peer-cuda 0 127.0.0.1 -P"
+    local.serve("-P 7001", env=gpu)
+    local.serve("-P 7002 --allow cuda", env=gpu)
+    assert "--allow cuda" in local.measure(line, "7001", env=gpu, status=3).err
+    result = local.measure(line, "7002", env=gpu).result
+    assert (result["client"]["memory"], result["server"]["memory"]) == ("host", "cuda")
