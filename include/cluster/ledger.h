@@ -1,0 +1,99 @@
+/* The ledger: all that was measured between the nodes of one rail. */
+#pragma once
+
+#include "base/util.h"
+
+#define NO_PAIR UINT32_MAX
+
+/* FORTH is from a pair's `a` to its `b`. A probe that has no direction keeps its figure there. */
+enum way { FORTH, BACK, WAYS };
+
+/* One test at one size. */
+struct probe {
+	bool is_latency;  /* so less is better */
+	bool is_directed; /* it is measured each way in turn */
+	double median;	  /* the fleet's, or 0 */
+};
+
+/* The reasons for which a figure is bad. */
+enum { MARK_OUTLIER = 1 << 0, MARK_LIMIT = 1 << 1, MARK_DRIFT = 1 << 2 };
+
+enum { DETAILS = 6 };
+
+struct figure {
+	float value;		/* messages a second, or the median latency; 0 if not measured */
+	float baseline;		/* or 0 */
+	float details[DETAILS]; /* the rest of a latency's statistics */
+	uint8_t marks;
+};
+
+/* The ways in which a pair is bad. */
+enum {
+	FLAW_FORTH = 1 << FORTH,
+	FLAW_BACK = 1 << BACK,
+	FLAW_UNDIRECTED = 1 << 2,
+	FLAW_BROKEN = 1 << 3,
+};
+
+enum pair_state { PAIR_UNTESTED, PAIR_MEASURED, PAIR_BROKEN };
+
+struct pair {
+	uint32_t a, b;
+	uint32_t next[2]; /* in a's list of pairs, and in b's */
+	enum pair_state state;
+	uint8_t retests;   /* each made while nothing else ran */
+	bool had_company;  /* others ran beside its first measurement */
+	bool is_inherited; /* from an earlier run */
+	bool is_local;	   /* its ends share a host, so its speed says nothing of the fabric */
+	bool is_corrupt;   /* which no retest makes good */
+
+	/* The judge's. */
+	uint8_t flaws, own_flaws; /* the latter leaves out limits and baselines */
+	bool was_bad;
+	float share, lowest_share; /* its worst figure over the median: now, and ever */
+};
+
+struct ledger {
+	size_t nodes, probe_count;
+	struct probe *probes;
+	bool *is_out; /* for each node: it is gone, or lacks this rail */
+
+	size_t count, capacity;
+	struct pair *pairs;
+	struct figure *figures;
+	uint32_t *first; /* for each node, the head of its list of pairs */
+	uint32_t *slots; /* a hash table of pairs, twice `capacity` long */
+};
+
+/* Gives -1 when out of memory. The caller fills in the probes. */
+int ledger_open(struct ledger *ledger, size_t nodes, size_t probe_count);
+void ledger_close(struct ledger *ledger);
+
+/* The index of the pair, whichever end comes first, or NO_PAIR. */
+uint32_t ledger_find(const struct ledger *ledger, uint32_t a, uint32_t b);
+
+/* The same, adding an untested one if need be. NO_PAIR means out of memory. Pairs may move. */
+uint32_t ledger_enter(struct ledger *ledger, uint32_t a, uint32_t b);
+
+static inline struct figure *ledger_figure(const struct ledger *ledger, size_t pair, size_t probe,
+					   enum way way)
+{
+	return &ledger->figures[(pair * ledger->probe_count + probe) * WAYS + way];
+}
+
+static inline uint32_t pair_partner(const struct pair *pair, uint32_t node)
+{
+	return pair->a == node ? pair->b : pair->a;
+}
+
+/* The way in which `node` sends. */
+static inline enum way pair_way_from(const struct pair *pair, uint32_t node)
+{
+	return pair->a == node ? FORTH : BACK;
+}
+
+/* The pair after `index` in a node's list, or NO_PAIR. */
+static inline uint32_t ledger_next(const struct ledger *ledger, uint32_t node, uint32_t index)
+{
+	return ledger->pairs[index].next[ledger->pairs[index].a != node];
+}

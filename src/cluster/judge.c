@@ -1,0 +1,144 @@
+#include "cluster/judge.h"
+
+#include <stdlib.h>
+
+static int compare_values(const void *left, const void *right)
+{
+	float a = *(const float *)left, b = *(const float *)right;
+
+	return (a > b) - (a < b);
+}
+
+double median_of(float *values, size_t count)
+{
+	if (!count)
+		return 0;
+	qsort(values, count, sizeof(*values), compare_values);
+	return ((double)values[(count - 1) / 2] + (double)values[count / 2]) / 2;
+}
+
+double probe_share(const struct probe *probe, double value, double usual)
+{
+	return probe->is_latency ? usual / value : value / usual;
+}
+
+static bool is_outlier(const struct probe *probe, double value, double usual,
+		       const struct standards *standards)
+{
+	return probe_share(probe, value, usual) <
+	       (probe->is_latency ? 1 / standards->most_latency : standards->least_bandwidth);
+}
+
+/*
+ * A fault can slow most pairs: one between two switches does, or one node of three. If the median
+ * is itself an outlier beside the best quarter, only the figures that are not such outliers count.
+ */
+static double fleet_median(const struct probe *probe, float *values, size_t count,
+			   const struct standards *standards)
+{
+	double median = median_of(values, count);
+	size_t kept = 0;
+
+	if (!count)
+		return 0;
+	double quartile = values[probe->is_latency ? count / 4 : count - 1 - count / 4];
+
+	if (!is_outlier(probe, median, quartile, standards))
+		return median;
+	for (size_t i = 0; i < count; i++)
+		if (!is_outlier(probe, values[i], quartile, standards))
+			values[kept++] = values[i];
+	return median_of(values, kept);
+}
+
+static size_t gather(const struct ledger *ledger, size_t probe, float *values)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < ledger->count; i++)
+		for (enum way way = FORTH; way < WAYS; way++)
+			if (!ledger->pairs[i].is_local &&
+			    ledger_figure(ledger, i, probe, way)->value > 0)
+				values[count++] = ledger_figure(ledger, i, probe, way)->value;
+	return count;
+}
+
+int judge_fleet(struct ledger *ledger, const struct standards *standards)
+{
+	float *values = calloc(ledger->count * WAYS + 1, sizeof(*values));
+
+	if (!values)
+		return -1;
+	for (size_t i = 0; i < ledger->probe_count; i++) {
+		struct probe *probe = &ledger->probes[i];
+
+		if (probe->median <= 0)
+			probe->median =
+				fleet_median(probe, values, gather(ledger, i, values), standards);
+	}
+	free(values);
+	for (uint32_t i = 0; i < ledger->count; i++)
+		judge_pair(ledger, i, standards);
+	return 0;
+}
+
+static bool has_drifted(const struct probe *probe, const struct figure *figure, double tolerance)
+{
+	double change = figure->value / figure->baseline - 1;
+
+	return (probe->is_latency ? change : -change) > tolerance;
+}
+
+static void judge_figure(struct pair *pair, const struct probe *probe, enum way way,
+			 struct figure *figure, const struct standards *standards)
+{
+	uint8_t flaw = probe->is_directed ? 1 << way : FLAW_UNDIRECTED;
+
+	figure->marks &= pair->is_local ? 0 : MARK_LIMIT;
+	if (figure->value <= 0 || pair->is_local)
+		return;
+	if (figure->baseline > 0 && has_drifted(probe, figure, standards->tolerance))
+		figure->marks |= MARK_DRIFT;
+	if (probe->median > 0 && is_outlier(probe, figure->value, probe->median, standards))
+		figure->marks |= MARK_OUTLIER;
+	if (probe->median > 0 && figure->marks)
+		pair->share =
+			MIN(pair->share, (float)probe_share(probe, figure->value, probe->median));
+	pair->flaws |= figure->marks ? flaw : 0;
+	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
+}
+
+void judge_pair(struct ledger *ledger, uint32_t index, const struct standards *standards)
+{
+	struct pair *pair = &ledger->pairs[index];
+	bool is_broken = pair->state == PAIR_BROKEN || pair->is_corrupt;
+
+	pair->flaws = pair->own_flaws = is_broken ? FLAW_BROKEN : 0;
+	pair->share = !is_broken;
+	for (size_t probe = 0; probe < ledger->probe_count; probe++)
+		for (enum way way = FORTH; way < WAYS; way++)
+			judge_figure(pair, &ledger->probes[probe], way,
+				     ledger_figure(ledger, index, probe, way), standards);
+	pair->was_bad |= pair->flaws != 0;
+	pair->lowest_share = MIN(pair->lowest_share, pair->share);
+}
+
+static bool is_in_doubt(const struct ledger *ledger, uint32_t doubt, size_t probe)
+{
+	return doubt != NO_PAIR && (ledger_figure(ledger, doubt, probe, FORTH)->marks ||
+				    ledger_figure(ledger, doubt, probe, BACK)->marks);
+}
+
+void judge_take(struct ledger *ledger, uint32_t index, size_t probe, enum way way,
+		const struct figure *figure, uint32_t doubt)
+{
+	struct figure *entry = ledger_figure(ledger, index, probe, way);
+	float baseline = entry->baseline;
+	bool is_suspected = entry->marks || (doubt != index && is_in_doubt(ledger, doubt, probe));
+
+	if (entry->value <= 0 || is_suspected ||
+	    (!figure->marks &&
+	     probe_share(&ledger->probes[probe], figure->value, entry->value) > 1))
+		*entry = *figure;
+	entry->baseline = baseline;
+}

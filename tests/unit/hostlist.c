@@ -1,0 +1,112 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "base/text.h"
+#include "cluster/hostlist.h"
+#include "cluster/schedule.h"
+
+static struct text spell_out(const char *list)
+{
+	struct error err;
+	json_t *names = hostlist_expand(list, &err), *name;
+	struct text text = text_format("%s", names ? "" : err.text);
+	size_t i;
+
+	json_array_foreach(names, i, name)
+		TEXT_APPEND(text.s, "%s ", json_string_value(name));
+	json_decref(names);
+	return text;
+}
+
+static struct text fold(const char *list)
+{
+	struct error err;
+	json_t *names = hostlist_expand(list, &err), *folded = hostlist_compress(names);
+	struct text text = text_format("%s", json_string_value(folded));
+
+	json_decref(names);
+	json_decref(folded);
+	return text;
+}
+
+static void test_ranges_expand_with_their_padding(void **state)
+{
+	(void)state;
+	assert_string_equal(spell_out("n[008-010,3],login").s, "n008 n009 n010 n3 login ");
+	assert_string_equal(spell_out("r[1-2]n[9-10].ib").s, "r1n9.ib r1n10.ib r2n9.ib r2n10.ib ");
+	assert_string_equal(spell_out(" a, b\na,").s, "a b ");
+}
+
+static void test_a_bad_list_is_refused_with_its_fault(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "n[1-4", "not closed" },	  { "n[4-1]", "smaller number" },
+		{ "n[a-c]", "hold numbers" },	  { "n[]", "hold numbers" },
+		{ "n1]", "has no ']'" },	  { ",", "names no host" },
+		{ "n[0-99999999]", "more than" }, { "n[1-300][1-300]", "more than" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_non_null(strstr(spell_out(cases[i][0]).s, cases[i][1]));
+}
+
+static void test_names_fold_into_ranges_only_where_padding_allows(void **state)
+{
+	(void)state;
+	assert_string_equal(fold("n004,n002,n003,n009,gpu7,head").s, "gpu7,head,n[002-004,009]");
+	assert_string_equal(fold("n9,n10,n11").s, "n[9-11]");
+	assert_string_equal(fold("n9,n010,n,n09").s, "n,n[9,09,010]");
+}
+
+static void test_folding_then_expanding_gives_the_same_hosts(void **state)
+{
+	uint64_t random = 1;
+	struct error err;
+
+	(void)state;
+	for (int round = 0; round < 300; round++) {
+		json_t *names = json_array(), *left = json_object(), *name;
+		size_t i;
+
+		for (i = 0; i < 60; i++) {
+			uint64_t bits = random_next(&random);
+
+			name = json_sprintf("%s%0*u", bits & 1 ? "n" : "r2-n", (int)(bits >> 8 & 3),
+					    (unsigned)(bits >> 16) % 120);
+			json_object_set(left, json_string_value(name), name);
+			json_array_append_new(names, name);
+		}
+		json_t *list = hostlist_compress(names);
+		json_t *again = hostlist_expand(json_string_value(list), &err);
+
+		json_array_foreach(again, i, name)
+			assert_int_equal(json_object_del(left, json_string_value(name)), 0);
+		assert_int_equal(json_object_size(left), 0);
+		json_decref(json_pack("[oooo]", names, left, list, again));
+	}
+}
+
+static void test_a_short_name_is_its_full_name(void **state)
+{
+	(void)state;
+	assert_true(host_is("n1", "N1.example.org") && host_is("n1.example.org", "n1"));
+	assert_false(host_is("n1", "n10") || host_is("n1.a", "n1.b"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_ranges_expand_with_their_padding),
+		cmocka_unit_test(test_a_bad_list_is_refused_with_its_fault),
+		cmocka_unit_test(test_names_fold_into_ranges_only_where_padding_allows),
+		cmocka_unit_test(test_folding_then_expanding_gives_the_same_hosts),
+		cmocka_unit_test(test_a_short_name_is_its_full_name),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,135 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "cluster/schedule.h"
+
+enum { NODES_MAX = 48 };
+
+/* No node is in a round twice, no round is too wide and no pair repeats. Counts the partners. */
+static void check(const struct schedule *schedule, size_t concurrency, size_t *partners)
+{
+	bool have_met[NODES_MAX][NODES_MAX] = { 0 };
+	size_t free_from[NODES_MAX] = { 0 }, width = 0, round = 0;
+
+	memset(partners, 0, NODES_MAX * sizeof(*partners));
+	for (size_t i = 0; i < schedule->count; i++) {
+		struct match match = schedule->matches[i];
+
+		assert_in_range(match.round, round, round + (i > 0));
+		width = match.round == round ? width + 1 : 1;
+		round = match.round;
+		assert_true(!concurrency || width <= concurrency);
+		assert_true(match.a < match.b && !have_met[match.a][match.b]);
+		assert_true(free_from[match.a] <= round && free_from[match.b] <= round);
+		have_met[match.a][match.b] = true;
+		free_from[match.a] = free_from[match.b] = round + 1;
+		partners[match.a]++;
+		partners[match.b]++;
+	}
+	assert_int_equal(schedule->rounds, round + 1);
+}
+
+/* Gives the number of rounds. */
+static size_t expect_partners(struct draw draw, size_t least, size_t most)
+{
+	struct schedule schedule, size = schedule_size(&draw);
+	size_t partners[NODES_MAX];
+
+	assert_int_equal(schedule_draw(&schedule, &draw), 0);
+	check(&schedule, draw.concurrency, partners);
+	for (size_t node = 0; node < draw.nodes; node++)
+		assert_in_range(partners[node], least, most);
+	assert_int_equal(schedule.count, size.count);
+	assert_int_equal(schedule.rounds, size.rounds);
+	schedule_close(&schedule);
+	return size.rounds;
+}
+
+static void test_all_pairs_meet_once_in_the_fewest_rounds(void **state)
+{
+	(void)state;
+	for (size_t nodes = 2; nodes <= NODES_MAX; nodes++)
+		assert_int_equal(expect_partners((struct draw){ PAIRING_ALL, .nodes = nodes },
+						 nodes - 1, nodes - 1),
+				 nodes % 2 ? nodes : nodes - 1);
+}
+
+static void test_each_node_gets_its_partners_at_any_concurrency(void **state)
+{
+	uint64_t random = 1;
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 500; seed++) {
+		struct draw draw = { PAIRING_RANDOM, 2 + random_next(&random) % (NODES_MAX - 1),
+				     1 + random_next(&random) % 12, seed,
+				     random_next(&random) % 6 };
+		size_t least = MIN(draw.partners, draw.nodes - 1);
+
+		expect_partners(draw, least, least + draw.nodes % 2);
+	}
+}
+
+static void test_the_seed_alone_decides_the_partners(void **state)
+{
+	const uint64_t seeds[] = { 7, 7, 8 };
+	struct schedule drawn[3];
+
+	(void)state;
+	for (size_t i = 0; i < 3; i++)
+		schedule_draw(&drawn[i], &(struct draw){ PAIRING_RANDOM, 40, 3, .seed = seeds[i] });
+	assert_memory_equal(drawn[0].matches, drawn[1].matches, 60 * sizeof(struct match));
+	assert_memory_not_equal(drawn[0].matches, drawn[2].matches, 60 * sizeof(struct match));
+	for (size_t i = 0; i < 3; i++)
+		schedule_close(&drawn[i]);
+}
+
+static void test_bisection_sets_half_against_half_in_one_round(void **state)
+{
+	struct schedule schedule;
+
+	(void)state;
+	assert_int_equal(expect_partners((struct draw){ PAIRING_BISECTION, .nodes = 16 }, 1, 1), 1);
+	assert_int_equal(expect_partners((struct draw){ PAIRING_BISECTION, .nodes = 17 }, 1, 2), 2);
+	schedule_draw(&schedule, &(struct draw){ PAIRING_BISECTION, .nodes = 16 });
+	for (size_t i = 0; i < schedule.count; i++)
+		assert_true(schedule.matches[i].a < 8 && schedule.matches[i].b >= 8);
+	schedule_close(&schedule);
+}
+
+static void test_any_choice_of_pairs_packs_into_disjoint_rounds(void **state)
+{
+	size_t partners[NODES_MAX];
+
+	(void)state;
+	for (uint64_t seed = 0, random = 1; seed < 200; seed++) {
+		struct schedule schedule;
+		size_t kept = 1;
+
+		schedule_draw(&schedule, &(struct draw){ PAIRING_ALL, .nodes = NODES_MAX });
+		for (size_t i = 1; i < schedule.count; i++)
+			if (random_next(&random) % 200 < seed)
+				schedule.matches[kept++] = schedule.matches[i];
+		schedule.count = kept;
+		assert_int_equal(schedule_pack(&schedule, NODES_MAX, seed % 4), 0);
+		check(&schedule, seed % 4, partners);
+		assert_true(seed % 4 || schedule.rounds < NODES_MAX);
+		schedule_close(&schedule);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_all_pairs_meet_once_in_the_fewest_rounds),
+		cmocka_unit_test(test_each_node_gets_its_partners_at_any_concurrency),
+		cmocka_unit_test(test_the_seed_alone_decides_the_partners),
+		cmocka_unit_test(test_bisection_sets_half_against_half_in_one_round),
+		cmocka_unit_test(test_any_choice_of_pairs_packs_into_disjoint_rounds),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
