@@ -11,6 +11,7 @@ enum { PINGS_REMEMBERED = 64 };
 struct flow {
 	struct lane *lane;
 	struct tally *tally;
+	bool initiates; /* else it answers */
 
 	/* Our traffic. */
 	uint64_t sent;
@@ -41,10 +42,9 @@ struct flow {
 
 /* One thread's part of one pass. */
 struct run {
-	/* The caller fills these in, and each flow's lane and tally; the rest is zero. */
+	/* The caller fills these in, and each flow's first three; the rest is zero. */
 	const struct spec *spec;
 	struct pass pass;
-	bool is_client;
 	struct clock clock;
 	const atomic_bool *stop;
 	struct histogram *histogram;
@@ -57,8 +57,8 @@ struct run {
 	payload_pattern *foreign_pattern;
 
 	enum op op;
-	bool initiates, answers;
-	bool is_plain; /* nothing is asked for that the specialised loops leave out */
+	bool initiates; /* on any of its flows */
+	bool is_plain;	/* nothing is asked for that the specialised loops leave out */
 	bool injects;
 	bool checks_writes;	       /* the target checks them, so its credits confirm them */
 	size_t length, arrival_length; /* of a message, with any prefix */

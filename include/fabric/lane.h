@@ -55,6 +55,7 @@ struct lane {
 	size_t receive_bytes;  /* the length that every receive is posted with */
 	size_t inject_below;   /* shorter messages are injected */
 	bool tagged;
+	bool is_selective;	   /* only a post with flags can ask for a completion */
 	bool writes_take_receives; /* FI_RX_CQ_DATA */
 
 	struct area out; /* sends and writes come from here, and the peer reads it */

@@ -102,6 +102,14 @@ bool spec_initiates(const struct spec *spec, bool is_client);
 bool spec_is_paced(const struct spec *spec);
 size_t spec_rails(const struct spec *spec);
 size_t spec_total_lanes(const struct spec *spec);
+
+/*
+ * With both ends sending, each lane has a second endpoint for the way back, and those follow all
+ * the first ones. On one, a direction's credits would queue behind the other's data, and the
+ * slower direction would set the pace of both.
+ */
+size_t spec_endpoints(const struct spec *spec);
+
 size_t spec_threads(const struct spec *spec);
 const char *spec_direction(const struct spec *spec);
 

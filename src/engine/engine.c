@@ -18,13 +18,15 @@ static bool is_plain(const struct run *run)
 }
 
 /* What the peer will read or change must be in place before this end says that it is ready. */
-static void prepare_memory(const struct run *run, const struct lane *lane)
+static void prepare_memory(const struct run *run, const struct flow *flow)
 {
+	const struct lane *lane = flow->lane;
+
 	if (op_is_atomic(run->op))
 		*(uint64_t *)lane->in.base = run->pass.first;
 	if (run->spec->poll_memory)
 		lane->in.base[run->pass.size - 1] = 0;
-	if (run->op != OP_READ || !run->pass.verify || !run->answers)
+	if (run->op != OP_READ || !run->pass.verify || flow->initiates)
 		return;
 	for (size_t cell = 0; cell < lane->shape.cells; cell++)
 		run->pattern((uint8_t *)lane->out.base + cell * lane->shape.cell_bytes, 0,
@@ -38,8 +40,6 @@ void engine_prepare(struct run *run)
 	double rate = plan_lane_rate(spec, run->pass.size);
 
 	run->op = spec_posted_op(spec);
-	run->initiates = spec_initiates(spec, run->is_client);
-	run->answers = spec_initiates(spec, !run->is_client);
 	run->is_plain = is_plain(run);
 	run->length = lane->shape.send_prefix + run->pass.size;
 	run->arrival_length = lane->shape.prefix + run->pass.size;
@@ -55,12 +55,12 @@ void engine_prepare(struct run *run)
 		quirks_writes_are_ordered(lane->info, run->pass.size) ? run->pass.credit : 1;
 
 	for (struct flow *flow = run->flows; flow < run->flows + run->count; flow++) {
-		if (run->initiates)
+		run->initiates |= flow->initiates;
+		if (flow->initiates)
 			flow->goal = run->pass.count ? run->pass.count : UINT64_MAX;
 		if (!uses_datagram_loops(run))
-			flow->credited =
-				-run->pass.credit; /* so it owes the credit that says "ready" */
-		prepare_memory(run, flow->lane);
+			flow->credited = -run->pass.credit; /* it owes the one that says "ready" */
+		prepare_memory(run, flow);
 	}
 }
 

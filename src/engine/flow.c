@@ -74,8 +74,7 @@ static ssize_t post(struct run *run, struct flow *flow, uint64_t flags)
 {
 	struct lane *lane = flow->lane;
 	struct transfer transfer = next_transfer(run, flow);
-	uint64_t signal_every = MAX(run->spec->signal_every, 1);
-	bool signalled = (flow->sent + 1) % signal_every == 0;
+	bool signalled = !lane->is_selective || (flow->sent + 1) % run->spec->signal_every == 0;
 
 	if (run->op == OP_WRITE && run->spec->test == TEST_BW && flow_needs_fence(run, flow))
 		return flow_post_fence(flow, transfer);
@@ -83,7 +82,7 @@ static ssize_t post(struct run *run, struct flow *flow, uint64_t flags)
 	lane->free->sequence = flow->sent;
 	if (run->injects)
 		return lane_inject(lane, transfer);
-	if (flags || !signalled)
+	if (flags || lane->is_selective)
 		return lane_start_flagged(lane, &transfer, signalled ? lane->free : NULL, flags);
 	return lane_transmit(lane, transfer);
 }

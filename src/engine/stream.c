@@ -118,11 +118,11 @@ ALWAYS_INLINE int step(struct run *run, struct flow *flow, struct fi_cq_data_ent
 
 	if (unlikely(reaped < 0 || flow_replenish(run, flow, v)))
 		return -1;
-	if (run->answers && unlikely(give_credit(run, flow, v)))
+	if (!flow->initiates && unlikely(give_credit(run, flow, v)))
 		return -1;
 	if (reaped) {
 		TALLY_STORE(flow->tally->heard, flow->arrived);
-		if (flow->goal)
+		if (flow->initiates)
 			take_credit(run, flow, v);
 	}
 	return posted || reaped;

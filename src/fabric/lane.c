@@ -5,6 +5,7 @@
 #include "fabric/domain.h"
 #include "fabric/library.h"
 #include "fabric/post.h"
+#include "fabric/quirks.h"
 
 enum {
 	SPARE_TRANSMIT_SLOTS = 4, /* for notes, and for sends that complete late */
@@ -23,7 +24,7 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 	};
 	size_t longest = shape.prefix + MAX(layout->max_size, SCRATCH_BYTES);
 	bool on_receives_only = info->rx_attr->mode & ~info->tx_attr->mode & FI_MSG_PREFIX;
-	size_t footprint = spec->footprint / spec_total_lanes(spec) / 2;
+	size_t footprint = spec->footprint / spec_endpoints(spec) / 2;
 
 	shape.send_prefix = on_receives_only ? 0 : shape.prefix;
 	shape.cell_bytes =
@@ -73,6 +74,9 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 		.receive_bytes = op_is_message(spec->op) ? shape->cell_bytes : shape->scratch_bytes,
 		.inject_below = inject_limit && spec->cuda == NOT_SET ? inject_limit + 1 : 0,
 		.tagged = spec->op == OP_TAGGED,
+		.is_selective =
+			spec->signal_every > 1 &&
+			!quirks_of(domain->info->fabric_attr->prov_name)->signals_every_send,
 		.writes_take_receives =
 			(domain->info->mode | domain->info->rx_attr->mode) & FI_RX_CQ_DATA,
 		.out = { payload, shape->area_bytes, NULL },
@@ -96,12 +100,9 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 static int open_endpoint(struct lane *lane, struct fi_info *info)
 {
 	const struct domain *domain = lane->domain;
-	uint64_t selective = domain->spec->signal_every > 1 ? FI_SELECTIVE_COMPLETION : 0;
 	struct fi_av_attr table = { .type = info->domain_attr->av_type, .count = 1 };
 	int rc;
 
-	if (selective)
-		info->tx_attr->op_flags |= FI_COMPLETION; /* for the calls that take no flags */
 	if (domain->shared_receiver)
 		info->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
 	rc = fi_endpoint(domain->handle, info, &lane->endpoint, NULL);
@@ -113,9 +114,10 @@ static int open_endpoint(struct lane *lane, struct fi_info *info)
 	}
 	if (domain->shared_receiver)
 		rc = rc ? rc : fi_ep_bind(lane->endpoint, &domain->shared_receiver->fid, 0);
-	if (selective) {
+	if (lane->is_selective) {
 		rc = rc ? rc
-			: fi_ep_bind(lane->endpoint, &lane->queue->fid, FI_TRANSMIT | selective);
+			: fi_ep_bind(lane->endpoint, &lane->queue->fid,
+				     FI_TRANSMIT | FI_SELECTIVE_COMPLETION);
 		rc = rc ? rc : fi_ep_bind(lane->endpoint, &lane->queue->fid, FI_RECV);
 	} else {
 		rc = rc ? rc : fi_ep_bind(lane->endpoint, &lane->queue->fid, FI_TRANSMIT | FI_RECV);

@@ -90,7 +90,7 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 {
 	path->rails = spec_rails(path->spec);
 	path->threads = spec_threads(path->spec);
-	path->lane_count = spec_total_lanes(path->spec);
+	path->lane_count = spec_endpoints(path->spec);
 	path->domain_count = count_domains(path);
 	for (size_t rail = 0; rail < path->rails; rail++) {
 		path->devices[rail] =
@@ -201,6 +201,7 @@ json_t *path_describe(const struct path *path)
 	else
 		json_put_count(json, "page_bytes",
 			       path->domains[0].memory[REGION_PAYLOAD].page_bytes);
+	json_put_count(json, "inject_bytes", MAX(path->lanes[0].inject_below, 1) - 1);
 	if (system_cpu_quota() > 0)
 		json_put_number(json, "cpu_quota", system_cpu_quota());
 	if (path->devices[0].port && geteuid() && system_locked_memory_limit() != UINT64_MAX)

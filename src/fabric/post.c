@@ -110,7 +110,8 @@ ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length)
 	slot->confirms = 0;
 	if (lane_can_inject(lane, note.op, note.length))
 		return lane_inject(lane, note);
-	return lane_transmit(lane, note);
+	return lane->is_selective ? lane_start_flagged(lane, &note, slot, 0)
+				  : lane_transmit(lane, note);
 }
 
 void lanes_sleep(struct lane *const *lanes, size_t count, uint64_t ns)

@@ -55,10 +55,9 @@ static uint64_t default_window(const struct spec *spec, const struct path_limits
 static int plan_stream(const struct spec *spec, const struct path_limits *limits, uint64_t smallest,
 		       struct layout *layout, struct error *err)
 {
-	bool seen = op_is_seen(spec->op);
-	uint64_t each = !seen ? 0 : spec->bidirectional ? 2 : 1; /* data, and credits for ours */
+	uint64_t each = op_is_seen(spec->op); /* receives for a message in flight */
 	uint64_t room = spec->receive_depth ? spec->receive_depth : limits->receive_queue;
-	uint64_t fits = each ? (MAX(room, SPARE_RECEIVES) - SPARE_RECEIVES) / each : WINDOW_MAX;
+	uint64_t fits = each ? MAX(room, SPARE_RECEIVES) - SPARE_RECEIVES : WINDOW_MAX;
 	uint64_t needed = MAX(MAX(spec->window, 1), MAX(spec->batch, spec->signal_every));
 
 	if (needed > fits)

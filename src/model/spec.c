@@ -45,6 +45,11 @@ size_t spec_total_lanes(const struct spec *spec)
 	return spec->lanes ? spec->lanes * rails : round_up(MAX(spec->threads, 1), rails);
 }
 
+size_t spec_endpoints(const struct spec *spec)
+{
+	return spec_total_lanes(spec) * (spec->bidirectional ? 2 : 1);
+}
+
 size_t spec_threads(const struct spec *spec)
 {
 	if (spec->threads)
@@ -219,8 +224,9 @@ static int validate_width(const struct spec *s, struct error *err)
 
 	if (spec_rails(s) > RAILS_MAX)
 		return error_usage(err, "--domain names more than %d devices", RAILS_MAX);
-	if (lanes > LANES_MAX)
-		return error_usage(err, "--lanes: at most %d over all devices", LANES_MAX);
+	if (spec_endpoints(s) > LANES_MAX)
+		return error_usage(err, "--lanes: at most %d over all devices and directions",
+				   LANES_MAX);
 	if (threads > THREADS_MAX)
 		return error_usage(err, "--lanes: at most %d threads", THREADS_MAX);
 	return enforce(rules, COUNT_OF(rules), err);

@@ -182,7 +182,7 @@ static int prepare_offers(struct agent *agent, const json_t *request, struct err
 		end_worker(agent, WORKER_EXIT_PATIENCE_NS);
 	json_decref(agent->spec);
 	agent->spec = json_incref(json);
-	agent->lanes = spec_total_lanes(&spec);
+	agent->lanes = spec_endpoints(&spec);
 	agent->rails = spec_rails(&spec);
 	agent->histograms = spec.test == TEST_LAT ? spec_threads(&spec) : 0;
 	board_clear(agent->board, agent->lanes, agent->histograms);

@@ -188,16 +188,15 @@ static int fit_window(struct trial *trial, struct pass *pass, struct error *err)
 int trial_prepare(struct trial *trial, struct pass *pass, struct error *err)
 {
 	const struct spec *spec = trial->spec;
-	bool is_automatic = !spec->warmup.given && !spec_is_paced(spec) && !spec->gap_ns;
-	bool may_be_slow = is_automatic && !trial->session->own_peer;
+	bool may_be_slow = !trial->session->own_peer && !spec_is_paced(spec) && !spec->gap_ns;
 	struct pass warmup;
 
 	if (op_is_atomic(spec->op) && check_one_atomic(trial, pass, err))
 		return -1;
 	if (may_be_slow && climb_sizes(trial, pass, err))
 		return -1;
-	if (may_be_slow && spec->test == TEST_BW && !spec->window && !spec->batch &&
-	    !spec->signal_every && fit_window(trial, pass, err))
+	if (may_be_slow && spec->test == TEST_BW && !spec->warmup.given && !spec->window &&
+	    !spec->batch && !spec->signal_every && fit_window(trial, pass, err))
 		return -1;
 	return plan_warmup(spec, pass, &warmup) ? run_uncounted(trial, warmup, err) : 0;
 }

@@ -55,12 +55,10 @@ static int play(struct hand *hand)
 	engine_prepare(run);
 	if (!--crew->starting && run->foreign_pattern)
 		announce(crew, "started");
-	if (engine_drives(run)) {
-		if (engine_drive(run))
-			return -1;
-		if (!--crew->driving)
-			announce(crew, "finished");
-	}
+	if (engine_drives(run) && engine_drive(run))
+		return -1;
+	if (!--crew->driving)
+		announce(crew, "finished");
 	return engine_serve(run);
 }
 
@@ -71,6 +69,13 @@ static void *work(void *argument)
 	if (play(hand))
 		fail(hand->crew, &hand->run.err);
 	return NULL;
+}
+
+static bool initiates_on(const struct worker *worker, size_t lane)
+{
+	bool goes_back = worker->spec.reverse || lane >= spec_total_lanes(&worker->spec);
+
+	return worker->path.is_client != goes_back;
 }
 
 static void share_out(struct crew *crew, const struct pass *pass)
@@ -86,7 +91,6 @@ static void share_out(struct crew *crew, const struct pass *pass)
 		hand->run = (struct run){
 			.spec = &worker->spec,
 			.pass = *pass,
-			.is_client = path->is_client,
 			.clock = worker->clock,
 			.stop = &worker->board->stop,
 			.histogram = &worker->board->histograms[thread],
@@ -99,6 +103,7 @@ static void share_out(struct crew *crew, const struct pass *pass)
 		for (size_t i = thread; i < path->lane_count; i += path->threads, next++) {
 			crew->flows[next].lane = crew->lanes[next] = &path->lanes[i];
 			crew->flows[next].tally = &worker->board->tallies[i];
+			crew->flows[next].initiates = initiates_on(worker, i);
 			hand->run.count++;
 		}
 	}

@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import wait_until
+
 pytestmark = pytest.mark.once
 
 # The shaper counts whole Ethernet frames. Of each, this much is payload.
@@ -49,11 +51,13 @@ def test_data_that_flows_back_gets_the_other_direction_s_rate(shaped, arguments)
     assert result["bytes_per_s"] == payload_rate(40)
 
 
-def test_both_directions_are_reported_apart_and_summed(shaped):
-    result = shaped.measure("bw -b -p udp -S 1400 -D 2 10.0.1.2").result
+@pytest.mark.parametrize("path", ["-e rdm", "-e msg --op write"])
+def test_both_directions_are_reported_apart_and_summed(shaped, path):
+    result = shaped.measure(f"bw -b {path} -S 64k -D 2 10.0.1.2").result
     forward, reverse = (result[way]["bytes_per_s"] for way in ("forward", "reverse"))
-    assert forward == pytest.approx(100e6 / 8 * UDP_SHARE, rel=0.1)  # credits queue behind data
-    assert reverse == pytest.approx(40e6 / 8 * UDP_SHARE, rel=0.1)
+    # Each direction also carries the other's acknowledgements.
+    assert forward == pytest.approx(100e6 / 8 * TCP_SHARE, rel=0.06)
+    assert reverse == pytest.approx(40e6 / 8 * TCP_SHARE, rel=0.06)
     assert result["bytes_per_s"] == pytest.approx(forward + reverse)
 
 
@@ -70,6 +74,8 @@ def test_counters_prove_which_device_carried_the_data(network, pair):
     client, server = pair
     network.link(client, server, "eth1")
     server.sh("ip link set eth1 down; ip link set eth1 name fast0 up")
+    wait_until(lambda: all("state UP" in host.sh(f"ip link show {name}")
+                           for host, name in zip(pair, ("eth1", "fast0"))), "the link is up")
     server.serve()
     result = client.measure("bw -d eth1 --peer-domain fast0 -S 64k -I 100 10.0.1.2").result
     (ours,), (theirs,) = result["client"]["devices"], result["server"]["devices"]
@@ -91,7 +97,7 @@ def test_source_picks_among_a_device_s_addresses(pair):
 def test_intervals_show_a_link_that_slows_down(shaped):
     process = shaped.start("bw -S 16k --window 16 -D 3 --interval 0.5 10.0.1.2")
     process.wait_for("-1.0")
-    shaped.sh("tc qdisc change dev eth0 root tbf rate 20mbit burst 32kb limit 16mb")
+    shaped.sh("tc qdisc change dev eth0 root tbf rate 20mbit burst 128kb limit 16mb")
     rows = {line[:16].strip(): line[16:].split() for line in process.expect().out.splitlines()}
     assert float(rows["best period"][2]) == pytest.approx(12.5 * TCP_SHARE, rel=0.1)
     assert float(rows["worst period"][2]) == pytest.approx(2.5 * TCP_SHARE, rel=0.1)

@@ -60,7 +60,7 @@ def test_the_window_bounds_what_is_in_flight(pair):
               "nft 'add chain inet test input { type filter hook input priority 0; }';"
               "nft 'add rule inet test input udp length < 100 drop;"
               " add rule inet test input udp length 1008 counter drop'")
-    process.wait_for("            0  ")
+    process.wait_for(" 0.000 ")
     assert int(server.sh("nft list ruleset").partition("packets")[2].split()[0]) <= 5
 
 
@@ -76,8 +76,9 @@ def test_the_receive_depth_bounds_the_window(local):
     assert (settings["receive_depth"], settings["window"]) == (10, 8)
 
 
-def test_moderated_completions_still_count_every_message(local):
-    result = local.measure("bw -p tcp -e msg -S 4k -I 1001 --signal-every 16").result
+@pytest.mark.parametrize("path", ["-p tcp -e msg", "-p tcp -e msg --op write", "-p tcp", "-p shm"])
+def test_moderated_completions_still_count_every_message(local, path):
+    result = local.measure(f"bw {path} -S 8k -I 1001 --signal-every 16").result
     assert result["iterations"] == 1001
 
 
