@@ -3,9 +3,10 @@
 
 #include <jansson.h>
 
-#include "model/spec.h"
+#include "model/limits.h"
 
 enum { DEFAULT_PORT = 14759, OUTPUTS_MAX = 16, CLIENTS_MAX = 64, OPERANDS_MAX = 4096 };
+enum { OPTIONS_MAX = 128, REPEAT_MAX = 1000 };
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };
@@ -46,11 +47,19 @@ struct policy {
 /* Paths point into the text that was parsed, which must outlive this. */
 struct options {
 	struct spec spec;
+	struct limits limits;
+	uint64_t repeat; /* 0: the command's default */
+
+	/* What is above shapes one test, and what is below the whole run. */
 	struct contact contact;
 	struct policy policy;
 	enum format format;
 	struct output_list outputs;
-	bool help;
+	const char *baseline;
+	struct limit tolerance;
+	bool dry_run, help;
+
+	const char *given[OPTIONS_MAX]; /* each value as typed, in the table's order */
 };
 
 /* The commands that take an option. */
@@ -59,8 +68,14 @@ enum {
 	FOR_BW = 1 << 1,
 	FOR_SERVE = 1 << 2,
 	FOR_INFO = 1 << 3,
+	FOR_COMPARE = 1 << 4,
+	FOR_CHECK = 1 << 5, /* which also takes those FOR_TESTS, for its sections */
+	FOR_REPORT = 1 << 6,
 	FOR_TESTS = FOR_LAT | FOR_BW,
-	FOR_ALL = FOR_TESTS | FOR_SERVE | FOR_INFO,
+	FOR_RUNS = FOR_TESTS | FOR_COMPARE | FOR_CHECK,
+	FOR_RESULTS = FOR_RUNS | FOR_REPORT,
+	FOR_SESSIONS = FOR_RUNS | FOR_SERVE | FOR_INFO,
+	FOR_ALL = FOR_SESSIONS | FOR_REPORT,
 };
 
 struct value_kind;
@@ -84,6 +99,11 @@ extern const struct option_def option_table[];
 
 void options_init(struct options *options, enum test test);
 const struct option_def *option_find(const char *name);
+
+static inline bool option_shapes_a_test(const struct option_def *option)
+{
+	return option->offset < offsetof(struct options, contact);
+}
 
 /* The closest name among the options of `commands`, or NULL. */
 const char *option_suggest(const char *typed, unsigned commands);

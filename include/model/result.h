@@ -38,6 +38,12 @@ void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
 void result_put_latency(json_t *result, enum op op, const struct histogram *histogram);
 void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram);
 
+/* Whether it ran to its end, whatever its checks then made of the figures. */
+bool result_is_whole(const json_t *result);
+
+/* A path that "compare" tried unasked, and that did not work, counts against no verdict. */
+bool result_is_excused(const json_t *result);
+
 /* The exit status that a result calls for. An interruption's is the caller's to know. */
 int result_exit_status(const json_t *result);
 

@@ -24,3 +24,8 @@ extern const struct value_kind value_cpus;    /* struct cpu_list */
 extern const struct value_kind value_rate;    /* struct rate */
 extern const struct value_kind value_warmup;  /* struct warmup */
 extern const struct value_kind value_output;  /* struct output_list, which it adds to */
+
+/* These fill in a struct limit. */
+extern const struct value_kind limit_bandwidth; /* a rate, or a share of the link's */
+extern const struct value_kind limit_link_rate, limit_message_rate, limit_latency;
+extern const struct value_kind limit_share, limit_count, limit_size;

@@ -72,6 +72,7 @@ static int apply(struct parser *parser, const struct option_def *option, const c
 		return error_usage(parser->err, "%s needs a value: %s", typed, option->help);
 	if (!value)
 		value = *parser->next++;
+	parser->options->given[option - option_table] = value;
 	if (!option_set(parser->options, option, value, parser->err))
 		return 0;
 	error_prefix(parser->err, "%s '%.80s': ", typed, value);

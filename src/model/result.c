@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "model/checks.h"
 
 void reading_add(struct reading *total, const struct reading *lane)
 {
@@ -180,15 +181,27 @@ void result_put_ladder(json_t *result, enum op op, const struct histogram *histo
 				  microseconds(op, histogram_percentile(histogram, rungs[i]))));
 }
 
+bool result_is_whole(const json_t *result)
+{
+	return json_flag_at(result, "whole") || !strcmp(json_text_at(result, "status"), "ok");
+}
+
+bool result_is_excused(const json_t *result)
+{
+	return json_flag_at(result, "optional") && !result_is_whole(result) &&
+	       !json_count_at(result, "corrupt");
+}
+
 int result_exit_status(const json_t *result)
 {
 	const char *status = json_text_at(result, "status");
 
 	if (!strcmp(status, "ok"))
 		return STATUS_OK;
-	if (!strcmp(status, "failed"))
-		return json_count_at(result, "corrupt") ? STATUS_CORRUPT : STATUS_MISSED;
-	return STATUS_ERROR;
+	if (json_count_at(result, "corrupt"))
+		return STATUS_CORRUPT;
+	return strcmp(status, "failed") != 0 || checks_count(result, "unmeasured") ? STATUS_ERROR
+										   : STATUS_MISSED;
 }
 
 json_t *document_new(char *const *argv)

@@ -1,6 +1,7 @@
 #include "model/value.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/address.h"
@@ -160,10 +161,26 @@ static int parse_path(const struct option_def *option, const char *text, void *f
 	return 0;
 }
 
+/* "8,256" is a list, but whoever writes "65,536" means the power of two. */
+static uint64_t grouped_power_of_two(const char *text)
+{
+	char *comma, *end;
+	uint64_t thousands = strtoull(text, &comma, 10);
+
+	if (*comma != ',' || comma[1] == ' ')
+		return 0;
+	uint64_t joined = 1000 * thousands + strtoull(comma + 1, &end, 10);
+
+	return thousands && end - comma == 4 && !*end && !(joined & (joined - 1)) ? joined : 0;
+}
+
 static int parse_sizes(const struct option_def *option, const char *text, void *field,
 		       struct error *err)
 {
 	(void)option;
+	if (grouped_power_of_two(text))
+		return error_usage(err, "commas separate sizes: write %" PRIu64 ", or add a space",
+				   grouped_power_of_two(text));
 	return size_list_parse(text, field, err);
 }
 
