@@ -4,6 +4,14 @@
 
 const struct stock_tool stock_tools[] = {
 	{ "fi_pingpong", pingpong_main },
+	{ "ib_send_bw", perftest_main },
+	{ "ib_write_bw", perftest_main },
+	{ "ib_read_bw", perftest_main },
+	{ "ib_atomic_bw", perftest_main },
+	{ "ib_send_lat", perftest_main },
+	{ "ib_write_lat", perftest_main },
+	{ "ib_read_lat", perftest_main },
+	{ "ib_atomic_lat", perftest_main },
 	{ NULL, NULL },
 };
 

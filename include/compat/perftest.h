@@ -1,0 +1,94 @@
+/* The perftest front end: flags become a spec, and results become perftest's tables and JSON. */
+#pragma once
+
+#include "compat/perftest_flags.h"
+#include "report/report.h"
+#include "session/session.h"
+
+/* One run, at either end. */
+struct perftest {
+	struct flags flags;
+	struct options options;
+	struct session session; /* the server uses it only to look at its devices */
+	struct report report;
+	struct clock clock;    /* under -C */
+	const char *json_path; /* of the stock JSON, or NULL */
+	json_t *info;	       /* its "test_info", once the heading is printed */
+	json_t *results;       /* fabperf's own, which go to the report when the table has ended */
+	json_t *rows;	       /* its "results", for each size */
+	json_t *terms;	       /* from the client's hello; the server's flags point into them */
+	uint64_t periods;      /* rows printed under --run_infinitely */
+};
+
+static inline bool perftest_is_client(const struct perftest *run)
+{
+	return run->flags.host;
+}
+
+/* Fill in the options from the flags alone. */
+int perftest_translate(const struct flags *flags, struct options *options, struct error *err);
+
+/* The time at each end of -D that is not counted. */
+uint64_t perftest_margin_ns(const struct flags *flags);
+
+/* Turn -d, -i, -O, -x and their kin into this host's devices and address. */
+int perftest_place(const struct flags *flags, struct spec *spec, struct error *err);
+
+/* The RDMA port of that name, or the first device's if NULL. Its `port` is 0 if there is none. */
+struct device perftest_rdma_port(const char *name, unsigned port);
+
+/* Ask this host what it has, choose the endpoint type, and fit the defaults to it. */
+int perftest_fit(struct perftest *run, struct error *err);
+
+/* Each plays its part to the end. Their failure is one that no result has told of. */
+int perftest_client(struct perftest *run, struct error *err);
+int perftest_server(struct perftest *run, struct error *err);
+
+/* Wait for a connection that has sent a whole message. A stock client is an error. */
+struct doorway;
+struct doorway *doorway_open(int listener, int signals); /* it takes over the listener */
+int doorway_next(struct doorway *doorway, struct error *err);
+void doorway_close(struct doorway *doorway);
+
+/* Whether a peer that opens with these bytes is the stock tool. It needs four. */
+bool perftest_is_stock(const uint8_t *bytes);
+void perftest_describe_stock(const char *peer, struct error *err);
+
+/* The heading, as stock's JSON has it, from a result that has its set-up. */
+json_t *perftest_info(const struct perftest *run, const json_t *result);
+void perftest_print_info(const struct flags *flags, const json_t *info);
+
+/* A row, under the keys of stock's JSON. `whole` is a result or a period; `direction` may be NULL.
+ */
+json_t *perftest_row(const struct perftest *run, uint64_t size, const json_t *whole,
+		     const char *direction);
+void perftest_print_rule(void);
+void perftest_print_titles(const struct flags *flags);
+void perftest_print_row(const struct flags *flags, const json_t *row);
+void perftest_print_direction(const struct perftest *run, bool is_local);
+void perftest_print_samples(const struct perftest *run);
+
+/* The key of the one figure that --output asks for. */
+const char *perftest_only_key(const struct flags *flags);
+
+/* A size that broke off has none: a script would take its figures for the fabric's. */
+bool perftest_has_row(const json_t *result);
+
+/* Put perftest's flags in place of the native ones in a message of the engine's. */
+void perftest_reword(char *message, size_t capacity);
+
+/* What both ends do as the test goes. Those that can fail do so when standard output does. */
+int sheet_open(struct perftest *run, char *const *argv, struct error *err);
+void sheet_begin(struct perftest *run, const json_t *result);
+int sheet_period(struct perftest *run, const json_t *result, const json_t *period,
+		 struct error *err);
+int sheet_result(struct perftest *run, json_t *result, struct error *err);
+
+/* Record a failure that belongs to no size. */
+void sheet_fail(struct perftest *run, const struct error *why);
+
+/* Finish the table, and only then say what went wrong: scripts take the line above its end. */
+void sheet_end_table(struct perftest *run);
+
+/* Save the files. Gives the exit status that they call for. */
+int sheet_close(struct perftest *run);

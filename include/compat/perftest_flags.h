@@ -1,0 +1,173 @@
+/* perftest's command line: every flag that the stock tools have, and what becomes of it. */
+#pragma once
+
+#include "model/json.h"
+#include "model/options.h"
+
+enum { PERFTEST_PORT = 18515 };
+
+/* A bit for each of the eight commands. */
+enum {
+	SEND_BW = 1 << 0,
+	WRITE_BW = 1 << 1,
+	READ_BW = 1 << 2,
+	ATOMIC_BW = 1 << 3,
+	BW_TOOLS = 0x0f,
+	LAT_TOOLS = 0xf0,
+	SEND_TOOLS = SEND_BW * 0x11,
+	WRITE_TOOLS = WRITE_BW * 0x11,
+	READ_TOOLS = READ_BW * 0x11,
+	ATOMIC_TOOLS = ATOMIC_BW * 0x11,
+	ALL_TOOLS = BW_TOOLS | LAT_TOOLS,
+};
+
+/* The flags that some command takes, in the order of --help. The table goes on with the rest. */
+enum flag {
+	FLAG_ALL,
+	FLAG_SIZE,
+	FLAG_ITERS,
+	FLAG_DURATION,
+	FLAG_MARGIN,
+	FLAG_INFINITELY,
+	FLAG_WARM_UP,
+	FLAG_BIDIRECTIONAL,
+	FLAG_REVERSED,
+	FLAG_ATOMIC_TYPE,
+	FLAG_WITH_IMM,
+	FLAG_RATE,
+	FLAG_RATE_UNITS,
+	FLAG_RATE_TYPE,
+	FLAG_BURST,
+	FLAG_GAP,
+
+	FLAG_DEVICE,
+	FLAG_IB_PORT,
+	FLAG_DUAL_PORT,
+	FLAG_GID,
+	FLAG_SOURCE,
+	FLAG_BIND_SOURCE,
+	FLAG_IPV6,
+	FLAG_IPV6_CONTROL,
+	FLAG_PORT,
+	FLAG_CONNECTION,
+	FLAG_MULTICAST,
+	FLAG_TOS,
+	FLAG_TCLASS,
+	FLAG_MTU,
+	FLAG_LINK,
+
+	FLAG_QPS,
+	FLAG_TX_DEPTH,
+	FLAG_RX_DEPTH,
+	FLAG_OUTS,
+	FLAG_INLINE,
+	FLAG_POST_LIST,
+	FLAG_RECV_POST_LIST,
+	FLAG_CQ_MOD,
+	FLAG_SRQ,
+	FLAG_EVENTS,
+
+	FLAG_MR_PER_QP,
+	FLAG_ODP,
+	FLAG_HUGEPAGES,
+	FLAG_MMAP,
+	FLAG_MMAP_OFFSET,
+	FLAG_CUDA,
+
+	FLAG_GBITS,
+	FLAG_NO_PEAK,
+	FLAG_BOTH,
+	FLAG_PER_PORT,
+	FLAG_CYCLES,
+	FLAG_SORTED,
+	FLAG_UNSORTED,
+	FLAG_CPU_UTIL,
+	FLAG_OUTPUT,
+	FLAG_JSON,
+	FLAG_JSON_FILE,
+	FLAG_LIMIT_BW,
+	FLAG_LIMIT_RATE,
+	FLAG_VERSION,
+	FLAG_HELP,
+
+	FLAG_CPU_FREQ,
+	FLAG_RDMA_CM,
+	FLAG_COMM_RDMA_CM,
+	FLAG_OLD_POST_SEND,
+	FLAG_NO_VERSIONS,
+
+	FLAG_PROVIDER,
+	FLAG_ENDPOINT,
+	FLAG_TIMEOUT,
+	FLAG_TOKEN,
+	FLAG_RESULT_FILE,
+	FLAGS,
+};
+
+/* The choices of -c, -A, --rate_units and --output. */
+enum { CONNECTION_RC, CONNECTION_UD, CONNECTION_XRC, CONNECTION_SRD, CONNECTION_UC, CONNECTION_DC };
+enum { ATOMIC_FETCH_ADD, ATOMIC_SWAP };
+enum { UNITS_GBITS, UNITS_MIBS, UNITS_PACKETS };
+enum { ONLY_BANDWIDTH, ONLY_MESSAGE_RATE, ONLY_LATENCY };
+
+enum flag_kind { KIND_SWITCH, KIND_WHOLE, KIND_SIZE, KIND_DECIMAL, KIND_CHOICE, KIND_TEXT };
+
+enum flag_reach {
+	OWN_END,      /* each end's own affair */
+	CLIENT_LEADS, /* a server that was not given it follows the client */
+	BOTH_ENDS,
+};
+
+struct flag_def {
+	const char *name;
+	char letter;
+	unsigned tools;	      /* those that take it; the others refuse it */
+	const char *argument; /* NULL for a switch */
+	const char *text;     /* its help or, if no tool takes it, why not */
+	enum flag_kind kind;
+	double min, max;
+	const char *const *choices;
+	enum flag_reach reach;
+	const char *in_force; /* the value that is accepted all the same where it is refused */
+	const char *alias;    /* stock's help and stock's parser differ on some names */
+	bool is_later;	      /* than perftest 4.5, whose abbreviations it must not spoil */
+	const char *heading;
+};
+
+/* Indexed by enum flag at first. Ends with an entry whose name is NULL. */
+extern const struct flag_def flag_table[];
+
+struct flags {
+	const char *name; /* the command's */
+	unsigned tool;
+	const char *host; /* NULL at the server */
+	struct flag_value {
+		const char *text; /* as typed, or NULL if the flag was not given */
+		double number;	  /* or its default; 1 for a switch; a choice's index */
+	} each[FLAGS];
+};
+
+/* The defaults of the command with this name. */
+void flags_init(struct flags *flags, const char *name);
+int flags_set(struct flags *flags, enum flag flag, const char *text, struct error *err);
+int flags_parse(struct flags *flags, char *const *arguments, struct error *err);
+void flags_help(const struct flags *flags);
+
+/* "-s", or "--reversed" for one without a letter. */
+struct text flag_name(enum flag flag);
+
+/* The flags that shape the test, for the client's hello. */
+json_t *flags_to_terms(const struct flags *flags);
+
+/* Refuse terms that differ from the server's flags, or fill those in. `terms` must outlive them. */
+int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *err);
+
+static inline bool flag_given(const struct flags *flags, enum flag flag)
+{
+	return flags->each[flag].text;
+}
+
+static inline uint64_t flag_count(const struct flags *flags, enum flag flag)
+{
+	return (uint64_t)flags->each[flag].number;
+}

@@ -1,0 +1,164 @@
+/*
+ * Each end asks its own libfabric before it meets the other, so that a dead adapter is named at
+ * once, and so that perftest's defaults can be fitted to a provider that they were not made for.
+ */
+#include "compat/perftest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/offer.h"
+
+enum {
+	VERBS_QUEUE = 384, /* the verbs provider's, unless its environment says otherwise */
+	SPARE_RECEIVES = 2,
+	TINY_DATAGRAM_WINDOW = 128,
+};
+
+static int probe(struct perftest *run, enum endpoint endpoint, enum op op,
+		 struct offer_list *offers, struct error *err)
+{
+	const struct spec *full = &run->options.spec;
+	struct session *session = &run->session;
+	struct spec spec;
+
+	spec_init(&spec, TEST_BW);
+	TEXT_COPY(spec.provider, full->provider);
+	TEXT_COPY(spec.domain, full->domain);
+	TEXT_COPY(spec.source, full->source);
+	spec.endpoint = endpoint;
+	spec.op = op;
+	spec.xrc = full->xrc && endpoint != ENDPOINT_DGRAM;
+	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info");
+
+	int rc = session_call(session, AT_CLIENT,
+			      json_pack("{ss so}", "type", "offers", "spec", spec_to_json(&spec)),
+			      err);
+
+	if (!rc)
+		offer_list_from_json(offers,
+				     json_at(session_reply(session, CLIENT, "offers"), "list"));
+	session_recover(session); /* the test's worker may need other FI_* settings */
+	return rc;
+}
+
+static int choose_endpoint(struct perftest *run, struct offer_list *offers, struct error *err)
+{
+	struct spec *spec = &run->options.spec;
+	enum op op = spec_posted_op(spec);
+
+	if (spec->endpoint == ENDPOINT_ANY) {
+		spec->endpoint = ENDPOINT_MSG;
+		if (!probe(run, ENDPOINT_MSG, op, offers, err))
+			return 0;
+		if (err->status != STATUS_UNSUPPORTED)
+			return -1;
+		spec->endpoint = ENDPOINT_RDM;
+	}
+	return probe(run, spec->endpoint, op, offers, err);
+}
+
+static void deepen_verbs_queues(const struct flags *flags)
+{
+	uint64_t sends = flag_count(flags, FLAG_TX_DEPTH) + SPARE_RECEIVES;
+	uint64_t receives = flag_given(flags, FLAG_RX_DEPTH) ? flag_count(flags, FLAG_RX_DEPTH)
+			    : flag_given(flags, FLAG_BIDIRECTIONAL) ? 2 * sends
+								    : sends;
+
+	if (sends > VERBS_QUEUE)
+		setenv("FI_VERBS_TX_SIZE", text_format("%" PRIu64, sends).s, false);
+	if (receives > VERBS_QUEUE)
+		setenv("FI_VERBS_RX_SIZE", text_format("%" PRIu64, receives).s, false);
+}
+
+/* -t and -o are upper bounds, as a receive queue is. The heading shows what came of them. */
+static void fit_window(const struct flags *flags, const struct offer *least, struct spec *spec)
+{
+	uint64_t list = MAX(spec->batch, spec->signal_every);
+	uint64_t room = spec->receive_depth ? spec->receive_depth : least->receive_queue;
+	uint64_t window = flag_count(flags, FLAG_TX_DEPTH);
+
+	if (flag_given(flags, FLAG_OUTS))
+		window = MIN(window, flag_count(flags, FLAG_OUTS));
+	if (spec->iterations)
+		window = MIN(window, spec->iterations);
+	if (op_is_seen(spec->op) && room > SPARE_RECEIVES)
+		window = MIN(window, (room - SPARE_RECEIVES) / (spec->bidirectional ? 2 : 1));
+	if (spec->endpoint == ENDPOINT_DGRAM && spec->sizes.each[0].bytes == 1)
+		window = MIN(window, TINY_DATAGRAM_WINDOW);
+	spec->window = least->one_at_a_time ? 1 : MAX(window, MAX(list, 1));
+}
+
+static void fit_spec(const struct flags *flags, const struct offer_list *offers, struct spec *spec)
+{
+	struct offer least = { .max_size = UINT64_MAX, .receive_queue = UINT64_MAX };
+	uint64_t *size = &spec->sizes.each[0].bytes;
+
+	for (const struct offer *offer = offers->each; offer < offers->each + offers->count;
+	     offer++) {
+		least.max_size = MIN(least.max_size, offer->max_size);
+		least.receive_queue = MIN(least.receive_queue, offer->receive_queue);
+		least.one_at_a_time |= offer->one_at_a_time;
+	}
+	if (spec->endpoint == ENDPOINT_DGRAM && !flag_given(flags, FLAG_SIZE))
+		*size = MIN(*size, least.max_size);
+	if (spec->test == TEST_BW)
+		fit_window(flags, &least, spec);
+}
+
+static int check_link(const struct flags *flags, const struct offer_list *offers, struct error *err)
+{
+	for (size_t i = 0; flag_given(flags, FLAG_LINK) && i < offers->count; i++) {
+		struct address address = offers->each[i].address;
+		struct device device = device_of_interface(address_interface(&address).s);
+
+		if (strcmp(device.link_layer, flag_count(flags, FLAG_LINK) ? "Ethernet" : "IPoIB"))
+			return error_usage(err,
+					   "--force-link %s is refused: %s is not of that type",
+					   flags->each[FLAG_LINK].text, offers->each[i].domain);
+	}
+	return 0;
+}
+
+/* A verbs port's MTU is its largest datagram. */
+static int check_mtu(struct perftest *run, struct offer_list *offers, struct error *err)
+{
+	bool is_verbs = !strcmp(provider_core(run->options.spec.provider).s, "verbs");
+	uint64_t asked = flag_count(&run->flags, FLAG_MTU);
+
+	if (asked && is_verbs && probe(run, ENDPOINT_DGRAM, OP_SEND, offers, err))
+		return -1;
+	for (size_t i = 0; asked && i < offers->count; i++) {
+		struct offer *offer = &offers->each[i];
+		uint64_t mtu =
+			is_verbs ? offer->max_size
+				 : device_of_interface(address_interface(&offer->address).s).mtu;
+
+		if (mtu != asked)
+			return error_usage(err,
+					   "-m %" PRIu64
+					   " is refused: libfabric uses the port's own "
+					   "MTU, which on %s is %" PRIu64 "; change that, or -d",
+					   asked, offer->domain, mtu);
+	}
+	return 0;
+}
+
+int perftest_fit(struct perftest *run, struct error *err)
+{
+	struct offer_list *offers = malloc(sizeof(*offers));
+	struct spec *spec = &run->options.spec;
+	int rc = offers ? perftest_place(&run->flags, spec, err) : error_no_memory(err);
+
+	if (!strcmp(provider_core(spec->provider).s, "verbs"))
+		deepen_verbs_queues(&run->flags);
+	rc = rc ? rc : session_start_alone(&run->session, NULL, err);
+	rc = rc ? rc : choose_endpoint(run, offers, err);
+	if (!rc)
+		fit_spec(&run->flags, offers, spec);
+	rc = rc ? rc : check_link(&run->flags, offers, err);
+	rc = rc ? rc : check_mtu(run, offers, err);
+	free(offers);
+	return rc;
+}

@@ -1,0 +1,171 @@
+/* The server: it serves one client through the ordinary relay, and prints what passes by. */
+#include "compat/perftest.h"
+
+#include <string.h>
+
+#include "model/result.h"
+#include "session/net.h"
+#include "session/relay.h"
+
+struct visit {
+	struct perftest *run;
+	json_t *begun; /* the first result, before it had figures */
+};
+
+/* The options that each end chooses for itself. */
+static void impose_own_options(const struct spec *own, json_t *theirs)
+{
+	static const char *const keys[] = {
+		"domain", "source",	    "traffic-class", "inject-limit",	"wait",
+		"pages",  "shared-receive", "cuda",	     "region-per-lane", "on-demand",
+	};
+	json_t *ours = spec_to_json(own);
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (json_object_set(theirs, keys[i], json_object_get(ours, keys[i])))
+			json_object_del(theirs, keys[i]);
+	json_object_del(theirs, "wants-mapped");
+	if (own->mapped_path)
+		json_put_text(theirs, "wants-mapped", "yes");
+	json_decref(ours);
+}
+
+/* Not at the hello: a client that is turned away there would leave the server waiting. */
+static int take_spec(struct visit *visit, json_t *theirs, struct error *err)
+{
+	const struct spec *own = &visit->run->options.spec;
+	const char *provider = json_text_at(theirs, "provider");
+
+	if (flags_accept_terms(&visit->run->flags, visit->run->terms, err))
+		return -1;
+	if (strcmp(provider, own->provider) != 0)
+		return error_set(
+			err,
+			"the client's provider is %.40s, and the server's %s; give both the "
+			"same --provider",
+			provider, own->provider);
+	impose_own_options(own, theirs);
+	return 0;
+}
+
+static int take_interval(struct visit *visit, json_t *message, struct error *err)
+{
+	if (!visit->begun && json_at(message, "begun")) {
+		visit->begun = json_incref(json_at(message, "begun"));
+		sheet_begin(visit->run, visit->begun);
+	}
+	if (!visit->begun || !json_at(message, "row"))
+		return 0;
+	return sheet_period(visit->run, visit->begun, json_at(message, "row"), err);
+}
+
+static int take_result(struct perftest *run, json_t *result, struct error *err)
+{
+	if (!json_is_object(result) || json_array_size(run->results) >= SIZES_MAX)
+		return error_set(err, "the client sent a result that the server did not expect");
+	return sheet_result(run, result, err);
+}
+
+static int inspect(void *context, json_t *message, struct error *err)
+{
+	struct visit *visit = context;
+
+	if (message_is(message, "hello") && !visit->run->terms) {
+		visit->run->terms = json_incref(json_at(message, "perftest"));
+		if (!visit->run->terms)
+			return error_set(err, "this server is %s; use that, or start fabperf serve",
+					 visit->run->flags.name);
+	}
+	if (message_is(message, "offers"))
+		return take_spec(visit, json_at(message, "spec"), err);
+	if (message_is(message, "interval"))
+		return take_interval(visit, message, err);
+	if (message_is(message, "result"))
+		return take_result(visit->run, json_at(message, "result"), err);
+	return 0;
+}
+
+/* Takes over the listener, so that the port is free for the next server once a client is in. */
+static int await_client(struct relay *relay, int listener, struct address *from, struct error *err)
+{
+	struct doorway *doorway = doorway_open(listener, relay->signals);
+	int fd = doorway ? 0 : error_no_memory(err);
+
+	while (fd >= 0 && (fd = doorway_next(doorway, err)) >= 0) {
+		*from = net_peer_address(fd);
+		relay->channel = channel_on(fd, relay->service->timeout_ns);
+		relay->near = net_local_address(fd);
+		if (!relay_answer(relay, err))
+			break;
+		channel_close(&relay->channel);
+		if (err->status >= STATUS_SIGNAL)
+			fd = -1;
+		else
+			complain("turned away %s, and still waiting: %s", address_text(from).s,
+				 err->text);
+	}
+	doorway_close(doorway);
+	return fd < 0 ? -1 : 0;
+}
+
+static bool has_bad_result(const struct perftest *run)
+{
+	const json_t *result;
+	size_t i;
+
+	json_array_foreach(run->results, i, result)
+		if (result_exit_status(result))
+			return true;
+	return false;
+}
+
+static int serve(struct visit *visit, int listener, struct error *err)
+{
+	struct perftest *run = visit->run;
+	const struct spec *spec = &run->options.spec;
+	const struct service service = {
+		.policy = { .allowed = spec->cuda == NOT_SET ? ALLOW_NONE : ALLOW_CUDA,
+			    .mapped_path = spec->mapped_path,
+			    .mapped_offset = spec->mapped_offset },
+		.token = &run->session.token,
+		.timeout_ns = run->options.contact.timeout_ns,
+		.inspect = inspect,
+		.context = visit,
+	};
+	struct relay relay = { .service = &service,
+			       .signals = run->session.signals,
+			       .agent = run->session.agent };
+	struct address from;
+
+	if (await_client(&relay, listener, &from, err))
+		return -1;
+	int rc = relay_serve(&relay, err);
+
+	channel_close(&relay.channel);
+	if (rc && err->status < STATUS_SIGNAL && !relay.is_done)
+		error_prefix(err, "with %s: ", address_text(&from).s);
+	if (!rc && !relay.results)
+		return error_set(err, "the client %s left without a test", address_text(&from).s);
+	return rc && !(relay.is_done && has_bad_result(run)) ? -1 : 0;
+}
+
+int perftest_server(struct perftest *run, struct error *err)
+{
+	const struct flag_value *each = run->flags.each;
+	const struct contact *contact = &run->options.contact;
+	int listener = net_listen(each[FLAG_SOURCE].text ? each[FLAG_SOURCE].text
+							 : each[FLAG_BIND_SOURCE].text,
+				  contact->family, (unsigned)contact->port, err);
+	struct visit visit = { .run = run };
+
+	if (listener < 0)
+		return -1;
+	if (!flag_given(&run->flags, FLAG_OUTPUT))
+		puts("\n************************************\n"
+		     "* Waiting for client to connect... *\n"
+		     "************************************");
+	int rc = report_flush(err) ? -1 : serve(&visit, listener, err);
+
+	json_decref(visit.begun);
+	return rc;
+}

@@ -1,0 +1,272 @@
+/* From flags to a spec: all that can be decided without looking at this host. */
+#include "compat/perftest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/offer.h"
+
+#define DEFAULT_PERIOD_S 5
+#define PEAK_PERIOD_NS (10 * NS_PER_MS)
+#define PEAK_ITERATIONS_MAX 20000 /* as in stock */
+#define DSCP_SHIFT 2		  /* below it are the bits that signal congestion */
+
+uint64_t perftest_margin_ns(const struct flags *flags)
+{
+	if (flag_given(flags, FLAG_INFINITELY))
+		return 0;
+	return NS_PER_S * (flag_given(flags, FLAG_MARGIN) ? flag_count(flags, FLAG_MARGIN)
+							  : flag_count(flags, FLAG_DURATION) / 4);
+}
+
+static int check_pairs(const struct flags *flags, struct error *err)
+{
+	static const struct {
+		enum flag flag;
+		enum { EXCLUDES, NEEDS } relation;
+		enum flag other;
+	} pairs[] = {
+		{ FLAG_ALL, EXCLUDES, FLAG_SIZE },
+		{ FLAG_ITERS, EXCLUDES, FLAG_DURATION },
+		{ FLAG_MARGIN, NEEDS, FLAG_DURATION },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_ALL },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_ITERS },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_MARGIN },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_BW },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_RATE },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_PER_PORT },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_CPU_UTIL },
+		{ FLAG_RATE_UNITS, NEEDS, FLAG_RATE },
+		{ FLAG_RATE_TYPE, NEEDS, FLAG_RATE },
+		{ FLAG_BURST, NEEDS, FLAG_RATE },
+		{ FLAG_BOTH, NEEDS, FLAG_BIDIRECTIONAL },
+		{ FLAG_PER_PORT, NEEDS, FLAG_DUAL_PORT },
+		{ FLAG_OUTPUT, EXCLUDES, FLAG_BOTH },
+		{ FLAG_OUTPUT, EXCLUDES, FLAG_PER_PORT },
+		{ FLAG_MULTICAST, EXCLUDES, FLAG_BIDIRECTIONAL },
+		{ FLAG_SOURCE, EXCLUDES, FLAG_BIND_SOURCE },
+		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_SOURCE },
+		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_BIND_SOURCE },
+		{ FLAG_MMAP_OFFSET, NEEDS, FLAG_MMAP },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(pairs); i++)
+		if (flag_given(flags, pairs[i].flag) &&
+		    flag_given(flags, pairs[i].other) != (pairs[i].relation == NEEDS))
+			return error_usage(err, "%s %s %s", flag_name(pairs[i].flag).s,
+					   pairs[i].relation == NEEDS ? "needs"
+								      : "cannot be combined with",
+					   flag_name(pairs[i].other).s);
+	return 0;
+}
+
+static const char *refusal_of_values(const struct flags *flags, const char *core)
+{
+	uint64_t connection = flag_count(flags, FLAG_CONNECTION);
+	bool is_multicast = flag_given(flags, FLAG_MULTICAST), is_verbs = !strcmp(core, "verbs");
+
+	if (connection == CONNECTION_UC)
+		return "-c UC is refused: libfabric cannot reach that transport; use RC or UD";
+	if (connection == CONNECTION_DC)
+		return "-c DC is refused: libfabric cannot reach that transport; use RC or XRC";
+	if (connection == CONNECTION_SRD && strcmp(core, "efa") != 0)
+		return "-c SRD is refused: it is efa's transport; add --provider efa";
+	if (connection == CONNECTION_XRC && !is_verbs)
+		return "-c XRC is refused: only the verbs provider has it";
+	if (connection == CONNECTION_UD && !(flags->tool & SEND_TOOLS))
+		return "-c UD is refused: datagrams carry only sends";
+	if (is_multicast && is_verbs)
+		return "-g is refused: libfabric has no verbs multicast; use --provider udp";
+	if (is_multicast && flag_given(flags, FLAG_CONNECTION) && connection != CONNECTION_UD)
+		return "-g needs -c UD";
+	if (flag_given(flags, FLAG_ENDPOINT) && (connection != CONNECTION_RC || is_multicast))
+		return "--endpoint is for -c RC";
+	if (flag_given(flags, FLAG_SRQ) && (connection != CONNECTION_RC || is_multicast))
+		return "--use-srq is refused: libfabric shares a receive queue only under -c RC";
+	if (flag_count(flags, FLAG_RATE_TYPE))
+		return "--rate_limit_type is refused: libfabric cannot reach the adapter's rate "
+		       "limits; use SW";
+	if (flag_given(flags, FLAG_TOS) && flag_given(flags, FLAG_TCLASS) &&
+	    flag_count(flags, FLAG_TOS) != flag_count(flags, FLAG_TCLASS))
+		return "-T and --tclass set the same byte, and differ";
+	if (flag_given(flags, FLAG_MARGIN) &&
+	    2 * flag_count(flags, FLAG_MARGIN) >= flag_count(flags, FLAG_DURATION))
+		return "-f must be less than half of -D, or nothing is left to count";
+	if (flag_given(flags, FLAG_OUTPUT) &&
+	    (flag_count(flags, FLAG_OUTPUT) == ONLY_LATENCY) != !!(flags->tool & LAT_TOOLS))
+		return flags->tool & LAT_TOOLS ? "--output must be latency here"
+					       : "--output must be bandwidth or message_rate here";
+	return NULL;
+}
+
+/* FI_PROVIDER may be a list, and libfabric would fall back from one to the next. We take one. */
+static struct text provider_of_environment(void)
+{
+	const char *list = getenv("FI_PROVIDER");
+	struct text chosen = { "" }, item;
+
+	if (!list || !*list || *list == '^')
+		list = "verbs";
+	while (text_list_next(&list, &item))
+		if (!strcmp(item.s, "verbs") || (!*chosen.s && strncmp(item.s, "ofi_", 4) != 0))
+			chosen = item;
+	return *chosen.s ? chosen : text_format("verbs");
+}
+
+/* The flags that are native options under another name. */
+static int pass_on(const struct flags *flags, struct options *options, struct error *err)
+{
+	static const struct {
+		enum flag flag;
+		const char *option;
+	} twins[] = {
+		{ FLAG_PROVIDER, "provider" }, { FLAG_TIMEOUT, "timeout" },
+		{ FLAG_TOKEN, "token-file" },  { FLAG_RESULT_FILE, "output" },
+		{ FLAG_SOURCE, "source" },     { FLAG_BIND_SOURCE, "source" },
+		{ FLAG_DEVICE, "domain" },     { FLAG_MMAP, "mmap" },
+		{ FLAG_ENDPOINT, "endpoint" },
+	};
+
+	TEXT_COPY(options->spec.provider, provider_of_environment().s);
+	for (size_t i = 0; i < COUNT_OF(twins); i++) {
+		const char *text = flags->each[twins[i].flag].text;
+
+		if (text && option_set(options, option_find(twins[i].option), text, err)) {
+			error_prefix(err, "%s '%.80s': ", flag_name(twins[i].flag).s, text);
+			return -1;
+		}
+	}
+	return 0;
+}
+
+static enum op choose_op(const struct flags *flags)
+{
+	if (flags->tool & ATOMIC_TOOLS)
+		return flag_count(flags, FLAG_ATOMIC_TYPE) == ATOMIC_SWAP ? OP_CSWAP : OP_FADD;
+	if (flags->tool & WRITE_TOOLS)
+		return flag_given(flags, FLAG_WITH_IMM) ? OP_WRITEDATA : OP_WRITE;
+	return flags->tool & READ_TOOLS ? OP_READ : OP_SEND;
+}
+
+static void set_traffic(const struct flags *flags, struct spec *spec)
+{
+	double rate = flags->each[FLAG_RATE].number;
+	uint64_t units = flag_count(flags, FLAG_RATE_UNITS);
+	struct size_list *sizes = &spec->sizes;
+
+	spec->op = choose_op(flags);
+	for (uint64_t bytes = 2; flag_given(flags, FLAG_ALL) && bytes <= 8 * MIB; bytes *= 2)
+		sizes->each[sizes->count++] = (struct size_entry){ bytes, true };
+	if (!sizes->count)
+		sizes->each[sizes->count++] =
+			(struct size_entry){ flag_count(flags, FLAG_SIZE), false };
+	spec->bidirectional = flag_given(flags, FLAG_BIDIRECTIONAL);
+	spec->reverse = flag_given(flags, FLAG_REVERSED) && !spec->bidirectional;
+	if (units == UNITS_PACKETS)
+		spec->rate.messages_per_s = rate;
+	else
+		spec->rate.bytes_per_s = rate * (units == UNITS_MIBS ? (double)MIB : 1e9 / 8);
+	spec->burst = flag_count(flags, FLAG_BURST);
+	spec->gap_ns = flag_count(flags, FLAG_GAP) * NS_PER_US;
+	spec->keeps_samples = flag_given(flags, FLAG_SORTED) || flag_given(flags, FLAG_UNSORTED);
+}
+
+static void set_time(const struct flags *flags, struct spec *spec)
+{
+	uint64_t duration_ns = flag_count(flags, FLAG_DURATION) * NS_PER_S;
+	uint64_t margin_ns = perftest_margin_ns(flags);
+
+	spec->warmup.given = margin_ns || !flag_given(flags, FLAG_WARM_UP);
+	spec->warmup.ns = margin_ns;
+	spec->forever = flag_given(flags, FLAG_INFINITELY);
+	if (spec->forever)
+		spec->interval_ns = duration_ns ? duration_ns : DEFAULT_PERIOD_S * NS_PER_S;
+	else if (duration_ns)
+		spec->duration_ns = duration_ns - 2 * margin_ns;
+	else
+		spec->iterations = flag_count(flags, FLAG_ITERS);
+	if (spec->test == TEST_BW && spec->iterations && spec->iterations <= PEAK_ITERATIONS_MAX &&
+	    !flag_given(flags, FLAG_NO_PEAK))
+		spec->interval_ns = PEAK_PERIOD_NS;
+}
+
+static void set_path(const struct flags *flags, struct spec *spec)
+{
+	uint64_t connection = flag_count(flags, FLAG_CONNECTION);
+	uint64_t port = flag_count(flags, FLAG_PORT);
+	uint64_t dscp =
+		MAX(flag_count(flags, FLAG_TOS), flag_count(flags, FLAG_TCLASS)) >> DSCP_SHIFT;
+
+	/* Tests that run side by side have different ports, and so get different groups. */
+	if (flag_given(flags, FLAG_MULTICAST))
+		TEXT_APPEND(spec->multicast, "239.255.%u.%u", (unsigned)port >> 8,
+			    (unsigned)port & 0xff);
+	spec->xrc = connection == CONNECTION_XRC;
+	spec->shared_receive = flag_given(flags, FLAG_SRQ);
+	if (connection == CONNECTION_UD || *spec->multicast)
+		spec->endpoint = ENDPOINT_DGRAM;
+	else if (connection == CONNECTION_SRD || spec->xrc)
+		spec->endpoint = ENDPOINT_RDM;
+	else if (spec->endpoint == ENDPOINT_ANY && spec->shared_receive)
+		spec->endpoint = ENDPOINT_MSG;
+	if (dscp)
+		spec->traffic_class = dscp;
+}
+
+/* The window is settled later, when the provider's queues are known. */
+static void set_posting(const struct flags *flags, bool is_verbs, struct spec *spec)
+{
+	spec->lanes = flag_count(flags, FLAG_QPS);
+	spec->receive_depth = flag_count(flags, FLAG_RX_DEPTH);
+	spec->posting_is_hint = true;
+	if (flag_count(flags, FLAG_POST_LIST) > 1 && !op_is_atomic(spec->op))
+		spec->batch = flag_count(flags, FLAG_POST_LIST);
+	if (flag_count(flags, FLAG_CQ_MOD) > 1 && !op_fetches(spec->op))
+		spec->signal_every = flag_count(flags, FLAG_CQ_MOD);
+	if (flag_given(flags, FLAG_EVENTS))
+		spec->wait = WAIT_BLOCK;
+
+	/* Over verbs, as in stock, a stream is not inlined and a write is seen by its last byte. */
+	if (flag_given(flags, FLAG_INLINE) || (is_verbs && spec->test == TEST_BW))
+		spec->inject_limit = flag_count(flags, FLAG_INLINE);
+	spec->poll_memory = is_verbs && spec->test == TEST_LAT && spec->op == OP_WRITE &&
+			    spec->wait == WAIT_POLL && !flag_given(flags, FLAG_CUDA);
+}
+
+static void set_memory(const struct flags *flags, struct spec *spec)
+{
+	spec->region_per_lane = flag_given(flags, FLAG_MR_PER_QP);
+	spec->on_demand = flag_given(flags, FLAG_ODP);
+	spec->mapped_offset = flag_count(flags, FLAG_MMAP_OFFSET);
+	if (flag_given(flags, FLAG_HUGEPAGES))
+		spec->pages = PAGES_HUGE;
+	if (flag_given(flags, FLAG_CUDA))
+		spec->cuda = flag_count(flags, FLAG_CUDA);
+}
+
+int perftest_translate(const struct flags *flags, struct options *options, struct error *err)
+{
+	struct spec *spec = &options->spec;
+
+	options_init(options, flags->tool & BW_TOOLS ? TEST_BW : TEST_LAT);
+	if (pass_on(flags, options, err))
+		return -1;
+	struct text core = provider_core(spec->provider);
+	const char *refusal = refusal_of_values(flags, core.s);
+
+	if (check_pairs(flags, err))
+		return -1;
+	if (refusal)
+		return error_usage(err, "%s", refusal);
+	set_traffic(flags, spec);
+	set_time(flags, spec);
+	set_path(flags, spec);
+	set_posting(flags, !strcmp(core.s, "verbs"), spec);
+	set_memory(flags, spec);
+	options->contact.host = flags->host;
+	options->contact.port = flag_count(flags, FLAG_PORT);
+	options->contact.server_command = flags->name;
+	if (flag_given(flags, FLAG_IPV6_CONTROL))
+		options->contact.family = AF_INET6;
+	return spec_validate(spec, err);
+}
