@@ -191,11 +191,7 @@ int net_connect(const struct dialling *dialling, struct error *err)
 	uint64_t deadline = clock_now_ns() + dialling->timeout_ns;
 	struct resolution found =
 		look_up(dialling->host, dialling->family, dialling->port, AI_NUMERICHOST);
-	const char *colon = strchr(dialling->host, ':');
 
-	if (found.code && colon && colon == strrchr(dialling->host, ':'))
-		return error_usage(err, "'%s' is not a host: give the port as an option",
-				   dialling->host);
 	if (found.code && look_up_name(dialling, deadline, &found, err))
 		return -1;
 	if (found.code || !found.count)

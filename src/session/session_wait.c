@@ -67,6 +67,7 @@ static void read_server(struct session *session)
 
 void session_ask(struct session *session, unsigned ends, json_t *request)
 {
+	static const char *const periodic[] = { "beat", "sample", "interval", NULL };
 	const char *type = json_text_at(request, "type");
 	struct error ignored; /* reading tells more */
 
@@ -78,7 +79,7 @@ void session_ask(struct session *session, unsigned ends, json_t *request)
 			json_object_del(session->replies[end], "started");
 			json_object_del(session->replies[end], "finished");
 		}
-	if (!message_is(request, "sample") && !message_is(request, "beat"))
+	if (text_index(periodic, type) < 0) /* a new step gets a whole timeout */
 		session->moved_at_ns = clock_now_ns();
 	if (ends & AT_SERVER && has_server(session))
 		channel_send(&session->channel, json_incref(request), &ignored);

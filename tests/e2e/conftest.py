@@ -79,3 +79,11 @@ def guest(tmp_path_factory):
     guest = Guest(tmp_path_factory.mktemp("guest"))
     yield guest
     guest.close()
+
+
+@pytest.fixture
+def second_libfabric():
+    """The environment that loads the other libfabric, which scripts/test was given."""
+    if not os.environ.get("SECOND_LIBFABRIC"):
+        unavailable("SECOND_LIBFABRIC does not name another libfabric's prefix")
+    return {"LD_LIBRARY_PATH": os.environ["SECOND_LIBFABRIC"] + "/lib"}

@@ -15,7 +15,7 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("FABPERF_BUILD", ROOT / "build")).resolve()
 FABPERF = str(BUILD / "fabperf")
 PORT = 14759
-PATIENCE = 60  # seconds; only a hang comes near it
+PATIENCE = int(os.environ.get("FABPERF_PATIENCE", 60))  # seconds; only a hang comes near it
 
 _schema = jsonschema.Draft202012Validator(
     json.loads((ROOT / "docs" / "result.schema.json").read_text()))

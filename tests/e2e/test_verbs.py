@@ -1,0 +1,143 @@
+"""The verbs provider on soft-RoCE, in a virtual machine. Timings there mean nothing."""
+
+import json
+
+import pytest
+
+from guest import ADDRESS, SECOND_ADDRESS
+
+ONE_SIDED = ["write", "writedata", "read", "fadd", "cswap"]
+CELLS = ([("rdm", op) for op in ["send", "tagged"] + ONE_SIDED]
+         + [("msg", op) for op in ["send"] + ONE_SIDED] + [("dgram", "send")])
+SERVE = '"$FABPERF" serve --timeout 60 2>server.log & server=$!; wait_for_port 14759\n'
+SHORT = "-I 20 --warmup 0"
+
+
+@pytest.mark.parametrize("test", ["lat", "bw"])
+@pytest.mark.parametrize("endpoint, op", CELLS)
+def test_operation_runs_verified(guest, libfabric_version, test, endpoint, op):
+    is_atomic = op in ("fadd", "cswap")
+    line = f"{test} -p verbs -e {endpoint} --op {op} -c {SHORT} "
+    line += "" if is_atomic else "-S 1,1k" if endpoint == "dgram" else "-S 1,1k,300k"
+    if is_atomic and endpoint == "msg" and libfabric_version < (2, 2):
+        assert "before libfabric 2.2" in guest.measure(line, status=4).err
+        return
+    for result in guest.measure(line).results:
+        assert (result["iterations"], result["lost"], result["corrupt"]) == (20, 0, 0)
+        assert result["provider"].startswith("verbs")
+
+
+def test_wrong_atomics_are_a_warning_without_verify(guest, libfabric_version):
+    run = guest.measure(f"lat -p verbs -e msg --op fadd {SHORT}")
+    assert ("operand's address" in run.err) == (libfabric_version < (2, 2))
+
+
+@pytest.mark.parametrize("shape", [
+    "lat -e msg --op write --poll-memory", "bw -e msg --lanes 3 --shared-receive -c",
+    "bw -e msg -b --op write", "lat -e msg --wait block", "bw --op read --region-per-lane"])
+def test_load_shapes_run(guest, shape):
+    assert guest.measure(f"{shape} -p verbs -S 4k {SHORT}").result["iterations"] >= 20
+
+
+@pytest.mark.parametrize("option", ["--on-demand", "--traffic-class 4", "--signal-every 4"])
+def test_what_the_device_would_ignore_is_refused(guest, option):
+    run = guest.measure(f"bw -p verbs -e msg -S 4k {option}", status=3)
+    assert option.split()[0] in run.result["reason"]
+
+
+@pytest.mark.parametrize("endpoint", ["msg", "dgram"])
+@pytest.mark.parametrize("device, address", [("rxe0", ADDRESS), ("rxe1", SECOND_ADDRESS)])
+def test_the_chosen_device_s_counters_move_and_not_the_other_s(guest, endpoint, device, address):
+    count = "cat /sys/class/infiniband/rxe[01]/ports/1/hw_counters/sent_pkts >>$VG_OUT/sent"
+    run = guest.sh(f"rm -f $VG_OUT/sent; {count}\n"
+                   f"fabperf bw -p verbs -e {endpoint} -d {device} -S 1k -I 200 --warmup 0 "
+                   f"--timeout 60 --format json\n{count}")
+    before0, before1, after0, after1 = map(int, (guest.folder / "sent").read_text().split())
+    moved = {"rxe0": after0 - before0, "rxe1": after1 - before1}
+    (used,) = run.result["client"]["devices"]
+    assert moved.pop(device) >= used["counters"]["packets_sent"] >= 200
+    assert list(moved.values()) == [0]
+    assert (used["name"], used["port"], used["state"], used["link_layer"], used["mtu"]) == (
+        device, 1, "active", "Ethernet", 1024)
+    assert (used["address"], used["gid"]) == (address, f"::ffff:{address}")
+    assert run.result["link_share"] > 0
+
+
+def test_rdma_is_the_default_though_control_goes_another_way(guest):
+    run = guest.sh(SERVE + f"fabperf lat -S 8 {SHORT} --timeout 60 --format json 127.0.0.1")
+    assert run.expect().result["provider"] == "verbs;ofi_rxm"
+
+
+@pytest.mark.parametrize("endpoint", ["msg", "dgram"])
+def test_source_picks_the_address_and_its_gid(guest, endpoint):
+    run = guest.sh("ip addr add 192.0.2.9/24 dev rdma0; sleep 1\n"
+                   f"fabperf lat -p verbs -e {endpoint} -S 8 {SHORT} --source 192.0.2.9 "
+                   "--timeout 60 --format json\nip addr del 192.0.2.9/24 dev rdma0")
+    assert run.result["client"]["devices"][0]["gid"] == "::ffff:192.0.2.9", run
+    assert run.result["status"] == "ok"
+
+
+def test_ports_that_are_down_are_explained_and_never_replaced_by_tcp(guest):
+    run = guest.sh("ip link set rdma0 down; ip link set rdma1 down\n" + SERVE
+                   + "fabperf lat --timeout 60 127.0.0.1; echo $? >&2; fabperf info --format json\n"
+                   "ip link set rdma0 up; ip link set rdma1 up; sleep 2")
+    assert "rxe0 port 1 is down" in run.err and "-p tcp\n3\n" in run.err, run
+    missing = {row["provider"]: row["reason"] for row in json.loads(run.out)["missing"]}
+    assert "rxe1 port 1 is down" in missing["verbs"]
+
+
+def test_a_device_without_an_address_is_explained(guest):
+    run = guest.sh("ip addr flush dev rdma1; fabperf lat -p verbs -d rxe1 --timeout 60\n"
+                   f"ip addr add {SECOND_ADDRESS}/24 dev rdma1; sleep 1")
+    assert "rxe1 port 1 has no IP address" in run.err
+
+
+def test_a_data_path_that_is_dead_is_told_from_the_control_path(guest):
+    run = guest.sh(SERVE + "fabperf lat -e dgram -d rxe0 --peer-domain rxe1 --timeout 15 127.0.0.1")
+    assert "the control connection works, but" in run.expect(3).err
+
+
+@pytest.mark.parametrize("endpoint", ["msg", "rdm"])
+def test_a_low_locked_memory_limit_is_named_with_its_remedy(guest, endpoint):
+    run = guest.sh('cp "$FABPERF" /tmp/unprivileged; chmod a+rw /dev/infiniband/*\n'
+                   'mkdir -p /tmp/libs; [ -z "$LD_LIBRARY_PATH" ] || '
+                   'mount --bind "$LD_LIBRARY_PATH" /tmp/libs; ulimit -l 1024\n'
+                   "LD_LIBRARY_PATH=/tmp/libs setpriv --reuid 65534 --regid 65534 --clear-groups "
+                   f"/tmp/unprivileged bw -p verbs -e {endpoint} -S 4M --timeout 15")
+    assert "locked-memory limit" in run.expect(3).err
+    assert "1 MiB" in run.err and "ulimit -l" in run.err
+
+
+@pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])
+@pytest.mark.parametrize("ours", ["server", "client"])
+def test_fi_pingpong_pairs_with_the_stock_tool(guest, endpoint, ours):
+    stock = "env FI_UNIVERSE_SIZE=16 FI_VERBS_GID_IDX=1 fi_pingpong"
+    tools = ['"$FABPERF" fi_pingpong --timeout 60', stock][::1 if ours == "server" else -1]
+    line = f"-p verbs -e {endpoint} -d rxe0{'-dgram' * (endpoint == 'dgram')} -I 5"
+    line += " -S 512" if endpoint == "dgram" else " -c"
+    run = guest.sh(f"{tools[0]} {line} >table & wait_for_port 47592\n"
+                   f"timeout 90 {tools[1]} {line} {ADDRESS} && wait $! && cat table")
+    rows = [row[:33] for row in run.expect().out.splitlines()]
+    assert len(rows) >= 4 and rows[:len(rows) // 2] == rows[len(rows) // 2:]
+
+
+FAULTS = {
+    "killed server": ("kill -KILL $server", "killed"),
+    "frozen server": ("kill -STOP $(pgrep -P $server) $(pgrep -P $(pgrep -P $server))",
+                      "has not answered"),
+    "black hole": ("ip link set rdma0 down", "data path"),
+}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("endpoint", ["msg", "rdm"])
+@pytest.mark.parametrize("fault", [*FAULTS, "killed client"])
+def test_a_fault_ends_the_run_with_its_cause(guest, endpoint, fault):
+    action, words = FAULTS.get(fault, ("kill -KILL $client", "closed the control connection"))
+    run = guest.sh(
+        SERVE + f': >rows; "$FABPERF" bw -e {endpoint} -d rxe0 -S 4k --forever --interval 0.5 '
+        "--timeout 8 127.0.0.1 >rows & client=$!\n"
+        f"until grep -q ' s ' rows || ! kill -0 $client; do sleep 0.2; done\n{action}\n"
+        "wait $client; status=$?; ip link set rdma0 up; sleep 2; cat rows server.log; exit $status")
+    run.expect(3 if fault in FAULTS else 137)
+    assert " s " in run.out and words in run.out + run.err, run

@@ -1,0 +1,73 @@
+#include "unit.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "session/channel.h"
+
+static struct error err;
+
+static json_t *parse(const char *text)
+{
+	return message_parse(text, strlen(text), &err);
+}
+
+TEST(a_message_may_come_a_byte_at_a_time)
+{
+	static const char frame[] = "\0\0\0\x0f{\"type\":\"beat\"}";
+	json_t *message = NULL;
+	int pair[2];
+
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), 0);
+	struct channel channel = channel_on(pair[0], 0);
+
+	for (size_t i = 0; i < sizeof(frame) - 1; i++) {
+		assert_int_equal(write(pair[1], &frame[i], 1), 1);
+		assert_int_equal(channel_receive(&channel, &message, &err), i == sizeof(frame) - 2);
+	}
+	assert_true(message_is(message, "beat"));
+	json_decref(message);
+	close(pair[1]);
+	assert_int_equal(channel_receive(&channel, &message, &err), -1);
+	channel_close(&channel);
+}
+
+TEST(brackets_inside_strings_are_not_nesting)
+{
+	json_t *message = parse("{\"type\":\"\\\"[[[[[[[[[[[[[[[[[[[[\"}");
+
+	assert_non_null(message);
+	json_decref(message);
+	assert_null(parse("{\"type\":\"x\",\"a\":[[[[[[[[[[[[[[[[]]]]]]]]]]]]]]]]}"));
+	assert_contains(err.text, "nested");
+}
+
+TEST(control_characters_are_escaped_at_any_depth)
+{
+	json_t *message = parse("{\"type\":\"x\",\"a\":{\"b\":[\"\\u001b\"],\"\\n\":1}}");
+
+	assert_string_equal(json_string_value(json_array_get(json_at(message, "a.b"), 0)), "\\x1b");
+	assert_int_equal(json_object_size(json_at(message, "a")), 1);
+	json_decref(message);
+}
+
+TEST(a_peer_cannot_turn_an_error_into_success)
+{
+	json_t *message = parse("{\"type\":\"error\",\"status\":0}");
+
+	message_to_error(message, &err);
+	assert_int_equal(err.status, STATUS_ERROR);
+	json_decref(message);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_message_may_come_a_byte_at_a_time),
+		cmocka_unit_test(brackets_inside_strings_are_not_nesting),
+		cmocka_unit_test(control_characters_are_escaped_at_any_depth),
+		cmocka_unit_test(a_peer_cannot_turn_an_error_into_success),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
