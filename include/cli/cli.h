@@ -1,7 +1,9 @@
 /* The commands. */
 #pragma once
 
-#include "model/options.h"
+#include <signal.h>
+
+#include "model/acceptance.h"
 
 struct command;
 
@@ -19,6 +21,7 @@ struct command {
 	unsigned options;				 /* its FOR_ bit */
 	const char *operands, *summary;
 	const char *examples; /* lines, each of arguments, a tab and a remark */
+	unsigned unlisted; /* the FOR_ bits of options that it takes too, but --help leaves out */
 };
 
 /* Ends with an entry whose name is NULL. */
@@ -27,6 +30,9 @@ extern const struct command commands[];
 int run_lat(const struct invocation *invocation);
 int run_bw(const struct invocation *invocation);
 int run_serve(const struct invocation *invocation);
+int run_compare(const struct invocation *invocation);
+int run_check(const struct invocation *invocation);
+int run_report(const struct invocation *invocation);
 int run_info(const struct invocation *invocation);
 
 /* Parse the command's options. It exits for --help. More than `most` operands are refused. */
@@ -36,6 +42,15 @@ int cli_parse(const struct invocation *invocation, struct options *options,
 /* Take operand `index`, if there is one, as the HOST. */
 int cli_take_host(struct options *options, const struct operands *operands, size_t index,
 		  struct error *err);
+
+/* Read the acceptance file that the first operand names. */
+int cli_read_acceptance(const struct invocation *invocation, struct options *options,
+			const struct operands *operands, struct acceptance *acceptance,
+			struct error *err);
+
+/* While nothing has been measured, a signal may simply end the program. Gives those it held. */
+sigset_t cli_admit_signals(void);
+void cli_hold_signals(const sigset_t *held);
 
 /* Give `status`, unless standard output has failed. */
 int cli_finish(int status);

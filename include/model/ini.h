@@ -3,13 +3,7 @@
 
 #include "base/error.h"
 
-/*
- * Text in UTF-8, UTF-16 or Windows-1252, with any line ends, as UTF-8 with \n and plain spaces
- * and quotes. The caller frees it.
- */
-char *ini_decode(const void *bytes, size_t length, struct error *err);
-
-/* Start with the decoded text in `rest`, which reading cuts into pieces. */
+/* Start with the text of unicode_decode_plain in `rest`, which reading cuts into pieces. */
 struct ini {
 	char *rest;
 	unsigned line;

@@ -9,7 +9,7 @@ enum { DEFAULT_PORT = 14759, OUTPUTS_MAX = 16, CLIENTS_MAX = 64, OPERANDS_MAX = 
 enum { OPTIONS_MAX = 128, REPEAT_MAX = 1000 };
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 
-enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV };
+enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_JUNIT, FORMAT_HTML, FORMAT_PROMETHEUS };
 extern const char *const format_names[];
 
 struct output_list {
@@ -88,6 +88,7 @@ struct option_def {
 	size_t offset;	      /* in struct options */
 	const struct value_kind *kind;
 	const char *help;
+	const char *compare_help; /* where compare's meaning or default differs */
 	const char *const *choices;
 	uint64_t min, max;
 	bool on_wire;	     /* it shapes an end, so the server must understand it */

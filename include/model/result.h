@@ -50,4 +50,7 @@ int result_exit_status(const json_t *result);
 /* The document that holds a command's results. Adding one keeps the verdict up to date. */
 json_t *document_new(char *const *argv);
 void document_add(json_t *document, json_t *result);
+
+/* The run as a whole did not do all that was asked, whatever its results say. */
+void document_fall_short(json_t *document, const char *reason);
 int document_exit_status(const json_t *document);

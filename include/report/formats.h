@@ -6,7 +6,7 @@
 #include "model/options.h"
 
 typedef void format_writer(FILE *file, const json_t *document);
-format_writer table_write, json_write, csv_write;
+format_writer table_write, json_write, csv_write, junit_write, html_write, prometheus_write;
 
 /* Whether a result could be saved under this name. */
 int file_check(const char *path, struct error *err);

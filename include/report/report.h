@@ -1,37 +1,52 @@
 /* Where a command's results go: standard output as they come, and files at the end. */
 #pragma once
 
-#include "model/options.h"
+#include "model/baseline.h"
 #include "report/table.h"
 
 struct report {
 	json_t *document;
 	enum format format;
 	const struct output_list *outputs;
-	bool streams; /* standard output gets a table, row by row */
+	bool streams;	  /* standard output gets a table, row by row */
+	bool is_deferred; /* it gets the whole table at the end */
 	struct table table;
+	struct baseline baseline;
+	bool is_concluded;
 	bool has_lost_output;
 	bool shows_progress, progress_is_showing;
 	json_t *told; /* the warnings and errors that standard error has had */
 };
 
-/* Checks, before anything runs, that every file can be written. */
+/* Checks, before anything runs, that every file can be written, and reads the baseline. */
 int report_open(struct report *report, const struct options *options, char *const *argv,
 		struct error *err);
 
-/* These fit struct observer, with the report as the context. */
+/* Print no rows as they come, but the table of the finished document. */
+void report_defer(struct report *report);
+
+/* These fit struct observer, with the report as the context. The first applies the baseline. */
 int report_result(void *report, json_t *result, struct error *err);
 int report_interval(void *report, const json_t *result, const json_t *row, struct error *err);
 void report_progress(void *report, const json_t *result, double done);
 
+/* The same, with words in front. */
+void report_progress_of(struct report *report, const char *lead, const json_t *result, double done);
+
 /* Rewrite the line of progress on a terminal. An empty one clears it. */
 void report_status(struct report *report, const char *line);
+
+/* No more results will come, so the verdict is final. report_close does this if need be. */
+void report_conclude(struct report *report);
 
 /* The reason of the worst result, or "". */
 const char *report_reason(const struct report *report);
 
 /* Write the document wherever it is still due. Gives the exit status that it calls for. */
 int report_close(struct report *report);
+
+/* Instead, when nothing was run after all: write nothing. */
+void report_abandon(struct report *report);
 
 /* Gives -1 if standard output could not take what was printed. */
 int report_flush(struct error *err);

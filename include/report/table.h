@@ -12,6 +12,8 @@ struct table {
 	FILE *file;
 	char heading[HEADING_MAX]; /* as last printed */
 	unsigned columns;	   /* a bit for each that is showing */
+	char ends[HEADING_MAX];	   /* as last printed above a section's checks */
+	json_t *judged;		   /* results whose checks are to follow the rows */
 	json_t *warnings;	   /* held back, to follow the rows that they concern */
 };
 
@@ -19,7 +21,7 @@ void table_add(struct table *table, const json_t *result);
 void table_add_interval(struct table *table, const json_t *result, const json_t *row);
 void table_end(struct table *table);
 
-/* The lines that say what was really used. */
+/* The lines that say what was really used: one for the test, and then one for each end. */
 void heading_format(const json_t *result, char *text, size_t capacity);
 
 /* "eth0 (10.0.0.1, Ethernet, 25 Gbit/s, MTU 9000)" */

@@ -16,7 +16,8 @@ int cli_parse(const struct invocation *invocation, struct options *options,
 {
 	const struct command *command = invocation->command;
 
-	if (options_parse(options, command->options, invocation->arguments, operands, err))
+	if (options_parse(options, command->options | command->unlisted, invocation->arguments,
+			  operands, err))
 		return -1;
 	if (options->help) {
 		help_command(command);
@@ -38,4 +39,36 @@ int cli_take_host(struct options *options, const struct operands *operands, size
 	if (!options->contact.host && options->contact.port != DEFAULT_PORT)
 		return error_usage(err, "--port is a server's, so it needs a HOST");
 	return 0;
+}
+
+sigset_t cli_admit_signals(void)
+{
+	sigset_t none, held;
+
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, &held);
+	return held;
+}
+
+void cli_hold_signals(const sigset_t *held)
+{
+	sigprocmask(SIG_SETMASK, held, NULL);
+}
+
+int cli_read_acceptance(const struct invocation *invocation, struct options *options,
+			const struct operands *operands, struct acceptance *acceptance,
+			struct error *err)
+{
+	const struct command *command = invocation->command;
+
+	if (!operands->count)
+		return error_usage(err, "%s needs an acceptance file; see man fabperf-check",
+				   command->name);
+
+	sigset_t held = cli_admit_signals(); /* it may be a pipe */
+	int rc = acceptance_read(acceptance, operands->each[0], options,
+				 command->options | command->unlisted, err);
+
+	cli_hold_signals(&held);
+	return rc;
 }

@@ -54,6 +54,8 @@ void help_command(const struct command *command)
 		       text_format("--%s %s", option->name,
 				   option->argument ? option->argument : "")
 			       .s,
-		       option->help);
+		       command->options == FOR_COMPARE && option->compare_help
+			       ? option->compare_help
+			       : option->help);
 	}
 }

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "model/draft.h"
-#include "model/ini.h"
+#include "model/unicode.h"
 
 enum { SHOWN_LINE_MAX = 1000 };
 
@@ -188,7 +188,7 @@ int acceptance_parse(struct acceptance *acceptance, const char *path, const void
 	if (length > ACCEPTANCE_BYTES_MAX)
 		return error_usage(err, "%s: an acceptance file has at most %s", path,
 				   size_text(ACCEPTANCE_BYTES_MAX).s);
-	acceptance->text = ini_decode(bytes, length, err);
+	acceptance->text = unicode_decode_plain(bytes, length, err);
 	if (acceptance->text)
 		acceptance->source = describe_source(path, acceptance->text);
 

@@ -89,7 +89,7 @@ static void judge_figures(const struct limits *limits, enum limit_kind kind, con
 
 static void judge_ports(const struct limits *limits, enum limit_kind kind, json_t *result)
 {
-	for (size_t end = 0; end < COUNT_OF(end_names); end++) {
+	for (size_t end = 0; end < COUNT_OF(end_names) && result_is_whole(result); end++) {
 		const json_t *devices = json_at(json_at(result, end_names[end]), "devices");
 
 		for (size_t i = 0; i < MAX(json_array_size(devices), 1); i++) {

@@ -1,8 +1,10 @@
 /* Every option of the native commands, in the order that --help shows them. */
 #include "model/value.h"
 
-const char *const format_names[] = { "table", "json", "csv", NULL };
-static const char *const format_extensions[] = { "txt", "json", "csv", NULL };
+const char *const format_names[] = { "table", "json", "csv", "junit", "html", "prometheus", NULL };
+static const char *const format_extensions[] = {
+	"txt", "json", "csv", "xml", "html", "prom", NULL
+};
 static const char *const allowance_names[] = { "none", "cuda", NULL };
 
 #define AT(field) offsetof(struct options, field)
@@ -13,9 +15,11 @@ static const char *const allowance_names[] = { "none", "cuda", NULL };
 const struct option_def option_table[] = {
 	{ "provider", 'p', "NAME", FOR_RUNS | FOR_INFO, AT(spec.provider), &value_name,
 	  .help = "verbs, tcp, shm, udp, efa ... (default: the best shared)",
+	  .compare_help = "only these, as a list: verbs,tcp,shm (default: all)",
 	  .max = ROOM(spec.provider), .on_wire = true, .heading = "Path" },
 	{ "endpoint", 'e', "TYPE", FOR_TESTS | FOR_COMPARE, AT(spec.endpoint), &value_choice,
-	  .help = "msg, rdm or dgram (default: rdm, or dgram on udp)", .choices = endpoint_names,
+	  .help = "msg, rdm or dgram (default: rdm, or dgram on udp)",
+	  .compare_help = "only msg, rdm or dgram (default: all)", .choices = endpoint_names,
 	  .on_wire = true },
 	{ "domain", 'd', "LIST", FOR_RUNS, AT(spec.domain), &value_names,
 	  .help = "devices, each a name, name:port, interface or subnet", .max = ROOM(spec.domain),
@@ -36,7 +40,8 @@ const struct option_def option_table[] = {
 	  .on_wire = true },
 
 	{ "size", 'S', "LIST", FOR_TESTS | FOR_COMPARE, AT(spec.sizes), &value_sizes,
-	  .help = "4k, 8,64k, 8..1M or all (default: 8,256,4k,64k,1M)", .heading = "Traffic" },
+	  .help = "4k, 8,64k, 8..1M or all (default: 8,256,4k,64k,1M)",
+	  .compare_help = "from latency's to bandwidth's (default: 8,1M)", .heading = "Traffic" },
 	{ "op", 0, "OP", FOR_TESTS | FOR_COMPARE, AT(spec.op), &value_choice,
 	  .help = "send, tagged, write, writedata, read, fadd or cswap", .choices = op_names,
 	  .on_wire = true },
@@ -53,7 +58,9 @@ const struct option_def option_table[] = {
 	  .help = "round trips or messages, for each size and lane", .min = 1,
 	  .max = UINT64_C(1) << 52, .heading = "Time" },
 	{ "duration", 'D', "TIME", FOR_RUNS, AT(spec.duration_ns), &value_time,
-	  .help = "time for each size (default: 0.5 s)", .min = NS_PER_MS, .max = YEAR_NS },
+	  .help = "time for each size (default: 0.5 s)",
+	  .compare_help = "time for each test in each round (default: 50 ms)", .min = NS_PER_MS,
+	  .max = YEAR_NS },
 	{ "forever", 0, NULL, FOR_TESTS, AT(spec.forever), &value_flag,
 	  .help = "run until interrupted" },
 	{ "interval", 0, "TIME", FOR_TESTS, AT(spec.interval_ns), &value_time,
@@ -61,7 +68,8 @@ const struct option_def option_table[] = {
 	{ "keep-samples", 0, NULL, 0, AT(spec.keeps_samples), &value_flag,
 	  .help = "keep each round trip's time", .on_wire = true },
 	{ "warmup", 0, "N|TIME", FOR_TESTS | FOR_COMPARE, AT(spec.warmup), &value_warmup,
-	  .help = "uncounted traffic before each size (default: 50 ms)" },
+	  .help = "uncounted traffic before each size (default: 50 ms)",
+	  .compare_help = "uncounted traffic before each test (default: 10 ms)" },
 	{ "rate", 0, "RATE", FOR_TESTS, AT(spec.rate), &value_rate,
 	  .help = "pace the sender: 100Mbit/s, 5000msg/s", .on_wire = true },
 	{ "burst", 0, "N", FOR_BW, AT(spec.burst), &value_count,
@@ -71,8 +79,9 @@ const struct option_def option_table[] = {
 	  .help = "pause between round trips", .max = 3600 * NS_PER_S, .on_wire = true },
 
 	{ "lanes", 0, "N", FOR_TESTS | FOR_COMPARE, AT(spec.lanes), &value_count,
-	  .help = "endpoint pairs on each device (default: 1)", .min = 1, .max = LANES_MAX,
-	  .on_wire = true, .heading = "Width and posting" },
+	  .help = "endpoint pairs on each device (default: 1)",
+	  .compare_help = "endpoint pairs for rate and bandwidth (default: 1)", .min = 1,
+	  .max = LANES_MAX, .on_wire = true, .heading = "Width and posting" },
 	{ "threads", 0, "N", FOR_TESTS | FOR_COMPARE, AT(spec.threads), &value_count,
 	  .help = "threads that drive the lanes (default: one a device)", .min = 1,
 	  .max = THREADS_MAX, .on_wire = true },
@@ -150,7 +159,8 @@ const struct option_def option_table[] = {
 	  .help = "the MTU of both ports", .min = 1 },
 
 	{ "repeat", 0, "N", FOR_RUNS, AT(repeat), &value_count,
-	  .help = "run N times; judge the median and show the spread", .min = 1, .max = REPEAT_MAX,
+	  .help = "run N times; judge the median and show the spread",
+	  .compare_help = "rounds (default: 5)", .min = 1, .max = REPEAT_MAX,
 	  .heading = "Judging" },
 	{ "baseline", 0, "FILE", FOR_RESULTS, AT(baseline), &value_path,
 	  .help = "fail what is worse than in this saved JSON" },
@@ -182,9 +192,9 @@ const struct option_def option_table[] = {
 	{ "token-file", 0, "FILE", FOR_SESSIONS, AT(contact.token_file), &value_path,
 	  .help = "a secret that both ends must have" },
 	{ "format", 0, "NAME", FOR_RESULTS | FOR_INFO, AT(format), &value_choice,
-	  .help = "table, json or csv (default: table)", .choices = format_names },
+	  .help = "table, json, csv, junit, html or prometheus", .choices = format_names },
 	{ "output", 'o', "FILE", FOR_RESULTS, AT(outputs), &value_output,
-	  .help = "also write a .json, .csv or .txt file; repeatable",
+	  .help = "also write a .json, .csv, .xml, .html, .prom or .txt",
 	  .choices = format_extensions },
 	{ "help", 'h', NULL, FOR_ALL, AT(help), &value_flag, .help = "show this help" },
 	{ NULL },

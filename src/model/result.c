@@ -217,28 +217,57 @@ json_t *document_new(char *const *argv)
 	return document;
 }
 
-/* A failure is certain, whatever else could not be measured. */
-void document_add(json_t *document, json_t *result)
+static bool has_result_that_counts(const json_t *document)
 {
-	const char *status = json_text_at(result, "status");
-	bool is_first = !json_array_size(json_at(document, "results"));
+	const json_t *results = json_at(document, "results");
 
+	/* From the end, which keeps the adding of many results linear. */
+	for (size_t i = json_array_size(results); i--;)
+		if (!result_is_excused(json_array_get(results, i)))
+			return true;
+	return false;
+}
+
+static void withhold_pass(json_t *document)
+{
+	if (!strcmp(json_text_at(document, "verdict"), "pass"))
+		json_put_text(document, "verdict", "incomplete");
+}
+
+/* A failure is certain, whatever else could not be measured. */
+static void update_verdict(json_t *document, const char *status)
+{
 	if (!strcmp(status, "failed"))
 		json_put_text(document, "verdict", "fail");
-	else if (is_first && !strcmp(status, "ok"))
+	else if (strcmp(status, "ok") != 0)
+		withhold_pass(document);
+	else if (!has_result_that_counts(document) && !json_at(document, "reason"))
 		json_put_text(document, "verdict", "pass");
-	else if (strcmp(status, "ok") != 0 && !strcmp(json_text_at(document, "verdict"), "pass"))
-		json_put_text(document, "verdict", "incomplete");
+}
+
+void document_add(json_t *document, json_t *result)
+{
+	if (!result_is_excused(result))
+		update_verdict(document, json_text_at(result, "status"));
 	json_append_at(document, "results", json_incref(result));
+}
+
+void document_fall_short(json_t *document, const char *reason)
+{
+	if (!json_at(document, "reason"))
+		json_put_text(document, "reason", reason);
+	withhold_pass(document);
 }
 
 int document_exit_status(const json_t *document)
 {
 	const json_t *results = json_at(document, "results"), *result;
-	int status = json_array_size(results) ? STATUS_OK : STATUS_ERROR;
+	bool fell_short = json_at(document, "reason") || !has_result_that_counts(document);
+	int status = fell_short ? STATUS_ERROR : STATUS_OK;
 	size_t i;
 
 	json_array_foreach(results, i, result)
-		status = status_worse(status, result_exit_status(result));
+		if (!result_is_excused(result))
+			status = status_worse(status, result_exit_status(result));
 	return status;
 }

@@ -45,6 +45,9 @@ static const struct {
 	{ "server_cpu_percent", "server.cpu_percent", true },
 	{ "reason", "reason", false },
 	{ "warnings", "warnings", false },
+	{ "repeats", "repeats.count", true },
+	{ "spread", "repeats.spread", true },
+	{ "source", "source", false },
 };
 
 static void write_text(FILE *file, const char *text)

@@ -83,19 +83,29 @@ static void add_traits(const json_t *result, char *text, size_t capacity)
 		text_append(text, capacity, ", paced");
 	if (json_flag_at(settings, "verify"))
 		text_append(text, capacity, ", verified (checking takes time)");
+	if (json_at(result, "repeats"))
+		text_append(text, capacity, ", median of %" PRIu64 " runs",
+			    json_count_at(result, "repeats.count"));
 	if (json_flag_at(result, "same_host"))
 		text_append(text, capacity, ", on one host");
 }
 
 void heading_format(const json_t *result, char *text, size_t capacity)
 {
+	const char *test = strcmp(json_text_at(result, "test"), "lat") ? "Bandwidth" : "Latency";
+
 	*text = '\0';
+	if (json_at(result, "source"))
+		text_append(text, capacity, "%s: ", json_text_at(result, "source"));
 	if (json_at(result, "section"))
-		text_append(text, capacity, "[%s]\n", json_text_at(result, "section"));
-	text_append(text, capacity, "%s of %s over %s %s: %s",
-		    strcmp(json_text_at(result, "test"), "lat") ? "Bandwidth" : "Latency",
-		    json_text_at(result, "op"), json_text_at(result, "provider"),
-		    json_text_at(result, "endpoint"), meaning(result));
+		text_append(text, capacity, "[%s] ", json_text_at(result, "section"));
+	if (!json_at(result, "endpoint") || !json_at(result, "provider")) { /* none was agreed on */
+		text_append(text, capacity, "%s of %s\n", test, json_text_at(result, "op"));
+		return;
+	}
+	text_append(text, capacity, "%s of %s over %s %s: %s", test, json_text_at(result, "op"),
+		    json_text_at(result, "provider"), json_text_at(result, "endpoint"),
+		    meaning(result));
 	add_traits(result, text, capacity);
 	text_append(text, capacity, "\n");
 	add_end(result, "client", text, capacity);

@@ -7,13 +7,14 @@
 
 #include "model/result.h"
 #include "report/formats.h"
+#include "report/verdict.h"
 
 format_writer *format_writer_of(enum format format)
 {
 	static format_writer *const writers[] = {
-		[FORMAT_TABLE] = table_write,
-		[FORMAT_JSON] = json_write,
-		[FORMAT_CSV] = csv_write,
+		[FORMAT_TABLE] = table_write, [FORMAT_JSON] = json_write,
+		[FORMAT_CSV] = csv_write,     [FORMAT_JUNIT] = junit_write,
+		[FORMAT_HTML] = html_write,   [FORMAT_PROMETHEUS] = prometheus_write,
 	};
 
 	return writers[format];
@@ -22,19 +23,30 @@ format_writer *format_writer_of(enum format format)
 int report_open(struct report *report, const struct options *options, char *const *argv,
 		struct error *err)
 {
+	struct baseline baseline;
+
 	for (size_t i = 0; i < options->outputs.count; i++)
 		if (file_check(options->outputs.each[i].path, err))
 			return -1;
+	if (baseline_open(&baseline, options, err))
+		return -1;
 	*report = (struct report){
 		.document = document_new(argv),
 		.format = options->format,
 		.outputs = &options->outputs,
 		.streams = options->format == FORMAT_TABLE,
 		.table = { .file = stdout },
+		.baseline = baseline,
 		.shows_progress = isatty(STDERR_FILENO),
 		.told = json_object(),
 	};
 	return 0;
+}
+
+void report_defer(struct report *report)
+{
+	report->streams = false;
+	report->is_deferred = true;
 }
 
 int report_flush(struct error *err)
@@ -53,9 +65,10 @@ void report_status(struct report *report, const char *line)
 	report->progress_is_showing = *line;
 }
 
-void report_progress(void *report, const json_t *result, double done)
+void report_progress_of(struct report *report, const char *lead, const json_t *result, double done)
 {
-	struct text line = text_format("measuring %s", size_text(json_count_at(result, "size")).s);
+	struct text line =
+		text_format("%smeasuring %s", lead, size_text(json_count_at(result, "size")).s);
 
 	if (done >= 0)
 		TEXT_APPEND(line.s, ": %.0f%%", 100 * done);
@@ -64,12 +77,24 @@ void report_progress(void *report, const json_t *result, double done)
 	report_status(report, line.s);
 }
 
+void report_progress(void *report, const json_t *result, double done)
+{
+	report_progress_of(report, "", result, done);
+}
+
 static bool has_one_reader(void)
 {
 	struct stat out, errors;
 
 	return !fstat(STDOUT_FILENO, &out) && !fstat(STDERR_FILENO, &errors) &&
 	       out.st_dev == errors.st_dev && out.st_ino == errors.st_ino;
+}
+
+/* What the table carries is repeated on standard error only where the table is not seen. */
+static bool table_is_seen(const struct report *report)
+{
+	return (report->streams || (report->is_deferred && report->format == FORMAT_TABLE)) &&
+	       has_one_reader();
 }
 
 static void tell_once(struct report *report, const char *lead, const char *text)
@@ -99,16 +124,18 @@ int report_result(void *context, json_t *result, struct error *err)
 	size_t i;
 
 	report_status(report, "");
+	baseline_judge(&report->baseline, result);
 	document_add(report->document, result);
 	if (report->streams) {
 		table_add(&report->table, result);
 		rc = flush_table(report, err);
 	}
-	/* A table carries its warnings, so they are repeated only where it is not seen. */
 	json_array_foreach(json_at(result, "warnings"), i, warning)
-		if (!report->streams || !has_one_reader())
+		if (!table_is_seen(report))
 			tell_once(report, "warning: ", json_string_value(warning));
-	tell_once(report, "", json_string_value(json_at(result, "reason")));
+	if (!table_is_seen(report) ||
+	    !(result_is_whole(result) || json_at(result, "section") || report->is_deferred))
+		tell_once(report, "", json_string_value(json_at(result, "reason")));
 	return rc;
 }
 
@@ -123,6 +150,15 @@ int report_interval(void *context, const json_t *result, const json_t *row, stru
 	return flush_table(report, err);
 }
 
+void report_conclude(struct report *report)
+{
+	if (report->is_concluded)
+		return;
+	report->is_concluded = true;
+	baseline_conclude(&report->baseline, report->document);
+	summary_put_notes(report->document);
+}
+
 const char *report_reason(const struct report *report)
 {
 	int worst = document_exit_status(report->document);
@@ -132,11 +168,37 @@ const char *report_reason(const struct report *report)
 	json_array_foreach(json_at(report->document, "results"), i, result)
 		if (result_exit_status(result) == worst)
 			return json_text_at(result, "reason");
-	return "";
+	return json_text_at(report->document, "reason");
+}
+
+static void finish_output(struct report *report)
+{
+	const json_t *note;
+	size_t i;
+
+	table_end(&report->table);
+	if (report->streams)
+		verdict_print(stdout, report->document);
+	else if (report->format != FORMAT_TABLE || report->is_deferred)
+		format_writer_of(report->format)(stdout, report->document);
+	if (table_is_seen(report) || !summary_is_judged(report->document))
+		return;
+	json_array_foreach(json_at(report->document, "notes"), i, note)
+		tell_once(report, "note: ", json_string_value(note));
+	tell_once(report, "", json_string_value(json_at(report->document, "reason")));
+}
+
+void report_abandon(struct report *report)
+{
+	baseline_close(&report->baseline);
+	json_decref(report->document);
+	json_decref(report->told);
 }
 
 int report_close(struct report *report)
 {
+	report_conclude(report);
+
 	int status = document_exit_status(report->document);
 	struct error err;
 
@@ -150,12 +212,9 @@ int report_close(struct report *report)
 			status = status_worse(status, STATUS_ERROR);
 		}
 	}
-	table_end(&report->table);
-	if (report->format != FORMAT_TABLE)
-		format_writer_of(report->format)(stdout, report->document);
+	finish_output(report);
 	if (report->has_lost_output || flush_table(report, &err))
 		status = status_worse(status, STATUS_ERROR);
-	json_decref(report->document);
-	json_decref(report->told);
+	report_abandon(report);
 	return status;
 }

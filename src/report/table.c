@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "model/result.h"
 #include "report/formats.h"
+#include "report/verdict.h"
 
-enum need { ALWAYS, IF_BOTH_WAYS, IF_DATAGRAMS, IF_LINK_RATE };
+enum need { ALWAYS, IF_BOTH_WAYS, IF_DATAGRAMS, IF_LINK_RATE, IF_REPEATED };
 enum style { COUNT, DECIMAL, LOSS, SHARE };
 
 static const struct column {
@@ -24,10 +26,12 @@ static const struct column {
 	{ "lat", "p99.9 us", "latency_us.p99_9", 9, DECIMAL, 1, ALWAYS },
 	{ "lat", "max us", "latency_us.max", 8, DECIMAL, 1, ALWAYS },
 	{ "lat", "lost", "lost", 16, LOSS, 1, IF_DATAGRAMS },
+	{ "lat", "p50 spread", "repeats.spread", 11, SHARE, 100, IF_REPEATED },
 	{ "bw", "messages", "iterations", 13, COUNT, 1, ALWAYS },
 	{ "bw", "Gbit/s", "bytes_per_s", 10, DECIMAL, 8e-9, ALWAYS },
 	{ "bw", "MB/s", "bytes_per_s", 10, DECIMAL, 1e-6, ALWAYS },
 	{ "bw", "msg/s", "messages_per_s", 12, COUNT, 1, ALWAYS },
+	{ "bw", "spread", "repeats.spread", 7, SHARE, 100, IF_REPEATED },
 	{ "bw", "out Gbit/s", "forward.bytes_per_s", 11, DECIMAL, 8e-9, IF_BOTH_WAYS },
 	{ "bw", "in Gbit/s", "reverse.bytes_per_s", 11, DECIMAL, 8e-9, IF_BOTH_WAYS },
 	{ "bw", "of link", "link_share", 8, SHARE, 100, IF_LINK_RATE },
@@ -45,6 +49,8 @@ static bool is_needed(const struct column *column, const json_t *result)
 		return false;
 	if (column->need == IF_BOTH_WAYS)
 		return !strcmp(json_text_at(result, "direction"), "both");
+	if (column->need == IF_REPEATED)
+		return json_at(result, "repeats");
 	if (column->need == IF_DATAGRAMS)
 		return !strcmp(json_text_at(result, "endpoint"), "dgram");
 	return column->need == ALWAYS || json_at(device, "link_bytes_per_s");
@@ -109,6 +115,28 @@ static void print_warnings(struct table *table)
 	table->warnings = NULL;
 }
 
+static void print_checks(struct table *table)
+{
+	const json_t *result;
+	size_t i;
+
+	json_array_foreach(table->judged, i, result) {
+		if (!i) {
+			fputc('\n', table->file);
+			verdict_print_titles(table->file);
+		}
+		verdict_print_rows(table->file, result);
+	}
+	json_decref(table->judged);
+	table->judged = NULL;
+}
+
+void table_end(struct table *table)
+{
+	print_checks(table);
+	print_warnings(table);
+}
+
 static void introduce(struct table *table, const json_t *result)
 {
 	char heading[HEADING_MAX];
@@ -116,7 +144,7 @@ static void introduce(struct table *table, const json_t *result)
 	heading_format(result, heading, sizeof(heading));
 	if (!strcmp(heading, table->heading))
 		return;
-	print_warnings(table);
+	table_end(table);
 	fprintf(table->file, "%s%s\n", *table->heading ? "\n" : "", heading);
 	TEXT_COPY(table->heading, heading);
 	table->columns = 0;
@@ -151,17 +179,57 @@ static void print_parts(const struct table *table, const json_t *result)
 	}
 }
 
+/* A section of an acceptance file shows its checks alone, and the ends only if they changed. */
+static void add_to_section(struct table *table, const json_t *result)
+{
+	char heading[HEADING_MAX];
+
+	heading_format(result, heading, sizeof(heading));
+	if (strcmp(heading, table->heading) != 0) {
+		int first = (int)strcspn(heading, "\n");
+		const char *ends = heading + first;
+
+		table_end(table);
+		fprintf(table->file, "%s%.*s%s", *table->heading ? "\n" : "", first, heading,
+			strcmp(ends, table->ends) ? ends : "\n");
+		TEXT_COPY(table->heading, heading);
+		TEXT_COPY(table->ends, ends);
+		verdict_print_titles(table->file);
+	}
+	verdict_print_rows(table->file, result);
+	if (!result_is_whole(result))
+		fprintf(table->file, "%8s  %s: %s\n", "", json_text_at(result, "status"),
+			json_text_at(result, "reason"));
+}
+
+/* One that never started has only its reason. */
+static bool has_row(const json_t *result)
+{
+	return json_at(result, "settings") || json_at(result, "iterations");
+}
+
+static void hold_checks(struct table *table, const json_t *result)
+{
+	if (!table->judged)
+		table->judged = json_array();
+	json_array_append_new(table->judged, json_copy((json_t *)result));
+}
+
 void table_add(struct table *table, const json_t *result)
 {
 	const char *status = json_text_at(result, "status");
 	const json_t *warning;
 	size_t i;
 
-	if (json_at(result, "settings")) { /* else it never started, and has only its reason */
+	if (json_at(result, "section")) {
+		add_to_section(table, result);
+	} else if (has_row(result)) {
 		introduce(table, result);
 		print_row(table, result, size_text(json_count_at(result, "size")).s, result,
 			  strcmp(status, "ok") ? status : "");
 		print_parts(table, result);
+		if (json_at(result, "checks"))
+			hold_checks(table, result);
 	}
 	json_array_foreach(json_at(result, "warnings"), i, warning) {
 		if (!table->warnings)
@@ -170,12 +238,7 @@ void table_add(struct table *table, const json_t *result)
 	}
 }
 
-void table_end(struct table *table)
-{
-	print_warnings(table);
-}
-
-void table_write(FILE *file, const json_t *document)
+static void write_results(FILE *file, const json_t *document)
 {
 	const json_t *results = json_at(document, "results"), *result, *row;
 	struct table table = { .file = file };
@@ -183,12 +246,20 @@ void table_write(FILE *file, const json_t *document)
 
 	json_array_foreach(results, i, result) {
 		json_array_foreach(json_at(result, "intervals"), j, row)
-			table_add_interval(&table, result, row);
+			if (!json_at(result, "section"))
+				table_add_interval(&table, result, row);
 		table_add(&table, result);
 	}
 	table_end(&table);
 	json_array_foreach(results, i, result)
-		if (json_at(result, "reason"))
+		if (!json_at(result, "section") && json_at(result, "reason") &&
+		    !json_at(result, "whole"))
 			fprintf(file, "%s: %s\n", json_text_at(result, "status"),
 				json_text_at(result, "reason"));
+}
+
+void table_write(FILE *file, const json_t *document)
+{
+	(json_at(document, "comparison") ? comparison_print : write_results)(file, document);
+	verdict_print(file, document);
 }

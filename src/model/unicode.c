@@ -1,4 +1,4 @@
-#include "model/ini.h"
+#include "model/unicode.h"
 
 #include <stdlib.h>
 
@@ -82,7 +82,7 @@ static uint32_t plain(uint32_t code)
 	if (code == '\t' || code == '\f' || code == 0xa0 || code == 0x202f || code == 0x3000 ||
 	    (code >= 0x2000 && code <= 0x200a))
 		return ' ';
-	if (code == '\r' || code == 0x85 || code == 0x2028 || code == 0x2029)
+	if (code == 0x85 || code == 0x2028 || code == 0x2029)
 		return '\n';
 	if (code >= 0x2010 && code <= 0x2013)
 		return '-';
@@ -101,7 +101,7 @@ static char *put_utf8(char *to, uint32_t code)
 	return to;
 }
 
-char *ini_decode(const void *bytes, size_t length, struct error *err)
+static char *decode(const void *bytes, size_t length, bool makes_plain, struct error *err)
 {
 	struct source source = { bytes, (const uint8_t *)bytes + length, detect(bytes, length) };
 	char *text = malloc(3 * length + 1), *to = text;
@@ -119,8 +119,18 @@ char *ini_decode(const void *bytes, size_t length, struct error *err)
 		}
 		if (code != BYTE_ORDER_MARK && code != 0x200b && code != DOS_END_OF_FILE &&
 		    (code != '\n' || previous != '\r'))
-			to = put_utf8(to, plain(code));
+			to = put_utf8(to, code == '\r' ? '\n' : makes_plain ? plain(code) : code);
 	}
 	*to = '\0';
 	return text;
+}
+
+char *unicode_decode(const void *bytes, size_t length, struct error *err)
+{
+	return decode(bytes, length, false, err);
+}
+
+char *unicode_decode_plain(const void *bytes, size_t length, struct error *err)
+{
+	return decode(bytes, length, true, err);
 }

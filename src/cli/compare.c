@@ -1,0 +1,246 @@
+/* The compare command. */
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "cli/run.h"
+#include "model/offer.h"
+#include "model/ranking.h"
+#include "model/repeats.h"
+#include "model/result.h"
+
+enum { PATHS_MAX = 128, DEFAULT_ROUNDS = 5 };
+#define DEFAULT_DURATION_NS (50 * NS_PER_MS)
+#define DEFAULT_WARMUP_NS (10 * NS_PER_MS)
+
+/* One provider and endpoint type. */
+struct entrant {
+	char provider[64];
+	enum endpoint endpoint;
+	uint64_t max_size;
+	json_t *rounds;
+	struct error fault; /* with a status once it is out of the contest */
+};
+
+struct contest {
+	struct run run;
+	const struct spec *spec;
+	uint64_t rounds;
+	size_t count;
+	struct entrant entrants[PATHS_MAX];
+};
+
+static void enter(struct contest *contest, const char *provider, enum endpoint endpoint,
+		  uint64_t max_size)
+{
+	for (size_t i = 0; i < contest->count; i++)
+		if (!strcmp(contest->entrants[i].provider, provider) &&
+		    contest->entrants[i].endpoint == endpoint)
+			return;
+	if (contest->count == PATHS_MAX)
+		return;
+	struct entrant *entrant = &contest->entrants[contest->count++];
+
+	*entrant = (struct entrant){ "", endpoint, max_size, .rounds = json_object() };
+	TEXT_COPY(entrant->provider, provider);
+}
+
+static bool can_do(const json_t *row, enum op op)
+{
+	const json_t *name;
+	size_t i;
+
+	json_array_foreach(json_at(row, "ops"), i, name)
+		if (json_is_string(name) && !strcmp(json_string_value(name), op_names[op]))
+			return true;
+	return false;
+}
+
+static const json_t *find_like(const json_t *rows, const json_t *wanted)
+{
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(rows, i, row)
+		if (json_equal(json_at(row, "provider"), json_at(wanted, "provider")) &&
+		    json_equal(json_at(row, "endpoint"), json_at(wanted, "endpoint")))
+			return row;
+	return NULL;
+}
+
+static uint64_t largest(const json_t *row)
+{
+	return json_at(row, "max_size") ? json_count_at(row, "max_size") : UINT64_MAX;
+}
+
+/* Enter what both ends have under this name, or under any if it is empty. */
+static void enter_shared(struct contest *contest, const char *name, const json_t *ours,
+			 const json_t *theirs)
+{
+	const struct spec *spec = contest->spec;
+	bool is_found = false;
+	const json_t *row;
+	size_t i;
+
+	json_array_foreach(ours, i, row) {
+		const char *provider = json_text_at(row, "provider");
+		int endpoint = text_index(endpoint_names, json_text_at(row, "endpoint"));
+		const json_t *like = find_like(theirs, row);
+
+		if (!can_do(row, spec->op) || !can_do(like, spec->op) ||
+		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != endpoint) ||
+		    (provider_is_local(provider) && !contest->run.session.same_host) ||
+		    (*name && strcasecmp(name, provider) != 0 &&
+		     strcasecmp(name, provider_core(provider).s) != 0))
+			continue;
+		enter(contest, provider, (enum endpoint)endpoint, MIN(largest(row), largest(like)));
+		is_found = true;
+	}
+	if (!is_found) /* trying it all the same is what finds out why */
+		enter(contest, name, spec->endpoint, UINT64_MAX);
+}
+
+static void find_entrants(struct contest *contest)
+{
+	struct session *session = &contest->run.session;
+	json_t *surveys[ENDS] = { NULL };
+	struct error err;
+	struct text name;
+
+	report_status(&contest->run.report, "listing providers");
+	if (!session_connect(session, &err))
+		for (enum end end = CLIENT; end < ENDS; end++)
+			surveys[end] = session_survey(session, end, "", &err);
+	for (const char *cursor = contest->spec->provider; text_list_next(&cursor, &name);)
+		enter_shared(contest, name.s, json_at(surveys[CLIENT], "providers"),
+			     json_at(surveys[SERVER], "providers"));
+	if (!session_is_over(session) && (!surveys[CLIENT] || !surveys[SERVER]))
+		document_fall_short(contest->run.report.document, err.text);
+	json_decref(surveys[CLIENT]);
+	json_decref(surveys[SERVER]);
+}
+
+/* A size that the provider cannot carry becomes the largest that it can. */
+static void fit_sizes(struct size_list *sizes, uint64_t max_size)
+{
+	bool has_largest = false;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < sizes->count; i++) {
+		uint64_t bytes = MIN(sizes->each[i].bytes, max_size);
+
+		if (bytes < max_size || !has_largest)
+			sizes->each[kept++] = (struct size_entry){ bytes, false };
+		has_largest |= bytes == max_size;
+	}
+	sizes->count = kept;
+}
+
+static void describe_test(const struct spec *asked, enum test test, struct spec *spec)
+{
+	*spec = *asked;
+	spec->test = test;
+	if (!spec->duration_ns)
+		spec->duration_ns = DEFAULT_DURATION_NS;
+	if (!spec->warmup.given)
+		spec->warmup = (struct warmup){ .given = true, .ns = DEFAULT_WARMUP_NS };
+	if (!spec->sizes.count)
+		spec->sizes =
+			(struct size_list){ test == TEST_LAT || op_is_atomic(spec->op) ? 1 : 2,
+					    { { 8, false }, { MIB, false } } };
+	if (test == TEST_LAT) { /* width is for throughput */
+		spec->lanes = 0;
+		spec->threads = 0;
+	}
+}
+
+static void take_turn(struct contest *contest, struct entrant *entrant, uint64_t round)
+{
+	struct text label = text_format("round %" PRIu64 " of %" PRIu64 ", %s, ", round + 1,
+					contest->rounds, entrant->provider);
+	struct spec spec;
+
+	for (enum test test = TEST_LAT; test <= TEST_BW && !entrant->fault.status; test++) {
+		describe_test(contest->spec, test, &spec);
+		TEXT_COPY(spec.provider, entrant->provider);
+		spec.endpoint = entrant->endpoint;
+		fit_sizes(&spec.sizes, entrant->max_size);
+		run_round(&contest->run, &spec, entrant->rounds, label.s, &entrant->fault);
+	}
+}
+
+/* Every other round runs backwards, so that a steady drift favours nobody. */
+static void hold_rounds(struct contest *contest)
+{
+	for (uint64_t round = 0; round < contest->rounds; round++) {
+		for (size_t i = 0; i < contest->count; i++) {
+			take_turn(contest,
+				  &contest->entrants[round % 2 ? contest->count - 1 - i : i],
+				  round);
+			if (session_is_over(&contest->run.session))
+				return;
+		}
+	}
+}
+
+static void report_entrant(struct contest *contest, const struct entrant *entrant)
+{
+	const struct session *session = &contest->run.session;
+	bool is_out = entrant->fault.status && !session_is_over(session);
+	struct error ignored;
+	const char *key;
+	json_t *runs;
+
+	json_object_foreach(entrant->rounds, key, runs) {
+		json_t *result =
+			repeats_merge(runs, contest->rounds,
+				      session_is_over(session) ? &session->cause : &entrant->fault);
+
+		if (!*contest->spec->provider && !session_is_over(session))
+			json_object_set_new(result, "optional", json_true());
+		if (!is_out || !json_at(result, "repeats")) /* its failure says it all */
+			report_result(&contest->run.report, result, &ignored);
+		json_decref(result);
+	}
+	json_decref(entrant->rounds);
+}
+
+static int validate(const struct options *options, struct error *err)
+{
+	struct text name;
+	struct spec spec;
+
+	if (options->repeat == 1)
+		return error_usage(err, "--repeat: it takes 2 rounds or more to know the noise");
+	for (const char *cursor = options->spec.provider;
+	     *options->spec.provider && text_list_next(&cursor, &name);)
+		if (!*name.s)
+			return error_usage(err, "--provider has an empty name in its list");
+	describe_test(&options->spec, TEST_BW, &spec);
+	return spec_validate(&spec, err);
+}
+
+int run_compare(const struct invocation *invocation)
+{
+	struct contest contest = { .count = 0 };
+	struct options options;
+	struct operands operands;
+	struct error err;
+
+	options_init(&options, TEST_BW);
+	if (cli_parse(invocation, &options, &operands, 1, &err) ||
+	    cli_take_host(&options, &operands, 0, &err) || validate(&options, &err) ||
+	    run_open(&contest.run, invocation, &options, &err))
+		return error_report(&err);
+	contest.spec = &options.spec;
+	contest.rounds = options.repeat ? options.repeat : DEFAULT_ROUNDS;
+	report_defer(&contest.run.report);
+	find_entrants(&contest);
+	hold_rounds(&contest);
+	for (size_t i = 0; i < contest.count; i++)
+		report_entrant(&contest, &contest.entrants[i]);
+	ranking_put(contest.run.report.document);
+	if (session_is_over(&contest.run.session))
+		document_fall_short(contest.run.report.document, contest.run.session.cause.text);
+	return run_close(&contest.run);
+}

@@ -1,0 +1,52 @@
+#include "report/markup.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* A text may have been cut inside a character, which would make an XML file malformed. */
+static void put_escaped(FILE *file, const char *text)
+{
+	char safe[8192];
+
+	for (text = text_escape(safe, sizeof(safe), text); *text; text++) {
+		const char *entity = *text == '&'    ? "&amp;"
+				     : *text == '<'  ? "&lt;"
+				     : *text == '>'  ? "&gt;"
+				     : *text == '"'  ? "&quot;"
+				     : *text == '\'' ? "&#39;"
+						     : NULL;
+
+		if (entity)
+			fputs(entity, file);
+		else
+			fputc(*text, file);
+	}
+}
+
+void markup(FILE *file, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	for (const char *sign; (sign = strchr(format, '%'));) {
+		const char *kind = sign + 1 + strcspn(sign + 1, "%sdufg");
+
+		fwrite(format, 1, (size_t)(sign - format), file);
+		if (*kind == 's')
+			put_escaped(file, va_arg(args, const char *));
+		else if (*kind == 'd')
+			fprintf(file, "%d", va_arg(args, int));
+		else if (*kind == 'u')
+			fprintf(file, "%zu", va_arg(args, size_t));
+		else if (*kind == '%')
+			fputc('%', file);
+		else
+			fprintf(file, text_format("%.*s", (int)(kind + 1 - sign), sign).s,
+				va_arg(args, double));
+		format = kind + 1;
+	}
+	fputs(format, file);
+	va_end(args);
+}
