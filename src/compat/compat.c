@@ -3,16 +3,11 @@
 #include <string.h>
 
 const struct stock_tool stock_tools[] = {
-	{ "fi_pingpong", pingpong_main },
-	{ "ib_send_bw", perftest_main },
-	{ "ib_write_bw", perftest_main },
-	{ "ib_read_bw", perftest_main },
-	{ "ib_atomic_bw", perftest_main },
-	{ "ib_send_lat", perftest_main },
-	{ "ib_write_lat", perftest_main },
-	{ "ib_read_lat", perftest_main },
-	{ "ib_atomic_lat", perftest_main },
-	{ NULL, NULL },
+	{ "fi_pingpong", pingpong_main },   { "ib_send_bw", perftest_main },
+	{ "ib_write_bw", perftest_main },   { "ib_read_bw", perftest_main },
+	{ "ib_atomic_bw", perftest_main },  { "ib_send_lat", perftest_main },
+	{ "ib_write_lat", perftest_main },  { "ib_read_lat", perftest_main },
+	{ "ib_atomic_lat", perftest_main }, { NULL, NULL },
 };
 
 front_end *front_end_named(const char *name)

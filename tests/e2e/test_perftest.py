@@ -130,6 +130,7 @@ def test_the_margins_of_a_timed_run_are_sent_but_not_counted(pair):
     ("ib_write_bw --write_with_imm -I 0 -s 8", {"op": "writedata", "inject": False}),
     ("ib_write_bw --rate_limit=0.5 -s 62500 --burst_size=5 --rate_limit_type=SW",
      {"paced_messages_per_s": 1000, "burst": 5}),
+    ("ib_write_bw -t 8 -l 4 -Q 100", {"window": 8, "batch": 4, "signal_every": 8}),
     ("ib_write_bw --rate_limit=64 --rate_units=M", {"paced_messages_per_s": 1024}),
     ("ib_write_bw -m 1500 -d eth0 -i 1 -S 0 -T 0 --force-link=Ethernet --endpoint rdm",
      {"endpoint": "rdm"})])
@@ -231,6 +232,12 @@ def test_a_killed_peer_ends_the_other_with_its_rows_kept(pair, tmp_path, victim)
     saved = json.loads((tmp_path / "perftest_out.json").read_text())
     assert len(saved["all_results"]) == len(rows(survivor.out)) and saved["verdict"] == "incomplete"
     assert "killed" in survivor.err and "fail" in survivor.err
+
+
+def test_an_mtu_mismatch_names_the_largest_size_that_worked(pair):
+    pair[1].drop("meta length > 1300")
+    for end in run(pair, "ib_send_bw --timeout 1", status=3):
+        assert "largest size that worked was 1 KiB" in end.err and not rows(end.out)
 
 
 def test_an_interrupt_prints_what_was_measured(pair):

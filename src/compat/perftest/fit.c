@@ -62,9 +62,8 @@ static int choose_endpoint(struct perftest *run, struct offer_list *offers, stru
 static void deepen_verbs_queues(const struct flags *flags)
 {
 	uint64_t sends = flag_count(flags, FLAG_TX_DEPTH) + SPARE_RECEIVES;
-	uint64_t receives = flag_given(flags, FLAG_RX_DEPTH) ? flag_count(flags, FLAG_RX_DEPTH)
-			    : flag_given(flags, FLAG_BIDIRECTIONAL) ? 2 * sends
-								    : sends;
+	uint64_t receives =
+		flag_given(flags, FLAG_RX_DEPTH) ? flag_count(flags, FLAG_RX_DEPTH) : sends;
 
 	if (sends > VERBS_QUEUE)
 		setenv("FI_VERBS_TX_SIZE", text_format("%" PRIu64, sends).s, false);
@@ -75,19 +74,22 @@ static void deepen_verbs_queues(const struct flags *flags)
 /* -t and -o are upper bounds, as a receive queue is. The heading shows what came of them. */
 static void fit_window(const struct flags *flags, const struct offer *least, struct spec *spec)
 {
-	uint64_t list = MAX(spec->batch, spec->signal_every);
 	uint64_t room = spec->receive_depth ? spec->receive_depth : least->receive_queue;
 	uint64_t window = flag_count(flags, FLAG_TX_DEPTH);
 
+	if (!flag_given(flags, FLAG_TX_DEPTH))
+		window = MAX(window, MAX(spec->batch, spec->signal_every));
 	if (flag_given(flags, FLAG_OUTS))
 		window = MIN(window, flag_count(flags, FLAG_OUTS));
 	if (spec->iterations)
 		window = MIN(window, spec->iterations);
 	if (op_is_seen(spec->op) && room > SPARE_RECEIVES)
-		window = MIN(window, (room - SPARE_RECEIVES) / (spec->bidirectional ? 2 : 1));
+		window = MIN(window, room - SPARE_RECEIVES);
 	if (spec->endpoint == ENDPOINT_DGRAM && spec->sizes.each[0].bytes == 1)
 		window = MIN(window, TINY_DATAGRAM_WINDOW);
-	spec->window = least->one_at_a_time ? 1 : MAX(window, MAX(list, 1));
+	spec->window = least->one_at_a_time ? 1 : window;
+	spec->batch = MIN(spec->batch, spec->window);
+	spec->signal_every = MIN(spec->signal_every, spec->window);
 }
 
 static void fit_spec(const struct flags *flags, const struct offer_list *offers, struct spec *spec)
@@ -109,11 +111,13 @@ static void fit_spec(const struct flags *flags, const struct offer_list *offers,
 
 static int check_link(const struct flags *flags, const struct offer_list *offers, struct error *err)
 {
+	const char *layer = flag_count(flags, FLAG_LINK) ? "Ethernet" : "IPoIB";
+
 	for (size_t i = 0; flag_given(flags, FLAG_LINK) && i < offers->count; i++) {
 		struct address address = offers->each[i].address;
 		struct device device = device_of_interface(address_interface(&address).s);
 
-		if (strcmp(device.link_layer, flag_count(flags, FLAG_LINK) ? "Ethernet" : "IPoIB"))
+		if (strcmp(device.link_layer, layer) != 0)
 			return error_usage(err,
 					   "--force-link %s is refused: %s is not of that type",
 					   flags->each[FLAG_LINK].text, offers->each[i].domain);

@@ -54,7 +54,8 @@ static void put_posting(const struct perftest *run, const json_t *result, json_t
 	if (op_is_seen(spec->op) && spec_initiates(spec, !is_client))
 		json_put_count(info, "RX_depth", json_count_at(result, "settings.receive_depth"));
 	if (spec->test == TEST_BW)
-		json_put_count(info, "CQ_Moderation", flag_count(flags, FLAG_CQ_MOD));
+		json_put_count(info, "CQ_Moderation",
+			       MAX(json_count_at(result, "settings.signal_every"), 1));
 }
 
 static void put_link(const json_t *device, json_t *info)
