@@ -87,12 +87,13 @@ def test_bandwidth_is_the_shaped_links_in_perftests_units(pair, flags, expected)
 
 
 def test_each_end_reports_its_own_direction_as_the_local_one(pair):
-    pair[0].shape("eth0", "100mbit")
-    pair[1].shape("eth0", "20mbit")
-    client, server = run(pair, "ib_send_bw -b --report-both -c UD -s 1400 -t 16", provider="udp")
+    pair[0].shape("eth0", "300mbit")
+    pair[1].shape("eth0", "100mbit")
+    client, server = run(pair, "ib_send_bw -b --report-both -n 100")
     total, local, remote = rows(client.out)
-    assert local[3] > remote[3] and total[3] == pytest.approx(local[3] + remote[3], abs=0.02)
-    assert rows(server.out) == [total, remote, local] and total[1] == 1000
+    assert local[3] > 1.2 * remote[3]
+    assert total[3] == pytest.approx(local[3] + remote[3], abs=0.02)
+    assert rows(server.out) == [total, remote, local] and total[1] == 100
 
 
 def test_reversed_makes_the_server_send(pair):
@@ -243,7 +244,8 @@ def test_an_mtu_mismatch_names_the_largest_size_that_worked(pair):
 def test_an_interrupt_prints_what_was_measured(pair):
     client, server = start(pair, "ib_send_lat -n 1000000000")
     client.wait_for("#bytes")
-    wait_until(lambda: pair[0].counters("eth0")["rx"]["packets"] > 1000, "traffic flows")
+    warm = pair[0].counters("eth0")["rx"]["packets"]
+    wait_until(lambda: pair[0].counters("eth0")["rx"]["packets"] > warm + 1000, "traffic flows")
     client.signal(signal.SIGINT)
     (row,) = rows(client.expect(130).out)
     assert 100 < row[1] < 1e9 and rows(server.expect(3).out) == [row]
@@ -348,6 +350,29 @@ def test_tables_and_json_keys_are_the_stock_tools(need, guest, line):
     assert len(keys) > 15 and keys <= {*saved, *saved["test_info"], *saved["results"]}
     for key in ("test", "Device", "Mtu", "Link_type", "GID_index", "Connection_type"):
         assert re.search(rf'(?m)^"?{key}"?: "?{saved["test_info"][key]}"?,', stock["client.json"])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("line, status, words", [
+    ("ib_send_bw -n 600 -s 64 -t 512 -r 1024 -e", 0, "TX depth        : 512"),
+    ("ib_send_bw -n 20 -q 2 --use-srq -l 2", 0, "warning: -l: verbs"),
+    ("ib_write_lat -n 20 --write_with_imm", 0, "verbs msg (fabperf)"),
+    ("ib_write_bw -n 20 -O -d rxe0,rxe1 -x 1", 0, "remote address: (none) rxe0,rxe1"),
+    ("ib_write_bw -n 20 -d rxe1 -x 1 --provider tcp", 0, "rdma1 198.51.100.1"),
+    ("ib_write_bw -n 20 -T 106", 3, "--tclass: verbs does not")])
+def test_flags_that_depend_on_an_rdma_device(guest, line, status, words):
+    guest.sh(f"{BOTH_ENDS}\nSERVER=$FABPERF CLIENT=$FABPERF both own {line} --timeout 60").expect()
+    said = (guest.folder / "own" / "client").read_text()
+    assert words in said and said.endswith(f"status {status}\n"), said
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("flags, status, words", [
+    ("-d rxe0 -m 4096", 2, "is 1024"), ("-d rxe0 -x 9", 3, "no GID 9"), ("-i 2", 3, "no port 2"),
+    ("-d mlx5_0", 3, "no device 'mlx5_0'"), ("-c XRC", 3, "XRC")])
+def test_what_the_device_lacks_is_named_before_the_server_waits(guest, flags, status, words):
+    done = guest.sh(f"fabperf ib_write_bw {flags} --timeout 60").expect(status)
+    assert words in done.err and not done.out
 
 
 @pytest.mark.once

@@ -176,7 +176,9 @@ static void set_time(const struct flags *flags, struct spec *spec)
 	uint64_t duration_ns = flag_count(flags, FLAG_DURATION) * NS_PER_S;
 	uint64_t margin_ns = perftest_margin_ns(flags);
 
-	spec->warmup.given = margin_ns || !flag_given(flags, FLAG_WARM_UP);
+	/* Stock hides a cold start's round trips by dropping the slowest. We warm up instead. */
+	spec->warmup.given =
+		margin_ns || (spec->test == TEST_BW && !flag_given(flags, FLAG_WARM_UP));
 	spec->warmup.ns = margin_ns;
 	spec->forever = flag_given(flags, FLAG_INFINITELY);
 	if (spec->forever)
