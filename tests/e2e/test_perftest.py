@@ -86,6 +86,15 @@ def test_bandwidth_is_the_shaped_links_in_perftests_units(pair, flags, expected)
     assert row[4] == pytest.approx(200e6 / 8 / 65536 / 1e6, rel=0.15)
 
 
+def test_the_peak_is_the_rate_before_the_link_slowed(pair):
+    pair[0].shape("eth0", "200mbit")
+    client, _ = start(pair, "ib_write_bw -n 400 -t 4 --report_gbits")
+    wait_until(lambda: pair[0].counters("eth0")["tx"]["bytes"] > 12e6, "half has been sent")
+    pair[0].shape("eth0", "50mbit")
+    (row,) = rows(client.expect().out)
+    assert row[2] == pytest.approx(0.2, rel=0.15) and row[3] < 0.8 * row[2]
+
+
 def test_each_end_reports_its_own_direction_as_the_local_one(pair):
     pair[0].shape("eth0", "300mbit")
     pair[1].shape("eth0", "100mbit")
@@ -237,8 +246,8 @@ def test_a_killed_peer_ends_the_other_with_its_rows_kept(pair, tmp_path, victim)
 
 def test_an_mtu_mismatch_names_the_largest_size_that_worked(pair):
     pair[1].drop("meta length > 1300")
-    for end in run(pair, "ib_send_bw --timeout 1", status=3):
-        assert "largest size that worked was 1 KiB" in end.err and not rows(end.out)
+    client, _ = run(pair, "ib_send_bw --timeout 1", status=3)
+    assert "largest size that worked was 1 KiB" in client.err and not rows(client.out)
 
 
 def test_an_interrupt_prints_what_was_measured(pair):

@@ -7,7 +7,8 @@
 #include "model/offer.h"
 
 #define DEFAULT_PERIOD_S 5
-#define PEAK_PERIOD_NS (10 * NS_PER_MS)
+/* Each period wakes both supervisors, which slows the test on a host with no spare CPU. */
+#define PEAK_PERIOD_NS (200 * NS_PER_MS)
 #define PEAK_ITERATIONS_MAX 20000 /* as in stock */
 #define DSCP_SHIFT 2		  /* below it are the bits that signal congestion */
 
