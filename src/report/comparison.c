@@ -20,8 +20,8 @@ struct text comparison_standing(const json_t *cell)
 
 	if (!strcmp(standing, "best"))
 		return text_format("best");
-	return text_format(ratio < 0.095 ? "%.2gx%s"
-			   : ratio < 100 ? "%.2fx%s"
+	return text_format(ratio < 0.095 ? "%#.2gx%s"
+			   : ratio < 10	 ? "%.2fx%s"
 					 : "%.0fx%s",
 			   ratio, strcmp(standing, "tie") ? "" : " tie");
 }

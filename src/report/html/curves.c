@@ -157,13 +157,14 @@ static void add_figure(struct plotter *plotter, const struct plotted *figure, in
 	}
 }
 
-/* Many providers at a single size are a column of dots, which their table shows better. */
+/* Providers at too few sizes make no curve, and their table shows them better. */
 static void finish_against_size(const struct plotter *plotter, const json_t *document)
 {
 	bool has_slope = !json_at(document, "comparison");
 
 	for (size_t i = 0; i < plotter->chart->count; i++)
-		has_slope |= plotter->chart->lines[i].count > 1;
+		has_slope |= plotter->chart->lines[i].count >=
+			     (plotter->chart->unit == UNIT_BYTES_PER_S ? 2 : 3);
 	if (has_slope)
 		chart_write(plotter->file, plotter->chart);
 }

@@ -80,8 +80,9 @@ static void write_standing(FILE *file, const json_t *cell, const struct ranked_f
 	       100 * json_number_at(cell, "spread"));
 	if (json_count_at(cell, "size") != usual_size)
 		markup(file, ", at %s", size_of(cell).s);
-	markup(file, "</span> <em>%s</em></div><i style=\"width:%.1f%%\"></i></td>",
-	       comparison_standing(cell).s, 100 * (ratio > 1 ? 1 / ratio : ratio));
+	markup(file,
+	       "</span></div><p><span><i style=\"width:%.1f%%\"></i></span><em>%s</em></p></td>",
+	       100 * (ratio > 1 ? 1 / ratio : ratio), comparison_standing(cell).s);
 }
 
 void html_comparison(FILE *file, const json_t *document)

@@ -1,0 +1,48 @@
+"""Providers side by side."""
+
+import pytest
+
+BRIEF = "compare -D 5ms --warmup 0 --repeat 2"
+
+
+def rows(run):
+    return {(row["provider"], row.get("endpoint")): row for row in run.document["comparison"]}
+
+
+def test_every_endpoint_type_of_the_named_providers_gets_a_row(local):
+    run = local.measure(f"{BRIEF} -p shm,udp")
+    found = rows(run)
+    assert set(found) == {("shm", "rdm"), ("udp", "dgram"), ("udp;ofi_rxd", "rdm")}
+    assert found["shm", "rdm"]["bandwidth"]["size"] == 2**20
+    assert found["udp", "dgram"]["bandwidth"]["size"] == 1472
+    best = min(row["latency"]["median"] for row in found.values())
+    for row in found.values():
+        assert row["latency"]["ratio"] == pytest.approx(row["latency"]["median"] / best)
+    assert all(result["repeats"]["count"] == 2 for result in run.results)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("fault", ["crash", "hang"])
+@pytest.mark.parametrize("named, status", [("", 0), ("-p strict,shm", 3)])
+def test_a_broken_provider_costs_only_its_row_unless_named(local, strict, fault, named, status):
+    env = {**strict, "FI_PROVIDER": "strict,shm", "FI_STRICT_FAULT": f"{fault}:20"}
+    found = rows(local.measure(f"{BRIEF} -e rdm --timeout 1 {named}", env=env, status=status))
+    assert found["shm", "rdm"]["bandwidth"]["standing"] == "best"
+    assert found["strict", "rdm"]["reason"] and "latency" not in found["strict", "rdm"]
+
+
+def test_a_provider_that_was_named_and_is_missing_says_why(local):
+    run = local.start(f"{BRIEF} -p shm,verbs").expect(3)
+    assert "not measured: provider verbs is not available" in run.out and "best" in run.out
+
+
+def test_with_nothing_measured_the_status_is_3(local, strict):
+    env = {**strict, "FI_PROVIDER": "strict", "FI_STRICT_FAULT": "crash:1"}
+    assert local.measure(BRIEF, env=env, status=3).document["verdict"] == "incomplete"
+    assert "127.0.0.1" in local.measure(f"{BRIEF} --timeout 0.2 127.0.0.1", status=3).err
+
+
+def test_only_what_both_ends_have_is_compared(pair):
+    client, server = pair
+    server.serve(env={"FI_PROVIDER": "udp"})
+    assert set(rows(client.measure(f"{BRIEF} -e dgram", server.address))) == {("udp", "dgram")}

@@ -1,0 +1,173 @@
+"""Saved results: reading them back, baselines, and each format."""
+
+import csv
+import html.parser
+import io
+import json
+import os
+import re
+import resource
+import subprocess
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+from harness import FABPERF, ROOT, load_document
+
+# Files that earlier releases wrote. They are never rewritten.
+RESULTS = ROOT / "tests" / "results"
+SAVED = sorted(RESULTS.glob("*/*.json"))
+CHECK, LAT, COMPARE = (RESULTS / "0.1" / f"{name}.json" for name in ("check", "lat", "compare"))
+HOSTILE = '=1+1"</title><script>document.title="owned"</script>&\\%s'
+FORMATS = ["table", "json", "csv", "junit", "html", "prometheus"]
+
+
+@pytest.fixture
+def edited(tmp_path):
+    def edit(path, change):
+        document = json.loads(path.read_text())
+        change(document)
+        (tmp_path / "edited.json").write_text(json.dumps(document))
+        return tmp_path / "edited.json"
+    return edit
+
+
+@pytest.fixture
+def hostile(edited):
+    def rename(document):
+        document["acceptance"]["lines"].append(HOSTILE + "\x1b[2J")
+        for result in document["results"]:
+            result["section"] = result["client"]["host"] = HOSTILE
+    return edited(CHECK, rename)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_a_saved_result_reads_back_unchanged_with_its_verdict(local, path):
+    saved = load_document(path.read_text())
+    run = local.run("report --format json", path)
+    assert run.document == saved and (run.status == 0) == (saved["verdict"] == "pass")
+    for name in FORMATS:
+        assert local.start(f"report --format {name}", path).expect(run.status).out
+
+
+@pytest.mark.parametrize("change, words", [
+    (lambda document: document.update(format=2), "newer format 2"),
+    (lambda document: document.pop("format"), "not a result file"),
+    (lambda document: document.update(verdict="pass"), "verdict is a pass"),
+    (lambda document: document["results"][1].update(size="8"), "results[1].size is not"),
+    (lambda document: document["results"][0].pop("latency_us"), "latency_us.p50 is missing"),
+])
+def test_a_newer_or_damaged_file_is_refused_with_the_reason(local, edited, change, words):
+    run = local.start("report", edited(CHECK, change)).expect(2)
+    assert words in run.err and "edited.json" in run.err and not run.out
+
+
+def test_a_cut_file_is_refused_and_one_from_windows_is_read(local, tmp_path):
+    (tmp_path / "cut.json").write_text(LAT.read_text()[:500])
+    assert "is damaged" in local.start("report", tmp_path / "cut.json").expect(2).err
+    (tmp_path / "wide.json").write_text(LAT.read_text(), encoding="utf-16")
+    assert local.measure("report", tmp_path / "wide.json").document == json.loads(LAT.read_text())
+
+
+@pytest.mark.parametrize("factor, status", [(0.5, 0), (1.04, 0), (1.06, 1)])
+def test_only_a_drift_for_the_worse_beyond_the_tolerance_fails(local, edited, factor, status):
+    def drift(document):
+        del document["results"][1]
+        document["results"][0]["latency_us"]["p50"] *= factor
+        document["results"][0]["server"]["libfabric"] = "9.9"
+    run = local.measure("report", edited(LAT, drift), "--baseline", LAT, status=status)
+    assert run.document["baseline"]["missing"] == ["lat of 4 KiB: tcp;ofi_rxm rdm"]
+    assert "the server's libfabric was 1.17, and is 9.9" in run.err
+
+
+def test_a_baseline_with_nothing_in_common_passes_nothing(local):
+    run = local.measure("report", LAT, "--baseline", CHECK, status=3)
+    assert run.document["verdict"] == "incomplete" and len(run.document["baseline"]["added"]) == 2
+
+
+def test_overlaid_files_keep_their_names_and_the_worst_verdict(local):
+    run = local.measure("report", LAT, CHECK, status=1)
+    assert {result["source"] for result in run.results} == {"lat.json", "check.json"}
+
+
+def test_junit_has_a_case_for_each_result_and_a_failure_for_each_miss(local, hostile):
+    statuses = [result["status"] for result in json.loads(CHECK.read_text())["results"]]
+    suite = ElementTree.fromstring(local.run("report --format junit", hostile).out)[0]
+    cases = suite.findall("testcase")
+    assert [case.find("failure") is not None for case in cases] == [
+        status == "failed" for status in statuses]
+    assert int(suite.get("failures")) == statuses.count("failed")
+    assert all(HOSTILE in case.get("name") for case in cases)
+
+
+def test_csv_keeps_a_formula_as_text(local, hostile):
+    rows = csv.DictReader(io.StringIO(local.run("report --format csv", hostile).out))
+    assert {row["section"] for row in rows} == {"'" + HOSTILE}
+
+
+@pytest.mark.once
+def test_promtool_accepts_the_metrics_also_of_a_run_that_failed(local, need, hostile):
+    need("promtool")
+    for paths in [[path] for path in SAVED] + [[hostile], [LAT, LAT]]:
+        text = local.run("report --format prometheus", *paths).out
+        subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+        series = [line.rpartition(" ")[0] for line in text.splitlines() if line[0] != "#"]
+        verdict = json.loads(paths[0].read_text())["verdict"]
+        assert len(set(series)) == len(series) and f'verdict="{verdict}"}} 1\n' in text
+        assert re.search(r"^fabperf_run_timestamp_seconds\S* \d{10}$", text, re.M)
+
+
+class Page(html.parser.HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def having(self, attribute):
+        return [attributes[attribute] for _, attributes in self.tags if attribute in attributes]
+
+
+@pytest.mark.once
+def test_the_page_shows_and_prints_in_chromium_with_names_as_text(local, need, hostile, tmp_path):
+    need("chromium")
+    local.start("report -o", tmp_path / "page.html", hostile, COMPARE).expect(3)
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
+               "--disable-background-networking", "--disable-component-update",
+               f"--user-data-dir={tmp_path}/profile", "--enable-logging=stderr",
+               f"--print-to-pdf={tmp_path}/page.pdf", "--dump-dom", f"file://{tmp_path}/page.html"]
+    run = local.spawn(*browser, env={"HOME": str(tmp_path)}).expect()
+    page = Page(run.out)
+    assert "Content Security Policy" not in run.err  # which any request would breach
+    assert page.having("href") == ["data:,"] and not page.having("src")
+    assert "script" not in dict(page.tags) and HOSTILE + "\\x1b[2J" in page.text
+    assert page.having("id")[0] == "verdict" and "Fail" in page.having("class")
+    assert page.having("aria-label") == ["Latency against size", "Latency by percentile",
+                                         "Bandwidth against size", "Message rate against size"]
+    assert "min-bandwidth 900 Mbit/s" in page.text and "udp dgram" in page.text
+    assert (tmp_path / "page.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.once
+def test_memory_is_linear_up_to_100000_results_in_every_format(tmp_path):
+    def peak_kib(count):
+        path = tmp_path / "many.json"
+        path.write_text(json.dumps({**json.loads(LAT.read_text()), "results": [
+            {"test": "bw", "op": "send", "status": "ok", "section": f"s{i // 10}", "size": i + 1,
+             "provider": "tcp", "endpoint": "rdm", "iterations": 1, "bytes_per_s": 1e6}
+            for i in range(count)]}))
+        outputs = [f"-o{tmp_path}/out.{end}" for end in ("json", "csv", "xml", "html", "prom")]
+        process = subprocess.Popen(  # a quadratic step would run into the limit
+            [FABPERF, "report", path, "--baseline", path, *outputs], stdout=subprocess.DEVNULL,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (120, 120)))
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0 and (tmp_path / "out.csv").read_text().count("\n") == count + 1
+        return usage.ru_maxrss
+    small = peak_kib(10000)
+    assert peak_kib(100000) < 12 * small

@@ -1,0 +1,149 @@
+/* The acceptance file's reader, and the arithmetic behind a verdict. */
+#include "unit.h"
+
+#include <stdlib.h>
+
+#include "model/acceptance.h"
+#include "model/ranking.h"
+#include "model/repeats.h"
+#include "model/result.h"
+
+TEST(test_the_command_line_beats_a_section_which_beats_the_defaults)
+{
+	static const char text[] = "[defaults]\nduration = 2s\nsize = 8\nlanes = 2\nmax-p50 = 3us\n"
+				   "timeout = 4s\n[a]\ntest = lat\niterations = 7\nlanes = 3\n"
+				   "[b]\ntest = bw\nwindow = 5\n";
+	char *const argv[] = { "check", "--window", "6", NULL };
+	struct acceptance file;
+	struct operands operands;
+	struct options options;
+	struct error err;
+
+	options_init(&options, TEST_LAT);
+	assert_int_equal(options_parse(&options, FOR_RUNS, argv, &operands, &err), 0);
+	assert_int_equal(acceptance_parse(&file, "f", text, strlen(text), &options, FOR_RUNS, &err),
+			 0);
+
+	const struct section *a = &file.sections[0], *b = &file.sections[1];
+
+	assert_true(a->spec.iterations == 7 && !a->spec.duration_ns && a->spec.lanes == 3);
+	assert_true(a->limits.each[LIMIT_P50].value == 3 && !a->spec.window);
+	assert_true(b->spec.duration_ns == 2000000000 && b->spec.lanes == 2 && b->spec.window == 6);
+	assert_false(limits_any(&b->limits));
+	assert_int_equal(options.contact.timeout_ns, 4000000000);
+	acceptance_close(&file);
+}
+
+static json_t *stream(const char *provider, double bytes_per_s, int errors)
+{
+	return json_pack("{ss ss ss si sf si si s{s[{s{si}}]} s{s[{s{si}}]}}", "test", "bw",
+			 "provider", provider, "status", "ok", "size", 8, "bytes_per_s",
+			 bytes_per_s, "iterations", 1000, "lost", 10, "client", "devices",
+			 "counters", "errors", 0, "server", "devices", "counters", "errors",
+			 errors);
+}
+
+static int judge(enum limit_kind kind, struct limit limit, json_t *result)
+{
+	struct limits limits = { 0 };
+
+	limits.each[kind] = limit;
+	limits_judge(&limits, result);
+
+	int status = result_exit_status(result);
+
+	json_decref(result);
+	return status;
+}
+
+TEST(test_a_limit_is_met_up_to_and_at_its_value)
+{
+	for (int step = -1; step <= 1; step++) {
+		assert_int_equal(judge(LIMIT_BANDWIDTH,
+				       (struct limit){ UNIT_BYTES_PER_S, 1e6 + step },
+				       stream("a", 1e6, 0)),
+				 step > 0);
+		assert_int_equal(judge(LIMIT_LOSS, (struct limit){ UNIT_SHARE, 0.01 + step * 1e-5 },
+				       stream("a", 1, 0)),
+				 step < 0);
+		assert_int_equal(judge(LIMIT_LINK_ERRORS, (struct limit){ UNIT_COUNT, 3 + step },
+				       stream("a", 1, 3)),
+				 step < 0);
+	}
+}
+
+static json_t *merge(const char *provider, const double *rates, size_t count, size_t wanted)
+{
+	json_t *runs = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(runs, stream(provider, rates[i], i == 0));
+
+	json_t *merged = repeats_merge(runs, wanted, &(struct error){ STATUS_ERROR, "it broke" });
+
+	json_decref(runs);
+	return merged;
+}
+
+TEST(test_repeats_give_the_middle_of_any_order_and_forget_no_link_error)
+{
+	unsigned short seed[3] = { 7 };
+	double rates[40];
+
+	for (size_t count = 1; count <= COUNT_OF(rates); count++) {
+		for (size_t i = 0; i < count; i++) { /* 1 to count, shuffled */
+			size_t other = (size_t)nrand48(seed) % (i + 1);
+
+			rates[i] = other < i ? rates[other] : 0;
+			rates[other] = (double)i + 1;
+		}
+		json_t *merged = merge("a", rates, count, count);
+		double middle = ((double)count + 1) / 2;
+
+		assert_true(json_number_at(merged, "bytes_per_s") == middle);
+		assert_true(json_number_at(merged, "repeats.spread") ==
+			    ((double)count - 1) / middle);
+		assert_int_equal(judge(LIMIT_LINK_ERRORS, (struct limit){ UNIT_COUNT, 0 }, merged),
+				 STATUS_MISSED);
+	}
+}
+
+TEST(test_too_few_repeats_do_not_pass)
+{
+	assert_int_equal(judge(LIMIT_BANDWIDTH, (struct limit){ UNIT_BYTES_PER_S, 1 },
+			       merge("a", (double[]){ 5, 6 }, 2, 3)),
+			 STATUS_ERROR);
+}
+
+TEST(test_providers_whose_rounds_overlap_are_tied)
+{
+	json_t *document =
+		json_pack("{s[ooo]}", "results", merge("a", (double[]){ 90, 100, 110 }, 3, 3),
+			  merge("b", (double[]){ 70, 80, 91 }, 3, 3),
+			  merge("c", (double[]){ 40, 50, 89 }, 3, 3));
+	static const char *const standings[] = { "tie", "tie", "behind" };
+	static const double ratios[] = { 1, 0.8, 0.5 };
+
+	ranking_put(document);
+	for (size_t i = 0; i < COUNT_OF(ratios); i++) {
+		const json_t *row = json_array_get(json_at(document, "comparison"), i);
+
+		assert_string_equal(json_text_at(row, "bandwidth.standing"), standings[i]);
+		assert_float_equal(json_number_at(row, "bandwidth.ratio"), ratios[i], 1e-6);
+	}
+	json_decref(document);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_the_command_line_beats_a_section_which_beats_the_defaults),
+		cmocka_unit_test(test_a_limit_is_met_up_to_and_at_its_value),
+		cmocka_unit_test(
+			test_repeats_give_the_middle_of_any_order_and_forget_no_link_error),
+		cmocka_unit_test(test_too_few_repeats_do_not_pass),
+		cmocka_unit_test(test_providers_whose_rounds_overlap_are_tied),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
