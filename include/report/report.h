@@ -26,8 +26,8 @@ int report_open(struct report *report, const struct options *options, char *cons
 void report_defer(struct report *report);
 
 /* These fit struct observer, with the report as the context. The first applies the baseline. */
-int report_result(void *report, json_t *result, struct error *err);
-int report_interval(void *report, const json_t *result, const json_t *row, struct error *err);
+int report_result(void *context, json_t *result, struct error *err);
+int report_interval(void *context, const json_t *result, const json_t *row, struct error *err);
 void report_progress(void *report, const json_t *result, double done);
 
 /* The same, with words in front. */

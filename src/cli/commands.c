@@ -29,5 +29,5 @@ const struct command commands[] = {
 	{ "info", run_info, FOR_INFO, "[HOST]", "what can be measured, and why not the rest",
 	  .examples = "\ton this host\n"
 		      "-p verbs node2\tone provider, on a host that runs fabperf serve\n" },
-	{ NULL },
+	{ 0 },
 };

@@ -43,13 +43,18 @@ static const json_t *result_at(const struct baseline *baseline, const json_t *pl
 			      (size_t)json_integer_value(place));
 }
 
+static bool is_comparable(const json_t *result)
+{
+	return result_is_whole(result) && json_at(result, headline_of(result).key);
+}
+
 static int build_index(struct baseline *baseline, const char *path, struct error *err)
 {
 	const json_t *results = json_at(baseline->document, "results"), *result;
 	size_t i;
 
 	json_array_foreach(results, i, result) {
-		if (!result_is_whole(result))
+		if (!is_comparable(result))
 			continue;
 		if (find(baseline, result, SAME_PROVIDER))
 			return error_usage(err,
@@ -121,11 +126,11 @@ static void compare_setups(struct baseline *baseline, const json_t *old, const j
 	static const struct fact of_path[] = { { "provider", "provider", UNIT_NONE },
 					       { "endpoint type", "endpoint", UNIT_NONE },
 					       { "way of waiting", "settings.wait", UNIT_NONE },
-					       { NULL } };
+					       { 0 } };
 	static const struct fact of_end[] = {
 		{ "host", "host", UNIT_NONE },	   { "libfabric", "libfabric", UNIT_NONE },
 		{ "kernel", "kernel", UNIT_NONE }, { "device", "domain", UNIT_NONE },
-		{ "memory", "memory", UNIT_NONE }, { NULL }
+		{ "memory", "memory", UNIT_NONE }, { 0 }
 	};
 	static const struct fact of_device[] = {
 		{ "MTU", "mtu", UNIT_COUNT },
@@ -133,7 +138,7 @@ static void compare_setups(struct baseline *baseline, const json_t *old, const j
 		{ "driver", "driver", UNIT_NONE },
 		{ "firmware", "firmware", UNIT_NONE },
 		{ "PCIe link", "pcie", UNIT_NONE },
-		{ NULL },
+		{ 0 },
 	};
 
 	note_changes(baseline, "", of_path, old, new);
@@ -162,7 +167,7 @@ static void judge_figure(const struct baseline *baseline, const json_t *old, con
 		.bound = headline.bound,
 		.limit = was * (1 + (headline.bound == BOUND_MAX ? 1 : -1) * baseline->tolerance),
 		.measured = json_at(new, headline.key) ? json_number_at(new, headline.key) : NAN,
-		.why_not = "nothing arrived",
+		.why_not = "the result lacks that figure",
 	};
 
 	json_put_number(checks_add(result, &check), "baseline", was);
@@ -214,7 +219,7 @@ void baseline_conclude(struct baseline *baseline, json_t *document)
 	if (!baseline->document)
 		return;
 	json_array_foreach(results, i, value)
-		if (result_is_whole(value) && !baseline->is_met[i])
+		if (is_comparable(value) && !baseline->is_met[i])
 			json_append_at(baseline->summary, "missing",
 				       json_safe_string(result_title(value).s));
 	json_object_foreach(baseline->changes, change, value)

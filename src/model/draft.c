@@ -28,10 +28,8 @@ static int end_layer(struct reader *reader)
 			   reader->layer->name);
 }
 
-static struct layer *find_layer(struct draft *draft, const char *name)
+static struct layer *find_section(struct draft *draft, const char *name)
 {
-	if (!strcasecmp(name, "defaults"))
-		return &draft->defaults;
 	for (size_t i = 0; i < draft->count; i++)
 		if (!strcasecmp(draft->sections[i].name, name))
 			return &draft->sections[i];
@@ -41,7 +39,8 @@ static struct layer *find_layer(struct draft *draft, const char *name)
 static int begin_layer(struct reader *reader, const char *name)
 {
 	struct draft *draft = reader->draft;
-	struct layer *layer = find_layer(draft, name);
+	bool is_test = strcasecmp(name, "defaults") != 0;
+	struct layer *layer = is_test ? find_section(draft, name) : &draft->defaults;
 
 	if (end_layer(reader))
 		return -1;
@@ -51,9 +50,9 @@ static int begin_layer(struct reader *reader, const char *name)
 	if (layer && layer->line)
 		return error_usage(reader->err, "[%s] is already on line %u; rename or merge them",
 				   name, layer->line);
-	if (!layer && draft->count == SECTIONS_MAX)
+	if (is_test && draft->count == SECTIONS_MAX)
 		return error_usage(reader->err, "a file has at most %d tests", SECTIONS_MAX);
-	reader->layer = layer ? layer : &draft->sections[draft->count++];
+	reader->layer = is_test ? &draft->sections[draft->count++] : &draft->defaults;
 	*reader->layer = (struct layer){ .name = name, .line = reader->ini.line };
 	reader->has_keys = false;
 	return 0;

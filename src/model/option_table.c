@@ -197,7 +197,7 @@ const struct option_def option_table[] = {
 	  .help = "also write a .json, .csv, .xml, .html, .prom or .txt",
 	  .choices = format_extensions },
 	{ "help", 'h', NULL, FOR_ALL, AT(help), &value_flag, .help = "show this help" },
-	{ NULL },
+	{ 0 },
 };
 
 _Static_assert(COUNT_OF(option_table) <= OPTIONS_MAX, "raise OPTIONS_MAX");

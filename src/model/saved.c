@@ -36,7 +36,7 @@ static const struct field latency_fields[] = {
 	{ "p99", NUMBER, .is_required = true },
 	{ "p99_9", NUMBER, .is_required = true },
 	{ "max", NUMBER, .is_required = true },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field check_fields[] = {
@@ -45,13 +45,13 @@ static const struct field check_fields[] = {
 	{ "limit", NUMBER, .is_required = true },
 	{ "measured", .type = NUMBER },
 	{ "baseline", .type = NUMBER },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field device_fields[] = {
 	{ "bytes_per_s", .type = NUMBER },
 	{ "latency_us", OBJECT, .inner = latency_fields },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field result_fields[] = {
@@ -77,7 +77,7 @@ static const struct field result_fields[] = {
 	{ "latency_us", OBJECT, .inner = latency_fields },
 	{ "devices", OBJECTS, .inner = device_fields },
 	{ "checks", OBJECTS, .inner = check_fields },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field document_fields[] = {
@@ -87,7 +87,7 @@ static const struct field document_fields[] = {
 	{ "verdict", TEXT, true, .words = verdicts },
 	{ "results", OBJECTS, true, .inner = result_fields },
 	{ "comparison", .type = OBJECTS },
-	{ NULL },
+	{ 0 },
 };
 
 static bool is_list_of(const json_t *list, json_type type)
@@ -161,7 +161,9 @@ static int check_sense(const json_t *document, struct error *err)
 	json_array_foreach(results, i, result) {
 		const char *figure = headline_of(result).key;
 
-		if (result_is_whole(result) && !json_at(result, figure))
+		/* A front end's server counts round trips, but may not time them. */
+		if (result_is_whole(result) && !json_at(result, figure) &&
+		    !json_at(result, "iterations"))
 			return error_usage(err, "results[%zu].%s is missing", i, figure);
 		if (!result_exit_status(result) &&
 		    checks_count(result, "pass") < json_array_size(json_at(result, "checks")))

@@ -34,7 +34,8 @@ def test_each_section_is_judged_and_one_host_is_said_to_test_no_cable(check):
     run = check(CLEAN.replace("1Mbit", "100Tbit")).expect(1)
     rows = [line.split() for line in run.out.splitlines() if " max-" in line or " min-" in line]
     assert [(row[2], row[-4:-2], row[-2][0], row[-1]) for row in rows] == [
-        ("max-p99.9", ["900", "ms"], "+", "pass"), ("min-bandwidth", ["100", "Tbit/s"], "-", "FAIL")]
+        ("max-p99.9", ["900", "ms"], "+", "pass"),
+        ("min-bandwidth", ["100", "Tbit/s"], "-", "FAIL")]
     assert run.out.endswith("no cable was tested\nFAIL: 1 of 2 checks met, 1 missed\n")
 
 

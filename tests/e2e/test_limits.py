@@ -45,7 +45,8 @@ def test_ports_are_held_to_their_rate_and_mtu_and_the_worst_period_to_its_floor(
     result = client.measure(
         f"{SHAPED} --interval 100ms --min-bandwidth 0.5% --min-sustained 2% --max-link-errors 0 "
         "--expect-link-rate 20Gbit/s --expect-mtu 1500", server.address, status=1).result
-    assert verdicts(result) == [("min-bandwidth", None, "pass"), ("min-sustained", None, "fail")] + [
+    assert verdicts(result) == [
+        ("min-bandwidth", None, "pass"), ("min-sustained", None, "fail")] + [
         (name, f"{end} eth0", verdict) for name, verdict in [
             ("max-link-errors", "pass"), ("expect-link-rate", "fail"), ("expect-mtu", "pass")]
         for end in ("client", "server")]

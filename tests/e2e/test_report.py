@@ -56,7 +56,7 @@ def test_a_saved_result_reads_back_unchanged_with_its_verdict(local, path):
     (lambda document: document.pop("format"), "not a result file"),
     (lambda document: document.update(verdict="pass"), "verdict is a pass"),
     (lambda document: document["results"][1].update(size="8"), "results[1].size is not"),
-    (lambda document: document["results"][0].pop("latency_us"), "latency_us.p50 is missing"),
+    (lambda document: document["results"][0]["latency_us"].pop("p50"), "us.p50 is missing"),
 ])
 def test_a_newer_or_damaged_file_is_refused_with_the_reason(local, edited, change, words):
     run = local.start("report", edited(CHECK, change)).expect(2)

@@ -7,6 +7,7 @@
 #include "report/markup.h"
 
 enum { WIDTH = 520, HEIGHT = 300, LEFT = 84, RIGHT = 498, TOP = 12, BOTTOM = 258 };
+enum { MIDDLE = (LEFT + RIGHT) / 2 };
 enum { X_TICKS_MAX = 7, Y_TICKS_MAX = 8, LEVEL_REACH = 16, LABEL_HEIGHT = 13 };
 
 /* What the plot spans: doublings or nines along x, and decades up y. */
@@ -112,12 +113,12 @@ static void write_x_axis(FILE *file, const struct frame *frame)
 	bool is_size = frame->chart->axis == AXIS_SIZE;
 	int stride = (int)ceil((frame->x_high - frame->x_low) / X_TICKS_MAX);
 
-	for (int step = MAX((int)ceil(frame->x_low), 0); step <= frame->x_high; step += stride)
+	for (int step = (int)frame->x_high; step >= MAX(frame->x_low, 0); step -= stride)
 		write_x_tick(file, frame,
 			     is_size ? exp2(step)
 			     : step  ? 100 - pow(10, 2 - step)
 				     : 50);
-	markup(file, "<text x=%d y=%d class=mid>%s</text>\n", (LEFT + RIGHT) / 2, HEIGHT - 5,
+	markup(file, "<text x=%d y=%d class=mid>%s</text>\n", MIDDLE, HEIGHT - 5,
 	       is_size ? "message size" : "percentile");
 }
 
@@ -188,7 +189,7 @@ static void write_limit(FILE *file, const struct frame *frame, const struct char
 	const struct chart_point *first = line->points, *last = first + line->count - 1;
 	double from = MAX(x_of(frame, first->x) - LEVEL_REACH, LEFT);
 	double to = MIN(x_of(frame, last->x) + LEVEL_REACH, RIGHT);
-	bool is_left = from < (LEFT + RIGHT) / 2.0, is_ceiling = frame->chart->unit == UNIT_US;
+	bool is_left = from < MIDDLE, is_ceiling = frame->chart->unit == UNIT_US;
 
 	markup(file, "<g class=\"limit c%d\"><polyline points=\"%.1f,%.1f ", line->colour, from,
 	       y_of(frame, first->y));

@@ -216,13 +216,23 @@ static void add_ladders(struct plotter *plotter)
 	}
 }
 
+/* Unasked, p99 is drawn only where it neither crowds the chart nor seems to miss p50's limit. */
+static bool has_room_for_p99(const struct plotter *plotter)
+{
+	const struct chart *chart = plotter->chart;
+
+	for (size_t i = 0; i < chart->count; i++)
+		if (chart->lines[i].is_limit)
+			return false;
+	return json_object_size(plotter->paths) <= FEW_PATHS;
+}
+
 static void write_charts(struct plotter *plotter, const json_t *document)
 {
 	gather(plotter, document, "lat");
 	begin(plotter, "Latency against size", AXIS_SIZE, UNIT_US);
 	for (int i = 0; i < CHART_STYLES; i++)
-		add_figure(plotter, &latencies[i], i,
-			   i > (json_object_size(plotter->paths) <= FEW_PATHS));
+		add_figure(plotter, &latencies[i], i, i > (i == 1 && has_room_for_p99(plotter)));
 	finish_against_size(plotter, document);
 	begin(plotter, "Latency by percentile", AXIS_PERCENTILE, UNIT_US);
 	add_ladders(plotter);

@@ -189,7 +189,7 @@ static void write_footer(FILE *file, const json_t *document)
 void html_write(FILE *file, const json_t *document)
 {
 	static format_writer *const parts[] = {
-		html_verdict, html_comparison, html_checks,	write_warnings, html_charts,
+		html_verdict, html_comparison, html_checks,	html_charts,  write_warnings,
 		html_figures, html_setup,      html_acceptance, write_footer,
 	};
 	struct title hosts = hosts_of(document);

@@ -22,7 +22,7 @@ static const struct fact of_end[] = {
 	{ "Library", "library", WORDS },
 	{ "GPU", "gpu", WORDS },
 	{ "Locked-memory limit", "locked_memory_bytes", BYTES },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct fact of_device[] = {
@@ -38,7 +38,7 @@ static const struct fact of_device[] = {
 	{ "Driver", "driver", WORDS },
 	{ "Firmware", "firmware", WORDS },
 	{ "PCIe link", "pcie", WORDS },
-	{ NULL },
+	{ 0 },
 };
 
 static struct text fact_text(const json_t *json, const struct fact *fact)
