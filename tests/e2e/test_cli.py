@@ -22,7 +22,7 @@ def fabperf(line):
 @pytest.mark.parametrize("line, words", [
     ("lat -S abc", "-S 'abc'"), ("lat -S -1", "-S '-1'"), ("lat -P 70000 h", "at most 65535"),
     ("lat -I 0", "at least 1"), ("bw -I 99999999999999999999", "-I '9"), ("lat -S", "needs a value"),
-    ("lat -S 1,024", "not 1,024"), ("lat --sise 8", "did you mean --size?"),
+    ("lat -S 1,024", "commas separate sizes"), ("lat --sise 8", "did you mean --size?"),
     ("lta", "did you mean lat?"), ("lat --window 4", "does not apply to lat"),
     ("serve -S 8", "give it to the client"), ("lat a b", "unexpected argument 'b'"),
     ("bw --rate 100", "--rate '100'"), ("bw --rate 1gb/s", "--rate '1gb/s'"),

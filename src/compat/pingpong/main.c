@@ -133,8 +133,11 @@ static int run_size(struct pingpong *run, size_t index, struct report *report, s
 
 	int rc = (run->is_client ? play_client : play_server)(run, &pass, &acknowledged, err);
 
-	if (rc)
+	if (rc) {
+		shutdown(run->wire.fd,
+			 SHUT_RDWR); /* before the data path breaks, which says less */
 		session_recover(&run->session);
+	}
 	if (session_reply(&run->session, CLIENT, "started"))
 		account_finish(&run->trial, &pass, result);
 	if (rc)

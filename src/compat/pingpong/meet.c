@@ -155,7 +155,8 @@ static int await_connect(struct pingpong *run, struct error *err)
 	session->foreign_fd = run->wire.fd;
 	session->moved_at_ns = clock_now_ns();
 	TEXT_COPY(session->stall, "the endpoints do not connect; " SAME_OPTIONS ", and firewalls");
-	if (session_await(session, AT_CLIENT, "connect", UINT64_MAX, err) > 0)
+	session->is_paired = session_await(session, AT_CLIENT, "connect", UINT64_MAX, err) > 0;
+	if (session->is_paired)
 		return 0;
 	if (session_reply(session, CLIENT, "error"))
 		TEXT_APPEND(err->text, "; " SAME_OPTIONS);
