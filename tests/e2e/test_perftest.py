@@ -1,5 +1,6 @@
 """The perftest front ends: their flags, their tables, and the stock tools as the reference."""
 
+import glob
 import json
 import re
 import signal
@@ -74,6 +75,8 @@ def test_a_link_named_for_a_stock_tool_takes_the_provider_from_the_environment(l
 
 @pytest.mark.parametrize("host", ["", "localhost"])
 def test_without_an_rdma_device_it_fails_at_once_and_never_falls_back_to_tcp(local, host):
+    if glob.glob("/sys/class/infiniband/*"):
+        pytest.skip("this host has an RDMA device")
     end = local.start(f"ib_write_bw {host}").expect(3)
     assert "no RDMA device" in end.err and "fail" in end.err and not end.out
 
@@ -113,10 +116,11 @@ def test_reversed_makes_the_server_send(pair):
 
 def test_each_port_is_reported_and_each_end_names_its_own_devices(network, pair):
     network.link(*pair, device="eth1")
-    pair[1].sh("ip link set eth1 down; ip link set eth1 name other up")
-    wait_until(lambda: "state UP" in pair[0].sh("ip link show eth1"), "the link is up")
     pair[0].shape("eth0", "200mbit")
     pair[0].shape("eth1", "50mbit")
+    pair[1].sh("ip link set eth1 down; ip link set eth1 name other up")
+    for host, device in zip(pair, ("eth1", "other")):
+        wait_until(lambda: "state UP" in host.sh(f"ip link show {device}"), "the link is up")
     line = "ib_write_bw -O --report-per-port --report_gbits -n 50 -d"
     (row,) = rows(run(pair, f"{line} eth0,eth1", f"{line} eth0,other")[0].out)
     assert row[5] > 2 * row[7] and row[7] == pytest.approx(0.05, abs=0.011)
@@ -156,6 +160,12 @@ def test_ipv6_moves_the_data_to_an_ipv6_address(pair, tmp_path, flags):
     assert result["client"]["devices"][0]["address"] == "fd00:1::1"
 
 
+def test_source_ip_chooses_among_a_devices_addresses(pair, tmp_path):
+    pair[0].sh("ip addr add 10.0.1.77/24 dev eth0")
+    result = recorded(pair, tmp_path, "ib_send_lat --source_ip 10.0.1.77", "ib_send_lat")
+    assert result["client"]["devices"][0]["address"] == "10.0.1.77"
+
+
 def test_the_server_maps_its_own_file(pair, tmp_path):
     path = tmp_path / "buffer"
     path.write_bytes(b"\xff" * 2**21)
@@ -186,6 +196,12 @@ def test_every_time_is_listed_and_none_is_dropped_from_the_row(pair):
     assert row[5] == pytest.approx(sum(in_rank) / 200, abs=0.011, rel=1e-5)
 
 
+def test_cycles_are_shown_by_the_end_that_asks_for_them(pair):
+    client, server = run(pair, "ib_send_lat -C", "ib_send_lat")
+    cycles_per_usec = rows(client.out)[0][5] / rows(server.out)[0][5]
+    assert 20 < cycles_per_usec < 7000  # Arm's counter can be as slow as 24 MHz
+
+
 def test_output_prints_one_number_which_the_json_has_too(pair, tmp_path):
     client, _ = run(pair, "ib_write_bw --output=message_rate --out_json", cwd=tmp_path)
     results = json.loads((tmp_path / "perftest_out.json").read_text())["results"]
@@ -201,6 +217,15 @@ def test_a_limit_must_hold_at_every_size_and_the_json_keeps_them_all(pair, tmp_p
     assert [row["MsgSize"] for row in saved["all_results"]] == [2**n for n in range(1, 24)]
     assert saved["results"] == saved["all_results"][-1] and saved["verdict"] == "fail"
     assert len(rows(client.out)) == 23 and f"below {limit}" in client.err
+
+
+def test_a_table_that_cannot_be_written_is_a_failure_but_the_json_is_saved(pair, tmp_path):
+    pair[1].start("ib_send_lat --provider tcp")
+    with open("/dev/full", "w") as full:
+        client = pair[0].start("ib_send_lat --provider tcp --out_json", pair[1].address,
+                               stdout=full, cwd=tmp_path).expect(3)
+    assert "cannot write to standard output" in client.err
+    assert json.loads((tmp_path / "perftest_out.json").read_text())["results"]["t_avg"] > 0
 
 
 def test_a_limit_that_is_met_passes(pair):
