@@ -134,9 +134,10 @@ def test_the_margins_of_a_timed_run_are_sent_but_not_counted(pair):
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("ib_send_bw -q 3 -t 16 -r 40 --use-srq --mr_per_qp -s 4K",
+    ("ib_send_bw -q 3 -t 16 -r 40 --mr_per_qp -s 4K",
      {"lanes": 3, "size": 4096, "endpoint": "msg", "window": 16, "receive_depth": 40,
-      "shared_receive": True, "region_per_lane": True, "warmup_seconds": 0}),
+      "region_per_lane": True, "warmup_seconds": 0}),
+    ("ib_send_bw --use-srq", {"shared_receive": True}),
     ("ib_read_bw -o 4 -e --perform_warm_up", {"window": 4, "wait": "block",
                                               "warmup_seconds": 0.05}),
     ("ib_atomic_lat -A CMP_AND_SWAP --latency_gap=100",
@@ -312,6 +313,11 @@ def test_an_endless_run_prints_a_row_each_period_at_both_ends(pair):
     ("ib_write_bw --provider tcp -d lo -m 4096", "on lo is 65536")])
 def test_a_bad_command_line_is_refused_in_one_line(line, words):
     assert words in refusal(*line.split())
+
+
+@pytest.mark.once
+def test_a_size_with_white_space_is_refused_here_and_not_by_the_server():
+    assert "-s '6" in refusal("ib_write_bw", "-s", "6\t", "localhost")
 
 
 def stock_flags(tool):

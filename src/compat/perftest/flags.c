@@ -58,7 +58,7 @@ static int read_number(const struct flag_def *def, const char *text, double *num
 	char *end;
 
 	*number = def->kind == KIND_DECIMAL ? strtod(text, &end) : (double)strtoull(text, &end, 0);
-	if (*end && def->kind == KIND_SIZE) {
+	if (*end && def->kind == KIND_SIZE && !strpbrk(text, " \t\n\v\f\r")) {
 		if (parse_size(text, &bytes, err))
 			return -1;
 		*number = (double)bytes;
