@@ -1,6 +1,10 @@
 """Providers side by side."""
 
+import signal
+
 import pytest
+
+from harness import wait_until
 
 BRIEF = "compare -D 5ms --warmup 0 --repeat 2"
 
@@ -46,3 +50,10 @@ def test_only_what_both_ends_have_is_compared(pair):
     client, server = pair
     server.serve(env={"FI_PROVIDER": "udp"})
     assert set(rows(client.measure(f"{BRIEF} -e dgram", server.address))) == {("udp", "dgram")}
+
+
+def test_an_interrupted_comparison_does_not_pass(local):
+    run = local.start("compare -p shm -D 20ms --repeat 1000 --format json")
+    wait_until(run.workers, "it has begun")
+    run.signal(signal.SIGINT)
+    assert run.expect(128 + signal.SIGINT).document["verdict"] == "incomplete"

@@ -134,7 +134,7 @@ static void write_y_axis(FILE *file, const struct frame *frame)
 {
 	static const double multiples[] = { 1, 2, 5 };
 	double span = frame->y_high - frame->y_low;
-	size_t in_decade = span * COUNT_OF(multiples) <= Y_TICKS_MAX ? COUNT_OF(multiples) : 1;
+	size_t in_decade = 3 * span <= Y_TICKS_MAX ? COUNT_OF(multiples) : 1;
 	int stride = (int)ceil(span / Y_TICKS_MAX);
 
 	for (int decade = (int)floor(frame->y_low); decade <= frame->y_high; decade += stride) {
