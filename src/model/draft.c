@@ -28,28 +28,31 @@ static int end_layer(struct reader *reader)
 			   reader->layer->name);
 }
 
-static struct layer *find_section(struct draft *draft, const char *name)
+/* Where a section of this name has begun already, or 0. */
+static unsigned line_of(const struct draft *draft, const char *name)
 {
+	if (!strcasecmp(name, "defaults"))
+		return draft->defaults.line;
 	for (size_t i = 0; i < draft->count; i++)
 		if (!strcasecmp(draft->sections[i].name, name))
-			return &draft->sections[i];
-	return NULL;
+			return draft->sections[i].line;
+	return 0;
 }
 
 static int begin_layer(struct reader *reader, const char *name)
 {
 	struct draft *draft = reader->draft;
 	bool is_test = strcasecmp(name, "defaults") != 0;
-	struct layer *layer = is_test ? find_section(draft, name) : &draft->defaults;
+	unsigned earlier = line_of(draft, name);
 
 	if (end_layer(reader))
 		return -1;
 	if (strlen(name) > SECTION_NAME_MAX)
 		return error_usage(reader->err, "a section's name has at most %d bytes",
 				   SECTION_NAME_MAX);
-	if (layer && layer->line)
+	if (earlier)
 		return error_usage(reader->err, "[%s] is already on line %u; rename or merge them",
-				   name, layer->line);
+				   name, earlier);
 	if (is_test && draft->count == SECTIONS_MAX)
 		return error_usage(reader->err, "a file has at most %d tests", SECTIONS_MAX);
 	reader->layer = is_test ? &draft->sections[draft->count++] : &draft->defaults;
