@@ -39,7 +39,8 @@ struct shape {
 	size_t send_prefix; /* the same or, as on verbs, 0 */
 	size_t cell_bytes, scratch_bytes;
 	size_t transmit_slots, receive_slots;
-	size_t cells; /* in each of `out` and `in`. With 1, every slot shares it */
+	size_t cells;	       /* in each of `out` and `in`. With 1, every slot shares it */
+	size_t receive_stride; /* between receive buffers */
 	size_t area_bytes, control_bytes;
 };
 

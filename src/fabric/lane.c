@@ -34,7 +34,16 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 	/* Messages whose contents are read cannot share a buffer. */
 	if (spec->verify || info->ep_attr->type == FI_EP_DGRAM)
 		shape.cells = MAX(shape.transmit_slots, shape.receive_slots);
-	shape.area_bytes = round_up(MAX(shape.cells * shape.cell_bytes, footprint), PAGE_ALIGNMENT);
+	shape.receive_stride = shape.cells > 1 ? shape.cell_bytes : 0;
+
+	/* Any lane's greeting may land in any shared receive, and must not overwrite another's. */
+	if (spec->shared_receive && !shape.receive_stride)
+		shape.receive_stride = SCRATCH_BYTES;
+
+	size_t spread = (shape.receive_slots - 1) * shape.receive_stride + shape.cell_bytes;
+
+	shape.area_bytes = round_up(MAX(MAX(shape.cells * shape.cell_bytes, spread), footprint),
+				    PAGE_ALIGNMENT);
 	shape.control_bytes = (shape.transmit_slots + shape.receive_slots) * shape.scratch_bytes;
 	return shape;
 }
@@ -172,7 +181,7 @@ static void prepare_slots(struct lane *lane)
 		slot->buffer = slot->scratch; /* beside one-sided traffic, only notes arrive */
 		slot->descriptor = lane->scratch_descriptor;
 		if (op_is_message(op)) {
-			slot->buffer = lane->in.base + i % shape->cells * shape->cell_bytes;
+			slot->buffer = lane->in.base + i * shape->receive_stride;
 			slot->descriptor = lane->in.descriptor;
 		}
 		slot_push(&lane->unposted, slot);
