@@ -58,5 +58,9 @@ ALWAYS_INLINE uint64_t clock_ticks(const struct clock *clock)
 /* Rounded to the nearest, so that a sum of many has no bias. */
 ALWAYS_INLINE uint64_t clock_ns_in(const struct clock *clock, uint64_t ticks)
 {
-	return (uint64_t)(((__uint128_t)ticks * clock->ns_per_tick_q32 + (1U << 31)) >> 32);
+	uint64_t product;
+
+	if (likely(!__builtin_mul_overflow(ticks, clock->ns_per_tick_q32, &product)))
+		return ((product >> 31) + 1) >> 1;
+	return (uint64_t)((__uint128_t)ticks * clock->ns_per_tick_q32 >> 32);
 }

@@ -55,3 +55,11 @@ ALWAYS_INLINE void tally_publish(struct tally *tally, uint64_t last, uint64_t se
 	TALLY_STORE(tally->lost, lost);
 	atomic_store_explicit(&tally->version, version + 2, memory_order_release);
 }
+
+/* The same where none can be lost. A reader may see it half done, which costs it one message. */
+ALWAYS_INLINE void tally_advance(struct tally *tally, uint64_t last, uint64_t confirmed)
+{
+	TALLY_STORE(tally->last, last);
+	TALLY_STORE(tally->sent, confirmed);
+	TALLY_STORE(tally->confirmed, confirmed);
+}

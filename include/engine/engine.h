@@ -64,6 +64,7 @@ struct run {
 	size_t length, arrival_length; /* of a message, with any prefix */
 	size_t note_bytes;
 	uint64_t fence_every;
+	uint64_t rest_ticks;
 	double ticks_per_message; /* 0 if unpaced */
 	payload_pattern *pattern;
 	struct error err;

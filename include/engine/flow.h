@@ -173,16 +173,22 @@ ALWAYS_INLINE int flow_take(struct run *run, struct flow *flow,
 	return rc;
 }
 
+/* Gives `count`, which may be lane_reap's -1, or -1. */
+ALWAYS_INLINE ssize_t flow_take_all(struct run *run, struct flow *flow,
+				    const struct fi_cq_data_entry *entries, ssize_t count,
+				    const struct variant v)
+{
+	for (const struct fi_cq_data_entry *end = entries + MAX(count, 0); entries < end; entries++)
+		if (unlikely(flow_take(run, flow, entries, v)))
+			return -1;
+	return count;
+}
+
 /* Read the queue once, and count what it held. Gives how many that was, or -1. */
 ALWAYS_INLINE ssize_t flow_reap(struct run *run, struct flow *flow,
 				struct fi_cq_data_entry *entries, const struct variant v)
 {
-	ssize_t count = lane_reap(flow->lane, entries, &run->err);
-
-	for (ssize_t i = 0; i < count; i++)
-		if (unlikely(flow_take(run, flow, &entries[i], v)))
-			return -1;
-	return count;
+	return flow_take_all(run, flow, entries, lane_reap(flow->lane, entries, &run->err), v);
 }
 
 ALWAYS_INLINE int flow_replenish(struct run *run, struct flow *flow, const struct variant v)

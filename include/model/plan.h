@@ -9,6 +9,7 @@
 struct path_limits {
 	char name[96]; /* such as "udp dgram" */
 	bool datagrams, one_at_a_time;
+	bool shared_queue; /* sender and receiver work on the same memory */
 	uint64_t max_size, receive_queue;
 };
 
@@ -28,6 +29,7 @@ struct pass {
 	uint64_t credit; /* messages for each confirmation */
 	uint64_t first;	 /* the first message's number, so that no two passes share any */
 	bool verify;
+	uint64_t rest_ns; /* how long a receiver that has caught up leaves its queue alone */
 };
 
 #define PASS_FIRST_MAX (UINT64_C(1) << 48)

@@ -48,6 +48,7 @@ void engine_prepare(struct run *run)
 	run->note_bytes = run->foreign_pattern ? SIZE_MAX / 2 : run->pass.size == 1 ? 2 : 1;
 	if (rate > 0)
 		run->ticks_per_message = (double)clock_ticks_in(&run->clock, NS_PER_S) / rate;
+	run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
 	run->checks_writes = spec->test == TEST_BW && run->op == OP_WRITE && run->pass.verify;
 	if (run->checks_writes)
 		run->pass.window = run->pass.credit; /* the target checks one batch at a time */

@@ -33,9 +33,11 @@ ALWAYS_INLINE int await(struct run *run, struct flow *flow, const uint64_t *coun
 	while (*counter < target) {
 		if (unlikely(flow_replenish(run, flow, v)))
 			return FAILED;
-		ssize_t count = flow_reap(run, flow, entries, v);
+		ssize_t count = lane_reap(flow->lane, entries, &run->err);
 
-		if (unlikely(count < 0))
+		/* As a rule only one thing is under way, and the clock is running. */
+		if (unlikely(count == 1 ? flow_take(run, flow, entries, v)
+					: flow_take_all(run, flow, entries, count, v) < 0))
 			return FAILED;
 		if (!v.plain && run->spec->poll_memory && poll_memory(run, flow))
 			return FAILED;
@@ -99,7 +101,7 @@ ALWAYS_INLINE void record(struct run *run, struct flow *flow, uint64_t start, ui
 			  uint64_t done)
 {
 	histogram_record(run->histogram, clock_ns_in(&run->clock, end - start));
-	tally_publish(flow->tally, end, done, done, 0);
+	tally_advance(flow->tally, end, done);
 }
 
 ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant v)
@@ -131,7 +133,7 @@ ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant 
 		unrecorded = v.plain;
 		if (!v.plain) {
 			run_record(run, end - start);
-			tally_publish(flow->tally, end, done, done, 0);
+			tally_advance(flow->tally, end, done);
 		}
 	}
 	if (unrecorded)

@@ -13,6 +13,10 @@
 /* Under --verify, every posted receive has a buffer of its own for the largest size. */
 #define VERIFIED_BYTES_IN_FLIGHT (32 * MIB)
 
+/* A receiver that polls a shared queue without a pause keeps taking it from the sender's cache. */
+#define REST_NS 1500
+#define REST_NS_MAX (100 * NS_PER_US)
+
 enum {
 	DEFAULT_WINDOW = 128,
 	SMALLEST_DEFAULT_WINDOW = 4,
@@ -138,6 +142,8 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 	if (!spec->window)
 		pass.window = MIN(pass.window, default_window(spec, limits, size));
 	pass.credit = MAX(pass.window / 4, 1);
+	if (limits->shared_queue && pass.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
+		pass.rest_ns = REST_NS;
 
 	/* A timed pass ends on a whole credit, which must not take long at a low rate. */
 	if (spec_is_paced(spec))
@@ -189,6 +195,7 @@ json_t *pass_to_json(const struct pass *pass)
 	json_put_count(json, "window", pass->window);
 	json_put_count(json, "credit", pass->credit);
 	json_put_count(json, "first", pass->first);
+	json_put_count(json, "rest_ns", pass->rest_ns);
 	return json;
 }
 
@@ -203,6 +210,7 @@ int pass_from_json(struct pass *pass, const struct layout *layout, const json_t 
 		.credit = json_count_at(json, "credit"),
 		.first = json_count_at(json, "first"),
 		.verify = json_flag_at(json, "verify"),
+		.rest_ns = MIN(json_count_at(json, "rest_ns"), REST_NS_MAX),
 	};
 	if (pass->size > layout->max_size || pass->window > layout->window || !pass->credit ||
 	    pass->credit > pass->window || pass->first > PASS_FIRST_MAX)

@@ -36,6 +36,7 @@ static json_t *describe_settings(const struct trial *trial, const struct pass *p
 	put_flag(json, "region_per_lane", spec->region_per_lane);
 	put_flag(json, "on_demand", spec->on_demand);
 	json_put_text(json, "multicast", spec->multicast);
+	put_if_set(json, "receiver_rest_ns", pass->rest_ns);
 	put_if_set(json, "batch", spec->batch);
 	put_if_set(json, "signal_every", spec->signal_every);
 	put_if_set(json, "burst", spec->burst);

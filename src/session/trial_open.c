@@ -57,6 +57,7 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 		limits->receive_queue =
 			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));
 	}
+	limits->shared_queue = provider_is_local(trial->provider);
 	limits->datagrams = trial->endpoint == ENDPOINT_DGRAM;
 	TEXT_APPEND(limits->name, "%s %s", trial->provider, endpoint_names[trial->endpoint]);
 	return plan_layout(trial->spec, limits, &trial->layout, err);
