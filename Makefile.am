@@ -27,6 +27,7 @@ include src/report/files.am
 include src/cluster/files.am
 include src/compat/files.am
 include src/cli/files.am
+include packaging/files.am
 include tests/files.am
 
 # The front ends go by the stock tools' names, so they stay off PATH until a user wants them.

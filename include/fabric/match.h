@@ -16,6 +16,9 @@ void rdma_ports_read(struct rdma_ports *ports);
 struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,
 			   struct address *address);
 
+/* libfabric also lists ports that are down, and verbs ones that lack an address to connect from. */
+bool match_is_usable(const struct fi_info *info, const struct device *device);
+
 /* A bit for each item of a --domain list that names this device. An empty list names any. */
 uint32_t match_rails(const char *list, const char *domain, const struct device *device,
 		     const struct address *address);

@@ -128,7 +128,7 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		return;
 	offer.is_near = address_equal(&offer.address, near);
 	offer.rails = match_rails(spec->domain, offer.domain, &device, &offer.address);
-	if (!offer.rails || (device.port && !device.active) ||
+	if (!offer.rails || !match_is_usable(info, &device) ||
 	    !has_source(spec, info, &device, &offer.address))
 		return;
 

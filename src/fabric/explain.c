@@ -140,7 +140,7 @@ static uint32_t list_devices(const struct spec *spec, enum endpoint endpoint,
 		struct device device = match_device(info, ports, &address);
 		const char *domain = info->domain_attr->name;
 
-		if (!device.port || device.active)
+		if (match_is_usable(info, &device))
 			rails |= match_rails(spec->domain, domain, &device, &address);
 		text_list_add(list, LIST_MAX, *device.name ? device.name : domain);
 	}
@@ -164,8 +164,8 @@ static int explain_device(const struct spec *spec, enum endpoint endpoint, const
 		if (describe_named_trouble(item.s, ports->each, ports->count, why, sizeof(why)) ||
 		    describe_named_trouble(item.s, interfaces, count, why, sizeof(why)))
 			return error_unsupported(err, "%s", why);
-		return error_unsupported(err, "%s has no device '%s'; it has %s", provider, item.s,
-					 devices);
+		return error_unsupported(err, "%s has no usable device '%s'; it has %s", provider,
+					 item.s, devices);
 	}
 	return 0;
 }

@@ -12,7 +12,7 @@ static bool is_lost_connection(int cause)
 	return cause == FI_ENOTCONN || cause == FI_ECONNRESET || cause == FI_ECONNABORTED ||
 	       cause == FI_ECONNREFUSED || cause == FI_ECANCELED || cause == FI_ESHUTDOWN ||
 	       cause == FI_EHOSTUNREACH || cause == FI_ENETUNREACH || cause == FI_ETIMEDOUT ||
-	       cause == EPIPE;
+	       cause == FI_EIO || cause == EPIPE;
 }
 
 static void describe(const struct lane *lane, int cause, const char *detail, struct error *err)
@@ -20,10 +20,10 @@ static void describe(const struct lane *lane, int cause, const char *detail, str
 	if (is_lost_connection(cause))
 		error_describe(
 			err, STATUS_ERROR,
-			"the data path over %s (%s) broke: %s; check the link, and firewalls "
+			"the data path over %s (%s) broke: %s%s; check the link, and firewalls "
 			"and routes on that network",
 			lane->info->domain_attr->name, lane->info->fabric_attr->prov_name,
-			fi_strerror(cause));
+			fi_strerror(cause), detail);
 	else if (cause == FI_ETRUNC || cause == FI_EMSGSIZE)
 		error_describe(err, STATUS_ERROR,
 			       "a message was longer than the test's sizes; "

@@ -24,6 +24,11 @@ done
 PRELUDE = r"""
 fabperf() { "$FABPERF" "$@"; }
 wait_for_port() { until ss -Hltn "sport = :$1" | grep -q .; do sleep 0.2; done; }
+renew_device() {  # a soft-RoCE device does not always recover with its link
+    rdma link delete rxe$1; ip link delete rdma$1
+    ip link add rdma$1 type dummy; ip addr add $2/24 dev rdma$1; ip link set rdma$1 up
+    rdma link add rxe$1 type rxe netdev rdma$1
+}
 """
 
 
@@ -53,7 +58,7 @@ class Guest:
         assert path.exists(), self._machine
 
     def sh(self, script):
-        """Run bash as root, with $FABPERF, `fabperf` and `wait_for_port PORT` defined."""
+        """Run bash as root, with $FABPERF and the functions of PRELUDE."""
         stem = self.folder / str(next(self._numbers))
         variables = {"FABPERF": FABPERF, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
         exports = "".join(f"export {name}={shlex.quote(value)}\n"

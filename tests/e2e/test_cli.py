@@ -111,7 +111,7 @@ def test_a_missing_provider_or_device_is_explained(pair):
     client, _ = pair
     client.sh("ip link add spare type veth peer spare1")
     assert "(available: " in client.measure("lat -p nonesuch", status=3).err
-    assert "has no device 'eth9'; it has eth0" in client.measure("lat -p tcp -d eth9", status=3).err
+    assert "no usable device 'eth9'; it has eth0" in client.measure("lat -p tcp -d eth9", status=3).err
     assert "spare is down" in client.measure("lat -p tcp -d spare", status=3).err
 
 
@@ -126,3 +126,14 @@ def test_the_manual_lists_every_option():
     run = subprocess.run([ROOT / "scripts" / "update-manual", "--check", FABPERF], text=True,
                          capture_output=True, timeout=60)
     assert run.returncode == 0, run.stdout
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("words, expected", [
+    ("comp", ["compare"]), ("ib_write", ["ib_write_bw", "ib_write_lat"]),
+    ("bw --wind", ["--window"]), ("lat --wind", []), ("lat -e r", ["rdm"])])
+def test_bash_completes_commands_options_and_values(words, expected):
+    script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1));'
+              '_fabperf "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"')
+    command = ["bash", "-c", script, ROOT / "packaging/completion/fabperf", FABPERF, *words.split()]
+    assert subprocess.check_output(command, text=True, timeout=60).split() == expected

@@ -80,7 +80,7 @@ def test_source_picks_the_address_and_its_gid(guest, endpoint):
 def test_ports_that_are_down_are_explained_and_never_replaced_by_tcp(guest):
     run = guest.sh("ip link set rdma0 down; ip link set rdma1 down\n" + SERVE
                    + "fabperf lat --timeout 60 127.0.0.1; echo $? >&2; fabperf info --format json\n"
-                   "ip link set rdma0 up; ip link set rdma1 up; sleep 2")
+                   f"renew_device 0 {ADDRESS}; renew_device 1 {SECOND_ADDRESS}")
     assert "rxe0 port 1 is down" in run.err and "-p tcp\n3\n" in run.err, run
     missing = {row["provider"]: row["reason"] for row in json.loads(run.out)["missing"]}
     assert "rxe1 port 1 is down" in missing["verbs"]
@@ -88,12 +88,12 @@ def test_ports_that_are_down_are_explained_and_never_replaced_by_tcp(guest):
 
 def test_a_device_without_an_address_is_explained(guest):
     run = guest.sh("ip addr flush dev rdma1; fabperf lat -p verbs -d rxe1 --timeout 60\n"
-                   f"ip addr add {SECOND_ADDRESS}/24 dev rdma1; sleep 1")
+                   f"renew_device 1 {SECOND_ADDRESS}")
     assert "rxe1 port 1 has no IP address" in run.err
 
 
 def test_a_data_path_that_is_dead_is_told_from_the_control_path(guest):
-    run = guest.sh(SERVE + "fabperf lat -e dgram -d rxe0 --peer-domain rxe1 --timeout 15 127.0.0.1")
+    run = guest.sh(SERVE + "fabperf lat -e dgram -d rxe0 --peer-domain rxe1 --timeout 6 127.0.0.1")
     assert "the control connection works, but" in run.expect(3).err
 
 
@@ -138,6 +138,8 @@ def test_a_fault_ends_the_run_with_its_cause(guest, endpoint, fault):
         SERVE + f': >rows; "$FABPERF" bw -e {endpoint} -d rxe0 -S 4k --forever --interval 0.5 '
         "--timeout 8 127.0.0.1 >rows & client=$!\n"
         f"until grep -q ' s ' rows || ! kill -0 $client; do sleep 0.2; done\n{action}\n"
-        "wait $client; status=$?; ip link set rdma0 up; sleep 2; cat rows server.log; exit $status")
+        "wait $client; status=$?; until grep -q 127.0.0.1 server.log || ! kill -0 $server || "
+        "[ $((++polls)) -gt 15 ]; do sleep 0.2; done; pkill -KILL -g 0 fabperf\n"
+        f"renew_device 0 {ADDRESS}; cat rows server.log; exit $status")
     run.expect(3 if fault in FAULTS else 137)
     assert " s " in run.out and words in run.out + run.err, run
