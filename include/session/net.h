@@ -28,3 +28,4 @@ int net_write(int fd, const void *bytes, size_t length, uint64_t until_ns);
 
 struct address net_local_address(int fd);
 struct address net_peer_address(int fd);
+int net_local_port(int fd);

@@ -10,6 +10,7 @@ struct service {
 	struct policy policy; /* a limit of 0 is the host's own */
 	const struct token *token;
 	uint64_t timeout_ns;
+	bool keeps_paths; /* a client may ask for that, though they outlast its memory limit */
 
 	/* A front end sees each message from the hello on, and may change or refuse it. */
 	int (*inspect)(void *context, json_t *message, struct error *err);

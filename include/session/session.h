@@ -16,6 +16,12 @@ struct session {
 	json_t *introduction; /* members to add to the hello */
 	struct agent *agent;  /* one to borrow, which keeps its worker between sessions */
 
+	/*
+	 * This is one of many like tests, and will be run again if it fails. So the workers keep
+	 * their paths open for the next, and no time goes on finding the size at which it fails.
+	 */
+	bool is_brisk;
+
 	struct contact contact;
 	struct token token;
 	int signals;

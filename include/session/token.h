@@ -13,6 +13,13 @@ struct token {
 /* A NULL path gives no token. White space and a byte-order mark around the secret are not part. */
 int token_read(struct token *token, const char *path, struct error *err);
 
+/* A secret for one job; none, in a build that could not prove it. */
+void token_invent(struct token *token);
+
+/* For handing such a secret on. Adopting leaves the token alone unless `json` holds one. */
+json_t *token_to_json(const struct token *token);
+void token_adopt(struct token *token, const json_t *json);
+
 /* A fresh challenge. */
 json_t *token_nonce(void);
 

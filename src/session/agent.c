@@ -217,6 +217,14 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 	return 0;
 }
 
+/* A worker that sleeps between messages would see the flag only at the end of its nap. */
+static void stop_pass(struct agent *agent)
+{
+	agent->board->stop = true;
+	if (agent->is_running && !strcmp(json_text_at(agent->spec, "wait"), "block"))
+		kill(agent->pid, WORKER_WAKE_SIGNAL);
+}
+
 json_t *agent_ask(struct agent *agent, json_t *request)
 {
 	json_t *reply = NULL;
@@ -225,7 +233,7 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	if (message_is(request, "sample")) {
 		reply = sample(agent, request);
 	} else if (message_is(request, "stop")) {
-		agent->board->stop = true;
+		stop_pass(agent);
 	} else if (message_is(request, "reset")) {
 		agent_reset(agent);
 		reply = message_new("reset");

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "session/measure.h"
+
 #define RATE_TOLERANCE 0.01
 #define STARVED_PERCENT 75.0
 #define STARVED_AFTER_S 0.2
@@ -105,15 +107,19 @@ static void check_pace(const struct trial *trial, json_t *result)
 			    decimal_text(started / seconds).s, decimal_text(asked).s);
 }
 
+bool provider_has_adapter(const char *provider)
+{
+	static const char *const without[] = { "shm", "sm2", "tcp", "udp", "net", "sockets", NULL };
+
+	return text_index(without, provider_core(provider).s) < 0;
+}
+
 static void check_path(const struct trial *trial, json_t *result)
 {
-	static const char *const without_adapter[] = { "shm", "sm2",	 "tcp", "udp",
-						       "net", "sockets", NULL };
 	const char *hint =
 		json_text_at(session_reply(trial->session, CLIENT, "open"), "ignored_hint");
 
-	if (json_flag_at(result, "same_host") &&
-	    text_index(without_adapter, provider_core(trial->provider).s) < 0)
+	if (json_flag_at(result, "same_host") && provider_has_adapter(trial->provider))
 		result_warn(result,
 			    "both ends are on one host, where %s may take a short cut through "
 			    "memory or the adapter; no cable was tested",

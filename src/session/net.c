@@ -281,3 +281,12 @@ struct address net_peer_address(int fd)
 	getpeername(fd, &address.any, &length);
 	return address_from_socket(&address);
 }
+
+int net_local_port(int fd)
+{
+	union socket_address address = { 0 };
+	socklen_t length = sizeof(address);
+
+	getsockname(fd, &address.any, &length);
+	return ntohs(address.v4.sin_port); /* which is where IPv6 has it too */
+}

@@ -61,6 +61,8 @@ static int impose_policy(const struct relay *relay, json_t *request, struct erro
 	request_set_mapping(
 		request, json_at(relay->agent->spec, "wants-mapped") ? policy->mapped_path : NULL,
 		policy->mapped_offset);
+	if (!relay->service->keeps_paths)
+		json_object_del(request, "keep");
 	if (!relay->same_host)
 		json_object_del(request, "peer_pid");
 	if (json_at(request, "spec.cuda") && policy->allowed != ALLOW_CUDA)

@@ -12,7 +12,7 @@
 
 #include "base/system.h"
 
-enum { NONCE_BYTES = 16 };
+enum { NONCE_BYTES = 16, INVENTED_BYTES = 32 };
 
 static void trim(struct token *token)
 {
@@ -53,6 +53,28 @@ int token_read(struct token *token, const char *path, struct error *err)
 				   "head -c 32 /dev/urandom | base64",
 				   path);
 	return 0;
+}
+
+void token_invent(struct token *token)
+{
+	token->length = 0;
+#ifdef HAVE_LIBCRYPTO
+	token->length = INVENTED_BYTES;
+	system_random(token->bytes, token->length);
+#endif
+}
+
+json_t *token_to_json(const struct token *token)
+{
+	return json_hex(token->bytes, token->length);
+}
+
+void token_adopt(struct token *token, const json_t *json)
+{
+	size_t length = sizeof(token->bytes);
+
+	if (json_read_hex(json, token->bytes, &length))
+		token->length = length;
 }
 
 json_t *token_nonce(void)

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "session/measure.h"
+
 enum { GREETING_BYTES = 24 };
 
 struct talks {
@@ -10,17 +12,25 @@ struct talks {
 	struct agreement agreement;
 };
 
+/* The size is not in the spec that travels, yet each size needs a path of its own. */
+static json_t *offers_request(const struct session *session, const struct spec *spec)
+{
+	json_t *request = json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(spec),
+				    "near", address_text(&session->near).s);
+
+	if (session->is_brisk)
+		json_put_count(request, "keep", spec->sizes.each[0].bytes);
+	return request;
+}
+
 static int gather_offers(struct trial *trial, struct talks *talks, struct error *err)
 {
 	struct session *session = trial->session;
 	struct spec for_server;
 
 	spec_for_peer(trial->spec, &for_server);
-	session_ask(session, AT_SERVER,
-		    json_pack("{ss so}", "type", "offers", "spec", spec_to_json(&for_server)));
-	session_ask(session, AT_CLIENT,
-		    json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(trial->spec),
-			      "near", address_text(&session->near).s));
+	session_ask(session, AT_SERVER, offers_request(session, &for_server));
+	session_ask(session, AT_CLIENT, offers_request(session, trial->spec));
 	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info at each "
 				  "end, or raise --timeout");
 	if (session_await(session, AT_BOTH, "offers", UINT64_MAX, err) < 0)
@@ -31,13 +41,19 @@ static int gather_offers(struct trial *trial, struct talks *talks, struct error 
 	return 0;
 }
 
-static int agree(struct trial *trial, struct talks *talks, struct error *err)
+bool provider_is_named(const struct spec *spec)
 {
 	const char *filter = getenv("FI_PROVIDER");
+
+	return *spec->provider || (filter && *filter && *filter != '^');
+}
+
+static int agree(struct trial *trial, struct talks *talks, struct error *err)
+{
 	const struct circumstances circumstances = {
 		.own_peer = trial->session->own_peer,
 		.same_host = trial->session->same_host,
-		.provider_named = *trial->spec->provider || (filter && *filter && *filter != '^'),
+		.provider_named = provider_is_named(trial->spec),
 	};
 	const struct agreement *agreement = &talks->agreement;
 	struct path_limits *limits = &trial->limits;

@@ -193,7 +193,7 @@ int trial_prepare(struct trial *trial, struct pass *pass, struct error *err)
 
 	if (op_is_atomic(spec->op) && check_one_atomic(trial, pass, err))
 		return -1;
-	if (may_be_slow && climb_sizes(trial, pass, err))
+	if (may_be_slow && !trial->session->is_brisk && climb_sizes(trial, pass, err))
 		return -1;
 	if (may_be_slow && spec->test == TEST_BW && !spec->warmup.given && !spec->window &&
 	    !spec->batch && !spec->signal_every && fit_window(trial, pass, err))

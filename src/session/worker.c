@@ -1,5 +1,6 @@
 #include "session/worker.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -8,13 +9,6 @@
 #include "fabric/library.h"
 #include "fabric/quirks.h"
 #include "model/options.h"
-
-static void close_path(struct worker *worker)
-{
-	free(worker->greetings);
-	worker->greetings = NULL;
-	path_close(&worker->path);
-}
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
@@ -27,9 +21,10 @@ static int do_offers(struct worker *worker, json_t *request, json_t *reply, stru
 {
 	struct address near = address_parse(json_text_at(request, "near"));
 
-	close_path(worker);
-	catalog_close(&worker->catalog);
-	if (spec_from_json(&worker->spec, json_at(request, "spec"), err) ||
+	worker_put_away(worker);
+	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
+		return -1;
+	if (!worker_take_down(worker, request) &&
 	    catalog_open(&worker->catalog, &worker->spec, &near, err))
 		return -1;
 	json_object_set_new(reply, "list", offer_list_to_json(&worker->catalog.offers));
@@ -96,19 +91,47 @@ static void read_mapping(struct worker *worker, const json_t *request)
 	worker->spec.mapped_offset = json_count_at(request, "mapped_offset");
 }
 
+/* A path from the shelf is of use only if this peer has led to the same choices as the last. */
+static bool can_resume(const struct worker *worker, const struct layout *layout,
+		       const json_t *request)
+{
+	const struct path *path = &worker->path;
+	size_t index = (size_t)json_integer_value(json_array_get(json_at(request, "offers"), 0));
+
+	return path->lanes && !memcmp(&path->layout, layout, sizeof(*layout)) &&
+	       index < worker->catalog.offers.count &&
+	       path->entries[0] == worker->catalog.entries[index];
+}
+
+static int open_afresh(struct worker *worker, const struct layout *layout, const json_t *request,
+		       const struct cpu_list *taken, struct error *err)
+{
+	struct path *path = &worker->path;
+
+	path_close(path);
+	worker->peer.length = 0;
+	read_mapping(worker, request);
+	path->spec = &worker->spec;
+	path->layout = *layout;
+	path->is_client = json_flag_at(request, "is_client");
+	path->progress = &worker->board->setup_progress;
+	if (choose_entries(worker, json_at(request, "offers"), err))
+		return -1;
+	return path_open(path, &worker->catalog.ports, taken, json_count_at(request, "max_memory"),
+			 err);
+}
+
 static int do_open(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	struct cpu_list taken = read_cpus(json_at(request, "taken_cpus"));
-	struct path *path = &worker->path;
+	struct layout layout;
 
-	read_mapping(worker, request);
-	path->spec = &worker->spec;
-	path->is_client = json_flag_at(request, "is_client");
-	path->progress = &worker->board->setup_progress;
-	if (layout_from_json(&path->layout, json_at(request, "layout"), err) ||
-	    choose_entries(worker, json_at(request, "offers"), err) ||
-	    path_open(path, &worker->catalog.ports, &taken, json_count_at(request, "max_memory"),
-		      err))
+	if (layout_from_json(&layout, json_at(request, "layout"), err))
+		return -1;
+	worker->path.is_client = json_flag_at(request, "is_client");
+	if (can_resume(worker, &layout, request)
+		    ? worker_resume(worker, &taken, err)
+		    : open_afresh(worker, &layout, request, &taken, err))
 		return -1;
 	return describe_path(worker, reply, err);
 }
@@ -144,11 +167,18 @@ static int dispatch(struct worker *worker, json_t *request, json_t *reply, struc
 				 json_text_at(request, "type"));
 }
 
+static void wake(int number)
+{
+	(void)number;
+}
+
 void worker_main(struct worker *worker)
 {
 	struct error err;
 	json_t *request;
 
+	sigaction(WORKER_WAKE_SIGNAL,
+		  &(struct sigaction){ .sa_handler = wake, .sa_flags = SA_RESTART }, NULL);
 	prctl(PR_SET_NAME, "fabperf-worker");
 	prctl(PR_SET_TIMERSLACK, 1); /* for pacing under --wait block */
 	for (;;) {
@@ -167,6 +197,7 @@ void worker_main(struct worker *worker)
 
 		if (dispatch(worker, request, reply, &err)) {
 			worker->stage = STAGE_IDLE;
+			worker->peer.length = 0; /* so that the path is not kept */
 			json_decref(reply);
 			reply = message_from_error(&err);
 		}
@@ -174,6 +205,6 @@ void worker_main(struct worker *worker)
 		if (channel_send(&worker->channel, reply, &err))
 			break;
 	}
-	close_path(worker);
-	catalog_close(&worker->catalog);
+	worker_put_away(worker);
+	worker_clear_shelf(worker);
 }

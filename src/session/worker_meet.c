@@ -53,7 +53,7 @@ int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct
 	for (size_t i = 0; i < path->lane_count; i++, ++*path->progress) {
 		if (!endpoint_name_from_json(&name, json_array_get(json_at(request, "names"), i)))
 			return error_set(err, "the peer's endpoint name is malformed");
-		if (lane_connect(&path->lanes[i], &name, err))
+		if (worker_turn_to(worker, &path->lanes[i], &name, err))
 			return -1;
 		if (op_is_message(worker->spec.op))
 			continue;
