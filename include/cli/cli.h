@@ -32,6 +32,7 @@ int run_bw(const struct invocation *invocation);
 int run_serve(const struct invocation *invocation);
 int run_compare(const struct invocation *invocation);
 int run_check(const struct invocation *invocation);
+int run_cluster(const struct invocation *invocation);
 int run_report(const struct invocation *invocation);
 int run_info(const struct invocation *invocation);
 

@@ -1,9 +1,9 @@
 /* Host lists as Slurm writes them: "n[001-004,009],login1". */
 #pragma once
 
-#include "model/json.h"
+#include "model/fleet.h"
 
-enum { HOSTS_MAX = 65536, HOST_NAME_BYTES = 128 };
+enum { HOST_NAME_BYTES = 128 };
 
 /* An array of the names, in the order given and without repeats. */
 json_t *hostlist_expand(const char *list, struct error *err);

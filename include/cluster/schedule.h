@@ -1,9 +1,8 @@
 /* Which nodes meet, and in which round. Pure: the same input gives the same schedule. */
 #pragma once
 
-#include "base/util.h"
+#include "model/fleet.h"
 
-enum pairing { PAIRING_ALL, PAIRING_RANDOM, PAIRING_BISECTION };
 enum { ALL_PAIRS_UP_TO = 256, DEFAULT_PARTNERS = 8 };
 
 struct match {

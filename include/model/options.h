@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/limits.h"
+#include "model/fleet.h"
 
 enum { DEFAULT_PORT = 14759, OUTPUTS_MAX = 16, CLIENTS_MAX = 64, OPERANDS_MAX = 4096 };
 enum { OPTIONS_MAX = 128, REPEAT_MAX = 1000 };
@@ -53,6 +53,7 @@ struct options {
 	/* What is above shapes one test, and what is below the whole run. */
 	struct contact contact;
 	struct policy policy;
+	struct fleet_options fleet;
 	enum format format;
 	struct output_list outputs;
 	const char *baseline;
@@ -71,8 +72,9 @@ enum {
 	FOR_COMPARE = 1 << 4,
 	FOR_CHECK = 1 << 5, /* which also takes those FOR_TESTS, for its sections */
 	FOR_REPORT = 1 << 6,
+	FOR_CLUSTER = 1 << 7, /* the same as check */
 	FOR_TESTS = FOR_LAT | FOR_BW,
-	FOR_RUNS = FOR_TESTS | FOR_COMPARE | FOR_CHECK,
+	FOR_RUNS = FOR_TESTS | FOR_COMPARE | FOR_CHECK | FOR_CLUSTER,
 	FOR_RESULTS = FOR_RUNS | FOR_REPORT,
 	FOR_SESSIONS = FOR_RUNS | FOR_SERVE | FOR_INFO,
 	FOR_ALL = FOR_SESSIONS | FOR_REPORT,
@@ -104,6 +106,11 @@ const struct option_def *option_find(const char *name);
 static inline bool option_shapes_a_test(const struct option_def *option)
 {
 	return option->offset < offsetof(struct options, contact);
+}
+
+static inline bool option_was_given(const struct options *options, const char *name)
+{
+	return options->given[option_find(name) - option_table];
 }
 
 /* The closest name among the options of `commands`, or NULL. */

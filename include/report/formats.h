@@ -11,6 +11,9 @@ format_writer table_write, json_write, csv_write, junit_write, html_write, prome
 /* Whether a result could be saved under this name. */
 int file_check(const char *path, struct error *err);
 
+/* Whether it can be saved more than once, which a pipe or a device cannot. */
+bool file_is_replaceable(const char *path);
+
 /* A file that exists is replaced only by a whole one. */
 int file_save(const char *path, format_writer *writer, const json_t *document, struct error *err);
 format_writer *format_writer_of(enum format format);

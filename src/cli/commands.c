@@ -22,6 +22,13 @@ const struct command commands[] = {
 		      "site.ini node2 -o site.html\twith a page for the vendor\n"
 		      "site.ini --window 8 node2\tany option of lat or bw beats the file\n",
 	  .unlisted = FOR_TESTS },
+	{ "cluster", run_cluster, FOR_CLUSTER, "[SPEC.ini]",
+	  "every node of a job, naming the bad node or link",
+	  .examples = "site.ini -o site.html\tstarted by srun --mpi=pmix, or by mpirun\n"
+		      "--rendezvous node1\tby any other launcher; node1 has rank 0\n"
+		      "site.ini --retest site.json\tafter repairs\n"
+		      "--dry-run --nodes 512\thow long it would take\n",
+	  .unlisted = FOR_TESTS },
 	{ "report", run_report, FOR_REPORT, "FILE.json...", "saved results, in any format",
 	  .examples = "run.json -o run.html\tas a page\n"
 		      "a.json b.json -o both.html\ttwo runs overlaid\n"

@@ -25,9 +25,9 @@ struct island {
 /* Add a node's pairs with those who are not suspects. */
 static void tally_node(const struct evidence *evidence, uint32_t node, struct tally *tally)
 {
-	for (uint32_t i = evidence->ledger->first[node]; i != NO_PAIR;
-	     i = ledger_next(evidence->ledger, node, i)) {
-		const struct pair *pair = &evidence->ledger->pairs[i];
+	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
+	     i = logbook_next(evidence->logbook, node, i)) {
+		const struct pair *pair = &evidence->logbook->pairs[i];
 		unsigned flaws = evidence_flaws(evidence, pair), out = pair_way_from(pair, node);
 
 		if (!evidence_admits(evidence, pair) ||
@@ -70,7 +70,7 @@ static bool is_often_bad(const struct tally *tally, bool has_good_pair)
 /* The worst go first, and take their bad pairs off their partners' accounts. */
 static void find_nodes(struct evidence *evidence, struct candidate *candidates, guilt *is_guilty)
 {
-	size_t nodes = evidence->ledger->nodes;
+	size_t nodes = evidence->logbook->nodes;
 
 	for (uint32_t node = 0; node < nodes; node++) {
 		struct tally tally = { 0 };
@@ -99,11 +99,11 @@ static uint32_t island_of(struct island *islands, uint32_t node)
 /* Join the ends of every good pair, among the suspects or among the others. */
 static void chart_islands(const struct evidence *evidence, struct island *islands, bool of_suspects)
 {
-	const struct ledger *ledger = evidence->ledger;
+	const struct logbook *logbook = evidence->logbook;
 
-	for (uint32_t node = 0; node < ledger->nodes; node++)
+	for (uint32_t node = 0; node < logbook->nodes; node++)
 		islands[node] = (struct island){ node, .size = 1 };
-	for (const struct pair *pair = ledger->pairs; pair < ledger->pairs + ledger->count;
+	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
 	     pair++) {
 		uint32_t a = island_of(islands, pair->a), b = island_of(islands, pair->b);
 
@@ -119,10 +119,10 @@ static void chart_islands(const struct evidence *evidence, struct island *island
 /* Nodes that are good with each other, and only bad with a larger island, are cut off from it. */
 static void find_islands(struct evidence *evidence, struct island *islands)
 {
-	const struct ledger *ledger = evidence->ledger;
+	const struct logbook *logbook = evidence->logbook;
 
 	chart_islands(evidence, islands, false);
-	for (const struct pair *pair = ledger->pairs; pair < ledger->pairs + ledger->count;
+	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
 	     pair++) {
 		uint32_t a = island_of(islands, pair->a), b = island_of(islands, pair->b);
 		struct island *low = &islands[MIN(a, b)], *high = &islands[MAX(a, b)];
@@ -131,7 +131,7 @@ static void find_islands(struct evidence *evidence, struct island *islands)
 		    !evidence_suspects(evidence, pair->a) && !evidence_suspects(evidence, pair->b))
 			(low->size < high->size ? low : high)->bad_crossings++;
 	}
-	for (uint32_t node = 0; node < ledger->nodes; node++) {
+	for (uint32_t node = 0; node < logbook->nodes; node++) {
 		const struct island *island = &islands[island_of(islands, node)];
 
 		if (island->size >= 2 && island->bad_crossings >= 2)
@@ -145,7 +145,7 @@ static void name_nodes_and_groups(struct evidence *evidence, struct island *isla
 	struct explanation *explanation = evidence->explanation;
 
 	chart_islands(evidence, islands, true);
-	for (uint32_t node = 0; node < evidence->ledger->nodes; node++) {
+	for (uint32_t node = 0; node < evidence->logbook->nodes; node++) {
 		uint32_t first = island_of(islands, node);
 
 		if (!evidence_suspects(evidence, node))
@@ -202,11 +202,11 @@ static bool is_accounted_for(const struct explanation *explanation, const struct
 static void name_links(struct evidence *evidence)
 {
 	struct explanation *explanation = evidence->explanation;
-	const struct ledger *ledger = evidence->ledger;
+	const struct logbook *logbook = evidence->logbook;
 	size_t first = explanation->count;
 
-	for (uint32_t i = 0; i < ledger->count; i++) {
-		const struct pair *pair = &ledger->pairs[i];
+	for (uint32_t i = 0; i < logbook->count; i++) {
+		const struct pair *pair = &logbook->pairs[i];
 		unsigned flaws = evidence_flaws(evidence, pair);
 
 		if (flaws && !is_accounted_for(explanation, pair))
@@ -220,16 +220,17 @@ static void name_links(struct evidence *evidence)
 			};
 	}
 	qsort_r(explanation->suspects + first, explanation->count - first, sizeof(struct suspect),
-		worst_link_first, ledger->pairs);
+		worst_link_first, logbook->pairs);
 }
 
 /* Gives whether any pair is good. Without one, no node can be told from another. */
 static bool find_good_pairs(struct evidence *evidence)
 {
-	const struct ledger *ledger = evidence->ledger;
+	const struct logbook *logbook = evidence->logbook;
 	bool any = false;
 
-	for (const struct pair *pair = ledger->pairs; pair < ledger->pairs + ledger->count; pair++)
+	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
+	     pair++)
 		if (evidence_is_good(evidence, pair))
 			any = evidence->has_good_pair[pair->a] = evidence->has_good_pair[pair->b] =
 				true;
@@ -240,7 +241,7 @@ static void explain(struct evidence *evidence, struct candidate *candidates, str
 {
 	struct explanation *explanation = evidence->explanation;
 
-	for (size_t node = 0; node < evidence->ledger->nodes; node++)
+	for (size_t node = 0; node < evidence->logbook->nodes; node++)
 		explanation->suspect_of[node] = explanation->next_member[node] = NOBODY;
 	confirm_fleet(evidence);
 	if (explanation->retest_count || !find_good_pairs(evidence))
@@ -255,19 +256,19 @@ static void explain(struct evidence *evidence, struct candidate *candidates, str
 	confirm_suspects(evidence);
 }
 
-int blame(const struct ledger *ledger, struct explanation *explanation)
+int blame(const struct logbook *logbook, struct explanation *explanation)
 {
-	size_t nodes = ledger->nodes, most = nodes;
+	size_t nodes = logbook->nodes, most = nodes;
 
-	for (size_t i = 0; i < ledger->count; i++)
-		most += ledger->pairs[i].flaws != 0;
+	for (size_t i = 0; i < logbook->count; i++)
+		most += logbook->pairs[i].flaws != 0;
 	*explanation = (struct explanation){
 		.suspects = calloc(most, sizeof(struct suspect)),
 		.suspect_of = calloc(nodes, sizeof(uint32_t)),
 		.next_member = calloc(nodes, sizeof(uint32_t)),
 		.retests = calloc(most * RETESTS_EACH, sizeof(struct retest)),
 	};
-	struct evidence evidence = { ledger, explanation, calloc(nodes, sizeof(bool)) };
+	struct evidence evidence = { logbook, explanation, calloc(nodes, sizeof(bool)) };
 	struct candidate *candidates = calloc(nodes, sizeof(*candidates));
 	struct island *islands = calloc(nodes, sizeof(*islands));
 	bool has_memory = explanation->suspects && explanation->suspect_of &&
@@ -294,9 +295,9 @@ void explanation_close(struct explanation *explanation)
 }
 
 const struct suspect *explanation_of(const struct explanation *explanation,
-				     const struct ledger *ledger, uint32_t index)
+				     const struct logbook *logbook, uint32_t index)
 {
-	const struct pair *pair = &ledger->pairs[index];
+	const struct pair *pair = &logbook->pairs[index];
 	const struct suspect *suspects = explanation->suspects;
 
 	if (explanation->count && is_accounted_for(explanation, pair)) {

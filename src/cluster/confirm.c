@@ -23,7 +23,7 @@ static void ask(struct evidence *evidence, uint32_t a, uint32_t b, uint32_t doub
 
 static void ask_again(struct evidence *evidence, uint32_t index)
 {
-	ask(evidence, evidence->ledger->pairs[index].a, evidence->ledger->pairs[index].b, index);
+	ask(evidence, evidence->logbook->pairs[index].a, evidence->logbook->pairs[index].b, index);
 }
 
 static bool is_convincing(const struct hearing *hearing)
@@ -46,11 +46,11 @@ static void hear(struct hearing *hearing, const struct pair *pair, unsigned flaw
 
 void confirm_fleet(struct evidence *evidence)
 {
-	const struct ledger *ledger = evidence->ledger;
+	const struct logbook *logbook = evidence->logbook;
 	struct hearing hearing = { 0 };
 	size_t measured = 0, bad = 0;
 
-	for (const struct pair *pair = ledger->pairs; pair < ledger->pairs + ledger->count;
+	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
 	     pair++) {
 		if (!evidence_admits(evidence, pair))
 			continue;
@@ -60,8 +60,8 @@ void confirm_fleet(struct evidence *evidence)
 	}
 	if (100 * bad <= FLEET_WIDE_PERCENT * measured)
 		return;
-	for (uint32_t i = 0; i < ledger->count && wants_more(&hearing); i++) {
-		if (evidence_flaws(evidence, &ledger->pairs[i]) && !ledger->pairs[i].retests) {
+	for (uint32_t i = 0; i < logbook->count && wants_more(&hearing); i++) {
+		if (evidence_flaws(evidence, &logbook->pairs[i]) && !logbook->pairs[i].retests) {
 			ask_again(evidence, i);
 			hearing.asked++;
 		}
@@ -74,27 +74,27 @@ static bool is_known_good(const struct evidence *evidence, uint32_t node)
 	return evidence->has_good_pair[node] && !evidence_suspects(evidence, node);
 }
 
-static bool can_be_met(const struct ledger *ledger, uint32_t node, uint32_t partner)
+static bool can_be_met(const struct logbook *logbook, uint32_t node, uint32_t partner)
 {
-	uint32_t index = ledger_find(ledger, node, partner);
+	uint32_t index = logbook_find(logbook, node, partner);
 
 	return partner != node &&
 	       (index == NO_PAIR ||
-		(ledger->pairs[index].state == PAIR_UNTESTED && !ledger->pairs[index].retests &&
-		 !ledger->pairs[index].is_local));
+		(logbook->pairs[index].state == PAIR_UNTESTED && !logbook->pairs[index].retests &&
+		 !logbook->pairs[index].is_local));
 }
 
 /* Ask for up to `count` known good partners that the node has not met. Gives how many. */
 static size_t ask_strangers(struct evidence *evidence, uint32_t node, uint32_t doubt, size_t count)
 {
-	size_t nodes = evidence->ledger->nodes, asked = 0;
+	size_t nodes = evidence->logbook->nodes, asked = 0;
 
 	for (size_t step = 0; step < nodes && asked < count; step++) {
 		/* From the far side of the fleet, which is the least likely to share its fault. */
 		uint32_t partner = (uint32_t)((node + nodes / 2 + step) % nodes);
 
 		if (is_known_good(evidence, partner) &&
-		    can_be_met(evidence->ledger, node, partner)) {
+		    can_be_met(evidence->logbook, node, partner)) {
 			ask(evidence, node, partner, doubt);
 			asked++;
 		}
@@ -105,10 +105,10 @@ static size_t ask_strangers(struct evidence *evidence, uint32_t node, uint32_t d
 static void hear_node(const struct evidence *evidence, uint32_t node, struct suspect *suspect,
 		      struct hearing *hearing)
 {
-	const struct pair *pairs = evidence->ledger->pairs;
+	const struct pair *pairs = evidence->logbook->pairs;
 
-	for (uint32_t i = evidence->ledger->first[node]; i != NO_PAIR;
-	     i = ledger_next(evidence->ledger, node, i)) {
+	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
+	     i = logbook_next(evidence->logbook, node, i)) {
 		unsigned flaws = evidence_flaws(evidence, &pairs[i]);
 
 		hearing->doubt = flaws ? i : hearing->doubt;
@@ -126,9 +126,9 @@ static void hear_node(const struct evidence *evidence, uint32_t node, struct sus
 static void ask_node(struct evidence *evidence, uint32_t node, bool is_member,
 		     struct hearing *hearing)
 {
-	for (uint32_t i = evidence->ledger->first[node]; i != NO_PAIR;
-	     i = ledger_next(evidence->ledger, node, i)) {
-		const struct pair *pair = &evidence->ledger->pairs[i];
+	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
+	     i = logbook_next(evidence->logbook, node, i)) {
+		const struct pair *pair = &evidence->logbook->pairs[i];
 
 		if (!wants_more(hearing) || pair->retests || !evidence_flaws(evidence, pair) ||
 		    !is_known_good(evidence, pair_partner(pair, node)))
@@ -163,9 +163,9 @@ static bool ask_end(struct evidence *evidence, uint32_t node, uint32_t link)
 {
 	uint32_t partner = NOBODY;
 
-	for (uint32_t i = evidence->ledger->first[node]; i != NO_PAIR;
-	     i = ledger_next(evidence->ledger, node, i)) {
-		const struct pair *pair = &evidence->ledger->pairs[i];
+	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
+	     i = logbook_next(evidence->logbook, node, i)) {
+		const struct pair *pair = &evidence->logbook->pairs[i];
 
 		if (evidence_is_good(evidence, pair) && pair->retests)
 			return false;
@@ -180,7 +180,7 @@ static bool ask_end(struct evidence *evidence, uint32_t node, uint32_t link)
 
 static void confirm_link(struct evidence *evidence, struct suspect *suspect)
 {
-	const struct pair *pair = &evidence->ledger->pairs[suspect->witness];
+	const struct pair *pair = &evidence->logbook->pairs[suspect->witness];
 
 	if (pair->retests < (pair->flaws & FLAW_BROKEN ? 1 : SLOW_LINK_RETESTS)) {
 		ask_again(evidence, suspect->witness);
@@ -198,7 +198,7 @@ static void introduce_neighbours(struct evidence *evidence)
 	const struct explanation *explanation = evidence->explanation;
 	uint32_t before = NOBODY;
 
-	for (uint32_t node = 0; node < evidence->ledger->nodes; node++) {
+	for (uint32_t node = 0; node < evidence->logbook->nodes; node++) {
 		if (!evidence_suspects(evidence, node))
 			continue;
 		const struct suspect *suspect =
@@ -206,7 +206,7 @@ static void introduce_neighbours(struct evidence *evidence)
 
 		if (before != NOBODY && suspect->is_confirmed &&
 		    explanation->suspect_of[before] != explanation->suspect_of[node] &&
-		    can_be_met(evidence->ledger, before, node))
+		    can_be_met(evidence->logbook, before, node))
 			ask(evidence, before, node, suspect->witness);
 		before = node;
 	}
@@ -230,7 +230,7 @@ size_t inquiry_budget(size_t nodes)
 }
 
 struct inquiry {
-	struct ledger *ledger;
+	struct logbook *logbook;
 	const struct standards *standards;
 	retester *retest;
 	void *context;
@@ -240,37 +240,37 @@ struct inquiry {
 /* Gives -1 when out of memory. */
 static int run_retests(struct inquiry *inquiry, const struct explanation *explanation)
 {
-	struct ledger *ledger = inquiry->ledger;
+	struct logbook *logbook = inquiry->logbook;
 
 	for (size_t i = 0; i < explanation->retest_count && inquiry->budget; i++) {
 		const struct retest *wanted = &explanation->retests[i];
-		uint32_t index = ledger_enter(ledger, wanted->a, wanted->b);
+		uint32_t index = logbook_enter(logbook, wanted->a, wanted->b);
 
 		if (index == NO_PAIR)
 			return -1;
-		if (ledger->pairs[index].retests && index != wanted->doubt)
+		if (logbook->pairs[index].retests && index != wanted->doubt)
 			continue; /* two suspects asked for it */
 		if (inquiry->retest(inquiry->context, index, wanted->doubt,
 				    MIN(explanation->retest_count - i, inquiry->budget))) {
 			inquiry->budget = 0;
 		} else {
 			inquiry->budget--;
-			ledger->pairs[index].retests++;
+			logbook->pairs[index].retests++;
 		}
-		judge_pair(ledger, index, inquiry->standards);
+		judge_pair(logbook, index, inquiry->standards);
 	}
 	return 0;
 }
 
-int inquire(struct ledger *ledger, const struct standards *standards, retester *retest,
+int inquire(struct logbook *logbook, const struct standards *standards, retester *retest,
 	    void *context, struct explanation *explanation)
 {
-	struct inquiry inquiry = { ledger, standards, retest, context,
-				   inquiry_budget(ledger->nodes) };
+	struct inquiry inquiry = { logbook, standards, retest, context,
+				   inquiry_budget(logbook->nodes) };
 
 	for (;;) {
 		/* Again each time, for a fleet whose first figures come from its retests. */
-		if (judge_fleet(ledger, standards) || blame(ledger, explanation))
+		if (judge_fleet(logbook, standards) || blame(logbook, explanation))
 			return -1;
 		if (!explanation->retest_count || !inquiry.budget)
 			return 0;

@@ -53,8 +53,8 @@ static int read_range(const char **cursor, struct range *range, struct error *er
 
 static int add_name(struct expansion *expansion)
 {
-	if (++expansion->made > HOSTS_MAX)
-		return error_usage(expansion->err, "names more than %d hosts", HOSTS_MAX);
+	if (++expansion->made > NODES_MAX)
+		return error_usage(expansion->err, "names more than %d hosts", NODES_MAX);
 	json_object_set_new(expansion->names, expansion->name, json_null());
 	return 0;
 }

@@ -39,8 +39,8 @@ static double fleet_median(const struct probe *probe, float *values, size_t coun
 	double median = median_of(values, count);
 	size_t kept = 0;
 
-	if (!count)
-		return 0;
+	if (count < 3) /* no quarter to speak of */
+		return median;
 	double quartile = values[probe->is_latency ? count / 4 : count - 1 - count / 4];
 
 	if (!is_outlier(probe, median, quartile, standards))
@@ -51,34 +51,34 @@ static double fleet_median(const struct probe *probe, float *values, size_t coun
 	return median_of(values, kept);
 }
 
-static size_t gather(const struct ledger *ledger, size_t probe, float *values)
+static size_t gather(const struct logbook *logbook, size_t probe, float *values)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < ledger->count; i++)
+	for (size_t i = 0; i < logbook->count; i++)
 		for (enum way way = FORTH; way < WAYS; way++)
-			if (!ledger->pairs[i].is_local &&
-			    ledger_figure(ledger, i, probe, way)->value > 0)
-				values[count++] = ledger_figure(ledger, i, probe, way)->value;
+			if (!logbook->pairs[i].is_local &&
+			    logbook_figure(logbook, i, probe, way)->value > 0)
+				values[count++] = logbook_figure(logbook, i, probe, way)->value;
 	return count;
 }
 
-int judge_fleet(struct ledger *ledger, const struct standards *standards)
+int judge_fleet(struct logbook *logbook, const struct standards *standards)
 {
-	float *values = calloc(ledger->count * WAYS + 1, sizeof(*values));
+	float *values = calloc(logbook->count * WAYS + 1, sizeof(*values));
 
 	if (!values)
 		return -1;
-	for (size_t i = 0; i < ledger->probe_count; i++) {
-		struct probe *probe = &ledger->probes[i];
+	for (size_t i = 0; i < logbook->probe_count; i++) {
+		struct probe *probe = &logbook->probes[i];
 
 		if (probe->median <= 0)
 			probe->median =
-				fleet_median(probe, values, gather(ledger, i, values), standards);
+				fleet_median(probe, values, gather(logbook, i, values), standards);
 	}
 	free(values);
-	for (uint32_t i = 0; i < ledger->count; i++)
-		judge_pair(ledger, i, standards);
+	for (uint32_t i = 0; i < logbook->count; i++)
+		judge_pair(logbook, i, standards);
 	return 0;
 }
 
@@ -108,37 +108,37 @@ static void judge_figure(struct pair *pair, const struct probe *probe, enum way 
 	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
 }
 
-void judge_pair(struct ledger *ledger, uint32_t index, const struct standards *standards)
+void judge_pair(struct logbook *logbook, uint32_t index, const struct standards *standards)
 {
-	struct pair *pair = &ledger->pairs[index];
+	struct pair *pair = &logbook->pairs[index];
 	bool is_broken = pair->state == PAIR_BROKEN || pair->is_corrupt;
 
 	pair->flaws = pair->own_flaws = is_broken ? FLAW_BROKEN : 0;
 	pair->share = !is_broken;
-	for (size_t probe = 0; probe < ledger->probe_count; probe++)
+	for (size_t probe = 0; probe < logbook->probe_count; probe++)
 		for (enum way way = FORTH; way < WAYS; way++)
-			judge_figure(pair, &ledger->probes[probe], way,
-				     ledger_figure(ledger, index, probe, way), standards);
+			judge_figure(pair, &logbook->probes[probe], way,
+				     logbook_figure(logbook, index, probe, way), standards);
 	pair->was_bad |= pair->flaws != 0;
 	pair->lowest_share = MIN(pair->lowest_share, pair->share);
 }
 
-static bool is_in_doubt(const struct ledger *ledger, uint32_t doubt, size_t probe)
+static bool is_in_doubt(const struct logbook *logbook, uint32_t doubt, size_t probe)
 {
-	return doubt != NO_PAIR && (ledger_figure(ledger, doubt, probe, FORTH)->marks ||
-				    ledger_figure(ledger, doubt, probe, BACK)->marks);
+	return doubt != NO_PAIR && (logbook_figure(logbook, doubt, probe, FORTH)->marks ||
+				    logbook_figure(logbook, doubt, probe, BACK)->marks);
 }
 
-void judge_take(struct ledger *ledger, uint32_t index, size_t probe, enum way way,
+void judge_take(struct logbook *logbook, uint32_t index, size_t probe, enum way way,
 		const struct figure *figure, uint32_t doubt)
 {
-	struct figure *entry = ledger_figure(ledger, index, probe, way);
+	struct figure *entry = logbook_figure(logbook, index, probe, way);
 	float baseline = entry->baseline;
-	bool is_suspected = entry->marks || (doubt != index && is_in_doubt(ledger, doubt, probe));
+	bool is_suspected = entry->marks || (doubt != index && is_in_doubt(logbook, doubt, probe));
 
 	if (entry->value <= 0 || is_suspected ||
 	    (!figure->marks &&
-	     probe_share(&ledger->probes[probe], figure->value, entry->value) > 1))
+	     probe_share(&logbook->probes[probe], figure->value, entry->value) > 1))
 		*entry = *figure;
 	entry->baseline = baseline;
 }

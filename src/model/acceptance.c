@@ -20,8 +20,9 @@ struct builder {
 
 int section_from_options(struct section *section, const struct options *options, struct error *err)
 {
-	*section =
-		(struct section){ NULL, options->spec, options->limits, MAX(options->repeat, 1) };
+	*section = (struct section){ NULL, options->spec, options->limits,
+				     .repeat = MAX(options->repeat, 1) };
+	memcpy(section->given, options->given, sizeof(section->given));
 	if (section->spec.forever && options->repeat)
 		return error_usage(err, "give only one of --repeat and --forever");
 	if (spec_validate(&section->spec, err))
@@ -80,10 +81,12 @@ static int apply_layers(struct builder *builder, const struct layer *layer, stru
 	lay_over(entries, &builder->draft.defaults, options->spec.test);
 	lay_over(entries, layer, options->spec.test);
 	lay_over(entries, &builder->command_line, options->spec.test);
-	for (size_t i = 0; option_table[i].name; i++)
+	for (size_t i = 0; option_table[i].name; i++) {
+		options->given[i] = entries[i].value;
 		if (entries[i].value && option_shapes_a_test(&option_table[i]) &&
 		    option_set(options, &option_table[i], entries[i].value, builder->err))
 			return -1;
+	}
 	return 0;
 }
 

@@ -60,6 +60,13 @@ int file_check(const char *path, struct error *err)
 	return rc ? error_usage(err, "cannot write %s: %s", path, strerror(errno)) : 0;
 }
 
+bool file_is_replaceable(const char *path)
+{
+	struct destination to;
+
+	return !resolve(path, &to) && !to.is_special;
+}
+
 /* Gives 0 or an errno value, and closes the file. */
 static int write_out(FILE *file, format_writer *writer, const json_t *document, bool sync)
 {

@@ -5,6 +5,7 @@
 
 #include "model/checks.h"
 #include "model/result.h"
+#include "report/fleet.h"
 #include "report/markup.h"
 #include "report/verdict.h"
 
@@ -66,9 +67,40 @@ static void write_result(FILE *file, const json_t *result)
 	markup(file, "</system-out>\n    </testcase>\n");
 }
 
+static enum outcome node_outcome(const json_t *node)
+{
+	const char *status = json_text_at(node, "status");
+
+	if (!strcmp(status, "ok"))
+		return PASSED;
+	return !strcmp(status, "suspect") || !strcmp(status, "failed") ? FAILED : BROKEN;
+}
+
+static void write_node(FILE *file, const json_t *document, size_t index, const json_t *node)
+{
+	const json_t *rail, *column;
+	size_t i, j;
+
+	open_case(file, "node", fleet_node_name(document, index).s, 0, node_outcome(node),
+		  json_text_at(node, "reason"));
+	markup(file, "      <system-out>");
+	json_array_foreach(json_at(document, "rails"), i, rail) {
+		const json_t *medians =
+			json_at(json_array_get(json_at(node, "rails"), i), "medians");
+
+		json_array_foreach(json_at(rail, "columns"), j, column)
+			markup(file, "%s, %s: %s\n", fleet_rail_name(rail).s,
+			       fleet_column_title(column).s,
+			       column_text(column, json_number_value(json_array_get(medians, j)))
+				       .s);
+	}
+	markup(file, "</system-out>\n    </testcase>\n");
+}
+
 static void write_counts(FILE *file, const json_t *document, bool has_own_case)
 {
 	const json_t *results = json_at(document, "results"), *result;
+	const json_t *nodes = json_at(document, "nodes");
 	size_t counts[OUTCOMES] = { [BROKEN] = has_own_case }, i;
 	double seconds = 0;
 
@@ -76,9 +108,11 @@ static void write_counts(FILE *file, const json_t *document, bool has_own_case)
 		counts[outcome_of(result)]++;
 		seconds += seconds_of(result);
 	}
+	json_array_foreach(nodes, i, result)
+		counts[node_outcome(result)]++;
 	markup(file, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.3f\"",
-	       json_array_size(results) + has_own_case, counts[FAILED], counts[BROKEN],
-	       counts[SKIPPED], seconds);
+	       json_array_size(results) + json_array_size(nodes) + has_own_case, counts[FAILED],
+	       counts[BROKEN], counts[SKIPPED], seconds);
 }
 
 void junit_write(FILE *file, const json_t *document)
@@ -104,6 +138,8 @@ void junit_write(FILE *file, const json_t *document)
 	       json_text_at(document, "version"), json_text_at(document, "verdict"));
 	json_array_foreach(results, i, result)
 		write_result(file, result);
+	json_array_foreach(json_at(document, "nodes"), i, result)
+		write_node(file, document, i, result);
 	if (has_own_case) {
 		open_case(file, "run", "the run as a whole", 0, BROKEN, summary_text(document).s);
 		markup(file, "    </testcase>\n");

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "model/result.h"
+#include "report/fleet.h"
 
 enum { LABELS_MAX = 4096, VALUE_MAX = 256 };
 
@@ -94,6 +95,7 @@ static struct labels identify(const json_t *result)
 		{ "client", "client.host" },
 		{ "server", "server.host" },
 		{ "domain", "client.domain" },
+		{ "rail", "domain" },
 		{ "source", "source" },
 	};
 	static const char *const counts[] = { "size", "lanes" };
@@ -172,6 +174,69 @@ static void write_checks(struct family *family, bool as_margins, const json_t *r
 	}
 }
 
+/* The rank keeps apart two nodes with one name. */
+static struct labels identify_node(const json_t *document, size_t index)
+{
+	struct labels labels;
+
+	*labels.s = '\0';
+	add_label(&labels, "node", fleet_node_name(document, index).s);
+	if (json_at(json_array_get(json_at(document, "nodes"), index), "rank"))
+		add_label(&labels, "rank", text_format("%zu", index).s);
+	return labels;
+}
+
+static void write_node_medians(struct family *family, const char *unit, double scale,
+			       const json_t *document)
+{
+	const json_t *node, *rail, *column;
+	size_t i, j, k;
+
+	json_array_foreach(json_at(document, "nodes"), i, node) {
+		json_array_foreach(json_at(document, "rails"), j, rail) {
+			const json_t *medians =
+				json_at(json_array_get(json_at(node, "rails"), j), "medians");
+
+			json_array_foreach(json_at(rail, "columns"), k, column) {
+				const char *direction = json_text_at(column, "direction");
+				double median = json_number_value(json_array_get(medians, k));
+				struct labels labels = identify_node(document, i);
+
+				add_label(&labels, "provider", json_text_at(rail, "provider"));
+				add_label(&labels, "rail", json_text_at(rail, "domain"));
+				add_label(&labels, "section", json_text_at(column, "section"));
+				add_label(&labels, "size",
+					  text_format("%.0f", json_number_at(column, "size")).s);
+				add_label(&labels, "direction",
+					  !strcmp(direction, "forward")	  ? "sending"
+					  : !strcmp(direction, "reverse") ? "receiving"
+									  : direction);
+				if (median > 0 && !strcmp(json_text_at(column, "unit"), unit))
+					put_sample(family, &labels, median * scale);
+			}
+		}
+	}
+}
+
+static void write_nodes(FILE *file, const json_t *document)
+{
+	struct family family = { file, "node_ok", "1 if it was tested and is no suspect.", false };
+	const json_t *node;
+	size_t i;
+
+	json_array_foreach(json_at(document, "nodes"), i, node) {
+		struct labels labels = identify_node(document, i);
+
+		put_sample(&family, &labels, !strcmp(json_text_at(node, "status"), "ok"));
+	}
+	family = (struct family){ file, "node_bandwidth_bytes_per_second",
+				  "The median over a node's partners.", false };
+	write_node_medians(&family, "bytes_per_s", 1, document);
+	family = (struct family){ file, "node_latency_seconds",
+				  "The median, over a node's partners, of p50.", false };
+	write_node_medians(&family, "us", 1e-6, document);
+}
+
 void prometheus_write(FILE *file, const json_t *document)
 {
 	const json_t *results = json_at(document, "results"), *result;
@@ -196,5 +261,6 @@ void prometheus_write(FILE *file, const json_t *document)
 	family = (struct family){ file, "check_margin_ratio",
 				  "Room to the limit, over the limit. Negative if missed.", false };
 	write_checks(&family, true, results, identities);
+	write_nodes(file, document);
 	json_decref(identities);
 }

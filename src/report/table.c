@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "model/result.h"
-#include "report/formats.h"
+#include "report/fleet.h"
 #include "report/verdict.h"
 
 enum need { ALWAYS, IF_BOTH_WAYS, IF_DATAGRAMS, IF_LINK_RATE, IF_REPEATED };
@@ -260,6 +260,10 @@ static void write_results(FILE *file, const json_t *document)
 
 void table_write(FILE *file, const json_t *document)
 {
+	if (json_at(document, "cluster")) {
+		fleet_print(file, document);
+		return;
+	}
 	(json_at(document, "comparison") ? comparison_print : write_results)(file, document);
 	verdict_print(file, document);
 }

@@ -14,7 +14,7 @@ static void describe(const struct simulation *simulation, const struct suspect *
 		     size_t capacity)
 {
 	static const char *const directions[] = { "", " sending", " receiving", "" };
-	const struct pair *witness = &simulation->ledger.pairs[suspect->witness];
+	const struct pair *witness = &simulation->logbook.pairs[suspect->witness];
 	uint32_t last = 0, size = 0;
 
 	for (uint32_t node = suspect->node; node != NOBODY; size++) {

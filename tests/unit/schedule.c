@@ -7,15 +7,15 @@
 
 #include "cluster/schedule.h"
 
-enum { NODES_MAX = 48 };
+enum { LARGEST = 48 };
 
 /* No node is in a round twice, no round is too wide and no pair repeats. Counts the partners. */
 static void check(const struct schedule *schedule, size_t concurrency, size_t *partners)
 {
-	bool have_met[NODES_MAX][NODES_MAX] = { 0 };
-	size_t free_from[NODES_MAX] = { 0 }, width = 0, round = 0;
+	bool have_met[LARGEST][LARGEST] = { 0 };
+	size_t free_from[LARGEST] = { 0 }, width = 0, round = 0;
 
-	memset(partners, 0, NODES_MAX * sizeof(*partners));
+	memset(partners, 0, LARGEST * sizeof(*partners));
 	for (size_t i = 0; i < schedule->count; i++) {
 		struct match match = schedule->matches[i];
 
@@ -37,7 +37,7 @@ static void check(const struct schedule *schedule, size_t concurrency, size_t *p
 static size_t expect_partners(struct draw draw, size_t least, size_t most)
 {
 	struct schedule schedule, size = schedule_size(&draw);
-	size_t partners[NODES_MAX];
+	size_t partners[LARGEST];
 
 	assert_int_equal(schedule_draw(&schedule, &draw), 0);
 	check(&schedule, draw.concurrency, partners);
@@ -52,7 +52,7 @@ static size_t expect_partners(struct draw draw, size_t least, size_t most)
 static void test_all_pairs_meet_once_in_the_fewest_rounds(void **state)
 {
 	(void)state;
-	for (size_t nodes = 2; nodes <= NODES_MAX; nodes++)
+	for (size_t nodes = 2; nodes <= LARGEST; nodes++)
 		assert_int_equal(expect_partners((struct draw){ PAIRING_ALL, .nodes = nodes },
 						 nodes - 1, nodes - 1),
 				 nodes % 2 ? nodes : nodes - 1);
@@ -64,7 +64,7 @@ static void test_each_node_gets_its_partners_at_any_concurrency(void **state)
 
 	(void)state;
 	for (uint64_t seed = 0; seed < 500; seed++) {
-		struct draw draw = { PAIRING_RANDOM, 2 + random_next(&random) % (NODES_MAX - 1),
+		struct draw draw = { PAIRING_RANDOM, 2 + random_next(&random) % (LARGEST - 1),
 				     1 + random_next(&random) % 12, seed,
 				     random_next(&random) % 6 };
 		size_t least = MIN(draw.partners, draw.nodes - 1);
@@ -102,21 +102,21 @@ static void test_bisection_sets_half_against_half_in_one_round(void **state)
 
 static void test_any_choice_of_pairs_packs_into_disjoint_rounds(void **state)
 {
-	size_t partners[NODES_MAX];
+	size_t partners[LARGEST];
 
 	(void)state;
 	for (uint64_t seed = 0, random = 1; seed < 200; seed++) {
 		struct schedule schedule;
 		size_t kept = 1;
 
-		schedule_draw(&schedule, &(struct draw){ PAIRING_ALL, .nodes = NODES_MAX });
+		schedule_draw(&schedule, &(struct draw){ PAIRING_ALL, .nodes = LARGEST });
 		for (size_t i = 1; i < schedule.count; i++)
 			if (random_next(&random) % 200 < seed)
 				schedule.matches[kept++] = schedule.matches[i];
 		schedule.count = kept;
-		assert_int_equal(schedule_pack(&schedule, NODES_MAX, seed % 4), 0);
+		assert_int_equal(schedule_pack(&schedule, LARGEST, seed % 4), 0);
 		check(&schedule, seed % 4, partners);
-		assert_true(seed % 4 || schedule.rounds < NODES_MAX);
+		assert_true(seed % 4 || schedule.rounds < LARGEST);
 		schedule_close(&schedule);
 	}
 }

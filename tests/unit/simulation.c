@@ -22,7 +22,7 @@ static struct figure noisy(struct simulation *simulation, double value)
 static int measure(void *context, uint32_t index, uint32_t doubt, size_t retests_left)
 {
 	struct simulation *simulation = context;
-	struct pair *pair = &simulation->ledger.pairs[index];
+	struct pair *pair = &simulation->logbook.pairs[index];
 	const double truth[WAYS] = { simulation->model(simulation, pair->a, pair->b),
 				     simulation->model(simulation, pair->b, pair->a) };
 	struct figure figure = noisy(simulation, 1);
@@ -31,37 +31,37 @@ static int measure(void *context, uint32_t index, uint32_t doubt, size_t retests
 	pair->state = truth[FORTH] > 0 && truth[BACK] > 0 ? PAIR_MEASURED : PAIR_BROKEN;
 	if (pair->state == PAIR_BROKEN)
 		return 0;
-	judge_take(&simulation->ledger, index, LATENCY, FORTH, &figure, doubt);
+	judge_take(&simulation->logbook, index, LATENCY, FORTH, &figure, doubt);
 	for (enum way way = FORTH; way < WAYS; way++) {
 		figure = noisy(simulation, truth[way]);
 		figure.marks = figure.value < simulation->limit ? MARK_LIMIT : 0;
-		judge_take(&simulation->ledger, index, BANDWIDTH, way, &figure, doubt);
+		judge_take(&simulation->logbook, index, BANDWIDTH, way, &figure, doubt);
 	}
 	return 0;
 }
 
 void simulation_run(struct simulation *simulation)
 {
-	struct ledger *ledger = &simulation->ledger;
+	struct logbook *logbook = &simulation->logbook;
 	struct schedule schedule;
 
 	simulation->random = ~simulation->draw.seed;
 	if (schedule_draw(&schedule, &simulation->draw) ||
-	    ledger_open(ledger, simulation->draw.nodes, PROBES))
+	    logbook_open(logbook, simulation->draw.nodes, PROBES))
 		abort();
-	ledger->probes[LATENCY].is_latency = ledger->probes[BANDWIDTH].is_directed = true;
+	logbook->probes[LATENCY].is_latency = logbook->probes[BANDWIDTH].is_directed = true;
 	for (size_t i = 0; i < schedule.count; i++)
 		measure(simulation,
-			ledger_enter(ledger, schedule.matches[i].a, schedule.matches[i].b), NO_PAIR,
-			0);
+			logbook_enter(logbook, schedule.matches[i].a, schedule.matches[i].b),
+			NO_PAIR, 0);
 	schedule_close(&schedule);
 	simulation->is_alone = true;
-	if (inquire(ledger, &standards, measure, simulation, &simulation->explanation))
+	if (inquire(logbook, &standards, measure, simulation, &simulation->explanation))
 		abort();
 }
 
 void simulation_close(struct simulation *simulation)
 {
 	explanation_close(&simulation->explanation);
-	ledger_close(&simulation->ledger);
+	logbook_close(&simulation->logbook);
 }

@@ -19,7 +19,7 @@ struct simulation {
 	bool is_alone; /* the sweep is over */
 	size_t retests;
 	uint64_t random;
-	struct ledger ledger;
+	struct logbook logbook;
 	struct explanation explanation;
 };
 

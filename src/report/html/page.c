@@ -5,6 +5,7 @@
 
 #include "model/result.h"
 #include "model/summary.h"
+#include "report/fleet.h"
 #include "report/markup.h"
 
 enum { FINDINGS_MAX = 12 };
@@ -35,6 +36,10 @@ static struct title hosts_of(const json_t *document)
 	const json_t *result;
 	size_t i;
 
+	if (json_at(document, "cluster")) {
+		TEXT_APPEND(hosts.s, "%zu nodes", json_array_size(json_at(document, "nodes")));
+		return hosts;
+	}
 	json_array_foreach(json_at(document, "results"), i, result) {
 		const char *client = json_text_at(result, "client.host");
 		const char *server = json_text_at(result, "server.host");
@@ -58,6 +63,8 @@ static const char *subject_of(const json_t *document)
 {
 	if (json_at(document, "comparison"))
 		return "Provider comparison";
+	if (json_at(document, "cluster"))
+		return "Cluster acceptance test";
 	return json_at(document, "acceptance") ? "Fabric acceptance test" : "Fabric performance";
 }
 
@@ -99,6 +106,29 @@ void html_verdict(FILE *file, const json_t *document)
 	markup(file, "<section id=verdict class=%s><div><strong>%s</strong><p>%s</p></div>\n<ul>",
 	       verdict_word(document), verdict_word(document), summary_text(document).s);
 	write_findings(file, document);
+	markup(file, "</ul></section>\n");
+}
+
+static void write_items(FILE *file, json_t *items)
+{
+	for (size_t i = 0; i < MIN(json_array_size(items), FINDINGS_MAX); i++)
+		markup(file, "<li class=note>%s</li>\n",
+		       json_string_value(json_array_get(items, i)));
+	json_decref(items);
+}
+
+static void write_cluster_verdict(FILE *file, const json_t *document)
+{
+	const json_t *suspects = json_at(document, "suspects");
+
+	markup(file, "<section id=verdict class=%s><div><strong>%s</strong><p>%s</p></div>\n<ul>",
+	       verdict_word(document), verdict_word(document), fleet_summary(document).s);
+	for (size_t i = 0; i < MIN(json_array_size(suspects), FINDINGS_MAX); i++)
+		markup(file, "<li>Suspect: <b>%s</b></li>\n",
+		       fleet_suspect_title(json_array_get(suspects, i)).s);
+	write_items(file, fleet_faults(document));
+	write_items(file, json_incref(json_at(document, "cluster.warnings")));
+	write_items(file, fleet_notes(document));
 	markup(file, "</ul></section>\n");
 }
 
@@ -190,8 +220,13 @@ void html_write(FILE *file, const json_t *document)
 {
 	static format_writer *const parts[] = {
 		html_verdict, html_comparison, html_checks,	html_charts,  write_warnings,
-		html_figures, html_setup,      html_acceptance, write_footer,
+		html_figures, html_setup,      html_acceptance, write_footer, NULL,
 	};
+	static format_writer *const cluster_parts[] = {
+		write_cluster_verdict, html_suspects,	html_heat_maps, html_ranking, html_checks,
+		write_warnings,	       html_acceptance, write_footer,	NULL,
+	};
+	bool is_cluster = json_at(document, "cluster");
 	struct title hosts = hosts_of(document);
 
 	markup(file,
@@ -202,9 +237,10 @@ void html_write(FILE *file, const json_t *document)
 	       "<link rel=icon href=\"data:,\">\n<title>%s: %s %s</title>\n<style>\n",
 	       verdict_word(document), subject_of(document), hosts.s);
 	fputs(html_style, file);
+	fputs(is_cluster ? html_fleet_style : "", file);
 	markup(file, "</style></head><body>\n<header><h1>%s</h1><p>%s%s%s</p></header>\n",
 	       subject_of(document), hosts.s, *hosts.s ? ", " : "", date_of(document).s);
-	for (size_t i = 0; i < COUNT_OF(parts); i++)
-		parts[i](file, document);
+	for (format_writer *const *part = is_cluster ? cluster_parts : parts; *part; part++)
+		(*part)(file, document);
 	markup(file, "</body></html>\n");
 }

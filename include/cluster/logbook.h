@@ -1,4 +1,4 @@
-/* The ledger: all that was measured between the nodes of one rail. */
+/* The logbook: all that was measured between the nodes of one rail. */
 #pragma once
 
 #include "base/util.h"
@@ -21,7 +21,7 @@ enum { MARK_OUTLIER = 1 << 0, MARK_LIMIT = 1 << 1, MARK_DRIFT = 1 << 2 };
 enum { DETAILS = 6 };
 
 struct figure {
-	float value;		/* messages a second, or the median latency; 0 if not measured */
+	float value;		/* the headline figure, or 0 if it was not measured */
 	float baseline;		/* or 0 */
 	float details[DETAILS]; /* the rest of a latency's statistics */
 	uint8_t marks;
@@ -53,7 +53,7 @@ struct pair {
 	float share, lowest_share; /* its worst figure over the median: now, and ever */
 };
 
-struct ledger {
+struct logbook {
 	size_t nodes, probe_count;
 	struct probe *probes;
 	bool *is_out; /* for each node: it is gone, or lacks this rail */
@@ -66,19 +66,19 @@ struct ledger {
 };
 
 /* Gives -1 when out of memory. The caller fills in the probes. */
-int ledger_open(struct ledger *ledger, size_t nodes, size_t probe_count);
-void ledger_close(struct ledger *ledger);
+int logbook_open(struct logbook *logbook, size_t nodes, size_t probe_count);
+void logbook_close(struct logbook *logbook);
 
 /* The index of the pair, whichever end comes first, or NO_PAIR. */
-uint32_t ledger_find(const struct ledger *ledger, uint32_t a, uint32_t b);
+uint32_t logbook_find(const struct logbook *logbook, uint32_t a, uint32_t b);
 
 /* The same, adding an untested one if need be. NO_PAIR means out of memory. Pairs may move. */
-uint32_t ledger_enter(struct ledger *ledger, uint32_t a, uint32_t b);
+uint32_t logbook_enter(struct logbook *logbook, uint32_t a, uint32_t b);
 
-static inline struct figure *ledger_figure(const struct ledger *ledger, size_t pair, size_t probe,
-					   enum way way)
+static inline struct figure *logbook_figure(const struct logbook *logbook, size_t pair,
+					    size_t probe, enum way way)
 {
-	return &ledger->figures[(pair * ledger->probe_count + probe) * WAYS + way];
+	return &logbook->figures[(pair * logbook->probe_count + probe) * WAYS + way];
 }
 
 static inline uint32_t pair_partner(const struct pair *pair, uint32_t node)
@@ -93,7 +93,7 @@ static inline enum way pair_way_from(const struct pair *pair, uint32_t node)
 }
 
 /* The pair after `index` in a node's list, or NO_PAIR. */
-static inline uint32_t ledger_next(const struct ledger *ledger, uint32_t node, uint32_t index)
+static inline uint32_t logbook_next(const struct logbook *logbook, uint32_t node, uint32_t index)
 {
-	return ledger->pairs[index].next[ledger->pairs[index].a != node];
+	return logbook->pairs[index].next[logbook->pairs[index].a != node];
 }

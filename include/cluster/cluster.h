@@ -1,0 +1,53 @@
+/* Testing every node of a job: all that the cluster command needs. */
+#pragma once
+
+#include "cluster/judge.h"
+#include "cluster/schedule.h"
+#include "model/acceptance.h"
+
+/* Whoever shows the run. Only rank 0 calls these. */
+struct audience {
+	void (*progress)(void *context, const char *line);
+
+	/* Called now and then in a child process, with the run so far added to the document. */
+	void (*checkpoint)(void *context);
+
+	/* Called once, with the whole run added. The other ranks are still there. */
+	void (*conclude)(void *context);
+	void *context;
+};
+
+/* What was asked for, checked and ready. */
+struct cluster {
+	const struct options *options;
+	const struct acceptance *acceptance;
+	struct standards standards;
+	json_t *expected_hosts;
+	json_t *baseline, *earlier; /* the documents of --baseline and --retest */
+
+	json_t *document; /* the caller's */
+	struct audience audience;
+};
+
+/* Check the options, and read the files that they name. Closing is safe whatever this gives. */
+int cluster_open(struct cluster *cluster, const struct options *options,
+		 const struct acceptance *acceptance, struct error *err);
+void cluster_close(struct cluster *cluster);
+
+/* The tests to run when there is no file. */
+extern const char cluster_default_tests[];
+
+/* Who would meet whom in a job of this size. */
+struct draw cluster_draw(const struct options *options, size_t nodes);
+
+/* How long one round takes. A test that counts iterations is taken to need no time for them. */
+uint64_t cluster_round_ns(const struct acceptance *acceptance);
+
+/* Rank 0's part. Gives the status of the signal that cut it short, or 0. */
+int cluster_conduct(const struct cluster *cluster, int signals);
+
+/* Rank 0's part when its input is bad: send the others home, or they would wait for it. */
+void cluster_call_off(const struct options *options, int signals);
+
+/* Any other rank's part. */
+int cluster_attend(const struct options *options, int signals, struct error *err);

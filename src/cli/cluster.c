@@ -1,0 +1,169 @@
+/* The cluster command. Every rank runs it, and only rank 0 prints. */
+#include "cluster/cluster.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cluster/launch.h"
+#include "report/formats.h"
+#include "report/report.h"
+
+#define LOG_PERIOD_NS (10 * NS_PER_S)
+#define RANK_ZERO_HEAD_START_NS NS_PER_S
+
+struct stage {
+	struct options options; /* the report's: it has no baseline, since pairs have their own */
+	struct report report;
+	uint64_t logged_at_ns;
+	int status;
+};
+
+/* Under a launcher standard error is never a terminal, so a long run logs a line now and then. */
+static void show_progress(void *context, const char *line)
+{
+	struct stage *stage = context;
+
+	if (stage->report.shows_progress) {
+		report_status(&stage->report, text_safe(line).s);
+	} else if (clock_now_ns() - stage->logged_at_ns >= LOG_PERIOD_NS) {
+		stage->logged_at_ns = clock_now_ns();
+		complain("%s", line);
+	}
+}
+
+static void save_checkpoint(void *context)
+{
+	const struct stage *stage = context;
+	const struct output_list *outputs = &stage->options.outputs;
+	struct error ignored; /* the final save reports it */
+
+	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
+	     to++)
+		if (file_is_replaceable(to->path))
+			file_save(to->path, format_writer_of(to->format), stage->report.document,
+				  &ignored);
+}
+
+static void conclude(void *context)
+{
+	struct stage *stage = context;
+
+	stage->status = report_close(&stage->report);
+}
+
+static int show_estimate(const struct cluster *cluster)
+{
+	const struct options *options = cluster->options;
+	struct draw draw = cluster_draw(options, options->fleet.nodes);
+	struct schedule schedule = schedule_size(&draw);
+	double round_ns = (double)cluster_round_ns(cluster->acceptance);
+	size_t rails = MAX(options->fleet.expected_devices, 1);
+	bool has_counts = false;
+
+	for (size_t i = 0; i < cluster->acceptance->count; i++) {
+		rails = MAX(rails, spec_rails(&cluster->acceptance->sections[i].spec));
+		has_counts |= cluster->acceptance->sections[i].spec.iterations > 0;
+	}
+	double rail_ns = MIN(round_ns * (double)schedule.rounds, 0x1p57);
+
+	printf("%s nodes: %s pairs in %s round%s of %s\nabout %s a rail", count_text(draw.nodes).s,
+	       count_text(schedule.count).s, count_text(schedule.rounds).s,
+	       schedule.rounds > 1 ? "s" : "", time_text((uint64_t)MIN(round_ns, 0x1p57)).s,
+	       rough_time_text((uint64_t)rail_ns).s);
+	if (rails > 1)
+		printf(", and %s for %zu rails", rough_time_text((uint64_t)rail_ns * rails).s,
+		       rails);
+	printf("%s\nA slow node adds about 4 rounds of retests. This is an estimate: nothing was "
+	       "run.\n",
+	       has_counts ? ", besides the time that the counted iterations take" : "");
+	return cli_finish(STATUS_OK);
+}
+
+static int read_tests(const struct invocation *invocation, struct options *options,
+		      const struct operands *operands, struct acceptance *acceptance,
+		      struct error *err)
+{
+	if (operands->count)
+		return cli_read_acceptance(invocation, options, operands, acceptance, err);
+	return acceptance_parse(acceptance, "the default tests", cluster_default_tests,
+				strlen(cluster_default_tests), options, FOR_TESTS, err);
+}
+
+static int open_stage(struct stage *stage, const struct invocation *invocation,
+		      struct cluster *cluster, struct error *err)
+{
+	*stage = (struct stage){ *cluster->options, .logged_at_ns = clock_now_ns() };
+	stage->options.baseline = NULL;
+	stage->options.tolerance.unit = UNIT_NONE;
+	if (report_open(&stage->report, &stage->options, invocation->argv, err))
+		return -1;
+	report_defer(&stage->report);
+	cluster->document = stage->report.document;
+	cluster->audience = (struct audience){ show_progress, save_checkpoint, conclude, stage };
+	return 0;
+}
+
+static int lead(const struct invocation *invocation, struct options *options,
+		const struct operands *operands)
+{
+	const struct options as_typed = *options; /* which is all that the other ranks know */
+	struct acceptance acceptance = { 0 };
+	struct cluster cluster = { 0 };
+	struct stage stage;
+	struct error err;
+	int status;
+
+	if (read_tests(invocation, options, operands, &acceptance, &err) ||
+	    cluster_open(&cluster, options, &acceptance, &err) ||
+	    open_stage(&stage, invocation, &cluster, &err)) {
+		status = error_report(&err);
+		if (!options->dry_run)
+			cluster_call_off(&as_typed, invocation->signals);
+	} else if (options->dry_run) {
+		report_abandon(&stage.report);
+		status = show_estimate(&cluster);
+	} else {
+		if (operands->count)
+			json_object_set(cluster.document, "acceptance", acceptance.source);
+		status = cluster_conduct(&cluster, invocation->signals);
+		status = status_worse(status, stage.status);
+	}
+	cluster_close(&cluster);
+	acceptance_close(&acceptance);
+	return status;
+}
+
+static int check_start(const struct options *options, struct error *err)
+{
+	if (options->dry_run && !options->fleet.nodes)
+		return error_usage(err, "--dry-run needs the cluster's size: add --nodes N");
+	if (options->dry_run && options->format != FORMAT_TABLE)
+		return error_usage(err, "--dry-run prints a plan, which has no --format");
+	return options->dry_run ? 0 : launch_check(options, err);
+}
+
+/* Rank 0 has the same to say. A launcher may kill it once another rank has failed. */
+static int refuse(const struct error *err)
+{
+	if (!launch_is_bystander())
+		return error_report(err);
+	clock_sleep(RANK_ZERO_HEAD_START_NS);
+	return STATUS_USAGE;
+}
+
+int run_cluster(const struct invocation *invocation)
+{
+	struct options options;
+	struct operands operands;
+	struct error err;
+
+	options_init(&options, TEST_LAT);
+	if (cli_parse(invocation, &options, &operands, 1, &err) || check_start(&options, &err))
+		return refuse(&err);
+	if (!launch_is_bystander())
+		return lead(invocation, &options, &operands);
+	if (options.dry_run || !cluster_attend(&options, invocation->signals, &err))
+		return STATUS_OK;
+	return err.status >= STATUS_SIGNAL ? err.status : error_report(&err);
+}

@@ -1,0 +1,148 @@
+/* What a cluster run is asked to do, before any rank has met another. */
+#include "cluster/cluster.h"
+
+#include "cluster/campaign.h"
+#include "cluster/history.h"
+#include "cluster/hostlist.h"
+#include "cluster/member.h"
+#include "model/plan.h"
+
+#define DEFAULT_LEAST_BANDWIDTH 0.9
+#define DEFAULT_MOST_LATENCY 2.0
+#define DEFAULT_TOLERANCE 0.05
+#define STEP_OVERHEAD_NS (15 * NS_PER_MS) /* opening a path, and proving it */
+
+const char cluster_default_tests[] = "[latency]\n"
+				     "test = lat\n"
+				     "size = 8\n"
+				     "duration = 100ms\n"
+				     "[bandwidth]\n"
+				     "test = bw\n"
+				     "size = 1MiB\n"
+				     "duration = 250ms\n";
+
+static int check_options(const struct options *options, struct error *err)
+{
+	const struct fleet_options *fleet = &options->fleet;
+	enum pairing pairing = fleet->pairs.pairing;
+
+	if (fleet->nodes && !options->dry_run)
+		return error_usage(err, "--nodes is for --dry-run; a real run has the launcher's");
+	if (fleet->concurrency && pairing == PAIRING_BISECTION)
+		return error_usage(err,
+				   "--pairs bisection runs all at once: leave out --concurrency");
+	if (option_was_given(options, "seed") &&
+	    (pairing == PAIRING_ALL || pairing == PAIRING_BISECTION))
+		return error_usage(err, "--seed is for random partners: give --pairs a number");
+	if (fleet->retest && (pairing != PAIRING_DEFAULT || options->dry_run))
+		return error_usage(err,
+				   "--retest takes its pairs from the earlier run: leave out %s",
+				   options->dry_run ? "--dry-run" : "--pairs");
+	if (fleet->rendezvous.port && option_was_given(options, "port"))
+		return error_usage(err, "give the port once, in --rendezvous or in --port");
+	if (options->tolerance.unit && !options->baseline)
+		return error_usage(err, "--tolerance needs --baseline");
+	return 0;
+}
+
+static int check_section(const struct section *section, struct error *err)
+{
+	const struct spec *spec = &section->spec;
+
+	if (*spec->peer_domain || *spec->source || *spec->peer_source)
+		return error_usage(
+			err,
+			"[%s]: %s is for two hosts; for devices that differ among nodes, "
+			"give --domain their subnet",
+			section->name, *spec->peer_domain ? "peer-domain" : "a source");
+	if (spec->mapped_path)
+		return error_usage(err, "[%s]: mmap is for two hosts, and not for a cluster",
+				   section->name);
+	return 0;
+}
+
+static double share_or(struct limit limit, double otherwise)
+{
+	return limit.unit ? limit.value : otherwise;
+}
+
+int cluster_open(struct cluster *cluster, const struct options *options,
+		 const struct acceptance *acceptance, struct error *err)
+{
+	const struct fleet_options *fleet = &options->fleet;
+
+	*cluster = (struct cluster){
+		options, acceptance,
+		.standards = { share_or(fleet->least_bandwidth, DEFAULT_LEAST_BANDWIDTH),
+			       fleet->most_latency > 0 ? fleet->most_latency : DEFAULT_MOST_LATENCY,
+			       share_or(options->tolerance, DEFAULT_TOLERANCE) }
+	};
+	if (check_options(options, err))
+		return -1;
+	for (size_t i = 0; i < acceptance->count; i++)
+		if (check_section(&acceptance->sections[i], err))
+			return -1;
+	if (fleet->expected_hosts &&
+	    !(cluster->expected_hosts = hostlist_expand(fleet->expected_hosts, err))) {
+		error_prefix(err, "--expect-hosts '%.80s': ", fleet->expected_hosts);
+		return -1;
+	}
+	if (history_read(&cluster->baseline, "--baseline", options->baseline, err))
+		return -1;
+	return history_read(&cluster->earlier, "--retest", fleet->retest, err);
+}
+
+void cluster_close(struct cluster *cluster)
+{
+	json_decref(cluster->expected_hosts);
+	json_decref(cluster->baseline);
+	json_decref(cluster->earlier);
+}
+
+struct draw cluster_draw(const struct options *options, size_t nodes)
+{
+	const struct fleet_options *fleet = &options->fleet;
+	struct draw draw = { fleet->pairs.pairing, nodes, fleet->pairs.partners, fleet->seed,
+			     fleet->concurrency };
+
+	if (draw.pairing == PAIRING_DEFAULT) {
+		draw.pairing = nodes <= ALL_PAIRS_UP_TO ? PAIRING_ALL : PAIRING_RANDOM;
+		draw.partners = DEFAULT_PARTNERS;
+	}
+	return draw;
+}
+
+static uint64_t step_ns(const struct spec *spec)
+{
+	const struct path_limits limits = { 0 };
+	const struct layout layout = { .window = 1 };
+	struct pass pass = plan_pass(spec, &limits, &layout, 1), warmup;
+
+	plan_warmup(spec, &pass, &warmup);
+	return STEP_OVERHEAD_NS + warmup.duration_ns + pass.duration_ns;
+}
+
+uint64_t cluster_round_ns(const struct acceptance *acceptance)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < acceptance->count; i++) {
+		const struct section *section = &acceptance->sections[i];
+		struct size_list sizes;
+
+		plan_sizes(&section->spec, &sizes);
+		total += step_ns(&section->spec) * sizes.count * section_ways(section) *
+			 section->repeat;
+	}
+	return total;
+}
+
+int cluster_attend(const struct options *options, int signals, struct error *err)
+{
+	struct launch launch;
+
+	if (!launch_open(&launch, options, signals, err))
+		return member_join(&launch, signals, err);
+	launch_close(&launch);
+	return -1;
+}

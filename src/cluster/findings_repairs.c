@@ -1,0 +1,121 @@
+/* The document's "repairs": what became of each suspect of the run that --retest names. */
+#include "cluster/findings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cluster/history.h"
+
+struct review {
+	const struct campaign *campaign;
+	const json_t *suspect; /* the earlier one */
+	const uint32_t *ranks;
+};
+
+static uint32_t rank_of(const struct review *review, size_t member)
+{
+	const json_t *index = json_array_get(json_at(review->suspect, "nodes"), member);
+	size_t count = json_array_size(json_at(review->campaign->cluster->earlier, "nodes"));
+
+	return index && (size_t)json_integer_value(index) < count
+		       ? review->ranks[json_integer_value(index)]
+		       : NOBODY;
+}
+
+static enum standing link_standing(const struct review *review, const struct rail *rail)
+{
+	uint32_t index = logbook_find(&rail->logbook, rank_of(review, 0), rank_of(review, 1));
+	enum pair_status status =
+		index == NO_PAIR ? STATUS_PAIR_UNTESTED : rail_pair_status(rail, index);
+
+	if (status == STATUS_PAIR_BAD || status == STATUS_PAIR_BROKEN)
+		return STANDING_BAD;
+	return pair_status_is_good(status) ? STANDING_OK : STANDING_UNTESTED;
+}
+
+static bool is_absent_again(const struct review *review, uint32_t rank)
+{
+	const json_t *document = review->campaign->cluster->document;
+	const json_t *number = json_at(json_array_get(json_at(document, "nodes"), rank), "suspect");
+	const json_t *suspect =
+		json_array_get(json_at(document, "suspects"), (size_t)json_integer_value(number));
+
+	return number && json_flag_at(suspect, "absent") && !json_at(suspect, "rail");
+}
+
+static enum standing standing_on(const struct review *review, const struct rail *rail)
+{
+	enum standing worst = STANDING_OK;
+
+	if (!strcmp(json_text_at(review->suspect, "kind"), "link"))
+		return link_standing(review, rail);
+	for (size_t i = 0; i < json_array_size(json_at(review->suspect, "nodes")); i++) {
+		uint32_t rank = rank_of(review, i);
+
+		if (rank == NOBODY)
+			worst = MAX(worst, STANDING_UNTESTED);
+		else
+			worst = MAX(worst, is_absent_again(review, rank)
+						   ? STANDING_BAD
+						   : rail_standing(rail, rank));
+	}
+	return worst;
+}
+
+/* A rank that never came has no name to go by, so only a job that is whole again clears it. */
+static enum standing nameless_standing(const struct review *review)
+{
+	const struct roster *roster = &review->campaign->roster;
+	size_t earlier = json_array_size(json_at(review->campaign->cluster->earlier, "nodes"));
+
+	return roster->present >= earlier ? STANDING_OK : STANDING_UNTESTED;
+}
+
+static enum standing review_suspect(const struct review *review)
+{
+	const struct campaign *campaign = review->campaign;
+	const json_t *number = json_at(review->suspect, "rail");
+	enum standing worst = STANDING_OK;
+	bool was_run = false;
+
+	if (!json_array_size(json_at(review->suspect, "hosts")))
+		return nameless_standing(review);
+	for (const struct rail *rail = campaign->rails;
+	     rail < campaign->rails + campaign->rail_count; rail++) {
+		if (number &&
+		    history_rail(campaign->cluster->earlier, rail) != json_integer_value(number))
+			continue;
+		was_run = true;
+		worst = MAX(worst, standing_on(review, rail));
+	}
+	return was_run ? worst : STANDING_UNTESTED;
+}
+
+void findings_add_repairs(const struct campaign *campaign)
+{
+	static const char *const states[] = { "fixed", "not retested", "still bad" };
+	static const char *const kept[] = { "kind", "hosts", "hostlist", "domains" };
+	const struct cluster *cluster = campaign->cluster;
+	uint32_t *ranks = history_ranks(cluster->earlier, &campaign->roster);
+	size_t left_out = 0, i;
+	const json_t *suspect;
+
+	json_array_foreach(json_at(cluster->earlier, "suspects"), i, suspect) {
+		enum standing standing =
+			ranks ? review_suspect(&(struct review){ campaign, suspect, ranks })
+			      : STANDING_UNTESTED;
+		json_t *repair = json_pack("{ss}", "state", states[standing]);
+
+		for (size_t key = 0; key < COUNT_OF(kept); key++)
+			json_object_set(repair, kept[key], json_at(suspect, kept[key]));
+		json_append_at(cluster->document, "repairs", repair);
+		left_out += standing == STANDING_UNTESTED;
+	}
+	if (left_out)
+		findings_add_trouble(
+			campaign,
+			"%zu of the earlier suspects could not be retested; give the job "
+			"their hosts, and at least two good ones",
+			left_out);
+	free(ranks);
+}

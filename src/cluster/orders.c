@@ -1,0 +1,203 @@
+/* What a member does when it is ordered to: say what it could test, or test with a partner. */
+#include "cluster/member.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/match.h"
+#include "model/offer.h"
+#include "model/repeats.h"
+#include "model/result.h"
+#include "session/measure.h"
+
+json_t *test_to_json(const struct section *section)
+{
+	json_t *test = json_pack("{ss}", "test", test_names[section->spec.test]);
+
+	for (size_t i = 0; option_table[i].name; i++)
+		if (option_shapes_a_test(&option_table[i]))
+			json_put_text(test, option_table[i].name, section->given[i]);
+	return test;
+}
+
+int test_from_json(struct section *section, const json_t *test, struct error *err)
+{
+	struct options options;
+
+	options_init(&options, strcmp(json_text_at(test, "test"), "lat") ? TEST_BW : TEST_LAT);
+	for (const struct option_def *option = option_table; option->name; option++) {
+		const char *value = json_string_value(json_object_get(test, option->name));
+
+		if (value && option_shapes_a_test(option) &&
+		    option_set(&options, option, value, err))
+			return -1;
+	}
+	return section_from_options(section, &options, err);
+}
+
+static void open_session(struct session *session, struct member *member, const char *host,
+			 uint64_t port)
+{
+	const struct contact contact = { host, port, member->timeout_ns,
+					 .server_command = "its rank" };
+	struct error impossible; /* there is no token file to read */
+
+	session_init(session, &contact, member->signals, &impossible);
+	session->token = member->token;
+	session->agent = member->agent;
+}
+
+static void close_session(struct session *session, struct member *member)
+{
+	if (session->cause.status >= STATUS_SIGNAL)
+		member->cause = session->cause;
+	session_close(session, STATUS_OK, NULL);
+}
+
+static int list_offers(struct member *member, const struct spec *spec, struct offer_list *offers,
+		       struct error *err)
+{
+	struct session session;
+
+	open_session(&session, member, NULL, 0);
+	TEXT_COPY(session.stall, "libfabric is stuck listing its providers; try fi_info there");
+
+	int rc = session_call(&session, AT_CLIENT,
+			      json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(spec),
+					"near", address_text(&member->near).s),
+			      err);
+
+	if (rc)
+		session_recover(&session);
+	else
+		offer_list_from_json(offers,
+				     json_at(session_reply(&session, CLIENT, "offers"), "list"));
+	close_session(&session, member);
+	return rc;
+}
+
+/* As --domain would name it: a port is named only on a device that has several. */
+static struct text name_rail(const struct offer *offer, const struct rdma_ports *ports)
+{
+	struct address address = offer->address;
+	struct text interface = address_interface(&address);
+	struct text device = text_format("%.*s", (int)strcspn(offer->domain, "-"), offer->domain);
+	const struct device *on = NULL;
+	bool has_several = false;
+
+	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
+		if (strcmp(port->name, device.s) != 0)
+			continue;
+		has_several |= on != NULL;
+		if (!on || (port->active && (!on->active || !strcmp(port->interface, interface.s))))
+			on = port;
+	}
+	if (!on)
+		return text_format("%s", offer->domain);
+	return has_several ? text_format("%s:%u", on->name, on->port) : text_format("%s", on->name);
+}
+
+static void list_rails(const struct offer_list *offers, const char *provider, json_t *reply)
+{
+	json_t *rails = json_object();
+	struct rdma_ports ports;
+
+	rdma_ports_read(&ports);
+	for (size_t i = 0; provider_has_adapter(provider) && i < offers->count; i++)
+		if (!strcmp(offers->each[i].provider, provider))
+			json_object_set_new(rails, name_rail(&offers->each[i], &ports).s,
+					    json_true());
+	json_object_set_new(reply, "rails", rails);
+}
+
+/* What this host would choose with a peer just like it. */
+static int choose(const struct spec *spec, const struct offer_list *offers, json_t *reply,
+		  struct error *err)
+{
+	const struct circumstances twin = { .same_host = true,
+					    .provider_named = provider_is_named(spec) };
+	struct agreement agreement;
+
+	if (offers->has_fabric_hardware && !twin.provider_named)
+		json_object_set_new(reply, "needs_fabric", json_true());
+	if (offers_agree(spec, offers, offers, twin, &agreement, err))
+		return *offers->fabric_trouble
+			       ? error_unsupported(err, "%s; mend that, or ask for TCP with -p tcp",
+						   offers->fabric_trouble)
+			       : -1;
+	const struct offer *chosen = &offers->each[agreement.client[0]];
+
+	json_put_text(reply, "provider", provider_core(chosen->provider).s);
+	json_put_count(reply, "max_size", chosen->max_size);
+	list_rails(offers, chosen->provider, reply);
+	return 0;
+}
+
+void member_offer(struct member *member, const json_t *order, json_t *reply)
+{
+	struct offer_list *offers = calloc(1, sizeof(*offers));
+	struct section section;
+	struct error err;
+	int rc = offers ? test_from_json(&section, json_at(order, "test"), &err)
+			: error_no_memory(&err);
+
+	if (rc || list_offers(member, &section.spec, offers, &err) ||
+	    choose(&section.spec, offers, reply, &err))
+		json_put_text(reply, "reason", err.text);
+	free(offers);
+}
+
+static int keep_result(void *runs, json_t *result, struct error *err)
+{
+	(void)err;
+	return json_array_append(runs, result);
+}
+
+/* The test has one size, so each run gives one result. */
+static json_t *run_test(struct session *session, const struct section *section)
+{
+	json_t *runs = json_array(), *result;
+	const struct observer observer = { keep_result, .context = runs };
+
+	do {
+		session_measure(session, &section->spec, &observer);
+		result = json_array_get(runs, json_array_size(runs) - 1);
+	} while (result_is_whole(result) && json_array_size(runs) < section->repeat);
+	result = section->repeat > 1 ? repeats_merge(runs, 0, NULL) : json_incref(result);
+	json_decref(runs);
+	limits_judge(&section->limits, result);
+	return result;
+}
+
+/* Rank 0 reads a result from every pair in every round, so it gets only what it asks for. */
+static void trim(json_t *result, const json_t *order)
+{
+	static const char *const bulky[] = { "client", "server", "settings", "percentiles" };
+
+	json_object_del(result, "intervals");
+	for (size_t i = 0; !json_flag_at(order, "in_full") && i < COUNT_OF(bulky); i++)
+		json_object_del(result, bulky[i]);
+}
+
+void member_measure(struct member *member, const json_t *order, json_t *reply)
+{
+	struct address address = address_parse(json_text_at(order, "address"));
+	struct section section;
+	struct session session;
+	struct error err;
+
+	if (test_from_json(&section, json_at(order, "test"), &err)) {
+		json_put_text(reply, "reason", err.text);
+		return;
+	}
+	/* A partner that rank 0 reaches over loopback is wherever rank 0 is. */
+	struct text host =
+		address_text(address_is_loopback(&address) ? &member->rank_zero : &address);
+
+	open_session(&session, member, host.s, json_count_at(order, "port"));
+	session.is_brisk = !json_flag_at(order, "is_retest");
+	session.peer = text_format("%s", json_text_at(order, "host"));
+	json_object_set_new(reply, "result", run_test(&session, &section));
+	close_session(&session, member);
+	trim(json_at(reply, "result"), order);
+}
