@@ -1,0 +1,353 @@
+"""fabperf cluster on shaped hosts: each planted fault must be blamed exactly."""
+
+import json
+import os
+import shlex
+import signal
+import xml.etree.ElementTree as xml
+
+import pytest
+
+from fleet import RATE, Fleet, blamed, statuses
+from harness import FABPERF, load_document, wait_until
+
+FOUR = ["n1", "n2", "n3", "n4"]
+
+
+@pytest.fixture
+def eight(network, tmp_path):
+    return Fleet(network, tmp_path, 8)
+
+
+@pytest.fixture
+def four(network, tmp_path):
+    return Fleet(network, tmp_path, 4)
+
+
+def has_streamed(host):
+    return host.counters("eth0")["tx"]["bytes"] > 500_000
+
+
+@pytest.mark.once
+def test_a_healthy_fleet_has_no_suspect_in_20_runs_of_20(eight):
+    for _ in range(20):
+        document = eight.measure()
+        assert document["verdict"] == "pass" and document["suspects"] == []
+
+
+def test_every_pair_is_measured_both_ways_at_the_links_rate(four):
+    document = four.measure(limit="min-bandwidth = 80Mbit/s")
+    (rail,) = document["rails"]
+    assert [(column["test"], column["direction"]) for column in rail["columns"]] == [
+        ("lat", "both"), ("bw", "forward"), ("bw", "reverse")]
+    assert sorted(statuses(document)) == [(a, b) for a in FOUR for b in FOUR if a < b]
+    assert all(0.8 * RATE < figure < 1.02 * RATE for row in document["pairs"] for figure in row[5:])
+    assert [result["pairs"] for result in document["results"]] == [6, 6]
+    assert [node["rails"][0]["setup"]["host"] for node in document["nodes"]] == FOUR
+    assert not document["cluster"]["relative"]
+
+
+@pytest.mark.once
+def test_a_slow_node_is_named_with_its_set_up_and_a_command_that_reproduces_it(eight):
+    eight.slow_node("n3")
+    eight["n3"].sh("ip link set eth0 mtu 1400")
+    document = eight.measure(status=1)
+    (suspect,) = document["suspects"]
+    assert blamed(document) == [("node", "n3")] and document["verdict"] == "fail"
+    assert (suspect["ranks"], suspect["domains"], suspect["direction"]) == ([2], ["eth0"], "both")
+    assert suspect["departures"] == ["n3: MTU 1400, where most have 1500"]
+    assert [node["host"] for node in document["nodes"] if node["status"] != "ok"] == ["n3"]
+
+    server, client = [eight[step["host"]].spawn(FABPERF, *shlex.split(step["command"])[1:], *more)
+                      for step, more in zip(suspect["reproduce"], ([], ["--format", "json"]))]
+    assert client.expect().result["bytes_per_s"] < 0.35 * RATE
+    server.expect()
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("direction", ["sending", "receiving"])
+def test_a_node_that_is_slow_one_way_is_named_with_that_way(eight, direction):
+    getattr(eight, f"slow_{direction}")("n6")
+    document = eight.measure(status=1)
+    assert blamed(document) == [("node", "n6")]
+    assert document["suspects"][0]["direction"] == direction
+
+
+def test_the_direction_of_a_read_is_that_of_its_data(four):
+    four.slow_sending("n2")
+    (suspect,) = four.measure("--op read", status=1)["suspects"]
+    assert (suspect["hosts"], suspect["direction"]) == (["n2"], "sending")
+
+
+@pytest.mark.once
+def test_one_blocked_pair_is_a_link_and_the_table_ends_with_its_hosts(eight, need, tmp_path):
+    need("nft")
+    eight["n6"].drop("ip saddr 10.0.0.3")
+    run = eight.start(f"-o {tmp_path}/run.json").expect(3)
+    document = load_document((tmp_path / "run.json").read_text())
+    assert blamed(document) == [("link", "n3", "n6")]
+    assert [pair for pair, status in statuses(document).items() if status == "broken"] == [
+        ("n3", "n6")]
+    assert "covered 8 of 8 nodes, 1 rail and 28 of 28 pairs" in run.out
+    assert run.out.endswith("\nsuspects: n[3,6]\n")
+
+
+@pytest.mark.once
+def test_a_slow_uplink_is_one_group_against_the_rest(eight):
+    eight.slow_uplink("50mbit")
+    assert blamed(eight.measure(status=1)) == [("group", "n5", "n6", "n7", "n8")]
+
+
+@pytest.mark.once
+def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(four):
+    four.slow_uplink("120mbit")
+    document = four.measure()
+    assert statuses(document)["n1", "n3"] == "crowded" and not document["suspects"]
+
+    document = four.measure("--pairs bisection", status=1, limit="min-bandwidth = 80Mbit/s")
+    assert not document["suspects"]
+    for column in document["rails"][0]["columns"][1:]:
+        assert column["total_of"] == 2 and 1.0 * RATE < column["total"] < 1.45 * RATE
+    assert [each["pairs"] for each in four.measure("--concurrency 1")["cluster"]["rounds"]] == [1] * 6
+
+
+def test_a_fleet_that_is_uniformly_slow_fails_on_its_limit_with_no_suspect(four):
+    run = four.start(limit="min-bandwidth = 150Mbit/s").expect(1)
+    assert "the fleet's median misses min-bandwidth" in run.out and "FAIL: no suspect" in run.out
+    assert "only relative" not in run.out and "only relative" in four.start().expect(0).out
+
+
+@pytest.mark.once
+def test_a_dead_rank_is_named_and_the_others_finish(eight):
+    job = eight.start()
+    wait_until(lambda: has_streamed(eight["n5"]), "n5 is measuring")
+    job.ranks[4].signal_all(signal.SIGKILL)
+    run = job.expect(3, but=[4])
+    assert run.out.endswith("\nsuspects: n5\n") and "died during the run" in run.out
+    assert "INCOMPLETE: 1 suspect" in run.out
+
+
+def test_a_frozen_rank_is_named_and_the_others_finish(four):
+    job = four.start("--format json")
+    wait_until(lambda: has_streamed(four["n2"]), "n2 is measuring")
+    job.ranks[1].signal_all(signal.SIGSTOP)
+    document = job.expect(3, but=[1]).document
+    assert blamed(document) == [("node", "n2")] and "frozen" in document["suspects"][0]["reason"]
+    assert "untested" not in [status for pair, status in statuses(document).items()
+                              if "n2" not in pair]
+
+
+def test_a_rank_that_never_arrives_is_named_by_the_host_that_was_expected(four):
+    document = four.measure("--startup-timeout 4s --expect-hosts n[1-4]", status=3, leave_out=[2])
+    assert blamed(document) == [("node", "n3")] and document["suspects"][0]["ranks"] == [2]
+    assert document["verdict"] == "incomplete" and document["cluster"]["nodes_tested"] == 3
+
+
+def test_an_expected_host_or_device_that_is_missing_is_no_pass(four):
+    assert blamed(four.measure("--expect-hosts n[1-3]", status=3, hosts=FOUR[:2])) == [
+        ("node", "n3")]
+    document = four.measure("--expect-devices 2", status=3, hosts=FOUR[:2])
+    assert blamed(document) == [("node", "n1"), ("node", "n2")]
+
+
+def test_the_ranks_give_up_on_a_rank_0_that_is_killed(four):
+    job = four.start()
+    wait_until(lambda: has_streamed(four["n2"]), "n2 is measuring")
+    job.leader.signal(signal.SIGKILL)
+    for rank in job.ranks[1:]:
+        assert "rank 0" in rank.expect(3).err
+    wait_until(lambda: not job.leader.family(), "rank 0's children are gone")
+
+
+def test_a_rank_that_lacks_the_provider_is_a_suspect_and_uses_no_other(four):
+    document = four.measure(status=3, env={"n3": {"FI_PROVIDER": "udp"}})
+    assert blamed(document) == [("node", "n3")]
+    assert "cannot use tcp" in document["suspects"][0]["reason"]
+    assert all(status == "untested" for pair, status in statuses(document).items() if "n3" in pair)
+
+
+@pytest.mark.once
+def test_each_rail_is_blamed_on_its_own(network, tmp_path):
+    fleet = Fleet(network, tmp_path, 4, rails=2)
+    fleet.slow_node("n2", rail=1)
+    document = fleet.measure("-d eth0,eth1 --expect-devices 2", status=1)
+    assert [(each["hosts"], each["domains"]) for each in document["suspects"]] == [
+        (["n2"], ["eth1"])]
+    assert [rail["domain"] for rail in document["rails"]] == ["eth0", "eth1"]
+
+
+@pytest.mark.once
+def test_a_node_with_a_dead_data_path_costs_a_few_timeouts_and_not_one_a_round(network, need,
+                                                                               tmp_path):
+    need("nft")
+    fleet = Fleet(network, tmp_path, 8, rails=2)
+    fleet["n4"].drop("iifname eth1")
+    document = fleet.measure("-d eth1", status=3, timeout="1s")
+    assert blamed(document) == [("node", "n4")]
+    assert "data path is dead" in document["suspects"][0]["reason"]
+    assert "untested" in statuses(document).values()
+
+
+def test_an_interrupted_run_keeps_what_it_measured_and_a_retest_runs_the_rest(four, tmp_path):
+    job = four.start(f"--concurrency 1 -o {tmp_path}/part.json")
+    wait_until(lambda: all(map(has_streamed, four.hosts)), "the second pair is measuring")
+    for rank in reversed(job.ranks):
+        rank.signal_all(signal.SIGTERM)
+    assert "INCOMPLETE: no suspect" in job.leader.expect(128 + signal.SIGTERM).out
+    before = statuses(load_document((tmp_path / "part.json").read_text()))
+    assert {"ok", "untested"} <= set(before.values())
+
+    after = statuses(four.measure(f"--retest {tmp_path}/part.json"))
+    assert all((after[pair] == "inherited") == (before[pair] == "ok") for pair in before)
+
+
+@pytest.mark.once
+def test_a_run_that_is_killed_leaves_its_last_checkpoint(four, tmp_path):
+    job = four.start(f"-D 2s --concurrency 1 -o {tmp_path}/run.json")
+    wait_until((tmp_path / "run.json").exists, "a checkpoint is saved")
+    job.leader.signal_all(signal.SIGKILL)
+    document = load_document((tmp_path / "run.json").read_text())
+    assert document["verdict"] == "incomplete" and document["pairs"][0][5] > 0.8 * RATE
+    assert "round 2 of 6, about" in job.leader.err and "s left" in job.leader.err
+
+
+@pytest.mark.once
+def test_a_retest_runs_only_the_suspects_and_tells_fixed_from_still_bad(network, tmp_path):
+    fleet = Fleet(network, tmp_path, 6)
+    fleet.slow_node("n2")
+    fleet.slow_node("n5")
+    fleet.start(f"-o {tmp_path}/old.json").expect(1)
+    fleet.slow_node("n2", "100mbit")
+
+    turned = ["n6", "n5", "n4", "n3", "n2", "n1"]  # nodes match on their names, not their ranks
+    document = fleet.measure(f"--retest {tmp_path}/old.json", status=1, hosts=turned)
+    assert blamed(document) == [("node", "n5")]
+    assert [(each["hostlist"], each["state"]) for each in document["repairs"]] == [
+        ("n2", "fixed"), ("n5", "still bad")]
+    assert all((status == "inherited") == (not {"n2", "n5"} & set(pair))
+               for pair, status in statuses(document).items())
+
+    run = fleet.start(f"--retest {tmp_path}/old.json", hosts=FOUR).expect(3)
+    assert "fixed: node n2 on eth0\nnot retested: node n5 on eth0\n" in run.out
+
+
+@pytest.mark.once
+def test_a_baseline_catches_drift_that_is_no_outlier(four, tmp_path):
+    four.start(f"-o {tmp_path}/old.json").expect(0)
+    old = load_document((tmp_path / "old.json").read_text())
+    for row in old["pairs"]:
+        row[4] *= 10  # latency among ranks that share two cores drifts by itself
+    (tmp_path / "old.json").write_text(json.dumps(old))
+    four.slow_sending("n3", "60mbit")
+    lenient = "--outlier-bandwidth 40%"
+    four.measure(lenient)
+    document = four.measure(f"{lenient} --baseline {tmp_path}/old.json --tolerance 20%", status=1,
+                            hosts=FOUR[::-1])
+    assert blamed(document) == [("node", "n3")]
+    assert document["suspects"][0]["direction"] == "sending"
+    assert "of the baseline's" in document["suspects"][0]["reason"]
+
+
+def test_two_ranks_on_one_host_get_a_warning_and_are_no_suspects(four):
+    document = four.measure(hosts=["n1", "n2", "n2", "n3"])
+    assert not document["suspects"]
+    assert "several ranks have the host name n2" in document["cluster"]["warnings"][0]
+
+
+def test_corrupt_data_is_status_4(local, strict):
+    job = [local.start("cluster --rendezvous 127.0.0.1 -p strict -c -S 4k -I 50 --format json",
+                       env={**strict, "RANK": str(rank), "WORLD_SIZE": "2",
+                            "FI_STRICT_FAULT": "corrupt:5", "FI_STRICT_FAULT_MIN_SIZE": "100"})
+           for rank in range(2)]
+    assert job[0].expect(4).document["verdict"] == "fail"
+
+
+def test_a_wrong_token_keeps_a_rank_out_and_a_silent_caller_holds_nobody_up(four, tmp_path):
+    for name in ("right", "wrong"):
+        (tmp_path / name).write_text(name)
+    job = four.start(f"--token-file {tmp_path}/right --format json", leave_out=[3])
+    four["n1"].wait_for_port(14759)
+    four["n4"].spawn("bash", "-c", "exec 3<>/dev/tcp/10.0.0.1/14759; echo in; sleep 60")\
+        .wait_for("in")
+    for name, status in (("wrong", 3), ("right", 0)):
+        rank = four["n4"].start(f"cluster --rendezvous 10.0.0.1 --token-file {tmp_path}/{name}",
+                                env={"RANK": "3", "WORLD_SIZE": "4"}).expect(status)
+        assert ("the token is wrong" in rank.err) == (name == "wrong")
+    assert job.expect(0).document["cluster"]["nodes_tested"] == 4
+
+
+def test_a_bad_file_is_told_once_and_sends_the_other_ranks_home(four):
+    run = four.start(limit="min-bandwith = 1Gbit/s").expect(2)
+    assert "did you mean min-bandwidth" in run.err and len(run.err.splitlines()) == 1
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("rank, size", [("SLURM_PROCID", "SLURM_NTASKS"), ("PMI_RANK", "PMI_SIZE"),
+                                        ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")])
+def test_each_launchers_variables_give_the_rank_at_a_rendezvous(local, rank, size):
+    job = [local.start("cluster --rendezvous [::1]:4000 -D 5ms --repeat 2 --format json",
+                       "--outlier-bandwidth=0%", env={rank: str(number), size: "2"}) for number in (1, 0)]
+    assert job[0].expect().out == ""
+    assert [(each["test"], each["size"]) for each in job[1].expect().results] == [
+        ("lat", 8), ("bw", 1 << 20)]
+
+
+@pytest.mark.once
+def test_junit_and_prometheus_carry_a_result_for_each_node(four, need, tmp_path):
+    need("promtool")
+    four.slow_node("n2")
+    four.start(f"-o {tmp_path}/run.json -o {tmp_path}/run.xml").expect(1)
+    suite = xml.parse(tmp_path / "run.xml").find("testsuite")
+    assert {case.get("name"): case.find("failure") is not None
+            for case in suite.iterfind("testcase[@classname='fabperf.node']")} == {
+                name: name == "n2" for name in FOUR}
+    assert int(suite.get("tests")) == len(suite.findall("testcase"))
+
+    four["n1"].start(f"report {tmp_path}/run.json -o {tmp_path}/run.prom").expect(1)
+    four["n1"].sh(f"promtool check metrics < {tmp_path}/run.prom")
+    metrics = (tmp_path / "run.prom").read_text()
+    assert 'fabperf_node_ok{node="n2",rank="1"} 0\nfabperf_node_ok{node="n3",rank="2"} 1' in metrics
+    assert metrics.count("\nfabperf_node_bandwidth_bytes_per_second{") == 8
+
+
+def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
+    run = guest.sh("""
+        start() { RANK=$1 WORLD_SIZE=2 fabperf cluster --rendezvous 127.0.0.1 -S 4k -I 20 \\
+                  --expect-devices 2 --outlier-bandwidth 0% --timeout 30s --format json; }
+        start 1 & start 0""").expect()
+    assert [(rail["provider"], rail["domain"]) for rail in run.document["rails"]] == [
+        ("verbs", "rxe0"), ("verbs", "rxe1")]
+    assert [row[3] for row in run.document["pairs"]] == ["ok", "ok"]
+
+
+@pytest.mark.quick
+def test_a_dry_run_counts_the_rounds_and_their_time(local):
+    # 255 rounds of 100 ms and twice 250 ms, each after 50 ms of warm-up: 191 s and the overhead.
+    out = local.start("cluster --dry-run --nodes 256 -d a,b").expect().out
+    assert "32,640 pairs in 255 rounds" in out and "about 3 min a rail, and 7 min for 2" in out
+    assert "16,384 pairs in 8 rounds" in local.start("cluster --dry-run --nodes 4096").expect().out
+
+
+@pytest.mark.quick
+@pytest.mark.once
+@pytest.mark.parametrize("arguments, env, cause", [
+    ("", {}, "srun --mpi=pmix"),
+    ("--rendezvous n1", {}, "RANK and WORLD_SIZE"),
+    ("--rendezvous n1", {"RANK": "0", "WORLD_SIZE": "1"}, "two ranks or more"),
+    ("--rendezvous n1", {"RANK": "4", "WORLD_SIZE": "4"}, "ranks count from 0"),
+    ("--rendezvous n1", {"RANK": "x", "WORLD_SIZE": "4"}, "RANK is 'x'"),
+    ("--rendezvous n1:0", {}, "at least 1"),
+    ("--dry-run", {}, "--nodes"),
+    *((f"--dry-run --nodes 4 {arguments}", {}, cause) for arguments, cause in [
+        ("--pairs some", "all, bisection, or a number"),
+        ("--pairs bisection --concurrency 2", "leave out --concurrency"),
+        ("--pairs all --seed 3", "--seed is for random"),
+        ("--outlier-latency 0.5", "above 1"),
+        ("--expect-hosts n[1-", "not closed"),
+        ("--tolerance 5%", "--baseline"),
+        (f"--baseline {os.devnull}", "is empty"),
+        ("-d a --peer-domain b", "subnet"),
+        ("--forever", "forever")])])
+def test_a_start_that_cannot_work_is_refused_in_one_line(local, arguments, env, cause):
+    run = local.start(f"cluster {arguments}", env=env).expect(2)
+    assert cause in run.err and len(run.err.splitlines()) == 1 and not run.out
