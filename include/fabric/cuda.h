@@ -8,8 +8,8 @@ struct cuda;
 /* Whether there is a driver, and a GPU with this number. */
 int cuda_check(uint64_t number, struct error *err);
 
-/* Take hold of a GPU, for the calling thread. Close `*cuda` even if this fails. */
-int cuda_open(struct cuda **cuda, uint64_t number, struct error *err);
+/* Take hold of a GPU, for the calling thread. Close `*opened` even if this fails. */
+int cuda_open(struct cuda **opened, uint64_t number, struct error *err);
 void cuda_close(struct cuda *cuda);
 
 /* Let another thread use it. */

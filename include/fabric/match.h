@@ -16,7 +16,7 @@ void rdma_ports_read(struct rdma_ports *ports);
 struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,
 			   struct address *address);
 
-/* libfabric also lists ports that are down, and verbs ones that lack an address to connect from. */
+/* libfabric also lists ports that are down, and verbs ones that lack an IP address. */
 bool match_is_usable(const struct fi_info *info, const struct device *device);
 
 /* A bit for each item of a --domain list that names this device. An empty list names any. */

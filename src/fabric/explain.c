@@ -8,15 +8,20 @@
 
 enum { LIST_MAX = 256 };
 
+/* Reliability emulated over verbs datagrams does not count unless it was named. */
+static bool counts(const struct fi_info *info, const char *provider)
+{
+	return strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxd") != 0 ||
+	       strstr(provider, "rxd");
+}
+
 static bool has_entries(const char *provider, enum endpoint endpoint, enum op op)
 {
 	struct fi_info *entries = discover_entries(provider, endpoint, op);
 	bool found = false;
 
-	/* Reliability emulated over verbs datagrams does not count unless it was named. */
 	for (const struct fi_info *info = entries; info; info = info->next)
-		found |= strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxd") != 0 ||
-			 strstr(provider, "rxd");
+		found |= counts(info, provider);
 	fi_freeinfo(entries);
 	return found;
 }
@@ -140,8 +145,9 @@ static uint32_t list_devices(const struct spec *spec, enum endpoint endpoint,
 		struct device device = match_device(info, ports, &address);
 		const char *domain = info->domain_attr->name;
 
-		if (match_is_usable(info, &device))
-			rails |= match_rails(spec->domain, domain, &device, &address);
+		if (!counts(info, spec->provider) || !match_is_usable(info, &device))
+			continue;
+		rails |= match_rails(spec->domain, domain, &device, &address);
 		text_list_add(list, LIST_MAX, *device.name ? device.name : domain);
 	}
 	fi_freeinfo(entries);
@@ -165,7 +171,7 @@ static int explain_device(const struct spec *spec, enum endpoint endpoint, const
 		    describe_named_trouble(item.s, interfaces, count, why, sizeof(why)))
 			return error_unsupported(err, "%s", why);
 		return error_unsupported(err, "%s has no usable device '%s'; it has %s", provider,
-					 item.s, devices);
+					 item.s, *devices ? devices : "none");
 	}
 	return 0;
 }

@@ -43,7 +43,8 @@ static int datagram_gid(const struct spec *spec, const struct address *near)
 		int found = device_gid(&devices[i], &address).index;
 
 		if (found >= 0 && devices[i].active &&
-		    match_rails(spec->domain, devices[i].name, &devices[i], &address) &&
+		    match_rails(spec->domain, text_format("%s-dgram", devices[i].name).s,
+				&devices[i], &address) &&
 		    (index < 0 || address_equal(&address, near)))
 			index = found;
 	}

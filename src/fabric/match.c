@@ -64,7 +64,7 @@ bool match_is_usable(const struct fi_info *info, const struct device *device)
 	bool connects = !strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxm") ||
 			info->ep_attr->type == FI_EP_MSG;
 
-	return !device->port || (device->active && (info->src_addr || !connects));
+	return !device->port || (device->active && (is_ip(info->addr_format) || !connects));
 }
 
 static bool names(const char *item, const char *domain, const struct device *device,

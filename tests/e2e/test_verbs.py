@@ -111,7 +111,8 @@ def test_a_low_locked_memory_limit_is_named_with_its_remedy(guest, endpoint):
 @pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])
 @pytest.mark.parametrize("ours", ["server", "client"])
 def test_fi_pingpong_pairs_with_the_stock_tool(guest, endpoint, ours):
-    stock = "env FI_UNIVERSE_SIZE=16 FI_VERBS_GID_IDX=1 fi_pingpong"
+    gid = "$(basename $(grep -l :ffff:c000:0201 /sys/class/infiniband/rxe0/ports/1/gids/?))"
+    stock = f"env FI_UNIVERSE_SIZE=16 FI_VERBS_GID_IDX={gid} fi_pingpong"
     tools = ['"$FABPERF" fi_pingpong --timeout 60', stock][::1 if ours == "server" else -1]
     line = f"-p verbs -e {endpoint} -d rxe0{'-dgram' * (endpoint == 'dgram')} -I 5"
     line += " -S 512" if endpoint == "dgram" else " -c"
