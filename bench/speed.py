@@ -80,8 +80,8 @@ def front_end(cell: Cell) -> float:
 def ucx(cell: Cell) -> float:
     env = {**os.environ, "UCX_TLS": "sm" if cell.provider == "shm" else "tcp"}
     env.pop("LD_LIBRARY_PATH", None)
-    line = f"ucx_perftest -t tag_{cell.test} -s {cell.size} -n {cell.count} -w {cell.count // 10} -f"
-    figures = pair(line.split(), 13337, env).splitlines()[-1].split()
+    line = f"-t tag_{cell.test} -s {cell.size} -n {cell.count} -w {cell.count // 10} -f"
+    figures = pair(["ucx_perftest", *line.split()], 13337, env).splitlines()[-1].split()
     return float(figures[3] if cell.test == "lat" else figures[-1])  # the overall ones
 
 

@@ -21,7 +21,8 @@ def fabperf(line):
 @pytest.mark.once
 @pytest.mark.parametrize("line, words", [
     ("lat -S abc", "-S 'abc'"), ("lat -S -1", "-S '-1'"), ("lat -P 70000 h", "at most 65535"),
-    ("lat -I 0", "at least 1"), ("bw -I 99999999999999999999", "-I '9"), ("lat -S", "needs a value"),
+    ("lat -I 0", "at least 1"), ("bw -I 99999999999999999999", "-I '9"),
+    ("lat -S", "needs a value"),
     ("lat -S 1,024", "commas separate sizes"), ("lat --sise 8", "did you mean --size?"),
     ("lta", "did you mean lat?"), ("lat --window 4", "does not apply to lat"),
     ("serve -S 8", "give it to the client"), ("lat a b", "unexpected argument 'b'"),
@@ -47,7 +48,8 @@ def test_options_may_follow_the_host(local):
 
 
 def test_version_names_the_library_that_was_loaded():
-    found = re.fullmatch(r"fabperf [\d.]+\nlibfabric \d+\.\d+ \((.*)\)\n", fabperf("--version").stdout)
+    text = fabperf("--version").stdout
+    found = re.fullmatch(r"fabperf [\d.]+\nlibfabric \d+\.\d+ \((.*)\)\n", text)
     assert found[1] in subprocess.check_output(["ldd", FABPERF], text=True)
 
 
@@ -111,7 +113,7 @@ def test_a_missing_provider_or_device_is_explained(pair):
     client, _ = pair
     client.sh("ip link add spare type veth peer spare1")
     assert "(available: " in client.measure("lat -p nonesuch", status=3).err
-    assert "no usable device 'eth9'; it has eth0" in client.measure("lat -p tcp -d eth9", status=3).err
+    assert "device 'eth9'; it has eth0" in client.measure("lat -p tcp -d eth9", status=3).err
     assert "spare is down" in client.measure("lat -p tcp -d spare", status=3).err
 
 

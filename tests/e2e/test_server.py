@@ -1,4 +1,4 @@
-"""A server that is safe to leave running: turns, limits, the token, and what a client may not do."""
+"""A server that is safe to leave running: turns, limits, the token, and what clients may not do."""
 
 import hmac
 import signal
@@ -139,7 +139,7 @@ def test_the_token_must_match_at_both_ends(local, token, tmp_path):
     server = local.serve(f"--token-file {token}")
     local.serve("-P 7000")
     assert "needs a token" in local.measure(QUICK, status=3).err
-    assert "token is wrong" in local.measure(QUICK, "--token-file", tmp_path / "wrong", status=3).err
+    assert "token is wrong" in local.measure(f"{QUICK} --token-file {tmp_path}/wrong", status=3).err
     assert "does not have the token" in local.measure(f"{QUICK} -P 7000 --token-file {token}",
                                                       status=3).err
     run = local.measure(QUICK, "--token-file", tmp_path / "saved-on-windows")
