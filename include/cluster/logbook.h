@@ -49,8 +49,8 @@ struct pair {
 
 	/* The judge's. */
 	uint8_t flaws, own_flaws; /* the latter leaves out limits and baselines */
-	bool was_bad;
-	float share, lowest_share; /* its worst figure over the median: now, and ever */
+	bool was_bad, was_broken;
+	float share; /* its worst bad figure over the median */
 };
 
 struct logbook {

@@ -1,6 +1,6 @@
 /*
  * A member: one rank's part in a cluster run. It does as rank 0 orders, and serves any other
- * member that calls. docs/cluster.md describes the orders.
+ * member that calls.
  */
 #pragma once
 

@@ -7,7 +7,7 @@ enum pair_status {
 	STATUS_PAIR_OK,
 	STATUS_PAIR_INHERITED,	 /* good in the run that this one retests */
 	STATUS_PAIR_CROWDED,	 /* bad only while others ran */
-	STATUS_PAIR_RECOVERED,	 /* bad once, though it ran alone */
+	STATUS_PAIR_RECOVERED,	 /* it failed once, or was bad once though it ran alone */
 	STATUS_PAIR_BAD,	 /* and accounted for */
 	STATUS_PAIR_BROKEN,	 /* the same, but it could not be measured */
 	STATUS_PAIR_UNCONFIRMED, /* bad, and the retests did not get to the bottom of it */

@@ -158,6 +158,10 @@ static int test_rails(struct campaign *campaign, struct error *err)
 	if (roster_expect(&campaign->roster, campaign->cluster->expected_hosts, err))
 		return -1;
 	check_host_names(campaign);
+	if (option_was_given(campaign->cluster->options, "seed") && !campaign->cluster->earlier &&
+	    campaign->draw.pairing == PAIRING_ALL)
+		campaign_warn(campaign,
+			      "--seed changes nothing: at this size all pairs are tested");
 	if (campaign_plan(campaign, err))
 		return -1;
 	for (size_t i = 0; i < campaign->rail_count && !campaign->roster.cause.status; i++) {

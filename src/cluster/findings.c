@@ -39,7 +39,8 @@ enum pair_status rail_pair_status(const struct rail *rail, uint32_t index)
 	if (pair->state == PAIR_UNTESTED)
 		return STATUS_PAIR_UNTESTED;
 	if (!pair->flaws && pair->was_bad)
-		return pair->had_company ? STATUS_PAIR_CROWDED : STATUS_PAIR_RECOVERED;
+		return pair->had_company && !pair->was_broken ? STATUS_PAIR_CROWDED
+							      : STATUS_PAIR_RECOVERED;
 	if (!pair->flaws)
 		return pair->is_inherited ? STATUS_PAIR_INHERITED : STATUS_PAIR_OK;
 	if (!rail->explanation.is_fleet_wide &&

@@ -114,13 +114,13 @@ void judge_pair(struct logbook *logbook, uint32_t index, const struct standards 
 	bool is_broken = pair->state == PAIR_BROKEN || pair->is_corrupt;
 
 	pair->flaws = pair->own_flaws = is_broken ? FLAW_BROKEN : 0;
-	pair->share = !is_broken;
+	pair->share = is_broken ? 0.0F : 1.0F;
 	for (size_t probe = 0; probe < logbook->probe_count; probe++)
 		for (enum way way = FORTH; way < WAYS; way++)
 			judge_figure(pair, &logbook->probes[probe], way,
 				     logbook_figure(logbook, index, probe, way), standards);
 	pair->was_bad |= pair->flaws != 0;
-	pair->lowest_share = MIN(pair->lowest_share, pair->share);
+	pair->was_broken |= is_broken;
 }
 
 static bool is_in_doubt(const struct logbook *logbook, uint32_t doubt, size_t probe)

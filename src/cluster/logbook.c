@@ -89,7 +89,7 @@ uint32_t logbook_enter(struct logbook *logbook, uint32_t a, uint32_t b)
 	index = (uint32_t)logbook->count++;
 	*slot_of(logbook, a, b) = index;
 	logbook->pairs[index] = (struct pair){
-		low, high, { logbook->first[low], logbook->first[high] }, .lowest_share = 1
+		low, high, { logbook->first[low], logbook->first[high] }, .share = 1
 	};
 	logbook->first[low] = logbook->first[high] = index;
 	memset(logbook_figure(logbook, index, 0, FORTH), 0,

@@ -49,7 +49,8 @@ static void *beat(void *argument)
 /* Whatever goes wrong here, the caller reports it. */
 static void serve_caller(struct member *member)
 {
-	const struct service service = { .token = &member->token,
+	const struct service service = { .policy = { .allowed = ALLOW_CUDA },
+					 .token = &member->token,
 					 .timeout_ns = member->timeout_ns,
 					 .keeps_paths = true };
 	int fd = net_accept(member->listener);

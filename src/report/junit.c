@@ -46,13 +46,26 @@ static double seconds_of(const json_t *result)
 	return json_number_at(result, "seconds") * MAX(json_number_at(result, "repeats.count"), 1);
 }
 
+/* A cluster has the same test on each rail, and again for each bad pair. */
+static struct title case_name(const json_t *result)
+{
+	struct title name = result_title(result);
+
+	if (json_at(result, "domain"))
+		TEXT_APPEND(name.s, " on %s", json_text_at(result, "domain"));
+	if (json_at(result, "nodes") && json_at(result, "server"))
+		TEXT_APPEND(name.s, ", %s to %s", json_text_at(result, "client.host"),
+			    json_text_at(result, "server.host"));
+	return name;
+}
+
 static void write_result(FILE *file, const json_t *result)
 {
 	struct headline headline = headline_of(result);
 	const json_t *check;
 	size_t i;
 
-	open_case(file, json_text_at(result, "test"), result_title(result).s, seconds_of(result),
+	open_case(file, json_text_at(result, "test"), case_name(result).s, seconds_of(result),
 		  outcome_of(result), json_text_at(result, "reason"));
 	markup(file, "      <system-out>");
 	if (json_at(result, headline.key))

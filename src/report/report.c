@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "model/result.h"
-#include "report/formats.h"
+#include "report/fleet.h"
 #include "report/verdict.h"
 
 format_writer *format_writer_of(enum format format)
@@ -171,21 +171,42 @@ const char *report_reason(const struct report *report)
 	return json_text_at(report->document, "reason");
 }
 
-static void finish_output(struct report *report)
+static void tell_each(struct report *report, const char *lead, const json_t *texts)
 {
-	const json_t *note;
+	for (size_t i = 0; i < json_array_size(texts); i++)
+		tell_once(report, lead, json_string_value(json_array_get(texts, i)));
+}
+
+/* A launcher gives both streams pipes of their own, and then shows them together. */
+static void tell_of_cluster(struct report *report)
+{
+	json_t *faults = fleet_faults(report->document), *suspect;
 	size_t i;
 
+	if (!table_is_seen(report))
+		tell_each(report, "warning: ", json_at(report->document, "cluster.warnings"));
+	if (report->format != FORMAT_TABLE) {
+		tell_each(report, "", faults);
+		json_array_foreach(json_at(report->document, "suspects"), i, suspect)
+			complain("suspect %s: %s", fleet_suspect_title(suspect).s,
+				 json_text_at(suspect, "reason"));
+	}
+	json_decref(faults);
+}
+
+static void finish_output(struct report *report)
+{
 	table_end(&report->table);
 	if (report->streams)
 		verdict_print(stdout, report->document);
 	else if (report->format != FORMAT_TABLE || report->is_deferred)
 		format_writer_of(report->format)(stdout, report->document);
-	if (table_is_seen(report) || !summary_is_judged(report->document))
-		return;
-	json_array_foreach(json_at(report->document, "notes"), i, note)
-		tell_once(report, "note: ", json_string_value(note));
-	tell_once(report, "", json_string_value(json_at(report->document, "reason")));
+	if (json_at(report->document, "cluster")) {
+		tell_of_cluster(report);
+	} else if (!table_is_seen(report) && summary_is_judged(report->document)) {
+		tell_each(report, "note: ", json_at(report->document, "notes"));
+		tell_once(report, "", json_string_value(json_at(report->document, "reason")));
+	}
 }
 
 void report_abandon(struct report *report)

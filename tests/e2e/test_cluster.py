@@ -108,7 +108,8 @@ def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(four)
     assert not document["suspects"]
     for column in document["rails"][0]["columns"][1:]:
         assert column["total_of"] == 2 and 1.0 * RATE < column["total"] < 1.45 * RATE
-    assert [each["pairs"] for each in four.measure("--concurrency 1")["cluster"]["rounds"]] == [1] * 6
+    rounds = four.measure("--concurrency 1")["cluster"]["rounds"]
+    assert [each["pairs"] for each in rounds] == [1] * 6
 
 
 def test_a_fleet_that_is_uniformly_slow_fails_on_its_limit_with_no_suspect(four):
@@ -286,7 +287,8 @@ def test_a_bad_file_is_told_once_and_sends_the_other_ranks_home(four):
                                         ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")])
 def test_each_launchers_variables_give_the_rank_at_a_rendezvous(local, rank, size):
     job = [local.start("cluster --rendezvous [::1]:4000 -D 5ms --repeat 2 --format json",
-                       "--outlier-bandwidth=0%", env={rank: str(number), size: "2"}) for number in (1, 0)]
+                       "--outlier-bandwidth=0%", env={rank: str(number), size: "2"})
+           for number in (1, 0)]
     assert job[0].expect().out == ""
     assert [(each["test"], each["size"]) for each in job[1].expect().results] == [
         ("lat", 8), ("bw", 1 << 20)]
@@ -312,12 +314,13 @@ def test_junit_and_prometheus_carry_a_result_for_each_node(four, need, tmp_path)
 
 def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
     run = guest.sh("""
-        start() { RANK=$1 WORLD_SIZE=2 fabperf cluster --rendezvous 127.0.0.1 -S 4k -I 20 \\
-                  --expect-devices 2 --outlier-bandwidth 0% --timeout 30s --format json; }
-        start 1 & start 0""").expect()
+        start() { RANK=$1 WORLD_SIZE=3 fabperf cluster --rendezvous 127.0.0.1 -S 4k -I 20 \\
+                  --expect-devices 2 --outlier-bandwidth 0% --outlier-latency 1000 \\
+                  --timeout 30s --format json; }
+        start 1 & start 2 & start 0""").expect()
     assert [(rail["provider"], rail["domain"]) for rail in run.document["rails"]] == [
         ("verbs", "rxe0"), ("verbs", "rxe1")]
-    assert [row[3] for row in run.document["pairs"]] == ["ok", "ok"]
+    assert [row[3] for row in run.document["pairs"]] == ["ok"] * 6
 
 
 @pytest.mark.quick

@@ -133,8 +133,8 @@ def test_scontrol_takes_the_list_of_suspects(slurm, pmix):
 @pytest.mark.parametrize("fate", [None, signal.SIGKILL, signal.SIGSTOP])
 def test_the_sbatch_script_outlives_a_dead_or_frozen_rank(slurm, pmix, fate, tmp_path):
     job = slurm.start("sbatch", "--wait", "-N3", "-o", tmp_path / "log",
-                      ROOT / "examples" / "cluster.sbatch", *QUICK, "-D", "300ms", "--timeout", "2s",
-                      "-o", tmp_path / "run.json")
+                      ROOT / "examples" / "cluster.sbatch", *QUICK, "-D", "300ms",
+                      "--timeout", "2s", "-o", tmp_path / "run.json")
     for pid in slurm.rank(1) if fate else []:
         os.kill(pid, fate)
     assert job.wait().status == (3 if fate else 0), (tmp_path / "log").read_text()

@@ -200,7 +200,7 @@ static bool is_suspect(const struct map *map, size_t node)
 
 static void draw_labels(FILE *file, const struct map *map)
 {
-	size_t every = round_up(map->side, LABELS_MAX) / LABELS_MAX * map->block;
+	size_t every = MAX(round_up(map->side, LABELS_MAX) / LABELS_MAX * map->block, 1);
 
 	for (size_t node = 0; node < map->nodes; node++) {
 		size_t cell = node / map->block;
