@@ -31,6 +31,9 @@ int perftest_translate(const struct flags *flags, struct options *options, struc
 /* The time at each end of -D that is not counted. */
 uint64_t perftest_margin_ns(const struct flags *flags);
 
+/* The bytes a second that the table, and so -w, counts as 1. */
+double perftest_bandwidth_unit(const struct flags *flags);
+
 /* Turn -d, -i, -O, -x and their kin into this host's devices and address. */
 int perftest_place(const struct flags *flags, struct spec *spec, struct error *err);
 

@@ -116,6 +116,7 @@ enum flag_reach {
 	OWN_END,      /* each end's own affair */
 	CLIENT_LEADS, /* a server that was not given it follows the client */
 	BOTH_ENDS,
+	UNIT_OF_LIMIT, /* each end's own, unless the server has a -w in that unit */
 };
 
 struct flag_def {
@@ -152,6 +153,9 @@ void flags_init(struct flags *flags, const char *name);
 int flags_set(struct flags *flags, enum flag flag, const char *text, struct error *err);
 int flags_parse(struct flags *flags, char *const *arguments, struct error *err);
 void flags_help(const struct flags *flags);
+
+/* Refuse a flag that another would override, or that means nothing without another. */
+int flags_check_pairs(const struct flags *flags, struct error *err);
 
 /* "-s", or "--reversed" for one without a letter. */
 struct text flag_name(enum flag flag);

@@ -1,36 +1,45 @@
 /* The client: it runs the spec, holds each row to the limits, and keeps the server's table fed. */
 #include "compat/perftest.h"
 
+#include "model/checks.h"
 #include "session/measure.h"
 #include "session/trial.h"
 
+/* The checks are for --result-file. The reason is in the table's units. */
 static void judge(const struct perftest *run, json_t *result)
 {
 	const struct flags *flags = &run->flags;
 	const struct {
 		enum flag flag;
-		const char *key, *what, *unit;
+		const char *twin, *key, *what, *unit_name;
+		enum unit unit;
+		double scale;
 	} limits[] = {
-		{ FLAG_LIMIT_BW, "BW_average", "bandwidth",
-		  flag_given(flags, FLAG_GBITS) ? "Gb/sec" : "MB/sec" },
-		{ FLAG_LIMIT_RATE, "MsgRate", "message rate", "Mpps" },
+		{ FLAG_LIMIT_BW, "min-bandwidth", "bytes_per_s", "bandwidth",
+		  flag_given(flags, FLAG_GBITS) ? "Gb/sec" : "MB/sec", UNIT_BYTES_PER_S,
+		  perftest_bandwidth_unit(flags) },
+		{ FLAG_LIMIT_RATE, "min-rate", "messages_per_s", "message rate", "Mpps",
+		  UNIT_MESSAGES_PER_S, 1e6 },
 	};
-	json_t *row = perftest_row(run, json_count_at(result, "size"), result, NULL);
 	struct error missed = { .status = STATUS_MISSED };
 
 	for (size_t i = 0; i < COUNT_OF(limits); i++) {
 		const struct flag_value *limit = &flags->each[limits[i].flag];
-		double figure = json_number_at(row, limits[i].key);
+		const struct check check = { .name = limits[i].twin,
+					     .unit = limits[i].unit,
+					     .bound = BOUND_MIN,
+					     .limit = limit->number * limits[i].scale,
+					     .measured = json_number_at(result, limits[i].key) };
 
-		if (limit->text && figure < limit->number)
+		if (limit->text && json_number_at(checks_add(result, &check), "margin") < 0)
 			TEXT_APPEND(missed.text, "%sthe %s at %s is %g %s, below %s %s",
 				    *missed.text ? "; " : "", limits[i].what,
-				    size_text(json_count_at(result, "size")).s, figure,
-				    limits[i].unit, flag_name(limits[i].flag).s, limit->text);
+				    size_text(json_count_at(result, "size")).s,
+				    check.measured / limits[i].scale, limits[i].unit_name,
+				    flag_name(limits[i].flag).s, limit->text);
 	}
 	if (*missed.text)
 		result_fail(result, &missed);
-	json_decref(row);
 }
 
 /* The hints that never reach the provider, and what the table has no column for. */

@@ -140,8 +140,8 @@ const struct flag_def flag_table[] = {
 			LATER },
 
 	[FLAG_GBITS] = { "report_gbits", 0, BW_TOOLS, NULL,
-			 .text = "Gb/sec (10^9), not MB/sec (2^20)", .in_force = "",
-			 .heading = "Output" },
+			 .text = "Gb/sec (10^9), not MB/sec (2^20)", .reach = UNIT_OF_LIMIT,
+			 .in_force = "", .heading = "Output" },
 	[FLAG_NO_PEAK] = { "noPeak", 'N', BW_TOOLS, NULL, .text = "do not look for the peak", LEADS,
 			   .in_force = "" },
 	[FLAG_BOTH] = { "report-both", 0, BW_TOOLS, NULL, .text = "with -b, also each direction" },

@@ -219,6 +219,47 @@ int flags_parse(struct flags *flags, char *const *arguments, struct error *err)
 	return rc;
 }
 
+int flags_check_pairs(const struct flags *flags, struct error *err)
+{
+	static const struct {
+		enum flag flag;
+		enum { EXCLUDES, NEEDS } relation;
+		enum flag other;
+	} pairs[] = {
+		{ FLAG_ALL, EXCLUDES, FLAG_SIZE },
+		{ FLAG_ITERS, EXCLUDES, FLAG_DURATION },
+		{ FLAG_MARGIN, NEEDS, FLAG_DURATION },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_ALL },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_ITERS },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_MARGIN },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_BW },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_RATE },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_PER_PORT },
+		{ FLAG_INFINITELY, EXCLUDES, FLAG_CPU_UTIL },
+		{ FLAG_RATE_UNITS, NEEDS, FLAG_RATE },
+		{ FLAG_RATE_TYPE, NEEDS, FLAG_RATE },
+		{ FLAG_BURST, NEEDS, FLAG_RATE },
+		{ FLAG_BOTH, NEEDS, FLAG_BIDIRECTIONAL },
+		{ FLAG_PER_PORT, NEEDS, FLAG_DUAL_PORT },
+		{ FLAG_OUTPUT, EXCLUDES, FLAG_BOTH },
+		{ FLAG_OUTPUT, EXCLUDES, FLAG_PER_PORT },
+		{ FLAG_MULTICAST, EXCLUDES, FLAG_BIDIRECTIONAL },
+		{ FLAG_SOURCE, EXCLUDES, FLAG_BIND_SOURCE },
+		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_SOURCE },
+		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_BIND_SOURCE },
+		{ FLAG_MMAP_OFFSET, NEEDS, FLAG_MMAP },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(pairs); i++)
+		if (flag_given(flags, pairs[i].flag) &&
+		    flag_given(flags, pairs[i].other) != (pairs[i].relation == NEEDS))
+			return error_usage(err, "%s %s %s", flag_name(pairs[i].flag).s,
+					   pairs[i].relation == NEEDS ? "needs"
+								      : "cannot be combined with",
+					   flag_name(pairs[i].other).s);
+	return 0;
+}
+
 /* Scripts look for a flag here before they use it, so the refused ones must not appear. */
 void flags_help(const struct flags *flags)
 {

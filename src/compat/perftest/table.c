@@ -7,10 +7,14 @@
 
 #define SMALL_GBITS 0.1 /* below this, stock shows more digits */
 
+double perftest_bandwidth_unit(const struct flags *flags)
+{
+	return flag_given(flags, FLAG_GBITS) ? 1e9 / 8 : (double)MIB;
+}
+
 static double in_bandwidth_unit(const struct flags *flags, const json_t *figures)
 {
-	return json_number_at(figures, "bytes_per_s") /
-	       (flag_given(flags, FLAG_GBITS) ? 1e9 / 8 : (double)MIB);
+	return json_number_at(figures, "bytes_per_s") / perftest_bandwidth_unit(flags);
 }
 
 static double time_units_per_us(const struct perftest *run)

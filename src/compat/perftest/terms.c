@@ -45,6 +45,7 @@ int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *e
 {
 	const char *command = json_text_at(terms, "command");
 	char client[256] = "", server[256] = "";
+	bool has_limit = flag_given(flags, FLAG_LIMIT_BW);
 	struct flags theirs;
 
 	if (strcmp(command, flags->name) != 0)
@@ -60,7 +61,8 @@ int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *e
 
 		if (reach == CLIENT_LEADS && !flag_given(flags, flag))
 			flags->each[flag] = theirs.each[flag];
-		if (reach == OWN_END || flags->each[flag].number == theirs.each[flag].number)
+		if (reach == OWN_END || (reach == UNIT_OF_LIMIT && !has_limit) ||
+		    flags->each[flag].number == theirs.each[flag].number)
 			continue;
 		text_list_add(client, sizeof(client), describe(&theirs, flag).s);
 		text_list_add(server, sizeof(server), describe(flags, flag).s);
@@ -70,5 +72,9 @@ int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *e
 				 "the ends' options differ: the client has %s, and the server has "
 				 "%s; give both the same",
 				 client, server);
-	return 0;
+	if (!flags_check_pairs(flags, err))
+		return 0;
+	error_prefix(err, "the ends' options clash: ");
+	err->status = STATUS_ERROR;
+	return -1;
 }

@@ -20,47 +20,6 @@ uint64_t perftest_margin_ns(const struct flags *flags)
 							  : flag_count(flags, FLAG_DURATION) / 4);
 }
 
-static int check_pairs(const struct flags *flags, struct error *err)
-{
-	static const struct {
-		enum flag flag;
-		enum { EXCLUDES, NEEDS } relation;
-		enum flag other;
-	} pairs[] = {
-		{ FLAG_ALL, EXCLUDES, FLAG_SIZE },
-		{ FLAG_ITERS, EXCLUDES, FLAG_DURATION },
-		{ FLAG_MARGIN, NEEDS, FLAG_DURATION },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_ALL },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_ITERS },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_MARGIN },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_BW },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_RATE },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_PER_PORT },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_CPU_UTIL },
-		{ FLAG_RATE_UNITS, NEEDS, FLAG_RATE },
-		{ FLAG_RATE_TYPE, NEEDS, FLAG_RATE },
-		{ FLAG_BURST, NEEDS, FLAG_RATE },
-		{ FLAG_BOTH, NEEDS, FLAG_BIDIRECTIONAL },
-		{ FLAG_PER_PORT, NEEDS, FLAG_DUAL_PORT },
-		{ FLAG_OUTPUT, EXCLUDES, FLAG_BOTH },
-		{ FLAG_OUTPUT, EXCLUDES, FLAG_PER_PORT },
-		{ FLAG_MULTICAST, EXCLUDES, FLAG_BIDIRECTIONAL },
-		{ FLAG_SOURCE, EXCLUDES, FLAG_BIND_SOURCE },
-		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_SOURCE },
-		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_BIND_SOURCE },
-		{ FLAG_MMAP_OFFSET, NEEDS, FLAG_MMAP },
-	};
-
-	for (size_t i = 0; i < COUNT_OF(pairs); i++)
-		if (flag_given(flags, pairs[i].flag) &&
-		    flag_given(flags, pairs[i].other) != (pairs[i].relation == NEEDS))
-			return error_usage(err, "%s %s %s", flag_name(pairs[i].flag).s,
-					   pairs[i].relation == NEEDS ? "needs"
-								      : "cannot be combined with",
-					   flag_name(pairs[i].other).s);
-	return 0;
-}
-
 static const char *refusal_of_values(const struct flags *flags, const char *core)
 {
 	uint64_t connection = flag_count(flags, FLAG_CONNECTION);
@@ -257,7 +216,7 @@ int perftest_translate(const struct flags *flags, struct options *options, struc
 	struct text core = provider_core(spec->provider);
 	const char *refusal = refusal_of_values(flags, core.s);
 
-	if (check_pairs(flags, err))
+	if (flags_check_pairs(flags, err))
 		return -1;
 	if (refusal)
 		return error_usage(err, "%s", refusal);
