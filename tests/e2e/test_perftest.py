@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -27,7 +28,6 @@ def start(pair, line, server_line=None, provider="tcp", **options):
     here, there = pair
     server = there.start(f"{server_line or line} --provider {provider}", **options)
     tool, _, flags = line.partition(" ")
-    server.wait_for("Waiting for client") if "--output" not in line else there.wait_for_port(PORT)
     return here.start(f"{tool} {there.address} {flags} --provider {provider}", **options), server
 
 
@@ -52,6 +52,12 @@ def refusal(*words):
     return done.stderr
 
 
+def refusals(lines):
+    """Several at a time: a process that loads libfabric spends most of its start asleep."""
+    with ThreadPoolExecutor(8) as pool:
+        return dict(zip(lines, pool.map(lambda line: refusal(*line.split()), lines)))
+
+
 @pytest.mark.parametrize("tool, size, count, fields", [
     pytest.param("ib_write_bw", 65536, 5000, 5, marks=pytest.mark.quick),
     ("ib_send_bw", 65536, 1000, 5), ("ib_read_bw", 65536, 1000, 5), ("ib_atomic_bw", 8, 1000, 5),
@@ -61,11 +67,12 @@ def test_each_command_has_stocks_defaults_and_one_row_at_both_ends(pair, tool, s
     client, server = run(pair, f"{tool} -F -R")
     (row,) = rows(client.out)
     assert row[:2] == [size, count] and len(row) == fields and row[3] > 0
-    assert rows(server.out) == [row]
+    assert rows(server.out) == [row] and "* Waiting for client to connect... *" in server.out
     titles, _, closing = client.out.splitlines()[-3:]
     assert titles.startswith(" #bytes") and closing == RULE
 
 
+@pytest.mark.once
 def test_a_link_named_for_a_stock_tool_takes_the_provider_from_the_environment(local, tmp_path):
     (tmp_path / "ib_send_lat").symlink_to(FABPERF)
     ends = [local.spawn(tmp_path / "ib_send_lat", *host, env={"FI_PROVIDER": "shm"})
@@ -73,6 +80,7 @@ def test_a_link_named_for_a_stock_tool_takes_the_provider_from_the_environment(l
     assert all("shm rdm" in end.expect().out for end in ends)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("host", ["", "localhost"])
 def test_without_an_rdma_device_it_fails_at_once_and_never_falls_back_to_tcp(local, host):
     if glob.glob("/sys/class/infiniband/*"):
@@ -81,6 +89,7 @@ def test_without_an_rdma_device_it_fails_at_once_and_never_falls_back_to_tcp(loc
     assert "no RDMA device" in end.err and "fail" in end.err and not end.out
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("flags, expected", [("", 200e6 / 8 / 2**20), ("--report_gbits", 0.2)])
 def test_bandwidth_is_the_shaped_links_in_perftests_units(pair, flags, expected):
     pair[0].shape("eth0", "200mbit")
@@ -89,6 +98,7 @@ def test_bandwidth_is_the_shaped_links_in_perftests_units(pair, flags, expected)
     assert row[4] == pytest.approx(200e6 / 8 / 65536 / 1e6, rel=0.15)
 
 
+@pytest.mark.once
 def test_the_peak_is_the_rate_before_the_link_slowed(pair):
     pair[0].shape("eth0", "200mbit")
     client, _ = start(pair, "ib_write_bw -n 400 -t 4 --report_gbits")
@@ -108,6 +118,7 @@ def test_each_end_reports_its_own_direction_as_the_local_one(pair):
     assert rows(server.out) == [total, remote, local] and total[1] == 100
 
 
+@pytest.mark.once
 def test_reversed_makes_the_server_send(pair):
     run(pair, "ib_write_bw --reversed -n 100")
     counters = pair[1].counters("eth0")
@@ -126,6 +137,7 @@ def test_each_port_is_reported_and_each_end_names_its_own_devices(network, pair)
     assert row[5] > 2 * row[7] and row[7] == pytest.approx(0.05, abs=0.011)
 
 
+@pytest.mark.once
 def test_the_margins_of_a_timed_run_are_sent_but_not_counted(pair):
     client, _ = run(pair, "ib_write_bw -D 3 -f 1 -s 10000 --rate_limit 1000 --rate_units p")
     (row,) = rows(client.out)
@@ -137,7 +149,8 @@ def test_the_margins_of_a_timed_run_are_sent_but_not_counted(pair):
     ("ib_send_bw -q 3 -t 16 -r 40 --mr_per_qp -s 4K",
      {"lanes": 3, "size": 4096, "endpoint": "msg", "window": 16, "receive_depth": 40,
       "region_per_lane": True, "warmup_seconds": 0}),
-    ("ib_send_bw --use-srq", {"shared_receive": True}),
+    ("ib_send_bw --use-srq --rate_limit=64 --rate_units=M",
+     {"shared_receive": True, "paced_messages_per_s": 1024}),
     ("ib_read_bw -o 4 -e --perform_warm_up", {"window": 4, "wait": "block",
                                               "warmup_seconds": 0.05}),
     ("ib_atomic_lat -A CMP_AND_SWAP --latency_gap=100",
@@ -146,7 +159,6 @@ def test_the_margins_of_a_timed_run_are_sent_but_not_counted(pair):
     ("ib_write_bw --rate_limit=0.5 -s 62500 --burst_size=5 --rate_limit_type=SW",
      {"paced_messages_per_s": 1000, "burst": 5}),
     ("ib_write_bw -t 8 -l 4 -Q 100", {"window": 8, "batch": 4, "signal_every": 8}),
-    ("ib_write_bw --rate_limit=64 --rate_units=M", {"paced_messages_per_s": 1024}),
     ("ib_write_bw -m 1500 -d eth0 -i 1 -S 0 -T 0 --force-link=Ethernet --endpoint rdm",
      {"endpoint": "rdm"})])
 def test_flags_reach_the_engine(pair, tmp_path, line, expected):
@@ -161,6 +173,7 @@ def test_ipv6_moves_the_data_to_an_ipv6_address(pair, tmp_path, flags):
     assert result["client"]["devices"][0]["address"] == "fd00:1::1"
 
 
+@pytest.mark.once
 def test_source_ip_chooses_among_a_devices_addresses(pair, tmp_path):
     pair[0].sh("ip addr add 10.0.1.77/24 dev eth0")
     result = recorded(pair, tmp_path, "ib_send_lat --source_ip 10.0.1.77", "ib_send_lat")
@@ -197,6 +210,7 @@ def test_every_time_is_listed_and_none_is_dropped_from_the_row(pair):
     assert row[5] == pytest.approx(sum(in_rank) / 200, abs=0.011, rel=1e-5)
 
 
+@pytest.mark.once
 def test_cycles_are_shown_by_the_end_that_asks_for_them(pair):
     client, server = run(pair, "ib_send_lat -C", "ib_send_lat")
     cycles_per_usec = rows(client.out)[0][5] / rows(server.out)[0][5]
@@ -220,6 +234,7 @@ def test_a_limit_must_hold_at_every_size_and_the_json_keeps_them_all(pair, tmp_p
     assert len(rows(client.out)) == 23 and f"below {limit}" in client.err
 
 
+@pytest.mark.once
 def test_a_table_that_cannot_be_written_is_a_failure_but_the_json_is_saved(pair, tmp_path):
     pair[1].start("ib_send_lat --provider tcp")
     with open("/dev/full", "w") as full:
@@ -229,21 +244,31 @@ def test_a_table_that_cannot_be_written_is_a_failure_but_the_json_is_saved(pair,
     assert json.loads((tmp_path / "perftest_out.json").read_text())["results"]["t_avg"] > 0
 
 
-def test_a_limit_that_is_met_passes(pair):
-    run(pair, "ib_write_bw -n 100 -w 0.01 -y 0.0000001")
+@pytest.mark.once
+@pytest.mark.parametrize("gbits, status, verdict", [(0.0001, 0, "pass"), (8000, 1, "fail")])
+def test_limits_are_checks_in_the_result_file(pair, tmp_path, gbits, status, verdict):
+    line = f"ib_write_bw -n 100 --report_gbits -w {gbits} -y 0.000001"
+    result = recorded(pair, tmp_path, line, status=status)
+    assert [(check["name"], check["limit"], check["verdict"]) for check in result["checks"]] == [
+        ("min-bandwidth", pytest.approx(gbits * 125e6), verdict),
+        ("min-rate", pytest.approx(1), "pass")]
+    assert result["whole"]
 
 
 @pytest.mark.parametrize("client_line, server_line, words", [
     ("ib_write_bw -s 64 -b", "ib_write_bw -s 128", ["-s 64, -b", "-s 128, no -b"]),
     ("ib_write_bw", "ib_write_bw -w 100", ["no -w", "-w 100"]),
+    ("ib_write_bw -w 100", "ib_write_bw -w 100 --report_gbits", ["no --report_gbits"]),
+    ("ib_write_bw --run_infinitely", "ib_write_bw --cpu_util", ["combined with --cpu_util"]),
     ("ib_send_lat", "ib_read_bw", ["ib_send_lat", "ib_read_bw"])])
 def test_ends_that_differ_both_say_how(pair, client_line, server_line, words):
     for end in run(pair, client_line, server_line, status=3):
         assert all(word in end.err for word in words) and not rows(end.out)
 
 
+@pytest.mark.once
 def test_a_server_without_the_clients_size_and_count_follows_it(pair):
-    _, server = run(pair, "ib_write_bw -s 64 -n 10 --report_gbits", "ib_write_bw")
+    _, server = run(pair, "ib_write_bw -s 64 -n 10 --report_gbits -w 1e-6", "ib_write_bw")
     assert rows(server.out)[0][:2] == [64, 10] and "MB/sec" in server.out
 
 
@@ -270,9 +295,13 @@ def test_a_killed_peer_ends_the_other_with_its_rows_kept(pair, tmp_path, victim)
     assert "killed" in survivor.err and "fail" in survivor.err
 
 
+@pytest.mark.once
 def test_an_mtu_mismatch_names_the_largest_size_that_worked(pair):
     pair[1].drop("meta length > 1300")
-    client, _ = run(pair, "ib_send_bw --timeout 1", status=3)
+    line = "ib_send_bw --provider tcp --timeout 1"
+    server = pair[1].start(line).wait_for("Waiting")  # first, as the client waits only 1 s for it
+    client = pair[0].start(line, pair[1].address).expect(3)
+    assert "fail" in client.err and "fail" in server.expect(3).err
     assert "largest size that worked was 1 KiB" in client.err and not rows(client.out)
 
 
@@ -297,8 +326,7 @@ def test_an_endless_run_prints_a_row_each_period_at_both_ends(pair):
     assert rows(client.out)[1][3] == pytest.approx(0.1e9 / 8 / 2**20, rel=0.1)
 
 
-@pytest.mark.once
-@pytest.mark.parametrize("line, words", [
+BAD_LINES = dict([
     ("ib_write_bw -c UC", "-c UC is refused"), ("ib_write_bw -c DC", "-c DC is refused"),
     ("ib_write_bw -c UD", "only sends"), ("ib_send_bw -g", "--provider udp"),
     ("ib_write_bw -S 3", "-S is refused"), ("ib_write_bw -u 14", "--timeout"),
@@ -311,8 +339,12 @@ def test_an_endless_run_prints_a_row_each_period_at_both_ends(pair):
     ("ib_write_bw --report", "could mean"), ("ib_write_bw --reportgbits", "--report_gbits"),
     ("ib_write_bw a b", "one host"), ("ib_write_bw --out_json_file=/none/x", "cannot write"),
     ("ib_write_bw --provider tcp -d lo -m 4096", "on lo is 65536")])
-def test_a_bad_command_line_is_refused_in_one_line(line, words):
-    assert words in refusal(*line.split())
+
+
+@pytest.mark.once
+def test_a_bad_command_line_is_refused_in_one_line():
+    for line, said in refusals(BAD_LINES).items():
+        assert BAD_LINES[line] in said, line
 
 
 @pytest.mark.once
@@ -339,8 +371,9 @@ def test_every_stock_flag_is_offered_or_refused_by_name_and_is_in_the_manual(nee
     assert not re.search("(?i)error|fail", offered)
     for _, name in flags:
         assert re.search(rf"Fl {name[1:]}(?![\w-])", manual), name
-    for word in filter(None, sum(refused, ())):
-        assert f"{word} is refused: " in refusal(tool, word, "7")
+    words = list(filter(None, sum(refused, ())))
+    for word, said in zip(words, refusals([f"{tool} {word} 7" for word in words]).values()):
+        assert f"{word} is refused: " in said
 
 
 @pytest.mark.once
