@@ -57,7 +57,7 @@ FABPERF_OPTIONAL([libcrypto], [LIBCRYPTO], [libssl-dev], [openssl-devel], [token
 FABPERF_OPTIONAL([pmix], [PMIX], [libpmix-dev], [pmix-devel], [start-up through PMIx])
 FABPERF_OPTIONAL([cmocka], [CMOCKA], [libcmocka-dev], [libcmocka-devel], [the unit tests])
 
-AC_SEARCH_LIBS([sqrt], [m])
+LIBS="-lm $LIBS"
 AC_SEARCH_LIBS([dladdr], [dl])
 AC_SEARCH_LIBS([pthread_create], [pthread])
 
