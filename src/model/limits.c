@@ -70,6 +70,21 @@ static struct check check_of(const struct limits *limits, enum limit_kind kind, 
 			       .why_not = kinds[kind].why_not };
 }
 
+/* A percentile of too few samples is only their largest, and a short run has no whole period. */
+static const char *why_too_short(enum limit_kind kind, const json_t *figures)
+{
+	double timed = json_number_at(figures, "iterations") - json_number_at(figures, "lost");
+	double period_s = json_number_at(figures, "settings.interval_seconds");
+
+	if (kind == LIMIT_P99 && timed < 100)
+		return "it takes 100 round trips; raise --duration or --iterations";
+	if (kind == LIMIT_P99_9 && timed < 1000)
+		return "it takes 1,000 round trips; raise --duration or --iterations";
+	if (kind == LIMIT_SUSTAINED && json_number_at(figures, "seconds") < 0.9 * period_s)
+		return "the run was shorter than --interval; raise --duration";
+	return NULL;
+}
+
 /* `figures` is the result, or one of its several devices. */
 static void judge_figures(const struct limits *limits, enum limit_kind kind, const json_t *figures,
 			  json_t *result)
@@ -77,7 +92,10 @@ static void judge_figures(const struct limits *limits, enum limit_kind kind, con
 	struct check check = check_of(limits, kind, figures);
 
 	check.where = json_text_at(figures, "domain");
-	if (kind == LIMIT_LOSS) {
+	if (why_too_short(kind, figures)) {
+		check.measured = NAN;
+		check.why_not = why_too_short(kind, figures);
+	} else if (kind == LIMIT_LOSS) {
 		check.measured /= number_or_nan(figures, "iterations");
 	} else if (check.unit == UNIT_SHARE) {
 		check.measured *= number_or_nan(figures, "link_share") /

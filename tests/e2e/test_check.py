@@ -6,7 +6,7 @@ from harness import ROOT
 
 CLEAN = """[defaults]
 provider = tcp
-iterations = 50
+iterations = 1000
 
 [small]
 test = lat

@@ -59,6 +59,16 @@ def test_a_share_of_an_unknown_rate_never_passes(local):
     assert "rate is unknown" in run.err and "add --expect-link-rate" in run.err
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("arguments, verdict", [
+    ("lat -I 999 --max-p99.9 1s", "unmeasured"), ("lat -I 99 --max-p99 1s", "unmeasured"),
+    ("lat -I 100 --max-p99 1s", "pass"),
+    ("bw -D 50ms --interval 1s --min-sustained 1Mbit/s", "unmeasured")])
+def test_a_run_too_short_to_have_the_figure_does_not_pass(local, arguments, verdict):
+    run = local.measure(f"{arguments} -S 1k", status=0 if verdict == "pass" else 3)
+    assert [check["verdict"] for check in run.result["checks"]] == [verdict]
+
+
 def test_what_was_not_measured_outranks_a_miss_in_the_status_but_not_in_the_verdict(local):
     run = local.measure("bw -S 1k -I 100 --min-rate 1e12msg/s --expect-mtu 1500", status=3)
     assert run.document["verdict"] == "fail"
