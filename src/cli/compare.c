@@ -120,12 +120,19 @@ static void find_entrants(struct contest *contest)
 	json_decref(surveys[SERVER]);
 }
 
-/* A size that the provider cannot carry becomes the largest that it can. */
+/*
+ * A size that the provider cannot carry becomes the largest that it can. If that is every size,
+ * they stay, and fail: its latency and message rate would win only by being of a smaller message.
+ */
 static void fit_sizes(struct size_list *sizes, uint64_t max_size)
 {
-	bool has_largest = false;
+	bool has_largest = false, any_fits = false;
 	size_t kept = 0;
 
+	for (size_t i = 0; i < sizes->count; i++)
+		any_fits |= sizes->each[i].bytes <= max_size;
+	if (!any_fits)
+		max_size = UINT64_MAX;
 	for (size_t i = 0; i < sizes->count; i++) {
 		uint64_t bytes = MIN(sizes->each[i].bytes, max_size);
 

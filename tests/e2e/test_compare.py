@@ -35,6 +35,13 @@ def test_a_broken_provider_costs_only_its_row_unless_named(local, strict, fault,
     assert found["strict", "rdm"]["reason"] and "latency" not in found["strict", "rdm"]
 
 
+@pytest.mark.once
+def test_a_provider_cannot_win_on_latency_by_carrying_a_smaller_message(local):
+    found = rows(local.measure(f"{BRIEF} -S 64k", env={"FI_PROVIDER": "shm,udp"}))
+    assert "at most 1472 B" in found["udp", "dgram"]["reason"]
+    assert {row["latency"]["size"] for row in found.values() if "latency" in row} == {65536}
+
+
 def test_a_provider_that_was_named_and_is_missing_says_why(local):
     run = local.start(f"{BRIEF} -p shm,verbs").expect(3)
     assert "not measured: provider verbs is not available" in run.out and "best" in run.out
