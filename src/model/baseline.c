@@ -32,6 +32,12 @@ static struct title identity(const json_t *result, enum likeness likeness)
 	return key;
 }
 
+static struct text path_key(const json_t *result)
+{
+	return text_format("path\n%s\n%s", json_text_at(result, "provider"),
+			   json_text_at(result, "endpoint"));
+}
+
 static json_t *find(const struct baseline *baseline, const json_t *result, enum likeness likeness)
 {
 	return json_object_get(baseline->index, identity(result, likeness).s);
@@ -63,6 +69,7 @@ static int build_index(struct baseline *baseline, const char *path, struct error
 		for (enum likeness likeness = SAME_PROVIDER; likeness <= ANY_PATH; likeness++)
 			json_object_set_new_nocheck(baseline->index, identity(result, likeness).s,
 						    json_integer((json_int_t)i));
+		json_object_set_new_nocheck(baseline->index, path_key(result).s, json_null());
 	}
 	if (!json_object_size(baseline->index))
 		return error_usage(err, "%s cannot be a baseline: nothing in it was measured",
@@ -196,6 +203,8 @@ void baseline_judge(struct baseline *baseline, json_t *result)
 	const json_t *place = find(baseline, result, SAME_PROVIDER);
 
 	place = place ? place : find(baseline, result, SAME_CORE);
+	if (json_object_get(baseline->index, path_key(result).s))
+		json_object_del(result, "optional"); /* it worked then, so it must now */
 	checks_drop(result, "baseline");
 	if (place) {
 		judge_against(baseline, place, result);

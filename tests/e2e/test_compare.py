@@ -47,6 +47,15 @@ def test_a_provider_that_was_named_and_is_missing_says_why(local):
     assert "not measured: provider verbs is not available" in run.out and "best" in run.out
 
 
+@pytest.mark.once
+def test_a_provider_that_worked_in_the_baseline_must_still_work(local, strict, tmp_path):
+    env, old = {**strict, "FI_PROVIDER": "strict,shm"}, tmp_path / "old.json"
+    local.measure(f"{BRIEF} -e rdm -o {old}", env=env)
+    run = local.measure(f"{BRIEF} -e rdm --baseline {old} --tolerance 100%",
+                        env={**env, "FI_STRICT_FAULT": "crash:20"}, status=3)
+    assert run.document["verdict"] != "pass"
+
+
 def test_with_nothing_measured_the_status_is_3(local, strict):
     env = {**strict, "FI_PROVIDER": "strict", "FI_STRICT_FAULT": "crash:1"}
     assert local.measure(BRIEF, env=env, status=3).document["verdict"] == "incomplete"
