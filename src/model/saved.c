@@ -254,7 +254,7 @@ void saved_overlay(json_t *overlay, const json_t *saved, const char *name)
 	static const char *const kept[] = { "version", "command",    "started",
 					    "verdict", "acceptance", "reason" };
 	json_t *source = json_object(), *result;
-	size_t i;
+	size_t counted = 0, i;
 
 	json_put_text(source, "name", name);
 	for (i = 0; i < COUNT_OF(kept); i++)
@@ -268,8 +268,9 @@ void saved_overlay(json_t *overlay, const json_t *saved, const char *name)
 	json_array_foreach(json_at(saved, "results"), i, result) {
 		if (!json_at(result, "source"))
 			json_object_set(result, "source", json_at(source, "name"));
+		counted += !result_is_excused(result);
 		document_add(overlay, result);
 	}
-	if (json_at(saved, "reason") || !json_array_size(json_at(saved, "results")))
+	if (json_at(saved, "reason") || !counted)
 		document_fall_short(overlay, text_format("%s is incomplete", name).s);
 }

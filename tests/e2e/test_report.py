@@ -171,3 +171,13 @@ def test_memory_is_linear_up_to_100000_results_in_every_format(tmp_path):
         return usage.ru_maxrss
     small = peak_kib(10000)
     assert peak_kib(100000) < 12 * small
+
+
+def test_a_comparison_that_measured_nothing_keeps_an_overlay_from_passing(local, edited):
+    def break_all(document):
+        document["verdict"] = "incomplete"
+        for result in document["results"]:
+            result.update(status="error", reason="it crashed", optional=True)
+
+    local.run("report", LAT).expect()
+    local.run("report", LAT, edited(COMPARE, break_all)).expect(3)
