@@ -20,6 +20,7 @@ payload_pattern pingpong_pattern;
 /* The control connection, with what has been read from it and not yet taken. */
 struct wire {
 	int fd;
+	uint64_t greeted_ns; /* at the server */
 	size_t have;
 	uint8_t bytes[NAME_BYTES_MAX + 64];
 };

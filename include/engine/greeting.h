@@ -17,7 +17,7 @@ struct greeting {
 	uint8_t heard[SCRATCH_BYTES];
 	size_t heard_length;
 	unsigned times_said;
-	uint64_t said_at_ns;
+	uint64_t first_tried_ns, due_ns;
 	struct slot *unfinished;
 };
 

@@ -29,6 +29,7 @@ struct relay {
 	struct text host; /* as the client names itself */
 	bool same_host;
 	uint64_t timeout_ns, started_ns, heard_at_ns, beat_at_ns, progress;
+	uint64_t reaching_since_ns; /* while the worker tries an address that is not yet proved */
 	uint64_t results;
 	struct text provider; /* of the last result */
 	bool is_done;

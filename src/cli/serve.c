@@ -1,3 +1,7 @@
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
 #include "session/net.h"
 #include "session/server.h"
@@ -27,6 +31,12 @@ int run_serve(const struct invocation *invocation)
 		return error_report(&err);
 	if (options.policy.once && options.policy.max_clients > 1) {
 		complain("give only one of --once and --max-clients");
+		return STATUS_USAGE;
+	}
+	if (spec_validate(&options.spec, &err))
+		return error_report(&err);
+	if (options.spec.mapped_path && access(options.spec.mapped_path, R_OK | W_OK)) {
+		complain("--mmap: cannot open %s: %s", options.spec.mapped_path, strerror(errno));
 		return STATUS_USAGE;
 	}
 	options.policy.mapped_path = options.spec.mapped_path;

@@ -261,12 +261,13 @@ static int ping_once(struct run *run, struct flow *flow)
 
 int datagram_ping(struct run *run)
 {
+	uint64_t gap = clock_ticks_in(&run->clock, run->spec->gap_ns);
 	struct flow *flow = run->flows;
 
 	if (hail(run, flow))
 		return -1;
 	while (flow->sent < flow->goal && !run_stopped(run) &&
-	       (!flow->sent || run_now(run) < flow->deadline))
+	       (!flow->sent || run_now(run) + gap < flow->deadline))
 		if (ping_once(run, flow))
 			return -1;
 	/* Answers that are only late come in before this one does. */
@@ -329,7 +330,7 @@ int datagram_stream(struct run *run, bool until_stopped)
 
 			if (reaped < 0)
 				return -1;
-			if (reaped)
+			if (reaped && run->spec->test == TEST_BW) /* a ping counts once answered */
 				TALLY_STORE(flow->tally->heard, flow->arrived);
 			moved |= pushed || reaped;
 			finished &= !sending;

@@ -43,15 +43,15 @@ void engine_prepare(struct run *run)
 	run->is_plain = is_plain(run);
 	run->length = lane->shape.send_prefix + run->pass.size;
 	run->arrival_length = lane->shape.prefix + run->pass.size;
-	run->injects = lane_can_inject(lane, run->op, run->length) && spec->batch <= 1;
+	run->injects = lane_can_inject(lane, run->op, run->length) && spec->batch <= 1 &&
+		       !lane->is_selective;
 	run->pattern = run->foreign_pattern ? run->foreign_pattern : payload_numbered;
 	run->note_bytes = run->foreign_pattern ? SIZE_MAX / 2 : run->pass.size == 1 ? 2 : 1;
 	if (rate > 0)
 		run->ticks_per_message = (double)clock_ticks_in(&run->clock, NS_PER_S) / rate;
 	run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
-	run->checks_writes = spec->test == TEST_BW && run->op == OP_WRITE && run->pass.verify;
-	if (run->checks_writes)
-		run->pass.window = run->pass.credit; /* the target checks one batch at a time */
+	run->checks_writes = pass_checks_writes(spec, &run->pass);
+	run->pass.window = pass_in_flight(spec, &run->pass);
 	run->fence_every =
 		quirks_writes_are_ordered(lane->info, run->pass.size) ? run->pass.credit : 1;
 

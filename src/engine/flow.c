@@ -26,7 +26,7 @@ static size_t rotate(const struct run *run, const struct lane *lane, size_t *off
 	size_t current = *offset;
 
 	*offset += round_up(MAX(run->length, 1), CACHE_LINE);
-	if (*offset + lane->shape.cell_bytes > lane->shape.area_bytes)
+	if (*offset + run->length + lane->shape.cell_bytes > lane->shape.area_bytes)
 		*offset = 0;
 	return current;
 }

@@ -29,9 +29,11 @@ static int say_if_due(struct greeting *greeting, struct error *err)
 {
 	uint64_t now = clock_now_ns();
 
-	if (greeting->times_said && (!greeting->repeat || greeting->times_said >= REPEATS_MAX ||
-				     now < greeting->said_at_ns + REPEAT_NS))
+	if (now < greeting->due_ns || greeting->times_said >= (greeting->repeat ? REPEATS_MAX : 1))
 		return 0;
+	if (!greeting->first_tried_ns)
+		greeting->first_tried_ns = now;
+
 	ssize_t rc = greeting->is_last ? say_last(greeting)
 				       : lane_send_note(greeting->lane, greeting->said,
 							greeting->said_length);
@@ -40,10 +42,9 @@ static int say_if_due(struct greeting *greeting, struct error *err)
 		lane_describe_post(greeting->lane, rc, err);
 		return -1;
 	}
-	if (!rc) {
-		greeting->times_said++;
-		greeting->said_at_ns = now;
-	}
+	/* Each try may start a connection, so a path that refuses them is tried ever less often. */
+	greeting->due_ns = now + (rc ? (now - greeting->first_tried_ns) / 8 : REPEAT_NS);
+	greeting->times_said += !rc;
 	return 0;
 }
 

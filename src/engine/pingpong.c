@@ -113,10 +113,11 @@ ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant 
 	if (rc != DONE || flow_replenish(run, flow, v))
 		return rc == STOPPED ? 0 : -1;
 	uint64_t end = run_now(run), start = end, done = 0;
+	uint64_t gap = v.plain ? 0 : clock_ticks_in(&run->clock, run->spec->gap_ns);
 	bool unrecorded = false;
 
 	flow_begin(run, flow, end);
-	while (done < flow->goal && end < flow->deadline && !run_stopped(run)) {
+	while (done < flow->goal && end + (done ? gap : 0) < flow->deadline && !run_stopped(run)) {
 		uint64_t next_start = v.plain ? end : take_turn(run, flow, end);
 
 		rc = post(run, flow, entries, v);

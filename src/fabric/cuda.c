@@ -22,6 +22,8 @@ struct calls {
 	int (*allocate)(char **address, size_t bytes);
 	int (*free)(char *address);
 	int (*read)(void *to, const char *from, size_t bytes);
+	int (*fill)(char *address, unsigned char value, size_t bytes);
+	int (*synchronize)(void);
 	int (*set_attribute)(const void *value, int attribute, char *address);
 };
 
@@ -36,6 +38,8 @@ static const char *const symbols[] = {
 	"cuMemAlloc_v2",
 	"cuMemFree_v2",
 	"cuMemcpyDtoH_v2",
+	"cuMemsetD8_v2",
+	"cuCtxSynchronize",
 	"cuPointerSetAttribute",
 };
 
@@ -128,6 +132,8 @@ int cuda_allocate(const struct cuda *cuda, size_t bytes, char **base, struct err
 	int rc = cuda->calls.allocate(base, bytes);
 
 	rc = rc ? rc : cuda->calls.set_attribute(&on, ATTRIBUTE_SYNC_MEMOPS, *base);
+	rc = rc ? rc : cuda->calls.fill(*base, 0, bytes); /* a peer may read it */
+	rc = rc ? rc : cuda->calls.synchronize();
 	return rc ? fail(cuda, text_format("allocate %s", memory_text(bytes).s).s, rc, err) : 0;
 }
 

@@ -28,7 +28,8 @@ int domain_register(struct domain *domain, enum region_kind kind, void *base, si
 	bool is_target = attributes.access & (FI_REMOTE_READ | FI_REMOTE_WRITE);
 	const struct cuda *cuda = domain->memory[kind].cuda;
 
-	if (!is_target && !cuda && !domain_demands(domain, FI_MR_LOCAL))
+	if (!is_target && !cuda && !domain->spec->region_per_lane &&
+	    !domain_demands(domain, FI_MR_LOCAL))
 		return 0;
 	if (cuda) {
 		attributes.iface = FI_HMEM_CUDA;

@@ -42,8 +42,10 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 
 	size_t spread = (shape.receive_slots - 1) * shape.receive_stride + shape.cell_bytes;
 
-	shape.area_bytes = round_up(MAX(MAX(shape.cells * shape.cell_bytes, spread), footprint),
-				    PAGE_ALIGNMENT);
+	/* A receive at the end of the footprint still needs room for the largest size. */
+	if (footprint)
+		spread = MAX(spread, footprint + shape.cell_bytes);
+	shape.area_bytes = round_up(MAX(shape.cells * shape.cell_bytes, spread), PAGE_ALIGNMENT);
 	shape.control_bytes = (shape.transmit_slots + shape.receive_slots) * shape.scratch_bytes;
 	return shape;
 }

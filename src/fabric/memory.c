@@ -89,6 +89,15 @@ static int map_file(struct memory *memory, int fd, struct memory_source *source,
 		return error_set(err, "--mmap: %s holds %s, and the test needs %s; enlarge it",
 				 source->path, size_text((uint64_t)file.st_size).s,
 				 size_text(source->offset + bytes).s);
+	/* The lock lasts as long as the mapping. */
+	struct flock range = { .l_type = F_WRLCK,
+			       .l_start = (off_t)source->offset,
+			       .l_len = (off_t)bytes };
+
+	if (fcntl(fd, F_OFD_SETLK, &range) && errno == EAGAIN)
+		return error_set(err, "--mmap: another test is using %s; give each its own file",
+				 source->path);
+
 	void *mapping =
 		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)source->offset);
 

@@ -9,18 +9,27 @@
 #include "fabric/library.h"
 #include "fabric/quirks.h"
 
-/* What a provider takes for an endpoint's own queues: shm 16 MiB, rxm about 18. */
-#define CONNECTIONLESS_LANE_BYTES (20 * MIB)
+/* What a provider takes for an endpoint's own queues: shm 16 MiB, rxm about 18, tcp msg 0.6. */
+#define RDM_LANE_BYTES (20 * MIB)
+#define OTHER_LANE_BYTES MIB
+#define DOMAIN_BYTES (2 * MIB) /* its buffers are rounded up to a huge page */
 
 static int check_memory(const struct path *path, uint64_t max_memory, struct error *err)
 {
 	struct shape shape = lane_shape(path->spec, &path->layout, path->entries[0]);
 	bool is_rdm = path->entries[0]->ep_attr->type == FI_EP_RDM;
-	double needed = (double)path->lane_count *
-			(2 * (double)shape.area_bytes + (double)shape.control_bytes +
-			 (is_rdm ? (double)CONNECTIONLESS_LANE_BYTES : 0));
+	double each = 2 * (double)shape.area_bytes + (double)shape.control_bytes +
+		      (double)(is_rdm ? RDM_LANE_BYTES : OTHER_LANE_BYTES);
+	double needed =
+		(double)path->lane_count * each + (double)(path->domain_count * DOMAIN_BYTES);
+	uint64_t least_footprint = 4 * shape.cell_bytes * path->lane_count;
 	uint64_t allowed = max_memory ? max_memory : system_memory_bytes() / 2;
 
+	if (path->spec->footprint && path->spec->footprint < least_footprint)
+		return error_unsupported(err,
+					 "--footprint must be at least %s, to hold two messages "
+					 "each way on each lane",
+					 size_text(least_footprint).s);
 	if (needed <= (double)allowed)
 		return 0;
 	return error_unsupported(err,
@@ -202,6 +211,7 @@ json_t *path_describe(const struct path *path)
 		json_put_count(json, "page_bytes",
 			       path->domains[0].memory[REGION_PAYLOAD].page_bytes);
 	json_put_count(json, "inject_bytes", MAX(path->lanes[0].inject_below, 1) - 1);
+	json_put_count(json, "receive_depth", path->lanes[0].shape.receive_slots);
 	if (system_cpu_quota() > 0)
 		json_put_number(json, "cpu_quota", system_cpu_quota());
 	if (path->devices[0].port && geteuid() && system_locked_memory_limit() != UINT64_MAX)

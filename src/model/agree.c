@@ -42,10 +42,12 @@ static bool same_kind(const struct offer *a, const struct offer *b)
 static bool can_pair(const struct talks *talks, const struct offer *a, const struct offer *b)
 {
 	bool a_loops = address_is_loopback(&a->address), b_loops = address_is_loopback(&b->address);
+	bool is_chosen = *talks->spec->domain || *talks->spec->source;
 
 	if (!same_kind(a, b) || a->address_format != b->address_format || a_loops != b_loops)
 		return false;
-	if (a_loops && !talks->circumstances.same_host)
+	/* One kernel can hold many networks, each with a loopback of its own. */
+	if (a_loops && !(talks->circumstances.same_host && (b->is_near || is_chosen)))
 		return false;
 	/* Shared memory's layout changes between releases, though its protocol version does not. */
 	return !provider_is_local(a->provider) ||

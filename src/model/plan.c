@@ -141,7 +141,7 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 		pass.duration_ns = DEFAULT_DURATION_NS;
 	if (!spec->window)
 		pass.window = MIN(pass.window, default_window(spec, limits, size));
-	pass.credit = MAX(pass.window / 4, 1);
+	pass.credit = pass_checks_writes(spec, &pass) ? pass.window : MAX(pass.window / 4, 1);
 	if (limits->shared_queue && pass.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
 		pass.rest_ns = REST_NS;
 
@@ -150,6 +150,16 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 		pass.credit = (uint64_t)CLAMP(plan_lane_rate(spec, size) / 1000, 1.0,
 					      (double)pass.credit);
 	return pass;
+}
+
+bool pass_checks_writes(const struct spec *spec, const struct pass *pass)
+{
+	return spec->test == TEST_BW && spec->op == OP_WRITE && pass->verify;
+}
+
+uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass)
+{
+	return pass_checks_writes(spec, pass) ? pass->credit : pass->window;
 }
 
 bool plan_warmup(const struct spec *spec, const struct pass *measured, struct pass *warmup)

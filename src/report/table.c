@@ -175,7 +175,9 @@ static void print_parts(const struct table *table, const json_t *result)
 		print_row(table, result, json_text_at(device, "domain"), device, "");
 	if (peak && worst) {
 		print_row(table, result, "best period", peak, period_text(peak).s);
-		print_row(table, result, "worst period", worst, period_text(worst).s);
+		print_row(table, result, "worst period", worst,
+			  json_at(result, "repeats") ? "rate: median of the runs"
+						     : period_text(worst).s);
 	}
 }
 

@@ -25,8 +25,10 @@ static json_t *describe_settings(const struct trial *trial, const struct pass *p
 	struct pass warmup;
 
 	json_put_count(json, "threads", spec_threads(spec));
-	json_put_count(json, "window", pass->window);
-	json_put_count(json, "receive_depth", trial->layout.receive_depth);
+	json_put_count(json, "window", pass_in_flight(spec, pass));
+	json_object_set(
+		json, "receive_depth", /* a shared context may hold fewer than were planned */
+		json_at(session_reply(trial->session, CLIENT, "open"), "setup.receive_depth"));
 	if (plan_warmup(spec, pass, &warmup) && warmup.count)
 		json_put_count(json, "warmup_iterations", warmup.count);
 	else

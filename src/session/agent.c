@@ -166,6 +166,9 @@ static json_t *sample(const struct agent *agent, const json_t *request)
 		}
 		json_append_at(reply, "readings", reading_to_json(&total));
 	}
+	if (agent->is_running)
+		json_put_count(reply, "now_ns",
+			       clock_ns_in(&agent->clock, clock_ticks(&agent->clock)));
 	if (json_flag_at(request, "meter"))
 		meter_report(&agent->meter, reply);
 	return reply;

@@ -8,6 +8,9 @@
 #define RATE_TOLERANCE 0.01
 #define STARVED_PERCENT 75.0
 #define STARVED_AFTER_S 0.2
+#define OUTAGE_S 0.25
+#define OUTAGE_S_PER_LOSS 0.02
+#define LEAST_OVERLAP 0.8
 
 static bool shares_a_cpu(const json_t *a, const json_t *b, json_int_t *cpu)
 {
@@ -107,6 +110,39 @@ static void check_pace(const struct trial *trial, json_t *result)
 			    decimal_text(started / seconds).s, decimal_text(asked).s);
 }
 
+/* Pings slow down while none is answered, so an outage costs few of them. */
+static void check_outage(json_t *result)
+{
+	double lost = json_number_at(result, "lost"), seconds = json_number_at(result, "seconds");
+	double answered = json_number_at(result, "iterations") - lost;
+	double waited = seconds - 2 * answered * json_number_at(result, "latency_us.mean") / 1e6;
+
+	if (lost > 0 && waited > OUTAGE_S_PER_LOSS * lost + OUTAGE_S)
+		result_warn(
+			result,
+			"no ping was answered for about %.1f s of the %.1f, which the share that "
+			"was lost understates; check the link",
+			waited, seconds);
+}
+
+/* Rates that are added up should have been reached at the same time. */
+static void check_overlap(json_t *result)
+{
+	double longest = json_number_at(result, "seconds"), shortest = longest;
+	const json_t *device;
+	size_t i;
+
+	json_array_foreach(json_at(result, "devices"), i, device)
+		shortest = MIN(shortest, json_number_at(device, "seconds"));
+	if (json_at(result, "forward"))
+		shortest = MIN(shortest, MIN(json_number_at(result, "forward.seconds"),
+					     json_number_at(result, "reverse.seconds")));
+	if (shortest < LEAST_OVERLAP * longest)
+		result_warn(result,
+			    "one direction or device finished well before another, so their "
+			    "sum may overstate what they carry together; use a duration");
+}
+
 bool provider_has_adapter(const char *provider)
 {
 	static const char *const without[] = { "shm", "sm2", "tcp", "udp", "net", "sockets", NULL };
@@ -145,5 +181,9 @@ void caveats_add(const struct trial *trial, json_t *result)
 		check_link_errors(ends[i], result);
 	}
 	check_pace(trial, result);
+	if (trial->spec->test == TEST_LAT && !spec_is_paced(trial->spec) && !trial->spec->gap_ns)
+		check_outage(result);
+	if (trial->spec->iterations && !result_exit_status(result))
+		check_overlap(result);
 	check_path(trial, result);
 }

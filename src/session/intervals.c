@@ -39,7 +39,12 @@ json_t *intervals_close(struct intervals *intervals, const struct trial *trial, 
 	intervals->closed_at_ns = now;
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		struct reading reading = trial_reading(trial, end, ALL_RAILS);
+		uint64_t sampled_ns =
+			json_count_at(session_reply(trial->session, end, "sample"), "now_ns");
 
+		/* A period ends with its last confirmation, unless it ended in a stall. */
+		if (sampled_ns > reading.last_ns + spec->interval_ns / 20)
+			reading.last_ns = sampled_ns;
 		since[end] = reading_since(&reading, &intervals->readings[end]);
 		intervals->readings[end] = reading;
 	}

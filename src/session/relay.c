@@ -104,6 +104,8 @@ static int take_request(struct relay *relay, json_t *request, struct error *err)
 		relay->results++;
 		relay->provider = text_format("%.40s", json_text_at(request, "result.provider"));
 	} else if (!message_is(request, "bye") && !message_is(request, "interval")) {
+		if (message_is(request, "connect") || message_is(request, "prove"))
+			relay->reaching_since_ns = clock_now_ns();
 		say(relay, agent_ask(relay->agent, json_incref(request)));
 	}
 	return message_is(request, "bye") ? take_bye(relay, request, err) : 0;
@@ -137,14 +139,21 @@ static int keep_time(struct relay *relay, struct error *err)
 		return 0;
 	json_t *beat = agent_beat(relay->agent);
 
-	if (json_count_at(beat, "progress") != relay->progress)
+	if (json_count_at(beat, "progress") != relay->progress) {
 		relay->heard_at_ns = now;
+		relay->reaching_since_ns = relay->reaching_since_ns ? now : 0;
+	}
 	relay->progress = json_count_at(beat, "progress");
 	relay->beat_at_ns = now + beat_period_ns(relay->timeout_ns);
 	say(relay, beat);
 	if (limit && now - relay->started_ns > limit)
 		return error_set(err, "the server's --max-duration of %s has passed",
 				 time_text(limit).s);
+	/* Later than a client with the same timeout, which can say more. */
+	if (relay->reaching_since_ns &&
+	    now - relay->reaching_since_ns > 2 * relay->service->timeout_ns)
+		return error_set(err, "the data path did not come up within twice the server's "
+				      "--timeout; check firewalls and routes on that network");
 	if (now - relay->heard_at_ns > relay->timeout_ns)
 		return error_set(err,
 				 "the client has not answered for %s: it is frozen, or the network "
@@ -164,8 +173,10 @@ static int turn(struct relay *relay, struct error *err)
 	poll(waits, COUNT_OF(waits), poll_timeout(relay->beat_at_ns));
 	if (waits[0].revents && signals_check(relay->signals, err))
 		return -1;
-	if (waits[1].revents)
+	if (waits[1].revents || !relay->agent->pid) {
+		relay->reaching_since_ns = 0;
 		say(relay, agent_hear(relay->agent));
+	}
 	if (waits[2].revents && read_client(relay, err))
 		return -1;
 	return relay->is_done ? 0 : keep_time(relay, err);

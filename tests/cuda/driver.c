@@ -94,6 +94,17 @@ int cuMemcpyDtoH_v2(void *to, const char *from, size_t bytes)
 	return SUCCESS;
 }
 
+int cuMemsetD8_v2(char *address, unsigned char value, size_t bytes)
+{
+	memset(stand_in_reach(address), value, bytes);
+	return SUCCESS;
+}
+
+int cuCtxSynchronize(void)
+{
+	return current ? SUCCESS : INVALID_CONTEXT;
+}
+
 int cuPointerSetAttribute(const void *value, int attribute, char *address)
 {
 	(void)value, (void)attribute;

@@ -184,11 +184,18 @@ class Host:
         """Limit what leaves through a device. The queue is long enough to drop nothing."""
         self.sh(f"tc qdisc replace dev {device} root tbf rate {rate} burst {burst} limit 16mb")
 
-    def drop(self, match):
-        """Discard the arriving packets that an nftables expression matches."""
+    def filter(self, *rules):
+        """Apply nftables rules to arriving packets, all from the same moment."""
+        added = ";".join(f"add rule inet test input {rule}" for rule in rules)
         self.sh("nft add table inet test;"
                 "nft 'add chain inet test input { type filter hook input priority 0; }';"
-                f"nft 'add rule inet test input {match} drop'")
+                f"nft '{added}'")
+
+    def drop(self, match):
+        self.filter(f"{match} drop")
+
+    def packets_counted(self):
+        return int(self.sh("nft list ruleset").partition("packets")[2].split()[0])
 
     def drop_nothing(self):
         self.sh("nft flush ruleset")

@@ -139,6 +139,13 @@ def test_a_data_path_that_dies_midway_is_told_from_a_dead_peer(scene, path):
     it.check_nothing_is_left()
 
 
+def test_pings_that_arrive_but_are_never_answered_are_no_progress(scene):
+    it = scene("lat -p udp", timeout=1)
+    it.here.drop("meta l4proto udp")
+    assert "no progress" in it.client.expect(3).err
+    assert any("no ping was answered" in warning for warning in it.result()["warnings"])
+
+
 def test_other_traffic_on_the_device_does_not_put_off_the_deadline(scene):
     it = scene("lat -p udp", timeout=1)
     it.there.serve("-P 7000")

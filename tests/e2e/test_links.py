@@ -1,8 +1,12 @@
 """Figures against links whose rate is known, because a token bucket sets it."""
 
+import os
+import signal
+import time
+
 import pytest
 
-from harness import wait_until
+from harness import load_document, wait_until
 
 pytestmark = pytest.mark.once
 
@@ -117,3 +121,22 @@ def test_the_default_window_shrinks_to_suit_a_slow_link(pair):
     client.shape("eth0", "10mbit", burst="4kb")
     server.serve()
     assert client.measure("bw -S 64k -D 0.1 10.0.1.2").result["settings"]["window"] <= 8
+
+
+def test_a_period_that_ends_in_a_stall_has_the_rate_of_its_whole_length(pair, tmp_path):
+    client, server = pair
+    client.shape("eth0", "100mbit", burst="128kb")
+    standing = server.serve()
+    process = client.start("bw -S 64k --window 4 -D 4 --interval 1 --min-sustained 50Mbit/s "
+                           f"-o {tmp_path}/r.json 10.0.1.2").wait_for(" s ")
+    for number, pause in (signal.SIGSTOP, 1.1), (signal.SIGCONT, 0):
+        os.kill(standing.workers()[0], number)
+        time.sleep(pause)
+    process.expect(1)
+    for row in load_document((tmp_path / "r.json").read_text())["results"][0]["intervals"]:
+        moved = row["bytes_per_s"] * (row["to_seconds"] - row["from_seconds"])
+        assert moved == pytest.approx(row.get("iterations", 0) << 16, rel=0.1)
+
+
+def test_a_sum_of_rates_that_did_not_overlap_has_a_warning(shaped):
+    assert "sum may overstate" in shaped.measure("bw -b -S 64k -I 40 10.0.1.2").err

@@ -45,9 +45,17 @@ def test_data_lands_in_the_server_s_mapped_file_only_when_asked(local, tmp_path)
     assert theirs.read_bytes().find(ours.read_bytes()[:4096]) >= 65536
 
 
+def test_two_tests_never_share_a_file(local, tmp_path):
+    path = tmp_path / "buffers"
+    path.write_bytes(bytes(1 << 20))
+    local.start(f"bw -S 8 --mmap {path} --forever --interval 50ms").wait_for(" s ")
+    assert "another test is using" in local.measure(f"bw -S 8 --mmap {path}", status=3).err
+
+
 def test_a_file_that_is_missing_or_too_small_is_left_as_it_is(local, tmp_path):
     path = tmp_path / "buffers"
     assert "No such file" in local.measure(f"bw --mmap {path}", status=3).err
+    assert "No such file" in local.run(f"serve --mmap {path}").expect(2).err
     path.write_text("precious")
     assert "enlarge it" in local.measure(f"bw --mmap {path}", status=3).err
     assert path.read_text() == "precious"

@@ -128,7 +128,7 @@ def test_a_corrupted_payload_fails(local, strict):
 def test_a_stock_peer_without_c_is_caught_by_its_payload(local, need):
     need("fi_pingpong")
     serve(local, STOCK, "-p tcp -e msg")
-    assert "data corrupted" in local.run("fi_pingpong -p tcp -e msg -c 127.0.0.1").expect(4).err
+    assert "both ends have -c" in local.run("fi_pingpong -p tcp -e msg -c 127.0.0.1").expect(4).err
 
 
 @pytest.mark.parametrize("theirs, ours", [
@@ -141,6 +141,13 @@ def test_ends_with_different_options_say_what_to_check(local, theirs, ours):
     client = local.run(f"fi_pingpong {ours} --timeout 1 127.0.0.1")
     assert "same" in client.expect(3).err
     assert "same" in server.wait().err or server.status == 0  # it finished all of its own sizes
+
+
+def test_a_stock_client_of_another_type_is_noted_within_the_timeout(local, need):
+    need("fi_pingpong")
+    server = serve(local, OURS, "-p tcp -e rdm --timeout 1")
+    local.spawn(*STOCK, *"-p tcp -e msg 127.0.0.1".split())
+    server.wait_for("same -p, -e and -d")
 
 
 def test_a_lost_datagram_ends_both_ends(pair):

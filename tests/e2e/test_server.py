@@ -71,8 +71,10 @@ def test_a_full_queue_is_a_quick_refusal_that_names_the_limit(local):
 
 
 def test_limits_on_memory_and_duration_are_named(local):
-    local.serve("--max-memory 1M --max-duration 2s")
-    assert "--max-memory is 1 MiB" in local.measure("bw -S 4M 127.0.0.1", status=3).err
+    local.serve("--max-memory 8M --max-duration 2s")
+    assert "--max-memory is 8 MiB" in local.measure("bw -S 4M 127.0.0.1", status=3).err
+    assert "--max-memory" in local.measure("bw -p tcp -e msg -S 8 --lanes 50 127.0.0.1",
+                                           status=3).err
     assert "--max-duration of 2 s" in local.measure("lat -p udp -D 1h 127.0.0.1", status=3).err
     assert "--max-duration of 2 s has passed" in local.run(LONG).expect(3).err
 
@@ -118,10 +120,19 @@ def test_no_bulk_traffic_goes_to_an_address_that_has_not_answered_the_nonce(loca
                 assert len(bystander.recv(2048)) == 24  # the nonce again, at most
 
 
+def test_an_address_that_refuses_is_tried_seldom_and_not_for_ever(pair):
+    client, server = pair
+    client.filter("tcp flags == syn counter reject with tcp reset")
+    server.drop("tcp flags == syn tcp dport != 14759")
+    server.serve("--timeout 1")
+    assert "data path" in client.measure("lat -p tcp --timeout 1h 10.0.1.2", status=3).err
+    assert client.packets_counted() < 100
+
+
 def test_a_client_cannot_name_a_file_or_raise_a_limit(local, tmp_path):
     secret = tmp_path / "secret"
     secret.write_bytes(bytes(1 << 20))
-    local.serve("--max-memory 1M")
+    local.serve("--max-memory 8M")
     peer, opened = open_lane(local, {"test": "bw", "wants-mapped": "yes"},
                              mapped_path=bytes(secret).hex())
     assert opened["setup"]["memory"] == "host" and not any(secret.read_bytes())
@@ -130,7 +141,7 @@ def test_a_client_cannot_name_a_file_or_raise_a_limit(local, tmp_path):
     assert "at most 1024" in peer.ask("offers", spec={"test": "bw", "lanes": "9999"})["reason"]
     peer.close()
     _, opened = open_lane(local, {"test": "bw", "lanes": "100"}, max_memory=1 << 40)
-    assert "--max-memory is 1 MiB" in opened["reason"]
+    assert "--max-memory is 8 MiB" in opened["reason"]
 
 
 def test_the_token_must_match_at_both_ends(local, token, tmp_path):

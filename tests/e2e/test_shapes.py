@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import cpu_seconds, load_document, read_proc, resident_kib
+from harness import cpu_seconds, load_document, read_proc, resident_kib, wait_until
 
 RUNNING = "--forever --interval 50ms"
 
@@ -56,12 +56,9 @@ def test_the_window_bounds_what_is_in_flight(pair):
     client, server = pair
     server.serve()
     process = running(client, "bw -p udp -S 1000 --window 5 10.0.1.2")
-    server.sh("nft add table inet test;"
-              "nft 'add chain inet test input { type filter hook input priority 0; }';"
-              "nft 'add rule inet test input udp length < 100 drop;"
-              " add rule inet test input udp length 1008 counter drop'")
+    server.filter("udp length < 100 drop", "udp length 1008 counter drop")
     process.wait_for(" 0.000 ")
-    assert int(server.sh("nft list ruleset").partition("packets")[2].split()[0]) <= 5
+    assert server.packets_counted() <= 5
 
 
 def test_the_inject_limit_decides_which_sizes_are_injected(local):
@@ -174,7 +171,7 @@ def test_multicast_without_a_route_says_which_to_add(pair):
     ("bw -p tcp --multicast 239.1.2.3", "tcp has no dgram"), ("bw -p shm --on-demand", "verbs"),
     ("bw -p shm --inject-limit 1M", "injects at most"), ("bw -p udp --footprint 1M", "dgram"),
     ("bw -p tcp -e msg --op fadd", "it can with -e rdm"), ("bw -p shm -e msg", "it has rdm"),
-    ("bw -p shm --window 16384", "has room for")])
+    ("bw -p shm --window 16384", "has room for"), ("bw -S 1M --footprint 1M", "at least 4 MiB")])
 def test_what_the_provider_cannot_do_is_refused_by_name(local, arguments, words):
     result = local.measure(arguments, status=3).result
     assert result["status"] == "unsupported" and words in result["reason"]
@@ -190,3 +187,27 @@ def test_the_footprint_is_really_walked(local):
     touched = [int(read_proc(worker, "smaps_rollup").partition("Referenced:")[2].split()[0])
                for worker in process.workers()]
     assert max(touched) > 30 * 1024  # half of it is for each direction
+
+
+def test_a_small_size_walks_the_footprint_of_a_sweep_with_a_large_one(local, tmp_path):
+    path = tmp_path / "buffers"
+    path.write_bytes(bytes(8 << 20))
+    other = tmp_path / "other"
+    other.write_bytes(bytes(8 << 20))
+    local.serve(f"--mmap {other}")
+    process = local.start(f"bw -p tcp -e msg -S 4k,1M --footprint 4M --mmap {path} -D 10min "
+                          "--interval 50ms 127.0.0.1").wait_for(" s ")
+    with path.open("r+b") as file:
+        file.write(b"\1" * (2 << 20))
+    wait_until(lambda: other.read_bytes().count(1) >= 2 << 20, "all of it has been sent")
+    assert process.status is None
+
+
+def test_a_gap_does_not_outlast_the_duration(local):
+    for provider in "tcp", "udp":
+        assert local.measure(f"lat -p {provider} -S 8 --gap 1h -D 0.1").result["iterations"] == 1
+
+
+def test_the_window_that_is_recorded_is_the_one_in_use(local):
+    result = local.measure("bw -p tcp -S 8 -I 500 --op write -c --window 64").result
+    assert (result["settings"]["window"], result["corrupt"]) == (64, 0)

@@ -138,6 +138,8 @@ static int run_size(struct pingpong *run, size_t index, struct report *report, s
 			 SHUT_RDWR); /* before the data path breaks, which says less */
 		session_recover(&run->session);
 	}
+	if (rc && err->status == STATUS_CORRUPT && !index && strstr(err->text, "message 1, byte 0"))
+		TEXT_APPEND(err->text, "; check that both ends have -c");
 	if (session_reply(&run->session, CLIENT, "started"))
 		account_finish(&run->trial, &pass, result);
 	if (rc)

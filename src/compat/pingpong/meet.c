@@ -253,6 +253,7 @@ static int greet(struct pingpong *run, struct lobby *lobby, struct error *err)
 		lobby->is_open = true;
 	}
 	wire_put_name(&lobby->callers[lobby->count - 1], &lobby->own);
+	lobby->callers[lobby->count - 1].greeted_ns = clock_now_ns();
 	return 0;
 }
 
@@ -289,19 +290,41 @@ static int hear(struct pingpong *run, struct lobby *lobby, size_t index, struct 
 	return 0;
 }
 
+/* Gives the time at which the next caller's patience runs out. */
+static uint64_t dismiss_silent(struct pingpong *run, struct lobby *lobby)
+{
+	uint64_t timeout_ns = run->session.contact.timeout_ns;
+
+	while (lobby->count && clock_now_ns() >= lobby->callers->greeted_ns + timeout_ns) {
+		struct address from = net_peer_address(lobby->callers->fd);
+
+		complain("%s connected, but did not answer for %s; still waiting (if that was "
+			 "fi_pingpong, " SAME_OPTIONS ")",
+			 address_text(&from).s, time_text(timeout_ns).s);
+		close(leave(lobby, 0).fd);
+		if (!lobby->count) { /* a stock client may be stuck on the endpoint until it closes
+				      */
+			session_recover(&run->session);
+			lobby->is_open = false;
+		}
+	}
+	return lobby->count ? lobby->callers->greeted_ns + timeout_ns : UINT64_MAX;
+}
+
 static int await_client(struct pingpong *run, struct lobby *lobby, struct error *err)
 {
 	struct pollfd waits[CALLERS_MAX + 2];
 	int rc = 0;
 
 	while (!rc) {
+		uint64_t until_ns = dismiss_silent(run, lobby);
 		size_t count = lobby->count;
 
 		for (size_t i = 0; i < count; i++)
 			waits[i] = (struct pollfd){ lobby->callers[i].fd, POLLIN, 0 };
 		waits[count] = (struct pollfd){ lobby->listener, POLLIN, 0 };
 		waits[count + 1] = (struct pollfd){ run->session.signals, POLLIN, 0 };
-		poll(waits, count + 2, -1);
+		poll(waits, count + 2, poll_timeout(until_ns));
 		rc = signals_check(run->session.signals, err);
 		for (size_t i = count; !rc && i--;)
 			rc = waits[i].revents ? hear(run, lobby, i, err) : 0;
