@@ -25,13 +25,15 @@ void help_overview(void)
 
 static void show_examples(const struct command *command)
 {
-	for (const char *line = command->examples; *line; line = strchr(line, '\n') + 1) {
-		int arguments = (int)strcspn(line, "\t");
-		const char *remark = line + arguments + 1;
+	const char *line = command->examples;
+
+	while (*line) {
+		int arguments = (int)strcspn(line, "\t"), length = (int)strcspn(line, "\n");
 
 		printf("  %-46s %.*s\n",
 		       text_format("fabperf %s %.*s", command->name, arguments, line).s,
-		       (int)strcspn(remark, "\n"), remark);
+		       length - arguments - 1, line + arguments + 1);
+		line += length + 1;
 	}
 }
 

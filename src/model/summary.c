@@ -19,6 +19,8 @@ struct title result_path_title(const json_t *result)
 		    json_at(result, "provider") ? json_text_at(result, "provider") : "no provider");
 	if (json_at(result, "endpoint"))
 		TEXT_APPEND(title.s, " %s", json_text_at(result, "endpoint"));
+	if (json_at(result, "domain")) /* a cluster's rail */
+		TEXT_APPEND(title.s, " on %s", json_text_at(result, "domain"));
 	if (strcmp(op, "send") != 0)
 		TEXT_APPEND(title.s, ", %s", op);
 	if (*direction && strcmp(direction, "forward") != 0)

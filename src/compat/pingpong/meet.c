@@ -15,6 +15,9 @@
 
 #define SAME_OPTIONS "check that both ends have the same -p, -e and -d"
 
+/* For a client with the same timeout to say that it gives up, which ends the server too. */
+#define GIVE_UP_GRACE_NS NS_PER_S
+
 enum { CALLERS_MAX = 16, RECEIVES = 2 };
 
 static int ask_offers(struct pingpong *run, enum endpoint endpoint, struct error *err)
@@ -293,7 +296,7 @@ static int hear(struct pingpong *run, struct lobby *lobby, size_t index, struct 
 /* Gives the time at which the next caller's patience runs out. */
 static uint64_t dismiss_silent(struct pingpong *run, struct lobby *lobby)
 {
-	uint64_t timeout_ns = run->session.contact.timeout_ns;
+	uint64_t timeout_ns = run->session.contact.timeout_ns + GIVE_UP_GRACE_NS;
 
 	while (lobby->count && clock_now_ns() >= lobby->callers->greeted_ns + timeout_ns) {
 		struct address from = net_peer_address(lobby->callers->fd);
