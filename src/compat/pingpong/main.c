@@ -40,7 +40,11 @@ static void start(struct pingpong *run, const struct pass *pass)
 
 static int await(struct pingpong *run, const char *type, struct error *err)
 {
-	return session_await(&run->session, AT_CLIENT, type, UINT64_MAX, err) < 0 ? -1 : 0;
+	if (session_await(&run->session, AT_CLIENT, type, UINT64_MAX, err) > 0)
+		return 0;
+	if (err->status == STATUS_ERROR && !strstr(err->text, "same"))
+		TEXT_APPEND(err->text, "; also check that both ends have the same options");
+	return -1;
 }
 
 /* The peer's next message on the fabric follows our next word, so the loop must end first. */
