@@ -98,6 +98,7 @@ static json_t *describe_rail(const struct campaign *campaign, const struct rail 
 		for (enum way way = FORTH; way < section_ways(exercise->section); way++) {
 			json_t *column = column_new(exercise, way);
 
+			json_object_set(column, "options", exercise->test);
 			if (rail->logbook.probes[probe].median > 0)
 				json_put_number(column, "usual",
 						rail->logbook.probes[probe].median);

@@ -91,6 +91,21 @@ static enum standing review_suspect(const struct review *review)
 	return was_run ? worst : STANDING_UNTESTED;
 }
 
+/* What was not good, and was nobody's fault, is cleared only by running it. */
+static size_t count_pairs_left_out(const json_t *earlier, const uint32_t *ranks)
+{
+	const json_t *nodes = json_at(earlier, "nodes"), *json;
+	struct pair_row row;
+	size_t count = 0, i;
+
+	json_array_foreach(ranks ? json_at(earlier, "pairs") : NULL, i, json)
+		count += pair_row_read(&row, earlier, json) && !pair_status_is_good(row.status) &&
+			 (ranks[row.a] == NOBODY || ranks[row.b] == NOBODY) &&
+			 !json_at(json_array_get(nodes, row.a), "suspect") &&
+			 !json_at(json_array_get(nodes, row.b), "suspect");
+	return count;
+}
+
 void findings_add_repairs(const struct campaign *campaign)
 {
 	static const char *const states[] = { "fixed", "not retested", "still bad" };
@@ -117,5 +132,11 @@ void findings_add_repairs(const struct campaign *campaign)
 			"%zu of the earlier suspects could not be retested; give the job "
 			"their hosts, and at least two good ones",
 			left_out);
+	left_out = count_pairs_left_out(cluster->earlier, ranks);
+	if (left_out)
+		findings_add_trouble(campaign,
+				     "%zu pairs that the earlier run left untested or bad have a "
+				     "host that this job lacks",
+				     left_out);
 	free(ranks);
 }

@@ -211,6 +211,19 @@ void past_close(struct past *past)
 	free(past);
 }
 
+/* A pair that was good under other options or limits says nothing of these. */
+static bool has_same_options(const struct translation *old, const struct rail *rail)
+{
+	for (size_t i = 0; i < rail->exercise_count; i++) {
+		const json_t *column =
+			json_array_get(old->columns, (size_t)old->column_of[i * WAYS]);
+
+		if (!json_equal(json_at(column, "options"), rail->exercises[i].test))
+			return false;
+	}
+	return true;
+}
+
 /* Flags the ranks that were node or group suspects on this rail. A link's pair is bad anyway. */
 static void flag_suspects(const struct translation *old, bool *is_suspect)
 {
@@ -311,12 +324,12 @@ int history_plan_retest(struct campaign *campaign, struct rail *rail)
 			rail->logbook.probes[probe].median = json_number_at(
 				json_array_get(old.columns, (size_t)old.column_of[probe * WAYS]),
 				"usual");
+		old.is_whole &= has_same_options(&old, rail);
 		if (!old.is_whole)
-			campaign_warn(
-				campaign,
-				"the earlier run lacks some of these tests over %s, so none of "
-				"its pairs there is carried over",
-				rail_name(rail).s);
+			campaign_warn(campaign,
+				      "the earlier run had other tests or limits over %s, so none "
+				      "of its pairs there is carried over",
+				      rail_name(rail).s);
 		flag_suspects(&old, is_suspect);
 		rc = inherit(&old, is_suspect, campaign, rail);
 	}

@@ -203,6 +203,18 @@ def test_an_interrupted_run_keeps_what_it_measured_and_a_retest_runs_the_rest(fo
 
 
 @pytest.mark.once
+def test_a_retest_passes_nothing_that_was_not_measured(four, tmp_path):
+    old = tmp_path / "old.json"
+    four.start(f"-o {old}").expect(0)
+    stricter = four.measure(f"--retest {old}", status=1, limit="min-bandwidth = 1Gbit/s")
+    assert set(statuses(stricter).values()) == {"bad"}
+
+    old.write_text(json.dumps(stricter))
+    run = four.start(f"--retest {old}", hosts=FOUR[:3]).expect(3)
+    assert "3 pairs that the earlier run left untested or bad" in run.out
+
+
+@pytest.mark.once
 def test_a_run_that_is_killed_leaves_its_last_checkpoint(four, tmp_path):
     job = four.start(f"-D 2s --concurrency 1 -o {tmp_path}/run.json")
     wait_until((tmp_path / "run.json").exists, "a checkpoint is saved")
