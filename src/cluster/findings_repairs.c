@@ -106,10 +106,23 @@ static size_t count_pairs_left_out(const json_t *earlier, const uint32_t *ranks)
 	return count;
 }
 
+static bool missed_under_load(const json_t *earlier)
+{
+	const json_t *result, *check;
+	size_t i, j;
+
+	json_array_foreach(json_at(earlier, "results"), i, result)
+		json_array_foreach(json_at(result, "checks"), j, check)
+			if (!strcmp(json_text_at(check, "name"), "misses-under-load") &&
+			    json_number_at(check, "measured") > 0)
+				return true;
+	return false;
+}
+
 void findings_add_repairs(const struct campaign *campaign)
 {
 	static const char *const states[] = { "fixed", "not retested", "still bad" };
-	static const char *const kept[] = { "kind", "hosts", "hostlist", "domains" };
+	static const char *const kept[] = { "kind", "ranks", "hosts", "hostlist", "domains" };
 	const struct cluster *cluster = campaign->cluster;
 	uint32_t *ranks = history_ranks(cluster->earlier, &campaign->roster);
 	size_t left_out = 0, i;
@@ -138,5 +151,9 @@ void findings_add_repairs(const struct campaign *campaign)
 				     "%zu pairs that the earlier run left untested or bad have a "
 				     "host that this job lacks",
 				     left_out);
+	if (missed_under_load(cluster->earlier))
+		findings_add_trouble(campaign,
+				     "the earlier run missed its limits under load, which "
+				     "only --pairs bisection can test again");
 	free(ranks);
 }

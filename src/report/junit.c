@@ -68,7 +68,10 @@ static void write_result(FILE *file, const json_t *result)
 	open_case(file, json_text_at(result, "test"), case_name(result).s, seconds_of(result),
 		  outcome_of(result), json_text_at(result, "reason"));
 	markup(file, "      <system-out>");
-	if (json_at(result, headline.key))
+	if (json_at(result, headline.key) && json_at(result, "pairs"))
+		markup(file, "%s, the fleet's median: %s\n", headline.name,
+		       unit_text(headline.unit, json_number_at(result, headline.key)).s);
+	else if (json_at(result, headline.key))
 		markup(file, "%s from %s to %s: %s\n", headline.name,
 		       json_text_at(result, "client.host"), json_text_at(result, "server.host"),
 		       unit_text(headline.unit, json_number_at(result, headline.key)).s);
