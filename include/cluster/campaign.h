@@ -31,7 +31,8 @@ struct rail {
 	struct schedule schedule;
 	struct logbook logbook;
 	struct explanation explanation;
-	bool was_called; /* every node has said whether it has this rail */
+	bool was_called;      /* every node has said whether it has this rail */
+	bool has_other_tests; /* than the run that --retest names, so it clears nothing there */
 
 	/* For each rank. */
 	struct berth {

@@ -87,6 +87,7 @@ static enum standing review_suspect(const struct review *review)
 			continue;
 		was_run = true;
 		worst = MAX(worst, standing_on(review, rail));
+		worst = MAX(worst, rail->has_other_tests ? STANDING_UNTESTED : STANDING_OK);
 	}
 	return was_run ? worst : STANDING_UNTESTED;
 }
@@ -119,6 +120,16 @@ static bool missed_under_load(const json_t *earlier)
 	return false;
 }
 
+static bool has_moved_the_bar(const struct campaign *campaign)
+{
+	bool has_other_tests = false;
+
+	for (size_t i = 0; i < campaign->rail_count; i++)
+		has_other_tests |= campaign->rails[i].has_other_tests;
+	return has_other_tests &&
+	       !strcmp(json_text_at(campaign->cluster->earlier, "verdict"), "fail");
+}
+
 void findings_add_repairs(const struct campaign *campaign)
 {
 	static const char *const states[] = { "fixed", "not retested", "still bad" };
@@ -145,6 +156,10 @@ void findings_add_repairs(const struct campaign *campaign)
 			"%zu of the earlier suspects could not be retested; give the job "
 			"their hosts, and at least two good ones",
 			left_out);
+	if (has_moved_the_bar(campaign))
+		findings_add_trouble(campaign,
+				     "the earlier run failed under other tests or limits, "
+				     "which this one cannot clear; give it the same");
 	left_out = count_pairs_left_out(cluster->earlier, ranks);
 	if (left_out)
 		findings_add_trouble(campaign,

@@ -325,6 +325,7 @@ int history_plan_retest(struct campaign *campaign, struct rail *rail)
 				json_array_get(old.columns, (size_t)old.column_of[probe * WAYS]),
 				"usual");
 		old.is_whole &= has_same_options(&old, rail);
+		rail->has_other_tests = !old.is_whole;
 		if (!old.is_whole)
 			campaign_warn(campaign,
 				      "the earlier run had other tests or limits over %s, so none "

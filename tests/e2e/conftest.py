@@ -1,5 +1,6 @@
 import os
 import platform
+import re
 import shutil
 import subprocess
 
@@ -14,10 +15,13 @@ def pytest_sessionstart():
         pytest.exit("run these through scripts/pytest, which keeps them off the real network", 2)
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
         if "guest" in item.fixturenames:
             item.add_marker("verbs")
+        if re.search(r"\[.*(-e rdm|udp-rdm|tcp-rdm)", item.name):
+            item.add_marker("permuted")
     # The virtual machine takes CPU time even when idle, so it starts last.
     items.sort(key=lambda item: "guest" in item.fixturenames)
 
@@ -76,7 +80,10 @@ def strict():
 def guest(tmp_path_factory):
     if platform.machine() != "x86_64" or not shutil.which("qemu-system-x86_64"):
         unavailable("the soft-RoCE guest needs QEMU on x86-64")
-    guest = Guest(tmp_path_factory.mktemp("guest"))
+    try:
+        guest = Guest(tmp_path_factory.mktemp("guest"))
+    except AssertionError as failure:
+        unavailable(f"the soft-RoCE guest did not start (try tests/verbs-guest true): {failure}")
     yield guest
     guest.close()
 

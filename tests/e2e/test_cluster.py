@@ -212,6 +212,7 @@ def test_a_retest_passes_nothing_that_was_not_measured(four, tmp_path):
     old.write_text(json.dumps(stricter))
     run = four.start(f"--retest {old}", hosts=FOUR[:3]).expect(3)
     assert "3 pairs that the earlier run left untested or bad" in run.out
+    assert "failed under other tests or limits" in four.start(f"--retest {old}").expect(3).out
 
 
 @pytest.mark.once
