@@ -1,6 +1,7 @@
 #include "fabric/path.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -97,7 +98,8 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
 	      uint64_t max_memory, struct error *err)
 {
-	path->rails = MAX(spec_rails(path->spec), 1);
+	path->rails = spec_rails(path->spec);
+	assert(path->rails); /* an empty list names the default device */
 	path->threads = spec_threads(path->spec);
 	path->lane_count = spec_endpoints(path->spec);
 	path->domain_count = count_domains(path);

@@ -75,7 +75,7 @@ static int watch(struct sweep *sweep, const struct pass *pass, json_t *result, s
 			show_progress(sweep, pass, result, now - start_ns);
 			progress_at = now + PROGRESS_PERIOD_NS;
 		}
-		if (now < period_at)
+		if (!period_ns || now < period_at)
 			continue;
 		if (session_call(sweep->trial.session, AT_BOTH, message_new("sample"), err) ||
 		    close_interval(sweep, result, err))
