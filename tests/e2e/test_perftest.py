@@ -442,7 +442,7 @@ def test_flags_that_depend_on_an_rdma_device(guest, line, status, words):
 @pytest.mark.once
 @pytest.mark.parametrize("flags, status, words", [
     ("-d rxe0 -m 4096", 2, "is 1024"), ("-d rxe0 -x 9", 3, "no GID 9"), ("-i 2", 3, "no port 2"),
-    ("-d mlx5_0", 3, "no device 'mlx5_0'"), ("-c XRC", 3, "XRC")])
+    ("-d mlx5_0", 3, "no usable device 'mlx5_0'"), ("-c XRC", 3, "XRC")])
 def test_what_the_device_lacks_is_named_before_the_server_waits(guest, flags, status, words):
     done = guest.sh(f"fabperf ib_write_bw {flags} --timeout 60").expect(status)
     assert words in done.err and not done.out
