@@ -59,9 +59,9 @@ def test_data_that_flows_back_gets_the_other_direction_s_rate(shaped, arguments)
 def test_both_directions_are_reported_apart_and_summed(shaped, path):
     result = shaped.measure(f"bw -b {path} -S 64k -D 2 10.0.1.2").result
     forward, reverse = (result[way]["bytes_per_s"] for way in ("forward", "reverse"))
-    # Each direction also carries the other's acknowledgements.
-    assert forward == pytest.approx(100e6 / 8 * TCP_SHARE, rel=0.06)
-    assert reverse == pytest.approx(40e6 / 8 * TCP_SHARE, rel=0.06)
+    # Each direction also carries the other's acknowledgements: at most 66 bytes for each frame.
+    for found, own, other in (forward, 100, 40), (reverse, 40, 100):
+        assert 0.96 * (own - other * 66 / 1514) < found * 8 / 1e6 / TCP_SHARE < 1.02 * own
     assert result["bytes_per_s"] == pytest.approx(forward + reverse)
 
 
