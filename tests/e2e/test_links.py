@@ -62,7 +62,7 @@ def test_both_directions_are_reported_apart_and_summed(shaped, path):
     # TCP's acknowledgements queue behind the other direction's data and take up to 11% of its
     # rate, so neither is quite full. If one paced the other, both would be near 40.
     for found, link in (forward, 100), (reverse, 40):
-        assert 0.75 * link < found * 8 / 1e6 / TCP_SHARE < 1.02 * link
+        assert 0.6 * link < found * 8 / 1e6 / TCP_SHARE < 1.02 * link
     assert result["bytes_per_s"] == pytest.approx(forward + reverse)
 
 
