@@ -6,6 +6,8 @@
 /* A greeting starts with this, so that a datagram loop knows a repeated one from data. */
 #define GREETING_MAGIC UINT64_MAX
 
+enum { NONCE_GREETING_BYTES = 24 }; /* the magic, then random bytes */
+
 struct greeting {
 	/* The caller fills these in; the rest is zero. */
 	struct lane *lane;

@@ -28,9 +28,8 @@ void report_defer(struct report *report);
 /* These fit struct observer, with the report as the context. The first applies the baseline. */
 int report_result(void *context, json_t *result, struct error *err);
 int report_interval(void *context, const json_t *result, const json_t *row, struct error *err);
-void report_progress(void *report, const json_t *result, double done);
 
-/* The same, with words in front. */
+/* Show how far a result has come, on a terminal, with `lead` in front. */
 void report_progress_of(struct report *report, const char *lead, const json_t *result, double done);
 
 /* Rewrite the line of progress on a terminal. An empty one clears it. */

@@ -30,6 +30,9 @@ void agent_close(struct agent *agent);
 /* Takes over `request`. Gives the reply if there is one already, else NULL. */
 json_t *agent_ask(struct agent *agent, json_t *request);
 
+/* The request for a pass's last sample, which adds CPU use and the devices' counters. */
+json_t *request_last_sample(void);
+
 /* Say in an "open" request which file holds this end's buffers. A NULL path says none. */
 void request_set_mapping(json_t *request, const char *path, uint64_t offset);
 

@@ -77,11 +77,6 @@ void report_progress_of(struct report *report, const char *lead, const json_t *r
 	report_status(report, line.s);
 }
 
-void report_progress(void *report, const json_t *result, double done)
-{
-	report_progress_of(report, "", result, done);
-}
-
 static bool has_one_reader(void)
 {
 	struct stat out, errors;

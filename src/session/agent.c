@@ -247,6 +247,11 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	return reply;
 }
 
+json_t *request_last_sample(void)
+{
+	return json_pack("{ss sb}", "type", "sample", "meter", true);
+}
+
 void request_set_mapping(json_t *request, const char *path, uint64_t offset)
 {
 	json_object_del(request, "mapped_path");

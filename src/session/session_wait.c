@@ -228,7 +228,7 @@ void session_recover(struct session *session)
 
 	if (!session->agent)
 		return;
-	session_ask(session, AT_BOTH, json_pack("{ss sb}", "type", "sample", "meter", true));
+	session_ask(session, AT_BOTH, request_last_sample());
 	session_ask(session, AT_BOTH, message_new("reset"));
 	while (has_server(session) && !session_reply(session, SERVER, "reset") &&
 	       session_is_over(session) == is_leaving && clock_now_ns() < until_ns)

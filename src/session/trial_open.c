@@ -3,9 +3,8 @@
 
 #include <stdlib.h>
 
+#include "engine/greeting.h"
 #include "session/measure.h"
-
-enum { GREETING_BYTES = 24 };
 
 struct talks {
 	struct offer_list offers[ENDS];
@@ -172,7 +171,7 @@ static int prove_path(struct trial *trial, struct error *err)
 	    cross(session, "prove", "connect", "access", err) ||
 	    cross(session, "confirm", "prove", "heard", err))
 		return -1;
-	trial->largest_worked = GREETING_BYTES;
+	trial->largest_worked = NONCE_GREETING_BYTES;
 	return 0;
 }
 

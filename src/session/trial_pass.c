@@ -100,8 +100,7 @@ int trial_finish(struct trial *trial, const struct pass *pass, struct error *err
 	/* Sampled after the stop, so that a receiver's last check has had its say. */
 	session_ask(session, AT_BOTH, message_new("stop"));
 	if (session_await(session, AT_BOTH, "run", UINT64_MAX, err) < 0 ||
-	    session_call(session, AT_BOTH, json_pack("{ss sb}", "type", "sample", "meter", true),
-			 err))
+	    session_call(session, AT_BOTH, request_last_sample(), err))
 		return -1;
 	if (arrived(trial))
 		trial->largest_worked = MAX(trial->largest_worked, pass->size);

@@ -8,8 +8,6 @@
 
 #define GREETING_PAUSE_NS (100 * NS_PER_US)
 
-enum { NONCE_BYTES = 24 };
-
 json_t *endpoint_name_to_json(const struct endpoint_name *name)
 {
 	return json_pack("{sI so}", "format", (json_int_t)name->format, "bytes",
@@ -137,8 +135,8 @@ int worker_prove(struct worker *worker, json_t *request, json_t *reply, struct e
 	for (size_t i = 0; i < worker->path.lane_count; i++) {
 		struct greeting *greeting = &worker->greetings[i];
 
-		greeting->said_length = NONCE_BYTES;
-		system_random(greeting->said, NONCE_BYTES);
+		greeting->said_length = NONCE_GREETING_BYTES;
+		system_random(greeting->said, NONCE_GREETING_BYTES);
 		memcpy(greeting->said, &magic, sizeof(magic));
 		greeting->repeat = greeting->lane->info->ep_attr->type == FI_EP_DGRAM;
 	}
@@ -159,7 +157,8 @@ int worker_confirm(struct worker *worker, json_t *request, json_t *reply, struct
 		size_t length = sizeof(echo);
 
 		if (!json_read_hex(json_array_get(json_at(request, "heard"), i), echo, &length) ||
-		    length != NONCE_BYTES || memcmp(echo, worker->greetings[i].said, length) != 0)
+		    length != NONCE_GREETING_BYTES ||
+		    memcmp(echo, worker->greetings[i].said, length) != 0)
 			return error_set(err,
 					 "the peer did not echo the nonce that was sent over the "
 					 "fabric: either the data path changes data, or it leads "

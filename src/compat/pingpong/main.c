@@ -53,8 +53,7 @@ static int stop(struct pingpong *run, struct error *err)
 	session_ask(&run->session, AT_CLIENT, message_new("stop"));
 	if (await(run, "run", err))
 		return -1;
-	return session_call(&run->session, AT_CLIENT,
-			    json_pack("{ss sb}", "type", "sample", "meter", true), err);
+	return session_call(&run->session, AT_CLIENT, request_last_sample(), err);
 }
 
 static int play_client(struct pingpong *run, const struct pass *pass, uint64_t *acknowledged,
