@@ -99,13 +99,10 @@ def test_a_data_path_that_is_dead_is_told_from_the_control_path(guest):
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
 def test_a_low_locked_memory_limit_is_named_with_its_remedy(guest, endpoint):
-    run = guest.sh('cp "$FABPERF" /tmp/unprivileged; chmod a+rw /dev/infiniband/*\n'
-                   'mkdir -p /tmp/libs; [ -z "$LD_LIBRARY_PATH" ] || '
-                   'mount --bind "$LD_LIBRARY_PATH" /tmp/libs; ulimit -l 1024\n'
-                   "LD_LIBRARY_PATH=/tmp/libs setpriv --reuid 65534 --regid 65534 --clear-groups "
-                   f"/tmp/unprivileged bw -p verbs -e {endpoint} -S 4M --timeout 15")
-    assert "locked-memory limit" in run.expect(3).err
-    assert "1 MiB" in run.err and "ulimit -l" in run.err
+    # Another user might not be able to read libfabric, so root gives up what lifts the limit.
+    run = guest.sh("ulimit -l 1024; setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock "
+                   f'"$FABPERF" bw -p verbs -e {endpoint} -S 4M --timeout 15')
+    assert "the locked-memory limit is 1 MiB; raise it with ulimit -l" in run.expect(3).err
 
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])
