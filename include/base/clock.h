@@ -15,6 +15,8 @@ struct clock {
 void clock_init(struct clock *clock);
 const char *clock_name(const struct clock *clock);
 
+double clock_ns_per_tick(const struct clock *clock);
+uint64_t clock_ns_in(const struct clock *clock, uint64_t ticks);
 uint64_t clock_ticks_in(const struct clock *clock, uint64_t ns);
 void clock_sleep(uint64_t ns);
 
@@ -53,14 +55,4 @@ ALWAYS_INLINE uint64_t clock_cycles(void)
 ALWAYS_INLINE uint64_t clock_ticks(const struct clock *clock)
 {
 	return likely(clock->cycles) ? clock_cycles() : clock_now_ns();
-}
-
-/* Rounded to the nearest, so that a sum of many has no bias. */
-ALWAYS_INLINE uint64_t clock_ns_in(const struct clock *clock, uint64_t ticks)
-{
-	uint64_t product;
-
-	if (likely(!__builtin_mul_overflow(ticks, clock->ns_per_tick_q32, &product)))
-		return ((product >> 31) + 1) >> 1;
-	return (uint64_t)((__uint128_t)ticks * clock->ns_per_tick_q32 >> 32);
 }

@@ -23,7 +23,7 @@ struct histogram {
 
 ALWAYS_INLINE void histogram_record(struct histogram *histogram, uint64_t value)
 {
-	unsigned top_bit = 63 - (unsigned)__builtin_clzll(value | 1U << HISTOGRAM_PRECISION);
+	unsigned top_bit = 63 ^ (unsigned)__builtin_clzll(value | 1U << HISTOGRAM_PRECISION);
 	uint64_t shift = top_bit - HISTOGRAM_PRECISION;
 
 	histogram->buckets[(shift << HISTOGRAM_PRECISION) + (value >> shift)]++;

@@ -10,6 +10,7 @@
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define likely(condition) __builtin_expect(!!(condition), 1)

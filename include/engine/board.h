@@ -24,8 +24,8 @@ struct board {
 	_Alignas(CACHE_LINE) atomic_bool stop;
 	_Alignas(CACHE_LINE) _Atomic uint64_t setup_progress;
 	struct tally tallies[LANES_MAX];
-	struct histogram histograms[THREADS_MAX]; /* round trips, in nanoseconds */
-	uint64_t samples[SAMPLES_MAX];		  /* takes no memory unless the spec keeps them */
+	struct histogram histograms[THREADS_MAX]; /* round trips, in ticks */
+	uint64_t samples[SAMPLES_MAX]; /* in nanoseconds; untouched unless the spec keeps them */
 };
 
 struct board *board_open(void);

@@ -79,6 +79,15 @@ ALWAYS_INLINE uint64_t run_now(const struct run *run)
 	return clock_ticks(&run->clock);
 }
 
+/* Leave a queue that the peer writes to alone for a moment, if the pass asks for that. */
+ALWAYS_INLINE void run_rest(const struct run *run)
+{
+	if (!run->rest_ticks)
+		return;
+	for (uint64_t until = clock_cycles() + run->rest_ticks; clock_cycles() < until;)
+		;
+}
+
 /* Gives 1 if a post went, 0 if there is no room now, and -1 on an error. */
 ALWAYS_INLINE int flow_outcome(struct run *run, struct flow *flow, ssize_t rc)
 {
@@ -113,11 +122,18 @@ ALWAYS_INLINE bool flow_needs_fence(const struct run *run, const struct flow *fl
 	return flow->sent + 1 - flow->fenced >= run->fence_every || flow->sent + 1 == flow->goal;
 }
 
+ALWAYS_INLINE struct transfer flow_plain_transfer(const struct run *run, const struct lane *lane,
+						  const struct variant v)
+{
+	const struct area *area = v.op == OP_READ ? &lane->in : &lane->out;
+
+	return (struct transfer){ v.op, area->base, area->descriptor, .length = run->length };
+}
+
 ALWAYS_INLINE ssize_t flow_post_plain(struct run *run, struct flow *flow, const struct variant v)
 {
 	struct lane *lane = flow->lane;
-	const struct area *area = v.op == OP_READ ? &lane->in : &lane->out;
-	struct transfer transfer = { v.op, area->base, area->descriptor, .length = run->length };
+	struct transfer transfer = flow_plain_transfer(run, lane, v);
 
 	if (v.op == OP_WRITE && flow_needs_fence(run, flow))
 		return flow_post_fence(flow, transfer);

@@ -10,6 +10,7 @@
 enum {
 	NAME_BYTES_MAX = 1024,
 	KEY_BYTES_MAX = 256,
+	PAGE_ALIGNMENT = 4096,
 	SCRATCH_BYTES = 64, /* room for a note, a greeting or an atomic's operands */
 	LANE_TAG = 1234,    /* every tagged message's; fi_pingpong expects this one */
 };
@@ -42,6 +43,7 @@ struct shape {
 	size_t cells;	       /* in each of `out` and `in`. With 1, every slot shares it */
 	size_t receive_stride; /* between receive buffers */
 	size_t area_bytes, control_bytes;
+	size_t lead_bytes; /* in front of a domain's first area */
 };
 
 struct domain;

@@ -20,6 +20,15 @@ void library_prepare(const struct spec *spec, const struct address *near);
 /* Whether a process that was prepared for one spec (as on the wire) can run another. */
 bool library_can_keep_settings(const json_t *earlier, const json_t *spec);
 
+/*
+ * Whether an entry's endpoints can be told how long a message to send without asking the receiver
+ * first. Ends that differ in this refuse each other, so it is done only where both can.
+ */
+bool library_can_be_eager(const struct fi_info *info);
+
+/* That length, for the endpoints that are opened from now on. 0 is the provider's own again. */
+void library_set_eager(uint64_t bytes);
+
 /* Every FI_ variable in force. */
 json_t *library_environment(void);
 

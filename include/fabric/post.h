@@ -139,18 +139,22 @@ ALWAYS_INLINE int lane_replenish(struct lane *lane, bool tagged, struct error *e
 	return 0;
 }
 
-/* Read up to REAP_MAX completions. Gives how many, or -1 with the error described. */
-ALWAYS_INLINE ssize_t lane_reap(struct lane *lane, struct fi_cq_data_entry *entries,
-				struct error *err)
+/* From what fi_cq_read gave: how many completions, or -1 with the error described. */
+ALWAYS_INLINE ssize_t lane_reaped(struct lane *lane, ssize_t count, struct error *err)
 {
-	ssize_t count = fi_cq_read(lane->queue, entries, REAP_MAX);
-
 	if (likely(count >= 0))
 		return count;
 	if (likely(count == -FI_EAGAIN))
 		return 0;
 	lane_describe_reap(lane, count, err);
 	return -1;
+}
+
+/* Read up to REAP_MAX completions, and give the same. */
+ALWAYS_INLINE ssize_t lane_reap(struct lane *lane, struct fi_cq_data_entry *entries,
+				struct error *err)
+{
+	return lane_reaped(lane, fi_cq_read(lane->queue, entries, REAP_MAX), err);
 }
 
 /* Let the provider work, and leave every completion in the queue. */

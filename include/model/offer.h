@@ -19,6 +19,7 @@ struct offer {
 	uint32_t rails;		/* a bit for each item of --domain that it matches */
 	uint64_t max_size, receive_queue;
 	bool one_at_a_time; /* it cannot have two of the operation in flight */
+	bool can_be_eager;  /* it takes a layout's `eager_bytes` */
 };
 
 /* In libfabric's order of preference. */
@@ -38,6 +39,12 @@ struct text provider_core(const char *provider);
 
 /* Whether the provider works only between processes of one host. */
 bool provider_is_local(const char *provider);
+
+/* Whether it drives an adapter of its own, and not the kernel's sockets or shared memory. */
+bool provider_has_adapter(const char *provider);
+
+/* Whether the user chose the provider, with --provider or FI_PROVIDER. */
+bool provider_is_named(const struct spec *spec);
 
 struct circumstances {
 	bool own_peer;	     /* no HOST was given */

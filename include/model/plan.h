@@ -5,11 +5,17 @@
 
 #include "model/spec.h"
 
+enum {
+	SPARE_RECEIVES = 2,	   /* for the notes that open a pass and confirm its messages */
+	ONE_BYTE_WINDOW_MAX = 128, /* half of the numbers that one byte can tell apart */
+};
+
 /* The lower of the two ends' limits. */
 struct path_limits {
 	char name[96]; /* such as "udp dgram" */
 	bool datagrams, one_at_a_time;
 	bool shared_queue; /* sender and receiver work on the same memory */
+	bool can_be_eager;
 	uint64_t max_size, receive_queue;
 };
 
@@ -18,6 +24,7 @@ struct layout {
 	uint64_t max_size;
 	uint64_t window;
 	uint64_t receive_depth;
+	uint64_t eager_bytes; /* the most that is sent without a handshake, or 0 for the default */
 };
 
 /* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */

@@ -1,6 +1,7 @@
 /* Results. They are kept as the JSON that is written out, so saved and fresh ones are alike. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/histogram.h"
 #include "model/json.h"
 #include "model/plan.h"
@@ -34,9 +35,11 @@ void result_warn(json_t *result, const char *format, ...) PRINTF(2);
 void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
 			const struct reading *client, const struct reading *server);
 
-/* From round trips in nanoseconds, which are halved unless the operation fetches. */
-void result_put_latency(json_t *result, enum op op, const struct histogram *histogram);
-void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram);
+/* From round trips in ticks, which are halved unless the operation fetches. */
+void result_put_latency(json_t *result, enum op op, const struct histogram *histogram,
+			const struct clock *clock);
+void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram,
+		       const struct clock *clock);
 
 /* Whether it ran to its end, whatever its checks then made of the figures. */
 bool result_is_whole(const json_t *result);

@@ -25,9 +25,3 @@ void session_measure(struct session *session, const struct spec *spec,
 /* What the host can measure: the server's if there is one, else this one's. */
 json_t *session_survey(struct session *session, enum end end, const char *provider,
 		       struct error *err);
-
-/* Whether the user chose the provider, with --provider or FI_PROVIDER. */
-bool provider_is_named(const struct spec *spec);
-
-/* Whether it drives an adapter of its own, and not the kernel's sockets or shared memory. */
-bool provider_has_adapter(const char *provider);

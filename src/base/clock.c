@@ -57,6 +57,17 @@ const char *clock_name(const struct clock *clock)
 	return clock->cycles ? "cycle counter" : "clock_gettime";
 }
 
+double clock_ns_per_tick(const struct clock *clock)
+{
+	return (double)clock->ns_per_tick_q32 / 0x1p32;
+}
+
+/* Rounded to the nearest, so that a sum of many has no bias. */
+uint64_t clock_ns_in(const struct clock *clock, uint64_t ticks)
+{
+	return (uint64_t)(((__uint128_t)ticks * clock->ns_per_tick_q32 + (1U << 31)) >> 32);
+}
+
 uint64_t clock_ticks_in(const struct clock *clock, uint64_t ns)
 {
 	__uint128_t ticks = ((__uint128_t)ns << 32) / clock->ns_per_tick_q32;

@@ -127,7 +127,7 @@ static void take_answer(struct run *run, struct flow *flow, uint64_t index)
 static int take_data(struct run *run, struct flow *flow, const char *payload)
 {
 	uint64_t size = run->pass.size, newest = flow->datagram.newest;
-	uint64_t behind = size == 1 ? 128 : WINDOW_MAX; /* half of what one byte can tell apart */
+	uint64_t behind = size == 1 ? ONE_BYTE_WINDOW_MAX : WINDOW_MAX;
 	uint64_t known = run->spec->test == TEST_LAT && run->initiates ? flow->sent : newest;
 	uint64_t index =
 		payload_number(payload, size, run->pass.first + known - behind) - run->pass.first;

@@ -152,11 +152,9 @@ uint64_t flow_due_by(const struct run *run, const struct flow *flow, uint64_t no
 
 void run_record(struct run *run, uint64_t ticks)
 {
-	uint64_t ns = clock_ns_in(&run->clock, ticks);
-
 	if (run->samples && run->histogram->count < SAMPLES_MAX)
-		run->samples[run->histogram->count] = ns;
-	histogram_record(run->histogram, ns);
+		run->samples[run->histogram->count] = clock_ns_in(&run->clock, ticks);
+	histogram_record(run->histogram, ticks);
 }
 
 void run_idle(const struct run *run, uint64_t wake_at)

@@ -41,12 +41,22 @@ ALWAYS_INLINE int await(struct run *run, struct flow *flow, const uint64_t *coun
 			return FAILED;
 		if (!v.plain && run->spec->poll_memory && poll_memory(run, flow))
 			return FAILED;
-		if (!count && run_stopped(run))
+		if (count)
+			continue;
+		if (run_stopped(run))
 			return STOPPED;
-		if (!v.plain && !count)
+		run_rest(run);
+		if (!v.plain)
 			run_idle(run, UINT64_MAX);
 	}
 	return DONE;
+}
+
+ALWAYS_INLINE int await_answer(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
+			       const struct variant v)
+{
+	return await(run, flow, op_fetches(v.op) ? &flow->delivered : &flow->arrived, flow->sent,
+		     entries, v);
 }
 
 static void fill(struct run *run, struct flow *flow)
@@ -97,48 +107,123 @@ static uint64_t take_turn(struct run *run, struct flow *flow, uint64_t previous_
 	return op_fetches(run->op) ? due : due - (now - due);
 }
 
+ALWAYS_INLINE bool wants_more(const struct run *run, const struct flow *flow, uint64_t now)
+{
+	return likely(flow->sent < flow->goal && now < flow->deadline && !run_stopped(run));
+}
+
 ALWAYS_INLINE void record(struct run *run, struct flow *flow, uint64_t start, uint64_t end,
 			  uint64_t done)
 {
-	histogram_record(run->histogram, clock_ns_in(&run->clock, end - start));
+	histogram_record(run->histogram, end - start);
 	tally_advance(flow->tally, end, done);
+}
+
+/* Count what fi_cq_read gave, away from the loop that asked. */
+static COLD int take_others(struct run *run, struct flow *flow,
+			    const struct fi_cq_data_entry *entries, ssize_t count)
+{
+	count = lane_reaped(flow->lane, count, &run->err);
+	return flow_take_all(run, flow, entries, count, (struct variant){ .op = run->op }) < 0 ? -1
+											       : 0;
+}
+
+/*
+ * An injected message has no completion, so its answer comes alone. This keeps such round trips
+ * going, with few enough values for the registers, and leaves all else to ping_plain. A ping is
+ * under way when it is called, and the same or a later one, timed from `*started`, when it returns.
+ */
+ALWAYS_INLINE int rally(struct run *run, struct flow *flow, uint64_t *started,
+			const struct variant v)
+{
+	struct fi_cq_data_entry entries[REAP_MAX];
+	struct lane *lane = flow->lane;
+
+	for (;;) {
+		ssize_t count;
+
+		while (unlikely((count = fi_cq_read(lane->queue, entries, REAP_MAX)) != 1)) {
+			if (count != -FI_EAGAIN || run_stopped(run))
+				return take_others(run, flow, entries, count);
+			run_rest(run);
+		}
+		struct slot *slot = entries->op_context;
+		uint64_t end = clock_cycles();
+
+		if (unlikely(!slot->receives || entries->len != run->arrival_length ||
+			     !wants_more(run, flow, end) ||
+			     lane_inject(lane, flow_plain_transfer(run, lane, v))))
+			return take_others(run, flow, entries, 1);
+		flow->arrived++;
+		record(run, flow, *started, end, flow->sent++);
+		*started = end;
+		if (unlikely(lane_receive(lane, v.op == OP_TAGGED, slot))) {
+			slot_push(&lane->unposted, slot);
+			return 0;
+		}
+	}
+}
+
+static NOINLINE int rally_injected(struct run *run, struct flow *flow, uint64_t *started)
+{
+	return run->op == OP_SEND ? PLAIN(rally, OP_SEND, true, run, flow, started)
+				  : PLAIN(rally, OP_TAGGED, true, run, flow, started);
+}
+
+/* Each round trip starts where the one before ended, so it takes one reading of the clock. */
+ALWAYS_INLINE int ping_plain(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
+			     const struct variant v)
+{
+	uint64_t start = flow->start;
+	int rc = post(run, flow, entries, v);
+
+	while (rc == DONE) {
+		if (unlikely(flow_replenish(run, flow, v)))
+			return FAILED;
+		if (v.inject && op_is_message(v.op) && run->clock.cycles && !flow->lane->unposted &&
+		    rally_injected(run, flow, &start))
+			return FAILED;
+		rc = await_answer(run, flow, entries, v);
+		if (unlikely(rc != DONE))
+			break;
+		uint64_t end = run_now(run), done = flow->sent;
+
+		rc = wants_more(run, flow, end) ? post(run, flow, entries, v) : STOPPED;
+		record(run, flow, start, end, done);
+		start = end;
+	}
+	return rc;
+}
+
+ALWAYS_INLINE int ping_general(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
+			       const struct variant v)
+{
+	uint64_t end = flow->start, gap = clock_ticks_in(&run->clock, run->spec->gap_ns);
+
+	while (wants_more(run, flow, end + (flow->sent ? gap : 0))) {
+		uint64_t start = take_turn(run, flow, end);
+		int rc = post(run, flow, entries, v);
+
+		if (rc != DONE || (rc = await_answer(run, flow, entries, v)) != DONE)
+			return rc;
+		end = run_now(run);
+		run_record(run, end - start);
+		tally_advance(flow->tally, end, flow->sent);
+	}
+	return DONE;
 }
 
 ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant v)
 {
-	const uint64_t *answers = op_fetches(v.op) ? &flow->delivered : &flow->arrived;
 	struct fi_cq_data_entry entries[REAP_MAX];
-	int rc = await(run, flow, &flow->credits, !run->foreign_pattern, entries, v);
+	int rc = DONE;
 
+	if (!run->foreign_pattern)
+		rc = await(run, flow, &flow->credits, 1, entries, v);
 	if (rc != DONE || flow_replenish(run, flow, v))
 		return rc == STOPPED ? 0 : -1;
-	uint64_t end = run_now(run), start = end, done = 0;
-	uint64_t gap = v.plain ? 0 : clock_ticks_in(&run->clock, run->spec->gap_ns);
-	bool unrecorded = false;
-
-	flow_begin(run, flow, end);
-	while (done < flow->goal && end + (done ? gap : 0) < flow->deadline && !run_stopped(run)) {
-		uint64_t next_start = v.plain ? end : take_turn(run, flow, end);
-
-		rc = post(run, flow, entries, v);
-		if (v.plain && likely(unrecorded))
-			record(run, flow, start, end, done);
-		unrecorded = false;
-		if (likely(rc == DONE))
-			rc = await(run, flow, answers, done + 1, entries, v);
-		if (unlikely(rc != DONE))
-			break;
-		start = next_start;
-		end = run_now(run);
-		done++;
-		unrecorded = v.plain;
-		if (!v.plain) {
-			run_record(run, end - start);
-			tally_advance(flow->tally, end, done);
-		}
-	}
-	if (unrecorded)
-		record(run, flow, start, end, done);
+	flow_begin(run, flow, run_now(run));
+	rc = v.plain ? ping_plain(run, flow, entries, v) : ping_general(run, flow, entries, v);
 	return rc == FAILED ? -1 : 0;
 }
 

@@ -115,6 +115,7 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		.max_size = MIN(info->ep_attr->max_msg_size, MESSAGE_BYTES_MAX),
 		.receive_queue = info->rx_attr->size,
 		.one_at_a_time = quirks_one_at_a_time(info, spec->op),
+		.can_be_eager = library_can_be_eager(info),
 	};
 
 	TEXT_COPY(offer.provider, info->fabric_attr->prov_name);

@@ -6,12 +6,23 @@
 #include "fabric/library.h"
 #include "fabric/post.h"
 #include "fabric/quirks.h"
+#include "model/offer.h"
 
 enum {
 	SPARE_TRANSMIT_SLOTS = 4, /* for notes, and for sends that complete late */
 	USUAL_QUEUE_SIZE = 1024,
-	PAGE_ALIGNMENT = 4096,
 };
+
+/*
+ * Some CPUs copy several times slower to an address just past the source's place in its page. A
+ * page-aligned message meets that, since its copy starts a fresh page behind a short header.
+ * So where the CPU copies, sends start a quarter into a page, and receives three quarters.
+ */
+static void stagger(struct shape *shape)
+{
+	shape->lead_bytes = PAGE_ALIGNMENT / 4;
+	shape->area_bytes += PAGE_ALIGNMENT / 2;
+}
 
 struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 			const struct fi_info *info)
@@ -47,6 +58,9 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 		spread = MAX(spread, footprint + shape.cell_bytes);
 	shape.area_bytes = round_up(MAX(shape.cells * shape.cell_bytes, spread), PAGE_ALIGNMENT);
 	shape.control_bytes = (shape.transmit_slots + shape.receive_slots) * shape.scratch_bytes;
+	if (!provider_has_adapter(info->fabric_attr->prov_name) && !spec->wants_mapped &&
+	    spec->cuda == NOT_SET)
+		stagger(&shape);
 	return shape;
 }
 
@@ -77,7 +91,8 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	const struct shape *shape = &domain->shape;
 	size_t index = domain->lanes_opened++, slots = shape->transmit_slots + shape->receive_slots;
 	size_t inject_limit = MIN(spec->inject_limit, domain->info->tx_attr->inject_size);
-	char *payload = domain->memory[REGION_PAYLOAD].base + index * 2 * shape->area_bytes;
+	char *payload = domain->memory[REGION_PAYLOAD].base + shape->lead_bytes +
+			index * 2 * shape->area_bytes;
 	char *control = domain->memory[REGION_CONTROL].base + index * shape->control_bytes;
 
 	*lane = (struct lane){

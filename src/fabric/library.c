@@ -1,6 +1,7 @@
 #include "fabric/library.h"
 
 #include <dlfcn.h>
+#include <inttypes.h>
 #include <rdma/fi_errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 #include "base/system.h"
 #include "fabric/match.h"
 #include "fabric/quirks.h"
+
+#define EAGER_LIMIT "FI_OFI_RXM_EAGER_LIMIT"
 
 struct text library_version(void)
 {
@@ -95,6 +98,28 @@ bool library_can_keep_settings(const json_t *earlier, const json_t *spec)
 		if (strcmp(json_text_at(earlier, keys[i]), json_text_at(spec, keys[i])) != 0)
 			return false;
 	return earlier != NULL;
+}
+
+bool library_can_be_eager(const struct fi_info *info)
+{
+	static const char *const overriding[] = { EAGER_LIMIT, "FI_OFI_RXM_BUFFER_SIZE",
+						  "FI_OFI_RXM_ENABLE_DYN_RBUF",
+						  "FI_OFI_RXM_ENABLE_DIRECT_SEND",
+						  "FI_OFI_RXM_ENABLE_PASSTHRU" };
+
+	for (size_t i = 0; i < COUNT_OF(overriding); i++)
+		if (getenv(overriding[i]))
+			return false;
+	return fi_version() == FI_VERSION(1, 17) && !(info->caps & FI_HMEM) &&
+	       !strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm");
+}
+
+void library_set_eager(uint64_t bytes)
+{
+	if (bytes)
+		setenv(EAGER_LIMIT, text_format("%" PRIu64, bytes).s, true);
+	else
+		unsetenv(EAGER_LIMIT);
 }
 
 json_t *library_environment(void)

@@ -95,6 +95,20 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 	return 0;
 }
 
+static int open_domains(struct path *path, struct error *err)
+{
+	bool is_eager = path->layout.eager_bytes && library_can_be_eager(path->entries[0]);
+	int rc = 0;
+
+	if (is_eager)
+		library_set_eager(path->layout.eager_bytes);
+	for (size_t i = 0; !rc && i < path->domain_count; i++)
+		rc = open_domain(path, i, err);
+	if (is_eager)
+		library_set_eager(0);
+	return rc;
+}
+
 int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
 	      uint64_t max_memory, struct error *err)
 {
@@ -122,10 +136,7 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 	if (path->spec->cuda != NOT_SET && cuda_open(&path->source.cuda, path->spec->cuda, err))
 		return -1;
 	choose_cpus(path, *taken);
-	for (size_t i = 0; i < path->domain_count; i++)
-		if (open_domain(path, i, err))
-			return -1;
-	return path_enter(path, 0, err);
+	return open_domains(path, err) ? -1 : path_enter(path, 0, err);
 }
 
 int path_enter(const struct path *path, size_t thread, struct error *err)
@@ -188,6 +199,11 @@ static json_t *describe_device(const struct path *path, size_t rail)
 	return json;
 }
 
+static uint64_t place_in_page(const struct area *area)
+{
+	return (uintptr_t)area->base % PAGE_ALIGNMENT;
+}
+
 json_t *path_describe(const struct path *path)
 {
 	json_t *json = json_object();
@@ -212,6 +228,8 @@ json_t *path_describe(const struct path *path)
 	else
 		json_put_count(json, "page_bytes",
 			       path->domains[0].memory[REGION_PAYLOAD].page_bytes);
+	json_put_count(json, "send_offset_bytes", place_in_page(&path->lanes[0].out));
+	json_put_count(json, "receive_offset_bytes", place_in_page(&path->lanes[0].in));
 	json_put_count(json, "inject_bytes", MAX(path->lanes[0].inject_below, 1) - 1);
 	json_put_count(json, "receive_depth", path->lanes[0].shape.receive_slots);
 	if (system_cpu_quota() > 0)

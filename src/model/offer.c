@@ -1,5 +1,6 @@
 #include "model/offer.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "model/json.h"
@@ -24,6 +25,8 @@ static json_t *offer_to_json(const struct offer *offer)
 	json_put_count(json, "receive_queue", offer->receive_queue);
 	if (offer->one_at_a_time)
 		json_object_set_new(json, "one_at_a_time", json_true());
+	if (offer->can_be_eager)
+		json_object_set_new(json, "can_be_eager", json_true());
 	return json;
 }
 
@@ -53,6 +56,7 @@ static struct offer offer_from_json(const json_t *json)
 		.max_size = json_count_at(json, "max_size"),
 		.receive_queue = json_count_at(json, "receive_queue"),
 		.one_at_a_time = json_flag_at(json, "one_at_a_time"),
+		.can_be_eager = json_flag_at(json, "can_be_eager"),
 	};
 
 	TEXT_COPY(offer.provider, json_text_at(json, "provider"));
@@ -80,4 +84,18 @@ struct text provider_core(const char *provider)
 bool provider_is_local(const char *provider)
 {
 	return !strcmp(provider, "shm") || !strcmp(provider, "sm2");
+}
+
+bool provider_has_adapter(const char *provider)
+{
+	static const char *const sockets[] = { "tcp", "udp", "net", "sockets", NULL };
+
+	return !provider_is_local(provider) && text_index(sockets, provider_core(provider).s) < 0;
+}
+
+bool provider_is_named(const struct spec *spec)
+{
+	const char *filter = getenv("FI_PROVIDER");
+
+	return *spec->provider || (filter && *filter && *filter != '^');
 }

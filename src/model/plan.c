@@ -13,15 +13,19 @@
 /* Under --verify, every posted receive has a buffer of its own for the largest size. */
 #define VERIFIED_BYTES_IN_FLIGHT (32 * MIB)
 
+/* A receive is always posted first, so asking for one only costs time. Past this it stops showing.
+ */
+#define EAGER_BYTES (2 * MIB)
+
 /* A receiver that polls a shared queue without a pause keeps taking it from the sender's cache. */
-#define REST_NS 1500
+#define STREAM_REST_NS 1500
+#define PING_REST_NS 25
 #define REST_NS_MAX (100 * NS_PER_US)
 
 enum {
 	DEFAULT_WINDOW = 128,
 	SMALLEST_DEFAULT_WINDOW = 4,
 	DATAGRAM_WINDOW = 64,	 /* what a default UDP socket buffer holds without loss */
-	SPARE_RECEIVES = 2,	 /* for the notes that open a pass and confirm its messages */
 	DATAGRAM_PING_DEPTH = 8, /* late replies and repeated greetings need receives too */
 };
 
@@ -89,10 +93,12 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 		layout->window = 1;
 	layout->receive_depth = layout->window * each + SPARE_RECEIVES;
 
-	/* A short message holds only the low bytes of its number. */
-	if ((limits->datagrams || spec->verify) && smallest == 1 && layout->window > 128)
-		return error_unsupported(err, "1-byte messages cannot be told apart in a window of "
-					      "more than 128");
+	if ((limits->datagrams || spec->verify) && smallest == 1 &&
+	    layout->window > ONE_BYTE_WINDOW_MAX)
+		return error_unsupported(err,
+					 "1-byte messages cannot be told apart in a window of "
+					 "more than %d",
+					 ONE_BYTE_WINDOW_MAX);
 	return 0;
 }
 
@@ -121,6 +127,8 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 		layout->receive_depth = MIN(DATAGRAM_PING_DEPTH, limits->receive_queue);
 	if (spec->receive_depth)
 		layout->receive_depth = spec->receive_depth;
+	if (limits->can_be_eager && op_is_message(spec->op))
+		layout->eager_bytes = EAGER_BYTES;
 	return 0;
 }
 
@@ -143,7 +151,9 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 		pass.window = MIN(pass.window, default_window(spec, limits, size));
 	pass.credit = pass_checks_writes(spec, &pass) ? pass.window : MAX(pass.window / 4, 1);
 	if (limits->shared_queue && pass.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
-		pass.rest_ns = REST_NS;
+		pass.rest_ns = STREAM_REST_NS;
+	if (limits->shared_queue && spec->test == TEST_LAT)
+		pass.rest_ns = PING_REST_NS;
 
 	/* A timed pass ends on a whole credit, which must not take long at a low rate. */
 	if (spec_is_paced(spec))
@@ -181,13 +191,15 @@ json_t *layout_to_json(const struct layout *layout)
 	json_put_count(json, "max_size", layout->max_size);
 	json_put_count(json, "window", layout->window);
 	json_put_count(json, "receive_depth", layout->receive_depth);
+	json_put_count(json, "eager_bytes", layout->eager_bytes);
 	return json;
 }
 
 int layout_from_json(struct layout *layout, const json_t *json, struct error *err)
 {
 	*layout = (struct layout){ json_count_at(json, "max_size"), json_count_at(json, "window"),
-				   json_count_at(json, "receive_depth") };
+				   json_count_at(json, "receive_depth"),
+				   MIN(json_count_at(json, "eager_bytes"), GIB) };
 	if (layout->max_size > MESSAGE_BYTES_MAX || !layout->window ||
 	    layout->window > WINDOW_MAX || !layout->receive_depth ||
 	    layout->receive_depth > 4 * (uint64_t)WINDOW_MAX)

@@ -140,18 +140,19 @@ void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
 	put_sum(json_at(result, "reverse"), 1, size, server, &none);
 }
 
-static double microseconds(enum op op, double round_trip_ns)
+static double microseconds(enum op op, const struct clock *clock, double round_trip_ticks)
 {
-	return round_trip_ns / 1e3 / messages_in_round_trip(op);
+	return round_trip_ticks * clock_ns_per_tick(clock) / 1e3 / messages_in_round_trip(op);
 }
 
-void result_put_latency(json_t *result, enum op op, const struct histogram *histogram)
+void result_put_latency(json_t *result, enum op op, const struct histogram *histogram,
+			const struct clock *clock)
 {
 	if (!histogram->count)
 		return;
 	const struct {
 		const char *key;
-		double ns;
+		double ticks;
 	} figures[] = {
 		{ "min", (double)histogram_min(histogram) },
 		{ "mean", histogram_mean(histogram) },
@@ -164,21 +165,22 @@ void result_put_latency(json_t *result, enum op op, const struct histogram *hist
 	json_t *latency = json_object();
 
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
-		json_put_number(latency, figures[i].key, microseconds(op, figures[i].ns));
+		json_put_number(latency, figures[i].key, microseconds(op, clock, figures[i].ticks));
 	json_object_set_new(result, "latency_us", latency);
 }
 
-void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram)
+void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram,
+		       const struct clock *clock)
 {
 	static const double rungs[] = { 0,    1,     5,	    10,	   20,	   30,	    40, 50,   60,
 					70,   80,    85,    90,	   95,	   98,	    99, 99.5, 99.8,
 					99.9, 99.95, 99.98, 99.99, 99.999, 99.9999, 100 };
 
 	for (size_t i = 0; histogram->count && i < COUNT_OF(rungs); i++)
-		json_append_at(
-			result, "percentiles",
-			json_pack("{sf sf}", "percent", rungs[i], "latency_us",
-				  microseconds(op, histogram_percentile(histogram, rungs[i]))));
+		json_append_at(result, "percentiles",
+			       json_pack("{sf sf}", "percent", rungs[i], "latency_us",
+					 microseconds(op, clock,
+						      histogram_percentile(histogram, rungs[i]))));
 }
 
 bool result_is_whole(const json_t *result)

@@ -39,6 +39,7 @@ static json_t *describe_settings(const struct trial *trial, const struct pass *p
 	put_flag(json, "on_demand", spec->on_demand);
 	json_put_text(json, "multicast", spec->multicast);
 	put_if_set(json, "receiver_rest_ns", pass->rest_ns);
+	put_if_set(json, "eager_bytes", trial->layout.eager_bytes);
 	put_if_set(json, "batch", spec->batch);
 	put_if_set(json, "signal_every", spec->signal_every);
 	put_if_set(json, "burst", spec->burst);
@@ -103,6 +104,7 @@ static double link_capacity(const struct trial *trial, const json_t *result, siz
 
 static void put_figures(const struct trial *trial, uint64_t size, size_t rail, json_t *json)
 {
+	const struct agent *agent = trial->session->agent;
 	const struct reading client = trial_reading(trial, CLIENT, rail);
 	const struct reading server = trial_reading(trial, SERVER, rail);
 	struct histogram *histogram =
@@ -111,10 +113,10 @@ static void put_figures(const struct trial *trial, uint64_t size, size_t rail, j
 	result_put_traffic(json, trial->spec, size, &client, &server);
 	if (!histogram)
 		return;
-	agent_histogram(trial->session->agent, rail, histogram);
-	result_put_latency(json, trial->spec->op, histogram);
+	agent_histogram(agent, rail, histogram);
+	result_put_latency(json, trial->spec->op, histogram, &agent->clock);
 	if (rail == ALL_RAILS)
-		result_put_ladder(json, trial->spec->op, histogram);
+		result_put_ladder(json, trial->spec->op, histogram, &agent->clock);
 	free(histogram);
 }
 

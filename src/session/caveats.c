@@ -143,13 +143,6 @@ static void check_overlap(json_t *result)
 			    "sum may overstate what they carry together; use a duration");
 }
 
-bool provider_has_adapter(const char *provider)
-{
-	static const char *const without[] = { "shm", "sm2", "tcp", "udp", "net", "sockets", NULL };
-
-	return text_index(without, provider_core(provider).s) < 0;
-}
-
 static void check_path(const struct trial *trial, json_t *result)
 {
 	const char *hint =

@@ -40,13 +40,6 @@ static int gather_offers(struct trial *trial, struct talks *talks, struct error 
 	return 0;
 }
 
-bool provider_is_named(const struct spec *spec)
-{
-	const char *filter = getenv("FI_PROVIDER");
-
-	return *spec->provider || (filter && *filter && *filter != '^');
-}
-
 static int agree(struct trial *trial, struct talks *talks, struct error *err)
 {
 	const struct circumstances circumstances = {
@@ -60,7 +53,9 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 	if (offers_agree(trial->spec, &talks->offers[CLIENT], &talks->offers[SERVER], circumstances,
 			 &talks->agreement, err))
 		return -1;
-	*limits = (struct path_limits){ .max_size = UINT64_MAX, .receive_queue = UINT64_MAX };
+	*limits = (struct path_limits){ .max_size = UINT64_MAX,
+					.receive_queue = UINT64_MAX,
+					.can_be_eager = true };
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
 		const struct offer *ours = &talks->offers[CLIENT].each[agreement->client[rail]];
 		const struct offer *theirs = &talks->offers[SERVER].each[agreement->server[rail]];
@@ -68,6 +63,7 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 		TEXT_COPY(trial->provider, ours->provider);
 		trial->endpoint = ours->endpoint;
 		limits->one_at_a_time |= ours->one_at_a_time || theirs->one_at_a_time;
+		limits->can_be_eager &= ours->can_be_eager && theirs->can_be_eager;
 		limits->max_size = MIN(limits->max_size, MIN(ours->max_size, theirs->max_size));
 		limits->receive_queue =
 			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));

@@ -97,6 +97,25 @@ def test_small_pages_are_recorded(local):
         "SC_PAGE_SIZE")
 
 
+def test_buffers_that_the_cpu_copies_keep_away_from_the_start_of_a_page(local, strict):
+    def offsets(end):
+        return end["send_offset_bytes"], end["receive_offset_bytes"]
+
+    copied = local.measure("bw -p tcp --op write -c -S 1M -I 10 --lanes 2").result
+    assert offsets(copied["client"]) == offsets(copied["server"]) == (1024, 3072)
+    assert offsets(local.measure("bw -p strict -S 8 -I 10", env=strict).result["client"]) == (0, 0)
+
+
+@pytest.mark.parametrize("variable", ["", "FI_OFI_RXM_ENABLE_DYN_RBUF=0",
+                                      "FI_OFI_RXM_EAGER_LIMIT=16384"])
+def test_rxm_sends_eagerly_only_where_both_ends_can(local, libfabric_version, variable):
+    local.serve(env=dict([variable.split("=")] if variable else []))
+    run = local.measure("lat -p tcp;ofi_rxm -c -S 64k,4M -I 3 --warmup 0 127.0.0.1")
+    is_eager = libfabric_version == (1, 17) and not variable
+    assert [result["settings"].get("eager_bytes") for result in run.results] == 2 * [
+        2 << 20 if is_eager else None]
+
+
 def test_the_library_and_its_variables_are_recorded(local, libfabric_version):
     end = local.measure("lat -S 8 -I 1", env={"FI_UNIVERSE_SIZE": "33"}).result["server"]
     assert end["libfabric"] == "%d.%d" % libfabric_version

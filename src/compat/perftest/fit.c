@@ -10,11 +10,7 @@
 
 #include "model/offer.h"
 
-enum {
-	VERBS_QUEUE = 384, /* the verbs provider's, unless its environment says otherwise */
-	SPARE_RECEIVES = 2,
-	TINY_DATAGRAM_WINDOW = 128,
-};
+enum { VERBS_QUEUE = 384 }; /* the verbs provider's, unless its environment says otherwise */
 
 static int probe(struct perftest *run, enum endpoint endpoint, enum op op,
 		 struct offer_list *offers, struct error *err)
@@ -86,7 +82,7 @@ static void fit_window(const struct flags *flags, const struct offer *least, str
 	if (op_is_seen(spec->op) && room > SPARE_RECEIVES)
 		window = MIN(window, room - SPARE_RECEIVES);
 	if (spec->endpoint == ENDPOINT_DGRAM && spec->sizes.each[0].bytes == 1)
-		window = MIN(window, TINY_DATAGRAM_WINDOW);
+		window = MIN(window, ONE_BYTE_WINDOW_MAX);
 	spec->window = least->one_at_a_time ? 1 : window;
 	spec->batch = MIN(spec->batch, spec->window);
 	spec->signal_every = MIN(spec->signal_every, spec->window);

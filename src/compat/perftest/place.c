@@ -19,9 +19,7 @@ struct device perftest_rdma_port(const char *name, unsigned port)
 
 static bool uses_sockets(const struct spec *spec)
 {
-	static const char *const cores[] = { "tcp", "udp", "net", "sockets", NULL };
-
-	return text_index(cores, provider_core(spec->provider).s) >= 0;
+	return !provider_has_adapter(spec->provider) && !provider_is_local(spec->provider);
 }
 
 static struct address ipv6_of_interface(const char *interface)

@@ -18,7 +18,7 @@
 /* For a client with the same timeout to say that it gives up, which ends the server too. */
 #define GIVE_UP_GRACE_NS NS_PER_S
 
-enum { CALLERS_MAX = 16, RECEIVES = 2 };
+enum { CALLERS_MAX = 16 };
 
 static int ask_offers(struct pingpong *run, enum endpoint endpoint, struct error *err)
 {
@@ -101,8 +101,8 @@ static int fit_sizes(struct pingpong *run, struct error *err)
 			run->sizes.each[run->sizes.count++] = asked->each[i];
 	if (!run->sizes.count)
 		return -1;
-	run->trial.layout =
-		(struct layout){ run->sizes.each[run->sizes.count - 1].bytes, 1, RECEIVES };
+	run->trial.layout = (struct layout){ run->sizes.each[run->sizes.count - 1].bytes, 1,
+					     .receive_depth = SPARE_RECEIVES };
 	return 0;
 }
 
