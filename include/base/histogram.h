@@ -48,6 +48,3 @@ double histogram_stdev(const struct histogram *histogram);
 
 /* The smallest sample that `percent` of them do not exceed (the nearest rank). */
 double histogram_percentile(const struct histogram *histogram, double percent);
-
-/* The value that stands for a bucket's samples. */
-double histogram_bucket_value(const struct histogram *histogram, size_t bucket);

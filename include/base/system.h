@@ -24,6 +24,9 @@ uint64_t system_memory_bytes(void);
 /* The control group's CPU quota, in CPUs. 0 if there is none. */
 double system_cpu_quota(void);
 
+/* Raise a soft limit, such as RLIMIT_NOFILE, to the hard one. */
+void system_lift_limit(int resource);
+
 /* How much memory this process may lock. UINT64_MAX if there is no limit. */
 uint64_t system_locked_memory_limit(void);
 

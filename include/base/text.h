@@ -16,6 +16,11 @@ void text_append(char *to, size_t capacity, const char *format, ...) PRINTF(3);
 #define TEXT_COPY(array, from) text_copy(array, sizeof(array), from)
 #define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
 
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* Add a word to a list like "a, b, c", unless it is there already. */
 void text_list_add(char *list, size_t capacity, const char *word);
 

@@ -28,6 +28,7 @@ int parse_percent(const char *text, double *fraction, struct error *err);
 struct text size_text(uint64_t bytes);	       /* exact: "8 B", "1.5 KiB", "1025 B" */
 struct text memory_text(uint64_t bytes);       /* rounded: "23.5 GiB" */
 struct text time_text(uint64_t ns);	       /* "250 ms", "10 s" */
+struct text rough_time_text(uint64_t ns);      /* for estimates: "12 min", "3 h 20 min" */
 struct text count_text(uint64_t count);	       /* "1,250,000" */
 struct text bit_rate_text(double bytes_per_s); /* "2.5 Gbit/s" */
 struct text decimal_text(double value);	       /* "0.412", "12.35", "1830" */

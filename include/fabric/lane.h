@@ -113,5 +113,8 @@ int lane_name(const struct lane *lane, struct endpoint_name *name, struct error 
 /* Connectionless lanes learn the peer's name; connected ones dial it, or answer. */
 int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct error *err);
 
+/* Let a connectionless lane forget its peer, so that it can take another. */
+int lane_disconnect(struct lane *lane, struct error *err);
+
 int lane_grant_access(const struct lane *lane, struct lane_access *access, struct error *err);
 int lane_adopt_access(struct lane *lane, struct lane_access *access, struct error *err);

@@ -12,6 +12,9 @@ struct baseline {
 	json_t *summary; /* which becomes the new document's "baseline" */
 };
 
+/* The tolerance that the options ask for. One without a baseline is refused. */
+int baseline_tolerance(const struct options *options, double *tolerance, struct error *err);
+
 /* Reads options->baseline, if there is one. */
 int baseline_open(struct baseline *baseline, const struct options *options, struct error *err);
 

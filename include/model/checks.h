@@ -7,8 +7,8 @@
 enum unit { UNIT_NONE, UNIT_BYTES_PER_S, UNIT_MESSAGES_PER_S, UNIT_US, UNIT_SHARE, UNIT_COUNT };
 enum bound { BOUND_MIN, BOUND_MAX, BOUND_EQUAL };
 
-/* Indexed by the enums above, and NULL-terminated. */
-extern const char *const unit_names[], *const bound_names[];
+/* Indexed by enum unit, and NULL-terminated. */
+extern const char *const unit_names[];
 
 struct check {
 	const char *name;  /* the option that asked for it */

@@ -32,6 +32,3 @@ struct value_kind;
 extern const struct value_kind value_rendezvous; /* struct rendezvous */
 extern const struct value_kind value_pairs;	 /* struct pairs */
 extern const struct value_kind value_factor;	 /* a double above 1 */
-
-/* For estimates: "45 s", "12 min", "3 h 20 min". */
-struct text rough_time_text(uint64_t ns);

@@ -10,7 +10,6 @@ enum { OPTIONS_MAX = 128, REPEAT_MAX = 1000 };
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_JUNIT, FORMAT_HTML, FORMAT_PROMETHEUS };
-extern const char *const format_names[];
 
 struct output_list {
 	size_t count;
@@ -112,9 +111,6 @@ static inline bool option_was_given(const struct options *options, const char *n
 {
 	return options->given[option_find(name) - option_table];
 }
-
-/* The closest name among the options of `commands`, or NULL. */
-const char *option_suggest(const char *typed, unsigned commands);
 
 /* The error says what is wrong with the value; the caller says where it stood. */
 int option_set(struct options *options, const struct option_def *option, const char *value,

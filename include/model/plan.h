@@ -54,6 +54,9 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 		      const struct layout *layout, uint64_t size);
 
+/* The same before any path is known: only its count and its time are of use. */
+struct pass plan_rough_pass(const struct spec *spec);
+
 /* Whether the target checks a stream of writes, which it does one credit's worth at a time. */
 bool pass_checks_writes(const struct spec *spec, const struct pass *pass);
 uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass);

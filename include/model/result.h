@@ -8,6 +8,11 @@
 
 enum { RESULT_FORMAT = 1 };
 
+enum end { CLIENT, SERVER, ENDS };
+
+/* Also the keys under which a result has each end's set-up. */
+extern const char *const end_names[ENDS];
+
 /* What one or more lanes of one end have sent. Times are on that end's clock. */
 struct reading {
 	uint64_t start_ns, last_ns;

@@ -3,8 +3,7 @@
 
 #include "report/formats.h"
 
-format_writer html_verdict, html_comparison, html_checks, html_charts, html_figures;
-format_writer html_setup, html_acceptance;
+format_writer html_comparison, html_checks, html_charts, html_figures, html_setup;
 
 extern const char html_style[];
 

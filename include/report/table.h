@@ -23,6 +23,3 @@ void table_end(struct table *table);
 
 /* The lines that say what was really used: one for the test, and then one for each end. */
 void heading_format(const json_t *result, char *text, size_t capacity);
-
-/* "eth0 (10.0.0.1, Ethernet, 25 Gbit/s, MTU 9000)" */
-void heading_add_device(const json_t *device, char *text, size_t capacity);

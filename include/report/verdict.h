@@ -10,6 +10,8 @@ void verdict_print_titles(FILE *file);
 /* A row for each of the result's checks, or one with its figure if it has none. */
 void verdict_print_rows(FILE *file, const json_t *result);
 
+const char *verdict_in_capitals(const json_t *document);
+
 /* The notes and the last line. Nothing, unless a verdict was asked for. */
 void verdict_print(FILE *file, const json_t *document);
 

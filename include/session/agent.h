@@ -30,6 +30,10 @@ void agent_close(struct agent *agent);
 /* Takes over `request`. Gives the reply if there is one already, else NULL. */
 json_t *agent_ask(struct agent *agent, json_t *request);
 
+/* `near` is this end's address on the control connection, or "none". */
+json_t *request_offers(const struct spec *spec, const struct address *near);
+json_t *request_run(const struct pass *pass);
+
 /* The request for a pass's last sample, which adds CPU use and the devices' counters. */
 json_t *request_last_sample(void);
 

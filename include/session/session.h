@@ -8,7 +8,6 @@
 #include "session/agent.h"
 #include "session/token.h"
 
-enum end { CLIENT, SERVER, ENDS };
 enum { AT_CLIENT = 1 << CLIENT, AT_SERVER = 1 << SERVER, AT_BOTH = AT_CLIENT | AT_SERVER };
 
 struct session {

@@ -2,6 +2,16 @@
 
 #include <math.h>
 
+/* The value that stands for a bucket's samples. */
+static double bucket_value(const struct histogram *histogram, size_t bucket)
+{
+	size_t shift = MAX(bucket >> HISTOGRAM_PRECISION, 1) - 1;
+	uint64_t lowest = (bucket - (shift << HISTOGRAM_PRECISION)) << shift;
+	uint64_t middle = lowest + (UINT64_C(1) << shift) / 2;
+
+	return (double)CLAMP(middle, histogram_min(histogram), histogram->max);
+}
+
 void histogram_merge(struct histogram *into, const struct histogram *from)
 {
 	into->count += from->count;
@@ -25,7 +35,7 @@ void histogram_subtract(struct histogram *histogram, const struct histogram *ear
 		if (!histogram->buckets[i])
 			continue;
 		histogram->count += histogram->buckets[i];
-		most = (uint64_t)histogram_bucket_value(histogram, i);
+		most = (uint64_t)bucket_value(histogram, i);
 		least = MIN(least, most);
 	}
 	histogram->max = most;
@@ -52,15 +62,6 @@ double histogram_stdev(const struct histogram *histogram)
 	return sqrt((double)(histogram->sum_of_squares - squared_sum) / (double)histogram->count);
 }
 
-double histogram_bucket_value(const struct histogram *histogram, size_t bucket)
-{
-	size_t shift = MAX(bucket >> HISTOGRAM_PRECISION, 1) - 1;
-	uint64_t lowest = (bucket - (shift << HISTOGRAM_PRECISION)) << shift;
-	uint64_t middle = lowest + (UINT64_C(1) << shift) / 2;
-
-	return (double)CLAMP(middle, histogram_min(histogram), histogram->max);
-}
-
 double histogram_percentile(const struct histogram *histogram, double percent)
 {
 	double rank = ceil(percent / 100 * (double)histogram->count - 1e-6);
@@ -71,7 +72,7 @@ double histogram_percentile(const struct histogram *histogram, double percent)
 	for (size_t i = 0; i < HISTOGRAM_BUCKETS && rank < (double)histogram->count; i++) {
 		seen += histogram->buckets[i];
 		if ((double)seen >= rank)
-			return histogram_bucket_value(histogram, i);
+			return bucket_value(histogram, i);
 	}
 	return (double)histogram->max;
 }

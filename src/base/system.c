@@ -136,6 +136,14 @@ double system_cpu_quota(void)
 	return cgroup_limit(cpu_quota_at);
 }
 
+void system_lift_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit))
+		setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 uint64_t system_locked_memory_limit(void)
 {
 	struct rlimit limit;

@@ -247,6 +247,17 @@ struct text time_text(uint64_t ns)
 	return text_format("%" PRIu64 " ns", ns);
 }
 
+struct text rough_time_text(uint64_t ns)
+{
+	uint64_t seconds = MAX((ns + NS_PER_S / 2) / NS_PER_S, 1), minutes = (seconds + 30) / 60;
+
+	if (seconds < 120)
+		return text_format("%" PRIu64 " s", seconds);
+	if (minutes < 120)
+		return text_format("%" PRIu64 " min", minutes);
+	return text_format("%" PRIu64 " h %" PRIu64 " min", minutes / 60, minutes % 60);
+}
+
 struct text count_text(uint64_t count)
 {
 	struct text digits = text_format("%" PRIu64, count), grouped = { "" };

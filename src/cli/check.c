@@ -1,7 +1,7 @@
 /* The check command. */
 #include <inttypes.h>
 
-#include "cli/run.h"
+#include "cli/job.h"
 #include "model/plan.h"
 
 /* Prints the section's plan, and gives the time that it asks for. */
@@ -23,8 +23,7 @@ static double show_section(const struct section *section)
 		printf(" %s", endpoint_names[spec->endpoint]);
 	printf("%s%s\n  sizes   %s\n", *spec->domain ? " on " : "", spec->domain, sizes);
 
-	struct pass pass = plan_pass(spec, &(struct path_limits){ 0 },
-				     &(struct layout){ .window = 1 }, list.each[0].bytes);
+	struct pass pass = plan_rough_pass(spec);
 
 	printf("  each    %s%s",
 	       pass.count ? count_text(pass.count).s : time_text(pass.duration_ns).s,
@@ -55,23 +54,19 @@ static int run_file(const struct invocation *invocation, const struct acceptance
 		    const struct options *options)
 {
 	struct error err;
-	struct run run;
+	struct job job;
 
-	if (options->dry_run && options->format != FORMAT_TABLE) {
-		complain("--dry-run prints a plan, which has no --format");
-		return STATUS_USAGE;
-	}
-	if (run_open(&run, invocation, options, &err))
+	if (job_open(&job, invocation, options, &err))
 		return error_report(&err);
 	if (options->dry_run) { /* by now the baseline, the token and the outputs are known good */
-		session_close(&run.session, STATUS_OK, NULL);
-		report_abandon(&run.report);
+		session_close(&job.session, STATUS_OK, NULL);
+		report_abandon(&job.report);
 		return show_plan(acceptance, options);
 	}
-	json_object_set(run.report.document, "acceptance", acceptance->source);
+	json_object_set(job.report.document, "acceptance", acceptance->source);
 	for (size_t i = 0; i < acceptance->count; i++)
-		run_section(&run, &acceptance->sections[i]);
-	return run_close(&run);
+		job_run_section(&job, &acceptance->sections[i]);
+	return job_close(&job);
 }
 
 int run_check(const struct invocation *invocation)

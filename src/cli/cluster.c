@@ -68,9 +68,8 @@ static int show_estimate(const struct cluster *cluster)
 	double rail_ns = MIN(round_ns * (double)schedule.rounds, 0x1p57);
 
 	printf("%s nodes: %s pairs in %s round%s of %s\nabout %s a rail", count_text(draw.nodes).s,
-	       count_text(schedule.count).s, count_text(schedule.rounds).s,
-	       schedule.rounds > 1 ? "s" : "", time_text((uint64_t)MIN(round_ns, 0x1p57)).s,
-	       rough_time_text((uint64_t)rail_ns).s);
+	       count_text(schedule.count).s, count_text(schedule.rounds).s, plural(schedule.rounds),
+	       time_text((uint64_t)MIN(round_ns, 0x1p57)).s, rough_time_text((uint64_t)rail_ns).s);
 	if (rails > 1)
 		printf(", and %s for %zu rails", rough_time_text((uint64_t)rail_ns * rails).s,
 		       rails);
@@ -138,8 +137,6 @@ static int check_start(const struct options *options, struct error *err)
 {
 	if (options->dry_run && !options->fleet.nodes)
 		return error_usage(err, "--dry-run needs the cluster's size: add --nodes N");
-	if (options->dry_run && options->format != FORMAT_TABLE)
-		return error_usage(err, "--dry-run prints a plan, which has no --format");
 	return options->dry_run ? 0 : launch_check(options, err);
 }
 

@@ -23,6 +23,8 @@ int cli_parse(const struct invocation *invocation, struct options *options,
 		help_command(command);
 		exit(cli_finish(STATUS_OK));
 	}
+	if (options->dry_run && options->format != FORMAT_TABLE)
+		return error_usage(err, "--dry-run prints a plan, which has no --format");
 	if (operands->count > most)
 		return error_usage(err,
 				   "unexpected argument '%s'; the form is fabperf %s [options] %s",

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "cli/run.h"
+#include "cli/job.h"
 #include "model/offer.h"
 #include "model/ranking.h"
 #include "model/repeats.h"
@@ -23,7 +23,7 @@ struct entrant {
 };
 
 struct contest {
-	struct run run;
+	struct job job;
 	const struct spec *spec;
 	uint64_t rounds;
 	size_t count;
@@ -89,7 +89,7 @@ static void enter_shared(struct contest *contest, const char *name, const json_t
 
 		if (!can_do(row, spec->op) || !can_do(like, spec->op) ||
 		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != endpoint) ||
-		    (provider_is_local(provider) && !contest->run.session.same_host) ||
+		    (provider_is_local(provider) && !contest->job.session.same_host) ||
 		    (*name && strcasecmp(name, provider) != 0 &&
 		     strcasecmp(name, provider_core(provider).s) != 0))
 			continue;
@@ -102,12 +102,12 @@ static void enter_shared(struct contest *contest, const char *name, const json_t
 
 static void find_entrants(struct contest *contest)
 {
-	struct session *session = &contest->run.session;
+	struct session *session = &contest->job.session;
 	json_t *surveys[ENDS] = { NULL };
 	struct error err;
 	struct text name;
 
-	report_status(&contest->run.report, "listing providers");
+	report_status(&contest->job.report, "listing providers");
 	if (!session_connect(session, &err))
 		for (enum end end = CLIENT; end < ENDS; end++)
 			surveys[end] = session_survey(session, end, "", &err);
@@ -115,7 +115,7 @@ static void find_entrants(struct contest *contest)
 		enter_shared(contest, name.s, json_at(surveys[CLIENT], "providers"),
 			     json_at(surveys[SERVER], "providers"));
 	if (!session_is_over(session) && (!surveys[CLIENT] || !surveys[SERVER]))
-		document_fall_short(contest->run.report.document, err.text);
+		document_fall_short(contest->job.report.document, err.text);
 	json_decref(surveys[CLIENT]);
 	json_decref(surveys[SERVER]);
 }
@@ -172,7 +172,7 @@ static void take_turn(struct contest *contest, struct entrant *entrant, uint64_t
 		TEXT_COPY(spec.provider, entrant->provider);
 		spec.endpoint = entrant->endpoint;
 		fit_sizes(&spec.sizes, entrant->max_size);
-		run_round(&contest->run, &spec, entrant->rounds, label.s, &entrant->fault);
+		job_run_round(&contest->job, &spec, entrant->rounds, label.s, &entrant->fault);
 	}
 }
 
@@ -184,7 +184,7 @@ static void hold_rounds(struct contest *contest)
 			take_turn(contest,
 				  &contest->entrants[round % 2 ? contest->count - 1 - i : i],
 				  round);
-			if (session_is_over(&contest->run.session))
+			if (session_is_over(&contest->job.session))
 				return;
 		}
 	}
@@ -192,7 +192,7 @@ static void hold_rounds(struct contest *contest)
 
 static void report_entrant(struct contest *contest, const struct entrant *entrant)
 {
-	const struct session *session = &contest->run.session;
+	const struct session *session = &contest->job.session;
 	bool is_out = entrant->fault.status && !session_is_over(session);
 	struct error ignored;
 	const char *key;
@@ -206,7 +206,7 @@ static void report_entrant(struct contest *contest, const struct entrant *entran
 		if (!*contest->spec->provider && !session_is_over(session))
 			json_object_set_new(result, "optional", json_true());
 		if (!is_out || !json_at(result, "repeats")) /* its failure says it all */
-			report_result(&contest->run.report, result, &ignored);
+			report_result(&contest->job.report, result, &ignored);
 		json_decref(result);
 	}
 	json_decref(entrant->rounds);
@@ -237,17 +237,17 @@ int run_compare(const struct invocation *invocation)
 	options_init(&options, TEST_BW);
 	if (cli_parse(invocation, &options, &operands, 1, &err) ||
 	    cli_take_host(&options, &operands, 0, &err) || validate(&options, &err) ||
-	    run_open(&contest.run, invocation, &options, &err))
+	    job_open(&contest.job, invocation, &options, &err))
 		return error_report(&err);
 	contest.spec = &options.spec;
 	contest.rounds = options.repeat ? options.repeat : DEFAULT_ROUNDS;
-	report_defer(&contest.run.report);
+	report_defer(&contest.job.report);
 	find_entrants(&contest);
 	hold_rounds(&contest);
 	for (size_t i = 0; i < contest.count; i++)
 		report_entrant(&contest, &contest.entrants[i]);
-	ranking_put(contest.run.report.document);
-	if (session_is_over(&contest.run.session))
-		document_fall_short(contest.run.report.document, contest.run.session.cause.text);
-	return run_close(&contest.run);
+	ranking_put(contest.job.report.document);
+	if (session_is_over(&contest.job.session))
+		document_fall_short(contest.job.report.document, contest.job.session.cause.text);
+	return job_close(&contest.job);
 }

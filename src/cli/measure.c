@@ -1,5 +1,5 @@
 /* The lat and bw commands. */
-#include "cli/run.h"
+#include "cli/job.h"
 
 static int measure(const struct invocation *invocation, enum test test)
 {
@@ -7,16 +7,16 @@ static int measure(const struct invocation *invocation, enum test test)
 	struct operands operands;
 	struct section section;
 	struct error err;
-	struct run run;
+	struct job job;
 
 	options_init(&options, test);
 	if (cli_parse(invocation, &options, &operands, 1, &err) ||
 	    cli_take_host(&options, &operands, 0, &err) ||
 	    section_from_options(&section, &options, &err) ||
-	    run_open(&run, invocation, &options, &err))
+	    job_open(&job, invocation, &options, &err))
 		return error_report(&err);
-	run_section(&run, &section);
-	return run_close(&run);
+	job_run_section(&job, &section);
+	return job_close(&job);
 }
 
 int run_lat(const struct invocation *invocation)

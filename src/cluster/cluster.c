@@ -5,11 +5,11 @@
 #include "cluster/history.h"
 #include "cluster/hostlist.h"
 #include "cluster/member.h"
+#include "model/baseline.h"
 #include "model/plan.h"
 
 #define DEFAULT_LEAST_BANDWIDTH 0.9
 #define DEFAULT_MOST_LATENCY 2.0
-#define DEFAULT_TOLERANCE 0.05
 #define STEP_OVERHEAD_NS (15 * NS_PER_MS) /* opening a path, and proving it */
 
 const char cluster_default_tests[] = "[latency]\n"
@@ -40,8 +40,6 @@ static int check_options(const struct options *options, struct error *err)
 				   options->dry_run ? "--dry-run" : "--pairs");
 	if (fleet->rendezvous.port && option_was_given(options, "port"))
 		return error_usage(err, "give the port once, in --rendezvous or in --port");
-	if (options->tolerance.unit && !options->baseline)
-		return error_usage(err, "--tolerance needs --baseline");
 	return 0;
 }
 
@@ -61,9 +59,16 @@ static int check_section(const struct section *section, struct error *err)
 	return 0;
 }
 
-static double share_or(struct limit limit, double otherwise)
+static int set_standards(struct standards *standards, const struct options *options,
+			 struct error *err)
 {
-	return limit.unit ? limit.value : otherwise;
+	const struct fleet_options *fleet = &options->fleet;
+
+	standards->least_bandwidth = fleet->least_bandwidth.unit ? fleet->least_bandwidth.value
+								 : DEFAULT_LEAST_BANDWIDTH;
+	standards->most_latency =
+		fleet->most_latency > 0 ? fleet->most_latency : DEFAULT_MOST_LATENCY;
+	return baseline_tolerance(options, &standards->tolerance, err);
 }
 
 int cluster_open(struct cluster *cluster, const struct options *options,
@@ -71,13 +76,8 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 {
 	const struct fleet_options *fleet = &options->fleet;
 
-	*cluster = (struct cluster){
-		options, acceptance,
-		.standards = { share_or(fleet->least_bandwidth, DEFAULT_LEAST_BANDWIDTH),
-			       fleet->most_latency > 0 ? fleet->most_latency : DEFAULT_MOST_LATENCY,
-			       share_or(options->tolerance, DEFAULT_TOLERANCE) }
-	};
-	if (check_options(options, err))
+	*cluster = (struct cluster){ .options = options, .acceptance = acceptance };
+	if (check_options(options, err) || set_standards(&cluster->standards, options, err))
 		return -1;
 	for (size_t i = 0; i < acceptance->count; i++)
 		if (check_section(&acceptance->sections[i], err))
@@ -114,9 +114,7 @@ struct draw cluster_draw(const struct options *options, size_t nodes)
 
 static uint64_t step_ns(const struct spec *spec)
 {
-	const struct path_limits limits = { 0 };
-	const struct layout layout = { .window = 1 };
-	struct pass pass = plan_pass(spec, &limits, &layout, 1), warmup;
+	struct pass pass = plan_rough_pass(spec), warmup;
 
 	plan_warmup(spec, &pass, &warmup);
 	return STEP_OVERHEAD_NS + warmup.duration_ns + pass.duration_ns;

@@ -1,4 +1,5 @@
 /* Start-up at rank 0: admitting the ranks, and naming those that do not come. */
+#include "base/system.h"
 #include "cluster/roster.h"
 
 #include <poll.h>
@@ -104,22 +105,13 @@ static bool awaits_anyone(const struct roster *roster)
 	return false;
 }
 
-/* Each rank takes one, and the usual soft limit is 1,024. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 void roster_gather(struct roster *roster, const struct launch *launch)
 {
 	struct door door = { 0 };
 
 	for (size_t i = 0; i < CALLERS_MAX; i++)
 		door.callers[i] = (struct pollfd){ -1, POLLIN, 0 };
-	allow_many_files();
+	system_lift_limit(RLIMIT_NOFILE); /* each rank takes one, and 1,024 are usual */
 	roster_watch(roster, launch->listener, ROSTER_DOOR);
 	while (awaits_anyone(roster) && !roster->cause.status &&
 	       clock_now_ns() < launch->deadline_ns)

@@ -20,7 +20,7 @@ json_t *test_to_json(const struct section *section)
 	return test;
 }
 
-int test_from_json(struct section *section, const json_t *test, struct error *err)
+static int test_from_json(struct section *section, const json_t *test, struct error *err)
 {
 	struct options options;
 
@@ -62,10 +62,7 @@ static int list_offers(struct member *member, const struct spec *spec, struct of
 	open_session(&session, member, NULL, 0);
 	TEXT_COPY(session.stall, "libfabric is stuck listing its providers; try fi_info there");
 
-	int rc = session_call(&session, AT_CLIENT,
-			      json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(spec),
-					"near", address_text(&member->near).s),
-			      err);
+	int rc = session_call(&session, AT_CLIENT, request_offers(spec, &member->near), err);
 
 	if (rc)
 		session_recover(&session);

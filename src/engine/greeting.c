@@ -11,18 +11,8 @@ enum { REPEATS_MAX = 100 };
 
 static ssize_t say_last(struct greeting *greeting)
 {
-	struct lane *lane = greeting->lane;
-	struct slot *slot = lane->free;
-
-	if (!slot)
-		return -FI_EAGAIN;
-	const struct transfer note = { lane->tagged ? OP_TAGGED : OP_SEND, slot->scratch,
-				       lane->scratch_descriptor,
-				       .length = lane->shape.send_prefix + greeting->said_length };
-
-	memcpy(slot->scratch + lane->shape.send_prefix, greeting->said, greeting->said_length);
-	greeting->unfinished = slot;
-	return lane_start_flagged(lane, &note, slot, FI_TRANSMIT_COMPLETE);
+	greeting->unfinished = greeting->lane->free;
+	return lane_send_last_note(greeting->lane, greeting->said, greeting->said_length);
 }
 
 static int say_if_due(struct greeting *greeting, struct error *err)

@@ -41,7 +41,7 @@ ALWAYS_INLINE int await(struct run *run, struct flow *flow, const uint64_t *coun
 			return FAILED;
 		if (!v.plain && run->spec->poll_memory && poll_memory(run, flow))
 			return FAILED;
-		if (count)
+		if (count || (!v.plain && *counter >= target))
 			continue;
 		if (run_stopped(run))
 			return STOPPED;

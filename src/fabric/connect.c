@@ -137,6 +137,13 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 	return rc == 1 ? 0 : connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
 }
 
+int lane_disconnect(struct lane *lane, struct error *err)
+{
+	int rc = fi_av_remove(lane->addresses, &lane->peer, 1, 0);
+
+	return rc ? library_fail(err, lane->info, "let go of its last peer", rc) : 0;
+}
+
 static int join_group(struct lane *lane, const struct sockaddr_in *group)
 {
 	struct fi_eq_err_entry outcome = { 0 };

@@ -54,16 +54,6 @@ static int datagram_gid(const struct spec *spec, const struct address *near)
 	return index;
 }
 
-static void lift_soft_limit(int resource)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(resource, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(resource, &limit);
-	}
-}
-
 void library_prepare(const struct spec *spec, const struct address *near)
 {
 	int gid = datagram_gid(spec, near);
@@ -86,8 +76,8 @@ void library_prepare(const struct spec *spec, const struct address *near)
 	for (size_t i = 0; i < COUNT_OF(settings); i++)
 		if (settings[i].wanted)
 			setenv(settings[i].name, settings[i].value.s, false); /* the user's wins */
-	lift_soft_limit(RLIMIT_MEMLOCK);
-	lift_soft_limit(RLIMIT_NOFILE);
+	system_lift_limit(RLIMIT_MEMLOCK);
+	system_lift_limit(RLIMIT_NOFILE);
 }
 
 bool library_can_keep_settings(const json_t *earlier, const json_t *spec)

@@ -93,25 +93,40 @@ ssize_t lane_start_flagged(struct lane *lane, const struct transfer *transfer, s
 	return rc;
 }
 
-ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length)
+/* Put a note in the first free slot, which must exist. */
+static struct transfer write_note(struct lane *lane, const void *bytes, size_t length)
 {
 	struct slot *slot = lane->free;
 
-	if (!slot)
-		return -FI_EAGAIN;
-	const struct transfer note = {
+	memcpy(slot->scratch + lane->shape.send_prefix, bytes, length);
+	slot->confirms = 0;
+	return (struct transfer){
 		.op = lane->tagged ? OP_TAGGED : OP_SEND,
 		.buffer = slot->scratch,
 		.descriptor = lane->scratch_descriptor,
 		.length = lane->shape.send_prefix + length,
 	};
+}
 
-	memcpy(slot->scratch + lane->shape.send_prefix, bytes, length);
-	slot->confirms = 0;
+ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length)
+{
+	if (!lane->free)
+		return -FI_EAGAIN;
+	const struct transfer note = write_note(lane, bytes, length);
+
 	if (lane_can_inject(lane, note.op, note.length))
 		return lane_inject(lane, note);
-	return lane->is_selective ? lane_start_flagged(lane, &note, slot, 0)
+	return lane->is_selective ? lane_start_flagged(lane, &note, lane->free, 0)
 				  : lane_transmit(lane, note);
+}
+
+ssize_t lane_send_last_note(struct lane *lane, const void *bytes, size_t length)
+{
+	if (!lane->free)
+		return -FI_EAGAIN;
+	const struct transfer note = write_note(lane, bytes, length);
+
+	return lane_start_flagged(lane, &note, lane->free, FI_TRANSMIT_COMPLETE);
 }
 
 void lanes_sleep(struct lane *const *lanes, size_t count, uint64_t ns)

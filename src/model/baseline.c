@@ -78,20 +78,27 @@ static int build_index(struct baseline *baseline, const char *path, struct error
 	return baseline->is_met ? 0 : error_no_memory(err);
 }
 
+int baseline_tolerance(const struct options *options, double *tolerance, struct error *err)
+{
+	*tolerance = options->tolerance.unit ? options->tolerance.value : DEFAULT_TOLERANCE;
+	if (options->tolerance.unit && !options->baseline)
+		return error_usage(err, "--tolerance needs --baseline");
+	return 0;
+}
+
 int baseline_open(struct baseline *baseline, const struct options *options, struct error *err)
 {
 	*baseline = (struct baseline){ 0 };
+	if (baseline_tolerance(options, &baseline->tolerance, err))
+		return -1;
 	if (!options->baseline)
-		return options->tolerance.unit ? error_usage(err, "--tolerance needs --baseline")
-					       : 0;
+		return 0;
 	baseline->document = saved_read(options->baseline, err);
 	baseline->index = json_object();
 	if (!baseline->document || build_index(baseline, options->baseline, err)) {
 		baseline_close(baseline);
 		return -1;
 	}
-	baseline->tolerance =
-		options->tolerance.unit ? options->tolerance.value : DEFAULT_TOLERANCE;
 	baseline->changes = json_object();
 	baseline->summary =
 		json_pack("{so sO sf si s[] s[] s[]}", "path", json_safe_string(options->baseline),
@@ -129,7 +136,6 @@ static void note_changes(struct baseline *baseline, const char *whose, const str
 
 static void compare_setups(struct baseline *baseline, const json_t *old, const json_t *new)
 {
-	static const char *const ends[] = { "client", "server" };
 	static const struct fact of_path[] = { { "provider", "provider", UNIT_NONE },
 					       { "endpoint type", "endpoint", UNIT_NONE },
 					       { "way of waiting", "settings.wait", UNIT_NONE },
@@ -149,9 +155,10 @@ static void compare_setups(struct baseline *baseline, const json_t *old, const j
 	};
 
 	note_changes(baseline, "", of_path, old, new);
-	for (size_t i = 0; i < COUNT_OF(ends); i++) {
-		const json_t *was = json_at(old, ends[i]), *is = json_at(new, ends[i]), *device;
-		struct text whose = text_format("%s's ", ends[i]);
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		const json_t *was = json_at(old, end_names[end]),
+			     *is = json_at(new, end_names[end]), *device;
+		struct text whose = text_format("%s's ", end_names[end]);
 		size_t rail;
 
 		note_changes(baseline, whose.s, of_end, was, is);

@@ -9,7 +9,7 @@
 const char *const unit_names[] = {
 	"", "bytes_per_s", "messages_per_s", "us", "share", "count", NULL
 };
-const char *const bound_names[] = { "min", "max", "equal", NULL };
+static const char *const bound_names[] = { "min", "max", "equal", NULL };
 
 /* A limit typed in one unit and a figure read in another differ in their last bits. */
 #define ROUNDING 1e-9

@@ -1,6 +1,5 @@
 #include "model/fleet.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -60,14 +59,3 @@ static int parse_factor(const struct option_def *option, const char *text, void 
 const struct value_kind value_rendezvous = { parse_rendezvous, NULL };
 const struct value_kind value_pairs = { parse_pairs, NULL };
 const struct value_kind value_factor = { parse_factor, NULL };
-
-struct text rough_time_text(uint64_t ns)
-{
-	uint64_t seconds = MAX((ns + NS_PER_S / 2) / NS_PER_S, 1), minutes = (seconds + 30) / 60;
-
-	if (seconds < 120)
-		return text_format("%" PRIu64 " s", seconds);
-	if (minutes < 120)
-		return text_format("%" PRIu64 " min", minutes);
-	return text_format("%" PRIu64 " h %" PRIu64 " min", minutes / 60, minutes % 60);
-}

@@ -4,8 +4,6 @@
 
 #include "model/result.h"
 
-static const char *const end_names[] = { "client", "server" };
-
 static const struct {
 	const char *name, *key;
 	enum bound bound;
@@ -107,7 +105,7 @@ static void judge_figures(const struct limits *limits, enum limit_kind kind, con
 
 static void judge_ports(const struct limits *limits, enum limit_kind kind, json_t *result)
 {
-	for (size_t end = 0; end < COUNT_OF(end_names) && result_is_whole(result); end++) {
+	for (enum end end = CLIENT; end < ENDS && result_is_whole(result); end++) {
 		const json_t *devices = json_at(json_at(result, end_names[end]), "devices");
 
 		for (size_t i = 0; i < MAX(json_array_size(devices), 1); i++) {

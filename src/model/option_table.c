@@ -1,7 +1,8 @@
 /* Every option of the native commands, in the order that --help shows them. */
 #include "model/value.h"
 
-const char *const format_names[] = { "table", "json", "csv", "junit", "html", "prometheus", NULL };
+static const char *const format_names[] = { "table", "json",	   "csv", "junit",
+					    "html",  "prometheus", NULL };
 static const char *const format_extensions[] = {
 	"txt", "json", "csv", "xml", "html", "prom", NULL
 };

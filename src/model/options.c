@@ -30,7 +30,7 @@ static const struct option_def *find_letter(char letter)
 	return NULL;
 }
 
-const char *option_suggest(const char *typed, unsigned commands)
+static const char *option_suggest(const char *typed, unsigned commands)
 {
 	struct suggestion suggestion = { .typed = typed };
 

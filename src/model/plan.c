@@ -139,14 +139,24 @@ double plan_lane_rate(const struct spec *spec, uint64_t size)
 	return total / (double)spec_total_lanes(spec);
 }
 
-struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
-		      const struct layout *layout, uint64_t size)
+struct pass plan_rough_pass(const struct spec *spec)
 {
-	struct pass pass = { size, spec->iterations, spec->duration_ns, layout->window,
+	struct pass pass = { .count = spec->iterations,
+			     .duration_ns = spec->duration_ns,
 			     .verify = spec->verify };
 
 	if (!pass.count && !pass.duration_ns && !spec->forever)
 		pass.duration_ns = DEFAULT_DURATION_NS;
+	return pass;
+}
+
+struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
+		      const struct layout *layout, uint64_t size)
+{
+	struct pass pass = plan_rough_pass(spec);
+
+	pass.size = size;
+	pass.window = layout->window;
 	if (!spec->window)
 		pass.window = MIN(pass.window, default_window(spec, limits, size));
 	pass.credit = pass_checks_writes(spec, &pass) ? pass.window : MAX(pass.window / 4, 1);

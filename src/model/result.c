@@ -7,6 +7,8 @@
 #include "base/system.h"
 #include "model/checks.h"
 
+const char *const end_names[ENDS] = { "client", "server" };
+
 void reading_add(struct reading *total, const struct reading *lane)
 {
 	if (!lane->sent)

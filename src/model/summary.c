@@ -74,11 +74,6 @@ bool summary_is_judged(const json_t *document)
 	       score.missed || score.unjudged;
 }
 
-static const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 struct title summary_text(const json_t *document)
 {
 	struct score score = summary_score(document);

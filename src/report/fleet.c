@@ -21,9 +21,9 @@ struct title fleet_summary(const json_t *document)
 	struct title text = { "" };
 
 	TEXT_APPEND(text.s, "%s suspect%s; covered %zu of %zu nodes, %zu rail%s and %s of %s pairs",
-		    suspects ? count_text(suspects).s : "no", suspects > 1 ? "s" : "",
+		    suspects ? count_text(suspects).s : "no", plural(MAX(suspects, 1)),
 		    (size_t)json_count_at(document, "cluster.nodes_tested"),
-		    json_array_size(json_at(document, "nodes")), rails, rails == 1 ? "" : "s",
+		    json_array_size(json_at(document, "nodes")), rails, plural(rails),
 		    count_text(planned - count_pairs(document, STATUS_PAIR_UNTESTED)).s,
 		    count_text(planned).s);
 	if (inherited)

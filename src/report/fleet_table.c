@@ -1,5 +1,6 @@
 /* A cluster run as text. It ends with what a script wants: the suspects as a host list. */
 #include "report/fleet.h"
+#include "report/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -145,8 +146,8 @@ static void print_heading(FILE *file, const json_t *document)
 			(size_t)json_count_at(cluster, "seed"));
 	else
 		fputs(!strcmp(pairing, "all") ? "all pairs" : pairing, file);
-	fprintf(file, ": %zu round%s and %zu retest%s in %s\n", rounds, rounds == 1 ? "" : "s",
-		retests, retests == 1 ? "" : "s",
+	fprintf(file, ": %zu round%s and %zu retest%s in %s\n", rounds, plural(rounds), retests,
+		plural(retests),
 		rough_time_text(
 			(uint64_t)CLAMP(json_number_at(cluster, "seconds") * 1e9, 0, 0x1p62))
 			.s);
@@ -171,7 +172,6 @@ static void print_warnings(FILE *file, const json_t *document)
 void fleet_print(FILE *file, const json_t *document)
 {
 	json_t *faults = fleet_faults(document), *notes = fleet_notes(document), *rail;
-	const char *verdict = json_text_at(document, "verdict");
 	size_t i;
 
 	if (json_array_size(json_at(document, "nodes")))
@@ -184,11 +184,7 @@ void fleet_print(FILE *file, const json_t *document)
 	print_warnings(file, document);
 	print_each(file, "note: ", notes);
 	print_each(file, "fault: ", faults);
-	fprintf(file, "%s: %s\n",
-		!strcmp(verdict, "pass")   ? "PASS"
-		: !strcmp(verdict, "fail") ? "FAIL"
-					   : "INCOMPLETE",
-		fleet_summary(document).s);
+	fprintf(file, "%s: %s\n", verdict_in_capitals(document), fleet_summary(document).s);
 	if (*json_text_at(document, "cluster.exclude"))
 		fprintf(file, "suspects: %s\n", json_text_at(document, "cluster.exclude"));
 	json_decref(faults);

@@ -13,7 +13,7 @@ static void add_fact(char *facts, size_t capacity, const char *fact)
 		text_append(facts, capacity, "%s%s", *facts ? ", " : "", fact);
 }
 
-void heading_add_device(const json_t *device, char *text, size_t capacity)
+static void add_device(const json_t *device, char *text, size_t capacity)
 {
 	double rate = json_number_at(device, "link_bytes_per_s");
 	uint64_t port = json_count_at(device, "port"), mtu = json_count_at(device, "mtu");
@@ -44,9 +44,9 @@ static void add_end(const json_t *result, const char *name, char *text, size_t c
 		if (!json_at(item, "name"))
 			continue; /* shared memory has no device */
 		text_append(text, capacity, i ? " + " : ", ");
-		heading_add_device(item, text, capacity);
+		add_device(item, text, capacity);
 	}
-	text_append(text, capacity, ", CPU%s ", json_array_size(cpus) > 1 ? "s" : "");
+	text_append(text, capacity, ", CPU%s ", plural(json_array_size(cpus)));
 	json_array_foreach(cpus, i, item)
 		text_append(text, capacity, "%s%lld", i ? "," : "", json_integer_value(item));
 	text_append(text, capacity, ", %s pages, libfabric %s\n",
@@ -74,7 +74,7 @@ static void add_traits(const json_t *result, char *text, size_t capacity)
 
 	if (lanes > 1)
 		text_append(text, capacity, ", %" PRIu64 " lanes on %" PRIu64 " thread%s", lanes,
-			    threads, threads > 1 ? "s" : "");
+			    threads, plural(threads));
 	if (json_flag_at(settings, "poll_memory"))
 		text_append(text, capacity, ", polling the last byte");
 	if (!strcmp(json_text_at(settings, "wait"), "block"))

@@ -92,9 +92,15 @@ void verdict_print_rows(FILE *file, const json_t *result)
 				      verdict_remark(result, NULL).s });
 }
 
-void verdict_print(FILE *file, const json_t *document)
+const char *verdict_in_capitals(const json_t *document)
 {
 	const char *verdict = json_text_at(document, "verdict");
+
+	return !strcmp(verdict, "pass") ? "PASS" : !strcmp(verdict, "fail") ? "FAIL" : "INCOMPLETE";
+}
+
+void verdict_print(FILE *file, const json_t *document)
+{
 	const json_t *note;
 	size_t i;
 
@@ -103,9 +109,5 @@ void verdict_print(FILE *file, const json_t *document)
 	fputc('\n', file);
 	json_array_foreach(json_at(document, "notes"), i, note)
 		fprintf(file, "note: %s\n", json_string_value(note));
-	fprintf(file, "%s: %s\n",
-		!strcmp(verdict, "pass")   ? "PASS"
-		: !strcmp(verdict, "fail") ? "FAIL"
-					   : "INCOMPLETE",
-		summary_text(document).s);
+	fprintf(file, "%s: %s\n", verdict_in_capitals(document), summary_text(document).s);
 }

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-static const char *const end_names[ENDS] = { "client", "server" };
-
 static void put_flag(json_t *json, const char *key, bool flag)
 {
 	if (flag)

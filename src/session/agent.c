@@ -247,6 +247,17 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	return reply;
 }
 
+json_t *request_offers(const struct spec *spec, const struct address *near)
+{
+	return json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(spec), "near",
+			 address_text(near).s);
+}
+
+json_t *request_run(const struct pass *pass)
+{
+	return json_pack("{ss so}", "type", "run", "pass", pass_to_json(pass));
+}
+
 json_t *request_last_sample(void)
 {
 	return json_pack("{ss sb}", "type", "sample", "meter", true);

@@ -159,7 +159,6 @@ static void check_path(const struct trial *trial, json_t *result)
 
 void caveats_add(const struct trial *trial, json_t *result)
 {
-	static const char *const ends[] = { "client", "server" };
 	bool polls = trial->spec->wait == WAIT_POLL;
 	bool is_crowded = polls && check_placement(result);
 	json_t *warning;
@@ -167,11 +166,11 @@ void caveats_add(const struct trial *trial, json_t *result)
 
 	json_array_foreach(trial->warnings, i, warning)
 		json_append_at(result, "warnings", json_incref(warning));
-	for (i = 0; i < COUNT_OF(ends); i++) {
+	for (enum end end = CLIENT; end < ENDS; end++) {
 		if (polls)
-			check_cpu_time(trial, ends[i], is_crowded, result);
-		check_environment(ends[i], result);
-		check_link_errors(ends[i], result);
+			check_cpu_time(trial, end_names[end], is_crowded, result);
+		check_environment(end_names[end], result);
+		check_link_errors(end_names[end], result);
 	}
 	check_pace(trial, result);
 	if (trial->spec->test == TEST_LAT && !spec_is_paced(trial->spec) && !trial->spec->gap_ns)

@@ -77,8 +77,8 @@ static void log_visit(const struct relay *relay, const struct address *from, con
 
 	if (relay->results)
 		what = text_format("%" PRIu64 " result%s%s%s in %.1f s: ", relay->results,
-				   relay->results == 1 ? "" : "s",
-				   *relay->provider.s ? " over " : "", relay->provider.s,
+				   plural(relay->results), *relay->provider.s ? " over " : "",
+				   relay->provider.s,
 				   (double)(clock_now_ns() - relay->started_ns) / 1e9);
 	complain("%s %s: %s%s", system_time_text().s, who.s, what.s, outcome);
 }

@@ -14,8 +14,7 @@ struct talks {
 /* The size is not in the spec that travels, yet each size needs a path of its own. */
 static json_t *offers_request(const struct session *session, const struct spec *spec)
 {
-	json_t *request = json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(spec),
-				    "near", address_text(&session->near).s);
+	json_t *request = request_offers(spec, &session->near);
 
 	if (session->is_brisk)
 		json_put_count(request, "keep", spec->sizes.each[0].bytes);
@@ -158,7 +157,7 @@ static int prove_path(struct trial *trial, struct error *err)
 			TEXT_APPEND(
 				session->stall,
 				"; or the %s's locked-memory limit of %s is too low (ulimit -l)",
-				end == CLIENT ? "client" : "server",
+				end_names[end],
 				size_text(
 					json_count_at(session_reply(session, end, "open"), locked))
 					.s);

@@ -46,8 +46,7 @@ void trial_start(struct trial *trial, struct pass *pass)
 	pass->first = pass->first % (PASS_FIRST_MAX / 2) + PASS_FIRST_MAX / 4;
 	session->allowance_ns = own_pause_ns(trial->spec, pass);
 	describe_stall(trial, pass->size, session->stall, sizeof(session->stall));
-	session_ask(session, AT_BOTH,
-		    json_pack("{ss so}", "type", "run", "pass", pass_to_json(pass)));
+	session_ask(session, AT_BOTH, request_run(pass));
 }
 
 int trial_await(struct trial *trial, uint64_t until_ns, struct error *err)
@@ -88,7 +87,7 @@ static int check_counters(const struct trial *trial, struct error *err)
 					  "data corrupted: %s %s operation%s moved the target's "
 					  "counter by %" PRIu64,
 					  count_text(done).s, op_names[trial->spec->op],
-					  done == 1 ? "" : "s", moved);
+					  plural(done), moved);
 	}
 	return 0;
 }

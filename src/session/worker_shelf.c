@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/library.h"
-
 #define KEPT_SIZE_MAX (16 * MIB)
 
 struct kept {
@@ -146,11 +144,11 @@ int worker_turn_to(struct worker *worker, struct lane *lane, const struct endpoi
 	if (last->length && last->length == name->length &&
 	    !memcmp(last->bytes, name->bytes, name->length))
 		return 0;
-	int rc = last->length ? fi_av_remove(lane->addresses, &lane->peer, 1, 0) : 0;
+	bool had_peer = last->length;
 
 	last->length = 0;
-	if (rc)
-		return library_fail(err, lane->info, "let go of its last peer", rc);
+	if (had_peer && lane_disconnect(lane, err))
+		return -1;
 	if (lane_connect(lane, name, err))
 		return -1;
 	*last = *name;

@@ -28,9 +28,7 @@ static int probe(struct perftest *run, enum endpoint endpoint, enum op op,
 	spec.xrc = full->xrc && endpoint != ENDPOINT_DGRAM;
 	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info");
 
-	int rc = session_call(session, AT_CLIENT,
-			      json_pack("{ss so}", "type", "offers", "spec", spec_to_json(&spec)),
-			      err);
+	int rc = session_call(session, AT_CLIENT, request_offers(&spec, &session->near), err);
 
 	if (!rc)
 		offer_list_from_json(offers,

@@ -34,8 +34,7 @@ static void start(struct pingpong *run, const struct pass *pass)
 	if (run->trial.largest_worked)
 		TEXT_APPEND(session->stall, " (the largest size that worked was %s)",
 			    size_text(run->trial.largest_worked).s);
-	session_ask(session, AT_CLIENT,
-		    json_pack("{ss so}", "type", "run", "pass", pass_to_json(pass)));
+	session_ask(session, AT_CLIENT, request_run(pass));
 }
 
 static int await(struct pingpong *run, const char *type, struct error *err)

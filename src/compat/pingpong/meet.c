@@ -26,11 +26,7 @@ static int ask_offers(struct pingpong *run, enum endpoint endpoint, struct error
 
 	run->flags.options.spec.endpoint = endpoint;
 	TEXT_COPY(session->stall, "libfabric is stuck; try fi_info");
-	if (!session_call(session, AT_CLIENT,
-			  json_pack("{ss so ss}", "type", "offers", "spec",
-				    spec_to_json(run->trial.spec), "near",
-				    address_text(&session->near).s),
-			  err))
+	if (!session_call(session, AT_CLIENT, request_offers(run->trial.spec, &session->near), err))
 		return 0;
 	json_object_del(session->replies[CLIENT], "error");
 	return -1;

@@ -101,7 +101,7 @@ static void write_findings(FILE *file, const json_t *document)
 		markup(file, "<li class=note>%s</li>\n", json_string_value(each));
 }
 
-void html_verdict(FILE *file, const json_t *document)
+static void write_verdict(FILE *file, const json_t *document)
 {
 	markup(file, "<section id=verdict class=%s><div><strong>%s</strong><p>%s</p></div>\n<ul>",
 	       verdict_word(document), verdict_word(document), summary_text(document).s);
@@ -168,7 +168,7 @@ static void write_file(FILE *file, const json_t *acceptance)
 	markup(file, "</pre></section>\n");
 }
 
-void html_acceptance(FILE *file, const json_t *document)
+static void write_acceptance(FILE *file, const json_t *document)
 {
 	const json_t *shown = json_at(document, "acceptance"), *source;
 	size_t i;
@@ -219,12 +219,12 @@ static void write_footer(FILE *file, const json_t *document)
 void html_write(FILE *file, const json_t *document)
 {
 	static format_writer *const parts[] = {
-		html_verdict, html_comparison, html_checks,	html_charts,  write_warnings,
-		html_figures, html_setup,      html_acceptance, write_footer, NULL,
+		write_verdict, html_comparison, html_checks,	  html_charts,	write_warnings,
+		html_figures,  html_setup,	write_acceptance, write_footer, NULL,
 	};
 	static format_writer *const cluster_parts[] = {
-		write_cluster_verdict, html_suspects,	html_heat_maps, html_ranking, html_checks,
-		write_warnings,	       html_acceptance, write_footer,	NULL,
+		write_cluster_verdict, html_suspects,	 html_heat_maps, html_ranking, html_checks,
+		write_warnings,	       write_acceptance, write_footer,	 NULL,
 	};
 	bool is_cluster = json_at(document, "cluster");
 	struct title hosts = hosts_of(document);

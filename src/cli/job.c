@@ -1,4 +1,4 @@
-#include "cli/run.h"
+#include "cli/job.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -7,27 +7,27 @@
 #include "model/result.h"
 
 struct watcher {
-	struct run *run;
+	struct job *job;
 	const struct section *section; /* for results that are reported as they come */
 	json_t *rounds;		       /* for those that are held back */
 	const char *label;
 	struct error fault;
 };
 
-int run_open(struct run *run, const struct invocation *invocation, const struct options *options,
+int job_open(struct job *job, const struct invocation *invocation, const struct options *options,
 	     struct error *err)
 {
 	sigset_t held = cli_admit_signals(); /* a baseline may be long, or a pipe */
-	int rc = report_open(&run->report, options, invocation->argv, err);
+	int rc = report_open(&job->report, options, invocation->argv, err);
 
 	cli_hold_signals(&held);
 	if (rc)
 		return -1;
-	json_put_text(run->report.document, "target", options->contact.host);
-	if (!session_init(&run->session, &options->contact, invocation->signals, err))
+	json_put_text(job->report.document, "target", options->contact.host);
+	if (!session_init(&job->session, &options->contact, invocation->signals, err))
 		return 0;
-	session_close(&run->session, err->status, NULL);
-	report_abandon(&run->report);
+	session_close(&job->session, err->status, NULL);
+	report_abandon(&job->report);
 	return -1;
 }
 
@@ -37,7 +37,7 @@ static int on_result(void *context, json_t *result, struct error *err)
 
 	json_put_text(result, "section", watcher->section->name);
 	limits_judge(&watcher->section->limits, result);
-	return report_result(&watcher->run->report, result, err);
+	return report_result(&watcher->job->report, result, err);
 }
 
 static int on_interval(void *context, const json_t *result, const json_t *row, struct error *err)
@@ -45,14 +45,14 @@ static int on_interval(void *context, const json_t *result, const json_t *row, s
 	const struct watcher *watcher = context;
 
 	return watcher->section->name ? 0
-				      : report_interval(&watcher->run->report, result, row, err);
+				      : report_interval(&watcher->job->report, result, row, err);
 }
 
 static void on_progress(void *context, const json_t *result, double done)
 {
 	const struct watcher *watcher = context;
 
-	report_progress_of(&watcher->run->report, watcher->label, result, done);
+	report_progress_of(&watcher->job->report, watcher->label, result, done);
 }
 
 static int on_round_result(void *context, json_t *result, struct error *err)
@@ -68,16 +68,16 @@ static int on_round_result(void *context, json_t *result, struct error *err)
 	return 0;
 }
 
-int run_round(struct run *run, const struct spec *spec, json_t *rounds, const char *label,
-	      struct error *err)
+int job_run_round(struct job *job, const struct spec *spec, json_t *rounds, const char *label,
+		  struct error *err)
 {
-	struct watcher watcher = { run, .rounds = rounds, .label = label };
+	struct watcher watcher = { job, .rounds = rounds, .label = label };
 	const struct observer observer = { on_round_result, NULL,
-					   run->report.shows_progress ? on_progress : NULL,
+					   job->report.shows_progress ? on_progress : NULL,
 					   &watcher };
 
-	session_measure(&run->session, spec, &observer);
-	*err = session_is_over(&run->session) ? run->session.cause : watcher.fault;
+	session_measure(&job->session, spec, &observer);
+	*err = session_is_over(&job->session) ? job->session.cause : watcher.fault;
 	return err->status ? -1 : 0;
 }
 
@@ -93,7 +93,7 @@ static void run_repeatedly(struct watcher *watcher)
 		struct text label = text_format("%srun %" PRIu64 " of %" PRIu64 ", ",
 						watcher->label, round, section->repeat);
 
-		if (run_round(watcher->run, &section->spec, rounds, label.s, &why_fewer))
+		if (job_run_round(watcher->job, &section->spec, rounds, label.s, &why_fewer))
 			break;
 	}
 	json_object_foreach(rounds, key, runs) {
@@ -107,28 +107,28 @@ static void run_repeatedly(struct watcher *watcher)
 	json_decref(rounds);
 }
 
-void run_section(struct run *run, const struct section *section)
+void job_run_section(struct job *job, const struct section *section)
 {
 	struct text label =
 		text_safe(section->name ? text_format("[%.30s] ", section->name).s : "");
-	struct watcher watcher = { run, section, .label = label.s };
+	struct watcher watcher = { job, section, .label = label.s };
 	const struct observer observer = { on_result, on_interval,
-					   run->report.shows_progress ? on_progress : NULL,
+					   job->report.shows_progress ? on_progress : NULL,
 					   &watcher };
 
 	if (section->repeat > 1)
 		run_repeatedly(&watcher);
 	else
-		session_measure(&run->session, &section->spec, &observer);
+		session_measure(&job->session, &section->spec, &observer);
 }
 
-int run_close(struct run *run)
+int job_close(struct job *job)
 {
-	report_conclude(&run->report);
+	report_conclude(&job->report);
 
 	int status =
-		status_worse(document_exit_status(run->report.document), run->session.cause.status);
+		status_worse(document_exit_status(job->report.document), job->session.cause.status);
 
-	session_close(&run->session, status, report_reason(&run->report));
-	return status_worse(status, report_close(&run->report));
+	session_close(&job->session, status, report_reason(&job->report));
+	return status_worse(status, report_close(&job->report));
 }
