@@ -2,8 +2,10 @@
 """fabperf's speed beside its yardsticks: interleaved rounds, and ratios with their spread."""
 
 import argparse
+import contextlib
 import dataclasses
 import json
+import math
 import os
 import pathlib
 import random
@@ -11,7 +13,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from typing import Callable, Optional
+from typing import Callable, Iterator, Optional
 
 PATIENCE = 60
 CLIENT_CPU, SERVER_CPU = (str(cpu) for cpu in sorted(os.sched_getaffinity(0))[1::-1])
@@ -47,6 +49,21 @@ def pair(command: list[str], port: int, env: Optional[dict[str, str]] = None) ->
             return printed
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def cpus_kept_awake() -> Iterator[None]:
+    """A virtual CPU that idles may wake on another core, and a cell's figure then doubles or
+    halves. These loops prevent that, and give way at once to any other work."""
+    spin = f"while kill -0 {os.getpid()}; do :; done"
+    loops = [subprocess.Popen(["chrt", "--idle", "0", "taskset", "-c", cpu, "sh", "-c", spin])
+             for cpu in (CLIENT_CPU, SERVER_CPU)]
+    try:
+        yield
+    finally:
+        for loop in loops:
+            loop.kill()
+            loop.wait()
 
 
 # Each contender gives one-way microseconds for lat, and messages a second for bw.
@@ -91,10 +108,19 @@ RATIOS = {"vs floor": ("fabperf", "floor"), "vs ucx_perftest": ("fabperf", "ucx"
           "vs fi_pingpong": ("fabperf", "stock"), "front end vs stock": ("front", "stock")}
 
 
+def median_interval(values: list[float]) -> tuple[float, float]:
+    """Where the true median lies with 95% confidence, by the sign test. Under 6 values, that is
+    more than they can give, and this is their range."""
+    count = len(values)
+    outside = sum(2 * sum(math.comb(count, below) for below in range(rank + 1)) <= 0.05 * 2**count
+                  for rank in range(1, count // 2))
+    return sorted(values)[outside], sorted(values)[-1 - outside]
+
+
 def speed_ratio(cell: Cell, ours: list[float], theirs: list[float]) -> str:
     ratios = [b / a if cell.test == "lat" else a / b for a, b in zip(ours, theirs)]
-    low, middle, high = statistics.quantiles(ratios, method="inclusive")
-    return f"{middle:.2f} ({low:.2f}-{high:.2f})"
+    low, high = median_interval(ratios)
+    return f"{statistics.median(ratios):.2f} ({low:.2f}-{high:.2f})"
 
 
 def compare(cell: Cell, names: list[str], rounds: int) -> str:
@@ -135,20 +161,21 @@ def print_cost(build: pathlib.Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=pathlib.Path)
-    parser.add_argument("--rounds", type=int, default=7, help="at least 2; 0 for the cost alone")
-    parser.add_argument("--seconds", type=float, default=0.4, help="for each measurement")
+    parser.add_argument("--rounds", type=int, default=31, help="0 for the cost alone")
+    parser.add_argument("--seconds", type=float, default=0.1, help="for each measurement")
     parser.add_argument("--only", default="", help="cells whose name holds this, such as 'shm lat'")
     parser.add_argument("--against", default="floor,ucx,stock,front")
     options = parser.parse_args()
 
     print(output([f"{options.build}/fabperf", "--version"]).splitlines()[1].split(" (")[0])
-    print("Speed ratios: above 1, fabperf is faster. Median of the rounds (quartiles).\n")
+    print("Speed ratios: above 1, fabperf is faster. Median of the rounds (95% interval).\n")
     print("| cell | fabperf |", " | ".join(RATIOS), "|\n" + "|---" * (len(RATIOS) + 2) + "|")
     for cell in [Cell(options.build, provider, test, size, options.seconds)
                  for provider in ("shm", "tcp") for test in ("lat", "bw") for size in (8, 1 << 20)]:
         if options.rounds and options.only in f"{cell.provider} {cell.test} {cell.size}":
-            print(compare(cell, ["fabperf", *options.against.split(",")], options.rounds),
-                  flush=True)
+            with cpus_kept_awake():
+                row = compare(cell, ["fabperf", *options.against.split(",")], options.rounds)
+            print(row, flush=True)
     if not options.only:
         print_cost(options.build)
 

@@ -1,12 +1,14 @@
 #include "base/system.h"
 
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
@@ -144,11 +146,24 @@ void system_lift_limit(int resource)
 		setrlimit(resource, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+/* Root in a container often lacks the right, or has it only within its own user namespace. */
+static bool may_lock_any_amount(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct rights[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	struct text users = system_read("/proc/self/uid_map");
+
+	return !syscall(SYS_capget, &header, rights) &&
+	       rights->effective & CAP_TO_MASK(CAP_IPC_LOCK) &&
+	       (!*users.s || strstr(users.s, " 4294967295"));
+}
+
 uint64_t system_locked_memory_limit(void)
 {
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY)
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur == RLIM_INFINITY ||
+	    may_lock_any_amount())
 		return UINT64_MAX;
 	return limit.rlim_cur;
 }

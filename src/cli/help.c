@@ -37,6 +37,15 @@ static void show_examples(const struct command *command)
 	}
 }
 
+static const char *help_for(const struct command *command, const struct option_def *option)
+{
+	if (command->options == FOR_COMPARE && option->compare_help)
+		return option->compare_help;
+	if (command->options == FOR_CLUSTER && option->cluster_help)
+		return option->cluster_help;
+	return option->help;
+}
+
 void help_command(const struct command *command)
 {
 	const char *heading = NULL;
@@ -56,8 +65,6 @@ void help_command(const struct command *command)
 		       text_format("--%s %s", option->name,
 				   option->argument ? option->argument : "")
 			       .s,
-		       command->options == FOR_COMPARE && option->compare_help
-			       ? option->compare_help
-			       : option->help);
+		       help_for(command, option));
 	}
 }

@@ -10,6 +10,7 @@
 
 #define DEFAULT_LEAST_BANDWIDTH 0.9
 #define DEFAULT_MOST_LATENCY 2.0
+#define SAVED_PRECISION 1e-7
 #define STEP_OVERHEAD_NS (15 * NS_PER_MS) /* opening a path, and proving it */
 
 const char cluster_default_tests[] = "[latency]\n"
@@ -71,6 +72,38 @@ static int set_standards(struct standards *standards, const struct options *opti
 	return baseline_tolerance(options, &standards->tolerance, err);
 }
 
+/* A retest under a laxer standard would call a suspect fixed though nothing had changed. */
+static int check_retest(const struct cluster *cluster, struct error *err)
+{
+	const json_t *earlier = json_at(cluster->earlier, "cluster");
+	const struct standards *now = &cluster->standards;
+	uint64_t devices = json_count_at(earlier, "expected_devices");
+	double bandwidth = json_number_at(earlier, "outlier_bandwidth");
+	double latency = json_number_at(earlier, "outlier_latency");
+	double tolerance = json_number_at(earlier, "tolerance");
+	char missing[256] = "";
+
+	if (!json_array_size(json_at(cluster->earlier, "suspects")))
+		return 0;
+	if (cluster->options->fleet.expected_devices < devices)
+		TEXT_APPEND(missing, " --expect-devices %zu", (size_t)devices);
+	if (now->least_bandwidth < bandwidth - SAVED_PRECISION)
+		TEXT_APPEND(missing, " --outlier-bandwidth %.8g%%", 100 * bandwidth);
+	if (now->most_latency > latency * (1 + SAVED_PRECISION))
+		TEXT_APPEND(missing, " --outlier-latency %.8g", latency);
+	if (json_at(earlier, "tolerance") && !cluster->baseline)
+		TEXT_APPEND(missing, " --baseline FILE");
+	if (json_at(earlier, "tolerance") && now->tolerance > tolerance + SAVED_PRECISION)
+		TEXT_APPEND(missing, " --tolerance %.8g%%", 100 * tolerance);
+	if (!*missing)
+		return 0;
+	return error_usage(
+		err,
+		"--retest: the earlier run was stricter, so this one could not clear its "
+		"suspects; add%s",
+		missing);
+}
+
 int cluster_open(struct cluster *cluster, const struct options *options,
 		 const struct acceptance *acceptance, struct error *err)
 {
@@ -87,9 +120,10 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 		error_prefix(err, "--expect-hosts '%.80s': ", fleet->expected_hosts);
 		return -1;
 	}
-	if (history_read(&cluster->baseline, "--baseline", options->baseline, err))
+	if (history_read(&cluster->baseline, "--baseline", options->baseline, err) ||
+	    history_read(&cluster->earlier, "--retest", fleet->retest, err))
 		return -1;
-	return history_read(&cluster->earlier, "--retest", fleet->retest, err);
+	return check_retest(cluster, err);
 }
 
 void cluster_close(struct cluster *cluster)

@@ -205,6 +205,10 @@ static void describe_run(const struct campaign *campaign, const size_t *totals, 
 			    json_boolean(!has_limits(cluster->acceptance) && !cluster->baseline));
 	json_put_number(json, "outlier_bandwidth", cluster->standards.least_bandwidth);
 	json_put_number(json, "outlier_latency", cluster->standards.most_latency);
+	if (cluster->baseline)
+		json_put_number(json, "tolerance", cluster->standards.tolerance);
+	if (cluster->options->fleet.expected_devices)
+		json_put_count(json, "expected_devices", cluster->options->fleet.expected_devices);
 	json_object_foreach(campaign->warnings, warning, ignored)
 		json_append_at(json, "warnings", json_string(warning));
 }

@@ -234,7 +234,7 @@ json_t *path_describe(const struct path *path)
 	json_put_count(json, "receive_depth", path->lanes[0].shape.receive_slots);
 	if (system_cpu_quota() > 0)
 		json_put_number(json, "cpu_quota", system_cpu_quota());
-	if (path->devices[0].port && geteuid() && system_locked_memory_limit() != UINT64_MAX)
+	if (path->devices[0].port && system_locked_memory_limit() != UINT64_MAX)
 		json_put_count(json, "locked_memory_bytes", system_locked_memory_limit());
 	json_object_set_new(json, "environment", library_environment());
 	for (size_t rail = 0; rail < path->rails; rail++)

@@ -49,8 +49,12 @@ static void add_end(const json_t *result, const char *name, char *text, size_t c
 	text_append(text, capacity, ", CPU%s ", plural(json_array_size(cpus)));
 	json_array_foreach(cpus, i, item)
 		text_append(text, capacity, "%s%lld", i ? "," : "", json_integer_value(item));
-	text_append(text, capacity, ", %s pages, libfabric %s\n",
-		    size_text(json_count_at(end, "page_bytes")).s, json_text_at(end, "libfabric"));
+	if (json_at(end, "gpu"))
+		text_append(text, capacity, ", memory of %s", json_text_at(end, "gpu"));
+	else
+		text_append(text, capacity, ", %s pages",
+			    size_text(json_count_at(end, "page_bytes")).s);
+	text_append(text, capacity, ", libfabric %s\n", json_text_at(end, "libfabric"));
 }
 
 static const char *meaning(const json_t *result)

@@ -46,13 +46,11 @@ static double seconds_of(const json_t *result)
 	return json_number_at(result, "seconds") * MAX(json_number_at(result, "repeats.count"), 1);
 }
 
-/* A cluster has the same test on each rail, and again for each bad pair. */
+/* A cluster has the same test again for each bad pair. */
 static struct title case_name(const json_t *result)
 {
 	struct title name = result_title(result);
 
-	if (json_at(result, "domain"))
-		TEXT_APPEND(name.s, " on %s", json_text_at(result, "domain"));
 	if (json_at(result, "nodes") && json_at(result, "server"))
 		TEXT_APPEND(name.s, ", %s to %s", json_text_at(result, "client.host"),
 			    json_text_at(result, "server.host"));

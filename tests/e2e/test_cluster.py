@@ -216,6 +216,20 @@ def test_a_retest_passes_nothing_that_was_not_measured(four, tmp_path):
 
 
 @pytest.mark.once
+def test_a_retest_that_is_laxer_than_the_earlier_run_is_refused(four, tmp_path):
+    base, old = tmp_path / "base.json", tmp_path / "old.json"
+    four.start(f"-o {base}").expect(0)
+    stricter = ("--expect-devices 2 --outlier-bandwidth 90.5% --outlier-latency 1.99 "
+                "--baseline FILE --tolerance 4%")
+    options = stricter.replace("FILE", str(base))
+    four.start(f"{options} -o {old}").expect(3)
+    assert f"suspects; add {stricter}\n" in four.start(f"--retest {old}").expect(2).err
+    document = four.measure(f"{options} --retest {old}", status=3)
+    assert {each["state"] for each in document["repairs"] if each["kind"] == "node"} == {
+        "still bad"}
+
+
+@pytest.mark.once
 def test_a_run_that_is_killed_leaves_its_last_checkpoint(four, tmp_path):
     job = four.start(f"-D 2s --concurrency 1 -o {tmp_path}/run.json")
     wait_until((tmp_path / "run.json").exists, "a checkpoint is saved")

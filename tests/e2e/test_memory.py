@@ -71,6 +71,12 @@ def test_gpu_memory_is_registered_as_such_and_never_touched(local, gpu, test, op
             "cuda", "Stand-in GPU 0")
 
 
+def test_the_heading_names_the_gpu_in_place_of_a_page_size(local, gpu):
+    out = local.run("bw -p strict -S 4k -I 20 --cuda 0", env=gpu).expect(0).out
+    client, server = out.splitlines()[1:3]
+    assert "memory of Stand-in GPU 0" in client and "pages" not in client and "pages" in server
+
+
 @pytest.mark.parametrize("arguments, words", [
     ("-p strict --cuda 1", "invalid device ordinal"), ("-p udp --cuda 0", "FI_HMEM"),
     ("-p strict --cuda 0 -S 8 --footprint 1G", "out of memory")])

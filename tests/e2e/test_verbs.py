@@ -9,6 +9,8 @@ from guest import ADDRESS, SECOND_ADDRESS
 ONE_SIDED = ["write", "writedata", "read", "fadd", "cswap"]
 CELLS = ([("rdm", op) for op in ["send", "tagged"] + ONE_SIDED]
          + [("msg", op) for op in ["send"] + ONE_SIDED] + [("dgram", "send")])
+# Another user might not be able to read libfabric, so root gives up what lifts the limit.
+WITHOUT_IPC_LOCK = "setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock"
 SERVE = '"$FABPERF" serve --timeout 60 2>server.log & server=$!; wait_for_port 14759\n'
 SHORT = "-I 20 --warmup 0"
 
@@ -99,10 +101,17 @@ def test_a_data_path_that_is_dead_is_told_from_the_control_path(guest):
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
 def test_a_low_locked_memory_limit_is_named_with_its_remedy(guest, endpoint):
-    # Another user might not be able to read libfabric, so root gives up what lifts the limit.
-    run = guest.sh("ulimit -l 1024; setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock "
+    run = guest.sh(f"ulimit -l 1024; {WITHOUT_IPC_LOCK} "
                    f'"$FABPERF" bw -p verbs -e {endpoint} -S 4M --timeout 15')
     assert "the locked-memory limit is 1 MiB; raise it with ulimit -l" in run.expect(3).err
+
+
+def test_the_locked_memory_limit_is_recorded_only_where_it_binds(guest):
+    line = '"$FABPERF" lat -p verbs -e msg -S 8 -I 2 --warmup 0 --timeout 60 --format json'
+    limits = [json.loads(guest.sh(f"ulimit -l 65536; {prefix} {line}").expect().out)
+              ["results"][0]["client"].get("locked_memory_bytes")
+              for prefix in ("", WITHOUT_IPC_LOCK)]
+    assert limits == [None, 64 << 20]
 
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])
