@@ -39,7 +39,16 @@ install-exec-hook:
 		$(LN_S) -fr "$(DESTDIR)$(bindir)/fabperf" "$(DESTDIR)$(compatdir)/$$name" || exit; \
 	done
 
+# fabperf(1) is also these commands' page.
+main_page_commands = lat bw serve info
+
+install-data-hook:
+	for name in $(main_page_commands); do \
+		$(LN_S) -f fabperf.1 "$(DESTDIR)$(man1dir)/fabperf-$$name.1" || exit; \
+	done
+
 uninstall-hook:
+	for name in $(main_page_commands); do rm -f "$(DESTDIR)$(man1dir)/fabperf-$$name.1"; done
 	for name in $(front_ends); do rm -f "$(DESTDIR)$(compatdir)/$$name"; done
 
 dist-hook:

@@ -7,6 +7,10 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make jansson-devel hwloc-devel openssl-devel pmix-devel
 %{!?libfabric_prefix:BuildRequires: libfabric-devel >= 1.17}
+%{!?libfabric_prefix:Requires: libfabric >= 1.17}
+
+# A vendor's libfabric may come from no package.
+%{?libfabric_prefix:%global __requires_exclude ^libfabric[.]so}
 
 %description
 fabperf measures latency, bandwidth and message rate on any libfabric provider.

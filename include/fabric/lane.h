@@ -43,7 +43,9 @@ struct shape {
 	size_t cells;	       /* in each of `out` and `in`. With 1, every slot shares it */
 	size_t receive_stride; /* between receive buffers */
 	size_t area_bytes, control_bytes;
-	size_t lead_bytes; /* in front of a domain's first area */
+	size_t lead_bytes;  /* in front of a domain's first area */
+	size_t area_stride; /* from one area to the next; unlike their size, each end's own affair
+			     */
 };
 
 struct domain;

@@ -10,6 +10,7 @@ enum { OPTIONS_MAX = 128, REPEAT_MAX = 1000 };
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 
 enum format { FORMAT_TABLE, FORMAT_JSON, FORMAT_CSV, FORMAT_JUNIT, FORMAT_HTML, FORMAT_PROMETHEUS };
+extern const char *const format_names[];
 
 struct output_list {
 	size_t count;

@@ -16,12 +16,18 @@ static const struct command *find_command(const char *name)
 
 static int refuse_command(const char *typed)
 {
+	static const char *const synonyms[][2] = { { "latency", "lat" },
+						   { "bandwidth", "bw" },
+						   { "version", "--version" } };
 	struct suggestion suggestion = { .typed = typed };
 
 	for (const struct command *command = commands; command->name; command++)
 		suggestion_consider(&suggestion, command->name);
 	for (const struct stock_tool *tool = stock_tools; tool->name; tool++)
 		suggestion_consider(&suggestion, tool->name);
+	for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+		if (!strcasecmp(typed, synonyms[i][0]))
+			suggestion.best = synonyms[i][1];
 	if (typed[0] == '-')
 		complain("a command must come before %s; see fabperf --help", typed);
 	else if (suggestion.best)

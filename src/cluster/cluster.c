@@ -1,6 +1,8 @@
 /* What a cluster run is asked to do, before any rank has met another. */
 #include "cluster/cluster.h"
 
+#include <string.h>
+
 #include "cluster/campaign.h"
 #include "cluster/history.h"
 #include "cluster/hostlist.h"
@@ -81,9 +83,11 @@ static int check_retest(const struct cluster *cluster, struct error *err)
 	double bandwidth = json_number_at(earlier, "outlier_bandwidth");
 	double latency = json_number_at(earlier, "outlier_latency");
 	double tolerance = json_number_at(earlier, "tolerance");
+	const char *baseline = json_text_at(earlier, "baseline_started");
 	char missing[256] = "";
 
-	if (!json_array_size(json_at(cluster->earlier, "suspects")))
+	if (!json_array_size(json_at(cluster->earlier, "suspects")) &&
+	    strcmp(json_text_at(cluster->earlier, "verdict"), "fail") != 0)
 		return 0;
 	if (cluster->options->fleet.expected_devices < devices)
 		TEXT_APPEND(missing, " --expect-devices %zu", (size_t)devices);
@@ -91,16 +95,15 @@ static int check_retest(const struct cluster *cluster, struct error *err)
 		TEXT_APPEND(missing, " --outlier-bandwidth %.8g%%", 100 * bandwidth);
 	if (now->most_latency > latency * (1 + SAVED_PRECISION))
 		TEXT_APPEND(missing, " --outlier-latency %.8g", latency);
-	if (json_at(earlier, "tolerance") && !cluster->baseline)
-		TEXT_APPEND(missing, " --baseline FILE");
-	if (json_at(earlier, "tolerance") && now->tolerance > tolerance + SAVED_PRECISION)
+	if (*baseline && now->tolerance > tolerance + SAVED_PRECISION)
 		TEXT_APPEND(missing, " --tolerance %.8g%%", 100 * tolerance);
+	if (*baseline && strcmp(baseline, json_text_at(cluster->baseline, "started")) != 0)
+		TEXT_APPEND(missing, " --baseline with the run of %.20s", baseline);
 	if (!*missing)
 		return 0;
 	return error_usage(
 		err,
-		"--retest: the earlier run was stricter, so this one could not clear its "
-		"suspects; add%s",
+		"--retest: the earlier run was stricter, so this one could not clear it; add%s",
 		missing);
 }
 

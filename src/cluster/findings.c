@@ -205,6 +205,7 @@ static void describe_run(const struct campaign *campaign, const size_t *totals, 
 			    json_boolean(!has_limits(cluster->acceptance) && !cluster->baseline));
 	json_put_number(json, "outlier_bandwidth", cluster->standards.least_bandwidth);
 	json_put_number(json, "outlier_latency", cluster->standards.most_latency);
+	json_put_text(json, "baseline_started", json_text_at(cluster->baseline, "started"));
 	if (cluster->baseline)
 		json_put_number(json, "tolerance", cluster->standards.tolerance);
 	if (cluster->options->fleet.expected_devices)

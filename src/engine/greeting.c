@@ -1,7 +1,5 @@
 #include "engine/greeting.h"
 
-#include <string.h>
-
 #include "base/clock.h"
 #include "fabric/domain.h"
 #include "fabric/post.h"

@@ -188,7 +188,7 @@ int lane_grant_access(const struct lane *lane, struct lane_access *access, struc
 	bool by_address = domain_demands(lane->domain, FI_MR_VIRT_ADDR);
 	uint64_t out = by_address ? (uintptr_t)lane->out.base : lane->region_offset;
 
-	*access = (struct lane_access){ .out = out, .in = out + lane->shape.area_bytes };
+	*access = (struct lane_access){ .out = out, .in = out + lane->shape.area_stride };
 	if (!domain_demands(lane->domain, FI_MR_RAW)) {
 		access->key = fi_mr_key(lane->payload_region);
 		return 0;

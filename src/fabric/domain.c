@@ -58,7 +58,7 @@ static int open_memory(struct domain *domain, _Atomic uint64_t *progress, struct
 	struct memory_source plain = { .pages = PAGES_SMALL };
 
 	if (memory_open(&domain->memory[REGION_PAYLOAD],
-			domain->shape.lead_bytes + domain->lanes * 2 * domain->shape.area_bytes,
+			domain->shape.lead_bytes + domain->lanes * 2 * domain->shape.area_stride,
 			domain->source, progress, err) ||
 	    memory_open(&domain->memory[REGION_CONTROL],
 			domain->lanes * domain->shape.control_bytes, &plain, progress, err))

@@ -21,7 +21,7 @@ enum {
 static void stagger(struct shape *shape)
 {
 	shape->lead_bytes = PAGE_ALIGNMENT / 4;
-	shape->area_bytes += PAGE_ALIGNMENT / 2;
+	shape->area_stride += PAGE_ALIGNMENT / 2;
 }
 
 struct shape lane_shape(const struct spec *spec, const struct layout *layout,
@@ -57,8 +57,9 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 	if (footprint)
 		spread = MAX(spread, footprint + shape.cell_bytes);
 	shape.area_bytes = round_up(MAX(shape.cells * shape.cell_bytes, spread), PAGE_ALIGNMENT);
+	shape.area_stride = shape.area_bytes;
 	shape.control_bytes = (shape.transmit_slots + shape.receive_slots) * shape.scratch_bytes;
-	if (!provider_has_adapter(info->fabric_attr->prov_name) && !spec->wants_mapped &&
+	if (!provider_has_adapter(info->fabric_attr->prov_name) && !spec->mapped_path &&
 	    spec->cuda == NOT_SET)
 		stagger(&shape);
 	return shape;
@@ -92,7 +93,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	size_t index = domain->lanes_opened++, slots = shape->transmit_slots + shape->receive_slots;
 	size_t inject_limit = MIN(spec->inject_limit, domain->info->tx_attr->inject_size);
 	char *payload = domain->memory[REGION_PAYLOAD].base + shape->lead_bytes +
-			index * 2 * shape->area_bytes;
+			index * 2 * shape->area_stride;
 	char *control = domain->memory[REGION_CONTROL].base + index * shape->control_bytes;
 
 	*lane = (struct lane){
@@ -106,7 +107,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 		.writes_take_receives =
 			(domain->info->mode | domain->info->rx_attr->mode) & FI_RX_CQ_DATA,
 		.out = { payload, shape->area_bytes, NULL },
-		.in = { payload + shape->area_bytes, shape->area_bytes, NULL },
+		.in = { payload + shape->area_stride, shape->area_bytes, NULL },
 		.shape = *shape,
 		.domain = domain,
 		.info = domain->info,
@@ -160,7 +161,7 @@ static int register_memory(struct lane *lane, struct error *err)
 	if (domain->spec->region_per_lane || domain_demands(domain, FI_MR_ENDPOINT)) {
 		regions = lane->regions;
 		if (domain_register(domain, REGION_PAYLOAD, lane->out.base,
-				    2 * lane->shape.area_bytes, lane->endpoint,
+				    2 * lane->shape.area_stride, lane->endpoint,
 				    &lane->regions[REGION_PAYLOAD], err) ||
 		    domain_register(domain, REGION_CONTROL, lane->slots[0].scratch,
 				    lane->shape.control_bytes, lane->endpoint,

@@ -19,7 +19,7 @@ static int check_memory(const struct path *path, uint64_t max_memory, struct err
 {
 	struct shape shape = lane_shape(path->spec, &path->layout, path->entries[0]);
 	bool is_rdm = path->entries[0]->ep_attr->type == FI_EP_RDM;
-	double each = 2 * (double)shape.area_bytes + (double)shape.control_bytes +
+	double each = 2 * (double)shape.area_stride + (double)shape.control_bytes +
 		      (double)(is_rdm ? RDM_LANE_BYTES : OTHER_LANE_BYTES);
 	double needed =
 		(double)path->lane_count * each + (double)(path->domain_count * DOMAIN_BYTES);

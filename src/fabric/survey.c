@@ -76,7 +76,7 @@ static void add_providers(json_t *rows, const char *provider)
 	static const enum endpoint order[] = { ENDPOINT_RDM, ENDPOINT_MSG, ENDPOINT_DGRAM };
 
 	for (size_t i = 0; i < COUNT_OF(order); i++) {
-		for (enum op op = OP_SEND; op <= OP_CSWAP; op++) {
+		for (enum op op = OP_SEND; op_names[op]; op++) {
 			struct fi_info *entries = discover_entries(provider, order[i], op);
 
 			for (const struct fi_info *info = entries; info; info = info->next) {

@@ -114,9 +114,49 @@ static const char *fabric_trouble(const struct offer_list *list)
 	return *list->fabric_trouble ? list->fabric_trouble : "ready";
 }
 
+/* One that could be chosen, and that both ends have on some device; or NULL. */
+static const struct offer *shared_kind(const struct talks *talks)
+{
+	for (size_t i = 0; i < talks->client->count; i++) {
+		const struct offer *kind = &talks->client->each[i];
+
+		if (provider_is_local(kind->provider) || rank(talks, kind) < 0)
+			continue;
+		for (size_t j = 0; j < talks->server->count; j++)
+			if (same_kind(kind, &talks->server->each[j]))
+				return kind;
+	}
+	return NULL;
+}
+
+static void list_devices(const struct offer_list *list, const struct offer *kind, char *devices,
+			 size_t capacity)
+{
+	*devices = '\0';
+	for (size_t i = 0; i < list->count; i++)
+		if (same_kind(kind, &list->each[i]))
+			text_list_add(devices, capacity,
+				      text_format("%s %s", list->each[i].domain,
+						  address_text(&list->each[i].address).s)
+					      .s);
+}
+
+static int explain_devices(const struct talks *talks, const struct offer *kind, struct error *err)
+{
+	char here[200], there[200];
+
+	list_devices(talks->client, kind, here, sizeof(here));
+	list_devices(talks->server, kind, there, sizeof(there));
+	return error_unsupported(err,
+				 "both ends have %s, but on no devices that can reach each other "
+				 "(client: %s; server: %s); check that the link is up, and -d",
+				 kind->provider, here, there);
+}
+
 static int explain(const struct talks *talks, struct error *err)
 {
 	const struct offer_list *client = talks->client, *server = talks->server;
+	const struct offer *shared = shared_kind(talks);
 	const char *named = talks->spec->provider;
 	char here[200], there[200];
 
@@ -131,6 +171,8 @@ static int explain(const struct talks *talks, struct error *err)
 					 "have (client: %s; server: %s); mend that, or ask for TCP "
 					 "by name with -p tcp",
 					 fabric_trouble(client), fabric_trouble(server));
+	if (shared)
+		return explain_devices(talks, shared, err);
 	list_kinds(client, here, sizeof(here));
 	list_kinds(server, there, sizeof(there));
 	return error_unsupported(err,

@@ -1,8 +1,7 @@
 /* Every option of the native commands, in the order that --help shows them. */
 #include "model/value.h"
 
-static const char *const format_names[] = { "table", "json",	   "csv", "junit",
-					    "html",  "prometheus", NULL };
+const char *const format_names[] = { "table", "json", "csv", "junit", "html", "prometheus", NULL };
 static const char *const format_extensions[] = {
 	"txt", "json", "csv", "xml", "html", "prom", NULL
 };

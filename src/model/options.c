@@ -30,14 +30,25 @@ static const struct option_def *find_letter(char letter)
 	return NULL;
 }
 
-static const char *option_suggest(const char *typed, unsigned commands)
+/* What an unknown option most likely stood for, or nothing. `name` has no dashes in front. */
+static struct text suggest(const char *name, unsigned commands)
 {
-	struct suggestion suggestion = { .typed = typed };
+	const char *bw = strstr(name, "-bw"); /* as the command abbreviates it */
+	struct text in_full = bw ? text_format("%.*s-bandwidth", (int)(bw - name), name)
+				 : text_format("%s", name);
+	struct suggestion suggestion = { .typed = in_full.s };
 
-	for (const struct option_def *option = option_table; option->name; option++)
-		if (option->commands & commands)
+	for (const struct option_def *option = option_table; option->name; option++) {
+		if (!(option->commands & commands))
+			continue;
+		if (option->letter && *name && !name[1] && (*name ^ option->letter) == ('a' ^ 'A'))
+			return text_format("-%c", option->letter);
+		if (option->kind == &value_choice && text_index(option->choices, name) >= 0)
+			return text_format("--%s %s", option->name, name);
+		if (strlen(name) > 1)
 			suggestion_consider(&suggestion, option->name);
-	return suggestion.best;
+	}
+	return suggestion.best ? text_format("--%s", suggestion.best) : text_format("%s", "");
 }
 
 int option_set(struct options *options, const struct option_def *option, const char *value,
@@ -81,11 +92,11 @@ static int apply(struct parser *parser, const struct option_def *option, const c
 
 static int refuse_unknown(struct parser *parser, const char *typed, const char *name)
 {
-	const char *guess = option_suggest(name, parser->command);
+	struct text guess = suggest(name, parser->command);
 
-	if (guess)
-		return error_usage(parser->err, "unknown option %s; did you mean --%s?", typed,
-				   guess);
+	if (*guess.s)
+		return error_usage(parser->err, "unknown option %s; did you mean %s?", typed,
+				   guess.s);
 	return error_usage(parser->err, "unknown option %s; see fabperf %s --help", typed,
 			   parser->command_name);
 }
@@ -110,7 +121,7 @@ static int parse_short(struct parser *parser, const char *word)
 		struct text typed = text_format("-%c", *letter);
 
 		if (!option)
-			return refuse_unknown(parser, typed.s, "");
+			return refuse_unknown(parser, typed.s, typed.s + 1);
 		if (option->argument)
 			return apply(parser, option, typed.s, letter[1] ? letter + 1 : NULL);
 		if (apply(parser, option, typed.s, NULL))

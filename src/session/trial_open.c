@@ -1,8 +1,6 @@
 /* From a spec to lanes that are known to work: offers, open, connect, prove, confirm. */
 #include "session/trial.h"
 
-#include <stdlib.h>
-
 #include "engine/greeting.h"
 #include "session/measure.h"
 
@@ -135,6 +133,21 @@ static struct text place_of(const struct session *session, enum end end)
 	return text_format("%s", json_text_at(setup, "domain"));
 }
 
+/* rxm refuses a peer with another eager limit, and says nothing. Gives the variable, or NULL. */
+static const char *clashing_variable(const struct trial *trial)
+{
+	static const char *const names[] = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" };
+	const json_t *ours =
+		json_at(session_reply(trial->session, CLIENT, "open"), "setup.environment");
+	const json_t *theirs =
+		json_at(session_reply(trial->session, SERVER, "open"), "setup.environment");
+
+	for (size_t i = 0; strstr(trial->provider, "ofi_rxm") && i < COUNT_OF(names); i++)
+		if (strcmp(json_text_at(ours, names[i]), json_text_at(theirs, names[i])) != 0)
+			return names[i];
+	return NULL;
+}
+
 static int prove_path(struct trial *trial, struct error *err)
 {
 	struct session *session = trial->session;
@@ -147,6 +160,9 @@ static int prove_path(struct trial *trial, struct error *err)
 		    "another with -d",
 		    trial->provider, place_of(session, CLIENT).s, place_of(session, SERVER).s);
 
+	if (clashing_variable(trial))
+		TEXT_APPEND(session->stall, "; but first give both ends the same %s",
+			    clashing_variable(trial));
 	if (*trial->spec->multicast)
 		TEXT_APPEND(session->stall, "; the server's route to %s must use that device",
 			    trial->spec->multicast);

@@ -24,6 +24,10 @@ def fabperf(line):
     ("lat -I 0", "at least 1"), ("bw -I 99999999999999999999", "-I '9"),
     ("lat -S", "needs a value"),
     ("lat -S 1,024", "commas separate sizes"), ("lat --sise 8", "did you mean --size?"),
+    ("latency", "did you mean lat?"), ("bandwidth", "did you mean bw?"),
+    ("version", "did you mean --version?"), ("lat -s 8", "did you mean -S?"),
+    ("lat --json", "did you mean --format json?"), ("bw --write", "did you mean --op write?"),
+    ("bw --min-bw 1", "did you mean --min-bandwidth?"),
     ("lta", "did you mean lat?"), ("lat --window 4", "does not apply to lat"),
     ("serve -S 8", "give it to the client"), ("lat a b", "unexpected argument 'b'"),
     ("bw --rate 100", "--rate '100'"), ("bw --rate 1gb/s", "--rate '1gb/s'"),
@@ -133,7 +137,10 @@ def test_the_manual_lists_every_option():
 @pytest.mark.once
 @pytest.mark.parametrize("words, expected", [
     ("comp", ["compare"]), ("ib_write", ["ib_write_bw", "ib_write_lat"]),
-    ("bw --wind", ["--window"]), ("lat --wind", []), ("lat -e r", ["rdm"])])
+    ("bw --wind", ["--window"]), ("lat --wind", []), ("lat -e r", ["rdm"]),
+    ("bw --op = write", ["write", "writedata"]), ("check --max-p5", ["--max-p50"]),
+    ("help ch", ["check"]), ("--v", ["--version"]), ("ib_write_bw -p t", []),
+    ("ib_send_bw -c X", ["XRC"]), ("report --format p", ["prometheus"])])
 def test_bash_completes_commands_options_and_values(words, expected):
     script = ('. "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1));'
               '_fabperf "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"')

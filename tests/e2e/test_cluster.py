@@ -219,14 +219,26 @@ def test_a_retest_passes_nothing_that_was_not_measured(four, tmp_path):
 def test_a_retest_that_is_laxer_than_the_earlier_run_is_refused(four, tmp_path):
     base, old = tmp_path / "base.json", tmp_path / "old.json"
     four.start(f"-o {base}").expect(0)
-    stricter = ("--expect-devices 2 --outlier-bandwidth 90.5% --outlier-latency 1.99 "
-                "--baseline FILE --tolerance 4%")
-    options = stricter.replace("FILE", str(base))
+    stricter = "--expect-devices 2 --outlier-bandwidth 90.5% --outlier-latency 1.99 --tolerance 4%"
+    options = f"{stricter} --baseline {base}"
     four.start(f"{options} -o {old}").expect(3)
-    assert f"suspects; add {stricter}\n" in four.start(f"--retest {old}").expect(2).err
+    assert f"; add {stricter} --baseline " in four.start(f"--retest {old}").expect(2).err
     document = four.measure(f"{options} --retest {old}", status=3)
     assert {each["state"] for each in document["repairs"] if each["kind"] == "node"} == {
         "still bad"}
+
+
+@pytest.mark.once
+def test_a_fleet_that_drifted_as_a_whole_is_cleared_only_against_the_same_baseline(four, tmp_path):
+    base, old = tmp_path / "base.json", tmp_path / "old.json"
+    fast = {**four.measure(), "started": "2020-02-02T00:00:00Z"}
+    for row in fast["pairs"]:
+        row[5:] = [10 * rate for rate in row[5:]]
+    base.write_text(json.dumps(fast))
+    four.start(f"--baseline {base} -o {old}").expect(1)
+    for other in "", f"--baseline {old}":
+        assert "--baseline with the run of 2020-02-02" in four.start(
+            f"--retest {old} {other}").expect(2).err
 
 
 @pytest.mark.once
@@ -325,12 +337,13 @@ def test_each_launchers_variables_give_the_rank_at_a_rendezvous(local, rank, siz
 def test_junit_and_prometheus_carry_a_result_for_each_node(four, need, tmp_path):
     need("promtool")
     four.slow_node("n2")
-    four.start(f"-o {tmp_path}/run.json -o {tmp_path}/run.xml").expect(1)
+    four.start(f"-d eth0 -o {tmp_path}/run.json -o {tmp_path}/run.xml").expect(1)
     suite = xml.parse(tmp_path / "run.xml").find("testsuite")
     assert {case.get("name"): case.find("failure") is not None
             for case in suite.iterfind("testcase[@classname='fabperf.node']")} == {
                 name: name == "n2" for name in FOUR}
     assert int(suite.get("tests")) == len(suite.findall("testcase"))
+    assert suite.find("testcase").get("name").count(" on eth0") == 1
 
     four["n1"].start(f"report {tmp_path}/run.json -o {tmp_path}/run.prom").expect(1)
     four["n1"].sh(f"promtool check metrics < {tmp_path}/run.prom")

@@ -116,6 +116,12 @@ def test_rxm_sends_eagerly_only_where_both_ends_can(local, libfabric_version, va
         2 << 20 if is_eager else None]
 
 
+def test_a_variable_in_which_rxm_s_ends_differ_is_named(local):
+    local.serve(env={"FI_OFI_RXM_BUFFER_SIZE": "65536"})
+    run = local.measure("lat -p tcp;ofi_rxm -S 8 --timeout 2 127.0.0.1", status=3)
+    assert "give both ends the same FI_OFI_RXM_BUFFER_SIZE" in run.err
+
+
 def test_the_library_and_its_variables_are_recorded(local, libfabric_version):
     end = local.measure("lat -S 8 -I 1", env={"FI_UNIVERSE_SIZE": "33"}).result["server"]
     assert end["libfabric"] == "%d.%d" % libfabric_version

@@ -45,6 +45,16 @@ def test_data_lands_in_the_server_s_mapped_file_only_when_asked(local, tmp_path)
     assert theirs.read_bytes().find(ours.read_bytes()[:4096]) >= 65536
 
 
+@pytest.mark.parametrize("direction", ["", "--reverse"])
+@pytest.mark.parametrize("op", ["write", "read"])
+def test_a_footprint_stays_within_a_peer_with_another_layout(local, tmp_path, op, direction):
+    path = tmp_path / "buffers"
+    path.write_bytes(bytes(1 << 20))
+    result = local.measure(f"bw -p tcp -S 64 -I 5000 --op {op} --footprint 64k --mmap {path} "
+                           + direction).result
+    assert [result[end]["send_offset_bytes"] for end in ("client", "server")] == [0, 1024]
+
+
 def test_two_tests_never_share_a_file(local, tmp_path):
     path = tmp_path / "buffers"
     path.write_bytes(bytes(1 << 20))

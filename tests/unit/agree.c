@@ -76,6 +76,15 @@ TEST(layered_and_native_tcp_do_not_pair)
 	assert_contains(err.text, "no provider works between the two ends");
 }
 
+TEST(a_provider_that_both_have_is_not_blamed_for_its_devices)
+{
+	start_with_tcp();
+	client.count--;
+	offer(&client, "tcp", "lo", "127.0.0.1/8");
+	assert_int_equal(agree(false), -1);
+	assert_contains(err.text, "(client: lo 127.0.0.1; server: eth0 10.0.0.2)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -83,6 +92,7 @@ int main(void)
 		cmocka_unit_test(rdma_on_a_shared_subnet_beats_the_control_network),
 		cmocka_unit_test(tcp_must_be_named_where_rdma_hardware_is_down),
 		cmocka_unit_test(layered_and_native_tcp_do_not_pair),
+		cmocka_unit_test(a_provider_that_both_have_is_not_blamed_for_its_devices),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
