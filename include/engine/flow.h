@@ -79,15 +79,6 @@ ALWAYS_INLINE uint64_t run_now(const struct run *run)
 	return clock_ticks(&run->clock);
 }
 
-/* Leave a queue that the peer writes to alone for a moment, if the pass asks for that. */
-ALWAYS_INLINE void run_rest(const struct run *run)
-{
-	if (!run->rest_ticks)
-		return;
-	for (uint64_t until = clock_cycles() + run->rest_ticks; clock_cycles() < until;)
-		;
-}
-
 /* Gives 1 if a post went, 0 if there is no room now, and -1 on an error. */
 ALWAYS_INLINE int flow_outcome(struct run *run, struct flow *flow, ssize_t rc)
 {

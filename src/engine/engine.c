@@ -49,8 +49,7 @@ void engine_prepare(struct run *run)
 	run->note_bytes = run->foreign_pattern ? SIZE_MAX / 2 : run->pass.size == 1 ? 2 : 1;
 	if (rate > 0)
 		run->ticks_per_message = (double)clock_ticks_in(&run->clock, NS_PER_S) / rate;
-	if (run->clock.cycles) /* any other clock is too slow to time so short a wait */
-		run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
+	run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
 	run->checks_writes = pass_checks_writes(spec, &run->pass);
 	run->pass.window = pass_in_flight(spec, &run->pass);
 	run->fence_every =

@@ -41,12 +41,9 @@ ALWAYS_INLINE int await(struct run *run, struct flow *flow, const uint64_t *coun
 			return FAILED;
 		if (!v.plain && run->spec->poll_memory && poll_memory(run, flow))
 			return FAILED;
-		if (count || (!v.plain && *counter >= target))
-			continue;
-		if (run_stopped(run))
+		if (!count && run_stopped(run))
 			return STOPPED;
-		run_rest(run);
-		if (!v.plain)
+		if (!v.plain && !count)
 			run_idle(run, UINT64_MAX);
 	}
 	return DONE;
@@ -142,11 +139,9 @@ ALWAYS_INLINE int rally(struct run *run, struct flow *flow, uint64_t *started,
 	for (;;) {
 		ssize_t count;
 
-		while (unlikely((count = fi_cq_read(lane->queue, entries, REAP_MAX)) != 1)) {
+		while (unlikely((count = fi_cq_read(lane->queue, entries, REAP_MAX)) != 1))
 			if (count != -FI_EAGAIN || run_stopped(run))
 				return take_others(run, flow, entries, count);
-			run_rest(run);
-		}
 		struct slot *slot = entries->op_context;
 		uint64_t end = clock_cycles();
 

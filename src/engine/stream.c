@@ -108,6 +108,12 @@ static int fill_window_general(struct run *run, struct flow *flow, uint64_t *wak
 	return flow->sent > before;
 }
 
+static void rest(const struct run *run)
+{
+	for (uint64_t until = run_now(run) + run->rest_ticks; run_now(run) < until;)
+		;
+}
+
 /* One turn for one flow. Gives whether anything moved, or -1. */
 ALWAYS_INLINE int step(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
 		       uint64_t *wake_at, const struct variant v)
@@ -125,8 +131,8 @@ ALWAYS_INLINE int step(struct run *run, struct flow *flow, struct fi_cq_data_ent
 		if (flow->initiates)
 			take_credit(run, flow, v);
 	}
-	if (op_is_seen(v.op) && !flow->initiates && reaped < REAP_MAX / 2)
-		run_rest(run);
+	if (op_is_seen(v.op) && run->rest_ticks && !flow->initiates && reaped < REAP_MAX / 2)
+		rest(run);
 	return posted || reaped;
 }
 

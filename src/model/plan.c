@@ -18,8 +18,7 @@
 #define EAGER_BYTES (2 * MIB)
 
 /* A receiver that polls a shared queue without a pause keeps taking it from the sender's cache. */
-#define STREAM_REST_NS 1500
-#define PING_REST_NS 25
+#define REST_NS 1500
 #define REST_NS_MAX (100 * NS_PER_US)
 
 enum {
@@ -161,9 +160,7 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 		pass.window = MIN(pass.window, default_window(spec, limits, size));
 	pass.credit = pass_checks_writes(spec, &pass) ? pass.window : MAX(pass.window / 4, 1);
 	if (limits->shared_queue && pass.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
-		pass.rest_ns = STREAM_REST_NS;
-	if (limits->shared_queue && spec->test == TEST_LAT)
-		pass.rest_ns = PING_REST_NS;
+		pass.rest_ns = REST_NS;
 
 	/* A timed pass ends on a whole credit, which must not take long at a low rate. */
 	if (spec_is_paced(spec))
