@@ -143,24 +143,26 @@ def test_the_sbatch_script_outlives_a_dead_or_frozen_rank(slurm, pmix, fate, tmp
     assert [row[3] for row in document["pairs"] if 1 not in row[1:3]] == ["ok"]
 
 
-def mpirun(host, *arguments):
-    return host.spawn("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
-                      "-n", "4", FABPERF, "cluster", *QUICK, *arguments)
-
-
-def test_mpirun_runs_a_cluster_and_gives_the_verdict(pair, need, pmix):
+@pytest.fixture
+def mpirun(pair, need, pmix, tmp_path):
+    """Starts mpirun on the first host. Its folder in /tmp would be the same for every user."""
     need("mpirun")
-    document = mpirun(pair[0], "--format", "json").expect(0).document
+    return lambda *arguments: pair[0].spawn(
+        "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *arguments,
+        env={"TMPDIR": str(tmp_path)})
+
+
+def test_mpirun_runs_a_cluster_and_gives_the_verdict(mpirun):
+    job = "-n", "4", FABPERF, "cluster", *QUICK
+    document = mpirun(*job, "--format", "json").expect(0).document
     assert hosts_of(document) == ["node1"] * 4 and len(document["pairs"]) == 6
-    assert mpirun(pair[0], *TOO_FAST).expect(1).out.count("FAIL: ") == 1
-    assert mpirun(pair[0], "--paris", "4").expect(2).err.count("did you mean --pairs") == 1
+    assert mpirun(*job, *TOO_FAST).expect(1).out.count("FAIL: ") == 1
+    assert mpirun(*job, "--paris", "4").expect(2).err.count("did you mean --pairs") == 1
 
 
-def test_a_rank_started_through_pmix_serves_nobody_without_the_jobs_token(pair, need, pmix):
-    need("mpirun")
+def test_a_rank_started_through_pmix_serves_nobody_without_the_jobs_token(pair, mpirun):
     host, stranger = pair
-    host.spawn("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "1", FABPERF, "cluster",
-               "--port", "4000", ":", "-n", "1", "sleep", "60")
+    mpirun("-n", "1", FABPERF, "cluster", "--port", "4000", ":", "-n", "1", "sleep", "60")
     host.wait_for_port(4000)
     run = stranger.start(f"cluster --rendezvous {host.address}:4000",
                          env={"RANK": "1", "WORLD_SIZE": "2"}).expect(3)
