@@ -1,5 +1,4 @@
 /* Start-up at rank 0: admitting the ranks, and naming those that do not come. */
-#include "base/system.h"
 #include "cluster/roster.h"
 
 #include <poll.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "cluster/hostlist.h"
 #include "session/handshake.h"
 #include "session/net.h"

@@ -206,6 +206,7 @@ static uint64_t place_in_page(const struct area *area)
 
 json_t *path_describe(const struct path *path)
 {
+	uint64_t locked_limit = path->devices[0].port ? system_locked_memory_limit() : UINT64_MAX;
 	json_t *json = json_object();
 	char domains[RAILS_MAX * DEVICE_NAME_MAX] = "";
 
@@ -234,8 +235,8 @@ json_t *path_describe(const struct path *path)
 	json_put_count(json, "receive_depth", path->lanes[0].shape.receive_slots);
 	if (system_cpu_quota() > 0)
 		json_put_number(json, "cpu_quota", system_cpu_quota());
-	if (path->devices[0].port && system_locked_memory_limit() != UINT64_MAX)
-		json_put_count(json, "locked_memory_bytes", system_locked_memory_limit());
+	if (locked_limit != UINT64_MAX)
+		json_put_count(json, "locked_memory_bytes", locked_limit);
 	json_object_set_new(json, "environment", library_environment());
 	for (size_t rail = 0; rail < path->rails; rail++)
 		json_append_at(json, "devices", describe_device(path, rail));

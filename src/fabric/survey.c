@@ -126,6 +126,7 @@ static void add_missing(json_t *json, const char *asked, const struct rdma_ports
 json_t *survey(const char *provider)
 {
 	json_t *json = json_pack("{s[] s[] s[]}", "devices", "providers", "missing");
+	uint64_t locked_limit = system_locked_memory_limit();
 	struct device interfaces[DEVICES_MAX];
 	struct rdma_ports ports;
 
@@ -133,8 +134,8 @@ json_t *survey(const char *provider)
 	json_put_text(json, "host", system_host_name().s);
 	json_put_text(json, "libfabric", library_version().s);
 	json_put_text(json, "library", library_path());
-	if (system_locked_memory_limit() != UINT64_MAX)
-		json_put_count(json, "locked_memory_bytes", system_locked_memory_limit());
+	if (locked_limit != UINT64_MAX)
+		json_put_count(json, "locked_memory_bytes", locked_limit);
 	add_devices(json, ports.each, ports.count);
 	add_devices(json, interfaces, device_list_interfaces(interfaces, DEVICES_MAX));
 	add_providers(json_object_get(json, "providers"), provider);

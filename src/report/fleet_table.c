@@ -1,11 +1,11 @@
 /* A cluster run as text. It ends with what a script wants: the suspects as a host list. */
 #include "report/fleet.h"
-#include "report/verdict.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "model/result.h"
+#include "report/verdict.h"
 
 enum { WIDTH = 96, SUSPECTS_SHOWN = 50 };
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "session/measure.h"
+#include "model/offer.h"
 
 #define RATE_TOLERANCE 0.01
 #define STARVED_PERCENT 75.0

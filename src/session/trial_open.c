@@ -1,8 +1,11 @@
 /* From a spec to lanes that are known to work: offers, open, connect, prove, confirm. */
 #include "session/trial.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "engine/greeting.h"
-#include "session/measure.h"
+#include "model/offer.h"
 
 struct talks {
 	struct offer_list offers[ENDS];
@@ -151,7 +154,7 @@ static const char *clashing_variable(const struct trial *trial)
 static int prove_path(struct trial *trial, struct error *err)
 {
 	struct session *session = trial->session;
-	const char *locked = "setup.locked_memory_bytes";
+	const char *locked = "setup.locked_memory_bytes", *clash = clashing_variable(trial);
 
 	*session->stall = '\0';
 	TEXT_APPEND(session->stall,
@@ -160,9 +163,8 @@ static int prove_path(struct trial *trial, struct error *err)
 		    "another with -d",
 		    trial->provider, place_of(session, CLIENT).s, place_of(session, SERVER).s);
 
-	if (clashing_variable(trial))
-		TEXT_APPEND(session->stall, "; but first give both ends the same %s",
-			    clashing_variable(trial));
+	if (clash)
+		TEXT_APPEND(session->stall, "; but first give both ends the same %s", clash);
 	if (*trial->spec->multicast)
 		TEXT_APPEND(session->stall, "; the server's route to %s must use that device",
 			    trial->spec->multicast);
