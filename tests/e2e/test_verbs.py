@@ -9,8 +9,10 @@ from guest import ADDRESS, SECOND_ADDRESS
 ONE_SIDED = ["write", "writedata", "read", "fadd", "cswap"]
 CELLS = ([("rdm", op) for op in ["send", "tagged"] + ONE_SIDED]
          + [("msg", op) for op in ["send"] + ONE_SIDED] + [("dgram", "send")])
-# Another user might not be able to read libfabric, so root gives up what lifts the limit.
 WITHOUT_IPC_LOCK = "setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock"
+# It keeps only the right to read, since fabperf and libfabric may lie in private folders.
+AS_NOBODY = ("setpriv --reuid=65534 --regid=65534 --clear-groups "
+             "--inh-caps=+dac_read_search --ambient-caps=+dac_read_search")
 SERVE = '"$FABPERF" serve --timeout 60 2>server.log & server=$!; wait_for_port 14759\n'
 SHORT = "-I 20 --warmup 0"
 
@@ -101,7 +103,7 @@ def test_a_data_path_that_is_dead_is_told_from_the_control_path(guest):
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
 def test_a_low_locked_memory_limit_is_named_with_its_remedy(guest, endpoint):
-    run = guest.sh(f"ulimit -l 1024; {WITHOUT_IPC_LOCK} "
+    run = guest.sh(f"chmod a+rw /dev/infiniband/*; ulimit -l 1024; {AS_NOBODY} "
                    f'"$FABPERF" bw -p verbs -e {endpoint} -S 4M --timeout 15')
     assert "the locked-memory limit is 1 MiB; raise it with ulimit -l" in run.expect(3).err
 
