@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/device.h"
-#include "model/spec.h"
+#include "model/provider.h"
 
 enum { OFFERS_MAX = 512 };
 
@@ -33,18 +33,6 @@ struct offer_list {
 
 json_t *offer_list_to_json(const struct offer_list *list);
 void offer_list_from_json(struct offer_list *list, const json_t *json);
-
-/* "tcp;ofi_rxm" has the core "tcp". */
-struct text provider_core(const char *provider);
-
-/* Whether the provider works only between processes of one host. */
-bool provider_is_local(const char *provider);
-
-/* Whether it drives an adapter of its own, and not the kernel's sockets or shared memory. */
-bool provider_has_adapter(const char *provider);
-
-/* Whether the user chose the provider, with --provider or FI_PROVIDER. */
-bool provider_is_named(const struct spec *spec);
 
 struct circumstances {
 	bool own_peer;	     /* no HOST was given */

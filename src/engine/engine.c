@@ -1,7 +1,7 @@
 /* Setting a pass up, and choosing its loop. */
 #include "engine/flow.h"
 
-#include "fabric/quirks.h"
+#include "fabric/entry.h"
 
 static bool uses_datagram_loops(const struct run *run)
 {
@@ -52,8 +52,7 @@ void engine_prepare(struct run *run)
 	run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
 	run->checks_writes = pass_checks_writes(spec, &run->pass);
 	run->pass.window = pass_in_flight(spec, &run->pass);
-	run->fence_every =
-		quirks_writes_are_ordered(lane->info, run->pass.size) ? run->pass.credit : 1;
+	run->fence_every = entry_orders_writes(lane->info, run->pass.size) ? run->pass.credit : 1;
 
 	for (struct flow *flow = run->flows; flow < run->flows + run->count; flow++) {
 		run->initiates |= flow->initiates;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "fabric/domain.h"
+#include "fabric/entry.h"
 #include "fabric/library.h"
 
 int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err)
@@ -42,8 +43,7 @@ static bool is_plausible(const struct fi_info *info, const struct endpoint_name 
 		return family == AF_INET && name->length >= sizeof(struct sockaddr_in);
 	if (name->format == FI_SOCKADDR_IN6)
 		return family == AF_INET6 && name->length >= sizeof(struct sockaddr_in6);
-	return strcmp(info->fabric_attr->prov_name, "shm") != 0 ||
-	       is_shm_name((const char *)name->bytes);
+	return !entry_provider(info)->names_are_files || is_shm_name((const char *)name->bytes);
 }
 
 /* The supervisor's deadline bounds this wait, as it does every other. */

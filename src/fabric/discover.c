@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "fabric/cuda.h"
+#include "fabric/entry.h"
 #include "fabric/library.h"
-#include "fabric/quirks.h"
 
 /* No more than the operation needs: each extra one hides providers or selects a slower path. */
 static uint64_t capabilities(enum op op)
@@ -66,18 +66,22 @@ struct fi_info *discover_entries(const char *provider, enum endpoint endpoint, e
 	return endpoint == ENDPOINT_DGRAM && !op_is_message(op) ? NULL : ask(&spec, endpoint);
 }
 
-/* Layers and types that a user who did not name them would not expect. */
-static bool is_wanted(const struct spec *spec, const char *provider, enum endpoint endpoint)
+/* Leaves out the layers, types and fabrics that a user who did not name them would not expect. */
+static bool is_wanted(const struct spec *spec, const struct fi_info *info, enum endpoint endpoint)
 {
+	const struct provider *row = entry_provider(info);
+	const char *fabric = *spec->fabric ? spec->fabric : row->fabric;
 	bool named_in_full = strchr(spec->provider, ';') || !strncmp(spec->provider, "ofi_", 4);
 
-	if (!strcmp(provider, "verbs;ofi_rxd"))
-		return named_in_full; /* a slow emulation, where a missing address hides rxm */
+	if (fabric && strcmp(fabric, info->fabric_attr->name) != 0)
+		return false;
+	if (row->is_emulation)
+		return named_in_full;
 	if (spec->endpoint != ENDPOINT_ANY)
 		return true;
-	if (!strcmp(provider, "udp;ofi_rxd"))
-		return named_in_full || spec->op != OP_SEND;
-	return endpoint == ENDPOINT_RDM || !strcmp(provider, "udp");
+	if (endpoint == ENDPOINT_DGRAM)
+		return row->is_datagram;
+	return !row->is_datagram || named_in_full || spec->op != OP_SEND;
 }
 
 static bool has_source(const struct spec *spec, const struct fi_info *info,
@@ -114,14 +118,13 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		.address_format = info->addr_format,
 		.max_size = MIN(info->ep_attr->max_msg_size, MESSAGE_BYTES_MAX),
 		.receive_queue = info->rx_attr->size,
-		.one_at_a_time = quirks_one_at_a_time(info, spec->op),
+		.one_at_a_time = op_is_atomic(spec->op) && entry_has_fault(info, FAULT_TWO_ATOMICS),
 		.can_be_eager = library_can_be_eager(info),
 	};
 
 	TEXT_COPY(offer.provider, info->fabric_attr->prov_name);
 	TEXT_COPY(offer.domain, info->domain_attr->name);
-	if (!is_wanted(spec, offer.provider, endpoint) ||
-	    (*spec->fabric && strcmp(spec->fabric, info->fabric_attr->name) != 0))
+	if (!is_wanted(spec, info, endpoint))
 		return;
 	struct device device = match_device(info, &catalog->ports, &offer.address);
 
@@ -172,7 +175,7 @@ static void note_hardware(struct catalog *catalog, const struct spec *spec)
 	if (!catalog->ports.count || *spec->provider)
 		return;
 	for (size_t i = 0; i < offers->count; i++)
-		if (!strcmp(provider_core(offers->each[i].provider).s, "verbs"))
+		if (provider_of(offers->each[i].provider)->is_verbs)
 			return;
 	TEXT_COPY(over_verbs.provider, "verbs");
 	explain_no_offer(&over_verbs, &catalog->ports, &why);

@@ -4,15 +4,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/entry.h"
 #include "fabric/library.h"
 
 enum { LIST_MAX = 256 };
 
-/* Reliability emulated over verbs datagrams does not count unless it was named. */
+/* An emulation does not count unless it was named. */
 static bool counts(const struct fi_info *info, const char *provider)
 {
-	return strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxd") != 0 ||
-	       strstr(provider, "rxd");
+	return !entry_provider(info)->is_emulation || strstr(provider, "ofi_");
 }
 
 static bool has_entries(const char *provider, enum endpoint endpoint, enum op op)
@@ -110,7 +110,7 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 	*why = '\0';
 	if (filter && *filter && (*filter == '^') == !!strstr(filter, core.s))
 		text_append(why, capacity, "FI_PROVIDER=%s hides it", filter);
-	else if (!strcasecmp(core.s, "verbs"))
+	else if (provider_of(provider)->is_verbs)
 		explain_verbs(ports, why, capacity);
 	else if (!is_built_in(core.s)) /* some providers register only when they find a device */
 		text_append(why, capacity,
@@ -190,7 +190,7 @@ static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, con
 					 *list ? "; it can with -e " : "", list);
 	}
 	list_endpoints(spec->provider, OP_SEND, list);
-	if (*list && !strcmp(provider, "verbs") && !explain_verbs(ports, why, sizeof(why)))
+	if (*list && provider_of(provider)->needs_ip && !explain_verbs(ports, why, sizeof(why)))
 		return error_unsupported(err, "%s", why);
 	if (*list)
 		return error_unsupported(err, "%s has no %s endpoint; it has %s (choose with -e)",

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 
 #include "fabric/domain.h"
+#include "fabric/entry.h"
 #include "fabric/library.h"
 #include "fabric/post.h"
-#include "fabric/quirks.h"
-#include "model/offer.h"
 
 enum {
 	SPARE_TRANSMIT_SLOTS = 4, /* for notes, and for sends that complete late */
@@ -102,8 +101,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 		.inject_below = inject_limit && spec->cuda == NOT_SET ? inject_limit + 1 : 0,
 		.tagged = spec->op == OP_TAGGED,
 		.is_selective =
-			spec->signal_every > 1 &&
-			!quirks_of(domain->info->fabric_attr->prov_name)->signals_every_send,
+			spec->signal_every > 1 && !entry_provider(domain->info)->signals_every_send,
 		.writes_take_receives =
 			(domain->info->mode | domain->info->rx_attr->mode) & FI_RX_CQ_DATA,
 		.out = { payload, shape->area_bytes, NULL },

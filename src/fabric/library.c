@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "fabric/entry.h"
 #include "fabric/match.h"
-#include "fabric/quirks.h"
 
 #define EAGER_LIMIT "FI_OFI_RXM_EAGER_LIMIT"
 
@@ -54,28 +54,24 @@ static int datagram_gid(const struct spec *spec, const struct address *near)
 	return index;
 }
 
+static bool applies(const struct setting *setting, const struct spec *spec)
+{
+	return setting->when == SET_FOR_ON_DEMAND ? spec->on_demand
+	       : setting->when == SET_FOR_XRC	  ? spec->xrc
+						  : true;
+}
+
+/* The provider may not have been chosen yet, so every row's settings are made. */
 void library_prepare(const struct spec *spec, const struct address *near)
 {
 	int gid = datagram_gid(spec, near);
-	const struct {
-		bool wanted;
-		const char *name;
-		struct text value;
-	} settings[] = {
-		/* rxm sizes its queues for 1024 peers, which is past some devices' limits. */
-		{ true, "FI_UNIVERSE_SIZE", { "16" } },
-		/* Over tcp, rxm would otherwise take 68 MiB for each lane. */
-		{ true, "FI_OFI_RXM_MSG_RX_SIZE", { "128" } },
-		/* Names travel over the control channel, so nothing else need listen. */
-		{ true, "FI_VERBS_DGRAM_USE_NAME_SERVER", { "0" } },
-		{ spec->on_demand, "FI_VERBS_USE_ODP", { "1" } },
-		{ spec->xrc, "FI_VERBS_PREFER_XRC", { "1" } },
-		{ gid > 0, "FI_VERBS_GID_IDX", text_format("%d", gid) },
-	};
 
-	for (size_t i = 0; i < COUNT_OF(settings); i++)
-		if (settings[i].wanted)
-			setenv(settings[i].name, settings[i].value.s, false); /* the user's wins */
+	for (const struct provider *row = provider_table; row->name; row++)
+		for (const struct setting *setting = row->settings; setting->name; setting++)
+			if (applies(setting, spec))
+				setenv(setting->name, setting->value, false);
+	if (gid > 0)
+		setenv("FI_VERBS_GID_IDX", text_format("%d", gid).s, false);
 	system_lift_limit(RLIMIT_MEMLOCK);
 	system_lift_limit(RLIMIT_NOFILE);
 }
@@ -100,8 +96,7 @@ bool library_can_be_eager(const struct fi_info *info)
 	for (size_t i = 0; i < COUNT_OF(overriding); i++)
 		if (getenv(overriding[i]))
 			return false;
-	return fi_version() == FI_VERSION(1, 17) && !(info->caps & FI_HMEM) &&
-	       !strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm");
+	return fi_version() == entry_provider(info)->eager_version && !(info->caps & FI_HMEM);
 }
 
 void library_set_eager(uint64_t bytes)
@@ -135,7 +130,7 @@ void library_describe(struct error *err, const struct fi_info *info, const char 
 	int cause = (int)labs(code);
 
 	if ((cause == FI_ENOMEM || cause == EPERM) && limit != UINT64_MAX &&
-	    quirks_of(provider)->locks_memory)
+	    provider_has_adapter(provider))
 		error_describe(
 			err, STATUS_ERROR,
 			"%s cannot %s: the locked-memory limit is %s; raise it with ulimit -l "

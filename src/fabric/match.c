@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "fabric/entry.h"
+
 void rdma_ports_read(struct rdma_ports *ports)
 {
 	ports->count = device_list_rdma(ports->each, DEVICES_MAX);
@@ -43,9 +45,9 @@ struct device match_device(const struct fi_info *info, const struct rdma_ports *
 {
 	*address = address_from_socket(is_ip(info->addr_format) ? info->src_addr : NULL);
 
-	const char *domain = info->domain_attr->name ? info->domain_attr->name : "";
+	struct text name = entry_device_name(info);
 	struct text interface = address_interface(address);
-	const struct device *port = find_port(ports, domain, interface.s);
+	const struct device *port = find_port(ports, name.s, interface.s);
 	struct device device = port ? *port : device_of_interface(interface.s);
 
 	if (!port)
@@ -61,8 +63,7 @@ struct device match_device(const struct fi_info *info, const struct rdma_ports *
 
 bool match_is_usable(const struct fi_info *info, const struct device *device)
 {
-	bool connects = !strcmp(info->fabric_attr->prov_name, "verbs;ofi_rxm") ||
-			info->ep_attr->type == FI_EP_MSG;
+	bool connects = entry_provider(info)->needs_ip && info->ep_attr->type != FI_EP_DGRAM;
 
 	return !device->port || (device->active && (is_ip(info->addr_format) || !connects));
 }

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "fabric/entry.h"
 #include "fabric/library.h"
-#include "fabric/quirks.h"
 
 /* What a provider takes for an endpoint's own queues: shm 16 MiB, rxm about 18, tcp msg 0.6. */
 #define RDM_LANE_BYTES (20 * MIB)
@@ -120,7 +120,7 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 	for (size_t rail = 0; rail < path->rails; rail++) {
 		path->devices[rail] =
 			match_device(path->entries[rail], ports, &path->addresses[rail]);
-		if (quirks_check(path->spec, path->entries[rail], err))
+		if (entry_check(path->spec, path->entries[rail], err))
 			return -1;
 	}
 	if (check_memory(path, max_memory, err))

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "fabric/entry.h"
 #include "fabric/library.h"
 
 json_t *device_to_json(const struct device *device)
@@ -56,14 +57,17 @@ static void add_once(json_t *object, const char *key, const char *word)
 static json_t *row_for(json_t *rows, const struct fi_info *info, enum endpoint endpoint)
 {
 	const char *provider = info->fabric_attr->prov_name;
+	const char *fabric = entry_provider(info)->fabric ? info->fabric_attr->name : "";
 	json_t *row;
 	size_t i;
 
 	json_array_foreach(rows, i, row)
 		if (!strcmp(json_text_at(row, "provider"), provider) &&
+		    !strcmp(json_text_at(row, "fabric"), fabric) &&
 		    !strcmp(json_text_at(row, "endpoint"), endpoint_names[endpoint]))
 			return row;
 	row = json_pack("{ss ss}", "provider", provider, "endpoint", endpoint_names[endpoint]);
+	json_put_text(row, "fabric", fabric);
 	if (info->ep_attr->max_msg_size <= MESSAGE_BYTES_MAX)
 		json_put_count(row, "max_size", info->ep_attr->max_msg_size);
 	json_put_count(row, "inject_size", info->tx_attr->inject_size);
@@ -98,29 +102,32 @@ static bool is_listed(const json_t *rows, const char *provider)
 	/* verbs with datagrams alone lacks something that the user will want to know of. */
 	json_array_foreach(rows, i, row)
 		if (!strcasecmp(provider_core(json_text_at(row, "provider")).s, provider) &&
-		    (strcmp(provider, "verbs") != 0 ||
+		    (!provider_of(provider)->needs_ip ||
 		     !strcmp(json_text_at(row, "endpoint"), "msg")))
 			return true;
 	return false;
 }
 
-static void add_missing(json_t *json, const char *asked, const struct rdma_ports *ports)
+static void add_missing(json_t *json, const char *provider, const struct rdma_ports *ports)
 {
-	const char *cursor = *asked ? asked : "verbs, efa, cxi, opx, shm, tcp, udp";
-	const json_t *rows = json_object_get(json, "providers");
-	struct text provider;
+	json_t *row = json_object();
 	char why[512];
 
-	while (text_list_next(&cursor, &provider)) {
-		if (*asked ? json_array_size(rows) : is_listed(rows, provider.s))
-			continue;
-		json_t *row = json_object();
+	explain_provider(provider, ports, why, sizeof(why));
+	json_put_text(row, "provider", provider);
+	json_put_text(row, "reason", why);
+	json_append_at(json, "missing", row);
+}
 
-		explain_provider(provider.s, ports, why, sizeof(why));
-		json_put_text(row, "provider", provider.s);
-		json_put_text(row, "reason", why);
-		json_append_at(json, "missing", row);
-	}
+static void add_all_missing(json_t *json, const char *asked, const struct rdma_ports *ports)
+{
+	const json_t *rows = json_object_get(json, "providers");
+
+	if (*asked && !json_array_size(rows))
+		add_missing(json, asked, ports);
+	for (const struct provider *known = provider_table; !*asked && known->name; known++)
+		if (known->is_expected && !is_listed(rows, known->name))
+			add_missing(json, known->name, ports);
 }
 
 json_t *survey(const char *provider)
@@ -139,6 +146,6 @@ json_t *survey(const char *provider)
 	add_devices(json, ports.each, ports.count);
 	add_devices(json, interfaces, device_list_interfaces(interfaces, DEVICES_MAX));
 	add_providers(json_object_get(json, "providers"), provider);
-	add_missing(json, provider, &ports);
+	add_all_missing(json, provider, &ports);
 	return json;
 }

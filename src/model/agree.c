@@ -1,11 +1,8 @@
 /* Choosing the provider and the devices from what both ends offer. */
 #include "model/offer.h"
 
+#include <limits.h>
 #include <string.h>
-
-/* The providers that are chosen without being named, best first. Those before tcp are fabrics. */
-static const char *const preferred[] = { "shm",	  "cxi", "efa", "opx", "psm2",
-					 "verbs", "tcp", "udp", NULL };
 
 struct talks {
 	const struct spec *spec;
@@ -22,15 +19,17 @@ static bool must_use_fabric(const struct talks *talks)
 /* Lower is better, and -1 is not to be used. */
 static int rank(const struct talks *talks, const struct offer *offer)
 {
-	int place = text_index(preferred, provider_core(offer->provider).s);
+	const struct provider *row = provider_of(offer->provider);
 
-	if (provider_is_local(offer->provider) && !talks->circumstances.same_host)
+	if (row->medium == MEDIUM_MEMORY && !talks->circumstances.same_host)
 		return -1;
 	if (talks->circumstances.provider_named)
-		return place < 0 ? (int)COUNT_OF(preferred) : place;
-	if (provider_is_local(offer->provider) && !talks->circumstances.own_peer)
+		return row->rank ? (int)row->rank : INT_MAX;
+	if (row->medium == MEDIUM_MEMORY && !talks->circumstances.own_peer)
 		return -1;
-	return must_use_fabric(talks) && place >= text_index(preferred, "tcp") ? -1 : place;
+	if (row->medium == MEDIUM_SOCKETS && must_use_fabric(talks))
+		return -1;
+	return row->rank ? (int)row->rank : -1;
 }
 
 static bool same_kind(const struct offer *a, const struct offer *b)

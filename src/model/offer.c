@@ -1,8 +1,5 @@
 #include "model/offer.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "model/json.h"
 
 static json_t *offer_to_json(const struct offer *offer)
@@ -74,28 +71,4 @@ void offer_list_from_json(struct offer_list *list, const json_t *json)
 	list->count = MIN(json_array_size(offers), OFFERS_MAX);
 	for (size_t i = 0; i < list->count; i++)
 		list->each[i] = offer_from_json(json_array_get(offers, i));
-}
-
-struct text provider_core(const char *provider)
-{
-	return text_format("%.*s", (int)strcspn(provider, ";"), provider);
-}
-
-bool provider_is_local(const char *provider)
-{
-	return !strcmp(provider, "shm") || !strcmp(provider, "sm2");
-}
-
-bool provider_has_adapter(const char *provider)
-{
-	static const char *const sockets[] = { "tcp", "udp", "net", "sockets", NULL };
-
-	return !provider_is_local(provider) && text_index(sockets, provider_core(provider).s) < 0;
-}
-
-bool provider_is_named(const struct spec *spec)
-{
-	const char *filter = getenv("FI_PROVIDER");
-
-	return *spec->provider || (filter && *filter && *filter != '^');
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model/json.h"
+#include "model/provider.h"
 
 static const char *or_dash(const char *text)
 {
@@ -57,7 +58,10 @@ static void write_providers(FILE *file, const json_t *providers)
 	json_array_foreach(providers, i, row) {
 		join(json_at(row, "ops"), ops, sizeof(ops));
 		join(json_at(row, "domains"), domains, sizeof(domains));
-		fprintf(file, layout, json_text_at(row, "provider"), json_text_at(row, "endpoint"),
+		fprintf(file, layout,
+			provider_label(json_text_at(row, "provider"), json_text_at(row, "fabric"))
+				.s,
+			json_text_at(row, "endpoint"),
 			json_at(row, "max_size") ? size_text(json_count_at(row, "max_size")).s
 						 : "any",
 			ops, domains);

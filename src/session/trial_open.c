@@ -136,18 +136,17 @@ static struct text place_of(const struct session *session, enum end end)
 	return text_format("%s", json_text_at(setup, "domain"));
 }
 
-/* rxm refuses a peer with another eager limit, and says nothing. Gives the variable, or NULL. */
+/* A variable in which the ends differ, so that they ignore each other in silence; or NULL. */
 static const char *clashing_variable(const struct trial *trial)
 {
-	static const char *const names[] = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" };
 	const json_t *ours =
 		json_at(session_reply(trial->session, CLIENT, "open"), "setup.environment");
 	const json_t *theirs =
 		json_at(session_reply(trial->session, SERVER, "open"), "setup.environment");
 
-	for (size_t i = 0; strstr(trial->provider, "ofi_rxm") && i < COUNT_OF(names); i++)
-		if (strcmp(json_text_at(ours, names[i]), json_text_at(theirs, names[i])) != 0)
-			return names[i];
+	for (const char *const *name = provider_of(trial->provider)->must_match; *name; name++)
+		if (strcmp(json_text_at(ours, *name), json_text_at(theirs, *name)) != 0)
+			return *name;
 	return NULL;
 }
 

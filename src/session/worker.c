@@ -6,8 +6,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "fabric/entry.h"
 #include "fabric/library.h"
-#include "fabric/quirks.h"
 #include "model/options.h"
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
@@ -74,8 +74,8 @@ static int describe_path(const struct worker *worker, json_t *reply, struct erro
 	}
 	json_object_set_new(reply, "setup", path_describe(path));
 	json_put_text(json_at(reply, "setup"), "clock", clock_name(&worker->clock));
-	json_put_text(reply, "atomic_fault", quirks_atomic_fault(info));
-	if (quirks_check_posting(&worker->spec, info->fabric_attr->prov_name, &ignored_hint))
+	json_put_text(reply, "atomic_fault", entry_atomic_fault(info));
+	if (entry_check_posting(&worker->spec, info, &ignored_hint))
 		json_put_text(reply, "ignored_hint", ignored_hint.text);
 	return 0;
 }

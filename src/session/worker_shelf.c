@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/entry.h"
+
 #define KEPT_SIZE_MAX (16 * MIB)
 
 struct kept {
@@ -19,14 +21,12 @@ struct kept {
 /* Only what is small, and only with the providers that are known to let go of a peer. */
 static bool is_worth_keeping(const struct worker *worker)
 {
-	static const char *const providers[] = { "tcp", "verbs", NULL };
 	const struct path *path = &worker->path;
 	const struct spec *spec = &worker->spec;
 
 	return worker->label && path->lane_count == 1 && path->lanes && worker->peer.length &&
 	       path->entries[0]->ep_attr->type == FI_EP_RDM &&
-	       text_index(providers, provider_core(path->entries[0]->fabric_attr->prov_name).s) >=
-		       0 &&
+	       entry_provider(path->entries[0])->can_change_peer &&
 	       path->layout.max_size <= KEPT_SIZE_MAX && op_is_message(spec->op) &&
 	       !spec->footprint && spec->pages != PAGES_HUGE && spec->cuda == NOT_SET &&
 	       !spec->mapped_path;

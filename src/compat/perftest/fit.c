@@ -122,7 +122,7 @@ static int check_link(const struct flags *flags, const struct offer_list *offers
 /* A verbs port's MTU is its largest datagram. */
 static int check_mtu(struct perftest *run, struct offer_list *offers, struct error *err)
 {
-	bool is_verbs = !strcmp(provider_core(run->options.spec.provider).s, "verbs");
+	bool is_verbs = provider_of(run->options.spec.provider)->is_verbs;
 	uint64_t asked = flag_count(&run->flags, FLAG_MTU);
 
 	if (asked && is_verbs && probe(run, ENDPOINT_DGRAM, OP_SEND, offers, err))
@@ -149,7 +149,7 @@ int perftest_fit(struct perftest *run, struct error *err)
 	struct spec *spec = &run->options.spec;
 	int rc = offers ? perftest_place(&run->flags, spec, err) : error_no_memory(err);
 
-	if (!strcmp(provider_core(spec->provider).s, "verbs"))
+	if (provider_of(spec->provider)->is_verbs)
 		deepen_verbs_queues(&run->flags);
 	rc = rc ? rc : session_start_alone(&run->session, NULL, err);
 	rc = rc ? rc : choose_endpoint(run, offers, err);

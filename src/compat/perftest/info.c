@@ -90,7 +90,8 @@ json_t *perftest_info(const struct perftest *run, const json_t *result)
 	const json_t *peer = json_at(result, perftest_is_client(run) ? "server" : "client");
 	const json_t *device = json_array_get(json_at(end, "devices"), 0);
 	struct text core = provider_core(json_text_at(result, "provider"));
-	bool is_verbs = !strcmp(core.s, "verbs"), is_datagram = spec->endpoint == ENDPOINT_DGRAM;
+	bool is_verbs = provider_of(core.s)->is_verbs;
+	bool is_datagram = spec->endpoint == ENDPOINT_DGRAM;
 	uint64_t connection = is_datagram ? CONNECTION_UD : flag_count(flags, FLAG_CONNECTION);
 	json_t *info = json_object();
 

@@ -19,7 +19,7 @@ struct device perftest_rdma_port(const char *name, unsigned port)
 
 static bool uses_sockets(const struct spec *spec)
 {
-	return !provider_has_adapter(spec->provider) && !provider_is_local(spec->provider);
+	return provider_of(spec->provider)->medium == MEDIUM_SOCKETS;
 }
 
 static struct address ipv6_of_interface(const char *interface)

@@ -20,22 +20,22 @@ uint64_t perftest_margin_ns(const struct flags *flags)
 							  : flag_count(flags, FLAG_DURATION) / 4);
 }
 
-static const char *refusal_of_values(const struct flags *flags, const char *core)
+static const char *refusal_of_values(const struct flags *flags, const struct provider *provider)
 {
 	uint64_t connection = flag_count(flags, FLAG_CONNECTION);
-	bool is_multicast = flag_given(flags, FLAG_MULTICAST), is_verbs = !strcmp(core, "verbs");
+	bool is_multicast = flag_given(flags, FLAG_MULTICAST);
 
 	if (connection == CONNECTION_UC)
 		return "-c UC is refused: libfabric cannot reach that transport; use RC or UD";
 	if (connection == CONNECTION_DC)
 		return "-c DC is refused: libfabric cannot reach that transport; use RC or XRC";
-	if (connection == CONNECTION_SRD && strcmp(core, "efa") != 0)
+	if (connection == CONNECTION_SRD && !provider->is_srd)
 		return "-c SRD is refused: it is efa's transport; add --provider efa";
-	if (connection == CONNECTION_XRC && !is_verbs)
+	if (connection == CONNECTION_XRC && !provider->is_verbs)
 		return "-c XRC is refused: only the verbs provider has it";
 	if (connection == CONNECTION_UD && !(flags->tool & SEND_TOOLS))
 		return "-c UD is refused: datagrams carry only sends";
-	if (is_multicast && is_verbs)
+	if (is_multicast && provider->is_verbs)
 		return "-g is refused: libfabric has no verbs multicast; use --provider udp";
 	if (is_multicast && flag_given(flags, FLAG_CONNECTION) && connection != CONNECTION_UD)
 		return "-g needs -c UD";
@@ -213,8 +213,8 @@ int perftest_translate(const struct flags *flags, struct options *options, struc
 	options_init(options, flags->tool & BW_TOOLS ? TEST_BW : TEST_LAT);
 	if (pass_on(flags, options, err))
 		return -1;
-	struct text core = provider_core(spec->provider);
-	const char *refusal = refusal_of_values(flags, core.s);
+	const struct provider *provider = provider_of(spec->provider);
+	const char *refusal = refusal_of_values(flags, provider);
 
 	if (flags_check_pairs(flags, err))
 		return -1;
@@ -223,7 +223,7 @@ int perftest_translate(const struct flags *flags, struct options *options, struc
 	set_traffic(flags, spec);
 	set_time(flags, spec);
 	set_path(flags, spec);
-	set_posting(flags, !strcmp(core.s, "verbs"), spec);
+	set_posting(flags, provider->is_verbs, spec);
 	set_memory(flags, spec);
 	options->contact.host = flags->host;
 	options->contact.port = flag_count(flags, FLAG_PORT);

@@ -1,0 +1,93 @@
+#include "model/provider.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* What a core has in common with the layers over it, and a layer with itself on another core. */
+#define MEMORY                                                                                     \
+	.medium = MEDIUM_MEMORY, .ignores_batches = true, .ignores_traffic_class = true,           \
+	.spins_when_blocked = true
+#define SOCKETS .medium = MEDIUM_SOCKETS, .ignores_batches = true, .ignores_traffic_class = true
+#define VERBS                                                                                      \
+	.rank = 6, .is_verbs = true, .ignores_batches = true, .signals_every_send = true,          \
+	.ignores_traffic_class = true, .can_change_peer = true
+#define TCP SOCKETS, .rank = 7, .can_change_peer = true
+#define UDP SOCKETS, .rank = 8, .signals_every_send = true, .is_datagram = true
+#define RXM .must_match = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" }
+#define RXD .mended_in[FAULT_TWO_ATOMICS] = LIBFABRIC(2, 5)
+
+const struct provider provider_table[] = {
+	{ "verbs", VERBS, .is_expected = true, .needs_ip = true,
+	  .settings = {
+		  /* Names travel over the control channel, so nothing else need listen. */
+		  { "FI_VERBS_DGRAM_USE_NAME_SERVER", "0", SET_ALWAYS },
+		  { "FI_VERBS_USE_ODP", "1", SET_FOR_ON_DEMAND },
+		  { "FI_VERBS_PREFER_XRC", "1", SET_FOR_XRC },
+	  },
+	  .mended_in[FAULT_ATOMIC_OPERANDS] = LIBFABRIC(2, 2) },
+	{ "verbs;ofi_rxm", VERBS, RXM, .needs_ip = true,
+	  .settings = {
+		  /* rxm sizes its queues for 1024 peers, which is past some devices' limits. */
+		  { "FI_UNIVERSE_SIZE", "16", SET_ALWAYS },
+	  } },
+	/* It would otherwise stand in for rxm wherever an address is missing. */
+	{ "verbs;ofi_rxd", VERBS, RXD, .is_emulation = true },
+
+	{ "efa", .rank = 3, .is_expected = true, .fabric = "efa", .driver = "efa", .is_srd = true },
+	{ "cxi", .rank = 2, .is_expected = true, .driver = "cxi" },
+	{ "opx", .rank = 4, .is_expected = true, .driver = "hfi1", .unit_prefix = "hfi1_" },
+	{ "psm2", .rank = 5, .driver = "hfi1" },
+
+	{ "shm", MEMORY, .rank = 1, .is_expected = true, .names_are_files = true },
+	{ "sm2", MEMORY },
+
+	{ "tcp", TCP, .is_expected = true },
+	{ "tcp;ofi_rxm", TCP, RXM, .eager_version = LIBFABRIC(1, 17),
+	  .settings = {
+		  /* Each lane would otherwise take 68 MiB. */
+		  { "FI_OFI_RXM_MSG_RX_SIZE", "128", SET_ALWAYS },
+	  } },
+	{ "udp", UDP, .is_expected = true },
+	{ "udp;ofi_rxd", UDP, RXD },
+	{ "net", SOCKETS },
+	{ "net;ofi_rxm", SOCKETS, RXM },
+	{ "sockets", SOCKETS },
+	{ NULL },
+};
+
+static const struct provider *find(const char *name)
+{
+	const struct provider *row = provider_table;
+
+	while (row->name && strcasecmp(row->name, name) != 0)
+		row++;
+	return row;
+}
+
+const struct provider *provider_of(const char *name)
+{
+	const struct provider *row = find(name);
+
+	return row->name ? row : find(provider_core(name).s);
+}
+
+struct text provider_core(const char *name)
+{
+	return text_format("%.*s", (int)strcspn(name, ";"), name);
+}
+
+struct text provider_label(const char *name, const char *fabric)
+{
+	bool by_fabric = provider_of(name)->fabric && *fabric;
+
+	return text_format("%s%s", by_fabric ? fabric : provider_core(name).s,
+			   name + strcspn(name, ";"));
+}
+
+bool provider_is_named(const struct spec *spec)
+{
+	const char *filter = getenv("FI_PROVIDER");
+
+	return *spec->provider || (filter && *filter && *filter != '^');
+}
