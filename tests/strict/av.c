@@ -8,7 +8,7 @@
 
 uint64_t av_resolve(const struct av *av, fi_addr_t addr)
 {
-	if (addr - av->first >= av->count)
+	if (addr - av->first >= av->count || !av->ids[addr - av->first])
 		breach("address %#" PRIx64 " is not in the address vector", addr);
 	return av->ids[addr - av->first];
 }
@@ -46,6 +46,17 @@ static int av_insert(struct fid_av *fid, const void *addrs, size_t count, fi_add
 	return (int)count;
 }
 
+static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count, uint64_t flags)
+{
+	struct av *av = (struct av *)fid;
+
+	for (size_t i = 0; i < count; i++) {
+		av_resolve(av, handles[i]);
+		av->ids[handles[i] - av->first] = 0;
+	}
+	return 0;
+}
+
 static const char *av_straddr(struct fid_av *fid, const void *addr, char *text, size_t *size)
 {
 	struct address address;
@@ -75,6 +86,7 @@ static struct fi_ops av_fid_ops = {
 static struct fi_ops_av av_ops = {
 	.size = sizeof(struct fi_ops_av),
 	.insert = av_insert,
+	.remove = av_remove,
 	.straddr = av_straddr,
 };
 

@@ -215,21 +215,33 @@ static ssize_t rma_inject(struct fid_ep *ep, const void *buf, size_t len, fi_add
 	return inject(ep, remote_request(KIND_WRITE, buf, len, NULL, peer, addr, key));
 }
 
+/* 0, or what the mode's provider answers to a write with CQ data. */
+static int refusal(enum call call, const char *name)
+{
+	if (call == CALL_IS_NULL)
+		breach("%s, which is a null pointer in %s", name, mode.name);
+	if (call == CALL_REFUSES_FLAG)
+		return -FI_EBADFLAGS;
+	return call == CALL_NOT_IMPLEMENTED ? -FI_ENOSYS : 0;
+}
+
 static ssize_t rma_writedata(struct fid_ep *ep, const void *buf, size_t len, void *desc,
 			     uint64_t data, fi_addr_t peer, uint64_t addr, uint64_t key,
 			     void *context)
 {
 	struct request request = remote_request(KIND_WRITE, buf, len, desc, peer, addr, key);
+	int rc = refusal(mode.writedata, "fi_writedata");
 
-	return transmit(ep, with_data(request, data), context);
+	return rc ? rc : transmit(ep, with_data(request, data), context);
 }
 
 static ssize_t rma_injectdata(struct fid_ep *ep, const void *buf, size_t len, uint64_t data,
 			      fi_addr_t peer, uint64_t addr, uint64_t key)
 {
 	struct request request = remote_request(KIND_WRITE, buf, len, NULL, peer, addr, key);
+	int rc = refusal(mode.inject_writedata, "fi_inject_writedata");
 
-	return inject(ep, with_data(request, data));
+	return rc ? rc : inject(ep, with_data(request, data));
 }
 
 static ssize_t rma_post(struct fid_ep *ep, enum kind kind, const struct fi_msg_rma *msg,
@@ -255,7 +267,11 @@ static ssize_t rma_readmsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint
 
 static ssize_t rma_writemsg(struct fid_ep *ep, const struct fi_msg_rma *msg, uint64_t flags)
 {
-	return rma_post(ep, KIND_WRITE, msg, flags);
+	int rc = flags & FI_REMOTE_CQ_DATA ? refusal(mode.writemsg_data, "fi_writemsg") : 0;
+
+	if (mode.writemsg_data == CALL_IGNORES_FLAG)
+		flags &= ~FI_REMOTE_CQ_DATA;
+	return rc ? rc : rma_post(ep, KIND_WRITE, msg, flags);
 }
 
 struct fi_ops_rma rma_ops = {

@@ -30,14 +30,15 @@ void cq_claim_context(struct op *op)
 	}
 	for (size_t i = 0; i < CONTEXT_BYTES; i++)
 		context[i] = context_byte(op, i);
+	op->owns_context = true;
 	LIST_INSERT_HEAD(&domain->contexts, op, context_link);
 }
 
 static void op_free(struct op *op)
 {
-	if (!op->request.silent)
+	if (op->owns_context)
 		LIST_REMOVE(op, context_link);
-	free(op->packet);
+	wire_free(op->packet);
 	free(op);
 }
 
@@ -76,7 +77,7 @@ static struct fi_cq_err_entry cq_pop(struct cq *cq)
 	const uint8_t *context = op->request.context;
 	struct fi_cq_err_entry result = op->result;
 
-	for (size_t i = 0; !op->request.silent && i < CONTEXT_BYTES; i++)
+	for (size_t i = 0; op->owns_context && i < CONTEXT_BYTES; i++)
 		if (context[i] != context_byte(op, i))
 			breach("byte %zu of a %s's context changed while it was outstanding", i,
 			       kind_rules[op->request.kind].name);
@@ -131,9 +132,12 @@ static ssize_t cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uin
 static const char *cq_strerror(struct fid_cq *fid, int prov_errno, const void *err_data, char *text,
 			       size_t size)
 {
+	const char *words =
+		prov_errno == mode.other_job_error ? "VNI_NOT_FOUND" : fi_strerror(prov_errno);
+
 	if (!text || !size)
-		return fi_strerror(prov_errno);
-	snprintf(text, size, "%s", fi_strerror(prov_errno));
+		return words;
+	snprintf(text, size, "%s", words);
 	return text;
 }
 

@@ -43,11 +43,26 @@ static struct fi_ops_domain domain_ops = {
 	.cntr_open = domain_refuse_counter,
 };
 
+static const struct adapter *find_adapter(const char *domain)
+{
+	for (size_t i = 0; adapter_at(i); i++)
+		if (!strcmp(adapter_at(i)->domain, domain))
+			return adapter_at(i);
+	breach("fi_domain for %s, which fi_getinfo did not list", domain);
+}
+
 static int domain_open(struct fid_fabric *fid, struct fi_info *info, struct fid_domain **out,
 		       void *context)
 {
-	struct domain *domain = allocate(sizeof(*domain));
+	const struct adapter *adapter = find_adapter(info->domain_attr->name);
+	int job_key = mode.job_key ? mode.job_key(adapter->domain) : 0;
+	struct domain *domain;
 
+	if (job_key < 0)
+		return job_key;
+	domain = allocate(sizeof(*domain));
+	domain->adapter = adapter;
+	domain->job_key = (uint16_t)job_key;
 	domain->fid.fid = (struct fid){ FI_CLASS_DOMAIN, context, &domain_fid_ops };
 	domain->fid.ops = &domain_ops;
 	domain->fid.mr = &mr_ops;

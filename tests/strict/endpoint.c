@@ -1,4 +1,7 @@
 /* An endpoint's life: open, bind, enable, name and close. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "strict.h"
 
 static void side_bind(struct side *side, struct cq *cq, uint64_t flags)
@@ -13,6 +16,8 @@ static void side_bind(struct side *side, struct cq *cq, uint64_t flags)
 static void side_close(struct side *side, const struct endpoint *endpoint)
 {
 	cq_discard(&side->posted, endpoint);
+	if (side->counter >= 0)
+		close(side->counter);
 	if (!side->cq)
 		return;
 	cq_discard(&side->cq->done, endpoint);
@@ -51,14 +56,23 @@ static int endpoint_control(struct fid *fid, int command, void *arg)
 		return -FI_ENOSYS;
 	if (!endpoint->av || !endpoint->tx.cq || !endpoint->rx.cq)
 		breach("fi_enable before an address vector and completion queues were bound");
-	endpoint->enabled = true;
-	return 0;
+	if (mode.implies_completion_flag && !endpoint->tx.selective)
+		endpoint->tx.op_flags |= FI_COMPLETION;
+	int rc = adapter_open_counters(endpoint);
+
+	endpoint->enabled = !rc;
+	return rc;
 }
 
 static int endpoint_close(struct fid *fid)
 {
 	struct endpoint *endpoint = (struct endpoint *)fid;
 
+	if (mode.regions_hold_endpoint && mr_is_any_bound(endpoint))
+		breach("endpoint closed before its regions: %s gives -FI_EBUSY, and frees nothing",
+		       mode.name);
+	if (endpoint->trace >= 0)
+		close(endpoint->trace);
 	wire_close(endpoint);
 	cq_discard(&endpoint->awaiting_reply, endpoint);
 	side_close(&endpoint->tx, endpoint);
@@ -127,8 +141,10 @@ static struct fi_ops_cm cm_ops = {
 int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **out, void *context)
 {
 	struct endpoint *endpoint = allocate(sizeof(*endpoint));
+	const char *trace = getenv("FI_STRICT_TRACE");
 	int rc;
 
+	endpoint->domain = (struct domain *)fid;
 	rc = fault_read_plan(&endpoint->plan);
 	if (!rc)
 		rc = wire_open(endpoint);
@@ -145,9 +161,11 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 		.tagged = &tagged_ops,
 		.atomic = &atomic_ops,
 	};
-	endpoint->domain = (struct domain *)fid;
 	endpoint->caps = info->caps;
-	endpoint->datagram = info->ep_attr->type == FI_EP_DGRAM;
+	endpoint->orders_writes = info->tx_attr->msg_order & (FI_ORDER_WAW | FI_ORDER_RMA_WAW);
+	endpoint->trace = trace ? open(trace, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+	endpoint->tx.counter = endpoint->rx.counter = -1;
+	endpoint->datagram = mode.has_datagrams && info->ep_attr->type == FI_EP_DGRAM;
 	endpoint->prefix_bytes = endpoint->datagram ? PREFIX_BYTES : 0;
 	endpoint->tx.op_flags = info->tx_attr->op_flags;
 	endpoint->rx.op_flags = info->rx_attr->op_flags;

@@ -132,7 +132,7 @@ void fault_damage(struct op *op, uint8_t *payload, size_t bytes)
 
 	if (!op->counted)
 		return;
-	for (size_t i = 0; plan->fault == FAULT_STALE && i < bytes; i++) {
+	for (size_t i = 0; plan->fault == FAULT_STALE && i < bytes && i < STALE_MAX_BYTES; i++) {
 		uint8_t fresh = payload[i];
 
 		if (op->fault == FAULT_STALE)

@@ -30,17 +30,15 @@ struct mapped_key {
 };
 
 static void region_check(const struct region *region, const struct endpoint *endpoint,
-			 const char *what, uint64_t addr, size_t bytes, uint64_t access)
+			 const char *what, uint64_t offset, size_t bytes, uint64_t access)
 {
-	uint64_t offset = addr - (uintptr_t)region->base;
-
 	if (!region->enabled)
 		breach("%s in a region that is not enabled", what);
-	if (region->endpoint_id != endpoint->id)
+	if (mode.mr_mode & FI_MR_ENDPOINT && region->endpoint_id != endpoint->id)
 		breach("%s in a region that is bound to another endpoint", what);
 	if (offset > region->bytes || bytes > region->bytes - offset)
-		breach("%s of %zu bytes at %#" PRIx64 " is outside its region of %zu bytes at %p",
-		       what, bytes, addr, region->bytes, (void *)region->base);
+		breach("%s of %zu bytes at offset %#" PRIx64 " is outside its region of %zu bytes",
+		       what, bytes, offset, region->bytes);
 	access &= ~region->access;
 	if (access)
 		breach("%s in a region that lacks the access right %s", what,
@@ -53,7 +51,7 @@ static void buffer_check(const struct endpoint *endpoint, const char *name, cons
 	struct region *region;
 	char what[64];
 
-	if (!buffer->bytes)
+	if (!buffer->bytes || !(mode.mr_mode & FI_MR_LOCAL))
 		return;
 	snprintf(what, sizeof(what), "%s's %s buffer", name, role);
 	LIST_FOREACH(region, &endpoint->domain->regions, link)
@@ -61,7 +59,28 @@ static void buffer_check(const struct endpoint *endpoint, const char *name, cons
 			break;
 	if (!region)
 		breach("%s lacks the descriptor of an open region", what);
-	region_check(region, endpoint, what, (uintptr_t)buffer->base, buffer->bytes, access);
+	region_check(region, endpoint, what, (uintptr_t)buffer->base - (uintptr_t)region->base,
+		     buffer->bytes, access);
+}
+
+bool mr_is_any_bound(const struct endpoint *endpoint)
+{
+	struct region *region;
+
+	LIST_FOREACH(region, &endpoint->domain->regions, link)
+		if (region->endpoint_id == endpoint->id)
+			return true;
+	return false;
+}
+
+static struct region *region_find(const struct domain *domain, uint64_t secret)
+{
+	struct region *region;
+
+	LIST_FOREACH(region, &domain->regions, link)
+		if (region->secret == secret)
+			break;
+	return region;
 }
 
 /* Called at the post and again at each use of a buffer: its region may be closed in between. */
@@ -82,18 +101,18 @@ void mr_check_local(const struct endpoint *endpoint, const struct request *reque
 void *mr_check_remote(const struct endpoint *endpoint, const struct header *header)
 {
 	const struct kind_rules *rules = &kind_rules[header->kind];
-	struct region *region;
+	struct region *region = region_find(endpoint->domain, header->remote_key);
+	uint64_t offset = header->remote_addr;
 	char what[64];
 
 	snprintf(what, sizeof(what), "remote %s", rules->name);
-	LIST_FOREACH(region, &endpoint->domain->regions, link)
-		if (region->secret == header->remote_key)
-			break;
 	if (!region)
 		breach("%s with a key that names no open region", what);
-	region_check(region, endpoint, what, header->remote_addr, header->remote_bytes,
+	if (mode.mr_mode & FI_MR_VIRT_ADDR)
+		offset -= (uintptr_t)region->base;
+	region_check(region, endpoint, what, offset, header->remote_bytes,
 		     rules->target_caps & (FI_REMOTE_READ | FI_REMOTE_WRITE));
-	return region->base + (header->remote_addr - (uintptr_t)region->base);
+	return region->base + offset;
 }
 
 static struct mapped_key *key_find(const struct domain *domain, uint64_t key)
@@ -108,7 +127,7 @@ static struct mapped_key *key_find(const struct domain *domain, uint64_t key)
 
 uint64_t mr_resolve_key(const struct domain *domain, uint64_t key)
 {
-	return key_find(domain, key)->secret;
+	return mode.mr_mode & FI_MR_RAW ? key_find(domain, key)->secret : key;
 }
 
 static void key_map(struct domain *domain, const struct fi_mr_map_raw *map)
@@ -163,6 +182,13 @@ static int region_export_key(const struct region *region, const struct fi_mr_raw
 	return 0;
 }
 
+static void region_enable(struct region *region)
+{
+	region->enabled = true;
+	if (!(mode.mr_mode & FI_MR_RAW))
+		region->fid.key = region->secret;
+}
+
 static int region_control(struct fid *fid, int command, void *arg)
 {
 	struct region *region = (struct region *)fid;
@@ -171,7 +197,7 @@ static int region_control(struct fid *fid, int command, void *arg)
 	case FI_ENABLE:
 		if (!region->endpoint_id)
 			breach("region enabled before it was bound to an endpoint");
-		region->enabled = true;
+		region_enable(region);
 		return 0;
 	case FI_GET_RAW_MR:
 		return region_export_key(region, arg);
@@ -184,10 +210,14 @@ static int region_bind(struct fid *fid, struct fid *other, uint64_t flags)
 {
 	struct region *region = (struct region *)fid;
 
+	if (!(mode.mr_mode & FI_MR_ENDPOINT))
+		return -FI_ENOSYS;
 	if (other->fclass != FI_CLASS_EP || flags)
 		breach("fi_mr_bind takes an endpoint and no flags");
 	if (region->endpoint_id)
 		breach("region bound twice");
+	if (mode.regions_hold_endpoint && !((struct endpoint *)other)->enabled)
+		return -FI_EINVAL;
 	region->endpoint_id = ((struct endpoint *)other)->id;
 	return 0;
 }
@@ -220,6 +250,7 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 		      struct fid_mr **out)
 {
 	struct domain *domain = (struct domain *)fid;
+	uint64_t secret = mode.mr_mode & FI_MR_PROV_KEY ? random_id() : attr->requested_key;
 	struct region *region;
 
 	if (attr->iov_count != 1 || attr->offset)
@@ -228,6 +259,8 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 		breach("a region's iface is not that of its memory");
 	if (!is_mapped(attr->mr_iov->iov_base, attr->mr_iov->iov_len))
 		breach("registration of memory that is not allocated");
+	if (region_find(domain, secret))
+		breach("two regions with the key %#" PRIx64, secret);
 	region = allocate(sizeof(*region));
 	region->fid.fid = (struct fid){ FI_CLASS_MR, attr->context, &region_fid_ops };
 	region->fid.mem_desc = &region->secret;
@@ -235,7 +268,9 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 	region->base = attr->mr_iov->iov_base;
 	region->bytes = attr->mr_iov->iov_len;
 	region->access = attr->access;
-	region->secret = random_id();
+	region->secret = secret;
+	if (!(mode.mr_mode & FI_MR_ENDPOINT))
+		region_enable(region);
 	LIST_INSERT_HEAD(&domain->regions, region, link);
 	*out = &region->fid;
 	return 0;

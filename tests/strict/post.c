@@ -1,10 +1,14 @@
 /* Checks a request against the provider's demands, and queues it for the next progress. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "strict.h"
 
 #define ATOMIC_CAPS (FI_ATOMIC | FI_READ | FI_WRITE)
 #define ATOMIC_TARGET_CAPS (FI_ATOMIC | FI_REMOTE_READ | FI_REMOTE_WRITE)
+
+/* opx names no limit, and yet runs out of send buffers. */
+enum { TRANSMITS_MAX = 1024 };
 
 const struct kind_rules kind_rules[] = {
 	[KIND_SEND] = { "send", FI_MSG | FI_SEND, FI_MSG | FI_RECV },
@@ -54,22 +58,26 @@ static void check_request(const struct endpoint *endpoint, const struct request 
 
 static void check_limits(const struct endpoint *endpoint, const struct request *request)
 {
-	size_t max_bytes = endpoint->datagram ? DGRAM_MAX_BYTES : RDM_MAX_BYTES;
+	size_t max_bytes = endpoint->datagram ? DGRAM_MAX_BYTES : mode.max_bytes;
 	const char *name = kind_rules[request->kind].name;
 	size_t bytes = payload_bytes(endpoint, request);
 
 	if (bytes > max_bytes)
 		breach("%s of %zu bytes is over max_msg_size, %zu", name, bytes, max_bytes);
-	if ((request->flags & FI_INJECT) && bytes > INJECT_BYTES)
-		breach("%s of %zu bytes is over the inject size, %d", name, bytes, INJECT_BYTES);
-	if ((request->flags & FI_REMOTE_CQ_DATA) && request->data >> (8 * CQ_DATA_BYTES))
-		breach("%s with CQ data %#" PRIx64 ", which is wider than %d bytes", name,
-		       request->data, CQ_DATA_BYTES);
+	if ((request->flags & FI_INJECT) && bytes > mode.inject_bytes)
+		breach("%s of %zu bytes is over the inject size, %zu", name, bytes,
+		       mode.inject_bytes);
+	if ((request->flags & FI_REMOTE_CQ_DATA) &&
+	    request->data > UINT64_MAX >> (64 - 8 * mode.cq_data_bytes))
+		breach("%s with CQ data %#" PRIx64 ", which is wider than %zu bytes", name,
+		       request->data, mode.cq_data_bytes);
 }
 
 static struct op *op_open(struct endpoint *endpoint, struct side *side,
 			  const struct request *request)
 {
+	bool is_one_sided = kind_rules[request->kind].caps & (FI_RMA | FI_ATOMIC);
+	bool needs_flag = side->selective || (is_one_sided && mode.rma_needs_completion_flag);
 	struct op *op = allocate(sizeof(*op));
 
 	op->endpoint = endpoint;
@@ -78,9 +86,9 @@ static struct op *op_open(struct endpoint *endpoint, struct side *side,
 	op->result.flags = kind_rules[request->kind].caps;
 	if (fetches(request->kind))
 		op->result.flags &= ~FI_WRITE;
-	if (side->selective && !(request->flags & FI_COMPLETION))
+	if (needs_flag && !(request->flags & FI_COMPLETION))
 		op->request.silent = true;
-	if (!op->request.silent)
+	if (!op->request.silent && mode.mode_bits & FI_CONTEXT2)
 		cq_claim_context(op);
 	side->outstanding++;
 	return op;
@@ -100,7 +108,9 @@ static void op_address(struct op *op)
 		header->flags |= FI_REMOTE_CQ_DATA;
 		header->data = request->data;
 	}
-	if (fetches(request->kind) ||
+	if (endpoint->orders_writes)
+		header->flags |= FI_FENCE;
+	if (fetches(request->kind) || (request->kind == KIND_WRITE && mode.places_out_of_order) ||
 	    (!endpoint->datagram && (request->flags & FI_DELIVERY_COMPLETE)))
 		header->flags |= FI_DELIVERY_COMPLETE;
 	if (is_send(request->kind))
@@ -132,10 +142,14 @@ ssize_t post_transmit(struct fid_ep *fid, struct request request)
 
 	check_request(endpoint, &request, &request.source);
 	check_limits(endpoint, &request);
-	if (endpoint->tx.outstanding == TX_DEPTH)
+	if (endpoint->tx.outstanding == MIN(mode.tx_depth, TRANSMITS_MAX))
 		return -FI_EAGAIN;
 	op = op_open(endpoint, &endpoint->tx, &request);
 	op_address(op);
+	if (endpoint->trace >= 0)
+		dprintf(endpoint->trace, "%s,%zu,%s\n", kind_rules[request.kind].name,
+			payload_bytes(endpoint, &request),
+			request.flags & FI_DELIVERY_COMPLETE ? "delivery-complete" : "");
 	fault_choose(op, payload_bytes(endpoint, &request));
 	if (request.flags & FI_INJECT)
 		wire_load(op);
@@ -152,7 +166,7 @@ ssize_t post_receive(struct fid_ep *fid, struct request request)
 	/* A datagram that is already in the socket came too early for this receive. */
 	if (endpoint->datagram)
 		wire_drain(endpoint);
-	if (endpoint->rx.outstanding == RX_DEPTH)
+	if (endpoint->rx.outstanding == mode.rx_depth)
 		return -FI_EAGAIN;
 	op = op_open(endpoint, &endpoint->rx, &request);
 	TAILQ_INSERT_TAIL(&endpoint->rx.posted, op, link);

@@ -27,15 +27,78 @@
 /* libfabric fixes the signature of every entry point, and most need few of their arguments. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
+#define PRIMARY_CAPS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC)
+#define MESSAGE_DIRECTIONS (FI_SEND | FI_RECV)
+#define MEMORY_DIRECTIONS (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
+
 enum {
-	TX_DEPTH = 4,
-	RX_DEPTH = 8,
-	INJECT_BYTES = 8,
-	CQ_DATA_BYTES = 4,
 	RAW_KEY_BYTES = 16,
 	PREFIX_BYTES = 40,
 	DGRAM_MAX_BYTES = 1024,
-	RDM_MAX_BYTES = 65536,
+	STALE_MAX_BYTES = 65536,
+	ADAPTERS_MAX = 32,
+};
+
+/* What becomes of a call that asks for a write with CQ data. */
+enum call { CALL_WORKS, CALL_NOT_IMPLEMENTED, CALL_REFUSES_FLAG, CALL_IGNORES_FLAG, CALL_IS_NULL };
+
+/* All that differs between the providers that this one can be. */
+struct mode {
+	const char *name;
+	uint32_t version;
+	const char *fabric;
+	struct {
+		const char *class;	   /* in sysfs; NULL for a provider that needs no adapter */
+		const char *name_format;   /* of its unit number */
+		const char *domain_format; /* likewise; with no number, all are one domain */
+		const char *network_type;
+		size_t mtu;
+		const char *sent_file;
+		const char *received_file;
+		unsigned counter_unit_bytes;
+		const char *counter_suffix;
+	} adapters;
+	enum { NIC_NONE, NIC_EMPTY, NIC_DESCRIBED } nic;
+
+	bool has_datagrams;
+	bool ignores_hints; /* of names, modes, orders and sizes; the endpoint type is echoed */
+	bool lists_auto_progress; /* in a second entry for each domain, whatever was asked */
+	uint32_t protocol;
+	uint32_t address_format;
+	uint64_t caps;
+	uint64_t mode_bits;
+	int mr_mode;
+	uint64_t orders; /* each holds only if it is asked for */
+	size_t max_bytes;
+	size_t inject_bytes;
+	size_t cq_data_bytes;
+	size_t tx_depth;
+	size_t rx_depth;
+
+	enum call writedata;
+	enum call inject_writedata;
+	enum call writemsg_data;
+	bool rma_needs_completion_flag; /* and atomics too, though completion is not selective */
+	bool implies_completion_flag;	/* in the calls that take no flags */
+	bool regions_hold_endpoint;	/* they bind once it is enabled, and must close first */
+	bool places_out_of_order;
+
+	/* Both give a negative error on failure. Endpoints of different keys cannot talk. */
+	int (*job_key)(const char *domain);
+	int (*choose_unit)(void); /* NULL if the domain chooses the adapter */
+	int other_job_error;	  /* 0 if what is sent to another job vanishes */
+};
+
+extern struct mode mode;
+
+struct adapter {
+	struct fid_nic nic;
+	struct fi_device_attr device;
+	struct fi_bus_attr bus;
+	struct fi_link_attr link;
+	unsigned unit;
+	char name[32];
+	char domain[32];
 };
 
 enum kind {
@@ -80,7 +143,7 @@ struct fault_plan {
 	size_t offset;
 	bool wrong_operand;
 	bool reorder;
-	uint8_t previous[RDM_MAX_BYTES];
+	uint8_t previous[STALE_MAX_BYTES];
 };
 
 struct address {
@@ -92,7 +155,8 @@ struct address {
 
 struct header {
 	uint64_t kind;
-	uint64_t flags; /* FI_REMOTE_CQ_DATA, and FI_DELIVERY_COMPLETE to ask for a reply */
+	uint64_t
+		flags; /* FI_REMOTE_CQ_DATA; FI_DELIVERY_COMPLETE for a reply; FI_FENCE for order */
 	uint64_t from;
 	uint64_t serial;
 	uint64_t tag;
@@ -100,11 +164,13 @@ struct header {
 	uint64_t remote_addr;
 	uint64_t remote_key;
 	uint64_t remote_bytes;
+	uint64_t file_bytes; /* of a payload that travels in a file */
 };
 
 struct packet {
 	TAILQ_ENTRY(packet) link;
 	uint64_t to;
+	int file; /* the sender's copy of a payload that is too long for the socket, or 0 */
 	size_t bytes;
 	struct header header;
 	uint8_t payload[];
@@ -144,6 +210,7 @@ struct op {
 	struct packet *packet; /* set once the source has been read */
 	bool counted;	       /* large enough for the fault plan */
 	bool swapped;
+	bool owns_context;
 	enum fault fault;
 	struct fi_cq_err_entry result;
 };
@@ -154,6 +221,8 @@ TAILQ_HEAD(packet_queue, packet);
 struct domain {
 	struct fid_domain fid;
 	struct fabric *fabric;
+	const struct adapter *adapter;
+	uint16_t job_key;
 	int queues_and_vectors;
 	LIST_HEAD(, endpoint) endpoints;
 	LIST_HEAD(, region) regions;
@@ -182,7 +251,8 @@ struct side {
 	struct cq *cq;
 	bool selective;
 	uint64_t op_flags;
-	int outstanding;
+	size_t outstanding;
+	int counter; /* the adapter's file for the bytes of this direction, or -1 */
 	struct op_queue posted;
 };
 
@@ -191,17 +261,20 @@ struct endpoint {
 	LIST_ENTRY(endpoint) link;
 	struct domain *domain;
 	struct av *av;
-	uint64_t id;
+	uint64_t id; /* its low 16 bits are the job key */
 	uint64_t caps;
+	bool orders_writes;
 	bool datagram;
 	bool enabled;
 	size_t prefix_bytes;
 	int socket;
+	int trace; /* the file of FI_STRICT_TRACE, or -1 */
 	uint64_t next_serial;
 	struct side tx;
 	struct side rx;
 	struct op_queue awaiting_reply;
 	struct packet_queue unexpected;
+	struct packet_queue partly_placed;
 	struct packet_queue replies;
 	struct fault_plan plan;
 };
@@ -216,6 +289,15 @@ bool is_on_gpu(const void *address);
 void *allocate(size_t bytes);
 uint64_t random_id(void);
 
+/* mode.c */
+void mode_choose(void);
+
+/* adapter.c */
+void adapters_read(void);
+struct adapter *adapter_at(size_t index); /* NULL past the last */
+int adapter_open_counters(struct endpoint *endpoint);
+void adapter_count(const struct side *side, size_t bytes);
+
 /* domain.c */
 int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **out, void *context);
 
@@ -227,6 +309,7 @@ uint64_t av_resolve(const struct av *av, fi_addr_t addr);
 extern struct fi_ops_mr mr_ops;
 int mr_key_control(struct fid *fid, int command, void *arg);
 uint64_t mr_resolve_key(const struct domain *domain, uint64_t key);
+bool mr_is_any_bound(const struct endpoint *endpoint);
 void mr_check_local(const struct endpoint *endpoint, const struct request *request);
 void *mr_check_remote(const struct endpoint *endpoint, const struct header *header);
 
@@ -253,6 +336,7 @@ ssize_t post_receive(struct fid_ep *fid, struct request request);
 int wire_open(struct endpoint *endpoint);
 void wire_close(struct endpoint *endpoint);
 struct packet *wire_packet(const struct header *header, uint64_t to, size_t bytes);
+void wire_free(struct packet *packet);
 void wire_load(struct op *op);
 void wire_drain(struct endpoint *endpoint);
 void wire_progress(struct endpoint *endpoint);
@@ -260,6 +344,7 @@ void wire_progress(struct endpoint *endpoint);
 /* target.c */
 void target_accept(struct endpoint *endpoint, struct packet *packet);
 void target_match(struct endpoint *endpoint);
+void target_finish_writes(struct endpoint *endpoint);
 
 /* fault.c */
 int fault_read_plan(struct fault_plan *plan);

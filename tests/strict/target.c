@@ -1,6 +1,9 @@
 /* What an endpoint does with a peer's request: match it to a receive, or act on its own memory. */
 #include "strict.h"
 
+/* Where data is placed out of order, this much of a write's end shows before the rest. */
+enum { EARLY_BYTES = 64 };
+
 /* Returns room for the reply's payload. The reply leaves at the end of this progress. */
 static uint8_t *reply_to(struct endpoint *endpoint, const struct header *request, size_t bytes)
 {
@@ -43,6 +46,54 @@ static void serve_read(struct endpoint *endpoint, const struct header *header)
 static void place_write(struct endpoint *endpoint, const struct packet *packet)
 {
 	memcpy(reach(mr_check_remote(endpoint, &packet->header)), packet->payload, packet->bytes);
+}
+
+/* Completes a write with CQ data, where that uses up no receive. */
+static void announce_write(struct endpoint *endpoint, const struct packet *packet)
+{
+	struct op *op = allocate(sizeof(*op));
+
+	op->endpoint = endpoint;
+	op->result.flags = kind_rules[KIND_WRITE].target_caps | FI_REMOTE_CQ_DATA;
+	op->result.len = packet->bytes;
+	op->result.data = packet->header.data;
+	TAILQ_INSERT_TAIL(&endpoint->rx.cq->done, op, link);
+}
+
+static void finish_write(struct endpoint *endpoint, struct packet *packet)
+{
+	place_write(endpoint, packet);
+	if (packet->header.flags & FI_REMOTE_CQ_DATA)
+		announce_write(endpoint, packet);
+	acknowledge(endpoint, &packet->header);
+	wire_free(packet);
+}
+
+void target_finish_writes(struct endpoint *endpoint)
+{
+	struct packet *next;
+
+	for (struct packet *packet = TAILQ_FIRST(&endpoint->partly_placed); packet; packet = next) {
+		next = TAILQ_NEXT(packet, link);
+		finish_write(endpoint, packet);
+	}
+	TAILQ_INIT(&endpoint->partly_placed);
+}
+
+/* Takes over @packet. What is not placed now is placed at the next progress. */
+static void start_write(struct endpoint *endpoint, struct packet *packet)
+{
+	if (packet->header.flags & FI_FENCE)
+		target_finish_writes(endpoint);
+	if (!mode.places_out_of_order || packet->bytes <= EARLY_BYTES) {
+		finish_write(endpoint, packet);
+		return;
+	}
+	uint8_t *memory = reach(mr_check_remote(endpoint, &packet->header));
+	size_t start = packet->bytes - EARLY_BYTES;
+
+	memcpy(memory + start, packet->payload + start, EARLY_BYTES);
+	TAILQ_INSERT_TAIL(&endpoint->partly_placed, packet, link);
 }
 
 /* Returns the receive's error number, or 0. */
@@ -103,6 +154,7 @@ void target_accept(struct endpoint *endpoint, struct packet *packet)
 {
 	const struct header *header = &packet->header;
 	uint64_t missing = kind_rules[header->kind].target_caps & ~endpoint->caps;
+	bool needs_receive = header->flags & FI_REMOTE_CQ_DATA && mode.mode_bits & FI_RX_CQ_DATA;
 
 	if (missing)
 		breach("target of a %s without the capability %s", kind_rules[header->kind].name,
@@ -111,14 +163,14 @@ void target_accept(struct endpoint *endpoint, struct packet *packet)
 		serve_atomic(endpoint, packet);
 	} else if (header->kind == KIND_READ) {
 		serve_read(endpoint, header);
-	} else if (header->kind == KIND_WRITE && !(header->flags & FI_REMOTE_CQ_DATA)) {
-		place_write(endpoint, packet);
-		acknowledge(endpoint, header);
+	} else if (header->kind == KIND_WRITE && !needs_receive) {
+		start_write(endpoint, packet);
+		return;
 	} else if (!consume_receive(endpoint, packet) && !endpoint->datagram) {
 		TAILQ_INSERT_TAIL(&endpoint->unexpected, packet, link);
 		return;
 	}
-	free(packet);
+	wire_free(packet);
 }
 
 /* Offers the packets that came early to the receives posted since. */
@@ -131,7 +183,7 @@ void target_match(struct endpoint *endpoint)
 
 		if (consume_receive(endpoint, packet)) {
 			TAILQ_REMOVE(&endpoint->unexpected, packet, link);
-			free(packet);
+			wire_free(packet);
 		}
 		packet = next;
 	}

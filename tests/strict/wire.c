@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stddef.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -13,6 +14,16 @@
 
 /* Keeps a fast peer from holding fi_cq_read for ever. */
 enum { DRAIN_LIMIT = 64 };
+
+/* A longer payload travels in a file, whose descriptor is attached to the header. */
+enum { IN_SOCKET_MAX_BYTES = 65536 };
+
+struct attachment {
+	size_t length;
+	int level, type, file;
+};
+
+_Static_assert(offsetof(struct attachment, file) == CMSG_LEN(0), "a cmsghdr, then its data");
 
 _Static_assert(offsetof(struct packet, payload) ==
 		       offsetof(struct packet, header) + sizeof(struct header),
@@ -36,7 +47,8 @@ int wire_open(struct endpoint *endpoint)
 
 	TAILQ_INIT(&endpoint->unexpected);
 	TAILQ_INIT(&endpoint->replies);
-	endpoint->id = random_id();
+	TAILQ_INIT(&endpoint->partly_placed);
+	endpoint->id = random_id() << 16 | endpoint->domain->job_key;
 	endpoint->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (endpoint->socket < 0)
 		return -errno;
@@ -48,13 +60,20 @@ int wire_open(struct endpoint *endpoint)
 	return rc;
 }
 
+void wire_free(struct packet *packet)
+{
+	if (packet && packet->file)
+		close(packet->file);
+	free(packet);
+}
+
 static void packets_free(struct packet_queue *queue)
 {
 	struct packet *next;
 
 	for (struct packet *packet = TAILQ_FIRST(queue); packet; packet = next) {
 		next = TAILQ_NEXT(packet, link);
-		free(packet);
+		wire_free(packet);
 	}
 }
 
@@ -62,6 +81,7 @@ void wire_close(struct endpoint *endpoint)
 {
 	close(endpoint->socket);
 	packets_free(&endpoint->unexpected);
+	packets_free(&endpoint->partly_placed);
 	packets_free(&endpoint->replies);
 }
 
@@ -110,28 +130,48 @@ void wire_load(struct op *op)
 	fault_damage(op, op->packet->payload, bytes);
 }
 
+static void packet_move_to_file(struct packet *packet)
+{
+	packet->file = memfd_create("strict", MFD_CLOEXEC);
+	packet->header.file_bytes = packet->bytes;
+	if (write(packet->file, packet->payload, packet->bytes) != (ssize_t)packet->bytes)
+		breach("cannot write a payload of %zu bytes to a file", packet->bytes);
+}
+
 /* False if the peer has no room yet. A packet for a dead peer vanishes, as on most fabrics. */
-static bool packet_send(const struct endpoint *endpoint, const struct packet *packet)
+static bool packet_send(const struct endpoint *endpoint, struct packet *packet)
 {
 	struct sockaddr_un name;
-	socklen_t length = socket_name(&name, packet->to);
+	struct iovec body = { &packet->header, sizeof(packet->header) + packet->bytes };
+	struct msghdr message = { &name, socket_name(&name, packet->to), &body, 1, NULL, 0, 0 };
+	struct attachment attachment = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS, -1 };
 
-	return sendto(endpoint->socket, &packet->header, sizeof(packet->header) + packet->bytes,
-		      MSG_NOSIGNAL, (struct sockaddr *)&name, length) >= 0 ||
-	       errno == ECONNREFUSED;
+	if (packet->bytes > IN_SOCKET_MAX_BYTES) {
+		if (!packet->header.file_bytes)
+			packet_move_to_file(packet);
+		attachment.file = packet->file;
+		body.iov_len = sizeof(packet->header);
+		message.msg_control = &attachment;
+		message.msg_controllen = sizeof(attachment);
+	}
+	if (sendmsg(endpoint->socket, &message, MSG_NOSIGNAL) < 0 && errno != ECONNREFUSED)
+		return false;
+	adapter_count(&endpoint->tx, packet->bytes);
+	return true;
 }
 
 static bool op_send(struct endpoint *endpoint, struct op *op)
 {
+	bool is_other_job = (uint16_t)op->to != (uint16_t)endpoint->id;
 	struct side *tx = &endpoint->tx;
 
-	if (op->fault == FAULT_FAIL) {
-		cq_complete(tx, &tx->posted, op, FI_EIO);
+	if (op->fault == FAULT_FAIL || (is_other_job && mode.other_job_error)) {
+		cq_complete(tx, &tx->posted, op, is_other_job ? mode.other_job_error : FI_EIO);
 		return true;
 	}
 	if (!op->packet)
 		wire_load(op);
-	if (op->fault != FAULT_DROP && !packet_send(endpoint, op->packet))
+	if (op->fault != FAULT_DROP && !is_other_job && !packet_send(endpoint, op->packet))
 		return false;
 	if (op->header.flags & FI_DELIVERY_COMPLETE) {
 		TAILQ_REMOVE(&tx->posted, op, link);
@@ -156,22 +196,31 @@ static void accept_reply(struct endpoint *endpoint, struct packet *reply)
 	}
 	if (op)
 		cq_complete(&endpoint->tx, &endpoint->awaiting_reply, op, 0);
-	free(reply);
+	wire_free(reply);
 }
 
 static struct packet *packet_receive(const struct endpoint *endpoint)
 {
-	struct packet *packet;
 	struct header header;
 	ssize_t size = recv(endpoint->socket, &header, sizeof(header), MSG_PEEK | MSG_TRUNC);
 
 	if (size < (ssize_t)sizeof(header))
 		return NULL;
-	packet = wire_packet(&header, endpoint->id, (size_t)size - sizeof(header));
-	if (recv(endpoint->socket, &packet->header, (size_t)size, 0) == size)
-		return packet;
-	free(packet);
-	return NULL;
+	size_t bytes = header.file_bytes ? header.file_bytes : (size_t)size - sizeof(header);
+	struct packet *packet = wire_packet(&header, endpoint->id, bytes);
+	struct iovec body = { &packet->header, (size_t)size };
+	struct attachment attachment = { 0 };
+	struct msghdr message = { NULL, 0, &body, 1, &attachment, sizeof(attachment), 0 };
+
+	if (recvmsg(endpoint->socket, &message, MSG_CMSG_CLOEXEC) != size)
+		breach("another process reads this endpoint's socket");
+	if (header.file_bytes) {
+		if (pread(attachment.file, packet->payload, bytes, 0) != (ssize_t)bytes)
+			breach("cannot read a payload of %zu bytes from its file", bytes);
+		close(attachment.file);
+	}
+	adapter_count(&endpoint->rx, bytes);
+	return packet;
 }
 
 void wire_drain(struct endpoint *endpoint)
@@ -195,6 +244,7 @@ void wire_progress(struct endpoint *endpoint)
 	while (!TAILQ_EMPTY(&endpoint->tx.posted))
 		if (!op_send(endpoint, TAILQ_FIRST(&endpoint->tx.posted)))
 			break;
+	target_finish_writes(endpoint);
 	target_match(endpoint);
 	wire_drain(endpoint);
 	for (reply = TAILQ_FIRST(&endpoint->replies); reply; reply = next) {
@@ -202,6 +252,6 @@ void wire_progress(struct endpoint *endpoint)
 		if (!packet_send(endpoint, reply))
 			break;
 		TAILQ_REMOVE(&endpoint->replies, reply, link);
-		free(reply);
+		wire_free(reply);
 	}
 }
