@@ -4,6 +4,9 @@ from harness import FABPERF, wait_until
 
 RATE = 100e6 / 8  # bytes a second, of a healthy link
 
+# For a test that is not marked `idle`: on busy cores, any pair can be slow.
+NO_OUTLIERS = "--outlier-bandwidth 0% --outlier-latency 1000000"
+
 TESTS = """
 [defaults]
 provider = tcp
@@ -43,7 +46,8 @@ class Job:
 class Fleet:
     """Hosts n1, n2 ... On rail R each has ethR at 10.R.0.N. The halves share an uplink."""
 
-    def __init__(self, network, folder, count, rails=1):
+    def __init__(self, network, folder, count, rails=1, options=""):
+        self.options = options  # of every run
         self.folder, self.switch = folder, network.host("switch")
         self.hosts = [network.host(f"n{number}") for number in range(1, count + 1)]
         for rail in range(rails):
@@ -89,7 +93,7 @@ class Fleet:
 
     def start(self, arguments="", hosts=None, leave_out=(), env=None, **file):
         hosts = [self[name] for name in hosts] if hosts else self.hosts
-        command = [FABPERF, "cluster", self.file(**file), *arguments.split(),
+        command = [FABPERF, "cluster", self.file(**file), *f"{self.options} {arguments}".split(),
                    "--rendezvous", f"10.0.0.{hosts[0].name[1:]}"]
         return Job([None if rank in leave_out else host.spawn(*command, env={
             "RANK": str(rank), "WORLD_SIZE": str(len(hosts)), **(env or {}).get(host.name, {})})

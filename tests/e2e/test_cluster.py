@@ -8,7 +8,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from fleet import RATE, Fleet, blamed, statuses
+from fleet import NO_OUTLIERS, RATE, Fleet, blamed, statuses
 from harness import FABPERF, load_document, wait_until
 
 FOUR = ["n1", "n2", "n3", "n4"]
@@ -24,10 +24,18 @@ def four(network, tmp_path):
     return Fleet(network, tmp_path, 4)
 
 
+@pytest.fixture
+def fleet(network, tmp_path):
+    """Four hosts, of which none is blamed for its speed, so that the cores may be busy."""
+    return Fleet(network, tmp_path, 4, options=NO_OUTLIERS)
+
+
 def has_streamed(host):
     return host.counters("eth0")["tx"]["bytes"] > 500_000
 
 
+@pytest.mark.slow
+@pytest.mark.idle
 @pytest.mark.once
 def test_a_healthy_fleet_has_no_suspect_in_20_runs_of_20(eight):
     for _ in range(20):
@@ -35,6 +43,7 @@ def test_a_healthy_fleet_has_no_suspect_in_20_runs_of_20(eight):
         assert document["verdict"] == "pass" and document["suspects"] == []
 
 
+@pytest.mark.idle
 def test_every_pair_is_measured_both_ways_at_the_links_rate(four):
     document = four.measure(limit="min-bandwidth = 80Mbit/s")
     (rail,) = document["rails"]
@@ -47,6 +56,7 @@ def test_every_pair_is_measured_both_ways_at_the_links_rate(four):
     assert not document["cluster"]["relative"]
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_a_slow_node_is_named_with_its_set_up_and_a_command_that_reproduces_it(eight):
     eight.slow_node("n3")
@@ -64,6 +74,7 @@ def test_a_slow_node_is_named_with_its_set_up_and_a_command_that_reproduces_it(e
     server.expect()
 
 
+@pytest.mark.idle
 @pytest.mark.once
 @pytest.mark.parametrize("direction", ["sending", "receiving"])
 def test_a_node_that_is_slow_one_way_is_named_with_that_way(eight, direction):
@@ -73,12 +84,14 @@ def test_a_node_that_is_slow_one_way_is_named_with_that_way(eight, direction):
     assert document["suspects"][0]["direction"] == direction
 
 
+@pytest.mark.idle
 def test_the_direction_of_a_read_is_that_of_its_data(four):
     four.slow_sending("n2")
     (suspect,) = four.measure("--op read", status=1)["suspects"]
     assert (suspect["hosts"], suspect["direction"]) == (["n2"], "sending")
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_one_blocked_pair_is_a_link_and_the_table_ends_with_its_hosts(eight, need, tmp_path):
     need("nft")
@@ -92,12 +105,14 @@ def test_one_blocked_pair_is_a_link_and_the_table_ends_with_its_hosts(eight, nee
     assert run.out.endswith("\nsuspects: n[3,6]\n")
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_a_slow_uplink_is_one_group_against_the_rest(eight):
     eight.slow_uplink("50mbit")
     assert blamed(eight.measure(status=1)) == [("group", "n5", "n6", "n7", "n8")]
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(four):
     four.slow_uplink("120mbit")
@@ -112,6 +127,7 @@ def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(four)
     assert [each["pairs"] for each in rounds] == [1] * 6
 
 
+@pytest.mark.idle
 def test_a_fleet_that_is_uniformly_slow_fails_on_its_limit_with_no_suspect(four):
     run = four.start(limit="min-bandwidth = 150Mbit/s").expect(1)
     assert "the fleet's median misses min-bandwidth" in run.out and "FAIL: no suspect" in run.out
@@ -120,7 +136,7 @@ def test_a_fleet_that_is_uniformly_slow_fails_on_its_limit_with_no_suspect(four)
 
 @pytest.mark.once
 def test_a_dead_rank_is_named_and_the_others_finish(eight):
-    job = eight.start()
+    job = eight.start(NO_OUTLIERS)
     wait_until(lambda: has_streamed(eight["n5"]), "n5 is measuring")
     job.ranks[4].signal_all(signal.SIGKILL)
     run = job.expect(3, but=[4])
@@ -128,9 +144,9 @@ def test_a_dead_rank_is_named_and_the_others_finish(eight):
     assert "INCOMPLETE: 1 suspect" in run.out
 
 
-def test_a_frozen_rank_is_named_and_the_others_finish(four):
-    job = four.start("--format json")
-    wait_until(lambda: has_streamed(four["n2"]), "n2 is measuring")
+def test_a_frozen_rank_is_named_and_the_others_finish(fleet):
+    job = fleet.start("--format json")
+    wait_until(lambda: has_streamed(fleet["n2"]), "n2 is measuring")
     job.ranks[1].signal_all(signal.SIGSTOP)
     document = job.expect(3, but=[1]).document
     assert blamed(document) == [("node", "n2")] and "frozen" in document["suspects"][0]["reason"]
@@ -138,35 +154,36 @@ def test_a_frozen_rank_is_named_and_the_others_finish(four):
                               if "n2" not in pair]
 
 
-def test_a_rank_that_never_arrives_is_named_by_the_host_that_was_expected(four):
-    document = four.measure("--startup-timeout 4s --expect-hosts n[1-4]", status=3, leave_out=[2])
+def test_a_rank_that_never_arrives_is_named_by_the_host_that_was_expected(fleet):
+    document = fleet.measure("--startup-timeout 4s --expect-hosts n[1-4]", status=3, leave_out=[2])
     assert blamed(document) == [("node", "n3")] and document["suspects"][0]["ranks"] == [2]
     assert document["verdict"] == "incomplete" and document["cluster"]["nodes_tested"] == 3
 
 
-def test_an_expected_host_or_device_that_is_missing_is_no_pass(four):
-    assert blamed(four.measure("--expect-hosts n[1-3]", status=3, hosts=FOUR[:2])) == [
+def test_an_expected_host_or_device_that_is_missing_is_no_pass(fleet):
+    assert blamed(fleet.measure("--expect-hosts n[1-3]", status=3, hosts=FOUR[:2])) == [
         ("node", "n3")]
-    document = four.measure("--expect-devices 2", status=3, hosts=FOUR[:2])
+    document = fleet.measure("--expect-devices 2", status=3, hosts=FOUR[:2])
     assert blamed(document) == [("node", "n1"), ("node", "n2")]
 
 
-def test_the_ranks_give_up_on_a_rank_0_that_is_killed(four):
-    job = four.start()
-    wait_until(lambda: has_streamed(four["n2"]), "n2 is measuring")
+def test_the_ranks_give_up_on_a_rank_0_that_is_killed(fleet):
+    job = fleet.start()
+    wait_until(lambda: has_streamed(fleet["n2"]), "n2 is measuring")
     job.leader.signal(signal.SIGKILL)
     for rank in job.ranks[1:]:
         assert "rank 0" in rank.expect(3).err
     wait_until(lambda: not job.leader.family(), "rank 0's children are gone")
 
 
-def test_a_rank_that_lacks_the_provider_is_a_suspect_and_uses_no_other(four):
-    document = four.measure(status=3, env={"n3": {"FI_PROVIDER": "udp"}})
+def test_a_rank_that_lacks_the_provider_is_a_suspect_and_uses_no_other(fleet):
+    document = fleet.measure(status=3, env={"n3": {"FI_PROVIDER": "udp"}})
     assert blamed(document) == [("node", "n3")]
     assert "cannot use tcp" in document["suspects"][0]["reason"]
     assert all(status == "untested" for pair, status in statuses(document).items() if "n3" in pair)
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_each_rail_is_blamed_on_its_own(network, tmp_path):
     fleet = Fleet(network, tmp_path, 4, rails=2)
@@ -181,7 +198,7 @@ def test_each_rail_is_blamed_on_its_own(network, tmp_path):
 def test_a_node_with_a_dead_data_path_costs_a_few_timeouts_and_not_one_a_round(network, need,
                                                                                tmp_path):
     need("nft")
-    fleet = Fleet(network, tmp_path, 8, rails=2)
+    fleet = Fleet(network, tmp_path, 8, rails=2, options=NO_OUTLIERS)
     fleet["n4"].drop("iifname eth1")
     document = fleet.measure("-d eth1", status=3, timeout="1s")
     assert blamed(document) == [("node", "n4")]
@@ -189,36 +206,36 @@ def test_a_node_with_a_dead_data_path_costs_a_few_timeouts_and_not_one_a_round(n
     assert "untested" in statuses(document).values()
 
 
-def test_an_interrupted_run_keeps_what_it_measured_and_a_retest_runs_the_rest(four, tmp_path):
-    job = four.start(f"--concurrency 1 -o {tmp_path}/part.json")
-    wait_until(lambda: all(map(has_streamed, four.hosts)), "the second pair is measuring")
+def test_an_interrupted_run_keeps_what_it_measured_and_a_retest_runs_the_rest(fleet, tmp_path):
+    job = fleet.start(f"--concurrency 1 -o {tmp_path}/part.json")
+    wait_until(lambda: all(map(has_streamed, fleet.hosts)), "the second pair is measuring")
     for rank in reversed(job.ranks):
         rank.signal_all(signal.SIGTERM)
     assert "INCOMPLETE: no suspect" in job.leader.expect(128 + signal.SIGTERM).out
     before = statuses(load_document((tmp_path / "part.json").read_text()))
     assert {"ok", "untested"} <= set(before.values())
 
-    after = statuses(four.measure(f"--retest {tmp_path}/part.json"))
+    after = statuses(fleet.measure(f"--retest {tmp_path}/part.json"))
     assert all((after[pair] == "inherited") == (before[pair] == "ok") for pair in before)
 
 
 @pytest.mark.once
-def test_a_retest_passes_nothing_that_was_not_measured(four, tmp_path):
+def test_a_retest_passes_nothing_that_was_not_measured(fleet, tmp_path):
     old = tmp_path / "old.json"
-    four.start(f"-o {old}").expect(0)
-    stricter = four.measure(f"--retest {old}", status=1, limit="min-bandwidth = 1Gbit/s")
+    fleet.start(f"-o {old}").expect(0)
+    stricter = fleet.measure(f"--retest {old}", status=1, limit="min-bandwidth = 1Gbit/s")
     assert set(statuses(stricter).values()) == {"bad"}
 
     old.write_text(json.dumps(stricter))
-    run = four.start(f"--retest {old}", hosts=FOUR[:3]).expect(3)
+    run = fleet.start(f"--retest {old}", hosts=FOUR[:3]).expect(3)
     assert "3 pairs that the earlier run left untested or bad" in run.out
-    assert "failed under other tests or limits" in four.start(f"--retest {old}").expect(3).out
+    assert "failed under other tests or limits" in fleet.start(f"--retest {old}").expect(3).out
 
 
 @pytest.mark.once
 def test_a_retest_that_is_laxer_than_the_earlier_run_is_refused(four, tmp_path):
     base, old = tmp_path / "base.json", tmp_path / "old.json"
-    four.start(f"-o {base}").expect(0)
+    four.start(f"{NO_OUTLIERS} -o {base}").expect(0)
     stricter = "--expect-devices 2 --outlier-bandwidth 90.5% --outlier-latency 1.99 --tolerance 4%"
     options = f"{stricter} --baseline {base}"
     four.start(f"{options} -o {old}").expect(3)
@@ -229,18 +246,19 @@ def test_a_retest_that_is_laxer_than_the_earlier_run_is_refused(four, tmp_path):
 
 
 @pytest.mark.once
-def test_a_fleet_that_drifted_as_a_whole_is_cleared_only_against_the_same_baseline(four, tmp_path):
+def test_a_fleet_that_drifted_as_a_whole_is_cleared_only_against_the_same_baseline(fleet, tmp_path):
     base, old = tmp_path / "base.json", tmp_path / "old.json"
-    fast = {**four.measure(), "started": "2020-02-02T00:00:00Z"}
+    fast = {**fleet.measure(), "started": "2020-02-02T00:00:00Z"}
     for row in fast["pairs"]:
         row[5:] = [10 * rate for rate in row[5:]]
     base.write_text(json.dumps(fast))
-    four.start(f"--baseline {base} -o {old}").expect(1)
+    fleet.start(f"--baseline {base} -o {old}").expect(1)
     for other in "", f"--baseline {old}":
-        assert "--baseline with the run of 2020-02-02" in four.start(
+        assert "--baseline with the run of 2020-02-02" in fleet.start(
             f"--retest {old} {other}").expect(2).err
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_a_run_that_is_killed_leaves_its_last_checkpoint(four, tmp_path):
     job = four.start(f"-D 2s --concurrency 1 -o {tmp_path}/run.json")
@@ -251,6 +269,7 @@ def test_a_run_that_is_killed_leaves_its_last_checkpoint(four, tmp_path):
     assert "round 2 of 6, about" in job.leader.err and "s left" in job.leader.err
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_a_retest_runs_only_the_suspects_and_tells_fixed_from_still_bad(network, tmp_path):
     fleet = Fleet(network, tmp_path, 6)
@@ -271,6 +290,7 @@ def test_a_retest_runs_only_the_suspects_and_tells_fixed_from_still_bad(network,
     assert "fixed: node n2 on eth0\nnot retested: node n5 on eth0\n" in run.out
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_a_baseline_catches_drift_that_is_no_outlier(four, tmp_path):
     four.start(f"-o {tmp_path}/old.json").expect(0)
@@ -279,17 +299,17 @@ def test_a_baseline_catches_drift_that_is_no_outlier(four, tmp_path):
         row[4] *= 10  # latency among ranks that share two cores drifts by itself
     (tmp_path / "old.json").write_text(json.dumps(old))
     four.slow_sending("n3", "60mbit")
-    lenient = "--outlier-bandwidth 40%"
-    four.measure(lenient)
-    document = four.measure(f"{lenient} --baseline {tmp_path}/old.json --tolerance 20%", status=1,
+    wide = "--outlier-bandwidth 40%"
+    four.measure(wide)
+    document = four.measure(f"{wide} --baseline {tmp_path}/old.json --tolerance 20%", status=1,
                             hosts=FOUR[::-1])
     assert blamed(document) == [("node", "n3")]
     assert document["suspects"][0]["direction"] == "sending"
     assert "of the baseline's" in document["suspects"][0]["reason"]
 
 
-def test_two_ranks_on_one_host_get_a_warning_and_are_no_suspects(four):
-    document = four.measure(hosts=["n1", "n2", "n2", "n3"])
+def test_two_ranks_on_one_host_get_a_warning_and_are_no_suspects(fleet):
+    document = fleet.measure(hosts=["n1", "n2", "n2", "n3"])
     assert not document["suspects"]
     assert "several ranks have the host name n2" in document["cluster"]["warnings"][0]
 
@@ -302,22 +322,22 @@ def test_corrupt_data_is_status_4(local, strict):
     assert job[0].expect(4).document["verdict"] == "fail"
 
 
-def test_a_wrong_token_keeps_a_rank_out_and_a_silent_caller_holds_nobody_up(four, tmp_path):
+def test_a_wrong_token_keeps_a_rank_out_and_a_silent_caller_holds_nobody_up(fleet, tmp_path):
     for name in ("right", "wrong"):
         (tmp_path / name).write_text(name)
-    job = four.start(f"--token-file {tmp_path}/right --format json", leave_out=[3])
-    four["n1"].wait_for_port(14759)
-    four["n4"].spawn("bash", "-c", "exec 3<>/dev/tcp/10.0.0.1/14759; echo in; sleep 60")\
+    job = fleet.start(f"--token-file {tmp_path}/right --format json", leave_out=[3])
+    fleet["n1"].wait_for_port(14759)
+    fleet["n4"].spawn("bash", "-c", "exec 3<>/dev/tcp/10.0.0.1/14759; echo in; sleep 60")\
         .wait_for("in")
     for name, status in (("wrong", 3), ("right", 0)):
-        rank = four["n4"].start(f"cluster --rendezvous 10.0.0.1 --token-file {tmp_path}/{name}",
-                                env={"RANK": "3", "WORLD_SIZE": "4"}).expect(status)
+        rank = fleet["n4"].start(f"cluster --rendezvous 10.0.0.1 --token-file {tmp_path}/{name}",
+                                 env={"RANK": "3", "WORLD_SIZE": "4"}).expect(status)
         assert ("the token is wrong" in rank.err) == (name == "wrong")
     assert job.expect(0).document["cluster"]["nodes_tested"] == 4
 
 
-def test_a_bad_file_is_told_once_and_sends_the_other_ranks_home(four):
-    run = four.start(limit="min-bandwith = 1Gbit/s").expect(2)
+def test_a_bad_file_is_told_once_and_sends_the_other_ranks_home(fleet):
+    run = fleet.start(limit="min-bandwith = 1Gbit/s").expect(2)
     assert "did you mean min-bandwidth" in run.err and len(run.err.splitlines()) == 1
 
 
@@ -333,6 +353,7 @@ def test_each_launchers_variables_give_the_rank_at_a_rendezvous(local, rank, siz
         ("lat", 8), ("bw", 1 << 20)]
 
 
+@pytest.mark.idle
 @pytest.mark.once
 def test_junit_and_prometheus_carry_a_result_for_each_node(four, need, tmp_path):
     need("promtool")

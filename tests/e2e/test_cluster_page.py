@@ -2,24 +2,30 @@
 
 import json
 import re
+from contextlib import closing
 
 import pytest
 
 from fleet import Fleet
-from harness import load_document
+from harness import Network, load_document
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.idle]
 
 HOSTILE = "<script>alert(1)</script>"
 SLOW, BAD = 1, "h4"  # the node, and the shade of a third to three fifths of the median
 
 
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    with closing(Network()) as network:
+        fleet = Fleet(network, tmp_path_factory.mktemp("fleet"), 4)
+        fleet.slow_sending("n2", "45mbit")
+        return fleet.start("--format json").expect(1).out
+
+
 @pytest.fixture
-def saved(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4)
-    fleet.slow_sending("n2", "45mbit")
-    fleet.start(f"-o {tmp_path}/run.json").expect(1)
-    return load_document((tmp_path / "run.json").read_text())
+def saved(written):
+    return load_document(written)
 
 
 def enlarge(document, count):

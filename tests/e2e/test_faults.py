@@ -176,6 +176,7 @@ def test_an_mtu_mismatch_gives_the_largest_size_that_worked(pair, test, path):
     assert "the largest size that worked was 1 KiB" in error and "MTU" in error
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("test", TESTS)
 def test_lost_datagrams_are_counted_and_do_not_spoil_the_rest(pair, test):
     client, server = pair

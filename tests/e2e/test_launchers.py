@@ -1,6 +1,7 @@
 """fabperf cluster under a real Slurm of three nodes, and under Open MPI's mpirun."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 from conftest import unavailable
 from harness import (FABPERF, ROOT, Process, descendants, load_document, read_proc, wait_until)
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.xdist_group("launchers")]
 
 # The ranks share this machine's cores, so nothing is an outlier: limits decide.
 QUICK = "-p tcp --wait block -D 20ms --outlier-bandwidth 0% --outlier-latency 1000".split()
@@ -69,6 +70,13 @@ class Slurm:
     def srun(self, flags, *arguments):
         return self.start("srun", "-N3", "--ntasks-per-node=1", *flags.split(),
                           FABPERF, "cluster", *QUICK, *arguments)
+
+    def exit_status(self, job):
+        """sbatch --wait would do, but looks only after 2, 10 and 42 s."""
+        def ended():
+            text = self.start("scontrol", "show", "job", job).expect().out
+            return re.search(r"JobState=(?:COMPLETED|FAILED).* ExitCode=(\d+):0", text, re.S)
+        return int(wait_until(ended, f"job {job} ends", pause=0.25)[1])
 
     def rank(self, number):
         """The processes of a rank, once it is measuring."""
@@ -132,12 +140,12 @@ def test_scontrol_takes_the_list_of_suspects(slurm, pmix):
 
 @pytest.mark.parametrize("fate", [None, signal.SIGKILL, signal.SIGSTOP])
 def test_the_sbatch_script_outlives_a_dead_or_frozen_rank(slurm, pmix, fate, tmp_path):
-    job = slurm.start("sbatch", "--wait", "-N3", "-o", tmp_path / "log",
+    job = slurm.start("sbatch", "--parsable", "-N3", "-o", tmp_path / "log",
                       ROOT / "examples" / "cluster.sbatch", *QUICK, "-D", "300ms",
-                      "--timeout", "2s", "-o", tmp_path / "run.json")
+                      "--timeout", "2s", "-o", tmp_path / "run.json").expect().out.strip()
     for pid in slurm.rank(1) if fate else []:
         os.kill(pid, fate)
-    assert job.wait().status == (3 if fate else 0), (tmp_path / "log").read_text()
+    assert slurm.exit_status(job) == (3 if fate else 0), (tmp_path / "log").read_text()
     document = load_document((tmp_path / "run.json").read_text())
     assert document["cluster"]["exclude"] == ("n2" if fate else "")
     assert [row[3] for row in document["pairs"] if 1 not in row[1:3]] == ["ok"]

@@ -31,6 +31,7 @@ def test_bare_lat_measures_the_default_sizes_over_shm(local):
         ("shm", size) for size in (8, 256, 4096, 65536, 1048576)]
 
 
+@pytest.mark.idle
 def test_latency_is_half_a_round_trip_and_every_one_is_timed(local):
     result = local.measure("lat -p tcp -S 8 -D 0.2").result
     latency = result["latency_us"]

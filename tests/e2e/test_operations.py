@@ -18,10 +18,14 @@ def sizes(op, others):
 @pytest.mark.parametrize("test", ["lat", "bw"])
 @pytest.mark.parametrize("provider, endpoint, op", CELLS)
 def test_operation_runs_verified(local, strict, test, provider, endpoint, op):
-    run = local.measure(f"{test} -p {provider} -e {endpoint} --op {op} -c -I 150 --warmup 3 "
-                        + sizes(op, "1,9,1000,32k..512k"), env=strict)
-    assert all((result["op"], result["iterations"], result["corrupt"]) == (op, 150, 0)
-               for result in run.results)
+    sweeps = {150: "1,9,1000,32k..512k"}
+    if (provider, endpoint) == ("udp", "rdm") and op not in ATOMICS:
+        sweeps = {150: "1,9,1000,4k", 3: "32k..512k"}  # rxd cuts 512 KiB into hundreds of datagrams
+    for count, sweep in sweeps.items():
+        run = local.measure(f"{test} -p {provider} -e {endpoint} --op {op} -c -I {count} "
+                            f"--warmup 3 {sizes(op, sweep)}", env=strict)
+        assert {(result["op"], result["iterations"], result["corrupt"])
+                for result in run.results} == {(op, count, 0)}
 
 
 @pytest.mark.parametrize("test", ["lat", "bw"])
@@ -40,6 +44,7 @@ def test_shapes_meet_a_strict_provider_s_demands(local, strict, arguments):
     assert result["iterations"] == 100 * result["lanes"] * (2 if " -b " in arguments else 1)
 
 
+@pytest.mark.idle
 def test_fetching_operations_report_the_whole_round_trip(local):
     result = local.measure("lat -p tcp --op read -S 8 -I 2000").result
     assert result["latency_us"]["mean"] * 2000 / 1e6 == pytest.approx(result["seconds"], rel=0.001)
@@ -118,6 +123,7 @@ def test_a_write_that_never_arrives_is_not_counted(local, strict):
     assert run.result["iterations"] < 20
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("test", ["lat", "bw"])
 def test_dropped_datagrams_are_counted_exactly(local, strict, test):
     run = local.measure(f"{test} -p strict -e dgram -S 200 -I 100 --warmup 0 -c",

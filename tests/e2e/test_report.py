@@ -154,6 +154,7 @@ def test_the_page_shows_and_prints_in_chromium_with_names_as_text(local, need, h
     assert (tmp_path / "page.pdf").read_bytes().startswith(b"%PDF")
 
 
+@pytest.mark.slow
 @pytest.mark.once
 def test_memory_is_linear_up_to_100000_results_in_every_format(tmp_path):
     def peak_kib(count):

@@ -44,6 +44,7 @@ def test_bind_keeps_other_addresses_closed(pair):
     assert "nothing listens" in client.measure("lat --timeout 0.2 10.0.1.2", status=3).err
 
 
+@pytest.mark.idle
 def test_a_second_client_waits_its_turn(local):
     local.serve()
     first = local.start(LONG).wait_for(" s ")

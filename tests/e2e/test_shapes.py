@@ -79,6 +79,7 @@ def test_moderated_completions_still_count_every_message(local, path):
     assert result["iterations"] == 1001
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("path", ["-p tcp", "-p udp", "-p tcp --op write --wait block"])
 @pytest.mark.parametrize("rate", ["2000msg/s", "16Mbit/s"])
 def test_a_rate_is_kept_within_one_percent(pair, path, rate):
@@ -89,6 +90,7 @@ def test_a_rate_is_kept_within_one_percent(pair, path, rate):
     assert 2e6 < server.counters("eth0")["rx"]["bytes"] < 2.6e6
 
 
+@pytest.mark.idle
 def test_bursts_leave_together(local):
     result = local.measure("bw -p udp -S 8 -D 1 --rate 100msg/s --burst 50 --interval 50ms "
                            "--warmup 0").result
@@ -104,6 +106,7 @@ def test_a_rate_that_was_not_reached_is_flagged(pair):
     assert not run.result["rate_reached"] and "--rate was not reached" in run.err
 
 
+@pytest.mark.idle
 def test_a_gap_spaces_the_pings_and_is_not_part_of_their_latency(local):
     result = local.measure("lat -S 8 -I 21 --gap 10ms --warmup 0").result
     assert result["seconds"] >= 0.2 and result["latency_us"]["p50"] < 2500
@@ -120,6 +123,7 @@ def test_paced_latency_counts_from_when_the_message_was_due(local, tmp_path):
     assert result["latency_us"]["p99"] > 200_000  # hundreds of pings were late, not just one
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("arguments", ["lat -p tcp", "lat -p udp", "bw -p tcp -e msg"])
 def test_blocking_sleeps_where_polling_spins(local, arguments):
     def spent(wait):
@@ -132,6 +136,7 @@ def test_blocking_sleeps_where_polling_spins(local, arguments):
     assert 3 * max(spent("block")) < min(spent("poll"))
 
 
+@pytest.mark.idle
 def test_cpu_use_is_reported_for_both_ends(local):
     polling, blocking = (local.measure(f"lat -p tcp -S 8 --rate 100msg/s --wait {wait}").result
                          for wait in ("poll", "block"))
@@ -139,6 +144,7 @@ def test_cpu_use_is_reported_for_both_ends(local):
         assert 3 * blocking[end]["cpu_percent"] < polling[end]["cpu_percent"] < 105
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("test", ["lat", "bw", "bw --reverse"])
 def test_intervals_add_up_to_the_whole(local, test):
     result = local.measure(f"{test} -p tcp -S 8 -D 0.35 --interval 0.1").result
@@ -148,6 +154,7 @@ def test_intervals_add_up_to_the_whole(local, test):
     assert result["peak_interval"] in rows and result["worst_interval"] in rows
 
 
+@pytest.mark.idle
 @pytest.mark.parametrize("test", ["lat", "bw", "bw --lanes 3"])
 def test_multicast_reaches_each_lane_through_the_group(pair, test):
     client, server = pair
