@@ -56,6 +56,8 @@ FABPERF_OPTIONAL([hwloc], [HWLOC], [libhwloc-dev], [hwloc-devel], [placement by 
 FABPERF_OPTIONAL([libcrypto], [LIBCRYPTO], [libssl-dev], [openssl-devel], [tokens])
 FABPERF_OPTIONAL([pmix], [PMIX], [libpmix-dev], [pmix-devel], [start-up through PMIx])
 FABPERF_OPTIONAL([cmocka], [CMOCKA], [libcmocka-dev], [libcmocka-devel], [the unit tests])
+AC_CHECK_HEADER([infiniband/verbs.h])
+AM_CONDITIONAL([HAVE_VERBS], [test "$ac_cv_header_infiniband_verbs_h" = yes])
 
 LIBS="-lm $LIBS"
 AC_SEARCH_LIBS([dladdr], [dl])
