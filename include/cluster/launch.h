@@ -24,7 +24,7 @@ struct launch {
 };
 
 /* Whether the environment says that this is a rank other than 0, which should not print. */
-bool launch_is_bystander(void);
+bool launch_is_bystander(const struct options *options);
 
 /* Refuses a start that can never find its peers. It needs no peer to tell. */
 int launch_check(const struct options *options, struct error *err);

@@ -141,9 +141,9 @@ static int check_start(const struct options *options, struct error *err)
 }
 
 /* Rank 0 has the same to say. A launcher may kill it once another rank has failed. */
-static int refuse(const struct error *err)
+static int refuse(const struct options *options, const struct error *err)
 {
-	if (!launch_is_bystander())
+	if (!launch_is_bystander(options))
 		return error_report(err);
 	clock_sleep(RANK_ZERO_HEAD_START_NS);
 	return STATUS_USAGE;
@@ -157,8 +157,8 @@ int run_cluster(const struct invocation *invocation)
 
 	options_init(&options, TEST_LAT);
 	if (cli_parse(invocation, &options, &operands, 1, &err) || check_start(&options, &err))
-		return refuse(&err);
-	if (!launch_is_bystander())
+		return refuse(&options, &err);
+	if (!launch_is_bystander(&options))
 		return lead(invocation, &options, &operands);
 	if (options.dry_run || !cluster_attend(&options, invocation->signals, &err))
 		return STATUS_OK;

@@ -21,7 +21,10 @@ static const struct launcher {
 	{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE" },
 	{ "PMI_RANK", "PMI_SIZE" },
 	{ "RANK", "WORLD_SIZE" },
+	{ "FLUX_TASK_RANK", "FLUX_JOB_SIZE" },
 	{ "SLURM_PROCID", "SLURM_STEP_NUM_TASKS" },
+	{ "PALS_RANKID", "PMI_SIZE" }, /* PALS has no variable of its own for the size */
+	{ "PALS_RANKID", "WORLD_SIZE" },
 	{ "SLURM_PROCID", "SLURM_NTASKS" },
 };
 
@@ -33,23 +36,33 @@ static const struct launcher *find_launcher(void)
 	return NULL;
 }
 
-bool launch_is_bystander(void)
+static long number_in(const char *variable)
+{
+	const char *text = getenv(variable);
+
+	return text ? strtol(text, NULL, 10) : 0;
+}
+
+bool launch_is_bystander(const struct options *options)
 {
 	const struct launcher *launcher = find_launcher();
-	const char *rank = getenv(launcher ? launcher->rank : "PMIX_RANK");
-	const char *size = launcher ? getenv(launcher->size) : NULL;
-	long number = rank ? strtol(rank, NULL, 10) : 0;
 
-	return number > 0 && (!size || number < strtol(size, NULL, 10));
+	/* Others' variables may be left over from another job, as RANK=0 often is. */
+	if (getenv("PMIX_RANK") && (!*options->fleet.rendezvous.host || !launcher))
+		return number_in("PMIX_RANK") > 0;
+	if (!launcher)
+		return number_in("PALS_RANKID") > 0;
+	return number_in(launcher->rank) > 0 &&
+	       number_in(launcher->rank) < number_in(launcher->size);
 }
 
 struct text launch_host_name(void)
 {
 	const char *node = getenv("SLURMD_NODENAME");
 
-	/* Under mpirun, Slurm's variables may be those of the node where it was typed. */
+	/* Under mpirun or Flux, Slurm's variables may be those of the node where it was typed. */
 	if (node && *node && !getenv("OMPI_COMM_WORLD_RANK") && !getenv("HYDI_CONTROL_FD") &&
-	    getenv("SLURM_STEP_NODELIST"))
+	    !getenv("FLUX_TASK_RANK") && getenv("SLURM_STEP_NODELIST"))
 		return text_safe(node);
 	return system_host_name();
 }
@@ -80,6 +93,9 @@ static int read_identity(size_t *rank, size_t *size, struct error *err)
 {
 	const struct launcher *launcher = find_launcher();
 
+	if (!launcher && getenv("PALS_RANKID"))
+		return error_usage(err, "--rendezvous needs the job's size, which PALS does not "
+					"tell; export WORLD_SIZE as the number of ranks");
 	if (!launcher)
 		return error_usage(err,
 				   "--rendezvous needs this process's rank and the job's size; "
@@ -100,9 +116,10 @@ int launch_check(const struct options *options, struct error *err)
 	if (*options->fleet.rendezvous.host)
 		return read_identity(&rank, &size, err);
 	if (!getenv("PMIX_RANK"))
-		return error_usage(err,
-				   "no launcher with PMIx started this; use srun --mpi=pmix or "
-				   "mpirun, or name rank 0's host with --rendezvous");
+		return error_usage(
+			err,
+			"no launcher with PMIx started this; use srun --mpi=pmix, "
+			"mpirun or flux run -o pmi=pmix, or name rank 0's host with --rendezvous");
 	return 0;
 }
 
@@ -148,7 +165,7 @@ static json_t *hear_pmix(struct launch *launch, struct channel *channel, int sig
 	else if (!rc || err->status < STATUS_SIGNAL)
 		error_describe(err, STATUS_ERROR, "PMIx did not give %s%s", what,
 			       rc ? ": it crashed; try --rendezvous"
-				  : " in time; check that rank 0 started, or raise "
+				  : " in time; check that every rank started, or raise "
 				    "--startup-timeout");
 	json_decref(message);
 	return NULL;

@@ -1,4 +1,4 @@
-/* There is no fence here: a rank that never starts must not hold up those that did. */
+/* Only Flux gets a fence: elsewhere, a rank that never starts does not hold up those that did. */
 #include "cluster/launch.h"
 
 #ifdef HAVE_PMIX
@@ -6,6 +6,7 @@
 #include <pmix.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -54,6 +55,19 @@ static int tell_job(const pmix_proc_t *self, struct channel *channel, struct err
 	return channel_send(channel, job, err);
 }
 
+/*
+ * Flux's server cannot fetch a key from another node, so there the keys must be collected. Every
+ * rank must decide alike, and mpirun within a Flux job passes Flux's variables to only some.
+ */
+static int collect_keys(struct error *err)
+{
+	pmix_info_t collect = { PMIX_COLLECT_DATA, .value = { PMIX_BOOL, .data.flag = true } };
+	bool is_flux = getenv("FLUX_JOB_ID") && !getenv("OMPI_COMM_WORLD_RANK");
+	pmix_status_t status = is_flux ? PMIx_Fence(NULL, 0, &collect, 1) : PMIX_SUCCESS;
+
+	return status ? failure("share rank 0's address", status, err) : 0;
+}
+
 static int publish_card(struct channel *channel, struct error *err)
 {
 	json_t *card;
@@ -64,7 +78,7 @@ static int publish_card(struct channel *channel, struct error *err)
 	pmix_status_t status = PMIx_Put(PMIX_GLOBAL, CARD_KEY, &value);
 
 	status = status ? status : PMIx_Commit();
-	return status ? failure("publish rank 0's address", status, err) : 0;
+	return status ? failure("publish rank 0's address", status, err) : collect_keys(err);
 }
 
 /* The rank's own deadline bounds this: it closes the channel. */
@@ -72,6 +86,8 @@ static int fetch_card(const pmix_proc_t *self, struct channel *channel, struct e
 {
 	const pmix_value_t *card;
 
+	if (collect_keys(err))
+		return -1;
 	while (!(card = look_up(self, 0, CARD_KEY, PMIX_STRING, false)))
 		if (signals_wait(-1, channel->fd, POLLIN, clock_now_ns() + RETRY_NS, err))
 			return 0;
