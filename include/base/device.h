@@ -8,12 +8,14 @@ enum { DEVICE_NAME_MAX = 64, DEVICES_MAX = 128, COUNTERS_MAX = 48 };
 /* What the system does not tell is empty, or 0. */
 struct device {
 	char name[DEVICE_NAME_MAX];
-	unsigned port; /* from 1 on an RDMA device, and 0 on an IP interface */
+	unsigned port;	   /* from 1 on an RDMA device, and 0 on an IP interface */
+	bool has_siblings; /* its device has other ports */
 	bool active;
 	char interface[DEVICE_NAME_MAX];
 	char state[32];
 	char link_layer[32];
-	double bytes_per_s;
+	double bytes_per_s;	 /* nominal, as the port reports it */
+	double data_bytes_per_s; /* what the line code leaves of that, where it is less */
 	unsigned mtu;
 	char driver[32];
 	char firmware[64];
@@ -22,16 +24,24 @@ struct device {
 	char local_cpus[128]; /* a list such as "0-15,32-47" */
 };
 
-/* Every port of every RDMA device, up or down. Returns how many. */
+/*
+ * Every port of every RDMA device, up or down, with mlx5_2 before mlx5_10. A Slingshot NIC counts
+ * as a device with one port. Returns how many.
+ */
 size_t device_list_rdma(struct device *devices, size_t capacity);
+
+/* As --domain names it: "mlx5_0", or "mlx4_0:2" on a device with several ports. */
+struct text device_port_name(const struct device *device);
+
+/* Whether a device is this RDMA port, or the port's IP interface. */
+bool device_is_on(const struct device *device, const struct device *port);
+
+bool device_is_infiniband(const struct device *device);
 
 /* Every IP interface. Returns how many. */
 size_t device_list_interfaces(struct device *devices, size_t capacity);
 
 struct device device_of_interface(const char *interface);
-
-/* Whether there is fabric hardware that is not an RDMA device to the kernel (Slingshot). */
-bool device_has_other_fabric(void);
 
 /* The GID that stands for an address on an RDMA port. Its index is -1 if there is none. */
 struct gid {

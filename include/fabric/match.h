@@ -4,6 +4,15 @@
 #include <rdma/fabric.h>
 
 #include "base/device.h"
+#include "model/spec.h"
+
+/* An address of format FI_SOCKADDR_IB. It is struct sockaddr_ib, whose header is librdmacm's. */
+struct gid_address {
+	uint16_t family, partition;
+	uint32_t flow;
+	uint8_t gid[16];
+	uint64_t service, service_mask, scope;
+};
 
 struct rdma_ports {
 	size_t count;
@@ -16,9 +25,12 @@ void rdma_ports_read(struct rdma_ports *ports);
 struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,
 			   struct address *address);
 
-/* libfabric also lists ports that are down, and verbs ones that lack an IP address. */
+/* libfabric also lists ports that are down, and RoCE ones that lack an IP address. */
 bool match_is_usable(const struct fi_info *info, const struct device *device);
 
 /* A bit for each item of a --domain list that names this device. An empty list names any. */
 uint32_t match_rails(const char *list, const char *domain, const struct device *device,
 		     const struct address *address);
+
+/* Replace "all" in --domain with the name of each active port that the spec's provider drives. */
+int match_all_ports(struct spec *spec, const struct rdma_ports *ports, struct error *err);

@@ -14,9 +14,10 @@ struct offer {
 	enum endpoint endpoint;
 	uint32_t protocol, protocol_version, address_format;
 	char domain[DEVICE_NAME_MAX];
-	struct address address; /* the device's, also where the provider does not use IP */
-	bool is_near;		/* it holds the control connection's address */
-	uint32_t rails;		/* a bit for each item of --domain that it matches */
+	char port[DEVICE_NAME_MAX]; /* its RDMA port, as --domain names it, if it has one */
+	struct address address;	    /* the device's, also where the provider does not use IP */
+	bool is_near;		    /* it holds the control connection's address */
+	uint32_t rails;		    /* a bit for each item of --domain that it matches */
 	uint64_t max_size, receive_queue;
 	bool one_at_a_time; /* it cannot have two of the operation in flight */
 	bool can_be_eager;  /* it takes a layout's `eager_bytes` */

@@ -1,6 +1,7 @@
 /* The provider table: all that fabperf knows of a provider beyond what libfabric reports. */
 #pragma once
 
+#include "base/device.h"
 #include "model/spec.h"
 
 enum medium { MEDIUM_ADAPTER, MEDIUM_SOCKETS, MEDIUM_MEMORY };
@@ -68,8 +69,19 @@ struct text provider_core(const char *name);
 /* How tables name it: by its fabric, where that is not the provider's default one. */
 struct text provider_label(const char *name, const char *fabric);
 
-/* Whether the user chose the provider, with --provider or FI_PROVIDER. */
-bool provider_is_named(const struct spec *spec);
+/* The provider that was made for an RDMA port. */
+const struct provider *provider_for_port(const struct device *port);
+
+/* Whether it can run on an RDMA port, if only through the port's IP interface. */
+bool provider_drives(const char *name, const struct device *port);
+
+/* What the user chose with --provider, or FI_PROVIDER, where it may be a list. Else empty. */
+const char *provider_named(const struct spec *spec);
+
+static inline bool provider_is_named(const struct spec *spec)
+{
+	return *provider_named(spec);
+}
 
 /* Whether it works only between processes of one host. */
 static inline bool provider_is_local(const char *name)

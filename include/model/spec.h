@@ -100,6 +100,10 @@ enum op spec_posted_op(const struct spec *spec);
 bool spec_initiates(const struct spec *spec, bool is_client);
 
 bool spec_is_paced(const struct spec *spec);
+
+/* Under "-d all" the number of rails is not known until the ports have been named. */
+bool spec_takes_all_ports(const struct spec *spec);
+bool spec_takes_one_device(const struct spec *spec);
 size_t spec_rails(const struct spec *spec);
 size_t spec_total_lanes(const struct spec *spec);
 

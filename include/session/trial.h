@@ -8,6 +8,7 @@
 struct trial {
 	struct session *session;
 	const struct spec *spec;
+	struct spec all_ports; /* where `spec` points once the ports of -d all have been named */
 
 	/* Known once the ends have agreed. */
 	char provider[64];
@@ -21,6 +22,12 @@ struct trial {
 
 /* Agree on a path, open it at both ends, and prove that it works. */
 int trial_open(struct trial *trial, struct error *err);
+
+/* Under -d all, name this host's ports in the trial's spec. */
+int ports_name_all(struct trial *trial, struct error *err);
+
+/* Once both ends are open: warn of the active ports that are left out, or fail under -d all. */
+int ports_check_unused(struct trial *trial, struct error *err);
 
 /* A pass goes through these in order. Awaiting gives 1 when it is done, and 0 at `until_ns`. */
 void trial_start(struct trial *trial, struct pass *pass);

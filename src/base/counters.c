@@ -12,74 +12,177 @@ const char *const counter_kind_names[COUNTER_KINDS] = {
 	"errors",     "retransmits",	"congestion",
 };
 
-/* The standard InfiniBand counters, then those of particular drivers (mlx5, rxe, efa). */
-static const struct {
-	const char *file;
+struct counter_file {
+	const char *name;
 	enum counter_kind kind;
-	unsigned scale;
-} rdma_counters[] = {
-	{ "counters/port_xmit_data", COUNTER_BYTES_SENT, 4 },
-	{ "counters/port_rcv_data", COUNTER_BYTES_RECEIVED, 4 },
-	{ "counters/port_xmit_packets", COUNTER_PACKETS_SENT, 1 },
-	{ "counters/port_rcv_packets", COUNTER_PACKETS_RECEIVED, 1 },
-	{ "counters/symbol_error", COUNTER_ERRORS, 1 },
-	{ "counters/link_error_recovery", COUNTER_ERRORS, 1 },
-	{ "counters/link_downed", COUNTER_ERRORS, 1 },
-	{ "counters/port_rcv_errors", COUNTER_ERRORS, 1 },
-	{ "counters/port_rcv_remote_physical_errors", COUNTER_ERRORS, 1 },
-	{ "counters/port_xmit_discards", COUNTER_ERRORS, 1 },
-	{ "counters/local_link_integrity_errors", COUNTER_ERRORS, 1 },
-	{ "counters/excessive_buffer_overrun_errors", COUNTER_ERRORS, 1 },
-	{ "counters/port_xmit_wait", COUNTER_CONGESTION, 1 },
-	{ "hw_counters/tx_bytes", COUNTER_BYTES_SENT, 1 },
-	{ "hw_counters/rx_bytes", COUNTER_BYTES_RECEIVED, 1 },
-	{ "hw_counters/sent_pkts", COUNTER_PACKETS_SENT, 1 },
-	{ "hw_counters/rcvd_pkts", COUNTER_PACKETS_RECEIVED, 1 },
-	{ "hw_counters/tx_pkts", COUNTER_PACKETS_SENT, 1 },
-	{ "hw_counters/rx_pkts", COUNTER_PACKETS_RECEIVED, 1 },
-	{ "hw_counters/rx_drops", COUNTER_ERRORS, 1 },
-	{ "hw_counters/rx_icrc_encapsulated", COUNTER_ERRORS, 1 },
-	{ "hw_counters/link_downed", COUNTER_ERRORS, 1 },
-	{ "hw_counters/send_err", COUNTER_ERRORS, 1 },
-	{ "hw_counters/retry_exceeded_err", COUNTER_ERRORS, 1 },
-	{ "hw_counters/local_ack_timeout_err", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/packet_seq_err", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/rnr_nak_retry_err", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/roce_adp_retrans", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/completer_retry_err", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/rcvd_rnr_err", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/retrans_pkts", COUNTER_RETRANSMITS, 1 },
-	{ "hw_counters/np_cnp_sent", COUNTER_CONGESTION, 1 },
-	{ "hw_counters/rp_cnp_handled", COUNTER_CONGESTION, 1 },
-	{ "hw_counters/np_ecn_marked_roce_packets", COUNTER_CONGESTION, 1 },
+	bool counts_words;    /* of 4 bytes */
+	const char *harmless; /* a counter of those of its events that are no trouble */
 };
 
-_Static_assert(COUNT_OF(rdma_counters) <= COUNTERS_MAX, "room for every counter");
+static const struct counter_file infiniband_files[] = {
+	{ "port_xmit_data", .kind = COUNTER_BYTES_SENT, .counts_words = true },
+	{ "port_rcv_data", .kind = COUNTER_BYTES_RECEIVED, .counts_words = true },
+	{ "port_xmit_packets", .kind = COUNTER_PACKETS_SENT },
+	{ "port_rcv_packets", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "symbol_error", .kind = COUNTER_ERRORS },
+	{ "link_error_recovery", .kind = COUNTER_ERRORS },
+	{ "link_downed", .kind = COUNTER_ERRORS },
+	{ "port_rcv_errors", .kind = COUNTER_ERRORS },
+	{ "port_rcv_remote_physical_errors", .kind = COUNTER_ERRORS },
+	{ "port_xmit_discards", .kind = COUNTER_ERRORS },
+	{ "local_link_integrity_errors", .kind = COUNTER_ERRORS },
+	{ "excessive_buffer_overrun_errors", .kind = COUNTER_ERRORS },
+	{ "port_xmit_wait", .kind = COUNTER_CONGESTION },
+	{ 0 },
+};
 
-static bool has_kind(const struct counters *counters, enum counter_kind kind)
+/* Drivers share some names, and each name is under the first driver that has it. */
+static const struct counter_file driver_files[] = {
+	/* mlx5. Closing a queue pair flushes its receives, and each counts as a failed completion.
+	 */
+	{ "rx_icrc_encapsulated", .kind = COUNTER_ERRORS },
+	{ "req_cqe_error", .kind = COUNTER_ERRORS, .harmless = "req_cqe_flush_error" },
+	{ "resp_cqe_error", .kind = COUNTER_ERRORS, .harmless = "resp_cqe_flush_error" },
+	{ "local_ack_timeout_err", .kind = COUNTER_RETRANSMITS },
+	{ "packet_seq_err", .kind = COUNTER_RETRANSMITS },
+	{ "implied_nak_seq_err", .kind = COUNTER_RETRANSMITS },
+	{ "out_of_sequence", .kind = COUNTER_RETRANSMITS },
+	{ "duplicate_request", .kind = COUNTER_RETRANSMITS },
+	{ "rnr_nak_retry_err", .kind = COUNTER_RETRANSMITS },
+	{ "roce_adp_retrans", .kind = COUNTER_RETRANSMITS },
+	{ "out_of_buffer", .kind = COUNTER_CONGESTION },
+	{ "np_cnp_sent", .kind = COUNTER_CONGESTION },
+	{ "rp_cnp_handled", .kind = COUNTER_CONGESTION },
+	{ "np_ecn_marked_roce_packets", .kind = COUNTER_CONGESTION },
+	/* efa */
+	{ "tx_bytes", .kind = COUNTER_BYTES_SENT },
+	{ "rx_bytes", .kind = COUNTER_BYTES_RECEIVED },
+	{ "tx_pkts", .kind = COUNTER_PACKETS_SENT },
+	{ "rx_pkts", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "rx_drops", .kind = COUNTER_ERRORS },
+	{ "rdma_read_wr_err", .kind = COUNTER_ERRORS },
+	{ "rdma_write_wr_err", .kind = COUNTER_ERRORS },
+	{ "retrans_pkts", .kind = COUNTER_RETRANSMITS },
+	{ "retrans_timeout_events", .kind = COUNTER_RETRANSMITS },
+	{ "unresponsive_remote_events", .kind = COUNTER_RETRANSMITS },
+	{ "impaired_remote_conn_events", .kind = COUNTER_CONGESTION },
+	/* bnxt_re. Later kernels give its retransmit and congestion counters mlx5's names. */
+	{ "rx_roce_errors", .kind = COUNTER_ERRORS },
+	{ "tx_roce_errors", .kind = COUNTER_ERRORS },
+	{ "max_retry_exceeded", .kind = COUNTER_ERRORS },
+	{ "to_retransmits", .kind = COUNTER_RETRANSMITS },
+	{ "seq_err_naks_rcvd", .kind = COUNTER_RETRANSMITS },
+	{ "rnr_naks_rcvd", .kind = COUNTER_RETRANSMITS },
+	{ "oos_drop_count", .kind = COUNTER_RETRANSMITS },
+	{ "rx_roce_discards", .kind = COUNTER_CONGESTION },
+	{ "tx_roce_discards", .kind = COUNTER_CONGESTION },
+	{ "rx_out_of_buffer", .kind = COUNTER_CONGESTION },
+	{ "rx_cnp_pkts", .kind = COUNTER_CONGESTION },
+	{ "tx_cnp_pkts", .kind = COUNTER_CONGESTION },
+	{ "rx_ecn_marked_pkts", .kind = COUNTER_CONGESTION },
+	/* irdma. Later kernels drop the prefix "tcp". */
+	{ "ip4OutOctets", .kind = COUNTER_BYTES_SENT },
+	{ "ip6OutOctets", .kind = COUNTER_BYTES_SENT },
+	{ "ip4InOctets", .kind = COUNTER_BYTES_RECEIVED },
+	{ "ip6InOctets", .kind = COUNTER_BYTES_RECEIVED },
+	{ "ip4OutPkts", .kind = COUNTER_PACKETS_SENT },
+	{ "ip6OutPkts", .kind = COUNTER_PACKETS_SENT },
+	{ "ip4InPkts", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "ip6InPkts", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "tcpInProtoErrors", .kind = COUNTER_ERRORS },
+	{ "InProtoErrors", .kind = COUNTER_ERRORS },
+	{ "tcpRetransSegs", .kind = COUNTER_RETRANSMITS },
+	{ "RetransSegs", .kind = COUNTER_RETRANSMITS },
+	{ "ip4InDiscards", .kind = COUNTER_CONGESTION },
+	{ "ip6InDiscards", .kind = COUNTER_CONGESTION },
+	{ "cnpSent", .kind = COUNTER_CONGESTION },
+	{ "cnpHandled", .kind = COUNTER_CONGESTION },
+	{ "RxECNMrkd", .kind = COUNTER_CONGESTION },
+	/* rxe */
+	{ "sent_pkts", .kind = COUNTER_PACKETS_SENT },
+	{ "rcvd_pkts", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "link_downed", .kind = COUNTER_ERRORS },
+	{ "send_err", .kind = COUNTER_ERRORS },
+	{ "retry_exceeded_err", .kind = COUNTER_ERRORS },
+	{ "completer_retry_err", .kind = COUNTER_RETRANSMITS },
+	{ "rcvd_rnr_err", .kind = COUNTER_RETRANSMITS },
+	{ 0 },
+};
+
+/* Each holds "VALUE@TIME". Packets are counted for each of eight traffic classes. */
+static const struct counter_file slingshot_files[] = {
+	{ "hni_sts_tx_ok_octets", .kind = COUNTER_BYTES_SENT },
+	{ "hni_sts_rx_ok_octets", .kind = COUNTER_BYTES_RECEIVED },
+	{ "hni_pkts_sent_by_tc_0", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_1", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_2", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_3", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_4", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_5", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_6", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_sent_by_tc_7", .kind = COUNTER_PACKETS_SENT },
+	{ "hni_pkts_recv_by_tc_0", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_1", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_2", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_3", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_4", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_5", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_6", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pkts_recv_by_tc_7", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "hni_pcs_uncorrected_cw", .kind = COUNTER_ERRORS },
+	{ "hni_llr_tx_replay_event", .kind = COUNTER_RETRANSMITS },
+	{ "hni_llr_rx_replay_event", .kind = COUNTER_RETRANSMITS },
+	{ "pct_retry_srb_requests", .kind = COUNTER_RETRANSMITS },
+	{ "pct_spt_timeouts", .kind = COUNTER_RETRANSMITS },
+	{ 0 },
+};
+
+static bool has_kind(const struct counters *counters, size_t among, enum counter_kind kind)
 {
-	for (size_t i = 0; i < counters->count; i++)
+	for (size_t i = 0; i < among; i++)
 		if (counters->each[i].kind == kind)
 			return true;
 	return false;
 }
 
+/* False if there is no such file, or it holds words such as "N/A (no PMA)". */
+static bool read_value(const char *folder, const char *name, uint64_t *value)
+{
+	struct text line = system_read("%s/%s", folder, name);
+	char *end;
+
+	*value = strtoull(line.s, &end, 10);
+	return end != line.s;
+}
+
+static void read_folder(const char *folder, const struct counter_file *files,
+			struct counters *counters)
+{
+	size_t earlier = counters->count;
+	uint64_t value, harmless;
+
+	for (const struct counter_file *file = files; file->name; file++) {
+		if (file->kind < COUNTER_ERRORS && has_kind(counters, earlier, file->kind))
+			continue; /* an earlier folder counts the same traffic */
+		if (counters->count == COUNTERS_MAX || !read_value(folder, file->name, &value))
+			continue;
+		if (file->harmless && read_value(folder, file->harmless, &harmless))
+			value -= MIN(harmless, value);
+		counters->each[counters->count++] =
+			(struct counter){ file->name, file->kind,
+					  file->counts_words ? 4 * value : value };
+	}
+}
+
 static void read_rdma(const struct device *device, struct counters *counters)
 {
-	for (size_t i = 0; i < COUNT_OF(rdma_counters); i++) {
-		enum counter_kind kind = rdma_counters[i].kind;
+	struct text port =
+		text_format("/sys/class/infiniband/%s/ports/%u", device->name, device->port);
 
-		if (kind < COUNTER_ERRORS && has_kind(counters, kind))
-			continue; /* the same traffic under a second name */
-		struct text line = system_read("/sys/class/infiniband/%s/ports/%u/%s", device->name,
-					       device->port, rdma_counters[i].file);
-		char *end;
-		uint64_t value = strtoull(line.s, &end, 10) * rdma_counters[i].scale;
-
-		if (end != line.s)
-			counters->each[counters->count++] =
-				(struct counter){ basename(rdma_counters[i].file), kind, value };
-	}
+	read_folder(text_format("%s/counters", port.s).s, infiniband_files, counters);
+	read_folder(text_format("%s/hw_counters", port.s).s, driver_files, counters);
+	read_folder(text_format("/sys/class/cxi/%s/device/telemetry", device->name).s,
+		    slingshot_files, counters);
 }
 
 static void parse_interface_line(char *cursor, struct counters *counters)

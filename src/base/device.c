@@ -14,8 +14,21 @@
 #include "base/system.h"
 
 #define RDMA "/sys/class/infiniband"
+#define SLINGSHOT "/sys/class/cxi"
 
 enum { GIDS_MAX = 256 };
+
+static struct text first_match(const char *pattern)
+{
+	struct text path = { "" };
+	glob_t found;
+
+	if (!glob(pattern, 0, NULL, &found)) {
+		TEXT_COPY(path.s, found.gl_pathv[0]);
+		globfree(&found);
+	}
+	return path;
+}
 
 static void read_bus_facts(struct device *device, const char *class)
 {
@@ -61,39 +74,104 @@ static struct text port_interface(const struct device *device)
 	return name;
 }
 
+/* InfiniBand's rates count the line code up to QDR (8b/10b), and part of it at FDR (64b/66b). */
+static double infiniband_data_rate(const char *rate)
+{
+	double nominal = strtod(rate, NULL) * 1e9 / 8;
+
+	if (strstr(rate, "SDR)") || strstr(rate, "DDR)") || strstr(rate, "QDR)"))
+		return nominal * 8 / 10;
+	return strstr(rate, "FDR)") ? nominal * (14.0625 / 14) * 64 / 66 : 0;
+}
+
 static struct device rdma_port(const char *port_folder)
 {
 	const char *name = port_folder + strlen(RDMA "/");
 	struct device device = { .port = (unsigned)strtoul(basename(port_folder), NULL, 10) };
 
 	TEXT_APPEND(device.name, "%.*s", (int)strcspn(name, "/"), name);
+	device.has_siblings = *system_read(RDMA "/%s/ports/2/state", device.name).s;
 	TEXT_COPY(device.state, state_word(port_fact(&device, "state")).s);
 	device.active = !strcmp(device.state, "active");
-	TEXT_COPY(device.link_layer, port_fact(&device, "link_layer").s);
-	device.bytes_per_s = strtod(port_fact(&device, "rate").s, NULL) * 1e9 / 8;
 	TEXT_COPY(device.interface, port_interface(&device).s);
 	TEXT_COPY(device.firmware, system_read(RDMA "/%s/fw_ver", device.name).s);
 	TEXT_COPY(device.guid, system_read(RDMA "/%s/node_guid", device.name).s);
 	read_bus_facts(&device, RDMA);
+	TEXT_COPY(device.link_layer, port_fact(&device, "link_layer").s);
+	if (!strcmp(device.link_layer, "Unknown"))
+		TEXT_COPY(device.link_layer, strcmp(device.driver, "efa") ? "" : "EFA");
+
+	/* Other link layers borrow InfiniBand's names: 40 Gbit/s Ethernet is "4X QDR". */
+	struct text rate = port_fact(&device, "rate");
+
+	device.bytes_per_s = strtod(rate.s, NULL) * 1e9 / 8;
+	if (device_is_infiniband(&device))
+		device.data_bytes_per_s = infiniband_data_rate(rate.s);
 	return device;
 }
 
-size_t device_list_rdma(struct device *devices, size_t capacity)
+/* The link is its interface's, which a container may hide. libfabric then has the last word. */
+static struct device slingshot_port(const char *folder)
+{
+	struct text net = first_match(text_format("%s/device/net/*", folder).s);
+	struct text state = system_read("%s/operstate", net.s);
+	struct device device = { .port = 1, .link_layer = "Slingshot" };
+
+	TEXT_COPY(device.name, basename(folder));
+	TEXT_COPY(device.interface, basename(net.s));
+	device.active = !*net.s || !strcmp(state.s, "up") ||
+			(!strcmp(state.s, "unknown") && *system_read("%s/carrier", net.s).s == '1');
+	if (*net.s)
+		TEXT_COPY(device.state, device.active ? "active" : "down");
+	device.bytes_per_s = MAX(strtod(system_read("%s/speed", net.s).s, NULL), 0) * 1e6 / 8;
+	read_bus_facts(&device, SLINGSHOT);
+	return device;
+}
+
+static int in_natural_order(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static size_t list_ports(const char *pattern, struct device (*read_port)(const char *folder),
+			 struct device *devices, size_t capacity)
 {
 	glob_t found;
 	size_t count = 0;
 
-	if (glob(RDMA "/*/ports/[1-9]*", 0, NULL, &found))
+	if (glob(pattern, GLOB_NOSORT, NULL, &found))
 		return 0;
+	qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), in_natural_order);
 	for (; count < MIN(found.gl_pathc, capacity); count++)
-		devices[count] = rdma_port(found.gl_pathv[count]);
+		devices[count] = read_port(found.gl_pathv[count]);
 	globfree(&found);
 	return count;
 }
 
-bool device_has_other_fabric(void)
+size_t device_list_rdma(struct device *devices, size_t capacity)
 {
-	return !access("/sys/class/cxi/cxi0", F_OK);
+	size_t count = list_ports(RDMA "/*/ports/[1-9]*", rdma_port, devices, capacity);
+
+	return count +
+	       list_ports(SLINGSHOT "/cxi*", slingshot_port, devices + count, capacity - count);
+}
+
+struct text device_port_name(const struct device *device)
+{
+	return device->has_siblings ? text_format("%s:%u", device->name, device->port)
+				    : text_format("%s", device->name);
+}
+
+bool device_is_on(const struct device *device, const struct device *port)
+{
+	if (!device->port)
+		return *device->name && !strcmp(device->name, port->interface);
+	return device->port == port->port && !strcmp(device->name, port->name);
+}
+
+bool device_is_infiniband(const struct device *device)
+{
+	return !strcmp(device->link_layer, "InfiniBand");
 }
 
 static const char *link_layer_name(unsigned hardware_type)
@@ -125,6 +203,16 @@ static void ask_ethtool(int fd, struct ifreq *request, struct device *device)
 	}
 }
 
+/* An IPoIB interface reports the nominal rate of the port under it. */
+static double ipoib_data_rate(const char *interface)
+{
+	struct text net = text_format("/sys/class/net/%s", interface);
+	struct text adapter = first_match(text_format("%s/device/infiniband/*", net.s).s);
+	unsigned long port = strtoul(system_read("%s/dev_port", net.s).s, NULL, 10) + 1;
+
+	return infiniband_data_rate(system_read("%s/ports/%lu/rate", adapter.s, port).s);
+}
+
 /* By ioctl where possible: /sys may show the interfaces of another network namespace. */
 struct device device_of_interface(const char *interface)
 {
@@ -146,6 +234,8 @@ struct device device_of_interface(const char *interface)
 			TEXT_COPY(device.link_layer, link_layer_name(request.ifr_hwaddr.sa_family));
 		read_bus_facts(&device, "/sys/class/net");
 		ask_ethtool(fd, &request, &device);
+		if (!strcmp(device.link_layer, "IPoIB"))
+			device.data_bytes_per_s = ipoib_data_rate(interface);
 	}
 	if (fd >= 0)
 		close(fd);
@@ -176,7 +266,7 @@ struct gid device_gid(const struct device *device, const struct address *address
 {
 	struct gid found = { .index = -1 };
 
-	if (!strcmp(device->link_layer, "InfiniBand"))
+	if (device_is_infiniband(device))
 		return device_gid_at(device, 0);
 	for (int index = 0; index < GIDS_MAX; index++) {
 		struct gid gid = device_gid_at(device, index);

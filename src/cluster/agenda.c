@@ -166,8 +166,53 @@ static void refuse(struct campaign *campaign, const struct section *section, con
 	json_array_append_new(campaign->refusals, trouble_new(section, &err));
 }
 
-static int plan_device(struct campaign *campaign, const struct section *section, const char *domain)
+/* Adds the ports that most nodes have active to the keys of `common`. */
+static void count_ports(const struct roster *roster, json_t *common)
 {
+	json_t *votes = json_object();
+	const json_t *ignored;
+	const char *name;
+
+	for (size_t rank = 0; rank < roster->ranks; rank++)
+		json_object_foreach(json_at(roster->nodes[rank].reply, "ports"), name, ignored)
+			votes_add(votes, name);
+	json_object_foreach(votes, name, ignored)
+		if (2 * votes_for(votes, name) > roster->present)
+			json_object_set_new(common, name, json_true());
+	json_decref(votes);
+}
+
+/* Any section's rail will do, since each provider's ports may have a section of their own. */
+static void refuse_untested_ports(struct campaign *campaign, json_t *ports)
+{
+	const json_t *ignored;
+	char names[400] = "";
+	const char *name;
+	struct error err;
+
+	for (size_t i = 0; i < campaign->rail_count; i++)
+		json_object_del(ports, campaign->rails[i].domain.s);
+	json_object_foreach(ports, name, ignored)
+		text_list_add(names, sizeof(names), name);
+	if (!*names)
+		return;
+	error_describe(
+		&err, STATUS_UNSUPPORTED,
+		"ports that are active on most nodes could not be tested: %s; fabperf lat -d "
+		"PORT on a node says why, or choose the rails with -d",
+		names);
+
+	json_t *result = trouble_new(campaign->cluster->acceptance->sections, &err);
+
+	json_object_del(result, "section");
+	json_array_append_new(campaign->refusals, result);
+}
+
+/* `ports` gains those that should be rails, as keys. */
+static int plan_device(struct campaign *campaign, const struct section *section, const char *domain,
+		       json_t *ports)
+{
+	bool is_chosen = *domain && !spec_takes_all_ports(&section->spec);
 	struct election election = { .rails = json_object(), .reasons = json_object() };
 	json_t *test = test_on(section, "", domain);
 	int rc = 0;
@@ -177,10 +222,12 @@ static int plan_device(struct campaign *campaign, const struct section *section,
 		count_rails(&campaign->roster, &election);
 		if (!election.voters)
 			refuse(campaign, section, votes_winner(election.reasons));
-		else if (*domain || !json_object_size(election.rails))
+		else if (is_chosen || !json_object_size(election.rails))
 			rc = add_exercises(campaign, section, &election, domain);
 		else
 			rc = add_rails(campaign, section, &election);
+		if (!is_chosen && json_object_size(election.rails))
+			count_ports(&campaign->roster, ports);
 	}
 	json_decref(test);
 	json_decref(election.rails);
@@ -229,6 +276,7 @@ static int plan_pairs(struct campaign *campaign, struct rail *rail)
 int campaign_plan(struct campaign *campaign, struct error *err)
 {
 	const struct acceptance *acceptance = campaign->cluster->acceptance;
+	json_t *ports = json_object();
 	struct text domain;
 	int rc = 0;
 
@@ -236,8 +284,10 @@ int campaign_plan(struct campaign *campaign, struct error *err)
 		const char *domains = acceptance->sections[i].spec.domain;
 
 		while (!rc && text_list_next(&domains, &domain))
-			rc = plan_device(campaign, &acceptance->sections[i], domain.s);
+			rc = plan_device(campaign, &acceptance->sections[i], domain.s, ports);
 	}
+	refuse_untested_ports(campaign, ports);
+	json_decref(ports);
 	for (size_t i = 0; !rc && i < campaign->rail_count; i++)
 		rc = plan_pairs(campaign, &campaign->rails[i]);
 	return rc ? error_no_memory(err) : 0;

@@ -73,38 +73,47 @@ static int list_offers(struct member *member, const struct spec *spec, struct of
 	return rc;
 }
 
-/* As --domain would name it: a port is named only on a device that has several. */
-static struct text name_rail(const struct offer *offer, const struct rdma_ports *ports)
+static void add_name(json_t *reply, const char *key, const char *name)
 {
-	struct address address = offer->address;
-	struct text interface = address_interface(&address);
-	struct text device = text_format("%.*s", (int)strcspn(offer->domain, "-"), offer->domain);
-	const struct device *on = NULL;
-	bool has_several = false;
-
-	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
-		if (strcmp(port->name, device.s) != 0)
-			continue;
-		has_several |= on != NULL;
-		if (!on || (port->active && (!on->active || !strcmp(port->interface, interface.s))))
-			on = port;
-	}
-	if (!on)
-		return text_format("%s", offer->domain);
-	return has_several ? text_format("%s:%u", on->name, on->port) : text_format("%s", on->name);
+	if (!json_at(reply, key))
+		json_object_set_new(reply, key, json_object());
+	json_object_set_new(json_at(reply, key), name, json_true());
 }
 
-static void list_rails(const struct offer_list *offers, const char *provider, json_t *reply)
+/* Over sockets the rail is the control connection's network, unless devices were named. */
+static void list_rails(const struct spec *spec, const struct offer_list *offers,
+		       const char *provider, json_t *reply)
 {
-	json_t *rails = json_object();
+	for (const struct offer *offer = offers->each; offer < offers->each + offers->count;
+	     offer++)
+		if (!strcmp(offer->provider, provider) &&
+		    (provider_has_adapter(provider) || *spec->domain))
+			add_name(reply, "rails", *offer->port ? offer->port : offer->domain);
+}
+
+/*
+ * The ports that should be rails. The offers of an adapter's provider are then sought on any
+ * device, so that a port that it cannot use does not keep the others from being tested.
+ */
+static int list_ports(struct spec *spec, json_t *reply, struct error *err)
+{
 	struct rdma_ports ports;
+	struct text name;
 
 	rdma_ports_read(&ports);
-	for (size_t i = 0; provider_has_adapter(provider) && i < offers->count; i++)
-		if (!strcmp(offers->each[i].provider, provider))
-			json_object_set_new(rails, name_rail(&offers->each[i], &ports).s,
-					    json_true());
-	json_object_set_new(reply, "rails", rails);
+	if (!spec_takes_all_ports(spec)) {
+		for (size_t i = 0; i < ports.count; i++)
+			if (ports.each[i].active)
+				add_name(reply, "ports", device_port_name(&ports.each[i]).s);
+		return 0;
+	}
+	if (match_all_ports(spec, &ports, err))
+		return -1;
+	for (const char *cursor = spec->domain; text_list_next(&cursor, &name);)
+		add_name(reply, "ports", name.s);
+	if (provider_has_adapter(provider_named(spec)))
+		*spec->domain = '\0';
+	return 0;
 }
 
 /* What this host would choose with a peer just like it. */
@@ -126,7 +135,7 @@ static int choose(const struct spec *spec, const struct offer_list *offers, json
 
 	json_put_text(reply, "provider", provider_core(chosen->provider).s);
 	json_put_count(reply, "max_size", chosen->max_size);
-	list_rails(offers, chosen->provider, reply);
+	list_rails(spec, offers, chosen->provider, reply);
 	return 0;
 }
 
@@ -138,7 +147,8 @@ void member_offer(struct member *member, const json_t *order, json_t *reply)
 	int rc = offers ? test_from_json(&section, json_at(order, "test"), &err)
 			: error_no_memory(&err);
 
-	if (rc || list_offers(member, &section.spec, offers, &err) ||
+	if (rc || list_ports(&section.spec, reply, &err) ||
+	    list_offers(member, &section.spec, offers, &err) ||
 	    choose(&section.spec, offers, reply, &err))
 		json_put_text(reply, "reason", err.text);
 	free(offers);

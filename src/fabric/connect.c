@@ -10,6 +10,7 @@
 #include "fabric/domain.h"
 #include "fabric/entry.h"
 #include "fabric/library.h"
+#include "fabric/match.h"
 
 int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err)
 {
@@ -41,6 +42,8 @@ static bool is_plausible(const struct fi_info *info, const struct endpoint_name 
 		return false;
 	if (name->format == FI_SOCKADDR_IN)
 		return family == AF_INET && name->length >= sizeof(struct sockaddr_in);
+	if (name->format == FI_SOCKADDR_IB)
+		return family == AF_IB && name->length >= sizeof(struct gid_address);
 	if (name->format == FI_SOCKADDR_IN6)
 		return family == AF_INET6 && name->length >= sizeof(struct sockaddr_in6);
 	return !entry_provider(info)->names_are_files || is_shm_name((const char *)name->bytes);

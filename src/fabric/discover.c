@@ -130,6 +130,8 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 
 	if (!suits(spec, &offer))
 		return;
+	if (device.port)
+		TEXT_COPY(offer.port, device_port_name(&device).s);
 	offer.is_near = address_equal(&offer.address, near);
 	offer.rails = match_rails(spec->domain, offer.domain, &device, &offer.address);
 	if (!offer.rails || !match_is_usable(info, &device) ||
@@ -168,17 +170,17 @@ static bool covers_every_rail(const struct offer_list *offers, const struct spec
 static void note_hardware(struct catalog *catalog, const struct spec *spec)
 {
 	struct offer_list *offers = &catalog->offers;
-	struct spec over_verbs = *spec;
+	struct spec over_fabric = *spec;
 	struct error why;
 
-	offers->has_fabric_hardware = catalog->ports.count || device_has_other_fabric();
+	offers->has_fabric_hardware = catalog->ports.count;
 	if (!catalog->ports.count || *spec->provider)
 		return;
 	for (size_t i = 0; i < offers->count; i++)
-		if (provider_of(offers->each[i].provider)->is_verbs)
+		if (*offers->each[i].port && provider_of(offers->each[i].provider)->rank)
 			return;
-	TEXT_COPY(over_verbs.provider, "verbs");
-	explain_no_offer(&over_verbs, &catalog->ports, &why);
+	TEXT_COPY(over_fabric.provider, provider_for_port(catalog->ports.each)->name);
+	explain_no_offer(&over_fabric, &catalog->ports, &why);
 	TEXT_COPY(offers->fabric_trouble, why.text);
 }
 

@@ -65,6 +65,7 @@ static bool describe_trouble(const struct device *device, char *why, size_t capa
 {
 	struct text name = device->port ? text_format("%s port %u", device->name, device->port)
 					: text_format("%s", device->name);
+	bool needs_address = !device->port || !strcmp(device->link_layer, "Ethernet");
 
 	if (!device->active && !strcmp(device->state, "init"))
 		text_append(why, capacity, "%s is not active: start a subnet manager", name.s);
@@ -72,46 +73,68 @@ static bool describe_trouble(const struct device *device, char *why, size_t capa
 		text_append(why, capacity,
 			    "%s is %s: check the cable, the switch port and that %s is up", name.s,
 			    device->state, *device->interface ? device->interface : "the link");
-	else if (!address_of_interface(device->interface).family)
+	else if (needs_address && !address_of_interface(device->interface).family)
 		text_append(why, capacity,
 			    "%s has no IP address, which connections need: give %s one", name.s,
-			    *device->interface ? device->interface : "its IPoIB interface");
+			    *device->interface ? device->interface : "its interface");
 	else
 		return false;
 	return true;
 }
 
-static bool explain_verbs(const struct rdma_ports *ports, char *why, size_t capacity)
+/* What is wrong with each port that the provider drives. False if there is none, or one is ready.
+ */
+static bool explain_ports(const char *provider, const struct rdma_ports *ports, char *why,
+			  size_t capacity)
 {
-	bool any_ready = false;
-
-	if (!ports->count)
-		text_append(why, capacity,
-			    "this host has no RDMA device; check that the adapter's "
-			    "driver is loaded (rdma link)");
-	for (size_t i = 0; i < ports->count && !any_ready; i++) {
-		text_append(why, capacity, "%s", i ? "; " : "");
-		any_ready = !describe_trouble(&ports->each[i], why, capacity);
+	*why = '\0';
+	for (size_t i = 0; i < ports->count; i++) {
+		if (!provider_drives(provider, &ports->each[i]))
+			continue;
+		text_append(why, capacity, "%s", *why ? "; " : "");
+		if (!describe_trouble(&ports->each[i], why, capacity)) {
+			*why = '\0';
+			break;
+		}
 	}
-	if (any_ready)
+	return *why;
+}
+
+static void explain_verbs(const char *provider, const struct rdma_ports *ports, char *why,
+			  size_t capacity)
+{
+	bool drives_any = false;
+
+	for (size_t i = 0; i < ports->count; i++)
+		drives_any |= provider_drives(provider, &ports->each[i]);
+	if (drives_any)
 		text_copy(why, capacity,
 			  "an RDMA port is ready, but libfabric cannot use it; check the device's "
 			  "user-space driver (ibv_devinfo), access to /dev/infiniband, the "
 			  "locked-memory limit (ulimit -l), and that libfabric has verbs built in");
-	return any_ready;
+	else if (ports->count)
+		text_append(why, capacity, "this host's adapters are for the %s provider",
+			    provider_for_port(ports->each)->name);
+	else
+		text_copy(why, capacity,
+			  "this host has no RDMA device; check that the adapter's driver is loaded "
+			  "(rdma link)");
 }
 
 void explain_provider(const char *provider, const struct rdma_ports *ports, char *why,
 		      size_t capacity)
 {
+	const struct provider *row = provider_of(provider);
 	struct text core = provider_core(provider);
 	const char *filter = getenv("FI_PROVIDER");
 
 	*why = '\0';
 	if (filter && *filter && (*filter == '^') == !!strstr(filter, core.s))
 		text_append(why, capacity, "FI_PROVIDER=%s hides it", filter);
-	else if (provider_of(provider)->is_verbs)
-		explain_verbs(ports, why, capacity);
+	else if ((row->is_verbs || row->driver) && explain_ports(provider, ports, why, capacity))
+		return;
+	else if (row->is_verbs)
+		explain_verbs(provider, ports, why, capacity);
 	else if (!is_built_in(core.s)) /* some providers register only when they find a device */
 		text_append(why, capacity,
 			    "libfabric %s here has no provider of that name, or no device for it",
@@ -190,7 +213,8 @@ static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, con
 					 *list ? "; it can with -e " : "", list);
 	}
 	list_endpoints(spec->provider, OP_SEND, list);
-	if (*list && provider_of(provider)->needs_ip && !explain_verbs(ports, why, sizeof(why)))
+	if (*list && provider_of(provider)->needs_ip &&
+	    explain_ports(provider, ports, why, sizeof(why)))
 		return error_unsupported(err, "%s", why);
 	if (*list)
 		return error_unsupported(err, "%s has no %s endpoint; it has %s (choose with -e)",

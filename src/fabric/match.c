@@ -17,8 +17,19 @@ static bool domain_is_on(const char *domain, const struct device *device)
 	return !strncmp(domain, device->name, length) && (!domain[length] || domain[length] == '-');
 }
 
+/* libfabric lists an address for each GID, and puts the port's number in its scope. */
+static unsigned port_number(const struct fi_info *info)
+{
+	const struct gid_address *address = info->src_addr;
+
+	return info->addr_format == FI_SOCKADDR_IB && info->src_addrlen >= sizeof(*address)
+		       ? (unsigned)address->scope
+		       : 0;
+}
+
+/* `number` is 0, and `interface` is empty, where they are not known. */
 static const struct device *find_port(const struct rdma_ports *ports, const char *domain,
-				      const char *interface)
+				      unsigned number, const char *interface)
 {
 	const struct device *best = NULL;
 
@@ -27,7 +38,7 @@ static const struct device *find_port(const struct rdma_ports *ports, const char
 
 		if (!domain_is_on(domain, port))
 			continue;
-		if (*interface && !strcmp(port->interface, interface))
+		if (port->port == number || (*interface && !strcmp(port->interface, interface)))
 			return port;
 		if (!best || (port->active && !best->active))
 			best = port;
@@ -47,16 +58,15 @@ struct device match_device(const struct fi_info *info, const struct rdma_ports *
 
 	struct text name = entry_device_name(info);
 	struct text interface = address_interface(address);
-	const struct device *port = find_port(ports, name.s, interface.s);
-	struct device device = port ? *port : device_of_interface(interface.s);
+	const struct device *port = find_port(ports, name.s, port_number(info), interface.s);
+	struct device device =
+		port ? *port : device_of_interface(*interface.s ? interface.s : name.s);
 
-	if (!port)
-		return device;
 	if (*interface.s)
 		TEXT_COPY(device.interface, interface.s); /* it may be a VLAN on the port's own */
-	else
+	else if (!is_ip(info->addr_format) && info->addr_format != FI_SOCKADDR_IB)
 		*address = address_of_interface(device.interface);
-	if (info->nic && info->nic->link_attr)
+	if (port && info->nic && info->nic->link_attr)
 		device.mtu = (unsigned)info->nic->link_attr->mtu;
 	return device;
 }
@@ -65,7 +75,10 @@ bool match_is_usable(const struct fi_info *info, const struct device *device)
 {
 	bool connects = entry_provider(info)->needs_ip && info->ep_attr->type != FI_EP_DGRAM;
 
-	return !device->port || (device->active && (is_ip(info->addr_format) || !connects));
+	/* RoCE ports are listed by GID too, but the kernel resolves one only on InfiniBand. */
+	bool is_reachable = is_ip(info->addr_format) || device_is_infiniband(device);
+
+	return !device->port || (device->active && (is_reachable || !connects));
 }
 
 static bool names(const char *item, const char *domain, const struct device *device,
@@ -89,4 +102,47 @@ uint32_t match_rails(const char *list, const char *domain, const struct device *
 	for (unsigned rail = 0; text_list_next(&list, &item); rail++)
 		rails |= (uint32_t)names(item.s, domain, device, address) << rail;
 	return rails;
+}
+
+/* With no provider named, all the ports must be for the same one. */
+static int check_one_provider(const struct device *a, const struct device *b, struct error *err)
+{
+	if (provider_for_port(a) == provider_for_port(b))
+		return 0;
+	return error_unsupported(err, "-d all: %s is for %s, and %s for %s; choose one with -p",
+				 a->name, provider_for_port(a)->name, b->name,
+				 provider_for_port(b)->name);
+}
+
+int match_all_ports(struct spec *spec, const struct rdma_ports *ports, struct error *err)
+{
+	const char *provider = provider_named(spec);
+	bool is_one = *provider && !strchr(provider, ',');
+	const struct device *first = NULL;
+	size_t active = 0;
+
+	*spec->domain = '\0';
+	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
+		active += port->active;
+		if (!port->active || (is_one && !provider_drives(provider, port)))
+			continue;
+		first = first ? first : port;
+		if (!is_one && check_one_provider(first, port, err))
+			return -1;
+		text_list_add(spec->domain, sizeof(spec->domain),
+			      provider_has_adapter(provider) ? device_port_name(port).s
+							     : port->interface);
+	}
+	if (!active)
+		return error_unsupported(err, "-d all: this host has no active RDMA port; see "
+					      "fabperf info");
+	if (!first)
+		return error_unsupported(err, "-d all: %s runs on none of this host's RDMA ports",
+					 provider);
+	if (strlen(spec->domain) + 1 == sizeof(spec->domain))
+		return error_unsupported(err,
+					 "-d all: %zu ports are too many for one test; name "
+					 "some with -d",
+					 active);
+	return 0;
 }

@@ -20,6 +20,8 @@ json_t *device_to_json(const struct device *device)
 	json_put_text(json, "state", device->state);
 	if (device->bytes_per_s > 0)
 		json_put_number(json, "link_bytes_per_s", device->bytes_per_s);
+	if (device->data_bytes_per_s > 0)
+		json_put_number(json, "data_bytes_per_s", device->data_bytes_per_s);
 	if (device->mtu)
 		json_put_count(json, "mtu", device->mtu);
 	json_put_text(json, "driver", device->driver);

@@ -56,11 +56,12 @@ static bool can_pair(const struct talks *talks, const struct offer *a, const str
 static int merit(const struct offer *a, const struct offer *b)
 {
 	bool routable = !address_is_link_local(&a->address) && !address_is_loopback(&a->address);
+	bool has_addresses = a->address.family && b->address.family; /* else verbs goes by GID */
 	bool neighbours = routable && address_in_subnet(&a->address, &b->address);
 
-	return (a->is_near && b->is_near) << 5 | neighbours << 4 | (a->is_near || b->is_near) << 3 |
-	       !strcmp(a->domain, b->domain) << 2 | address_equal(&a->address, &b->address) << 1 |
-	       (a->address.family == AF_INET);
+	return (a->is_near && b->is_near) << 6 | neighbours << 5 | (a->is_near || b->is_near) << 4 |
+	       has_addresses << 3 | !strcmp(a->domain, b->domain) << 2 |
+	       address_equal(&a->address, &b->address) << 1 | (a->address.family == AF_INET);
 }
 
 static bool pair_rail(const struct talks *talks, const struct offer *kind, size_t rail,

@@ -44,7 +44,7 @@ int limits_bind(const struct limits *limits, struct spec *spec, struct error *er
 				   "--forever reaches no verdict: give --duration with a limit");
 	if (limits->each[LIMIT_SUSTAINED].unit && !spec->interval_ns)
 		return error_usage(err, "--min-sustained judges the worst period: add --interval");
-	if (limits->each[LIMIT_SUSTAINED].unit && spec_rails(spec) > 1)
+	if (limits->each[LIMIT_SUSTAINED].unit && !spec_takes_one_device(spec))
 		return error_usage(err, "--min-sustained is for one device at a time");
 	plan_sizes(spec, &sizes);
 	for (size_t i = 0; i < sizes.count; i++)

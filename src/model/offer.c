@@ -9,6 +9,7 @@ static json_t *offer_to_json(const struct offer *offer)
 
 	json_put_text(json, "provider", offer->provider);
 	json_put_text(json, "domain", offer->domain);
+	json_put_text(json, "port", offer->port);
 	if (offer->address.family)
 		json_put_text(
 			json, "address",
@@ -58,6 +59,7 @@ static struct offer offer_from_json(const json_t *json)
 
 	TEXT_COPY(offer.provider, json_text_at(json, "provider"));
 	TEXT_COPY(offer.domain, json_text_at(json, "domain"));
+	TEXT_COPY(offer.port, json_text_at(json, "port"));
 	return offer;
 }
 

@@ -53,7 +53,7 @@ const struct provider provider_table[] = {
 	{ "net", SOCKETS },
 	{ "net;ofi_rxm", SOCKETS, RXM },
 	{ "sockets", SOCKETS },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct provider *find(const char *name)
@@ -85,9 +85,33 @@ struct text provider_label(const char *name, const char *fabric)
 			   name + strcspn(name, ";"));
 }
 
-bool provider_is_named(const struct spec *spec)
+static bool has_driver(const struct provider *row, const struct device *port)
+{
+	return row->driver && !strncmp(port->driver, row->driver, strlen(row->driver));
+}
+
+const struct provider *provider_for_port(const struct device *port)
+{
+	for (const struct provider *row = provider_table; row->name; row++)
+		if (has_driver(row, port))
+			return row;
+	return provider_of("verbs");
+}
+
+bool provider_drives(const char *name, const struct device *port)
+{
+	const struct provider *row = provider_of(name);
+
+	if (row->medium != MEDIUM_ADAPTER)
+		return row->medium == MEDIUM_SOCKETS && *port->interface;
+	if (row->driver)
+		return has_driver(row, port);
+	return device_is_infiniband(port) || !strcmp(port->link_layer, "Ethernet");
+}
+
+const char *provider_named(const struct spec *spec)
 {
 	const char *filter = getenv("FI_PROVIDER");
 
-	return *spec->provider || (filter && *filter && *filter != '^');
+	return !*spec->provider && filter && *filter != '^' ? filter : spec->provider;
 }

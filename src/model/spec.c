@@ -37,6 +37,16 @@ size_t spec_rails(const struct spec *spec)
 	return count_items(spec->domain);
 }
 
+bool spec_takes_all_ports(const struct spec *spec)
+{
+	return !strcmp(spec->domain, "all");
+}
+
+bool spec_takes_one_device(const struct spec *spec)
+{
+	return spec_rails(spec) == 1 && !spec_takes_all_ports(spec);
+}
+
 size_t spec_total_lanes(const struct spec *spec)
 {
 	size_t rails = spec_rails(spec);
@@ -203,14 +213,38 @@ static int validate_traffic(const struct spec *s, struct error *err)
 	return enforce(rules, COUNT_OF(rules), err);
 }
 
+static bool has_all_among_others(const char *list)
+{
+	struct text item;
+
+	for (const char *cursor = list; text_list_next(&cursor, &item);)
+		if (!strcmp(item.s, "all"))
+			return strcmp(list, "all") != 0;
+	return false;
+}
+
+static int validate_path(const struct spec *s, struct error *err)
+{
+	const struct rule rules[] = {
+		{ has_all_among_others(s->domain),
+		  "--domain: all stands alone, with no other name" },
+		{ !strcmp(s->peer_domain, "all"),
+		  "--peer-domain takes names; -d all by itself is for both ends" },
+		{ (*s->source || *s->peer_source) && !spec_takes_one_device(s),
+		  "--source is for one device: with several, give their addresses to --domain" },
+		{ s->shared_receive && s->endpoint != ENDPOINT_MSG,
+		  "--shared-receive is for msg endpoints: add -e msg" },
+	};
+
+	return enforce(rules, COUNT_OF(rules), err);
+}
+
 static int validate_width(const struct spec *s, struct error *err)
 {
 	size_t lanes = spec_total_lanes(s), threads = spec_threads(s);
 	const struct rule rules[] = {
 		{ *s->peer_domain && count_items(s->peer_domain) != spec_rails(s),
 		  "--peer-domain must name as many devices as --domain" },
-		{ (*s->source || *s->peer_source) && spec_rails(s) > 1,
-		  "--source is for one device: with several, give their addresses to --domain" },
 		{ threads > lanes, "--threads cannot exceed the number of lanes" },
 		{ s->test == TEST_LAT && threads != lanes,
 		  "in lat each lane has its own thread: leave out --threads" },
@@ -218,8 +252,6 @@ static int validate_width(const struct spec *s, struct error *err)
 		  "--cpu must name a CPU for each thread" },
 		{ s->peer_cpus.count && s->peer_cpus.count < threads,
 		  "--peer-cpu must name a CPU for each thread" },
-		{ s->shared_receive && s->endpoint != ENDPOINT_MSG,
-		  "--shared-receive is for msg endpoints: add -e msg" },
 	};
 
 	if (spec_rails(s) > RAILS_MAX)
@@ -265,7 +297,7 @@ static int validate_multicast(const struct spec *s, struct error *err)
 			  (s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_DGRAM),
 		  "--multicast is for --op send on dgram endpoints" },
 		{ s->bidirectional || s->reverse, "--multicast goes only from client to server" },
-		{ spec_rails(s) > 1, "--multicast is for one device" },
+		{ !spec_takes_one_device(s), "--multicast is for one device" },
 	};
 
 	return *s->multicast ? enforce(rules, COUNT_OF(rules), err) : 0;
@@ -273,7 +305,9 @@ static int validate_multicast(const struct spec *s, struct error *err)
 
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	if (validate_traffic(spec, err) || validate_width(spec, err) || validate_memory(spec, err))
+	if (validate_traffic(spec, err) || validate_path(spec, err) ||
+	    (!spec_takes_all_ports(spec) && validate_width(spec, err)) ||
+	    validate_memory(spec, err))
 		return -1;
 	return validate_multicast(spec, err);
 }

@@ -91,11 +91,17 @@ static void put_meter(const struct trial *trial, enum end end, json_t *result)
 			json_object_set(device_at(result, end, rail), "counters", counters);
 }
 
+static double data_rate(const json_t *device)
+{
+	return json_number_at(device, json_at(device, "data_bytes_per_s") ? "data_bytes_per_s"
+									  : "link_bytes_per_s");
+}
+
 /* What the slower port can carry in the test's directions, or 0 if either does not say. */
 static double link_capacity(const struct trial *trial, const json_t *result, size_t rail)
 {
-	double ours = json_number_at(device_at(result, CLIENT, rail), "link_bytes_per_s");
-	double theirs = json_number_at(device_at(result, SERVER, rail), "link_bytes_per_s");
+	double ours = data_rate(device_at(result, CLIENT, rail));
+	double theirs = data_rate(device_at(result, SERVER, rail));
 
 	return MIN(ours, theirs) * (trial->spec->bidirectional ? 2 : 1);
 }

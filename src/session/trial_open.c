@@ -195,7 +195,7 @@ int trial_open(struct trial *trial, struct error *err)
 		json_object_del(session->replies[end], "open");
 	session->is_paired = false;
 	session->allowance_ns = 0;
-	if (session_connect(session, err))
+	if (session_connect(session, err) || ports_name_all(trial, err))
 		return -1;
 	struct talks *talks = calloc(1, sizeof(*talks));
 	int rc = talks ? gather_offers(trial, talks, err) : error_no_memory(err);
@@ -203,5 +203,6 @@ int trial_open(struct trial *trial, struct error *err)
 	rc = rc ? rc : agree(trial, talks, err);
 	rc = rc ? rc : open_lanes(trial, &talks->agreement, err);
 	free(talks);
+	rc = rc ? rc : ports_check_unused(trial, err);
 	return rc ? rc : prove_path(trial, err);
 }

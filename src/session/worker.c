@@ -60,6 +60,27 @@ static struct cpu_list read_cpus(const json_t *array)
 	return list;
 }
 
+static void list_unused_ports(const struct worker *worker, json_t *reply)
+{
+	const struct rdma_ports *ports = &worker->catalog.ports;
+	const struct path *path = &worker->path;
+
+	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
+		bool is_unused = port->active;
+
+		for (size_t rail = 0; rail < path->rails; rail++)
+			is_unused &= !device_is_on(&path->devices[rail], port);
+		if (is_unused)
+			json_append_at(
+				reply, "unused_ports",
+				json_pack("{so sf sb}", "name",
+					  json_safe_string(device_port_name(port).s),
+					  "link_bytes_per_s", port->bytes_per_s, "is_usable",
+					  provider_drives(path->entries[0]->fabric_attr->prov_name,
+							  port)));
+	}
+}
+
 static int describe_path(const struct worker *worker, json_t *reply, struct error *err)
 {
 	const struct path *path = &worker->path;
@@ -74,6 +95,7 @@ static int describe_path(const struct worker *worker, json_t *reply, struct erro
 	}
 	json_object_set_new(reply, "setup", path_describe(path));
 	json_put_text(json_at(reply, "setup"), "clock", clock_name(&worker->clock));
+	list_unused_ports(worker, reply);
 	json_put_text(reply, "atomic_fault", entry_atomic_fault(info));
 	if (entry_check_posting(&worker->spec, info, &ignored_hint))
 		json_put_text(reply, "ignored_hint", ignored_hint.text);

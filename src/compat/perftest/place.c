@@ -121,7 +121,7 @@ int perftest_place(const struct flags *flags, struct spec *spec, struct error *e
 	bool is_dual = flag_given(flags, FLAG_DUAL_PORT);
 	struct text first = { "" }, second;
 
-	if (spec_rails(spec) > (is_dual ? 2 : 1))
+	if (spec_rails(spec) > (is_dual ? 2 : 1) || spec_takes_all_ports(spec))
 		return error_usage(err, "-d takes one device, or two with -O");
 	*spec->domain = '\0';
 	text_list_next(&list, &first);

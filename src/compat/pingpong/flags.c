@@ -177,7 +177,7 @@ int pingpong_parse(struct pingpong_flags *flags, char *const *arguments, struct 
 		count++;
 	if (parse_flags(flags, count, arguments, err))
 		return -1;
-	if (spec_rails(&options->spec) > 1)
+	if (!spec_takes_one_device(&options->spec))
 		return error_usage(err, "-d takes one device");
 	return spec_validate(&options->spec, err);
 }

@@ -1,0 +1,317 @@
+"""The choice of device, rails, CPUs and counters, on made-up trees of real machines' adapters."""
+
+import copy
+import json
+import signal
+
+import pytest
+
+from harness import FABPERF, load_document, wait_until
+from sysfs import CPUS, DGX_RAILS, ETHERNET_100, Sysfs, put
+
+SHORT = "-S 8 -I 4 --warmup 0"
+BOND = "10.9.0.1"
+DGX_PORTS = [*DGX_RAILS, "mlx5_bond_0"]
+
+
+def driving(strict, *devices):
+    """The environment in which the strict provider has a domain on each of these."""
+    return {**strict, "FI_STRICT_DEVICES": ",".join(devices)}
+
+
+def used(result, end="client"):
+    return [device["name"] for device in result[end]["devices"]]
+
+
+def warnings_about(text, result):
+    return [warning for warning in result.get("warnings", []) if text in warning]
+
+
+def twin(host, name):
+    """The strict provider stays within one network, so its hosts differ only in their trees."""
+    other = copy.copy(host)
+    other.name = name
+    return other
+
+
+def add_bond(host):
+    host.sh("ip link add bond0 up type veth peer bond1; ip link set bond1 up;"
+            f"ip addr add {BOND}/24 dev bond0")
+    wait_until(lambda: "state UP" in host.sh("ip link show bond0"), "the link is up")
+
+
+def counted_during_a_run(host, folder, line, env, files, counts):
+    """The client's counters, when `counts` are written to `files` while the test runs."""
+    run = host.start(f"bw {line} -S 8 --forever --interval 20ms --rate 1000msg/s "
+                     f"-o {folder}/run.json", env=env).wait_for(" s ")
+    for place, values in zip(files, counts):
+        put(place, **values)
+    run.signal(signal.SIGINT)
+    run.expect(130)
+    (result,) = load_document((folder / "run.json").read_text())["results"]
+    return result["client"]["devices"][0]["counters"]
+
+
+@pytest.fixture
+def dgx(local, tmp_path):
+    add_bond(local)
+    return Sysfs(local, tmp_path).add_dgx()
+
+
+def test_a_dgx_keeps_its_default_device_and_names_the_faster_ports(local, dgx, strict):
+    env = driving(strict, *DGX_PORTS)
+    local.serve(env=env)
+    result = local.measure(f"bw -p strict {SHORT} {BOND}", env=env).result
+    assert used(result) == ["mlx5_bond_0"]
+    (warning,) = warnings_about("faster", result)
+    assert ", ".join(DGX_RAILS) in warning and "400 Gbit/s" in warning and "-d all" in warning
+    chosen = local.measure(f"bw -p strict -d mlx5_bond_0 {SHORT} {BOND}", env=env).result
+    assert not warnings_about("faster", chosen)
+
+
+def test_ports_that_are_no_faster_or_are_down_raise_no_warning(local, tmp_path, strict):
+    tree = Sysfs(local, tmp_path)
+    tree.add_port("mlx5_0", ETHERNET_100)
+    tree.add_port("mlx5_1", ETHERNET_100)
+    tree.add_port("mlx5_2", state="1: DOWN")
+    run = local.measure(f"bw -p strict {SHORT}", env=driving(strict, "mlx5_0", "mlx5_1"))
+    assert used(run.result) == ["mlx5_0"] and not warnings_about("faster", run.result)
+
+
+def test_all_is_every_active_port_of_a_dgx_each_with_its_own_checks(local, dgx, strict):
+    result = local.measure(f"bw -p strict -d all --threads 1 {SHORT} --expect-link-rate 400Gbit/s",
+                           env=driving(strict, *DGX_PORTS), status=1).result
+    assert used(result) == used(result, "server") == DGX_PORTS
+    assert [device["iterations"] for device in result["devices"]] == [4] * 9
+    assert [check["where"] for check in result["checks"] if check["verdict"] == "fail"] == [
+        "client mlx5_bond_0", "server mlx5_bond_0"]
+
+
+def test_all_fails_for_an_active_port_that_libfabric_lacks(local, dgx, strict):
+    run = local.measure(f"bw -p strict -d all {SHORT}", env=driving(strict, *DGX_PORTS[1:]),
+                        status=3)
+    assert "mlx5_0" in run.result["reason"]
+
+
+@pytest.mark.parametrize("down_at", ["client", "server"])
+def test_all_fails_for_a_port_that_is_down_at_one_end(local, tmp_path, strict, down_at):
+    ends = {name: twin(local, name) for name in ("client", "server")}
+    for name, host in ends.items():
+        tree = Sysfs(host, tmp_path)
+        tree.add_port("mlx5_0")
+        tree.add_port("mlx5_1", state="1: DOWN" if name == down_at else "4: ACTIVE")
+    env = driving(strict, "mlx5_0", "mlx5_1")
+    ends["server"].serve(env=env)
+    run = ends["client"].measure(f"bw -p strict -d all {SHORT} 127.0.0.1", env=env, status=3)
+    assert "mlx5_1" in run.result["reason"]
+
+
+@pytest.mark.parametrize("command", ["lat", "bw -p tcp", "compare -p shm"])
+def test_all_without_an_active_port_is_not_a_pass(local, tmp_path, command):
+    Sysfs(local, tmp_path).add_port("mlx5_0", state="1: DOWN")
+    assert "no active RDMA port" in local.measure(f"{command} -d all", status=3).out
+
+
+@pytest.mark.parametrize("line, words", [
+    ("bw -d all,mlx5_0", "all stands alone"),
+    ("bw -d all --interval 1s --min-sustained 1Gbit/s", "one device"),
+    ("bw -d all --source 10.0.0.1", "one device"),
+    ("fi_pingpong -d all", "one device"), ("ib_write_bw -d all", "one device")])
+def test_all_is_refused_where_one_device_is_meant(local, line, words):
+    run = local.run(line)
+    assert run.status and words in run.err, run
+
+
+def test_all_over_tcp_is_the_interface_of_each_port(network, tmp_path):
+    hosts = network.host("node1"), network.host("node2")
+    for device in ("eth0", "ib0", "ib1"):
+        network.link(*hosts, device)
+    for host in hosts:
+        tree = Sysfs(host, tmp_path)
+        for number in (1, 2):
+            tree.add_port("mlx4_0", interface=f"ib{number - 1}", number=number)
+    hosts[1].serve()
+    (tmp_path / "site.ini").write_text(
+        "[a]\ntest = bw\nprovider = tcp\ndomain = all\nlanes = 2\nthreads = 3\nwait = block\n")
+    result = hosts[0].measure(f"check {tmp_path}/site.ini {SHORT} 10.0.1.2").result
+    assert used(result) == used(result, "server") == ["ib0", "ib1"]
+
+
+@pytest.mark.parametrize("device, node", [("mlx5_5", 0), ("mlx5_6", 1)])
+def test_a_dgx_s_rail_is_polled_from_its_own_socket(local, dgx, strict, device, node):
+    run = local.measure(f"lat -p strict -d {device} {SHORT}", env=driving(strict, *DGX_PORTS))
+    assert run.result["server"]["cpus"] == [CPUS[node]]  # the server chooses first
+
+
+@pytest.mark.parametrize("rate, link_layer, nominal, data", [
+    ("40 Gb/sec (4X QDR)", "InfiniBand", 40, 32),
+    ("56 Gb/sec (4X FDR)", "InfiniBand", 56, 54.545),
+    ("40 Gb/sec (4X FDR10)", "InfiniBand", 40, 40),
+    ("100 Gb/sec (4X EDR)", "InfiniBand", 100, 100),
+    ("40 Gb/sec (4X QDR)", "Ethernet", 40, 40)])
+def test_a_share_is_of_the_data_rate(local, tmp_path, strict, rate, link_layer, nominal, data):
+    Sysfs(local, tmp_path).add_port("mlx4_0", rate, link_layer)
+    result = local.measure(f"bw -p strict {SHORT} --expect-link-rate {nominal}Gbit/s "
+                           "--min-bandwidth 90%", env=driving(strict, "mlx4_0"), status=1).result
+    share, expected_rate, _ = result["checks"]
+    assert result["client"]["devices"][0]["link_bytes_per_s"] == nominal * 1e9 / 8
+    assert expected_rate["verdict"] == "pass"
+    assert share["measured"] == pytest.approx(result["bytes_per_s"] / (data * 1e9 / 8), rel=1e-4)
+
+
+# For each driver: what its two folders count during a run, and the sums that this comes to.
+COUNTERS = {
+    "mlx5": ({"port_xmit_data": 10, "symbol_error": 1},
+             {"out_of_buffer": 2, "out_of_sequence": 1, "implied_nak_seq_err": 2,
+              "duplicate_request": 4, "req_cqe_error": 2, "resp_cqe_error": 128,
+              "resp_cqe_flush_error": 128},
+             {"bytes_sent": 40, "errors": 3, "retransmits": 7, "congestion": 2}),
+    "bnxt_re": ({"port_xmit_data": 25},
+                {"tx_bytes": 100, "rx_bytes": 7, "rx_roce_errors": 1, "max_retry_exceeded": 2,
+                 "to_retransmits": 1, "seq_err_naks_rcvd": 2, "rnr_naks_rcvd": 4,
+                 "oos_drop_count": 8, "rx_roce_discards": 1, "rx_out_of_buffer": 2},
+                {"bytes_sent": 100, "bytes_received": 7, "errors": 3, "retransmits": 15,
+                 "congestion": 3}),
+    "irdma": ({},
+              {"ip4OutOctets": 100, "ip6OutOctets": 20, "ip4InPkts": 1, "ip6InPkts": 2,
+               "InProtoErrors": 1, "RetransSegs": 5, "cnpSent": 1, "cnpHandled": 2,
+               "RxECNMrkd": 4, "ip4InDiscards": 8},
+              {"bytes_sent": 120, "packets_received": 3, "errors": 1, "retransmits": 5,
+               "congestion": 15}),
+}
+
+
+@pytest.mark.parametrize("driver", COUNTERS)
+def test_a_driver_s_counters_are_summed_by_kind(local, tmp_path, strict, driver):
+    *counts, sums = COUNTERS[driver]
+    tree = Sysfs(local, tmp_path)
+    tree.add_port("nic0")
+    folders = [tree.port("nic0") / name for name in ("counters", "hw_counters")]
+    put(folders[0], port_rcv_data="N/A (no PMA)")
+    for folder, values in zip(folders, counts):
+        put(folder, **dict.fromkeys(values, 0))
+    counters = counted_during_a_run(local, tmp_path, "-p strict", driving(strict, "nic0"),
+                                    folders, counts)
+    del counters["by_name"]
+    assert counters == sums
+
+
+def run_cluster(hosts, line, envs, status):
+    ranks = [host.spawn(FABPERF, "cluster", *line.split(), *SHORT.split(), "--format", "json",
+                        "--outlier-latency", "1000000", "--outlier-bandwidth", "0.0001%",
+                        "--rendezvous", BOND,
+                        env={**env, "RANK": str(rank), "WORLD_SIZE": str(len(hosts))})
+             for rank, (host, env) in enumerate(zip(hosts, envs))]
+    return ranks[0].expect(status).document
+
+
+def rails_of(document):
+    return [rail["domain"] for rail in document["rails"]]
+
+
+def troubles(document):
+    return [result["reason"] for result in document["results"] if result["status"] != "ok"]
+
+
+@pytest.mark.parametrize("option", ["", "-d all"])
+def test_a_cluster_of_dgxs_is_incomplete_with_only_the_bond_tested(local, dgx, strict, option):
+    document = run_cluster([local] * 2, f"-p strict {option}",
+                           [driving(strict, "mlx5_bond_0")] * 2, status=3)
+    assert (document["verdict"], rails_of(document)) == ("incomplete", ["mlx5_bond_0"])
+    (trouble,) = troubles(document)
+    assert ", ".join(DGX_RAILS) in trouble and not document["suspects"]
+
+
+@pytest.mark.parametrize("line", ["-p strict -d mlx5_bond_0", "-p tcp --wait block"])
+def test_a_cluster_passes_on_the_rails_that_were_chosen(local, dgx, strict, line):
+    run_cluster([local] * 2, line, [driving(strict, "mlx5_bond_0")] * 2, status=0)
+
+
+def test_a_port_that_few_nodes_have_up_leaves_a_cluster_complete(local, tmp_path, strict):
+    add_bond(local)
+    hosts = [twin(local, f"n{number}") for number in range(3)]
+    for host in hosts:
+        tree = Sysfs(host, tmp_path)
+        tree.add_port("mlx5_0")
+        tree.add_port("mlx5_1", state="4: ACTIVE" if host is hosts[0] else "1: DOWN")
+    document = run_cluster(hosts, "-p strict -d all", [driving(strict, "mlx5_0")] * 3, status=0)
+    assert rails_of(document) == ["mlx5_0"]
+
+
+def missing(run):
+    return {row["provider"]: row["reason"] for row in json.loads(run.out)["missing"]}
+
+
+@pytest.fixture
+def cxi(strict):
+    return {**strict, "FI_STRICT_MODE": "cxi", "SLINGSHOT_VNIS": "10,5",
+            "SLINGSHOT_SVC_IDS": "2,2,2,2", "SLINGSHOT_DEVICES": "cxi0,cxi1,cxi2,cxi3"}
+
+
+@pytest.fixture
+def slingshot(local, tmp_path):
+    add_bond(local)
+    return Sysfs(local, tmp_path).add_slingshot()
+
+
+@pytest.mark.parametrize("name, device, node", [("cxi1", "cxi1", 0), ("hsn2", "cxi2", 1)])
+def test_a_slingshot_nic_has_a_rate_and_near_cpus(local, slingshot, cxi, name, device, node):
+    result = local.measure(f"bw -d {name} {SHORT} --expect-link-rate 200Gbit/s", env=cxi).result
+    assert (result["provider"], used(result)) == ("cxi", [device])
+    assert result["server"]["cpus"] == [CPUS[node]]
+
+
+def test_a_slingshot_nic_s_counters_are_summed_by_kind(local, slingshot, cxi, tmp_path):
+    counts = {"hni_pkts_sent_by_tc_0": 1, "hni_pkts_sent_by_tc_7": 2, "hni_pcs_uncorrected_cw": 4,
+              "pct_retry_srb_requests": 5}
+    put(slingshot.telemetry("cxi3"), **dict.fromkeys(counts, "0@1700000000.1"))
+    counters = counted_during_a_run(
+        local, tmp_path, "-d cxi3", cxi, [slingshot.telemetry("cxi3")],
+        [{name: f"{count}@1700000009.2" for name, count in counts.items()}])
+    assert (counters["packets_sent"], counters["errors"], counters["retransmits"]) == (3, 4, 5)
+    assert counters["bytes_sent"] > 0
+
+
+def test_a_slingshot_nic_that_is_down_is_no_rail_and_is_explained(local, slingshot, cxi):
+    put(slingshot.root / "cxi/cxi1/device/net/hsn1", operstate="down", carrier=0, speed=-1)
+    result = local.measure(f"bw -d all --threads 1 {SHORT}", env=cxi).result
+    assert used(result) == rails_of(run_cluster([local] * 2, "", [cxi] * 2, status=0)) == [
+        "cxi0", "cxi2", "cxi3"]
+    assert "cxi1 port 1 is down" in local.measure("bw -d cxi1", env=cxi, status=3).result["reason"]
+
+
+def test_all_is_of_one_provider(local, slingshot, cxi):
+    slingshot.add_port("mlx5_0")
+    refused = local.measure(f"bw -d all {SHORT}", env=cxi, status=3).result
+    assert "mlx5_0 is for verbs, and cxi0 for cxi" in refused["reason"]
+    result = local.measure(f"bw -p cxi -d all --threads 1 {SHORT}", env=cxi).result
+    assert len(used(result)) == 4 and warnings_about("leaves out mlx5_0", result)
+
+
+def test_slingshot_without_its_provider_never_falls_back_to_tcp(local, slingshot):
+    local.serve()
+    reason = local.measure(f"lat {BOND}", status=3).result["reason"]
+    assert "provider cxi is not available" in reason and "IP address" not in reason
+
+
+@pytest.mark.parametrize("version", ["2.0", "2.6"])  # the domain is ib1, and then hfi1_1
+def test_an_omni_path_adapter_goes_by_the_kernel_s_name(local, tmp_path, strict, version):
+    Sysfs(local, tmp_path).add_omni_path()
+    env = {**strict, "FI_STRICT_MODE": "opx", "FI_STRICT_VERSION": version}
+    result = local.measure(f"bw -d hfi1_1 {SHORT} --expect-link-rate 100Gbit/s", env=env).result
+    assert (result["provider"], used(result)) == ("opx", ["hfi1_1"])
+    assert result["server"]["cpus"] == [CPUS[1]]
+
+
+def test_a_domain_that_is_named_for_an_interface_gets_its_facts(local, strict):
+    """As psm3's is over sockets, although its addresses are not IP ones."""
+    add_bond(local)
+    result = local.measure(f"lat -p strict {SHORT}", env=driving(strict, "bond0")).result
+    (device,) = result["client"]["devices"]
+    assert (device["name"], device["address"], device["mtu"]) == ("bond0", BOND, 1500)
+    assert device["link_bytes_per_s"] == 10e9 / 8 and "bytes_sent" in device["counters"]
+
+
+def test_infiniband_is_never_told_to_get_an_ip_address(local, tmp_path):
+    Sysfs(local, tmp_path).add_port("mlx5_0")
+    assert "an RDMA port is ready" in missing(local.measure("info"))["verbs"]
