@@ -43,10 +43,11 @@ static struct fi_ops_domain domain_ops = {
 	.cntr_open = domain_refuse_counter,
 };
 
+/* Where the endpoint chooses the adapter, nothing reads the domain's name. */
 static const struct adapter *find_adapter(const char *domain)
 {
 	for (size_t i = 0; adapter_at(i); i++)
-		if (!strcmp(adapter_at(i)->domain, domain))
+		if (mode.choose_unit || !strcmp(adapter_at(i)->domain, domain))
 			return adapter_at(i);
 	breach("fi_domain for %s, which fi_getinfo did not list", domain);
 }
