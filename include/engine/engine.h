@@ -35,8 +35,12 @@ struct flow {
 		uint64_t through; /* ours that the peer has seen or written off */
 		uint64_t newest;  /* one past the peer's highest */
 		uint64_t probe_at, patience, heard_at;
-		bool owes_answer, answered, recounted;
+		uint64_t recount_at; /* only a credit heard after this makes a loss final */
+		bool owes_answer, answered;
 		uint64_t ping_started[PINGS_REMEMBERED];
+		uint64_t
+			owed[PINGS_REMEMBERED]; /* the peer's pings that are still to be answered */
+		size_t pings_owed;
 	} datagram;
 };
 

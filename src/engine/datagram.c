@@ -147,10 +147,22 @@ static int take_data(struct run *run, struct flow *flow, const char *payload)
 	flow->datagram.newest = MAX(newest, index + 1);
 	if (run->spec->test != TEST_LAT)
 		return 0;
-	if (!run->initiates)
-		return send_data(run, flow, index) < 0 ? -1 : 0;
-	take_answer(run, flow, index);
+	if (run->initiates)
+		take_answer(run, flow, index);
+	else if (flow->datagram.pings_owed < PINGS_REMEMBERED)
+		flow->datagram.owed[flow->datagram.pings_owed++] = index;
 	return 0;
+}
+
+/* An answer that the provider has no room for now is tried again, or its ping would seem lost. */
+static int answer_pings(struct run *run, struct flow *flow)
+{
+	size_t *count = &flow->datagram.pings_owed;
+	int sent = 0;
+
+	while (*count && (sent = send_data(run, flow, flow->datagram.owed[*count - 1])) > 0)
+		--*count;
+	return sent < 0 ? -1 : 0;
 }
 
 static int take(struct run *run, struct flow *flow, const struct fi_cq_data_entry *entry)
@@ -179,9 +191,10 @@ static ssize_t reap(struct run *run, struct flow *flow)
 	for (ssize_t i = 0; i < count; i++)
 		if (take(run, flow, &entries[i]))
 			return -1;
-	if (count < 0 || lane_replenish(flow->lane, flow->lane->tagged, &run->err))
+	if (count < 0 || answer_pings(run, flow) ||
+	    lane_replenish(flow->lane, flow->lane->tagged, &run->err))
 		return -1;
-	if (flow->datagram.owes_answer ||
+	if ((flow->datagram.owes_answer && !flow->datagram.pings_owed) ||
 	    (run->spec->test == TEST_BW && *newest >= flow->credited + run->pass.credit)) {
 		int sent = send_note(run, flow, NOTE_CREDIT, *newest);
 
@@ -279,12 +292,12 @@ static bool is_finished(struct run *run, struct flow *flow, uint64_t now)
 {
 	if (flow->datagram.through < flow->goal)
 		return false;
-	if (flow->confirmed < flow->goal && !flow->datagram.recounted) {
-		flow->datagram.recounted = true;
-		flow->datagram.answered = false;
-		flow->datagram.probe_at = now + clock_ticks_in(&run->clock, STRAGGLER_NS);
-	}
-	return (!flow->datagram.recounted || flow->datagram.answered) && now >= flow->tally->last;
+	if (flow->confirmed < flow->goal && !flow->datagram.recount_at)
+		flow->datagram.recount_at = flow->datagram.probe_at =
+			now + clock_ticks_in(&run->clock, STRAGGLER_NS);
+	return (flow->confirmed >= flow->goal ||
+		flow->datagram.heard_at >= flow->datagram.recount_at) &&
+	       now >= flow->tally->last;
 }
 
 /* One turn at sending. Gives whether anything went, or -1. */
