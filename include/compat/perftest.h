@@ -69,7 +69,7 @@ void perftest_print_rule(void);
 void perftest_print_titles(const struct flags *flags);
 void perftest_print_row(const struct flags *flags, const json_t *row);
 void perftest_print_direction(const struct perftest *run, bool is_local);
-void perftest_print_samples(const struct perftest *run);
+void perftest_print_samples(const struct perftest *run, const json_t *result);
 
 /* The key of the one figure that --output asks for. */
 const char *perftest_only_key(const struct flags *flags);

@@ -95,6 +95,11 @@ ALWAYS_INLINE int flow_send_credit(struct run *run, struct flow *flow)
 	return flow_outcome(run, flow, lane_send_note(flow->lane, "\0", run->note_bytes));
 }
 
+ALWAYS_INLINE int flow_ask_for_check(struct run *run, struct flow *flow)
+{
+	return flow_outcome(run, flow, lane_send_note(flow->lane, "\0\0", CHECK_NOTE_BYTES));
+}
+
 /* Add one to the counter, or swap in the next value. */
 ALWAYS_INLINE void flow_set_operands(const struct run *run, const struct flow *flow, enum op op,
 				     struct transfer *transfer)

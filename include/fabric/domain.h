@@ -24,6 +24,7 @@ struct domain {
 	struct fid_ep *shared_receiver;
 	struct memory memory[REGION_KINDS];
 	struct fid_mr *regions[REGION_KINDS]; /* NULL where each lane has its own */
+	size_t inject_limit;
 	size_t lanes_opened;
 	uint64_t next_key;
 };

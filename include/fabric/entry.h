@@ -11,10 +11,28 @@ static inline const struct provider *entry_provider(const struct fi_info *info)
 }
 
 /* Whether its provider has this fault in the libfabric that was loaded. */
-bool entry_has_fault(const struct fi_info *info, enum fault fault);
+bool entry_has_fault(const struct fi_info *info, enum provider_fault fault);
 
 /* The kernel's name for its device, where the entry tells it; else the domain's. */
 struct text entry_device_name(const struct fi_info *info);
+
+/* The VNI or job key that it would take, as an offer gives it. */
+struct text entry_key(const struct fi_info *info);
+
+/* Whether the user has chosen another of its provider's devices, through the environment. */
+bool entry_is_deselected(const struct fi_info *info);
+
+/* Make the next endpoints use its device, and perhaps its provider's common key. */
+void entry_select(const struct fi_info *info, bool takes_common_key);
+
+/* Correct a list from fi_getinfo, by what the table knows. */
+void entries_correct(struct fi_info **entries);
+
+/* The most that it injects for this operation: by default, only what needs no copy for a write. */
+size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info);
+
+/* The largest transfer that the CPU copies, where an adapter would need no copy; or 0. */
+size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info);
 
 /* Refuse, by name, an option that it would take and then ignore. */
 int entry_check(const struct spec *spec, const struct fi_info *info, struct error *err);
@@ -27,3 +45,6 @@ bool entry_orders_writes(const struct fi_info *info, uint64_t size);
 
 /* A known cause of wrong results from atomics, or NULL. */
 const char *entry_atomic_fault(const struct fi_info *info);
+
+/* A known cause of failure against stock fi_pingpong, or NULL. */
+const char *entry_stock_fault(const struct fi_info *info);

@@ -38,6 +38,7 @@ struct slot {
 struct shape {
 	size_t prefix;	    /* bytes that the provider wants in front of a receive */
 	size_t send_prefix; /* the same or, as on verbs, 0 */
+	size_t largest;	    /* message */
 	size_t cell_bytes, scratch_bytes;
 	size_t transmit_slots, receive_slots;
 	size_t cells;	       /* in each of `out` and `in`. With 1, every slot shares it */
@@ -66,6 +67,7 @@ struct lane {
 	struct area out; /* sends and writes come from here, and the peer reads it */
 	struct area in;	 /* receives, the peer's writes and our reads land here */
 	void *scratch_descriptor;
+	uint64_t fence_flags; /* the completion level that shows a write to have arrived */
 	struct {
 		uint64_t out, in, key;
 		bool key_is_mapped;

@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "model/json.h"
-#include "model/spec.h"
+#include "model/provider.h"
 
 /* These two do not start the library, so any process may call them. */
 struct text library_version(void);
@@ -35,3 +35,7 @@ json_t *library_environment(void);
 /* Describe a failed call on the entry `info`, with the remedy where one is known. */
 void library_describe(struct error *err, const struct fi_info *info, const char *action, long code);
 #define library_fail(err, info, action, code) (library_describe(err, info, action, code), -1)
+
+/* The same, but a call that the provider declined gets its row's advice, if it has any. */
+int library_advise(struct error *err, const struct fi_info *info, const char *action, long code,
+		   enum advice advice);

@@ -8,9 +8,12 @@
 
 enum { OFFERS_MAX = 512 };
 
+#define NO_KEY "default"
+
 /* One provider and endpoint type, on one address of one device. */
 struct offer {
 	char provider[64]; /* as resolved, such as "tcp;ofi_rxm" */
+	char fabric[64];
 	enum endpoint endpoint;
 	uint32_t protocol, protocol_version, address_format;
 	char domain[DEVICE_NAME_MAX];
@@ -20,7 +23,9 @@ struct offer {
 	uint32_t rails;		    /* a bit for each item of --domain that it matches */
 	uint64_t max_size, receive_queue;
 	bool one_at_a_time; /* it cannot have two of the operation in flight */
-	bool can_be_eager;  /* it takes a layout's `eager_bytes` */
+	bool lacks_writedata;
+	char key[40]; /* its VNI or job key, NO_KEY, or empty if the provider has no such thing */
+	bool can_be_eager; /* it takes a layout's `eager_bytes` */
 };
 
 /* In libfabric's order of preference. */

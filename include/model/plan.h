@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/spec.h"
+#include "model/provider.h"
 
 enum {
 	SPARE_RECEIVES = 2,	   /* for the notes that open a pass and confirm its messages */
@@ -15,6 +15,9 @@ struct path_limits {
 	char name[96]; /* such as "udp dgram" */
 	bool datagrams, one_at_a_time;
 	bool shared_queue; /* sender and receiver work on the same memory */
+	bool lacks_writedata;
+	bool polls_scattered; /* --poll-memory, where the last byte may be placed before the rest */
+	bool keys_differ;     /* and the provider has a common one */
 	bool can_be_eager;
 	uint64_t max_size, receive_queue;
 };
@@ -24,7 +27,8 @@ struct layout {
 	uint64_t max_size;
 	uint64_t window;
 	uint64_t receive_depth;
-	uint64_t eager_bytes; /* the most that is sent without a handshake, or 0 for the default */
+	uint64_t eager_bytes;  /* the most that is sent without a handshake, or 0 for the default */
+	bool takes_common_key; /* the provider's, in place of this end's own */
 };
 
 /* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */
@@ -50,6 +54,8 @@ int plan_check_size(const struct path_limits *limits, uint64_t size, struct erro
 int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
 		struct error *err);
 
+bool layout_equal(const struct layout *a, const struct layout *b);
+
 /* The caller gives each pass its `first`. */
 struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 		      const struct layout *layout, uint64_t size);
@@ -57,7 +63,12 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 /* The same before any path is known: only its count and its time are of use. */
 struct pass plan_rough_pass(const struct spec *spec);
 
-/* Whether the target checks a stream of writes, which it does one credit's worth at a time. */
+/* How it is known that a write has arrived. */
+enum write_method { WRITE_CQ_DATA, WRITE_POLL_MEMORY, WRITE_DELIVERY, WRITE_TRANSMIT };
+extern const char *const write_method_names[];
+enum write_method plan_write_method(const struct spec *spec, const struct provider *provider);
+
+/* Whether the target checks writes that it does not see, one credit's worth at a time. */
 bool pass_checks_writes(const struct spec *spec, const struct pass *pass);
 uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass);
 

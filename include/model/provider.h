@@ -10,16 +10,35 @@ enum medium { MEDIUM_ADAPTER, MEDIUM_SOCKETS, MEDIUM_MEMORY };
 #define LIBFABRIC(major, minor) ((uint32_t)(major) << 16 | (minor))
 #define NOT_MENDED UINT32_MAX
 
-enum fault {
+enum provider_fault {
 	FAULT_ATOMIC_OPERANDS, /* on msg endpoints, an operand's address is sent for its value */
 	FAULT_TWO_ATOMICS,     /* it crashes with two atomics in flight */
+	FAULT_NO_WRITEDATA,    /* fi_writedata is missing, although cq_data_size is set */
+	FAULT_NO_INJECT_WRITEDATA, /* fi_inject_writedata is a null pointer */
+	FAULT_NO_WRITEMSG_DATA,	   /* fi_writemsg refuses CQ data */
+	FAULT_ANY_TYPE,	     /* it lists whatever endpoint type is asked for, and has only rdm */
+	FAULT_NO_COMPLETION, /* one-sided calls complete only with FI_COMPLETION in op_flags */
 	FAULTS,
+};
+
+/* What to tell a user who has run into something. */
+enum advice {
+	ADVICE_OPEN,	  /* its domain does not open */
+	ADVICE_BLOCK,	  /* it has no file to sleep on */
+	ADVICE_WRITEDATA, /* FAULT_NO_WRITEDATA */
+	ADVICE_KEYS,	  /* the ends have, or may have, different keys */
+	ADVICES,
 };
 
 /* A variable that is set before libfabric's first call, unless the user has set it. */
 struct setting {
 	const char *name, *value;
-	enum { SET_ALWAYS, SET_FOR_ON_DEMAND, SET_FOR_XRC } when;
+	enum {
+		SET_ALWAYS,
+		SET_FOR_ON_DEMAND,
+		SET_FOR_XRC,
+		SET_FOR_FABPERF, /* not with a stock tool, whose end would then differ */
+	} when;
 };
 
 /* Zero is a provider that does just what its attributes say, on an adapter of its own. */
@@ -35,26 +54,40 @@ struct provider {
 	const char *fabric; /* the default, where it has several on each device */
 
 	/* Its devices. */
-	const char *driver;	 /* how their kernel driver's name starts */
-	const char *unit_prefix; /* domains that end in N are the device with this name and N */
-	bool is_verbs;		 /* it takes any RDMA port, and has XRC and on-demand paging */
-	bool is_srd;		 /* its rdm endpoints use the transport that perftest calls SRD */
-	bool needs_ip;		 /* all but its datagrams connect through rdma_cm */
+	const char *driver;	   /* how their kernel driver's name starts */
+	const char *unit_prefix;   /* domains that end in N are the device with this name and N */
+	const char *unit_variable; /* this, and not the domain, chooses the device */
+	bool is_verbs;		   /* it takes any RDMA port, and has XRC and on-demand paging */
+	bool is_srd;		   /* its rdm endpoints use the transport that perftest calls SRD */
+	bool needs_ip;		   /* all but its datagrams connect through rdma_cm */
 
 	/* Its settings. */
 	struct setting settings[4];
 	const char *must_match[3]; /* variables in which the ends may not differ */
 	uint32_t eager_version;	   /* the one libfabric in which its eager limit can be raised */
+	const char *shm_variable;  /* unless this is 0, it goes by shm within a host */
+	const char *writedata_variable; /* from libfabric 2.5, this mends FAULT_NO_WRITEDATA */
+
+	/* Ends can talk only if they have the same key, which the first of these variables gives.
+	 */
+	const char *key_variables[4];
+	const char *common_key; /* one that any two processes may take, if there is such */
 
 	/* Its limits. */
 	bool ignores_batches;
 	bool signals_every_send;
 	bool ignores_traffic_class;
 	bool spins_when_blocked;
+	bool copies;		   /* rxm over an adapter, which would move the data by itself */
+	bool scatters_writes;	   /* a write's last byte may be placed before the rest */
+	bool delivery_is_slow;	   /* and without it, a completion shows arrival at the adapter */
+	bool closes_regions_first; /* an endpoint cannot be closed while one is bound to it */
 	bool can_change_peer; /* an open endpoint is known to let go of one, and take another */
 	bool names_are_files; /* it opens whatever file an endpoint's name stands for */
 
-	uint32_t mended_in[FAULTS]; /* the first libfabric without each fault */
+	uint32_t mended_in[FAULTS];  /* the first libfabric without each fault */
+	uint32_t sends_prefix_since; /* on its default fabric, FI_MSG_PREFIX is sent as data */
+	const char *advice[ADVICES];
 };
 
 /* It ends with a row that has no name. */

@@ -40,11 +40,17 @@ void result_warn(json_t *result, const char *format, ...) PRINTF(2);
 void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
 			const struct reading *client, const struct reading *server);
 
-/* From round trips in ticks, which are halved unless the operation fetches. */
-void result_put_latency(json_t *result, enum op op, const struct histogram *histogram,
+/* From round trips in ticks, which are halved unless they are whole operations. */
+void result_put_latency(json_t *result, const struct spec *spec, const struct histogram *histogram,
 			const struct clock *clock);
-void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram,
+void result_put_ladder(json_t *result, const struct spec *spec, const struct histogram *histogram,
 		       const struct clock *clock);
+
+/* "efa-direct rdm". A row of a comparison will do too. */
+struct text result_path_name(const json_t *result);
+
+/* spec_times_completion, for a result. */
+bool result_times_completion(const json_t *result);
 
 /* Whether it ran to its end, whatever its checks then made of the figures. */
 bool result_is_whole(const json_t *result);

@@ -50,9 +50,10 @@ struct spec {
 	char source[64], peer_source[64];
 	char multicast[64]; /* the group's address */
 	bool xrc;
+	bool has_stock_peer; /* so libfabric's own defaults hold, as they do there */
 
 	enum op op;
-	bool poll_memory;
+	bool poll_memory, await_delivery;
 	bool verify;
 	struct size_list sizes;
 
@@ -93,8 +94,11 @@ int spec_validate(const struct spec *spec, struct error *err);
 /* The spec as the server sees it: with the --peer- options in place of their twins. */
 void spec_for_peer(const struct spec *spec, struct spec *peer);
 
-/* The operation that is really posted: a write's arrival can be timed only through its CQ data. */
+/* The operation that is really posted: as a rule, a write's arrival is timed by its CQ data. */
 enum op spec_posted_op(const struct spec *spec);
+
+/* Whether a latency is that of a whole operation, to its completion, and not half a round trip. */
+bool spec_times_completion(const struct spec *spec);
 
 /* Whether this end starts transfers. The other only answers them. */
 bool spec_initiates(const struct spec *spec, bool is_client);

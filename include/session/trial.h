@@ -8,13 +8,15 @@
 struct trial {
 	struct session *session;
 	const struct spec *spec;
-	struct spec all_ports; /* where `spec` points once the ports of -d all have been named */
+	struct spec fitted; /* where `spec` points, once -d all or the path has changed it */
+	bool takes_all_ports;
 
 	/* Known once the ends have agreed. */
-	char provider[64];
+	char provider[64], fabric[RAILS_MAX * 64];
 	enum endpoint endpoint;
 	struct path_limits limits;
 	struct layout layout;
+	bool keys_may_differ;
 
 	uint64_t largest_worked; /* the largest size that is known to get through */
 	json_t *warnings;	 /* for every result */

@@ -13,9 +13,9 @@ enum { PATHS_MAX = 128, DEFAULT_ROUNDS = 5 };
 #define DEFAULT_DURATION_NS (50 * NS_PER_MS)
 #define DEFAULT_WARMUP_NS (10 * NS_PER_MS)
 
-/* One provider and endpoint type. */
+/* One provider, fabric and endpoint type. */
 struct entrant {
-	char provider[64];
+	char provider[64], fabric[128];
 	enum endpoint endpoint;
 	uint64_t max_size;
 	json_t *rounds;
@@ -30,19 +30,23 @@ struct contest {
 	struct entrant entrants[PATHS_MAX];
 };
 
-static void enter(struct contest *contest, const char *provider, enum endpoint endpoint,
-		  uint64_t max_size)
+static void enter(struct contest *contest, const char *provider, const char *fabric,
+		  enum endpoint endpoint, uint64_t max_size)
 {
 	for (size_t i = 0; i < contest->count; i++)
 		if (!strcmp(contest->entrants[i].provider, provider) &&
+		    !strcmp(contest->entrants[i].fabric, fabric) &&
 		    contest->entrants[i].endpoint == endpoint)
 			return;
 	if (contest->count == PATHS_MAX)
 		return;
 	struct entrant *entrant = &contest->entrants[contest->count++];
 
-	*entrant = (struct entrant){ "", endpoint, max_size, .rounds = json_object() };
+	*entrant = (struct entrant){ .endpoint = endpoint,
+				     .max_size = max_size,
+				     .rounds = json_object() };
 	TEXT_COPY(entrant->provider, provider);
+	TEXT_COPY(entrant->fabric, fabric);
 }
 
 static bool can_do(const json_t *row, enum op op)
@@ -62,8 +66,7 @@ static const json_t *find_like(const json_t *rows, const json_t *wanted)
 	size_t i;
 
 	json_array_foreach(rows, i, row)
-		if (json_equal(json_at(row, "provider"), json_at(wanted, "provider")) &&
-		    json_equal(json_at(row, "endpoint"), json_at(wanted, "endpoint")))
+		if (!strcmp(result_path_name(row).s, result_path_name(wanted).s))
 			return row;
 	return NULL;
 }
@@ -84,20 +87,23 @@ static void enter_shared(struct contest *contest, const char *name, const json_t
 
 	json_array_foreach(ours, i, row) {
 		const char *provider = json_text_at(row, "provider");
+		const char *fabric = json_text_at(row, "fabric");
 		int endpoint = text_index(endpoint_names, json_text_at(row, "endpoint"));
 		const json_t *like = find_like(theirs, row);
 
 		if (!can_do(row, spec->op) || !can_do(like, spec->op) ||
 		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != endpoint) ||
+		    (*spec->fabric && strcmp(spec->fabric, fabric) != 0) ||
 		    (provider_is_local(provider) && !contest->job.session.same_host) ||
 		    (*name && strcasecmp(name, provider) != 0 &&
 		     strcasecmp(name, provider_core(provider).s) != 0))
 			continue;
-		enter(contest, provider, (enum endpoint)endpoint, MIN(largest(row), largest(like)));
+		enter(contest, provider, fabric, (enum endpoint)endpoint,
+		      MIN(largest(row), largest(like)));
 		is_found = true;
 	}
 	if (!is_found) /* trying it all the same is what finds out why */
-		enter(contest, name, spec->endpoint, UINT64_MAX);
+		enter(contest, name, spec->fabric, spec->endpoint, UINT64_MAX);
 }
 
 static void find_entrants(struct contest *contest)
@@ -163,13 +169,15 @@ static void describe_test(const struct spec *asked, enum test test, struct spec 
 
 static void take_turn(struct contest *contest, struct entrant *entrant, uint64_t round)
 {
-	struct text label = text_format("round %" PRIu64 " of %" PRIu64 ", %s, ", round + 1,
-					contest->rounds, entrant->provider);
+	struct text label =
+		text_format("round %" PRIu64 " of %" PRIu64 ", %s, ", round + 1, contest->rounds,
+			    provider_label(entrant->provider, entrant->fabric).s);
 	struct spec spec;
 
 	for (enum test test = TEST_LAT; test <= TEST_BW && !entrant->fault.status; test++) {
 		describe_test(contest->spec, test, &spec);
 		TEXT_COPY(spec.provider, entrant->provider);
+		TEXT_COPY(spec.fabric, entrant->fabric);
 		spec.endpoint = entrant->endpoint;
 		fit_sizes(&spec.sizes, entrant->max_size);
 		job_run_round(&contest->job, &spec, entrant->rounds, label.s, &entrant->fault);

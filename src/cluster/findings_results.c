@@ -82,8 +82,9 @@ static void demand_none(json_t *summary, const char *name, size_t count)
 
 static json_t *summary_new(const struct rail *rail, size_t probe, const struct census *census)
 {
-	static const char *const inherited[] = { "section", "test",  "provider",  "endpoint", "op",
-						 "size",    "lanes", "direction", "settings" };
+	static const char *const inherited[] = { "section",   "test",	 "provider", "fabric",
+						 "endpoint",  "op",	 "size",     "lanes",
+						 "direction", "settings" };
 	const struct exercise *exercise = &rail->exercises[probe];
 	json_t *summary = json_pack("{ss}", "status", "ok"), *ignored;
 	const char *warning;

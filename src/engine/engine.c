@@ -33,18 +33,22 @@ static void prepare_memory(const struct run *run, const struct flow *flow)
 			     run->pass.size, run->pass.first + cell);
 }
 
+static bool fences_every_write(const struct run *run)
+{
+	return run->op == OP_WRITE && !run->spec->poll_memory && run->fence_every == 1;
+}
+
 void engine_prepare(struct run *run)
 {
 	const struct spec *spec = run->spec;
 	const struct lane *lane = run->flows->lane;
+	enum write_method method = plan_write_method(spec, entry_provider(lane->info));
 	double rate = plan_lane_rate(spec, run->pass.size);
 
 	run->op = spec_posted_op(spec);
 	run->is_plain = is_plain(run);
 	run->length = lane->shape.send_prefix + run->pass.size;
 	run->arrival_length = lane->shape.prefix + run->pass.size;
-	run->injects = lane_can_inject(lane, run->op, run->length) && spec->batch <= 1 &&
-		       !lane->is_selective;
 	run->pattern = run->foreign_pattern ? run->foreign_pattern : payload_numbered;
 	run->note_bytes = run->foreign_pattern ? SIZE_MAX / 2 : run->pass.size == 1 ? 2 : 1;
 	if (rate > 0)
@@ -52,7 +56,12 @@ void engine_prepare(struct run *run)
 	run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
 	run->checks_writes = pass_checks_writes(spec, &run->pass);
 	run->pass.window = pass_in_flight(spec, &run->pass);
-	run->fence_every = entry_orders_writes(lane->info, run->pass.size) ? run->pass.credit : 1;
+	run->fence_every =
+		method == WRITE_DELIVERY && entry_orders_writes(lane->info, run->pass.size)
+			? run->pass.credit
+			: 1;
+	run->injects = lane_can_inject(lane, run->op, run->length) && spec->batch <= 1 &&
+		       !lane->is_selective && !fences_every_write(run);
 
 	for (struct flow *flow = run->flows; flow < run->flows + run->count; flow++) {
 		run->initiates |= flow->initiates;
@@ -83,7 +92,7 @@ int engine_serve(struct run *run)
 {
 	if (uses_datagram_loops(run))
 		return datagram_stream(run, true);
-	if (run->spec->test == TEST_BW)
+	if (run->spec->test == TEST_BW || (run->spec->await_delivery && !run->initiates))
 		return stream_run(run, true);
 	if (!engine_drives(run))
 		return pingpong_pong(run, UINT64_MAX);

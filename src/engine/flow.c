@@ -45,7 +45,7 @@ ssize_t flow_post_fence(struct flow *flow, struct transfer transfer)
 		return -FI_EAGAIN;
 	slot->confirms = (uint32_t)(flow->sent + 1 - flow->fenced);
 
-	ssize_t rc = lane_start_flagged(flow->lane, &transfer, slot, FI_DELIVERY_COMPLETE);
+	ssize_t rc = lane_start_flagged(flow->lane, &transfer, slot, flow->lane->fence_flags);
 
 	if (!rc)
 		flow->fenced = flow->sent + 1;
@@ -76,7 +76,7 @@ static ssize_t post(struct run *run, struct flow *flow, uint64_t flags)
 	struct transfer transfer = next_transfer(run, flow);
 	bool signalled = !lane->is_selective || (flow->sent + 1) % run->spec->signal_every == 0;
 
-	if (run->op == OP_WRITE && run->spec->test == TEST_BW && flow_needs_fence(run, flow))
+	if (run->op == OP_WRITE && !run->spec->poll_memory && flow_needs_fence(run, flow))
 		return flow_post_fence(flow, transfer);
 	lane->free->confirms = op_fetches(run->op);
 	lane->free->sequence = flow->sent;

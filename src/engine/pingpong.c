@@ -52,8 +52,10 @@ ALWAYS_INLINE int await(struct run *run, struct flow *flow, const uint64_t *coun
 ALWAYS_INLINE int await_answer(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
 			       const struct variant v)
 {
-	return await(run, flow, op_fetches(v.op) ? &flow->delivered : &flow->arrived, flow->sent,
-		     entries, v);
+	bool completes = op_fetches(v.op) || (v.op == OP_WRITE && run->spec->await_delivery);
+
+	return await(run, flow, completes ? &flow->delivered : &flow->arrived, flow->sent, entries,
+		     v);
 }
 
 static void fill(struct run *run, struct flow *flow)
@@ -101,7 +103,7 @@ static uint64_t take_turn(struct run *run, struct flow *flow, uint64_t previous_
 	}
 	if (!paced || now < due)
 		return now;
-	return op_fetches(run->op) ? due : due - (now - due);
+	return spec_times_completion(run->spec) ? due : due - (now - due);
 }
 
 ALWAYS_INLINE bool wants_more(const struct run *run, const struct flow *flow, uint64_t now)
@@ -190,6 +192,21 @@ ALWAYS_INLINE int ping_plain(struct run *run, struct flow *flow, struct fi_cq_da
 	return rc;
 }
 
+/* The target does not see a write arrive, so it is asked to check each, off the clock. */
+static int have_write_checked(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries)
+{
+	const struct variant v = { .op = OP_WRITE };
+	int asked;
+
+	while (!(asked = flow_ask_for_check(run, flow))) {
+		if (flow_reap(run, flow, entries, v) < 0)
+			return FAILED;
+		if (run_stopped(run))
+			return STOPPED;
+	}
+	return asked < 0 ? FAILED : await(run, flow, &flow->credits, flow->sent + 1, entries, v);
+}
+
 ALWAYS_INLINE int ping_general(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
 			       const struct variant v)
 {
@@ -204,6 +221,8 @@ ALWAYS_INLINE int ping_general(struct run *run, struct flow *flow, struct fi_cq_
 		end = run_now(run);
 		run_record(run, end - start);
 		tally_advance(flow->tally, end, flow->sent);
+		if (run->checks_writes && (rc = have_write_checked(run, flow, entries)) != DONE)
+			return rc;
 	}
 	return DONE;
 }

@@ -77,7 +77,7 @@ static int ask_for_check(struct run *run, struct flow *flow)
 {
 	if (flow->delivered < flow->limit || flow->announced == flow->delivered)
 		return 0;
-	int sent = flow_outcome(run, flow, lane_send_note(flow->lane, "\0\0", CHECK_NOTE_BYTES));
+	int sent = flow_ask_for_check(run, flow);
 
 	if (sent > 0)
 		flow->announced = flow->delivered;

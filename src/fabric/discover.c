@@ -53,6 +53,7 @@ static struct fi_info *ask(const struct spec *spec, enum endpoint endpoint)
 	if (fi_getinfo(library_api(), NULL, NULL, 0, hints, &entries))
 		entries = NULL;
 	fi_freeinfo(hints);
+	entries_correct(&entries);
 	return entries;
 }
 
@@ -70,10 +71,14 @@ struct fi_info *discover_entries(const char *provider, enum endpoint endpoint, e
 static bool is_wanted(const struct spec *spec, const struct fi_info *info, enum endpoint endpoint)
 {
 	const struct provider *row = entry_provider(info);
-	const char *fabric = *spec->fabric ? spec->fabric : row->fabric;
+	const char *fabric = *spec->fabric	    ? spec->fabric
+			     : spec->has_stock_peer ? NULL
+						    : row->fabric;
 	bool named_in_full = strchr(spec->provider, ';') || !strncmp(spec->provider, "ofi_", 4);
 
 	if (fabric && strcmp(fabric, info->fabric_attr->name) != 0)
+		return false;
+	if (!*spec->domain && entry_is_deselected(info))
 		return false;
 	if (row->is_emulation)
 		return named_in_full;
@@ -119,10 +124,13 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		.max_size = MIN(info->ep_attr->max_msg_size, MESSAGE_BYTES_MAX),
 		.receive_queue = info->rx_attr->size,
 		.one_at_a_time = op_is_atomic(spec->op) && entry_has_fault(info, FAULT_TWO_ATOMICS),
+		.lacks_writedata = entry_has_fault(info, FAULT_NO_WRITEDATA),
 		.can_be_eager = library_can_be_eager(info),
 	};
 
 	TEXT_COPY(offer.provider, info->fabric_attr->prov_name);
+	TEXT_COPY(offer.fabric, info->fabric_attr->name);
+	TEXT_COPY(offer.key, entry_key(info).s);
 	TEXT_COPY(offer.domain, info->domain_attr->name);
 	if (!is_wanted(spec, info, endpoint))
 		return;

@@ -2,6 +2,7 @@
 
 #include <rdma/fi_cm.h>
 
+#include "fabric/entry.h"
 #include "fabric/library.h"
 
 /* The peer may reach the payload buffers, and only in the way that the test needs. */
@@ -108,8 +109,10 @@ int domain_open(struct domain *domain, _Atomic uint64_t *progress, struct error 
 
 	rc = rc ? rc : fi_domain(domain->fabric, domain->info, &domain->handle, NULL);
 	if (rc)
-		return library_fail(err, domain->info,
-				    text_format("open %s", domain->info->domain_attr->name).s, rc);
+		return library_advise(err, domain->info,
+				      text_format("open %s", domain->info->domain_attr->name).s, rc,
+				      ADVICE_OPEN);
+	domain->inject_limit = entry_inject_limit(domain->spec, domain->info);
 	if ((domain_is_connected(domain) || domain_joins_group(domain)) && open_events(domain, err))
 		return -1;
 	if (domain->spec->shared_receive && open_shared_receiver(domain, err))

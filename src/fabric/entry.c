@@ -3,11 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fabric/discover.h"
+
 _Static_assert(LIBFABRIC(2, 6) == FI_VERSION(2, 6), "the table's versions must be libfabric's");
 
-bool entry_has_fault(const struct fi_info *info, enum fault fault)
+enum { RXM_SEGMENTS = 8 }; /* past so many of its buffers, rxm has the receiver read the message */
+
+static bool is_switched_on(const char *variable)
 {
-	return fi_version() < entry_provider(info)->mended_in[fault];
+	static const char *const yes[] = { "1", "true", "yes", "on", NULL };
+	const char *value = variable ? getenv(variable) : NULL;
+
+	return value && text_index(yes, value) >= 0;
+}
+
+bool entry_has_fault(const struct fi_info *info, enum provider_fault fault)
+{
+	const struct provider *row = entry_provider(info);
+
+	if (fault == FAULT_NO_WRITEDATA && fi_version() >= FI_VERSION(2, 5) &&
+	    is_switched_on(row->writedata_variable))
+		return false;
+	return fi_version() < row->mended_in[fault];
 }
 
 struct text entry_device_name(const struct fi_info *info)
@@ -19,8 +36,141 @@ struct text entry_device_name(const struct fi_info *info)
 		return text_format("%s", info->nic->device_attr->name);
 	if (!prefix || !strncmp(domain, prefix, strlen(prefix)))
 		return text_format("%s", domain);
-	/* opx's domain is "ibN" before 2.6. In 1.17 it is "hfi1", whatever the adapter. */
+	/* opx's domain is "ibN" before 2.6. In 1.17 it is "hfi1", which we keep for the first. */
 	return text_format("%s%s", prefix, strncmp(domain, "ib", 2) ? "0" : domain + 2);
+}
+
+struct text entry_key(const struct fi_info *info)
+{
+	const char *const *names = entry_provider(info)->key_variables;
+
+	for (const char *const *name = names; *name; name++) {
+		const char *list = getenv(*name);
+
+		if (list && *list)
+			return text_format("%.*s", (int)strcspn(list, ","), list);
+	}
+	return text_format("%s", *names ? NO_KEY : "");
+}
+
+static struct text unit_of(const struct fi_info *info)
+{
+	struct text name = entry_device_name(info);
+
+	return text_format("%s",
+			   name.s + MIN(strlen(name.s), strlen(entry_provider(info)->unit_prefix)));
+}
+
+bool entry_is_deselected(const struct fi_info *info)
+{
+	const char *variable = entry_provider(info)->unit_variable;
+	const char *unit = variable ? getenv(variable) : NULL;
+
+	return unit && *unit && !unit[strspn(unit, "0123456789")] &&
+	       strcmp(unit, unit_of(info).s) != 0;
+}
+
+void entry_select(const struct fi_info *info, bool takes_common_key)
+{
+	const struct provider *row = entry_provider(info);
+
+	if (row->unit_variable)
+		setenv(row->unit_variable, unit_of(info).s, true);
+	if (takes_common_key && row->common_key)
+		setenv(row->key_variables[0], row->common_key, true);
+}
+
+/* opx 1.17 lists one entry for all adapters. The variable chooses, so a domain's name is free. */
+static void add_other_units(struct fi_info *info)
+{
+	const char *prefix = entry_provider(info)->unit_prefix;
+	struct rdma_ports ports;
+
+	rdma_ports_read(&ports);
+	for (size_t i = ports.count; i--;) {
+		const struct device *port = &ports.each[i];
+		bool is_other = !strncmp(port->name, prefix, strlen(prefix)) && port->port == 1 &&
+				strcmp(port->name, entry_device_name(info).s) != 0;
+		struct fi_info *twin = is_other ? fi_dupinfo(info) : NULL;
+
+		if (!twin)
+			continue;
+		free(twin->domain_attr->name);
+		twin->domain_attr->name = strdup(port->name);
+		twin->next = info->next;
+		info->next = twin;
+	}
+}
+
+void entries_correct(struct fi_info **entries)
+{
+	for (struct fi_info *info; (info = *entries);) {
+		const struct provider *row = entry_provider(info);
+
+		if (info->ep_attr->type != FI_EP_RDM && entry_has_fault(info, FAULT_ANY_TYPE)) {
+			*entries = info->next;
+			info->next = NULL;
+			fi_freeinfo(info);
+			continue;
+		}
+		if (info->caps & (FI_RMA | FI_ATOMIC) && entry_has_fault(info, FAULT_NO_COMPLETION))
+			info->tx_attr->op_flags |= FI_COMPLETION;
+		if (row->unit_variable && !strcmp(info->domain_attr->name, row->driver))
+			add_other_units(info);
+		entries = &info->next;
+	}
+}
+
+/* What the adapter under rxm takes inline. rxm injects more, by copying it. */
+static size_t inline_bytes(const struct fi_info *info)
+{
+	struct fi_info *entries = discover_entries(provider_core(info->fabric_attr->prov_name).s,
+						   ENDPOINT_MSG, OP_WRITE);
+	size_t bytes = 0;
+
+	for (const struct fi_info *core = entries; core; core = core->next)
+		if (!strcmp(core->domain_attr->name, info->domain_attr->name))
+			bytes = core->tx_attr->inject_size;
+	fi_freeinfo(entries);
+	return bytes;
+}
+
+static bool is_write(enum op op)
+{
+	return op == OP_WRITE || op == OP_WRITEDATA;
+}
+
+static bool cannot_inject(const struct spec *spec, const struct fi_info *info)
+{
+	return spec_posted_op(spec) == OP_WRITEDATA &&
+	       entry_has_fault(info, FAULT_NO_INJECT_WRITEDATA);
+}
+
+size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info)
+{
+	bool would_copy = entry_provider(info)->copies && is_write(spec->op);
+
+	if (spec->cuda != NOT_SET || cannot_inject(spec, info))
+		return 0;
+	return MIN(would_copy && spec->inject_limit == NOT_SET ? inline_bytes(info)
+							       : spec->inject_limit,
+		   info->tx_attr->inject_size);
+}
+
+size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info)
+{
+	const char *limit = getenv("FI_OFI_RXM_SAR_LIMIT");
+	size_t buffer_bytes = info->tx_attr->inject_size;
+
+	if (!entry_provider(info)->copies || spec->op == OP_READ)
+		return 0;
+	if (op_is_atomic(spec->op))
+		return ATOMIC_BYTES;
+	if (is_write(spec->op))
+		return spec->inject_limit != NOT_SET && spec->inject_limit > inline_bytes(info)
+			       ? spec->inject_limit
+			       : 0;
+	return limit ? MAX(strtoull(limit, NULL, 0), buffer_bytes) : RXM_SEGMENTS * buffer_bytes;
 }
 
 int entry_check_posting(const struct spec *spec, const struct fi_info *info, struct error *err)
@@ -51,6 +201,15 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 	if (spec->inject_limit != NOT_SET && spec->inject_limit > info->tx_attr->inject_size)
 		return error_unsupported(err, "--inject-limit: %s injects at most %s", provider,
 					 size_text(info->tx_attr->inject_size).s);
+	if (spec->inject_limit != NOT_SET && spec->inject_limit && cannot_inject(spec, info))
+		return error_unsupported(
+			err, "--inject-limit: %s cannot inject a write with CQ data", provider);
+	if (MAX(spec->batch, spec->signal_every) > 1 && spec->op == OP_WRITEDATA &&
+	    entry_has_fault(info, FAULT_NO_WRITEMSG_DATA))
+		return error_unsupported(
+			err,
+			"--batch and --signal-every: %s takes no flags on a write with CQ data",
+			provider);
 	if (info->ep_attr->type == FI_EP_DGRAM &&
 	    (spec->footprint ||
 	     (MAX(spec->batch, spec->signal_every) > 1 && !spec->posting_is_hint)))
@@ -80,5 +239,17 @@ const char *entry_atomic_fault(const struct fi_info *info)
 	if (info->ep_attr->type == FI_EP_MSG && entry_has_fault(info, FAULT_ATOMIC_OPERANDS))
 		return "before libfabric 2.2, verbs msg endpoints send an atomic operand's address "
 		       "in place of its value; use -e rdm, or a newer libfabric";
+	return NULL;
+}
+
+/* We offer FI_MSG_PREFIX for datagrams alone, but the stock tool always does. */
+const char *entry_stock_fault(const struct fi_info *info)
+{
+	const struct provider *row = entry_provider(info);
+
+	if (row->sends_prefix_since && fi_version() >= row->sends_prefix_since &&
+	    info->ep_attr->type == FI_EP_RDM && !strcmp(info->fabric_attr->name, row->fabric))
+		return "on this fabric, this libfabric sends the stock tool's message prefix "
+		       "(FI_MSG_PREFIX) as data; run fabperf at both ends, or leave out -f and -m";
 	return NULL;
 }

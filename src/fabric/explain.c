@@ -228,6 +228,37 @@ static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, con
 				 why, *list ? list : "none");
 }
 
+/* Lists the fabrics that can do the operation, and gives whether the spec's is among them. */
+static bool list_fabrics(const struct spec *spec, enum endpoint endpoint, enum op op,
+			 char list[LIST_MAX])
+{
+	struct fi_info *entries = discover_entries(spec->provider, endpoint, op);
+	bool found = false;
+
+	*list = '\0';
+	for (const struct fi_info *info = entries; info; info = info->next) {
+		found |= !strcmp(info->fabric_attr->name, spec->fabric);
+		text_list_add(list, LIST_MAX, info->fabric_attr->name);
+	}
+	fi_freeinfo(entries);
+	return found;
+}
+
+static int explain_fabric(const struct spec *spec, enum endpoint endpoint, const char *provider,
+			  struct error *err)
+{
+	char able[LIST_MAX], all[LIST_MAX];
+
+	if (!*spec->fabric || list_fabrics(spec, endpoint, spec->op, able))
+		return 0;
+	if (list_fabrics(spec, endpoint, OP_SEND, all))
+		return error_unsupported(
+			err, "libfabric's %s fabric cannot do --op %s on this host; %s can",
+			spec->fabric, op_names[spec->op], able);
+	return error_unsupported(err, "%s has no fabric '%s' for %s endpoints; it has %s", provider,
+				 spec->fabric, endpoint_names[endpoint], all);
+}
+
 static const char *unusual_demand(const struct spec *spec)
 {
 	if (spec->cuda != NOT_SET)
@@ -248,14 +279,15 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 	enum endpoint endpoint = spec->endpoint == ENDPOINT_ANY ? usual : spec->endpoint;
 
 	if (explain_endpoint(spec, endpoint, provider, ports, err) ||
+	    explain_fabric(spec, endpoint, provider, err) ||
 	    explain_device(spec, endpoint, provider, ports, err))
 		return;
 	if (*spec->source)
 		error_describe(err, STATUS_UNSUPPORTED,
 			       "%s has no device%s%s with the address %s; see fabperf info",
 			       provider, *spec->domain ? " " : "", spec->domain, spec->source);
-	else if (*spec->fabric)
-		error_describe(err, STATUS_UNSUPPORTED, "%s has no fabric '%s'", provider,
+	else if (*spec->fabric && *spec->domain)
+		error_describe(err, STATUS_UNSUPPORTED, "%s is not on the fabric %s", spec->domain,
 			       spec->fabric);
 	else
 		error_describe(err, STATUS_UNSUPPORTED, "%s cannot do %s on %s endpoints", provider,

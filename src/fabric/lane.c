@@ -31,6 +31,7 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 		.transmit_slots = layout->window + SPARE_TRANSMIT_SLOTS,
 		.receive_slots = layout->receive_depth,
 		.cells = 1,
+		.largest = layout->max_size,
 	};
 	size_t longest = shape.prefix + MAX(layout->max_size, SCRATCH_BYTES);
 	bool on_receives_only = info->rx_attr->mode & ~info->tx_attr->mode & FI_MSG_PREFIX;
@@ -77,12 +78,9 @@ static int open_queue(struct lane *lane, struct error *err)
 
 	if (!rc && attributes.wait_obj == FI_WAIT_FD)
 		rc = fi_control(&lane->queue->fid, FI_GETWAIT, &lane->wait_fd);
-	if (rc)
-		return library_fail(err, lane->info,
-				    attributes.wait_obj == FI_WAIT_FD ? "sleep for --wait block"
-								      : "open a completion queue",
-				    rc);
-	return 0;
+	if (rc && attributes.wait_obj == FI_WAIT_FD)
+		return library_advise(err, lane->info, "sleep for --wait block", rc, ADVICE_BLOCK);
+	return rc ? library_fail(err, lane->info, "open a completion queue", rc) : 0;
 }
 
 int lane_open(struct lane *lane, struct domain *domain, struct error *err)
@@ -90,7 +88,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	const struct spec *spec = domain->spec;
 	const struct shape *shape = &domain->shape;
 	size_t index = domain->lanes_opened++, slots = shape->transmit_slots + shape->receive_slots;
-	size_t inject_limit = MIN(spec->inject_limit, domain->info->tx_attr->inject_size);
+	enum write_method method = plan_write_method(spec, entry_provider(domain->info));
 	char *payload = domain->memory[REGION_PAYLOAD].base + shape->lead_bytes +
 			index * 2 * shape->area_stride;
 	char *control = domain->memory[REGION_CONTROL].base + index * shape->control_bytes;
@@ -98,12 +96,13 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	*lane = (struct lane){
 		.peer = FI_ADDR_UNSPEC,
 		.receive_bytes = op_is_message(spec->op) ? shape->cell_bytes : shape->scratch_bytes,
-		.inject_below = inject_limit && spec->cuda == NOT_SET ? inject_limit + 1 : 0,
 		.tagged = spec->op == OP_TAGGED,
 		.is_selective =
 			spec->signal_every > 1 && !entry_provider(domain->info)->signals_every_send,
 		.writes_take_receives =
 			(domain->info->mode | domain->info->rx_attr->mode) & FI_RX_CQ_DATA,
+		.fence_flags =
+			method == WRITE_TRANSMIT ? FI_TRANSMIT_COMPLETE : FI_DELIVERY_COMPLETE,
 		.out = { payload, shape->area_bytes, NULL },
 		.in = { payload + shape->area_stride, shape->area_bytes, NULL },
 		.shape = *shape,
@@ -149,6 +148,41 @@ static int open_endpoint(struct lane *lane, struct fi_info *info)
 	}
 	lane->receiver = domain->shared_receiver ? domain->shared_receiver : lane->endpoint;
 	return rc ? rc : fi_enable(lane->endpoint);
+}
+
+/* fi_getopt's names from libfabric 1.22 on, which older headers lack: each is the first of four. */
+enum { OPTION_MAX_SIZE = 12, OPTION_INJECT_SIZE = 16 };
+
+/* An endpoint's own limit for an operation, which its entry may overstate; or SIZE_MAX. */
+static size_t ask_limit(const struct lane *lane, int option, enum op op)
+{
+	int kind = op == OP_SEND ? 0 : op == OP_TAGGED ? 1 : op_is_atomic(op) ? 3 : 2;
+	size_t limit, length = sizeof(limit);
+
+	if (fi_version() < FI_VERSION(1, 22) ||
+	    fi_getopt(&lane->endpoint->fid, FI_OPT_ENDPOINT, option + kind, &limit, &length))
+		return SIZE_MAX;
+	return limit;
+}
+
+static int take_limits(struct lane *lane, struct error *err)
+{
+	const struct spec *spec = lane->domain->spec;
+	struct text name =
+		provider_label(lane->info->fabric_attr->prov_name, lane->info->fabric_attr->name);
+	size_t largest = ask_limit(lane, OPTION_MAX_SIZE, spec->op);
+	size_t inject = ask_limit(lane, OPTION_INJECT_SIZE, spec->op);
+
+	if (lane->shape.largest > largest)
+		return error_unsupported(err,
+					 "%s carries at most %s for --op %s; use smaller sizes",
+					 name.s, size_text(largest).s, op_names[spec->op]);
+	if (spec->inject_limit != NOT_SET && spec->inject_limit > inject)
+		return error_unsupported(err, "--inject-limit: %s injects at most %s for --op %s",
+					 name.s, size_text(inject).s, op_names[spec->op]);
+	inject = MIN(inject, lane->domain->inject_limit);
+	lane->inject_below = inject ? inject + 1 : 0;
+	return 0;
 }
 
 static int register_memory(struct lane *lane, struct error *err)
@@ -210,7 +244,7 @@ int lane_start(struct lane *lane, struct fi_info *info, struct error *err)
 
 	if (rc)
 		return library_fail(err, lane->info, "open an endpoint", rc);
-	if (register_memory(lane, err))
+	if (take_limits(lane, err) || register_memory(lane, err))
 		return -1;
 	prepare_slots(lane);
 	return lane_replenish(lane, lane->tagged, err);
@@ -221,9 +255,11 @@ void lane_close(struct lane *lane)
 	if (lane->remote.key_is_mapped)
 		fi_mr_unmap_key(lane->domain->handle, lane->remote.key);
 	CLOSE_OBJECT(lane->group);
-	CLOSE_OBJECT(lane->endpoint);
+	if (lane->endpoint && !entry_provider(lane->info)->closes_regions_first)
+		CLOSE_OBJECT(lane->endpoint);
 	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
 		CLOSE_OBJECT(lane->regions[kind]);
+	CLOSE_OBJECT(lane->endpoint);
 	CLOSE_OBJECT(lane->addresses);
 	CLOSE_OBJECT(lane->queue);
 	free(lane->slots);

@@ -56,9 +56,12 @@ static int datagram_gid(const struct spec *spec, const struct address *near)
 
 static bool applies(const struct setting *setting, const struct spec *spec)
 {
-	return setting->when == SET_FOR_ON_DEMAND ? spec->on_demand
-	       : setting->when == SET_FOR_XRC	  ? spec->xrc
-						  : true;
+	const bool holds[] = { [SET_ALWAYS] = true,
+			       [SET_FOR_ON_DEMAND] = spec->on_demand,
+			       [SET_FOR_XRC] = spec->xrc,
+			       [SET_FOR_FABPERF] = !spec->has_stock_peer };
+
+	return holds[setting->when];
 }
 
 /* The provider may not have been chosen yet, so every row's settings are made. */
@@ -140,4 +143,15 @@ void library_describe(struct error *err, const struct fi_info *info, const char 
 		error_describe(err, cause == FI_ENOSYS ? STATUS_UNSUPPORTED : STATUS_ERROR,
 			       "%s cannot %s: %s; FI_LOG_LEVEL=warn shows the provider's account",
 			       provider, action, fi_strerror(cause));
+}
+
+int library_advise(struct error *err, const struct fi_info *info, const char *action, long code,
+		   enum advice advice)
+{
+	const char *words = entry_provider(info)->advice[advice];
+
+	if (!words || (code != -FI_ENOSYS && code != -FI_EINVAL && code != -FI_ENODATA))
+		return library_fail(err, info, action, code);
+	return error_unsupported(err, "%s cannot %s: %s", info->fabric_attr->prov_name, action,
+				 words);
 }

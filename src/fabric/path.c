@@ -80,6 +80,7 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 		.lanes = (path->lane_count - index - 1) / path->domain_count + 1,
 		.is_client = path->is_client,
 	};
+	entry_select(info, path->layout.takes_common_key);
 	if (cpu_pin(path->cpu_map, path->cpus.each[index % path->threads], err) ||
 	    domain_open(domain, path->progress, err))
 		return -1;
@@ -207,6 +208,7 @@ static uint64_t place_in_page(const struct area *area)
 json_t *path_describe(const struct path *path)
 {
 	uint64_t locked_limit = path->devices[0].port ? system_locked_memory_limit() : UINT64_MAX;
+	size_t copied_bytes = entry_copied_bytes(path->spec, path->entries[0]);
 	json_t *json = json_object();
 	char domains[RAILS_MAX * DEVICE_NAME_MAX] = "";
 
@@ -232,6 +234,8 @@ json_t *path_describe(const struct path *path)
 	json_put_count(json, "send_offset_bytes", place_in_page(&path->lanes[0].out));
 	json_put_count(json, "receive_offset_bytes", place_in_page(&path->lanes[0].in));
 	json_put_count(json, "inject_bytes", MAX(path->lanes[0].inject_below, 1) - 1);
+	if (copied_bytes)
+		json_put_count(json, "copied_bytes", copied_bytes);
 	json_put_count(json, "receive_depth", path->lanes[0].shape.receive_slots);
 	if (system_cpu_quota() > 0)
 		json_put_number(json, "cpu_quota", system_cpu_quota());

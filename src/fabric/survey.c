@@ -88,7 +88,9 @@ static void add_providers(json_t *rows, const char *provider)
 			for (const struct fi_info *info = entries; info; info = info->next) {
 				json_t *row = row_for(rows, info, order[i]);
 
-				add_once(row, "ops", op_names[op]);
+				if (op != OP_WRITEDATA ||
+				    !entry_has_fault(info, FAULT_NO_WRITEDATA))
+					add_once(row, "ops", op_names[op]);
 				add_once(row, "domains", info->domain_attr->name);
 			}
 			fi_freeinfo(entries);

@@ -17,7 +17,8 @@ enum likeness { SAME_PROVIDER, SAME_CORE, ANY_PATH };
 
 static struct title identity(const json_t *result, enum likeness likeness)
 {
-	const char *provider = json_text_at(result, "provider");
+	struct text provider =
+		provider_label(json_text_at(result, "provider"), json_text_at(result, "fabric"));
 	const char *direction = json_text_at(result, "direction");
 	struct title key = { "" };
 
@@ -27,15 +28,14 @@ static struct title identity(const json_t *result, enum likeness likeness)
 		    *direction ? direction : "forward", MAX(json_count_at(result, "lanes"), 1));
 	if (likeness != ANY_PATH)
 		TEXT_APPEND(key.s, "%s\n%s\n", json_text_at(result, "endpoint"),
-			    likeness == SAME_CORE ? provider_core(provider).s : provider);
+			    likeness == SAME_CORE ? provider_core(provider.s).s : provider.s);
 	TEXT_APPEND(key.s, "%s", json_text_at(result, "section"));
 	return key;
 }
 
 static struct text path_key(const json_t *result)
 {
-	return text_format("path\n%s\n%s", json_text_at(result, "provider"),
-			   json_text_at(result, "endpoint"));
+	return text_format("path\n%s", result_path_name(result).s);
 }
 
 static json_t *find(const struct baseline *baseline, const json_t *result, enum likeness likeness)
@@ -138,6 +138,8 @@ static void compare_setups(struct baseline *baseline, const json_t *old, const j
 {
 	static const struct fact of_path[] = { { "provider", "provider", UNIT_NONE },
 					       { "endpoint type", "endpoint", UNIT_NONE },
+					       { "way of timing a write", "settings.write_method",
+						 UNIT_NONE },
 					       { "way of waiting", "settings.wait", UNIT_NONE },
 					       { 0 } };
 	static const struct fact of_end[] = {

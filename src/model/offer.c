@@ -8,6 +8,8 @@ static json_t *offer_to_json(const struct offer *offer)
 				 offer->is_near);
 
 	json_put_text(json, "provider", offer->provider);
+	json_put_text(json, "fabric", offer->fabric);
+	json_put_text(json, "key", offer->key);
 	json_put_text(json, "domain", offer->domain);
 	json_put_text(json, "port", offer->port);
 	if (offer->address.family)
@@ -23,6 +25,8 @@ static json_t *offer_to_json(const struct offer *offer)
 	json_put_count(json, "receive_queue", offer->receive_queue);
 	if (offer->one_at_a_time)
 		json_object_set_new(json, "one_at_a_time", json_true());
+	if (offer->lacks_writedata)
+		json_object_set_new(json, "lacks_writedata", json_true());
 	if (offer->can_be_eager)
 		json_object_set_new(json, "can_be_eager", json_true());
 	return json;
@@ -54,10 +58,13 @@ static struct offer offer_from_json(const json_t *json)
 		.max_size = json_count_at(json, "max_size"),
 		.receive_queue = json_count_at(json, "receive_queue"),
 		.one_at_a_time = json_flag_at(json, "one_at_a_time"),
+		.lacks_writedata = json_flag_at(json, "lacks_writedata"),
 		.can_be_eager = json_flag_at(json, "can_be_eager"),
 	};
 
 	TEXT_COPY(offer.provider, json_text_at(json, "provider"));
+	TEXT_COPY(offer.fabric, json_text_at(json, "fabric"));
+	TEXT_COPY(offer.key, json_text_at(json, "key"));
 	TEXT_COPY(offer.domain, json_text_at(json, "domain"));
 	TEXT_COPY(offer.port, json_text_at(json, "port"));
 	return offer;

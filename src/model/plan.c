@@ -44,6 +44,11 @@ int plan_check_size(const struct path_limits *limits, uint64_t size, struct erro
 	if (size > limits->max_size)
 		return error_unsupported(err, "%s carries at most %s in a message", limits->name,
 					 size_text(limits->max_size).s);
+	if (size > CACHE_LINE && limits->polls_scattered)
+		return error_unsupported(err,
+					 "--poll-memory: past %d B, %s may place a write's last "
+					 "byte before the rest",
+					 CACHE_LINE, limits->name);
 	if (!size && limits->datagrams)
 		return error_unsupported(err, "an empty datagram has no room for its number, "
 					      "which is what tells a lost one from a late one");
@@ -107,7 +112,9 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 	uint64_t smallest = UINT64_MAX;
 	struct size_list sizes;
 
-	*layout = (struct layout){ .window = 1, .receive_depth = SPARE_RECEIVES };
+	*layout = (struct layout){ .window = 1,
+				   .receive_depth = SPARE_RECEIVES,
+				   .takes_common_key = limits->keys_differ };
 	plan_sizes(spec, &sizes);
 	for (size_t i = 0; i < sizes.count; i++) {
 		if (!plan_check_size(limits, sizes.each[i].bytes, err)) {
@@ -129,6 +136,13 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 	if (limits->can_be_eager && op_is_message(spec->op))
 		layout->eager_bytes = EAGER_BYTES;
 	return 0;
+}
+
+bool layout_equal(const struct layout *a, const struct layout *b)
+{
+	return a->max_size == b->max_size && a->window == b->window &&
+	       a->receive_depth == b->receive_depth && a->eager_bytes == b->eager_bytes &&
+	       a->takes_common_key == b->takes_common_key;
 }
 
 double plan_lane_rate(const struct spec *spec, uint64_t size)
@@ -169,9 +183,23 @@ struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
 	return pass;
 }
 
+const char *const write_method_names[] = { "cq_data", "poll_memory", "delivery", "transmit" };
+
+enum write_method plan_write_method(const struct spec *spec, const struct provider *provider)
+{
+	if (spec_posted_op(spec) == OP_WRITEDATA)
+		return WRITE_CQ_DATA;
+	if (spec->poll_memory)
+		return WRITE_POLL_MEMORY;
+	/* A stream needs the data to be in the target's memory only if that is to be checked. */
+	if (spec->test == TEST_BW && !spec->verify && provider->delivery_is_slow)
+		return WRITE_TRANSMIT;
+	return WRITE_DELIVERY;
+}
+
 bool pass_checks_writes(const struct spec *spec, const struct pass *pass)
 {
-	return spec->test == TEST_BW && spec->op == OP_WRITE && pass->verify;
+	return spec_posted_op(spec) == OP_WRITE && !spec->poll_memory && pass->verify;
 }
 
 uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass)
@@ -199,6 +227,8 @@ json_t *layout_to_json(const struct layout *layout)
 	json_put_count(json, "window", layout->window);
 	json_put_count(json, "receive_depth", layout->receive_depth);
 	json_put_count(json, "eager_bytes", layout->eager_bytes);
+	if (layout->takes_common_key)
+		json_object_set_new(json, "common_key", json_true());
 	return json;
 }
 
@@ -206,7 +236,8 @@ int layout_from_json(struct layout *layout, const json_t *json, struct error *er
 {
 	*layout = (struct layout){ json_count_at(json, "max_size"), json_count_at(json, "window"),
 				   json_count_at(json, "receive_depth"),
-				   MIN(json_count_at(json, "eager_bytes"), GIB) };
+				   MIN(json_count_at(json, "eager_bytes"), GIB),
+				   .takes_common_key = json_flag_at(json, "common_key") };
 	if (layout->max_size > MESSAGE_BYTES_MAX || !layout->window ||
 	    layout->window > WINDOW_MAX || !layout->receive_depth ||
 	    layout->receive_depth > 4 * (uint64_t)WINDOW_MAX)

@@ -26,18 +26,63 @@ const struct provider provider_table[] = {
 		  { "FI_VERBS_PREFER_XRC", "1", SET_FOR_XRC },
 	  },
 	  .mended_in[FAULT_ATOMIC_OPERANDS] = LIBFABRIC(2, 2) },
-	{ "verbs;ofi_rxm", VERBS, RXM, .needs_ip = true,
+	{ "verbs;ofi_rxm", VERBS, RXM, .needs_ip = true, .copies = true,
 	  .settings = {
 		  /* rxm sizes its queues for 1024 peers, which is past some devices' limits. */
 		  { "FI_UNIVERSE_SIZE", "16", SET_ALWAYS },
+		  /* It would keep the connection to each past peer, with 2 MiB of buffers. */
+		  { "FI_AV_REMOVE_CLEANUP", "1", SET_ALWAYS },
 	  } },
 	/* It would otherwise stand in for rxm wherever an address is missing. */
 	{ "verbs;ofi_rxd", VERBS, RXD, .is_emulation = true },
 
-	{ "efa", .rank = 3, .is_expected = true, .fabric = "efa", .driver = "efa", .is_srd = true },
-	{ "cxi", .rank = 2, .is_expected = true, .driver = "cxi" },
-	{ "opx", .rank = 4, .is_expected = true, .driver = "hfi1", .unit_prefix = "hfi1_" },
-	{ "psm2", .rank = 5, .driver = "hfi1" },
+	{ "efa", .rank = 3, .is_expected = true, .fabric = "efa", .driver = "efa", .is_srd = true,
+	  .settings = {
+		  /* Within a host, the figure would be that of memory and not of the adapters. */
+		  { "FI_EFA_ENABLE_SHM_TRANSFER", "0", SET_FOR_FABPERF },
+	  },
+	  .shm_variable = "FI_EFA_ENABLE_SHM_TRANSFER",
+	  .ignores_traffic_class = true, .scatters_writes = true,
+	  .sends_prefix_since = LIBFABRIC(2, 6),
+	  .advice[ADVICE_BLOCK] =
+		  "it can sleep only from libfabric 2.5 (2.3 with --fabric "
+		  "efa-direct), and not with FI_EFA_ENABLE_SHM_TRANSFER=1; use --wait poll" },
+
+	{ "cxi", .rank = 2, .is_expected = true, .driver = "cxi",
+	  .writedata_variable = "FI_CXI_ENABLE_WRITEDATA",
+	  .key_variables = { "SLINGSHOT_VNIS" },
+	  .ignores_traffic_class = true, .scatters_writes = true, .delivery_is_slow = true,
+	  .closes_regions_first = true,
+	  .mended_in = { [FAULT_NO_WRITEDATA] = NOT_MENDED,
+			 [FAULT_NO_WRITEMSG_DATA] = NOT_MENDED },
+	  .advice = {
+		  [ADVICE_OPEN] =
+			  "it needs a CXI service and a VNI, which the launcher gives to a job "
+			  "step; on one node, try srun --network=single_node_vni",
+		  [ADVICE_WRITEDATA] =
+			  "use --op write, or libfabric 2.5 or later with "
+			  "FI_CXI_ENABLE_WRITEDATA=1 at both ends",
+		  [ADVICE_KEYS] =
+			  "each job step has a VNI of its own: run both ends in one step, as "
+			  "fabperf cluster does, or start both steps with srun --network=job_vni "
+			  "and in each set SLINGSHOT_VNIS=${SLINGSHOT_VNIS#*,}",
+	  } },
+
+	{ "opx", .rank = 4, .is_expected = true, .driver = "hfi1", .unit_prefix = "hfi1_",
+	  .unit_variable = "FI_OPX_HFI_SELECT",
+	  .key_variables = { "FI_OPX_UUID", "SLURM_JOB_ID", "I_MPI_HYDRA_UUID" },
+	  .common_key = "00112233445566778899aabbccddeeff", /* its own default */
+	  .ignores_traffic_class = true, .scatters_writes = true,
+	  .mended_in = { [FAULT_NO_WRITEDATA] = LIBFABRIC(2, 1),
+			 [FAULT_NO_INJECT_WRITEDATA] = NOT_MENDED,
+			 [FAULT_ANY_TYPE] = NOT_MENDED,
+			 [FAULT_NO_COMPLETION] = LIBFABRIC(2, 1) },
+	  .advice = {
+		  [ADVICE_WRITEDATA] = "use --op write, or libfabric 2.1 or later",
+		  [ADVICE_KEYS] = "both ends need one job key: give them the same FI_OPX_UUID",
+	  } },
+	{ "psm2", .rank = 5, .driver = "hfi1", .ignores_traffic_class = true },
+	{ "psm3", .ignores_traffic_class = true },
 
 	{ "shm", MEMORY, .rank = 1, .is_expected = true, .names_are_files = true },
 	{ "sm2", MEMORY },

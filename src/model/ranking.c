@@ -35,13 +35,13 @@ static void take_figure(json_t *row, const struct ranked_figure *figure, const j
 
 static void take_result(json_t *rows, const json_t *result)
 {
-	struct text title = text_format("%s %s", json_text_at(result, "provider"),
-					json_text_at(result, "endpoint"));
+	struct text title = result_path_name(result);
 	json_t *row = json_object_get(rows, title.s);
 
 	if (!row) {
 		row = json_object();
 		json_put_text(row, "provider", json_text_at(result, "provider"));
+		json_put_text(row, "fabric", json_text_at(result, "fabric"));
 		json_put_text(row, "endpoint", json_text_at(result, "endpoint"));
 		json_put_text(row, "domain", json_text_at(result, "client.domain"));
 		json_object_set_new_nocheck(rows, title.s, row);

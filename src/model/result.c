@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "model/checks.h"
+#include "model/provider.h"
 
 const char *const end_names[ENDS] = { "client", "server" };
 
@@ -122,9 +123,9 @@ static void put_sum(json_t *json, double messages_each, uint64_t size, const str
 	json_put_count(json, "lost", a->lost + b->lost);
 }
 
-static double messages_in_round_trip(enum op op)
+static double messages_in_round_trip(const struct spec *spec)
 {
-	return op_fetches(op) ? 1 : 2;
+	return spec_times_completion(spec) ? 1 : 2;
 }
 
 void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
@@ -132,7 +133,7 @@ void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
 {
 	const struct reading none = { 0 };
 
-	put_sum(result, spec->test == TEST_LAT ? messages_in_round_trip(spec->op) : 1, size, client,
+	put_sum(result, spec->test == TEST_LAT ? messages_in_round_trip(spec) : 1, size, client,
 		server);
 	if (!spec->bidirectional || (!client->sent && !server->sent))
 		return;
@@ -142,12 +143,13 @@ void result_put_traffic(json_t *result, const struct spec *spec, uint64_t size,
 	put_sum(json_at(result, "reverse"), 1, size, server, &none);
 }
 
-static double microseconds(enum op op, const struct clock *clock, double round_trip_ticks)
+static double microseconds(const struct spec *spec, const struct clock *clock,
+			   double round_trip_ticks)
 {
-	return round_trip_ticks * clock_ns_per_tick(clock) / 1e3 / messages_in_round_trip(op);
+	return round_trip_ticks * clock_ns_per_tick(clock) / 1e3 / messages_in_round_trip(spec);
 }
 
-void result_put_latency(json_t *result, enum op op, const struct histogram *histogram,
+void result_put_latency(json_t *result, const struct spec *spec, const struct histogram *histogram,
 			const struct clock *clock)
 {
 	if (!histogram->count)
@@ -167,11 +169,12 @@ void result_put_latency(json_t *result, enum op op, const struct histogram *hist
 	json_t *latency = json_object();
 
 	for (size_t i = 0; i < COUNT_OF(figures); i++)
-		json_put_number(latency, figures[i].key, microseconds(op, clock, figures[i].ticks));
+		json_put_number(latency, figures[i].key,
+				microseconds(spec, clock, figures[i].ticks));
 	json_object_set_new(result, "latency_us", latency);
 }
 
-void result_put_ladder(json_t *result, enum op op, const struct histogram *histogram,
+void result_put_ladder(json_t *result, const struct spec *spec, const struct histogram *histogram,
 		       const struct clock *clock)
 {
 	static const double rungs[] = { 0,    1,     5,	    10,	   20,	   30,	    40, 50,   60,
@@ -181,8 +184,25 @@ void result_put_ladder(json_t *result, enum op op, const struct histogram *histo
 	for (size_t i = 0; histogram->count && i < COUNT_OF(rungs); i++)
 		json_append_at(result, "percentiles",
 			       json_pack("{sf sf}", "percent", rungs[i], "latency_us",
-					 microseconds(op, clock,
+					 microseconds(spec, clock,
 						      histogram_percentile(histogram, rungs[i]))));
+}
+
+struct text result_path_name(const json_t *result)
+{
+	struct text label =
+		provider_label(json_text_at(result, "provider"), json_text_at(result, "fabric"));
+
+	return text_format("%s %s", label.s, json_text_at(result, "endpoint"));
+}
+
+bool result_times_completion(const json_t *result)
+{
+	int op = text_index(op_names, json_text_at(result, "op"));
+
+	return !strcmp(json_text_at(result, "test"), "lat") &&
+	       ((op >= 0 && op_fetches((enum op)op)) ||
+		!strcmp(json_text_at(result, "settings.write_method"), "delivery"));
 }
 
 bool result_is_whole(const json_t *result)

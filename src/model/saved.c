@@ -60,6 +60,7 @@ static const struct field result_fields[] = {
 	{ "status", TEXT, true, .words = statuses },
 	{ "section", .type = TEXT },
 	{ "provider", .type = TEXT },
+	{ "fabric", .type = TEXT },
 	{ "endpoint", .type = TEXT },
 	{ "reason", .type = TEXT },
 	{ "size", .type = COUNT },

@@ -74,9 +74,15 @@ bool spec_is_paced(const struct spec *spec)
 
 enum op spec_posted_op(const struct spec *spec)
 {
-	bool signalled = spec->test == TEST_LAT && spec->op == OP_WRITE && !spec->poll_memory;
+	bool signalled = spec->test == TEST_LAT && spec->op == OP_WRITE && !spec->poll_memory &&
+			 !spec->await_delivery;
 
 	return signalled ? OP_WRITEDATA : spec->op;
+}
+
+bool spec_times_completion(const struct spec *spec)
+{
+	return op_fetches(spec->op) || spec->await_delivery;
 }
 
 bool spec_initiates(const struct spec *spec, bool is_client)
@@ -184,6 +190,10 @@ static int validate_traffic(const struct spec *s, struct error *err)
 		  "give only one of --bidirectional and --reverse" },
 		{ s->poll_memory && (s->op != OP_WRITE || s->test != TEST_LAT),
 		  "--poll-memory is for lat with --op write" },
+		{ s->await_delivery && (s->op != OP_WRITE || s->test != TEST_LAT),
+		  "--await-delivery is for lat with --op write" },
+		{ s->await_delivery && s->poll_memory,
+		  "give only one of --await-delivery and --poll-memory" },
 		{ s->poll_memory && s->wait == WAIT_BLOCK,
 		  "--poll-memory cannot be combined with --wait block" },
 		{ s->poll_memory && s->footprint,

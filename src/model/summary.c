@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "model/checks.h"
+#include "model/provider.h"
 #include "model/result.h"
 
 enum { LISTED_MAX = 12 };
@@ -11,12 +12,13 @@ enum { LISTED_MAX = 12 };
 struct title result_path_title(const json_t *result)
 {
 	const char *op = json_text_at(result, "op"), *direction = json_text_at(result, "direction");
+	struct text label =
+		provider_label(json_text_at(result, "provider"), json_text_at(result, "fabric"));
 	struct title title = { "" };
 
 	if (json_at(result, "section"))
 		TEXT_APPEND(title.s, "[%s] ", json_text_at(result, "section"));
-	TEXT_APPEND(title.s, "%s",
-		    json_at(result, "provider") ? json_text_at(result, "provider") : "no provider");
+	TEXT_APPEND(title.s, "%s", *label.s ? label.s : "no provider");
 	if (json_at(result, "endpoint"))
 		TEXT_APPEND(title.s, " %s", json_text_at(result, "endpoint"));
 	if (json_at(result, "domain")) /* a cluster's rail */

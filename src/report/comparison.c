@@ -62,9 +62,7 @@ static void print_row(FILE *file, const json_t *row, uint64_t usual_size)
 {
 	uint64_t size = json_count_at(row, "bandwidth.size");
 
-	fprintf(file, "%-20s",
-		text_format("%s %s", json_text_at(row, "provider"), json_text_at(row, "endpoint"))
-			.s);
+	fprintf(file, "%-20s", result_path_name(row).s);
 	if (!json_at(row, "latency")) {
 		fprintf(file, " not measured: %s\n", json_text_at(row, "reason"));
 		return;
@@ -98,10 +96,7 @@ static void print_warnings(FILE *file, const json_t *document)
 
 			text = json_string_value(warning);
 			TEXT_COPY(list, json_string_value(json_object_get(said, text)));
-			text_list_add(list, sizeof(list),
-				      text_format("%s %s", json_text_at(result, "provider"),
-						  json_text_at(result, "endpoint"))
-					      .s);
+			text_list_add(list, sizeof(list), result_path_name(result).s);
 			json_put_text(said, text, list);
 		}
 	}

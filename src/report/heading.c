@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "model/spec.h"
+#include "model/result.h"
 
 static void add_fact(char *facts, size_t capacity, const char *fact)
 {
@@ -59,12 +59,14 @@ static void add_end(const json_t *result, const char *name, char *text, size_t c
 
 static const char *meaning(const json_t *result)
 {
-	int op = text_index(op_names, json_text_at(result, "op"));
 	const char *direction = json_text_at(result, "direction");
 
+	if (result_times_completion(result))
+		return json_at(result, "settings.write_method")
+			       ? "the whole operation, until its delivery is confirmed"
+			       : "the whole operation";
 	if (!strcmp(json_text_at(result, "test"), "lat"))
-		return op >= 0 && op_fetches((enum op)op) ? "the whole operation"
-							  : "half a round trip";
+		return "half a round trip";
 	if (!strcmp(direction, "both"))
 		return "both directions at once";
 	return strcmp(direction, "reverse") ? "client to server" : "server to client";
@@ -81,6 +83,9 @@ static void add_traits(const json_t *result, char *text, size_t capacity)
 			    threads, plural(threads));
 	if (json_flag_at(settings, "poll_memory"))
 		text_append(text, capacity, ", polling the last byte");
+	if (json_at(result, "client.copied_bytes"))
+		text_append(text, capacity, ", copied by rxm up to %s",
+			    size_text(json_count_at(result, "client.copied_bytes")).s);
 	if (!strcmp(json_text_at(settings, "wait"), "block"))
 		text_append(text, capacity, ", blocking");
 	if (json_at(settings, "paced_messages_per_s"))
@@ -107,9 +112,8 @@ void heading_format(const json_t *result, char *text, size_t capacity)
 		text_append(text, capacity, "%s of %s\n", test, json_text_at(result, "op"));
 		return;
 	}
-	text_append(text, capacity, "%s of %s over %s %s: %s", test, json_text_at(result, "op"),
-		    json_text_at(result, "provider"), json_text_at(result, "endpoint"),
-		    meaning(result));
+	text_append(text, capacity, "%s of %s over %s: %s", test, json_text_at(result, "op"),
+		    result_path_name(result).s, meaning(result));
 	add_traits(result, text, capacity);
 	text_append(text, capacity, "\n");
 	add_end(result, "client", text, capacity);

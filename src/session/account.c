@@ -18,19 +18,27 @@ static void put_if_set(json_t *json, const char *key, uint64_t value)
 static json_t *describe_settings(const struct trial *trial, const struct pass *pass)
 {
 	const struct spec *spec = trial->spec;
+	const json_t *setup = json_at(session_reply(trial->session, CLIENT, "open"), "setup");
 	json_t *json = json_pack("{ss ss sb}", "wait", wait_names[spec->wait], "pages",
 				 pages_names[spec->pages], "verify", spec->verify);
 	struct pass warmup;
 
 	json_put_count(json, "threads", spec_threads(spec));
 	json_put_count(json, "window", pass_in_flight(spec, pass));
-	json_object_set(
-		json, "receive_depth", /* a shared context may hold fewer than were planned */
-		json_at(session_reply(trial->session, CLIENT, "open"), "setup.receive_depth"));
+	json_object_set(json,
+			"receive_depth", /* a shared context may hold fewer than were planned */
+			json_at(setup, "receive_depth"));
 	if (plan_warmup(spec, pass, &warmup) && warmup.count)
 		json_put_count(json, "warmup_iterations", warmup.count);
 	else
 		json_put_number(json, "warmup_seconds", (double)warmup.duration_ns / 1e9);
+	if (spec->op == OP_WRITE)
+		json_put_text(
+			json, "write_method",
+			write_method_names[plan_write_method(spec, provider_of(trial->provider))]);
+	put_flag(json, "copied",
+		 json_at(setup, "copied_bytes") &&
+			 pass->size <= json_count_at(setup, "copied_bytes"));
 	put_flag(json, "poll_memory", spec->poll_memory);
 	put_flag(json, "shared_receive", spec->shared_receive);
 	put_flag(json, "region_per_lane", spec->region_per_lane);
@@ -60,6 +68,7 @@ json_t *account_begin(const struct trial *trial, const struct pass *pass)
 	json_t *result = result_new(trial->spec, trial->provider, trial->endpoint,
 				    pass ? pass->size : NOT_SET);
 
+	json_put_text(result, "fabric", *trial->fabric ? trial->fabric : trial->spec->fabric);
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		const json_t *setup = json_at(session_reply(session, end, "open"), "setup");
 
@@ -118,9 +127,9 @@ static void put_figures(const struct trial *trial, uint64_t size, size_t rail, j
 	if (!histogram)
 		return;
 	agent_histogram(agent, rail, histogram);
-	result_put_latency(json, trial->spec->op, histogram, &agent->clock);
+	result_put_latency(json, trial->spec, histogram, &agent->clock);
 	if (rail == ALL_RAILS)
-		result_put_ladder(json, trial->spec->op, histogram, &agent->clock);
+		result_put_ladder(json, trial->spec, histogram, &agent->clock);
 	free(histogram);
 }
 

@@ -143,16 +143,32 @@ static void check_overlap(json_t *result)
 			    "sum may overstate what they carry together; use a duration");
 }
 
+static void check_same_host(const struct trial *trial, json_t *result)
+{
+	const char *variable = provider_of(trial->provider)->shm_variable;
+
+	if (!variable)
+		result_warn(result,
+			    "both ends are on one host, where %s may take a short cut through "
+			    "memory or the adapter; no cable was tested",
+			    trial->provider);
+	else if (strcmp(json_text_at(json_at(result, "client.environment"), variable), "0") != 0)
+		result_warn(result,
+			    "both ends are on one host, where %s goes through shared memory and "
+			    "not the adapter; set %s=0 at both ends",
+			    trial->provider, variable);
+	else
+		result_warn(result, "both ends are on one host, so the adapter may turn the "
+				    "traffic round; no cable was tested");
+}
+
 static void check_path(const struct trial *trial, json_t *result)
 {
 	const char *hint =
 		json_text_at(session_reply(trial->session, CLIENT, "open"), "ignored_hint");
 
 	if (json_flag_at(result, "same_host") && provider_has_adapter(trial->provider))
-		result_warn(result,
-			    "both ends are on one host, where %s may take a short cut through "
-			    "memory or the adapter; no cable was tested",
-			    trial->provider);
+		check_same_host(trial, result);
 	if (*hint)
 		result_warn(result, "%s, so that setting changes nothing", hint);
 }

@@ -58,8 +58,7 @@ json_t *intervals_close(struct intervals *intervals, const struct trial *trial, 
 		agent_histogram(trial->session->agent, ALL_RAILS, &intervals->period);
 		histogram_subtract(&intervals->period, &intervals->seen);
 		histogram_merge(&intervals->seen, &intervals->period);
-		result_put_latency(row, spec->op, &intervals->period,
-				   &trial->session->agent->clock);
+		result_put_latency(row, spec, &intervals->period, &trial->session->agent->clock);
 	}
 	keep(result, row);
 	return row;

@@ -12,13 +12,14 @@ int ports_name_all(struct trial *trial, struct error *err)
 	if (!spec_takes_all_ports(trial->spec))
 		return 0;
 	rdma_ports_read(&ports);
-	trial->all_ports = *trial->spec;
-	if (match_all_ports(&trial->all_ports, &ports, err))
+	trial->fitted = *trial->spec;
+	if (match_all_ports(&trial->fitted, &ports, err))
 		return -1;
-	if (spec_validate(&trial->all_ports, err))
+	if (spec_validate(&trial->fitted, err))
 		return error_unsupported(err, "-d all is %zu devices here, and %s",
-					 spec_rails(&trial->all_ports), err->text);
-	trial->spec = &trial->all_ports;
+					 spec_rails(&trial->fitted), err->text);
+	trial->spec = &trial->fitted;
+	trial->takes_all_ports = true;
 	return 0;
 }
 
@@ -74,7 +75,7 @@ int ports_check_unused(struct trial *trial, struct error *err)
 {
 	const struct spec *spec = trial->spec;
 
-	if (spec == &trial->all_ports)
+	if (trial->takes_all_ports)
 		return check_all_used(trial, CLIENT, err) ? -1 : check_all_used(trial, SERVER, err);
 	if (!*spec->domain && !*spec->source && !warn_of_faster(trial, CLIENT) &&
 	    !*spec->peer_domain && !*spec->peer_source)

@@ -40,6 +40,29 @@ static int gather_offers(struct trial *trial, struct talks *talks, struct error 
 	return 0;
 }
 
+/* Two ends with different keys would never hear each other. */
+static int compare_keys(struct trial *trial, const struct offer *ours, const struct offer *theirs,
+			struct error *err)
+{
+	const struct provider *row = provider_of(ours->provider);
+
+	if (!*ours->key || !strcmp(ours->key, theirs->key))
+		return 0;
+	if (row->common_key && *theirs->key) {
+		trial->limits.keys_differ = true;
+		return 0;
+	}
+	/* An end that names no key finds one elsewhere, which may yet be the same. */
+	trial->keys_may_differ =
+		!*theirs->key || !strcmp(ours->key, NO_KEY) || !strcmp(theirs->key, NO_KEY);
+	if (trial->keys_may_differ)
+		return 0;
+	return error_unsupported(
+		err, "%s cannot talk between %s=%s at the client and %s at the server; %s",
+		ours->provider, row->key_variables[0], ours->key, theirs->key,
+		row->advice[ADVICE_KEYS]);
+}
+
 static int agree(struct trial *trial, struct talks *talks, struct error *err)
 {
 	const struct circumstances circumstances = {
@@ -56,12 +79,17 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 	*limits = (struct path_limits){ .max_size = UINT64_MAX,
 					.receive_queue = UINT64_MAX,
 					.can_be_eager = true };
+	*trial->fabric = '\0';
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
 		const struct offer *ours = &talks->offers[CLIENT].each[agreement->client[rail]];
 		const struct offer *theirs = &talks->offers[SERVER].each[agreement->server[rail]];
 
 		TEXT_COPY(trial->provider, ours->provider);
 		trial->endpoint = ours->endpoint;
+		text_list_add(trial->fabric, sizeof(trial->fabric), ours->fabric);
+		if (compare_keys(trial, ours, theirs, err))
+			return -1;
+		limits->lacks_writedata |= ours->lacks_writedata || theirs->lacks_writedata;
 		limits->one_at_a_time |= ours->one_at_a_time || theirs->one_at_a_time;
 		limits->can_be_eager &= ours->can_be_eager && theirs->can_be_eager;
 		limits->max_size = MIN(limits->max_size, MIN(ours->max_size, theirs->max_size));
@@ -70,8 +98,30 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 	}
 	limits->shared_queue = provider_is_local(trial->provider);
 	limits->datagrams = trial->endpoint == ENDPOINT_DGRAM;
-	TEXT_APPEND(limits->name, "%s %s", trial->provider, endpoint_names[trial->endpoint]);
+	limits->polls_scattered =
+		trial->spec->poll_memory && provider_of(trial->provider)->scatters_writes;
+	TEXT_APPEND(limits->name, "%s %s", provider_label(trial->provider, trial->fabric).s,
+		    endpoint_names[trial->endpoint]);
 	return plan_layout(trial->spec, limits, &trial->layout, err);
+}
+
+/* Where a write cannot tell the target of its arrival, it is timed to its own completion. */
+static int choose_path(struct trial *trial, struct talks *talks, struct error *err)
+{
+	if (gather_offers(trial, talks, err) || agree(trial, talks, err))
+		return -1;
+	if (!trial->limits.lacks_writedata || spec_posted_op(trial->spec) != OP_WRITEDATA)
+		return 0;
+	const char *advice = provider_of(trial->provider)->advice[ADVICE_WRITEDATA];
+
+	if (trial->spec->op == OP_WRITEDATA)
+		return error_unsupported(
+			err, "%s cannot do --op writedata, as it lacks fi_writedata; %s",
+			trial->provider, advice ? advice : "use --op write");
+	trial->fitted = *trial->spec;
+	trial->fitted.await_delivery = true;
+	trial->spec = &trial->fitted;
+	return gather_offers(trial, talks, err) ? -1 : agree(trial, talks, err);
 }
 
 static json_t *open_request(const struct trial *trial, const struct agreement *agreement,
@@ -198,11 +248,14 @@ int trial_open(struct trial *trial, struct error *err)
 	if (session_connect(session, err) || ports_name_all(trial, err))
 		return -1;
 	struct talks *talks = calloc(1, sizeof(*talks));
-	int rc = talks ? gather_offers(trial, talks, err) : error_no_memory(err);
+	int rc = talks ? choose_path(trial, talks, err) : error_no_memory(err);
 
-	rc = rc ? rc : agree(trial, talks, err);
 	rc = rc ? rc : open_lanes(trial, &talks->agreement, err);
 	free(talks);
 	rc = rc ? rc : ports_check_unused(trial, err);
-	return rc ? rc : prove_path(trial, err);
+	if (rc || !prove_path(trial, err))
+		return rc;
+	if (trial->keys_may_differ && err->status == STATUS_ERROR)
+		TEXT_APPEND(err->text, "; but note that %s", provider_of(trial->provider)->advice[ADVICE_KEYS]);
+	return -1;
 }

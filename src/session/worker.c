@@ -24,6 +24,7 @@ static int do_offers(struct worker *worker, json_t *request, json_t *reply, stru
 	worker_put_away(worker);
 	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
 		return -1;
+	worker->spec.has_stock_peer = worker->foreign_pattern;
 	if (!worker_take_down(worker, request) &&
 	    catalog_open(&worker->catalog, &worker->spec, &near, err))
 		return -1;
@@ -91,12 +92,19 @@ static int describe_path(const struct worker *worker, json_t *reply, struct erro
 	for (size_t i = 0; i < path->lane_count; i++) {
 		if (lane_name(&path->lanes[i], &name, err))
 			return -1;
-		json_append_at(reply, "names", endpoint_name_to_json(&name));
+		json_t *json = endpoint_name_to_json(&name);
+
+		if (worker->peer.length)
+			json_object_set_new(json, "last_peer",
+					    endpoint_name_to_json(&worker->peer));
+		json_append_at(reply, "names", json);
 	}
 	json_object_set_new(reply, "setup", path_describe(path));
 	json_put_text(json_at(reply, "setup"), "clock", clock_name(&worker->clock));
 	list_unused_ports(worker, reply);
 	json_put_text(reply, "atomic_fault", entry_atomic_fault(info));
+	if (worker->foreign_pattern)
+		json_put_text(reply, "stock_fault", entry_stock_fault(info));
 	if (entry_check_posting(&worker->spec, info, &ignored_hint))
 		json_put_text(reply, "ignored_hint", ignored_hint.text);
 	return 0;
@@ -120,7 +128,7 @@ static bool can_resume(const struct worker *worker, const struct layout *layout,
 	const struct path *path = &worker->path;
 	size_t index = (size_t)json_integer_value(json_array_get(json_at(request, "offers"), 0));
 
-	return path->lanes && !memcmp(&path->layout, layout, sizeof(*layout)) &&
+	return path->lanes && layout_equal(&path->layout, layout) &&
 	       index < worker->catalog.offers.count &&
 	       path->entries[0] == worker->catalog.entries[index];
 }

@@ -45,13 +45,11 @@ static bool access_from_json(struct lane_access *access, const json_t *json)
 int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	struct path *path = &worker->path;
-	struct endpoint_name name;
 	struct lane_access access;
 
 	for (size_t i = 0; i < path->lane_count; i++, ++*path->progress) {
-		if (!endpoint_name_from_json(&name, json_array_get(json_at(request, "names"), i)))
-			return error_set(err, "the peer's endpoint name is malformed");
-		if (worker_turn_to(worker, &path->lanes[i], &name, err))
+		if (worker_turn_to(worker, &path->lanes[i],
+				   json_array_get(json_at(request, "names"), i), err))
 			return -1;
 		if (op_is_message(worker->spec.op))
 			continue;

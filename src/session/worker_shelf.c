@@ -134,23 +134,37 @@ int worker_resume(struct worker *worker, const struct cpu_list *taken, struct er
 	return path_enter(path, 0, err);
 }
 
-int worker_turn_to(struct worker *worker, struct lane *lane, const struct endpoint_name *name,
-		   struct error *err)
+static bool is_same(const struct endpoint_name *a, const struct endpoint_name *b)
 {
-	struct endpoint_name *last = &worker->peer;
+	return a->length && a->length == b->length && !memcmp(a->bytes, b->bytes, a->length);
+}
 
+/* An end that has turned to another since has closed the connection, so both must start afresh. */
+static bool is_still_paired(const struct worker *worker, const struct lane *lane,
+			    const struct endpoint_name *name, const json_t *its_last)
+{
+	struct endpoint_name own, last;
+	struct error ignored;
+
+	return is_same(&worker->peer, name) && endpoint_name_from_json(&last, its_last) &&
+	       !lane_name(lane, &own, &ignored) && is_same(&last, &own);
+}
+
+int worker_turn_to(struct worker *worker, struct lane *lane, const json_t *json, struct error *err)
+{
+	struct endpoint_name name;
+
+	if (!endpoint_name_from_json(&name, json))
+		return error_set(err, "the peer's endpoint name is malformed");
 	if (!worker->label || worker->path.lane_count > 1)
-		return lane_connect(lane, name, err);
-	if (last->length && last->length == name->length &&
-	    !memcmp(last->bytes, name->bytes, name->length))
+		return lane_connect(lane, &name, err);
+	if (is_still_paired(worker, lane, &name, json_at(json, "last_peer")))
 		return 0;
-	bool had_peer = last->length;
+	bool had_peer = worker->peer.length;
 
-	last->length = 0;
-	if (had_peer && lane_disconnect(lane, err))
+	worker->peer.length = 0;
+	if ((had_peer && lane_disconnect(lane, err)) || lane_connect(lane, &name, err))
 		return -1;
-	if (lane_connect(lane, name, err))
-		return -1;
-	*last = *name;
+	worker->peer = name;
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "model/offer.h"
+#include "model/result.h"
 
 static const char *on_off(bool on)
 {
@@ -82,6 +83,15 @@ static struct text name_end(const json_t *end)
 			   json_text_at(end, "domain"), json_text_at(device, "address"));
 }
 
+static const char *name_method(const struct spec *spec, const json_t *result)
+{
+	if (json_flag_at(result, "settings.poll_memory"))
+		return ", polling the last byte";
+	if (spec->op == OP_WRITE && result_times_completion(result))
+		return ", the whole write until its delivery is confirmed";
+	return json_at(result, "client.copied_bytes") ? ", with rxm's copies" : "";
+}
+
 json_t *perftest_info(const struct perftest *run, const json_t *result)
 {
 	const struct flags *flags = &run->flags;
@@ -113,13 +123,9 @@ json_t *perftest_info(const struct perftest *run, const json_t *result)
 		json_put_count(info, "Max_inline_data", json_count_at(end, "inject_bytes"));
 	json_put_text(info, "rdma_cm_QPs", on_off(is_verbs && !is_datagram));
 	json_put_text(info, "Data_ex_method", "Ethernet");
-	json_put_text(info, "Provider",
-		      text_format("%.60s %.8s%s", json_text_at(result, "provider"),
-				  json_text_at(result, "endpoint"),
-				  json_flag_at(result, "settings.poll_memory")
-					  ? ", polling the last byte"
-					  : "")
-			      .s);
+	json_put_text(
+		info, "Provider",
+		text_format("%.60s%s", result_path_name(result).s, name_method(spec, result)).s);
 	json_put_text(info, "Local_address", name_end(end).s);
 	json_put_text(info, "Remote_address", name_end(peer).s);
 	return info;

@@ -81,7 +81,7 @@ static void add_row(struct perftest *run, const json_t *result)
 	json_t *row = perftest_row(run, json_count_at(result, "size"), result, NULL);
 
 	if (run->options.spec.keeps_samples && perftest_is_client(run))
-		perftest_print_samples(run);
+		perftest_print_samples(run, result);
 	if (!run->periods)
 		perftest_print_row(&run->flags, row);
 	json_put_text(row, "status", json_text_at(result, "status"));

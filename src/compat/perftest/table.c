@@ -1,5 +1,6 @@
 /* perftest's table. Scripts split it at white space or cut it by column, so both are stock's. */
 #include "compat/perftest.h"
+#include "model/result.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -224,25 +225,27 @@ static int compare_samples(const void *a, const void *b)
 	return (*x > *y) - (*x < *y);
 }
 
-static void list_samples(const struct perftest *run, const uint64_t *samples, size_t count)
+static void list_samples(const struct perftest *run, bool is_whole, const uint64_t *samples,
+			 size_t count)
 {
-	double scale = time_units_per_us(run) / (op_fetches(run->options.spec.op) ? 1e3 : 2e3);
+	double scale = time_units_per_us(run) / (is_whole ? 1e3 : 2e3);
 
 	printf("#, %s\n", flag_given(&run->flags, FLAG_CYCLES) ? "cycles" : "usec");
 	for (size_t i = 0; i < count; i++)
 		printf("%zu, %g\n", i + 1, (double)samples[i] * scale);
 }
 
-void perftest_print_samples(const struct perftest *run)
+void perftest_print_samples(const struct perftest *run, const json_t *result)
 {
+	bool is_whole = result_times_completion(result);
 	struct board *board = run->session.agent->board;
 	size_t count = MIN(board->histograms[0].count, SAMPLES_MAX);
 
 	if (flag_given(&run->flags, FLAG_UNSORTED))
-		list_samples(run, board->samples, count);
+		list_samples(run, is_whole, board->samples, count);
 	if (flag_given(&run->flags, FLAG_SORTED)) {
 		qsort(board->samples, count, sizeof(*board->samples), compare_samples);
-		list_samples(run, board->samples, count);
+		list_samples(run, is_whole, board->samples, count);
 	}
 	if (!flag_given(&run->flags, FLAG_OUTPUT)) {
 		perftest_print_rule();

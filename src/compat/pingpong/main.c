@@ -128,6 +128,7 @@ static int run_size(struct pingpong *run, size_t index, struct report *report, s
 		run->sizes.each[index].bytes,	   spec->iterations,	  .window = 1, .credit = 1,
 		.first = index * spec->iterations, .verify = spec->verify
 	};
+	const char *known = json_text_at(session_reply(&run->session, CLIENT, "open"), "stock_fault");
 	json_t *result = account_begin(&run->trial, &pass);
 	uint64_t acknowledged = 0;
 
@@ -142,6 +143,8 @@ static int run_size(struct pingpong *run, size_t index, struct report *report, s
 	}
 	if (rc && err->status == STATUS_CORRUPT && !index && strstr(err->text, "message 1, byte 0"))
 		TEXT_APPEND(err->text, "; check that both ends have -c");
+	if (rc && *known && err->status < STATUS_SIGNAL)
+		TEXT_APPEND(err->text, "; note that %s", known);
 	if (session_reply(&run->session, CLIENT, "started"))
 		account_finish(&run->trial, &pass, result);
 	if (rc)

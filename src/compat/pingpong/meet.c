@@ -64,6 +64,11 @@ static int merit(const struct offer *offer, const struct endpoint_name *peer)
 	       !address_is_loopback(&offer->address);
 }
 
+static struct text offer_label(const struct offer *offer)
+{
+	return provider_label(offer->provider, offer->fabric);
+}
+
 static int choose(struct pingpong *run, const struct offer_list *list,
 		  const struct endpoint_name *peer, size_t *index, struct error *err)
 {
@@ -71,7 +76,7 @@ static int choose(struct pingpong *run, const struct offer_list *list,
 	int best = -1;
 
 	for (size_t i = 0; i < list->count; i++) {
-		if (!strcmp(list->each[i].provider, list->each[0].provider) &&
+		if (!strcmp(offer_label(&list->each[i]).s, offer_label(list->each).s) &&
 		    merit(&list->each[i], peer) > best) {
 			best = merit(&list->each[i], peer);
 			*index = i;
@@ -81,9 +86,11 @@ static int choose(struct pingpong *run, const struct offer_list *list,
 		return error_set(err, "the server's address is not one of %s's; " SAME_OPTIONS,
 				 list->each[0].provider);
 	TEXT_COPY(trial->provider, list->each[*index].provider);
+	TEXT_COPY(trial->fabric, list->each[*index].fabric);
 	trial->endpoint = list->each[*index].endpoint;
 	trial->limits = (struct path_limits){ .max_size = list->each[*index].max_size };
-	TEXT_APPEND(trial->limits.name, "%s %s", trial->provider, endpoint_names[trial->endpoint]);
+	TEXT_APPEND(trial->limits.name, "%s %s", offer_label(list->each).s,
+		    endpoint_names[trial->endpoint]);
 	return 0;
 }
 

@@ -210,10 +210,10 @@ static void write_footer(FILE *file, const json_t *document)
 		markup(file, "<p>The baseline is %s of %s, with a tolerance of %g%%.</p>\n",
 		       json_text_at(baseline, "path"), date_of(baseline).s,
 		       100 * json_number_at(baseline, "tolerance"));
-	markup(file,
-	       "<p>Latency is half a round trip, or the whole of a read or an atomic. Bandwidth "
-	       "is payload that the receiver confirmed. Sizes are binary, and rates decimal."
-	       "</p></footer>\n");
+	markup(file, "<p>Latency is half a round trip, or the whole of a read, an atomic or a "
+		     "write that awaits its delivery. Bandwidth "
+		     "is payload that the receiver confirmed. Sizes are binary, and rates decimal."
+		     "</p></footer>\n");
 }
 
 void html_write(FILE *file, const json_t *document)

@@ -104,8 +104,7 @@ void html_comparison(FILE *file, const json_t *document)
 		     "tie is within their spread</small></h2>\n");
 	html_open_table(file, titles);
 	json_array_foreach(comparison, i, row) {
-		markup(file, "<tr><th>%s %s <span class=dim>%s</span></th>",
-		       json_text_at(row, "provider"), json_text_at(row, "endpoint"),
+		markup(file, "<tr><th>%s <span class=dim>%s</span></th>", result_path_name(row).s,
 		       json_text_at(row, "domain"));
 		for (size_t j = 0; j < RANKED_FIGURES && json_at(row, "latency"); j++)
 			write_standing(file, json_at(row, ranked_figures[j].name),
