@@ -1,0 +1,10 @@
+"""The one list of ways in which today's build may differ from a release.
+
+Each entry is a release, a regular expression and a reason. The expression must match the start of
+a difference, as a failing test prints it. Keep it as narrow as the change.
+"""
+
+EXCEPTIONS = [
+    ("0.1", r"\S+ \S+ \S+intervals\.\d+: untrue that seconds lie",
+     "a period can have the machine's uptime as its seconds, which is a wrong result"),
+]
