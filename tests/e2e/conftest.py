@@ -30,6 +30,7 @@ def pytest_sessionstart():
         pytest.exit("run these through scripts/pytest, which keeps them off the real network", 2)
     assert ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0
     subprocess.run(["sh", "-ec", OWN_MOUNTS], check=True)
+    os.environ["HWLOC_PLUGINS_PATH"] = "/nonexistent"  # they find GPUs, and take 40% of a start
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects

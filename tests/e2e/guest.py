@@ -3,14 +3,19 @@
 import itertools
 import os
 import shlex
+import signal
 
 from harness import FABPERF, ROOT, Output, Process, wait_until
 
 ADDRESS, SECOND_ADDRESS = "192.0.2.1", "198.51.100.1"  # of rxe0 and rxe1
 PATIENCE = 300
+INHERITED = ["LD_LIBRARY_PATH", "HWLOC_PLUGINS_PATH"]
 
 # Each script runs in a process group of its own, which is killed after it.
 LOOP = r"""
+mkfifo /dev/silent
+sleep() { read -rt "$1" <>/dev/silent || :; }  # to start a program takes longer than most pauses
+export -f sleep
 cd "$VG_OUT"; touch ready; set -m
 for ((n = 1; ; n++)); do
     until [ -e $n.sh ]; do [ -e quit ] && exit; sleep 0.1; done
@@ -48,7 +53,8 @@ class Guest:
 
     def __init__(self, folder):
         self.folder, self._numbers = folder, itertools.count(1)
-        self._machine = Process([ROOT / "tests" / "verbs-guest", LOOP],
+        # Linux shares CPU time by session, so nice gives way to it only within ours.
+        self._machine = Process([ROOT / "tests" / "verbs-guest", LOOP], start_new_session=False,
                                 env={"VG_OUT": str(folder), "VG_PAIR": "1", "VG_TIMEOUT": "5400"})
         self._wait_for(folder / "ready")
 
@@ -60,7 +66,7 @@ class Guest:
     def sh(self, script):
         """Run bash as root, with $FABPERF and the functions of PRELUDE."""
         stem = self.folder / str(next(self._numbers))
-        variables = {"FABPERF": FABPERF, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+        variables = {"FABPERF": FABPERF, **{name: os.environ.get(name) for name in INHERITED}}
         exports = "".join(f"export {name}={shlex.quote(value)}\n"
                           for name, value in variables.items() if value)
         stem.with_suffix(".new").write_text(exports + PRELUDE + script)
@@ -76,4 +82,6 @@ class Guest:
         try:
             self._machine.wait()
         finally:
+            if self._machine.status is None:
+                self._machine.signal(signal.SIGTERM)
             self._machine.end()

@@ -17,6 +17,10 @@ FABPERF = str(BUILD / "fabperf")
 PORT = 14759
 PATIENCE = int(os.environ.get("FABPERF_PATIENCE", 60))  # seconds; only a hang comes near it
 
+# For the death of a peer. With this --timeout at both ends, and less patience than the default
+# timeout of 10 s, only an end that notices the death itself is in time.
+NEVER, PROMPTLY = "1h", 8
+
 _schema = jsonschema.Draft202012Validator(
     json.loads((ROOT / "docs" / "result.schema.json").read_text()))
 
@@ -85,11 +89,11 @@ class Output:
 class Process(Output):
     """A command in a session of its own, so that its whole family can be found and ended."""
 
-    def __init__(self, command, env=None, stdout=None, **options):
+    def __init__(self, command, env=None, stdout=None, start_new_session=True, **options):
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
         self._popen = subprocess.Popen(
             [str(word) for word in command], stdin=subprocess.DEVNULL,
-            stdout=stdout or self._out, stderr=self._err, start_new_session=True,
+            stdout=stdout or self._out, stderr=self._err, start_new_session=start_new_session,
             env={**os.environ, **(env or {})}, **options)
         self.pid = self._popen.pid
 
@@ -111,9 +115,9 @@ class Process(Output):
         assert self.wait(seconds).status == status, self
         return self
 
-    def wait_for(self, text):
+    def wait_for(self, text, seconds=PATIENCE):
         wait_until(lambda: text in self.out + self.err or self.status is not None,
-                   f"it prints {text!r}")
+                   f"it prints {text!r}", seconds)
         assert text in self.out + self.err, self
         return self
 

@@ -4,6 +4,8 @@ import pytest
 
 from harness import ROOT
 
+pytestmark = pytest.mark.any_libfabric
+
 CLEAN = """[defaults]
 provider = tcp
 iterations = 1000

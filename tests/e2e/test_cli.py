@@ -40,12 +40,14 @@ def test_a_bad_command_line_gets_one_line_and_status_2(line, words):
     assert words in run.stderr
 
 
+@pytest.mark.any_libfabric
 def test_quantities_mean_what_they_look_like(local):
     results = local.measure("bw --size=4k,1.5M,3KiB..12KB -I1e2 --warmup 0").results
     assert [(result["size"], result["iterations"]) for result in results] == [
         (size, 100) for size in (4096, 1572864, 3072, 6144, 12288)]
 
 
+@pytest.mark.any_libfabric
 def test_options_may_follow_the_host(local):
     local.serve()
     assert local.measure("lat 127.0.0.1 -S 16 -I 3").result["size"] == 16
@@ -65,6 +67,7 @@ def test_help_starts_with_examples_and_fits_two_screens(command):
     assert len(lines) <= 100 and max(map(len, lines)) <= 100
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.quick
 def test_table_json_and_csv_give_the_same_figures(local, tmp_path):
     run = local.run(f"lat -p tcp -S 8,4k -I 100 -o {tmp_path}/r.json -o {tmp_path}/r.csv").expect()
@@ -78,11 +81,13 @@ def test_table_json_and_csv_give_the_same_figures(local, tmp_path):
         assert float(line[6]) == pytest.approx(result["latency_us"]["p50"], rel=0.005)
 
 
+@pytest.mark.any_libfabric
 def test_rows_appear_as_they_are_measured(local):
     process = local.start("lat -S 8,16 -I 4 --gap 0.4 --warmup 0").wait_for("8 B")
     assert "16 B" not in process.out
 
 
+@pytest.mark.any_libfabric
 def test_progress_shows_only_on_a_terminal(local):
     assert "measuring" not in local.run("lat -S 8 -D 0.3").err
     ours, theirs = pty.openpty()
@@ -92,6 +97,7 @@ def test_progress_shows_only_on_a_terminal(local):
     os.close(theirs)
 
 
+@pytest.mark.any_libfabric
 def test_a_result_file_keeps_its_mode_and_its_link(local, tmp_path):
     (tmp_path / "real.json").touch(mode=0o640)
     (tmp_path / "latest.json").symlink_to("real.json")

@@ -9,7 +9,7 @@ import xml.etree.ElementTree as xml
 import pytest
 
 from fleet import NO_OUTLIERS, RATE, Fleet, blamed, statuses
-from harness import FABPERF, load_document, wait_until
+from harness import FABPERF, NEVER, PROMPTLY, load_document, wait_until
 
 FOUR = ["n1", "n2", "n3", "n4"]
 
@@ -84,6 +84,7 @@ def test_a_node_that_is_slow_one_way_is_named_with_that_way(eight, direction):
     assert document["suspects"][0]["direction"] == direction
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.idle
 def test_the_direction_of_a_read_is_that_of_its_data(four):
     four.slow_sending("n2")
@@ -127,6 +128,7 @@ def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(four)
     assert [each["pairs"] for each in rounds] == [1] * 6
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.idle
 def test_a_fleet_that_is_uniformly_slow_fails_on_its_limit_with_no_suspect(four):
     run = four.start(limit="min-bandwidth = 150Mbit/s").expect(1)
@@ -136,7 +138,7 @@ def test_a_fleet_that_is_uniformly_slow_fails_on_its_limit_with_no_suspect(four)
 
 @pytest.mark.once
 def test_a_dead_rank_is_named_and_the_others_finish(eight):
-    job = eight.start(NO_OUTLIERS)
+    job = eight.start(NO_OUTLIERS, timeout=NEVER)
     wait_until(lambda: has_streamed(eight["n5"]), "n5 is measuring")
     job.ranks[4].signal_all(signal.SIGKILL)
     run = job.expect(3, but=[4])
@@ -154,12 +156,14 @@ def test_a_frozen_rank_is_named_and_the_others_finish(fleet):
                               if "n2" not in pair]
 
 
+@pytest.mark.any_libfabric
 def test_a_rank_that_never_arrives_is_named_by_the_host_that_was_expected(fleet):
     document = fleet.measure("--startup-timeout 4s --expect-hosts n[1-4]", status=3, leave_out=[2])
     assert blamed(document) == [("node", "n3")] and document["suspects"][0]["ranks"] == [2]
     assert document["verdict"] == "incomplete" and document["cluster"]["nodes_tested"] == 3
 
 
+@pytest.mark.any_libfabric
 def test_an_expected_host_or_device_that_is_missing_is_no_pass(fleet):
     assert blamed(fleet.measure("--expect-hosts n[1-3]", status=3, hosts=FOUR[:2])) == [
         ("node", "n3")]
@@ -167,12 +171,13 @@ def test_an_expected_host_or_device_that_is_missing_is_no_pass(fleet):
     assert blamed(document) == [("node", "n1"), ("node", "n2")]
 
 
+@pytest.mark.any_libfabric
 def test_the_ranks_give_up_on_a_rank_0_that_is_killed(fleet):
-    job = fleet.start()
+    job = fleet.start(timeout=NEVER)
     wait_until(lambda: has_streamed(fleet["n2"]), "n2 is measuring")
     job.leader.signal(signal.SIGKILL)
     for rank in job.ranks[1:]:
-        assert "rank 0" in rank.expect(3).err
+        assert "rank 0" in rank.expect(3, PROMPTLY).err
     wait_until(lambda: not job.leader.family(), "rank 0's children are gone")
 
 
@@ -206,14 +211,18 @@ def test_a_node_with_a_dead_data_path_costs_a_few_timeouts_and_not_one_a_round(n
     assert "untested" in statuses(document).values()
 
 
+@pytest.mark.any_libfabric
 def test_an_interrupted_run_keeps_what_it_measured_and_a_retest_runs_the_rest(fleet, tmp_path):
     job = fleet.start(f"--concurrency 1 -o {tmp_path}/part.json")
     wait_until(lambda: all(map(has_streamed, fleet.hosts)), "the second pair is measuring")
     for rank in reversed(job.ranks):
         rank.signal_all(signal.SIGTERM)
     assert "INCOMPLETE: no suspect" in job.leader.expect(128 + signal.SIGTERM).out
-    before = statuses(load_document((tmp_path / "part.json").read_text()))
+    part = load_document((tmp_path / "part.json").read_text())
+    before = statuses(part)
     assert {"ok", "untested"} <= set(before.values())
+    latency, *rates = next(row[4:] for row in part["pairs"] if row[3] == "ok")
+    assert latency > 0 and [0 < rate < 1.2 * RATE for rate in rates] == [True, True]
 
     after = statuses(fleet.measure(f"--retest {tmp_path}/part.json"))
     assert all((after[pair] == "inherited") == (before[pair] == "ok") for pair in before)
@@ -308,6 +317,7 @@ def test_a_baseline_catches_drift_that_is_no_outlier(four, tmp_path):
     assert "of the baseline's" in document["suspects"][0]["reason"]
 
 
+@pytest.mark.any_libfabric
 def test_two_ranks_on_one_host_get_a_warning_and_are_no_suspects(fleet):
     document = fleet.measure(hosts=["n1", "n2", "n2", "n3"])
     assert not document["suspects"]
@@ -322,6 +332,7 @@ def test_corrupt_data_is_status_4(local, strict):
     assert job[0].expect(4).document["verdict"] == "fail"
 
 
+@pytest.mark.any_libfabric
 def test_a_wrong_token_keeps_a_rank_out_and_a_silent_caller_holds_nobody_up(fleet, tmp_path):
     for name in ("right", "wrong"):
         (tmp_path / name).write_text(name)
@@ -336,11 +347,13 @@ def test_a_wrong_token_keeps_a_rank_out_and_a_silent_caller_holds_nobody_up(flee
     assert job.expect(0).document["cluster"]["nodes_tested"] == 4
 
 
+@pytest.mark.any_libfabric
 def test_a_bad_file_is_told_once_and_sends_the_other_ranks_home(fleet):
     run = fleet.start(limit="min-bandwith = 1Gbit/s").expect(2)
     assert "did you mean min-bandwidth" in run.err and len(run.err.splitlines()) == 1
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.quick
 @pytest.mark.parametrize("rank, size", [("SLURM_PROCID", "SLURM_NTASKS"), ("PMI_RANK", "PMI_SIZE"),
                                         ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE")])
@@ -373,6 +386,7 @@ def test_junit_and_prometheus_carry_a_result_for_each_node(four, need, tmp_path)
     assert metrics.count("\nfabperf_node_bandwidth_bytes_per_second{") == 8
 
 
+@pytest.mark.any_libfabric
 def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
     run = guest.sh("""
         start() { RANK=$1 WORLD_SIZE=3 fabperf cluster --rendezvous 127.0.0.1 -S 4k -I 20 \\
@@ -384,6 +398,7 @@ def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
     assert [row[3] for row in run.document["pairs"]] == ["ok"] * 6
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.quick
 def test_a_dry_run_counts_the_rounds_and_their_time(local):
     # 255 rounds of 100 ms and twice 250 ms, each after 50 ms of warm-up: 191 s and the overhead.

@@ -7,6 +7,7 @@ import pytest
 from harness import wait_until
 
 BRIEF = "compare -D 5ms --warmup 0 --repeat 2"
+TO_THE_FAULT = "compare -D 5ms --warmup 20 --repeat 2 -e rdm"  # 20 transfers, however busy the CPU
 
 
 def rows(run):
@@ -30,7 +31,7 @@ def test_every_endpoint_type_of_the_named_providers_gets_a_row(local):
 @pytest.mark.parametrize("named, status", [("", 0), ("-p strict,shm", 3)])
 def test_a_broken_provider_costs_only_its_row_unless_named(local, strict, fault, named, status):
     env = {**strict, "FI_PROVIDER": "strict,shm", "FI_STRICT_FAULT": f"{fault}:20"}
-    found = rows(local.measure(f"{BRIEF} -e rdm --timeout 1 {named}", env=env, status=status))
+    found = rows(local.measure(f"{TO_THE_FAULT} --timeout 1 {named}", env=env, status=status))
     assert found["shm", "rdm"]["bandwidth"]["standing"] == "best"
     assert found["strict", "rdm"]["reason"] and "latency" not in found["strict", "rdm"]
 
@@ -50,8 +51,8 @@ def test_a_provider_that_was_named_and_is_missing_says_why(local):
 @pytest.mark.once
 def test_a_provider_that_worked_in_the_baseline_must_still_work(local, strict, tmp_path):
     env, old = {**strict, "FI_PROVIDER": "strict,shm"}, tmp_path / "old.json"
-    local.measure(f"{BRIEF} -e rdm -o {old}", env=env)
-    run = local.measure(f"{BRIEF} -e rdm --baseline {old} --tolerance 100%",
+    local.measure(f"{TO_THE_FAULT} -o {old}", env=env)
+    run = local.measure(f"{TO_THE_FAULT} --baseline {old} --tolerance 100%",
                         env={**env, "FI_STRICT_FAULT": "crash:20"}, status=3)
     assert run.document["verdict"] != "pass"
 
@@ -68,8 +69,9 @@ def test_only_what_both_ends_have_is_compared(pair):
     assert set(rows(client.measure(f"{BRIEF} -e dgram", server.address))) == {("udp", "dgram")}
 
 
-def test_an_interrupted_comparison_does_not_pass(local):
-    run = local.start("compare -p shm -D 20ms --repeat 1000 --format json")
-    wait_until(run.workers, "it has begun")
+def test_an_interrupted_comparison_keeps_its_rounds_and_does_not_pass(local):
+    run = local.start("compare -p udp -e dgram -D 20ms --warmup 0 --repeat 1000 --format json")
+    wait_until(lambda: local.counters("lo")["rx"]["bytes"] > 20e6, "it has measured bandwidth")
     run.signal(signal.SIGINT)
     assert run.expect(128 + signal.SIGINT).document["verdict"] == "incomplete"
+    assert any(min(each["repeats"]["values"]) > 0 for each in run.results if "repeats" in each)

@@ -3,11 +3,10 @@
 import os
 import resource
 import signal
-import time
 
 import pytest
 
-from harness import FABPERF, PORT, load_document, wait_until
+from harness import FABPERF, NEVER, PORT, PROMPTLY, load_document, wait_until
 from protocol import Peer, connect, listen
 
 NETWORK_PATHS = ["-p tcp -e rdm", "-p tcp -e msg", "-p udp -e dgram", "-p udp -e rdm"]
@@ -21,7 +20,7 @@ class Scene:
     def __init__(self, pair, tmp_path, line, timeout, server_options=""):
         self.here, self.there = pair
         self.file = tmp_path / "result.json"
-        self.server = self.there.serve(server_options)
+        self.server = self.there.serve(f"--timeout {NEVER} {server_options}")
         self.client = self.here.start(f"{line} -S 1k -D 10min --interval 50ms --timeout {timeout} "
                                       f"-o {self.file} 10.0.1.2").wait_for(" s ")
 
@@ -48,47 +47,58 @@ def scene(pair, tmp_path):
     return lambda *arguments, **options: Scene(pair, tmp_path, *arguments, **options)
 
 
-# With a timeout of an hour, only noticing the death can end these in time.
+@pytest.mark.once
+@pytest.mark.idle
+@pytest.mark.parametrize("path", ["-p tcp", "-p udp", "-p shm"])
+@pytest.mark.parametrize("victim, survivor", [("server", "client"), ("client", "server")])
+def test_a_dead_peer_ends_a_run_within_2_s(scene, path, victim, survivor):
+    it = scene(f"bw {path}", timeout=NEVER, server_options="--once")
+    getattr(it, victim).signal_all(signal.SIGKILL)
+    getattr(it, survivor).expect(3, seconds=2)
+
+
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("path", PATHS)
 def test_a_killed_server_ends_the_client(scene, test, path):
-    it = scene(f"{test} {path}", timeout="1h")
+    it = scene(f"{test} {path}", timeout=NEVER)
     it.server.signal_all(signal.SIGKILL)
-    it.client.expect(3)
+    it.client.expect(3, PROMPTLY)
     assert "the server 10.0.1.2" in it.result()["reason"] and "killed" in it.client.err
     it.check_nothing_is_left()
 
 
 def test_killing_only_the_listening_process_ends_its_clients_too(scene):
-    it = scene("bw -p shm", timeout="1h")
+    it = scene("bw -p shm", timeout=NEVER)
     it.server.signal(signal.SIGKILL)
-    assert "killed" in it.client.expect(3).err
+    assert "killed" in it.client.expect(3, PROMPTLY).err
     it.check_nothing_is_left()
 
 
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("path", PATHS)
 def test_a_killed_client_frees_the_server(scene, test, path):
-    it = scene(f"{test} {path}", timeout="1h", server_options="--timeout 1h")
+    it = scene(f"{test} {path}", timeout=NEVER)
     it.client.signal(signal.SIGKILL)
-    it.server.wait_for("10.0.1.1 (node1): the client closed the control connection")
+    it.server.wait_for("10.0.1.1 (node1): the client closed the control connection", PROMPTLY)
     it.check_server_takes_next_client()
 
 
 def test_a_server_for_one_client_exits_3_when_that_is_killed(scene):
-    it = scene("bw --op write", timeout="1h", server_options="--once")
+    it = scene("bw --op write", timeout=NEVER, server_options="--once")
     it.client.signal_all(signal.SIGKILL)
-    it.server.expect(3)
+    it.server.expect(3, PROMPTLY)
 
 
 @pytest.mark.parametrize("path", PATHS)
 def test_a_killed_worker_is_named(scene, path):
-    it = scene(f"bw {path}", timeout="1h")
+    it = scene(f"bw {path}", timeout=NEVER)
     os.kill(it.server.workers()[0], signal.SIGKILL)
-    assert "at the server 10.0.1.2: the worker process was killed" in it.client.expect(3).err
+    it.client.expect(3, PROMPTLY)
+    assert "at the server 10.0.1.2: the worker process was killed" in it.client.err
     it.check_server_takes_next_client()
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("path", PATHS)
 def test_a_frozen_server_is_given_up_on(scene, path):
     it = scene(f"bw {path}", timeout=1)
@@ -98,6 +108,7 @@ def test_a_frozen_server_is_given_up_on(scene, path):
     it.check_server_takes_next_client()
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("path", PATHS)
 def test_a_frozen_client_is_given_up_on(scene, path):
     it = scene(f"bw {path}", timeout=1)
@@ -111,12 +122,14 @@ def test_a_frozen_client_is_given_up_on(scene, path):
 @pytest.mark.once
 @pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL] * 5)
 def test_a_shm_peer_that_stops_while_it_may_hold_the_lock_cannot_hang_the_other(scene, number):
-    it = scene("bw -b -p shm", timeout=1)
+    timeout, fate = (1, "frozen") if number == signal.SIGSTOP else (NEVER, "killed")
+    it = scene("bw -b -p shm", timeout)
     os.kill(it.server.workers()[0], number)
-    assert ("frozen" if number == signal.SIGSTOP else "killed") in it.client.expect(3).err
+    assert fate in it.client.expect(3, PROMPTLY).err
     it.check_nothing_is_left()
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize("path", NETWORK_PATHS)
 def test_a_black_hole_ends_both_ends(scene, test, path):
@@ -189,6 +202,7 @@ def test_lost_datagrams_are_counted_and_do_not_spoil_the_rest(pair, test):
         assert result["seconds"] - 2 * 4950 * result["latency_us"]["mean"] / 1e6 > 50 * 0.002
 
 
+@pytest.mark.any_libfabric
 def test_another_protocol_version_is_named_at_both_ends(local):
     server = local.serve()
     assert "protocol version 99" in Peer(connect(local)).hello(protocol=99)["reason"]
@@ -202,6 +216,7 @@ def test_another_protocol_version_is_named_at_both_ends(local):
         assert "protocol version 99 (fabperf 9.9)" in client.expect(3).err
 
 
+@pytest.mark.any_libfabric
 def test_a_feature_that_the_server_lacks_is_refused_by_name(local):
     local.serve()
     peer = Peer(connect(local))
@@ -227,6 +242,7 @@ def test_ends_with_different_libfabrics_find_what_works_between_them(pair, secon
     assert "use the same libfabric" in client.measure("lat -p shm 10.0.1.2", status=3).err
 
 
+@pytest.mark.any_libfabric
 def test_a_client_that_starts_first_waits_for_its_server(pair):
     client, server = pair
     early = client.start("lat -S 8 -I 10 --timeout 60 10.0.1.2").wait_for("waiting for a server")
@@ -235,16 +251,19 @@ def test_a_client_that_starts_first_waits_for_its_server(pair):
     once.expect(0)
 
 
+@pytest.mark.any_libfabric
 def test_client_names_the_port_when_nothing_listens(local):
     run = local.measure("lat --timeout 0.3 -P 7000 127.0.0.1", status=3)
     assert "nothing listens on 127.0.0.1 port 7000" in run.result["reason"]
 
 
+@pytest.mark.any_libfabric
 def test_a_host_that_cannot_be_found_or_reached_is_named(local):
     assert "cannot find the host" in local.measure("lat --timeout 1 nowhere.invalid", status=3).err
     assert "cannot reach 10.0.1.2" in local.measure("lat 10.0.1.2", status=3).err
 
 
+@pytest.mark.any_libfabric
 def test_stray_connections_neither_end_nor_block_a_server(local):
     server = local.serve("--once --timeout 1h")
     silent = [connect(local) for _ in range(80)]
@@ -257,12 +276,14 @@ def test_stray_connections_neither_end_nor_block_a_server(local):
         connection.close()
 
 
+@pytest.mark.any_libfabric
 def test_a_silent_connection_is_dropped(local):
     server = local.serve("--timeout 0.3")
     assert "said nothing" in Peer(connect(local)).receive()["reason"]
     server.wait_for("said nothing for 300 ms")
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("banner", [b"SSH-2.0-Example\r\n", b"", b"\0\0\0\2[]"])
 def test_a_port_where_something_else_listens_is_called_that(local, banner):
     with listen(local) as listener:
@@ -284,7 +305,7 @@ def test_sizes_that_cannot_be_carried_are_named(local):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("test", ["lat", "bw --reverse"])
 def test_a_signal_leaves_partial_results_marked_as_such(scene, test, number):
-    it = scene(f"{test} -p tcp", timeout="1h")
+    it = scene(f"{test} -p tcp", timeout=NEVER)
     it.client.signal_all(number)  # as a terminal does
     assert "interrupted" in it.client.expect(128 + number).out
     assert it.result()["status"] == "interrupted"
@@ -292,22 +313,23 @@ def test_a_signal_leaves_partial_results_marked_as_such(scene, test, number):
 
 
 def test_a_server_that_is_told_to_stop_tells_its_client(scene):
-    it = scene("lat -p shm", timeout="1h")
+    it = scene("lat -p shm", timeout=NEVER)
     it.server.signal(signal.SIGTERM)
-    it.server.expect(143)
-    assert "told to stop" in it.client.expect(3).err
+    it.server.expect(143, PROMPTLY)
+    assert "told to stop" in it.client.expect(3, PROMPTLY).err
     it.check_nothing_is_left()
 
 
-@pytest.mark.parametrize("delay", [step / 25 for step in range(8, 16)])
-def test_a_client_killed_during_set_up_leaves_no_file(local, delay):
-    process = local.start("bw -p shm --lanes 8 -D 10")
-    time.sleep(delay)
+@pytest.mark.parametrize("files", [1, 2, 4, 8, 12, 16])
+def test_a_client_killed_during_set_up_leaves_no_file(local, files):
+    process = local.start("bw -p shm --lanes 8 -D 1h")
+    wait_until(lambda: len(os.listdir("/dev/shm")) >= files, "lanes are opened", pause=0.001)
     process.signal(signal.SIGKILL)
     wait_until(lambda: not process.family(), "every process has gone")
     assert os.listdir("/dev/shm") == []
 
 
+@pytest.mark.any_libfabric
 def test_a_port_in_use_is_named_and_can_be_reused_at_once(local):
     first = local.serve("--once")
     assert f"port {PORT} is in use" in local.run("serve").expect(3).err
@@ -317,6 +339,7 @@ def test_a_port_in_use_is_named_and_can_be_reused_at_once(local):
         server.expect(0)
 
 
+@pytest.mark.any_libfabric
 def test_a_bad_output_path_is_found_before_the_run(local, tmp_path):
     (tmp_path / "folder.json").mkdir()
     for name in "missing/r.json", "folder.json":
@@ -324,6 +347,7 @@ def test_a_bad_output_path_is_found_before_the_run(local, tmp_path):
         assert name in run.err and run.out == ""
 
 
+@pytest.mark.any_libfabric
 def test_a_result_file_is_replaced_only_by_a_whole_one(local, tmp_path):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500))
@@ -334,6 +358,7 @@ def test_a_result_file_is_replaced_only_by_a_whole_one(local, tmp_path):
     assert old.read_text() == "precious" and os.listdir(tmp_path) == ["r.json"]
 
 
+@pytest.mark.any_libfabric
 def test_standard_output_that_fails_ends_the_run_and_spares_the_files(local, tmp_path):
     with open("/dev/full", "w") as full:
         run = local.run(f"lat -S 8 --forever --interval 20ms -o {tmp_path}/r.json", stdout=full)
@@ -360,9 +385,10 @@ def test_a_spoiled_set_up_comes_with_a_warning(local, tmp_path):
         run = local.run(f"lat -p tcp -e msg -S 8 -I 3 --warmup 0 -o {tmp_path}/r.json {arguments}",
                         env=env)
         (result,) = load_document((tmp_path / "r.json").read_text())["results"]
-        assert words in run.expect(0).out and words in result["warnings"][0]
+        assert words in run.expect(0).out and any(words in each for each in result["warnings"])
 
 
+@pytest.mark.any_libfabric
 def test_a_cpu_quota_comes_with_a_warning(local):
     script = ('mount -t tmpfs tmpfs /sys/fs/cgroup; echo "50000 100000" >/sys/fs/cgroup/cpu.max;'
               'exec "$0" lat -S 8 -I 10 --format json')

@@ -9,7 +9,8 @@ import subprocess
 import pytest
 
 from conftest import unavailable
-from harness import (FABPERF, ROOT, Process, descendants, load_document, read_proc, wait_until)
+from harness import (FABPERF, NEVER, ROOT, Process, descendants, load_document, read_proc,
+                     wait_until)
 
 pytestmark = [pytest.mark.once, pytest.mark.xdist_group("launchers")]
 
@@ -142,7 +143,8 @@ def test_scontrol_takes_the_list_of_suspects(slurm, pmix):
 def test_the_sbatch_script_outlives_a_dead_or_frozen_rank(slurm, pmix, fate, tmp_path):
     job = slurm.start("sbatch", "--parsable", "-N3", "-o", tmp_path / "log",
                       ROOT / "examples" / "cluster.sbatch", *QUICK, "-D", "300ms",
-                      "--timeout", "2s", "-o", tmp_path / "run.json").expect().out.strip()
+                      "--timeout", "2s" if fate == signal.SIGSTOP else NEVER,
+                      "-o", tmp_path / "run.json").expect().out.strip()
     for pid in slurm.rank(1) if fate else []:
         os.kill(pid, fate)
     assert slurm.exit_status(job) == (3 if fate else 0), (tmp_path / "log").read_text()

@@ -6,6 +6,8 @@ import pytest
 
 from harness import load_document, wait_until
 
+pytestmark = pytest.mark.any_libfabric
+
 SHAPED = "bw -p tcp -S 64k -D 0.5 --window 4 --wait block"
 PAYLOAD_MBIT = 100 * 1448 / 1514  # of TCP, on a 100 Mbit/s link with an MTU of 1500
 
@@ -52,6 +54,31 @@ def test_ports_are_held_to_their_rate_and_mtu_and_the_worst_period_to_its_floor(
         (name, f"{end} eth0", verdict) for name, verdict in [
             ("max-link-errors", "pass"), ("expect-link-rate", "fail"), ("expect-mtu", "pass")]
         for end in ("client", "server")]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("faulty", ["client", "server"])
+def test_link_errors_fail_at_the_end_that_counts_them_during_the_test(pair, faulty):
+    ends = dict(zip(("client", "server"), pair))
+    for number, (host, peer) in enumerate((pair, pair[::-1]), 1):
+        host.sh(f"ip link add vx0 up type vxlan id 1 dstport 4789 remote {peer.address} nolearning;"
+                f"ip addr add 10.5.0.{number}/24 dev vx0")
+    ends["server"].serve()
+    line = "lat -p tcp -e msg -S 8 -I 100 --wait block 10.5.0.2 --max-link-errors"
+
+    # The tunnel copies each frame to a second remote, and counts an error as there is no route.
+    second_remote = "00:00:00:00:00:00 dev vx0 dst 10.6.0.1"
+    ends[faulty].sh(f"bridge fdb append {second_remote}")
+    run = ends["client"].measure(f"{line} 99", status=1)
+    assert verdicts(run.result) == [
+        ("max-link-errors", f"{end} vx0", "fail" if end == faulty else "pass") for end in ends]
+    counted = max(check["measured"] for check in run.result["checks"])
+    assert 100 <= counted < ends[faulty].counters("vx0")["tx"]["errors"]
+    assert f"vx0 at the {faulty} counted link errors" in run.err
+    ends["client"].measure(f"{line} 1000")
+
+    ends[faulty].sh(f"bridge fdb delete {second_remote}")
+    ends["client"].measure(f"{line} 0")
 
 
 @pytest.mark.quick
@@ -117,9 +144,17 @@ def test_a_link_that_has_slowed_fails_its_baseline_and_the_change_is_named(pair,
     client.measure(f"{SHAPED} --baseline {old} --tolerance 70%", server.address)
 
 
-def test_an_interrupted_run_is_saved_and_does_not_pass(local, tmp_path):
-    run = local.start(f"lat -S 8 -D 1h --repeat 2 --max-p50 1s -o {tmp_path}/r.json")
-    wait_until(run.workers, "it measures")
+@pytest.mark.parametrize("repeat", [1, 2])
+def test_an_interrupted_run_is_saved_and_does_not_pass(local, tmp_path, repeat):
+    run = local.start(f"lat -p tcp -e msg -S 1k -D 1h --warmup 0 --wait block --repeat {repeat} "
+                      f"--max-p50 1s -o {tmp_path}/r.json")
+    wait_until(lambda: local.counters("lo")["rx"]["bytes"] > 2_000_000, "it measures")
     run.signal(signal.SIGINT)
     run.expect(128 + signal.SIGINT)
-    assert load_document((tmp_path / "r.json").read_text())["verdict"] == "incomplete"
+    document = load_document((tmp_path / "r.json").read_text())
+    (result,) = document["results"]
+    assert (document["verdict"], result["status"]) == ("incomplete", "interrupted")
+    assert verdicts(result) == [("max-p50", None, "unmeasured")]
+    carried = local.counters("lo")["rx"]["bytes"]  # with headers and control messages
+    assert 0.8 * carried < 2 * 1024 * result["iterations"] < carried
+    assert 0 < result["latency_us"]["min"] <= result["latency_us"]["p50"] < result["seconds"] * 1e6

@@ -2,10 +2,13 @@
 
 import os
 import pathlib
+import random
+import re
+import signal
 
 import pytest
 
-from harness import BUILD, read_proc
+from harness import BUILD, load_document, read_proc, wait_until
 
 
 @pytest.fixture
@@ -45,14 +48,49 @@ def test_data_lands_in_the_server_s_mapped_file_only_when_asked(local, tmp_path)
     assert theirs.read_bytes().find(ours.read_bytes()[:4096]) >= 65536
 
 
-@pytest.mark.parametrize("direction", ["", "--reverse"])
-@pytest.mark.parametrize("op", ["write", "read"])
-def test_a_footprint_stays_within_a_peer_with_another_layout(local, tmp_path, op, direction):
-    path = tmp_path / "buffers"
+def find_in_memory(pid, wanted):
+    """Where these bytes lie in a process's private memory, and the rest of that mapping."""
+    with open(f"/proc/{pid}/mem", "rb") as memory:
+        for span in re.findall(r"(?m)^(\w+)-(\w+) rw-p 0+ 00:00 0 *$", read_proc(pid, "maps")):
+            start, end = (int(address, 16) for address in span)
+            content = os.pread(memory.fileno(), end - start, start)
+            if (at := content.find(wanted)) >= 0:
+                return start + at, content[at:]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("flow, lands_in_file", [
+    ("--op write", False), ("--op read --reverse", False),
+    ("--op read", True), ("--op write --reverse", True)])
+def test_a_footprint_stays_within_a_peer_with_another_layout(local, tmp_path, flow, lands_in_file):
+    """A file's areas start on a page, and the server's do not. Each way has half the footprint."""
+    half, page, path = 32 << 10, 4096, tmp_path / "buffers"
     path.write_bytes(bytes(1 << 20))
-    result = local.measure(f"bw -p tcp -S 64 -I 5000 --op {op} --footprint 64k --mmap {path} "
-                           + direction).result
-    assert [result[end]["send_offset_bytes"] for end in ("client", "server")] == [0, 1024]
+    server = local.serve()
+    client = local.start(f"bw -p tcp -e msg -S 64 {flow} --footprint 64k --mmap {path} --forever "
+                         f"--pages small --interval 50ms --wait block -o {tmp_path}/r.json "
+                         "127.0.0.1").wait_for(" s ")
+    ours = random.Random(1).randbytes(1 << 20)
+    with path.open("r+b") as file:
+        file.write(ours)
+    carried = local.counters("lo")["rx"]["bytes"]
+    wait_until(lambda: local.counters("lo")["rx"]["bytes"] > carried + (1 << 20), "it has wrapped")
+    found = find_in_memory(*server.workers(), ours[:half])
+    client.signal(signal.SIGINT)
+    client.expect(130)
+
+    now = path.read_bytes()
+    changed = [at for at in range(0, len(ours), 64) if now[at:at + 64] != ours[at:at + 64]]
+    if lands_in_file:
+        start, length = changed[0], 64 * len(changed)
+        assert start >= half and changed[-1] == start + length - 64
+    else:
+        assert found and not changed
+        start, length = found[0], len(os.path.commonprefix([found[1], ours]))
+    (result,) = load_document((tmp_path / "r.json").read_text())["results"]
+    offsets = [result[end]["receive_offset_bytes"] for end in ("client", "server")]
+    assert offsets == [0, 3072] and start % page == offsets[not lands_in_file]
+    assert half <= length <= half + page
 
 
 def test_two_tests_never_share_a_file(local, tmp_path):

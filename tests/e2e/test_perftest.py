@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from guest import ADDRESS
-from harness import FABPERF, ROOT, load_document, wait_until
+from harness import FABPERF, NEVER, PROMPTLY, ROOT, load_document, wait_until
 
 TOOLS = [f"ib_{op}_{test}" for test in ("bw", "lat") for op in ("send", "write", "read", "atomic")]
 PORT = 18515
@@ -110,6 +110,7 @@ def test_the_peak_is_the_rate_before_the_link_slowed(pair):
     assert row[2] == pytest.approx(0.2, rel=0.15) and row[3] < 0.8 * row[2]
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.idle
 def test_each_end_reports_its_own_direction_as_the_local_one(pair):
     pair[0].shape("eth0", "300mbit")
@@ -128,6 +129,7 @@ def test_reversed_makes_the_server_send(pair):
     assert counters["tx"]["bytes"] > 100 * 65536 > 10 * counters["rx"]["bytes"]
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.idle
 def test_each_port_is_reported_and_each_end_names_its_own_devices(network, pair):
     network.link(*pair, device="eth1")
@@ -205,6 +207,7 @@ def test_hints_that_change_nothing_are_named_after_the_table(pair):
     assert all(f"warning: {flag}:" in client.err for flag in ("-l", "-Q", "--recv_post_list"))
 
 
+@pytest.mark.any_libfabric
 def test_every_time_is_listed_and_none_is_dropped_from_the_row(pair):
     client, _ = run(pair, "ib_send_lat -n 200 -H -U")
     in_order, in_rank = ([float(time) for time in re.findall(r"(?m)^\d+, (.*)", part)]
@@ -222,6 +225,7 @@ def test_cycles_are_shown_by_the_end_that_asks_for_them(pair):
     assert 20 < cycles_per_usec < 7000  # Arm's counter can be as slow as 24 MHz
 
 
+@pytest.mark.any_libfabric
 def test_output_prints_one_number_which_the_json_has_too(pair, tmp_path):
     client, _ = run(pair, "ib_write_bw --output=message_rate --out_json", cwd=tmp_path)
     results = json.loads((tmp_path / "perftest_out.json").read_text())["results"]
@@ -260,6 +264,7 @@ def test_limits_are_checks_in_the_result_file(pair, tmp_path, gbits, status, ver
     assert result["whole"]
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("client_line, server_line, words", [
     ("ib_write_bw -s 64 -b", "ib_write_bw -s 128", ["-s 64, -b", "-s 128, no -b"]),
     ("ib_write_bw", "ib_write_bw -w 100", ["no -w", "-w 100"]),
@@ -277,6 +282,7 @@ def test_a_server_without_the_clients_size_and_count_follows_it(pair):
     assert rows(server.out)[0][:2] == [64, 10] and "MB/sec" in server.out
 
 
+@pytest.mark.any_libfabric
 def test_strangers_neither_end_the_server_nor_hold_up_its_client(pair):
     here, there = pair
     server = there.start("ib_send_lat --provider tcp --timeout 1h").wait_for("Waiting")
@@ -288,13 +294,14 @@ def test_strangers_neither_end_the_server_nor_hold_up_its_client(pair):
     assert rows(server.expect().out)
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_killed_peer_ends_the_other_with_its_rows_kept(pair, tmp_path, victim):
-    ends = start(pair, "ib_write_bw -a -D 1 --out_json --timeout 1h", cwd=tmp_path)
+    ends = start(pair, f"ib_write_bw -a -D 1 --out_json --timeout {NEVER}", cwd=tmp_path)
     survivor = ends[1 - victim]
     wait_until(lambda: all(rows(end.out) for end in ends), "a row is printed")
     ends[victim].signal_all(signal.SIGKILL)
-    survivor.expect(3, seconds=2)
+    survivor.expect(3, PROMPTLY)
     saved = json.loads((tmp_path / "perftest_out.json").read_text())
     assert len(saved["all_results"]) == len(rows(survivor.out)) and saved["verdict"] == "incomplete"
     assert "killed" in survivor.err and "fail" in survivor.err
@@ -310,6 +317,7 @@ def test_an_mtu_mismatch_names_the_largest_size_that_worked(pair):
     assert "largest size that worked was 1 KiB" in client.err and not rows(client.out)
 
 
+@pytest.mark.any_libfabric
 def test_an_interrupt_prints_what_was_measured(pair):
     client, server = start(pair, "ib_send_lat -n 1000000000")
     client.wait_for("#bytes")
@@ -321,6 +329,7 @@ def test_an_interrupt_prints_what_was_measured(pair):
     assert "interrupted" in client.err
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.idle
 def test_an_endless_run_prints_a_row_each_period_at_both_ends(pair):
     started = time.monotonic()
@@ -458,6 +467,7 @@ def test_what_the_device_lacks_is_named_before_the_server_waits(guest, flags, st
 @pytest.mark.parametrize("role", ["client", "server"])
 def test_a_stock_peer_is_named_as_such(need, guest, role):
     need("ib_write_bw")
-    guest.sh(f"{BOTH_ENDS}\n{role.upper()}=$FABPERF both stock-peer ib_write_bw").expect()
+    guest.sh(f'{BOTH_ENDS}\nours() {{ fabperf "$@" --timeout 60; }}\n'
+             f"{role.upper()}=ours both stock-peer ib_write_bw").expect()
     said = (guest.folder / "stock-peer" / role).read_text()
     assert "is the stock perftest" in said and said.endswith("status 3\n"), said

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from harness import FABPERF, cpu_seconds, load_document, wait_until
+from harness import FABPERF, NEVER, PATIENCE, PROMPTLY, cpu_seconds, load_document, wait_until
 from protocol import connect, listen
 
 PORT = 47592
@@ -161,13 +161,13 @@ def test_a_lost_datagram_ends_both_ends(pair):
 
 @pytest.mark.parametrize("path", PATHS)
 @pytest.mark.parametrize("victim", [0, 1], ids=["server", "client"])
-@pytest.mark.parametrize("number, timeout", [(signal.SIGKILL, "1h"), (signal.SIGSTOP, "1")],
-                         ids=["killed", "frozen"])
-def test_a_dead_peer_ends_the_other_end(local, path, victim, number, timeout):
+@pytest.mark.parametrize("number, timeout, patience", [
+    (signal.SIGKILL, NEVER, PROMPTLY), (signal.SIGSTOP, 1, PATIENCE)], ids=["killed", "frozen"])
+def test_a_dead_peer_ends_the_other_end(local, path, victim, number, timeout, patience):
     line = f"{path} -S 64 -I 2000000000 --timeout {timeout}"
     ends = [serve(local, OURS, line), local.start(f"fi_pingpong {line} 127.0.0.1")]
     wait_until(lambda: all(cpu_seconds(pid) > 0.3 for end in ends for pid in end.workers() or [0]),
                "both ends poll")
     ends[victim].signal_all(number)
-    assert "127.0.0.1" in ends[1 - victim].expect(3).err
+    assert "127.0.0.1" in ends[1 - victim].expect(3, patience).err
     assert number == signal.SIGSTOP or os.listdir("/dev/shm") == []

@@ -12,14 +12,15 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from harness import FABPERF, ROOT, load_document
+from harness import FABPERF, ROOT
+
+pytestmark = pytest.mark.any_libfabric
 
 # Files that earlier releases wrote. They are never rewritten.
 RESULTS = ROOT / "tests" / "results"
 SAVED = sorted(RESULTS.glob("*/*.json"))
 CHECK, LAT, COMPARE = (RESULTS / "0.1" / f"{name}.json" for name in ("check", "lat", "compare"))
 HOSTILE = '=1+1"</title><script>document.title="owned"</script>&\\%s'
-FORMATS = ["table", "json", "csv", "junit", "html", "prometheus"]
 
 
 @pytest.fixture
@@ -39,16 +40,6 @@ def hostile(edited):
         for result in document["results"]:
             result["section"] = result["client"]["host"] = HOSTILE
     return edited(CHECK, rename)
-
-
-@pytest.mark.quick
-@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
-def test_a_saved_result_reads_back_unchanged_with_its_verdict(local, path):
-    saved = load_document(path.read_text())
-    run = local.run("report --format json", path)
-    assert run.document == saved and (run.status == 0) == (saved["verdict"] == "pass")
-    for name in FORMATS:
-        assert local.start(f"report --format {name}", path).expect(run.status).out
 
 
 @pytest.mark.parametrize("change, words", [

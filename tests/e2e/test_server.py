@@ -22,6 +22,7 @@ def token(tmp_path):
     return tmp_path / "token"
 
 
+@pytest.mark.any_libfabric
 def test_each_client_gets_one_log_line(local):
     server = local.serve("--bind 127.0.0.1")
     local.measure(QUICK)
@@ -31,6 +32,7 @@ def test_each_client_gets_one_log_line(local):
     assert "127.0.0.1 (alone): 1 result over tcp" in first and first.endswith(": ok")
 
 
+@pytest.mark.any_libfabric
 def test_an_open_server_says_that_it_is(local, token):
     assert "there is no token" in local.serve().wait_for("--token-file").err
     guarded = local.serve(f"-P 7000 --token-file {token}")
@@ -38,12 +40,14 @@ def test_an_open_server_says_that_it_is(local, token):
     assert "no token" not in guarded.err
 
 
+@pytest.mark.any_libfabric
 def test_bind_keeps_other_addresses_closed(pair):
     client, server = pair
     server.serve("--bind 127.0.0.1")
     assert "nothing listens" in client.measure("lat --timeout 0.2 10.0.1.2", status=3).err
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.idle
 def test_a_second_client_waits_its_turn(local):
     local.serve()
@@ -55,6 +59,7 @@ def test_a_second_client_waits_its_turn(local):
     second.expect(0)
 
 
+@pytest.mark.any_libfabric
 def test_max_clients_lets_several_run_at_once(local):
     local.serve("--max-clients 2")
     local.start(LONG).wait_for(" s ")
@@ -80,6 +85,7 @@ def test_limits_on_memory_and_duration_are_named(local):
     assert "--max-duration of 2 s has passed" in local.run(LONG).expect(3).err
 
 
+@pytest.mark.any_libfabric
 @pytest.mark.parametrize("frame, words", [
     (struct.pack("!I", 5 << 20), "the limit is 4 MiB"),
     (struct.pack("!I", 500) + b"[" * 500, "nested deeper than the limit of 16")])
@@ -145,6 +151,7 @@ def test_a_client_cannot_name_a_file_or_raise_a_limit(local, tmp_path):
     assert "--max-memory is 8 MiB" in opened["reason"]
 
 
+@pytest.mark.any_libfabric
 def test_the_token_must_match_at_both_ends(local, token, tmp_path):
     (tmp_path / "wrong").write_text("open barley")
     (tmp_path / "saved-on-windows").write_bytes(b"\xef\xbb\xbfopen sesame\r\n")
@@ -158,6 +165,7 @@ def test_the_token_must_match_at_both_ends(local, token, tmp_path):
     assert "sesame" not in run.out + run.err + server.err
 
 
+@pytest.mark.any_libfabric
 def test_the_token_is_proved_by_hmac_before_any_spec_is_read(local, token):
     local.serve(f"--token-file {token}")
     eager = Peer(connect(local))
@@ -175,12 +183,14 @@ def test_the_token_is_proved_by_hmac_before_any_spec_is_read(local, token):
     assert replayer.ask("answer", proof=proof("client", nonce))["type"] == "error"
 
 
+@pytest.mark.any_libfabric
 def test_an_empty_or_missing_token_file_is_refused(local, tmp_path):
     (tmp_path / "empty").write_text("\n")
     assert "is empty" in local.run(f"serve --token-file {tmp_path}/empty").expect(2).err
     assert "No such file" in local.run(f"lat --token-file {tmp_path}/none x").expect(2).err
 
 
+@pytest.mark.any_libfabric
 def test_a_peer_s_text_never_reaches_a_terminal_unescaped(local, tmp_path):
     hostile = "\x1b[2J\x9b\nfake"
     server = local.serve()

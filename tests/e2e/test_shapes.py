@@ -81,7 +81,7 @@ def test_moderated_completions_still_count_every_message(local, path):
 
 @pytest.mark.idle
 @pytest.mark.parametrize("path", ["-p tcp", "-p udp", "-p tcp --op write --wait block"])
-@pytest.mark.parametrize("rate", ["2000msg/s", "16Mbit/s"])
+@pytest.mark.parametrize("rate", ["2000msg/s", pytest.param("16Mbit/s", marks=pytest.mark.once)])
 def test_a_rate_is_kept_within_one_percent(pair, path, rate):
     client, server = pair
     server.serve()

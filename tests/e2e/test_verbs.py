@@ -5,6 +5,7 @@ import json
 import pytest
 
 from guest import ADDRESS, SECOND_ADDRESS
+from harness import NEVER
 
 ONE_SIDED = ["write", "writedata", "read", "fadd", "cswap"]
 CELLS = ([("rdm", op) for op in ["send", "tagged"] + ONE_SIDED]
@@ -13,11 +14,11 @@ WITHOUT_IPC_LOCK = "setpriv --bounding-set=-ipc_lock --inh-caps=-ipc_lock"
 # It keeps only the right to read, since fabperf and libfabric may lie in private folders.
 AS_NOBODY = ("setpriv --reuid=65534 --regid=65534 --clear-groups "
              "--inh-caps=+dac_read_search --ambient-caps=+dac_read_search")
-SERVE = '"$FABPERF" serve --timeout 60 2>server.log & server=$!; wait_for_port 14759\n'
+SERVE = '"$FABPERF" serve --timeout 1h 2>server.log & server=$!; wait_for_port 14759\n'
 SHORT = "-I 20 --warmup 0"
 
 
-@pytest.mark.parametrize("test", ["lat", "bw"])
+@pytest.mark.parametrize("test", [pytest.param("lat", marks=pytest.mark.once), "bw"])
 @pytest.mark.parametrize("endpoint, op", CELLS)
 def test_operation_runs_verified(guest, libfabric_version, test, endpoint, op):
     is_atomic = op in ("fadd", "cswap")
@@ -36,6 +37,7 @@ def test_wrong_atomics_are_a_warning_without_verify(guest, libfabric_version):
     assert ("operand's address" in run.err) == (libfabric_version < (2, 2))
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("shape", [
     "lat -e msg --op write --poll-memory", "bw -e msg --lanes 3 --shared-receive -c",
     "bw -e msg -b --op write", "lat -e msg --wait block", "bw --op read --region-per-lane"])
@@ -49,6 +51,7 @@ def test_what_the_device_would_ignore_is_refused(guest, option):
     assert option.split()[0] in run.result["reason"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("endpoint", ["msg", "dgram"])
 @pytest.mark.parametrize("device, address", [("rxe0", ADDRESS), ("rxe1", SECOND_ADDRESS)])
 def test_the_chosen_device_s_counters_move_and_not_the_other_s(guest, endpoint, device, address):
@@ -72,6 +75,7 @@ def test_rdma_is_the_default_though_control_goes_another_way(guest):
     assert run.expect().result["provider"] == "verbs;ofi_rxm"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("endpoint", ["msg", "dgram"])
 def test_source_picks_the_address_and_its_gid(guest, endpoint):
     run = guest.sh("ip addr add 192.0.2.9/24 dev rdma0; sleep 1\n"
@@ -83,7 +87,8 @@ def test_source_picks_the_address_and_its_gid(guest, endpoint):
 
 def test_ports_that_are_down_are_explained_and_never_replaced_by_tcp(guest):
     run = guest.sh("ip link set rdma0 down; ip link set rdma1 down\n" + SERVE
-                   + "fabperf lat --timeout 60 127.0.0.1; echo $? >&2; fabperf info --format json\n"
+                   + "fabperf lat --timeout 60 127.0.0.1; echo $? >&2; "
+                   "fabperf info --timeout 60 --format json\n"
                    f"renew_device 0 {ADDRESS}; renew_device 1 {SECOND_ADDRESS}")
     assert "rxe0 port 1 is down" in run.err and "-p tcp\n3\n" in run.err, run
     missing = {row["provider"]: row["reason"] for row in json.loads(run.out)["missing"]}
@@ -96,6 +101,7 @@ def test_a_device_without_an_address_is_explained(guest):
     assert "rxe1 port 1 has no IP address" in run.err
 
 
+@pytest.mark.once
 def test_a_data_path_that_is_dead_is_told_from_the_control_path(guest):
     run = guest.sh(SERVE + "fabperf lat -e dgram -d rxe0 --peer-domain rxe1 --timeout 6 127.0.0.1")
     assert "the control connection works, but" in run.expect(3).err
@@ -108,6 +114,7 @@ def test_a_low_locked_memory_limit_is_named_with_its_remedy(guest, endpoint):
     assert "the locked-memory limit is 1 MiB; raise it with ulimit -l" in run.expect(3).err
 
 
+@pytest.mark.once
 def test_the_locked_memory_limit_is_recorded_only_where_it_binds(guest):
     line = '"$FABPERF" lat -p verbs -e msg -S 8 -I 2 --warmup 0 --timeout 60 --format json'
     limits = [json.loads(guest.sh(f"ulimit -l 65536; {prefix} {line}").expect().out)
@@ -117,7 +124,7 @@ def test_the_locked_memory_limit_is_recorded_only_where_it_binds(guest):
 
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm", "dgram"])
-@pytest.mark.parametrize("ours", ["server", "client"])
+@pytest.mark.parametrize("ours", ["server", pytest.param("client", marks=pytest.mark.once)])
 def test_fi_pingpong_pairs_with_the_stock_tool(guest, endpoint, ours):
     gid = "$(basename $(grep -l :ffff:c000:0201 /sys/class/infiniband/rxe0/ports/1/gids/?))"
     stock = f"env FI_UNIVERSE_SIZE=16 FI_VERBS_GID_IDX={gid} fi_pingpong"
@@ -143,9 +150,10 @@ FAULTS = {
 @pytest.mark.parametrize("fault", [*FAULTS, "killed client"])
 def test_a_fault_ends_the_run_with_its_cause(guest, endpoint, fault):
     action, words = FAULTS.get(fault, ("kill -KILL $client", "closed the control connection"))
+    timeout = NEVER if "killed" in fault else 8
     run = guest.sh(
         SERVE + f': >rows; "$FABPERF" bw -e {endpoint} -d rxe0 -S 4k --forever --interval 0.5 '
-        "--timeout 8 127.0.0.1 >rows & client=$!\n"
+        f"--timeout {timeout} 127.0.0.1 >rows & client=$!\n"
         f"until grep -q ' s ' rows || ! kill -0 $client; do sleep 0.2; done\n{action}\n"
         "wait $client; status=$?; until grep -q 127.0.0.1 server.log || ! kill -0 $server || "
         "[ $((++polls)) -gt 15 ]; do sleep 0.2; done; pkill -KILL -g 0 fabperf\n"
