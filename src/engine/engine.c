@@ -42,7 +42,6 @@ void engine_prepare(struct run *run)
 {
 	const struct spec *spec = run->spec;
 	const struct lane *lane = run->flows->lane;
-	enum write_method method = plan_write_method(spec, entry_provider(lane->info));
 	double rate = plan_lane_rate(spec, run->pass.size);
 
 	run->op = spec_posted_op(spec);
@@ -56,10 +55,10 @@ void engine_prepare(struct run *run)
 	run->rest_ticks = clock_ticks_in(&run->clock, run->pass.rest_ns);
 	run->checks_writes = pass_checks_writes(spec, &run->pass);
 	run->pass.window = pass_in_flight(spec, &run->pass);
-	run->fence_every =
-		method == WRITE_DELIVERY && entry_orders_writes(lane->info, run->pass.size)
-			? run->pass.credit
-			: 1;
+	run->fence_every = lane->fence_flags == FI_DELIVERY_COMPLETE &&
+					   entry_orders_writes(lane->info, run->pass.size)
+				   ? run->pass.credit
+				   : 1;
 	run->injects = lane_can_inject(lane, run->op, run->length) && spec->batch <= 1 &&
 		       !lane->is_selective && !fences_every_write(run);
 

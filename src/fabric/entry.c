@@ -7,7 +7,8 @@
 
 _Static_assert(LIBFABRIC(2, 6) == FI_VERSION(2, 6), "the table's versions must be libfabric's");
 
-enum { RXM_SEGMENTS = 8 }; /* past so many of its buffers, rxm has the receiver read the message */
+/* rxm's defaults. Past so many of its buffers, the receiver reads a message for itself. */
+enum { RXM_BUFFER_BYTES = 16384, RXM_SEGMENTS = 8 };
 
 static bool is_switched_on(const char *variable)
 {
@@ -157,11 +158,24 @@ size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info)
 		   info->tx_attr->inject_size);
 }
 
+static size_t size_variable(const char *name, size_t otherwise)
+{
+	const char *value = getenv(name);
+
+	return value ? strtoull(value, NULL, 0) : otherwise;
+}
+
+/* A send goes through the receiver's bounce buffers, whole or in segments. */
+static size_t copied_send_bytes(void)
+{
+	size_t buffer = size_variable("FI_OFI_RXM_BUFFER_SIZE", RXM_BUFFER_BYTES);
+	size_t segmented = size_variable("FI_OFI_RXM_SAR_LIMIT", RXM_SEGMENTS * buffer);
+
+	return buffer > UINT16_MAX ? buffer : MAX(buffer, segmented);
+}
+
 size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info)
 {
-	const char *limit = getenv("FI_OFI_RXM_SAR_LIMIT");
-	size_t buffer_bytes = info->tx_attr->inject_size;
-
 	if (!entry_provider(info)->copies || spec->op == OP_READ)
 		return 0;
 	if (op_is_atomic(spec->op))
@@ -170,7 +184,7 @@ size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info)
 		return spec->inject_limit != NOT_SET && spec->inject_limit > inline_bytes(info)
 			       ? spec->inject_limit
 			       : 0;
-	return limit ? MAX(strtoull(limit, NULL, 0), buffer_bytes) : RXM_SEGMENTS * buffer_bytes;
+	return copied_send_bytes();
 }
 
 int entry_check_posting(const struct spec *spec, const struct fi_info *info, struct error *err)

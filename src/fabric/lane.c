@@ -96,6 +96,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	*lane = (struct lane){
 		.peer = FI_ADDR_UNSPEC,
 		.receive_bytes = op_is_message(spec->op) ? shape->cell_bytes : shape->scratch_bytes,
+		.inject_below = domain->inject_limit ? domain->inject_limit + 1 : 0,
 		.tagged = spec->op == OP_TAGGED,
 		.is_selective =
 			spec->signal_every > 1 && !entry_provider(domain->info)->signals_every_send,
@@ -180,8 +181,8 @@ static int take_limits(struct lane *lane, struct error *err)
 	if (spec->inject_limit != NOT_SET && spec->inject_limit > inject)
 		return error_unsupported(err, "--inject-limit: %s injects at most %s for --op %s",
 					 name.s, size_text(inject).s, op_names[spec->op]);
-	inject = MIN(inject, lane->domain->inject_limit);
-	lane->inject_below = inject ? inject + 1 : 0;
+	if (inject < lane->inject_below)
+		lane->inject_below = inject ? inject + 1 : 0;
 	return 0;
 }
 

@@ -64,8 +64,9 @@ const struct provider provider_table[] = {
 			  "FI_CXI_ENABLE_WRITEDATA=1 at both ends",
 		  [ADVICE_KEYS] =
 			  "each job step has a VNI of its own: run both ends in one step, as "
-			  "fabperf cluster does, or start both steps with srun --network=job_vni "
-			  "and in each set SLINGSHOT_VNIS=${SLINGSHOT_VNIS#*,}",
+			  "fabperf cluster does, or start both steps with "
+			  "srun --network=single_node_vni,job_vni and in each set "
+			  "SLINGSHOT_VNIS=${SLINGSHOT_VNIS#*,}",
 	  } },
 
 	{ "opx", .rank = 4, .is_expected = true, .driver = "hfi1", .unit_prefix = "hfi1_",
