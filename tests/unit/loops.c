@@ -12,7 +12,7 @@ enum {
 	END_LANES_MAX = 8,
 	CLOCK_READ_NS = 10,
 	READS_AFTER_STOP_MAX = 100,
-	STACK_BYTES = 1 << 20,
+	STACK_BYTES = 64 * KIB, /* ASan clears its shadow at every switch, so keep it small */
 };
 
 #define HANG_NS NS_PER_S
