@@ -23,6 +23,7 @@ enum { SAMPLES_MAX = 1 << 24 };
 struct board {
 	_Alignas(CACHE_LINE) atomic_bool stop;
 	_Alignas(CACHE_LINE) _Atomic uint64_t setup_progress;
+	_Atomic uint32_t unproved_rails; /* a bit for each whose proof has begun, and not ended */
 	struct tally tallies[LANES_MAX];
 	struct histogram histograms[THREADS_MAX]; /* round trips, in ticks */
 	uint64_t samples[SAMPLES_MAX]; /* in nanoseconds; untouched unless the spec keeps them */

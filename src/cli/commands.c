@@ -9,7 +9,8 @@ const struct command commands[] = {
 	{ "bw", run_bw, FOR_BW, "[HOST]", "bandwidth and message rate",
 	  .examples = "node2\tto a host that runs fabperf serve\n"
 		      "-p tcp -S all -o bw.json node2\tevery size, saved as JSON too\n"
-		      "--op write -d mlx5_0,mlx5_1 node2\tRDMA writes on two devices\n" },
+		      "--op write -d mlx5_0,mlx5_1 node2\tRDMA writes on two devices\n"
+		      "-d all --verify\teach adapter of this node\n" },
 	{ "serve", run_serve, FOR_SERVE, "", "the passive end; the client sends the test",
 	  .examples = "\tserve clients until interrupted\n"
 		      "--once --token-file token\tone client, which must have the secret\n" },

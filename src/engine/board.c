@@ -21,6 +21,7 @@ void board_clear(struct board *board, size_t lanes, size_t histograms)
 {
 	memset(board->tallies, 0, lanes * sizeof(*board->tallies));
 	memset(board->histograms, 0, histograms * sizeof(*board->histograms));
+	board->unproved_rails = 0;
 	board->stop = false;
 }
 

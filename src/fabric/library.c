@@ -139,6 +139,12 @@ void library_describe(struct error *err, const struct fi_info *info, const char 
 			"%s cannot %s: the locked-memory limit is %s; raise it with ulimit -l "
 			"unlimited (memlock in limits.conf, LimitMEMLOCK under systemd)",
 			provider, action, size_text(limit).s);
+	else if (info->addr_format == FI_SOCKADDR_IB)
+		error_describe(
+			err, STATUS_ERROR,
+			"%s cannot %s: %s; %s is addressed by its GID, since an end has no IP "
+			"address there: check the subnet manager, or set up IPoIB",
+			provider, action, fi_strerror(cause), info->domain_attr->name);
 	else
 		error_describe(err, cause == FI_ENOSYS ? STATUS_UNSUPPORTED : STATUS_ERROR,
 			       "%s cannot %s: %s; FI_LOG_LEVEL=warn shows the provider's account",

@@ -103,8 +103,11 @@ static int open_domains(struct path *path, struct error *err)
 
 	if (is_eager)
 		library_set_eager(path->layout.eager_bytes);
-	for (size_t i = 0; !rc && i < path->domain_count; i++)
+	for (size_t i = 0; !rc && i < path->domain_count; i++) {
 		rc = open_domain(path, i, err);
+		if (rc && path->rails > 1)
+			error_prefix(err, "on %s: ", path->domains[i].info->domain_attr->name);
+	}
 	if (is_eager)
 		library_set_eager(0);
 	return rc;

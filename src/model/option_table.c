@@ -22,7 +22,7 @@ const struct option_def option_table[] = {
 	  .compare_help = "only msg, rdm or dgram (default: all)", .choices = endpoint_names,
 	  .on_wire = true },
 	{ "domain", 'd', "LIST", FOR_RUNS, AT(spec.domain), &value_names,
-	  .help = "devices, each a name, name:port, interface or subnet", .max = ROOM(spec.domain),
+	  .help = "devices (name, name:port, interface, subnet), or all", .max = ROOM(spec.domain),
 	  .on_wire = true },
 	{ "peer-domain", 0, "LIST", FOR_RUNS & ~FOR_CLUSTER, AT(spec.peer_domain), &value_names,
 	  .help = "the server's devices, where they differ", .max = ROOM(spec.peer_domain) },

@@ -7,29 +7,40 @@
 #include "base/units.h"
 #include "model/result.h"
 
-static void add_fact(char *facts, size_t capacity, const char *fact)
+static void add_fact(struct text *facts, const char *fact)
 {
 	if (*fact)
-		text_append(facts, capacity, "%s%s", *facts ? ", " : "", fact);
+		TEXT_APPEND(facts->s, "%s%s", *facts->s ? ", " : "", fact);
 }
 
-static void add_device(const json_t *device, char *text, size_t capacity)
+static struct text facts_of(const json_t *device)
 {
 	double rate = json_number_at(device, "link_bytes_per_s");
 	uint64_t port = json_count_at(device, "port"), mtu = json_count_at(device, "mtu");
-	char facts[256] = "";
+	struct text facts = { "" };
 
 	if (port) {
-		add_fact(facts, sizeof(facts), text_format("port %" PRIu64, port).s);
-		add_fact(facts, sizeof(facts), json_text_at(device, "link_layer"));
+		add_fact(&facts, text_format("port %" PRIu64, port).s);
+		add_fact(&facts, json_text_at(device, "link_layer"));
 	}
-	add_fact(facts, sizeof(facts), json_text_at(device, "address"));
+	add_fact(&facts, json_text_at(device, "address"));
 	if (rate > 0)
-		add_fact(facts, sizeof(facts), bit_rate_text(rate).s);
+		add_fact(&facts, bit_rate_text(rate).s);
 	if (mtu)
-		add_fact(facts, sizeof(facts), text_format("MTU %" PRIu64, mtu).s);
-	text_append(text, capacity, *facts ? "%s (%s)" : "%s%s", json_text_at(device, "domain"),
-		    facts);
+		add_fact(&facts, text_format("MTU %" PRIu64, mtu).s);
+	return facts;
+}
+
+/* Neighbours that are alike share their facts: "a + b (each port 1, EFA)". */
+static void add_device(const json_t *devices, size_t index, char *text, size_t capacity)
+{
+	const json_t *device = json_array_get(devices, index);
+	struct text facts = facts_of(device);
+	bool is_shared = index && !strcmp(facts.s, facts_of(json_array_get(devices, index - 1)).s);
+
+	text_append(text, capacity, "%s%s", index ? " + " : ", ", json_text_at(device, "domain"));
+	if (*facts.s && strcmp(facts.s, facts_of(json_array_get(devices, index + 1)).s) != 0)
+		text_append(text, capacity, " (%s%s)", is_shared ? "each " : "", facts.s);
 }
 
 static void add_end(const json_t *result, const char *name, char *text, size_t capacity)
@@ -40,12 +51,9 @@ static void add_end(const json_t *result, const char *name, char *text, size_t c
 	if (!end)
 		return;
 	text_append(text, capacity, "%s  %s", name, json_text_at(end, "host"));
-	json_array_foreach(json_at(end, "devices"), i, item) {
-		if (!json_at(item, "name"))
-			continue; /* shared memory has no device */
-		text_append(text, capacity, i ? " + " : ", ");
-		add_device(item, text, capacity);
-	}
+	json_array_foreach(json_at(end, "devices"), i, item)
+		if (json_at(item, "name")) /* shared memory has no device */
+			add_device(json_at(end, "devices"), i, text, capacity);
 	text_append(text, capacity, ", CPU%s ", plural(json_array_size(cpus)));
 	json_array_foreach(cpus, i, item)
 		text_append(text, capacity, "%s%lld", i ? "," : "", json_integer_value(item));

@@ -200,6 +200,23 @@ static const char *clashing_variable(const struct trial *trial)
 	return NULL;
 }
 
+/* Among several devices, say which carried nothing. */
+static int name_unproved(const struct session *session, struct error *err)
+{
+	const json_t *devices = json_at(session_reply(session, CLIENT, "open"), "setup.devices");
+	uint32_t unproved = session->agent->board->unproved_rails;
+	char names[256] = "";
+
+	for (size_t rail = 0; rail < json_array_size(devices); rail++)
+		if (unproved >> rail & 1)
+			text_list_add(names, sizeof(names),
+				      json_text_at(json_array_get(devices, rail), "domain"));
+	if (unproved && (size_t)__builtin_popcount(unproved) < json_array_size(devices) &&
+	    err->status == STATUS_ERROR)
+		error_prefix(err, "on %s: ", names);
+	return -1;
+}
+
 static int prove_path(struct trial *trial, struct error *err)
 {
 	struct session *session = trial->session;
@@ -232,7 +249,7 @@ static int prove_path(struct trial *trial, struct error *err)
 	if (cross(session, "connect", "open", "names", err) ||
 	    cross(session, "prove", "connect", "access", err) ||
 	    cross(session, "confirm", "prove", "heard", err))
-		return -1;
+		return name_unproved(session, err);
 	trial->largest_worked = NONCE_GREETING_BYTES;
 	return 0;
 }
@@ -256,6 +273,7 @@ int trial_open(struct trial *trial, struct error *err)
 	if (rc || !prove_path(trial, err))
 		return rc;
 	if (trial->keys_may_differ && err->status == STATUS_ERROR)
-		TEXT_APPEND(err->text, "; but note that %s", provider_of(trial->provider)->advice[ADVICE_KEYS]);
+		TEXT_APPEND(err->text, "; but note that %s",
+			    provider_of(trial->provider)->advice[ADVICE_KEYS]);
 	return -1;
 }

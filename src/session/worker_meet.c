@@ -66,14 +66,20 @@ int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct
 static ssize_t step_greetings(struct worker *worker, struct error *err)
 {
 	ssize_t finished = 0;
+	uint32_t unproved = 0;
 
 	for (size_t i = 0; i < worker->path.lane_count; i++) {
+		/* A lane's first use can be slow: efa then fills pools of 100 MiB. */
+		*worker->path.progress += !worker->greetings[i].first_tried_ns;
+
 		int rc = greeting_step(&worker->greetings[i], err);
 
 		if (rc < 0)
 			return -1;
 		finished += rc;
+		unproved |= (uint32_t)!rc << i % worker->path.rails;
 	}
+	worker->board->unproved_rails = unproved;
 	return finished;
 }
 

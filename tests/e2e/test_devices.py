@@ -122,7 +122,9 @@ def test_all_is_refused_where_one_device_is_meant(local, line, words):
     assert run.status and words in run.err, run
 
 
-def test_all_over_tcp_is_the_interface_of_each_port(network, tmp_path):
+@pytest.fixture
+def two_port_pair(network, tmp_path):
+    """A client and a server, with an adapter whose two ports have the interfaces ib0 and ib1."""
     hosts = network.host("node1"), network.host("node2")
     for device in ("eth0", "ib0", "ib1"):
         network.link(*hosts, device)
@@ -131,10 +133,38 @@ def test_all_over_tcp_is_the_interface_of_each_port(network, tmp_path):
         for number in (1, 2):
             tree.add_port("mlx4_0", interface=f"ib{number - 1}", number=number)
     hosts[1].serve()
+    return hosts
+
+
+def test_all_over_tcp_is_the_interface_of_each_port(two_port_pair, tmp_path):
     (tmp_path / "site.ini").write_text(
         "[a]\ntest = bw\nprovider = tcp\ndomain = all\nlanes = 2\nthreads = 3\nwait = block\n")
-    result = hosts[0].measure(f"check {tmp_path}/site.ini {SHORT} 10.0.1.2").result
+    result = two_port_pair[0].measure(f"check {tmp_path}/site.ini {SHORT} 10.0.1.2").result
     assert used(result) == used(result, "server") == ["ib0", "ib1"]
+
+
+@pytest.mark.once
+def test_the_one_port_that_carries_nothing_is_named(two_port_pair, need):
+    need("nft")
+    client, server = two_port_pair
+    server.drop("iifname ib1")
+    run = client.measure(f"bw -p tcp -d all --wait block {SHORT} --timeout 3 10.0.1.2", status=3)
+    assert run.result["reason"].startswith("on ib1: ")
+
+
+def test_the_heading_gives_the_facts_of_like_ports_once(local, dgx, strict):
+    run = local.run(f"bw -p strict -d all --threads 1 {SHORT}", env=driving(strict, *DGX_PORTS))
+    assert f"{' + '.join(DGX_RAILS)} (each port 1, InfiniBand, 400 Gbit/s) + mlx5_bond_0 (port 1," \
+        in run.expect().out
+
+
+def test_a_cluster_s_rail_is_a_port_where_a_device_has_two(local, tmp_path, strict):
+    add_bond(local)
+    tree = Sysfs(local, tmp_path)
+    tree.add_port("mlx4_0", state="1: DOWN")
+    tree.add_port("mlx4_0", number=2)
+    document = run_cluster([local] * 2, "-p strict", [driving(strict, "mlx4_0")] * 2, status=0)
+    assert rails_of(document) == ["mlx4_0:2"]
 
 
 @pytest.mark.parametrize("device, node", [("mlx5_5", 0), ("mlx5_6", 1)])
@@ -172,6 +202,11 @@ COUNTERS = {
                  "oos_drop_count": 8, "rx_roce_discards": 1, "rx_out_of_buffer": 2},
                 {"bytes_sent": 100, "bytes_received": 7, "errors": 3, "retransmits": 15,
                  "congestion": 3}),
+    "efa": ({},
+            {"tx_bytes": 9, "rx_drops": 1, "rdma_write_wr_err": 2, "retrans_pkts": 1,
+             "retrans_timeout_events": 2, "unresponsive_remote_events": 4,
+             "impaired_remote_conn_events": 1},
+            {"bytes_sent": 9, "errors": 3, "retransmits": 7, "congestion": 1}),
     "irdma": ({},
               {"ip4OutOctets": 100, "ip6OutOctets": 20, "ip4InPkts": 1, "ip6InPkts": 2,
                "InProtoErrors": 1, "RetransSegs": 5, "cnpSent": 1, "cnpHandled": 2,
