@@ -77,6 +77,7 @@ MODEL(dead_node, !TOUCHES(2))
 MODEL(slow_sender, from == 2 ? 0.5 : 1)
 MODEL(slow_receiver, to == 2 ? 0.5 : 1)
 MODEL(blocked_pair, !JOINS(1, 5))
+MODEL(slow_pair, JOINS(0, 1) ? 0.5 : 1)
 MODEL(one_way_link, from == 1 && to == 5 ? 0.5 : 1)
 MODEL(slow_uplink, CROSSES(4, 8) ? 0.3 : 1)
 MODEL(slow_leaf, CROSSES(32, 64) ? 0.3 : 1)
@@ -118,6 +119,31 @@ static void test_one_bad_pair_is_a_link_and_neither_end_is_blamed(void **state)
 	expect(fleet(PAIRING_ALL, 8, blocked_pair), "link 1-5; ");
 	expect(fleet(PAIRING_BISECTION, 8, blocked_pair), "link 1-5; ");
 	expect(fleet(PAIRING_ALL, 8, one_way_link), "link 1-5 sending; ");
+}
+
+/* With one partner each, the bad pair may be all that joins two sets of good ones. */
+static void test_one_bad_pair_is_never_retested_as_a_group(void **state)
+{
+	size_t links = 0;
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 200; seed++) {
+		struct simulation simulation = { { PAIRING_RANDOM, 5, .partners = 1, .seed = seed },
+						 .model = slow_pair };
+		char text[1024] = "";
+
+		simulation_run(&simulation);
+		for (size_t i = 0; i < simulation.explanation.count; i++)
+			describe(&simulation, &simulation.explanation.suspects[i], text,
+				 sizeof(text));
+		if (logbook_find(&simulation.logbook, 0, 1) != NO_PAIR) {
+			assert_string_equal(text, "link 0-1; ");
+			assert_in_range(simulation.retests, 2, 4); /* itself twice, and each end */
+			links++;
+		}
+		simulation_close(&simulation);
+	}
+	assert_true(links > 20);
 }
 
 static void test_a_slow_uplink_is_a_group_even_when_it_slows_most_pairs(void **state)
@@ -241,6 +267,7 @@ int main(void)
 		cmocka_unit_test(test_a_bad_node_is_named_with_its_direction_on_every_schedule),
 		cmocka_unit_test(test_a_bad_node_takes_a_few_retests_and_not_one_for_each_pair),
 		cmocka_unit_test(test_one_bad_pair_is_a_link_and_neither_end_is_blamed),
+		cmocka_unit_test(test_one_bad_pair_is_never_retested_as_a_group),
 		cmocka_unit_test(test_a_slow_uplink_is_a_group_even_when_it_slows_most_pairs),
 		cmocka_unit_test(test_a_group_is_found_though_its_members_never_met_in_the_sweep),
 		cmocka_unit_test(test_faults_of_each_kind_at_once_are_told_apart),
