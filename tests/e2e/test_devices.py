@@ -2,10 +2,13 @@
 
 import copy
 import json
+import os
 import signal
+import sys
 
 import pytest
 
+from conftest import unavailable
 from harness import FABPERF, load_document, wait_until
 from sysfs import CPUS, DGX_RAILS, ETHERNET_100, Sysfs, put
 
@@ -69,6 +72,7 @@ def test_a_dgx_keeps_its_default_device_and_names_the_faster_ports(local, dgx, s
     assert not warnings_about("faster", chosen)
 
 
+@pytest.mark.once
 def test_ports_that_are_no_faster_or_are_down_raise_no_warning(local, tmp_path, strict):
     tree = Sysfs(local, tmp_path)
     tree.add_port("mlx5_0", ETHERNET_100)
@@ -87,6 +91,7 @@ def test_all_is_every_active_port_of_a_dgx_each_with_its_own_checks(local, dgx, 
         "client mlx5_bond_0", "server mlx5_bond_0"]
 
 
+@pytest.mark.once
 def test_all_fails_for_an_active_port_that_libfabric_lacks(local, dgx, strict):
     run = local.measure(f"bw -p strict -d all {SHORT}", env=driving(strict, *DGX_PORTS[1:]),
                         status=3)
@@ -106,12 +111,14 @@ def test_all_fails_for_a_port_that_is_down_at_one_end(local, tmp_path, strict, d
     assert "mlx5_1" in run.result["reason"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("command", ["lat", "bw -p tcp", "compare -p shm"])
 def test_all_without_an_active_port_is_not_a_pass(local, tmp_path, command):
     Sysfs(local, tmp_path).add_port("mlx5_0", state="1: DOWN")
     assert "no active RDMA port" in local.measure(f"{command} -d all", status=3).out
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("line, words", [
     ("bw -d all,mlx5_0", "all stands alone"),
     ("bw -d all --interval 1s --min-sustained 1Gbit/s", "one device"),
@@ -152,12 +159,14 @@ def test_the_one_port_that_carries_nothing_is_named(two_port_pair, need):
     assert run.result["reason"].startswith("on ib1: ")
 
 
+@pytest.mark.once
 def test_the_heading_gives_the_facts_of_like_ports_once(local, dgx, strict):
     run = local.run(f"bw -p strict -d all --threads 1 {SHORT}", env=driving(strict, *DGX_PORTS))
     assert f"{' + '.join(DGX_RAILS)} (each port 1, InfiniBand, 400 Gbit/s) + mlx5_bond_0 (port 1," \
         in run.expect().out
 
 
+@pytest.mark.once
 def test_a_cluster_s_rail_is_a_port_where_a_device_has_two(local, tmp_path, strict):
     add_bond(local)
     tree = Sysfs(local, tmp_path)
@@ -167,12 +176,14 @@ def test_a_cluster_s_rail_is_a_port_where_a_device_has_two(local, tmp_path, stri
     assert rails_of(document) == ["mlx4_0:2"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("device, node", [("mlx5_5", 0), ("mlx5_6", 1)])
 def test_a_dgx_s_rail_is_polled_from_its_own_socket(local, dgx, strict, device, node):
     run = local.measure(f"lat -p strict -d {device} {SHORT}", env=driving(strict, *DGX_PORTS))
     assert run.result["server"]["cpus"] == [CPUS[node]]  # the server chooses first
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("rate, link_layer, nominal, data", [
     ("40 Gb/sec (4X QDR)", "InfiniBand", 40, 32),
     ("56 Gb/sec (4X FDR)", "InfiniBand", 56, 54.545),
@@ -187,6 +198,28 @@ def test_a_share_is_of_the_data_rate(local, tmp_path, strict, rate, link_layer, 
     assert result["client"]["devices"][0]["link_bytes_per_s"] == nominal * 1e9 / 8
     assert expected_rate["verdict"] == "pass"
     assert share["measured"] == pytest.approx(result["bytes_per_s"] / (data * 1e9 / 8), rel=1e-4)
+
+
+# TUNSETIFF, TUNSETLINK and TUNSETPERSIST: an interface of InfiniBand's hardware type.
+MAKE_IB0 = """
+import fcntl, os, struct
+tun = os.open("/dev/net/tun", os.O_RDWR)
+fcntl.ioctl(tun, 0x400454ca, struct.pack("16sH22x", b"ib0", 1))
+fcntl.ioctl(tun, 0x400454cd, 32)
+fcntl.ioctl(tun, 0x400454cb, 1)
+"""
+
+
+def test_an_ipoib_interface_has_the_data_rate_of_its_port(local, tmp_path):
+    if not os.access("/dev/net/tun", os.W_OK):
+        unavailable("/dev/net/tun cannot be opened")
+    local.spawn(sys.executable, "-c", MAKE_IB0).expect()
+    net = Sysfs(local, tmp_path).root / "net" / "ib0"
+    put(net, dev_port=1)
+    put(net / "device/infiniband/mlx4_0/ports/2", rate="40 Gb/sec (4X QDR)")
+    (device,) = [device for device in json.loads(local.measure("info -p shm").out)["devices"]
+                 if device["name"] == "ib0"]
+    assert (device["link_layer"], device["data_bytes_per_s"]) == ("IPoIB", 32e9 / 8)
 
 
 # For each driver: what its two folders count during a run, and the sums that this comes to.
@@ -216,6 +249,7 @@ COUNTERS = {
 }
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("driver", COUNTERS)
 def test_a_driver_s_counters_are_summed_by_kind(local, tmp_path, strict, driver):
     *counts, sums = COUNTERS[driver]
@@ -257,11 +291,13 @@ def test_a_cluster_of_dgxs_is_incomplete_with_only_the_bond_tested(local, dgx, s
     assert ", ".join(DGX_RAILS) in trouble and not document["suspects"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("line", ["-p strict -d mlx5_bond_0", "-p tcp --wait block"])
 def test_a_cluster_passes_on_the_rails_that_were_chosen(local, dgx, strict, line):
     run_cluster([local] * 2, line, [driving(strict, "mlx5_bond_0")] * 2, status=0)
 
 
+@pytest.mark.once
 def test_a_port_that_few_nodes_have_up_leaves_a_cluster_complete(local, tmp_path, strict):
     add_bond(local)
     hosts = [twin(local, f"n{number}") for number in range(3)]
@@ -289,6 +325,7 @@ def slingshot(local, tmp_path):
     return Sysfs(local, tmp_path).add_slingshot()
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("name, device, node", [("cxi1", "cxi1", 0), ("hsn2", "cxi2", 1)])
 def test_a_slingshot_nic_has_a_rate_and_near_cpus(local, slingshot, cxi, name, device, node):
     result = local.measure(f"bw -d {name} {SHORT} --expect-link-rate 200Gbit/s", env=cxi).result
@@ -315,6 +352,7 @@ def test_a_slingshot_nic_that_is_down_is_no_rail_and_is_explained(local, slingsh
     assert "cxi1 port 1 is down" in local.measure("bw -d cxi1", env=cxi, status=3).result["reason"]
 
 
+@pytest.mark.once
 def test_all_is_of_one_provider(local, slingshot, cxi):
     slingshot.add_port("mlx5_0")
     refused = local.measure(f"bw -d all {SHORT}", env=cxi, status=3).result
@@ -329,6 +367,7 @@ def test_slingshot_without_its_provider_never_falls_back_to_tcp(local, slingshot
     assert "provider cxi is not available" in reason and "IP address" not in reason
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("version", ["2.0", "2.6"])  # the domain is ib1, and then hfi1_1
 def test_an_omni_path_adapter_goes_by_the_kernel_s_name(local, tmp_path, strict, version):
     Sysfs(local, tmp_path).add_omni_path()
@@ -338,6 +377,7 @@ def test_an_omni_path_adapter_goes_by_the_kernel_s_name(local, tmp_path, strict,
     assert result["server"]["cpus"] == [CPUS[1]]
 
 
+@pytest.mark.once
 def test_a_domain_that_is_named_for_an_interface_gets_its_facts(local, strict):
     """As psm3's is over sockets, although its addresses are not IP ones."""
     add_bond(local)
@@ -347,6 +387,7 @@ def test_a_domain_that_is_named_for_an_interface_gets_its_facts(local, strict):
     assert device["link_bytes_per_s"] == 10e9 / 8 and "bytes_sent" in device["counters"]
 
 
+@pytest.mark.once
 def test_infiniband_is_never_told_to_get_an_ip_address(local, tmp_path):
     Sysfs(local, tmp_path).add_port("mlx5_0")
     assert "an RDMA port is ready" in missing(local.measure("info"))["verbs"]
