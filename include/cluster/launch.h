@@ -1,8 +1,8 @@
 /* What the launcher tells a rank: who it is, and how to find rank 0. */
 #pragma once
 
+#include "base/child.h"
 #include "model/options.h"
-#include "session/child.h"
 #include "session/token.h"
 
 struct launch {

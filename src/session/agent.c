@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/system.h"
 #include "fabric/library.h"
 #include "model/options.h"
-#include "session/child.h"
 #include "session/worker.h"
 
 #define WORKER_READ_PATIENCE_NS (2 * NS_PER_S)

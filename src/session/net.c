@@ -9,9 +9,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/units.h"
-#include "session/child.h"
 #include "session/signals.h"
 
 #define RETRY_NS (50 * NS_PER_MS)

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/system.h"
-#include "session/child.h"
 #include "session/handshake.h"
 #include "session/net.h"
 #include "session/signals.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "session/child.h"
+#include "base/child.h"
 #include "session/handshake.h"
 #include "session/net.h"
 #include "session/relay.h"

@@ -1,4 +1,4 @@
-#include "session/child.h"
+#include "base/child.h"
 
 #include <dirent.h>
 #include <errno.h>
