@@ -22,6 +22,9 @@ struct text entry_key(const struct fi_info *info);
 /* Whether the user has chosen another of its provider's devices, through the environment. */
 bool entry_is_deselected(const struct fi_info *info);
 
+/* Whether it has FAULT_OWN_TAGS, and the user has left the setting that mends it alone. */
+bool entry_has_own_tags(const struct fi_info *info);
+
 /* Make the next endpoints use its device, and perhaps its provider's common key. */
 void entry_select(const struct fi_info *info, bool takes_common_key);
 

@@ -26,6 +26,7 @@ struct offer {
 	bool lacks_writedata;
 	char key[40]; /* its VNI or job key, NO_KEY, or empty if the provider has no such thing */
 	bool can_be_eager; /* it takes a layout's `eager_bytes` */
+	bool has_own_tags; /* FAULT_OWN_TAGS, which it mends if a layout says so */
 };
 
 /* In libfabric's order of preference. */

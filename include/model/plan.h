@@ -18,6 +18,7 @@ struct path_limits {
 	bool lacks_writedata;
 	bool polls_scattered; /* --poll-memory, where the last byte may be placed before the rest */
 	bool keys_differ;     /* and the provider has a common one */
+	bool tags_differ;     /* one end has a form of its own for tagged messages */
 	bool can_be_eager;
 	uint64_t max_size, receive_queue;
 };
@@ -29,6 +30,7 @@ struct layout {
 	uint64_t receive_depth;
 	uint64_t eager_bytes;  /* the most that is sent without a handshake, or 0 for the default */
 	bool takes_common_key; /* the provider's, in place of this end's own */
+	bool takes_common_tags; /* the form of tagged messages that every libfabric reads */
 };
 
 /* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */

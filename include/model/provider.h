@@ -18,6 +18,7 @@ enum provider_fault {
 	FAULT_NO_WRITEMSG_DATA,	   /* fi_writemsg refuses CQ data */
 	FAULT_ANY_TYPE,	     /* it lists whatever endpoint type is asked for, and has only rdm */
 	FAULT_NO_COMPLETION, /* one-sided calls complete only with FI_COMPLETION in op_flags */
+	FAULT_OWN_TAGS,	     /* its tagged messages have a form that no other version reads */
 	FAULTS,
 };
 
@@ -63,9 +64,10 @@ struct provider {
 
 	/* Its settings. */
 	struct setting settings[4];
-	const char *must_match[3]; /* variables in which the ends may not differ */
-	uint32_t eager_version;	   /* the one libfabric in which its eager limit can be raised */
-	const char *shm_variable;  /* unless this is 0, it goes by shm within a host */
+	const char *must_match[3];  /* variables in which the ends may not differ */
+	uint32_t eager_version;	    /* the one libfabric in which its eager limit can be raised */
+	const char *shm_variable;   /* unless this is 0, it goes by shm within a host */
+	struct setting common_tags; /* mends FAULT_OWN_TAGS, and breaks a peer that has it */
 	const char *writedata_variable; /* from libfabric 2.5, this mends FAULT_NO_WRITEDATA */
 
 	/* Ends can talk only if they have the same key, which the first of these variables gives.

@@ -125,6 +125,7 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		.receive_queue = info->rx_attr->size,
 		.one_at_a_time = op_is_atomic(spec->op) && entry_has_fault(info, FAULT_TWO_ATOMICS),
 		.lacks_writedata = entry_has_fault(info, FAULT_NO_WRITEDATA),
+		.has_own_tags = entry_has_own_tags(info),
 		.can_be_eager = library_can_be_eager(info),
 	};
 

@@ -71,6 +71,12 @@ bool entry_is_deselected(const struct fi_info *info)
 	       strcmp(unit, unit_of(info).s) != 0;
 }
 
+bool entry_has_own_tags(const struct fi_info *info)
+{
+	return entry_has_fault(info, FAULT_OWN_TAGS) &&
+	       !getenv(entry_provider(info)->common_tags.name);
+}
+
 void entry_select(const struct fi_info *info, bool takes_common_key)
 {
 	const struct provider *row = entry_provider(info);

@@ -96,18 +96,25 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 	return 0;
 }
 
+/* What the ends have agreed on is set for this path only, as the next may have another peer. */
 static int open_domains(struct path *path, struct error *err)
 {
+	const struct setting *tags = &entry_provider(path->entries[0])->common_tags;
+	bool mends_tags = path->layout.takes_common_tags && entry_has_own_tags(path->entries[0]);
 	bool is_eager = path->layout.eager_bytes && library_can_be_eager(path->entries[0]);
 	int rc = 0;
 
 	if (is_eager)
 		library_set_eager(path->layout.eager_bytes);
+	if (mends_tags)
+		setenv(tags->name, tags->value, true);
 	for (size_t i = 0; !rc && i < path->domain_count; i++) {
 		rc = open_domain(path, i, err);
 		if (rc && path->rails > 1)
 			error_prefix(err, "on %s: ", path->domains[i].info->domain_attr->name);
 	}
+	if (mends_tags)
+		unsetenv(tags->name);
 	if (is_eager)
 		library_set_eager(0);
 	return rc;

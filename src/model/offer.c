@@ -27,6 +27,8 @@ static json_t *offer_to_json(const struct offer *offer)
 		json_object_set_new(json, "one_at_a_time", json_true());
 	if (offer->lacks_writedata)
 		json_object_set_new(json, "lacks_writedata", json_true());
+	if (offer->has_own_tags)
+		json_object_set_new(json, "own_tags", json_true());
 	if (offer->can_be_eager)
 		json_object_set_new(json, "can_be_eager", json_true());
 	return json;
@@ -59,6 +61,7 @@ static struct offer offer_from_json(const json_t *json)
 		.receive_queue = json_count_at(json, "receive_queue"),
 		.one_at_a_time = json_flag_at(json, "one_at_a_time"),
 		.lacks_writedata = json_flag_at(json, "lacks_writedata"),
+		.has_own_tags = json_flag_at(json, "own_tags"),
 		.can_be_eager = json_flag_at(json, "can_be_eager"),
 	};
 

@@ -114,7 +114,8 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 
 	*layout = (struct layout){ .window = 1,
 				   .receive_depth = SPARE_RECEIVES,
-				   .takes_common_key = limits->keys_differ };
+				   .takes_common_key = limits->keys_differ,
+				   .takes_common_tags = limits->tags_differ };
 	plan_sizes(spec, &sizes);
 	for (size_t i = 0; i < sizes.count; i++) {
 		if (!plan_check_size(limits, sizes.each[i].bytes, err)) {
@@ -142,7 +143,8 @@ bool layout_equal(const struct layout *a, const struct layout *b)
 {
 	return a->max_size == b->max_size && a->window == b->window &&
 	       a->receive_depth == b->receive_depth && a->eager_bytes == b->eager_bytes &&
-	       a->takes_common_key == b->takes_common_key;
+	       a->takes_common_key == b->takes_common_key &&
+	       a->takes_common_tags == b->takes_common_tags;
 }
 
 double plan_lane_rate(const struct spec *spec, uint64_t size)
@@ -229,15 +231,19 @@ json_t *layout_to_json(const struct layout *layout)
 	json_put_count(json, "eager_bytes", layout->eager_bytes);
 	if (layout->takes_common_key)
 		json_object_set_new(json, "common_key", json_true());
+	if (layout->takes_common_tags)
+		json_object_set_new(json, "common_tags", json_true());
 	return json;
 }
 
 int layout_from_json(struct layout *layout, const json_t *json, struct error *err)
 {
-	*layout = (struct layout){ json_count_at(json, "max_size"), json_count_at(json, "window"),
+	*layout = (struct layout){ json_count_at(json, "max_size"),
+				   json_count_at(json, "window"),
 				   json_count_at(json, "receive_depth"),
 				   MIN(json_count_at(json, "eager_bytes"), GIB),
-				   .takes_common_key = json_flag_at(json, "common_key") };
+				   .takes_common_key = json_flag_at(json, "common_key"),
+				   .takes_common_tags = json_flag_at(json, "common_tags") };
 	if (layout->max_size > MESSAGE_BYTES_MAX || !layout->window ||
 	    layout->window > WINDOW_MAX || !layout->receive_depth ||
 	    layout->receive_depth > 4 * (uint64_t)WINDOW_MAX)

@@ -90,6 +90,8 @@ const struct provider provider_table[] = {
 
 	{ "tcp", TCP, .is_expected = true },
 	{ "tcp;ofi_rxm", TCP, RXM, .eager_version = LIBFABRIC(1, 17),
+	  .mended_in[FAULT_OWN_TAGS] = LIBFABRIC(1, 18),
+	  .common_tags = { .name = "FI_OFI_RXM_ENABLE_DYN_RBUF", .value = "0" },
 	  .settings = {
 		  /* Each lane would otherwise take 68 MiB. */
 		  { "FI_OFI_RXM_MSG_RX_SIZE", "128", SET_ALWAYS },

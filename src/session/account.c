@@ -45,6 +45,7 @@ static json_t *describe_settings(const struct trial *trial, const struct pass *p
 	put_flag(json, "on_demand", spec->on_demand);
 	json_put_text(json, "multicast", spec->multicast);
 	put_if_set(json, "receiver_rest_ns", pass->rest_ns);
+	put_flag(json, "common_tags", trial->layout.takes_common_tags);
 	put_if_set(json, "eager_bytes", trial->layout.eager_bytes);
 	put_if_set(json, "batch", spec->batch);
 	put_if_set(json, "signal_every", spec->signal_every);

@@ -63,6 +63,28 @@ static int compare_keys(struct trial *trial, const struct offer *ours, const str
 		row->advice[ADVICE_KEYS]);
 }
 
+/* Two ends of one version keep their form of tags, as one of them may not know how to change it. */
+static int compare_tags(struct trial *trial, const struct talks *talks, const struct offer *ours,
+			const struct offer *theirs, struct error *err)
+{
+	const struct setting *mend = &provider_of(ours->provider)->common_tags;
+	const char *version = talks->offers[SERVER].libfabric;
+
+	if (trial->spec->op != OP_TAGGED || !mend->name ||
+	    !strcmp(talks->offers[CLIENT].libfabric, version))
+		return 0;
+	trial->limits.tags_differ = ours->has_own_tags || theirs->has_own_tags;
+
+	/* fabperf 0.1 says nothing of its tags, but it can be eager only where they are its own. */
+	if (theirs->has_own_tags || !theirs->can_be_eager)
+		return 0;
+	return error_unsupported(
+		err,
+		"the server's libfabric %s cannot exchange tagged messages with another "
+		"version over %s; update its fabperf, or start it with %s=%s",
+		version, ours->provider, mend->name, mend->value);
+}
+
 static int agree(struct trial *trial, struct talks *talks, struct error *err)
 {
 	const struct circumstances circumstances = {
@@ -87,7 +109,8 @@ static int agree(struct trial *trial, struct talks *talks, struct error *err)
 		TEXT_COPY(trial->provider, ours->provider);
 		trial->endpoint = ours->endpoint;
 		text_list_add(trial->fabric, sizeof(trial->fabric), ours->fabric);
-		if (compare_keys(trial, ours, theirs, err))
+		if (compare_keys(trial, ours, theirs, err) ||
+		    compare_tags(trial, talks, ours, theirs, err))
 			return -1;
 		limits->lacks_writedata |= ours->lacks_writedata || theirs->lacks_writedata;
 		limits->one_at_a_time |= ours->one_at_a_time || theirs->one_at_a_time;
