@@ -109,12 +109,19 @@ static void add_other_units(struct fi_info *info)
 	}
 }
 
+/* A layer such as rxm takes the provider at its word, and offers rdm over a type that it lacks. */
+static bool is_of_missing_type(const struct fi_info *info)
+{
+	return entry_has_fault(info, FAULT_ANY_TYPE) &&
+	       (info->ep_attr->type != FI_EP_RDM || strchr(info->fabric_attr->prov_name, ';'));
+}
+
 void entries_correct(struct fi_info **entries)
 {
 	for (struct fi_info *info; (info = *entries);) {
 		const struct provider *row = entry_provider(info);
 
-		if (info->ep_attr->type != FI_EP_RDM && entry_has_fault(info, FAULT_ANY_TYPE)) {
+		if (is_of_missing_type(info)) {
 			*entries = info->next;
 			info->next = NULL;
 			fi_freeinfo(info);

@@ -1,0 +1,132 @@
+"""libfabric's real efa provider, on the emulated adapters of tests/soft-efa."""
+
+import pytest
+
+from fleet import NO_OUTLIERS, Job
+from harness import FABPERF, PORT, load_document
+
+pytest_plugins = ["efa"]
+pytestmark = pytest.mark.permuted
+
+OPS = ["send", "tagged", "write", "writedata", "read", "fadd", "cswap"]
+MIB = 1 << 20
+PACKET = 8928  # the most that an adapter sends as one message
+SIZES = [8, 4096, 20000, MIB]  # inline, one packet, several, and by RDMA where there is any
+BRIEF = "-I 10 --warmup 0"
+
+ADAPTER_KINDS = pytest.mark.parametrize(
+    "adapters", [{}, {"SOFT_EFA_REORDER": "1"}, {"SOFT_EFA_GENERATION": "0"}],
+    ids=["as on a p5", "reordering", "without RDMA"])
+
+
+def sizes_of(op):
+    return [8] if op in ("fadd", "cswap") else SIZES
+
+
+def run_every_operation(hosts, folder, options="", status=0):
+    """Each operation in both tests, under --verify. Gives the run."""
+    client, server = hosts
+    (folder / "matrix.ini").write_text("".join(
+        f"[{test} {op}]\ntest = {test}\nop = {op}\nsize = {','.join(map(str, sizes_of(op)))}\n"
+        for test in ("lat", "bw") for op in OPS))
+    serving = server.serve()
+    run = client.measure(f"check {folder}/matrix.ini -p efa -c {BRIEF} {options}", server.address,
+                         status=status)
+    assert "soft-efa:" not in run.err + serving.err
+    return run
+
+
+@ADAPTER_KINDS
+def test_every_operation_arrives_intact(efa, tmp_path, adapters):
+    results = run_every_operation(efa(2, **adapters), tmp_path).results
+    assert [(each["test"], each["op"], each["size"]) for each in results] == [
+        (test, op, size) for test in ("lat", "bw") for op in OPS for size in sizes_of(op)]
+    assert {(each["fabric"], each["iterations"], each["corrupt"]) for each in results} == {
+        ("efa", 10, 0)}
+
+
+@ADAPTER_KINDS
+def test_efa_direct_does_what_the_adapter_can_and_names_what_it_cannot(efa, tmp_path, adapters,
+                                                                       libfabric_version):
+    run = run_every_operation(efa(2, **adapters), tmp_path, "--fabric efa-direct", status=3)
+    if libfabric_version < (2, 1):
+        assert all("has no fabric 'efa-direct'" in each["reason"] for each in run.results)
+        return
+    able = ["send"] + ([] if "SOFT_EFA_GENERATION" in adapters else ["write", "writedata", "read"])
+    for each in run.results:
+        if each["op"] not in able:
+            assert each["status"] == "unsupported" and "has no fabric" not in each["reason"]
+            assert "efa-direct" in each["reason"] and each["op"] in each["reason"]
+        elif each["op"] == "send" and each["size"] > PACKET:
+            assert each["status"] == "unsupported" and f"at most {PACKET} B" in each["reason"]
+        else:
+            assert (each["fabric"], each["iterations"], each["corrupt"]) == ("efa-direct", 10, 0)
+
+
+@pytest.mark.parametrize("test", ["lat", "bw"])
+def test_with_no_options_every_default_size_crosses_the_adapters(efa, test):
+    client, server = efa(2)
+    server.serve()
+    results = client.measure(f"{test} {BRIEF}", server.address).results
+    assert [(each["provider"], each["size"]) for each in results] == [
+        ("efa", size) for size in (8, 256, 4096, 65536, MIB)]
+    assert client.bytes_sent()[0] >= 10 * sum(each["size"] for each in results)
+
+
+def test_all_tests_each_adapter_of_a_node_and_not_its_shared_memory(efa):
+    (node,) = efa(1)
+    result = node.measure(f"bw -d all --threads 1 -S 64k {BRIEF}").result
+    assert [device["name"] for device in result["client"]["devices"]] == node.adapters
+    assert min(node.bytes_sent()) >= 10 * 65536
+
+
+def test_a_figure_of_efas_own_shared_memory_says_so(efa):
+    (node,) = efa(1)
+    result = node.measure(f"bw -p efa -S 64k {BRIEF}",
+                          env={"FI_EFA_ENABLE_SHM_TRANSFER": "1"}).result
+    assert sum(node.bytes_sent()) < 65536
+    assert any("through shared memory" in warning for warning in result["warnings"])
+
+
+def test_compare_has_a_row_for_each_fabric_at_the_size_that_it_carries(efa, libfabric_version):
+    client, server = efa(2)
+    server.serve()
+    run = client.measure("compare -p efa -e rdm -D 2ms --warmup 0 --repeat 2", server.address)
+    direct = {"efa-direct": PACKET} if libfabric_version >= (2, 1) else {}
+    assert {row["fabric"]: row["bandwidth"]["size"] for row in run.document["comparison"]} == {
+        "efa": MIB, **direct}
+
+
+def test_a_healthy_cluster_of_three_passes_on_every_rail(efa):
+    nodes = efa(3)
+    job = Job([node.start(f"cluster --rendezvous 127.0.0.1:{PORT} {BRIEF} {NO_OUTLIERS} "
+                          "--format json", env={"RANK": str(rank), "WORLD_SIZE": "3"})
+               for rank, node in enumerate(nodes)])
+    document = job.expect(0).document
+    assert [row[3] for row in document["pairs"]] == ["ok"] * 3 * len(nodes[0].adapters)
+    assert min(sent for node in nodes for sent in node.bytes_sent()) >= 2 * 10 * MIB
+
+
+@pytest.mark.parametrize("ours_serves", [True, False], ids=["as server", "as client"])
+def test_the_front_end_pairs_with_stock_fi_pingpong(efa, need, ours_serves):
+    need("fi_pingpong")
+    client, server = efa(2)
+    ours, stock, line = [FABPERF, "fi_pingpong"], ["fi_pingpong"], "-e rdm -p efa -c -I 3".split()
+    passive = server.spawn(*(ours if ours_serves else stock), *line)
+    server.wait_for_port(47592)
+    active = client.spawn(*(stock if ours_serves else ours), *line, server.address)
+    tables = [[row[:33] for row in end.expect().out.splitlines()] for end in (active, passive)]
+    assert tables[0] == tables[1] and len(tables[0]) > 4
+
+
+@pytest.mark.parametrize("tool", ["ib_write_bw", "ib_write_lat"])
+def test_perftests_write_tools_run_under_fi_provider(efa, tmp_path, tool):
+    client, server = efa(2)
+    passive = server.start(f"{tool} -n 20", env={"FI_PROVIDER": "efa"})
+    server.wait_for_port(18515)
+    client.start(f"{tool} -n 20 {server.address} --result-file {tmp_path}/own.json",
+                 env={"FI_PROVIDER": "efa"}).expect()
+    passive.expect()
+    (result,) = load_document((tmp_path / "own.json").read_text())["results"]
+    assert (result["provider"], result["op"], result["iterations"]) == ("efa", "write", 20)
+    assert client.bytes_sent()[0] >= 20 * result["size"]
