@@ -98,8 +98,9 @@ def test_all_fails_for_an_active_port_that_libfabric_lacks(local, dgx, strict):
     assert "mlx5_0" in run.result["reason"]
 
 
-@pytest.mark.parametrize("down_at", ["client", "server"])
-def test_all_fails_for_a_port_that_is_down_at_one_end(local, tmp_path, strict, down_at):
+@pytest.mark.parametrize("down_at, words", [("client", "the other end lacks: mlx5_1;"),
+                                            ("server", "mlx5_1 port 1 is down")])
+def test_all_fails_for_a_port_that_is_down_at_one_end(local, tmp_path, strict, down_at, words):
     ends = {name: twin(local, name) for name in ("client", "server")}
     for name, host in ends.items():
         tree = Sysfs(host, tmp_path)
@@ -108,7 +109,7 @@ def test_all_fails_for_a_port_that_is_down_at_one_end(local, tmp_path, strict, d
     env = driving(strict, "mlx5_0", "mlx5_1")
     ends["server"].serve(env=env)
     run = ends["client"].measure(f"bw -p strict -d all {SHORT} 127.0.0.1", env=env, status=3)
-    assert "mlx5_1" in run.result["reason"]
+    assert words in run.result["reason"]
 
 
 @pytest.mark.once
@@ -265,10 +266,10 @@ def test_a_driver_s_counters_are_summed_by_kind(local, tmp_path, strict, driver)
     assert counters == sums
 
 
-def run_cluster(hosts, line, envs, status):
+def run_cluster(hosts, line, envs, status, rank_zero=BOND):
     ranks = [host.spawn(FABPERF, "cluster", *line.split(), *SHORT.split(), "--format", "json",
                         "--outlier-latency", "1000000", "--outlier-bandwidth", "0.0001%",
-                        "--rendezvous", BOND,
+                        "--rendezvous", rank_zero,
                         env={**env, "RANK": str(rank), "WORLD_SIZE": str(len(hosts))})
              for rank, (host, env) in enumerate(zip(hosts, envs))]
     return ranks[0].expect(status).document
@@ -295,6 +296,19 @@ def test_a_cluster_of_dgxs_is_incomplete_with_only_the_bond_tested(local, dgx, s
 @pytest.mark.parametrize("line", ["-p strict -d mlx5_bond_0", "-p tcp --wait block"])
 def test_a_cluster_passes_on_the_rails_that_were_chosen(local, dgx, strict, line):
     run_cluster([local] * 2, line, [driving(strict, "mlx5_bond_0")] * 2, status=0)
+
+
+@pytest.mark.slow
+def test_a_cluster_of_dgxs_has_a_rail_for_each_active_port(local, dgx, strict):
+    document = run_cluster([local] * 2, "-p strict", [driving(strict, *DGX_PORTS)] * 2, status=0)
+    assert rails_of(document) == DGX_PORTS
+
+
+@pytest.mark.once
+def test_a_cluster_over_tcp_takes_all_to_be_the_ports_interfaces(two_port_pair):
+    document = run_cluster(two_port_pair, "-p tcp -d all --wait block", [{}] * 2, status=0,
+                           rank_zero="10.0.1.1")
+    assert sorted(rails_of(document)) == ["ib0", "ib1"]
 
 
 @pytest.mark.once
