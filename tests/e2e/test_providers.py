@@ -5,7 +5,6 @@ import re
 import pytest
 
 from fleet import NO_OUTLIERS, Fleet
-from guest import ADDRESS
 
 SHORT = "-I 10 --warmup 0"
 
@@ -77,7 +76,9 @@ def test_a_rank_keeps_a_connection_only_to_its_last_partner(network, tmp_path):
 
 def test_a_result_over_rxm_says_whether_it_was_copied(guest):
     def measure(line):
-        results = guest.measure(f"bw -p verbs --source {ADDRESS} {line} {SHORT}").results
+        # Over an adapter that takes this little inline, rxm offers to inject a whole buffer.
+        results = guest.sh(f"FI_VERBS_INLINE_SIZE=64 fabperf bw -p verbs {line} {SHORT} "
+                           "--timeout 60 --format json").expect().results
         return [(each["settings"].get("copied", False), each["settings"]["inject"])
                 for each in results]
 
