@@ -63,7 +63,7 @@ bool worker_take_down(struct worker *worker, const json_t *request);
 
 /* In place of path_open and of lane_connect, for a path that may be from the shelf. */
 int worker_resume(struct worker *worker, const struct cpu_list *taken, struct error *err);
-int worker_turn_to(struct worker *worker, struct lane *lane, const json_t *name, struct error *err);
+int worker_turn_to(struct worker *worker, struct lane *lane, const json_t *json, struct error *err);
 
 /* Keep the greetings moving, for a peer that has not yet heard its own. */
 void worker_keep_greeting(struct worker *worker);
