@@ -1,83 +1,58 @@
 #include "model/unicode.h"
 
+#include <iconv.h>
 #include <stdlib.h>
 
-enum encoding { UTF8, UTF16_LITTLE, UTF16_BIG };
-enum { BYTE_ORDER_MARK = 0xfeff, REPLACEMENT = 0xfffd, DOS_END_OF_FILE = 0x1a };
+enum { BYTE_ORDER_MARK = 0xfeff, ZERO_WIDTH_SPACE = 0x200b, DOS_END_OF_FILE = 0x1a };
+enum { REPLACEMENT = 0xfffd, LAST_CHARACTER = 0x10ffff };
 
 struct source {
-	const uint8_t *at, *end;
-	enum encoding encoding;
+	char *at;
+	size_t left;
+	const char *utf16; /* or NULL, for UTF-8 */
+	iconv_t unicode, windows;
 };
 
 /* Without a mark, UTF-16 shows in the zero half of its first character. */
-static enum encoding detect(const uint8_t *bytes, size_t length)
+static const char *utf16_order(const uint8_t *bytes, size_t length)
 {
 	if (length < 2)
-		return UTF8;
+		return NULL;
 	if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
-		return UTF16_LITTLE;
-	if ((bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]))
-		return UTF16_BIG;
-	return UTF8;
+		return "UTF-16LE";
+	return (bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]) ? "UTF-16BE"
+										 : NULL;
 }
 
-static uint32_t take_utf16_unit(struct source *source)
+/* glibc's UTF-8 goes on past the last character, into what can only be Windows-1252. */
+static bool take_with(iconv_t converter, struct source *source, wchar_t *code)
 {
-	const uint8_t *at = source->at;
+	struct source rest = *source;
+	size_t room = sizeof(*code);
 
-	if (source->end - at < 2) {
-		source->at = source->end;
-		return REPLACEMENT;
-	}
-	source->at += 2;
-	return source->encoding == UTF16_BIG ? at[0] << 8 | at[1] : at[1] << 8 | at[0];
+	iconv(converter, &rest.at, &rest.left, &(char *){ (char *)code }, &room);
+	if (room || *code > LAST_CHARACTER)
+		return false;
+	*source = rest;
+	return true;
 }
 
-static uint32_t take_utf16(struct source *source)
+/* A byte that is not UTF-8 is Windows-1252, since one file may have been through two editors. */
+static wchar_t take(struct source *source)
 {
-	uint32_t high = take_utf16_unit(source);
-	struct source ahead = *source;
-	uint32_t low = take_utf16_unit(&ahead);
+	size_t invalid = source->utf16 ? MIN(source->left, 2) : 1;
+	wchar_t code = 0;
 
-	if (high >> 11 != 0xd800 >> 11)
-		return high;
-	if (high >= 0xdc00 || low >> 10 != 0xdc00 >> 10)
-		return REPLACEMENT;
-	*source = ahead;
-	return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
-}
-
-/* Windows-1252 is Latin-1 with quotes and dashes where that has controls. */
-static uint32_t from_windows(uint8_t byte)
-{
-	static const uint16_t punctuation[] = { 0x2018, 0x2019, 0x201c, 0x201d,
-						0x2022, 0x2013, 0x2014 };
-
-	if (byte >= 0x91 && byte <= 0x97)
-		return punctuation[byte - 0x91];
-	return byte >= 0x80 && byte < 0xa0 ? REPLACEMENT : byte;
-}
-
-static uint32_t take_utf8(struct source *source)
-{
-	const uint8_t *at = source->at++;
-	ptrdiff_t length = *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
-	uint32_t code = *at & (0x7fU >> length);
-
-	if (*at < 0xc2 || *at > 0xf4 || source->end - at < length)
-		return from_windows(*at);
-	for (ptrdiff_t i = 1; i < length; i++) {
-		if ((at[i] & 0xc0) != 0x80)
-			return from_windows(*at);
-		code = code << 6 | (at[i] & 0x3f);
-	}
-	source->at = at + length;
-	return code < 0x80 ? REPLACEMENT : code;
+	if (take_with(source->unicode, source, &code) ||
+	    (!source->utf16 && take_with(source->windows, source, &code)))
+		return code;
+	source->at += invalid;
+	source->left -= invalid;
+	return REPLACEMENT;
 }
 
 /* What word processors and web pages put in place of the characters that were typed. */
-static uint32_t plain(uint32_t code)
+static wchar_t plain(wchar_t code)
 {
 	if (code == '\t' || code == '\f' || code == 0xa0 || code == 0x202f || code == 0x3000 ||
 	    (code >= 0x2000 && code <= 0x200a))
@@ -91,37 +66,43 @@ static uint32_t plain(uint32_t code)
 	return code >= 0x201c && code <= 0x201e ? '"' : code;
 }
 
-static char *put_utf8(char *to, uint32_t code)
+static int recode(struct source *source, iconv_t utf8, char *to, bool makes_plain,
+		  struct error *err)
 {
-	int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+	size_t room = 3 * source->left;
 
-	*to++ = (char)(more ? 0xff80U >> more | code >> 6 * more : code);
-	while (more--)
-		*to++ = (char)(0x80 | (code >> 6 * more & 0x3f));
-	return to;
+	if ((intptr_t)source->unicode == -1)
+		return error_usage(err, "this system's iconv cannot read it; save it as UTF-8");
+	for (wchar_t previous = 0, code; source->left; previous = code) {
+		if (!(code = take(source)))
+			return error_usage(err, "is not a text file; save it as UTF-8");
+
+		wchar_t kept = code == '\r' ? '\n' : makes_plain ? plain(code) : code;
+
+		if (code != BYTE_ORDER_MARK && code != ZERO_WIDTH_SPACE &&
+		    code != DOS_END_OF_FILE && (code != '\n' || previous != '\r'))
+			iconv(utf8, &(char *){ (char *)&kept }, &(size_t){ sizeof(kept) }, &to,
+			      &room);
+	}
+	return 0;
 }
 
 static char *decode(const void *bytes, size_t length, bool makes_plain, struct error *err)
 {
-	struct source source = { bytes, (const uint8_t *)bytes + length, detect(bytes, length) };
-	char *text = malloc(3 * length + 1), *to = text;
+	const char *utf16 = utf16_order(bytes, length);
+	struct source source = { (char *)bytes, length, utf16,
+				 iconv_open("WCHAR_T", utf16 ? utf16 : "UTF-8"),
+				 iconv_open("WCHAR_T", "CP1252") };
+	iconv_t utf8 = iconv_open("UTF-8", "WCHAR_T");
+	char *text = calloc(length + 1, 3); /* a byte becomes at most three */
 
-	if (!text) {
-		error_describe(err, STATUS_ERROR, "out of memory");
-		return NULL;
+	if (text ? recode(&source, utf8, text, makes_plain, err) : error_no_memory(err)) {
+		free(text);
+		text = NULL;
 	}
-	for (uint32_t previous = 0, code; source.at < source.end; previous = code) {
-		code = source.encoding == UTF8 ? take_utf8(&source) : take_utf16(&source);
-		if (!code) {
-			free(text);
-			error_describe(err, STATUS_USAGE, "is not a text file; save it as UTF-8");
-			return NULL;
-		}
-		if (code != BYTE_ORDER_MARK && code != 0x200b && code != DOS_END_OF_FILE &&
-		    (code != '\n' || previous != '\r'))
-			to = put_utf8(to, code == '\r' ? '\n' : makes_plain ? plain(code) : code);
-	}
-	*to = '\0';
+	iconv_close(source.unicode);
+	iconv_close(source.windows);
+	iconv_close(utf8);
 	return text;
 }
 
