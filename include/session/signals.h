@@ -3,7 +3,11 @@
 
 #include "base/error.h"
 
-/* Undo the handlers that libfabric's dependencies install before main. Call this first. */
+/* Block the signals for which libfabric's dependencies install handlers. Call it before they do. */
+void signals_hold(void);
+
+/* Undo those handlers. SIGINT and SIGTERM stay blocked, for signals_open. Call this first in main.
+ */
 void signals_reset(void);
 
 /* Block the signals, and give a descriptor that is readable when one is pending. */

@@ -6,6 +6,10 @@
 #include "fabric/library.h"
 #include "session/signals.h"
 
+/* The dynamic loader calls this before any library's constructor. */
+__attribute__((section(".preinit_array"),
+	       used)) static void (*before_libraries)(void) = signals_hold;
+
 static const struct command *find_command(const char *name)
 {
 	for (const struct command *command = commands; command->name; command++)
@@ -37,25 +41,24 @@ static int refuse_command(const char *typed)
 	return STATUS_USAGE;
 }
 
-static int run(char *const *argv, char *const *arguments)
+static int run(char *const *argv, char *const *arguments, int signals)
 {
-	const struct invocation invocation = { find_command(*arguments), argv, arguments,
-					       signals_open() };
+	const struct invocation invocation = { find_command(*arguments), argv, arguments, signals };
 	front_end *stock = front_end_named(*arguments);
 
 	if (stock)
-		return stock(argv, arguments, invocation.signals);
+		return stock(argv, arguments, signals);
 	return invocation.command ? invocation.command->run(&invocation)
 				  : refuse_command(*arguments);
 }
 
-static int show_help(char *topic)
+static int show_help(char *topic, int signals)
 {
 	static char flag[] = "--help";
 	char *const arguments[] = { topic, flag, NULL };
 
 	if (topic)
-		return run(arguments, arguments);
+		return run(arguments, arguments, signals);
 	help_overview();
 	return cli_finish(STATUS_OK);
 }
@@ -65,19 +68,23 @@ int main(int argc, char **argv)
 	signals_reset();
 
 	front_end *stock = argc ? front_end_named(basename(argv[0])) : NULL;
+	int signals = signals_open();
+	struct error err;
 
+	if (signals_check(signals, &err))
+		return error_report(&err);
 	if (stock) /* this is a link, named for a stock tool */
-		return stock(argv, argv, signals_open());
+		return stock(argv, argv, signals);
 	if (argc < 2) {
 		complain("a command is needed, such as lat, bw or serve; see fabperf --help");
 		return STATUS_USAGE;
 	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
-		return show_help(argv[2]);
+		return show_help(argv[2], signals);
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
 		printf("fabperf " PACKAGE_VERSION "\nlibfabric %s (%s)\n", library_version().s,
 		       library_path());
 		return cli_finish(STATUS_OK);
 	}
-	return run(argv, argv + 1);
+	return run(argv, argv + 1, signals);
 }

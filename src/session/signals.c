@@ -7,12 +7,35 @@
 
 #include "base/clock.h"
 
+/* The handlers of libinfinipath and libpsm2 exit with status 1, and may leave a backtrace file. */
+static const int taken_over[] = { SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT };
+
+static sigset_t taken_over_set(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT_OF(taken_over); i++)
+		sigaddset(&set, taken_over[i]);
+	return set;
+}
+
+void signals_hold(void)
+{
+	sigset_t set = taken_over_set();
+
+	sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
 void signals_reset(void)
 {
-	static const int taken_over[] = { SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT };
+	sigset_t faults = taken_over_set();
 
 	for (size_t i = 0; i < COUNT_OF(taken_over); i++)
 		signal(taken_over[i], SIG_DFL);
+	sigdelset(&faults, SIGINT);
+	sigdelset(&faults, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &faults, NULL);
 	signal(SIGCHLD, SIG_DFL); /* if it was ignored, no child could be waited for */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
