@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/output.h"
 #include "cli/cli.h"
 #include "compat/compat.h"
 #include "fabric/library.h"
@@ -71,6 +72,7 @@ int main(int argc, char **argv)
 	int signals = signals_open();
 	struct error err;
 
+	output_start();
 	if (signals_check(signals, &err))
 		return error_report(&err);
 	if (stock) /* this is a link, named for a stock tool */

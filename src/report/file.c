@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/output.h"
+
 struct destination {
 	char path[PATH_MAX]; /* with links followed */
 	char draft[PATH_MAX + 32];
@@ -106,7 +108,7 @@ int file_save(const char *path, format_writer *writer, const json_t *document, s
 	int cause = resolve(path, &to) ? errno : 0;
 
 	if (!cause)
-		cause = to.is_special ? write_out(fopen(to.path, "we"), writer, document, false)
+		cause = to.is_special ? write_out(output_open(to.path), writer, document, false)
 				      : replace(&to, writer, document);
 	return cause ? error_set(err, "cannot write %s: %s", path, strerror(cause)) : 0;
 }

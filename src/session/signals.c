@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/output.h"
 
 /* The handlers of libinfinipath and libpsm2 exit with status 1, and may leave a backtrace file. */
 static const int taken_over[] = { SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT };
@@ -61,6 +62,7 @@ int signals_check(int signals, struct error *err)
 
 	if (signals < 0 || read(signals, &info, sizeof(info)) != sizeof(info))
 		return 0;
+	output_interrupt((int)info.ssi_signo);
 	return error_with(err, STATUS_SIGNAL + (int)info.ssi_signo, "interrupted by %s",
 			  info.ssi_signo == SIGINT    ? "SIGINT"
 			  : info.ssi_signo == SIGTERM ? "SIGTERM"
