@@ -88,6 +88,16 @@ def test_a_figure_of_efas_own_shared_memory_says_so(efa):
     assert any("through shared memory" in warning for warning in result["warnings"])
 
 
+def test_an_option_that_efa_cannot_honour_is_refused_with_the_reason(efa, libfabric_version):
+    (node,) = efa(1)
+    line = f"lat -p efa -S 8 {BRIEF}"
+    assert "--traffic-class" in node.measure(f"{line} --traffic-class 4", status=3).result["reason"]
+    refused = node.measure(f"{line} --wait block", status=3,
+                           env={"FI_EFA_ENABLE_SHM_TRANSFER": "1"})
+    assert "FI_EFA_ENABLE_SHM_TRANSFER" in refused.result["reason"]
+    node.measure(f"{line} --wait block", status=0 if libfabric_version >= (2, 5) else 3)
+
+
 def test_compare_has_a_row_for_each_fabric_at_the_size_that_it_carries(efa, libfabric_version):
     client, server = efa(2)
     server.serve()
@@ -117,6 +127,18 @@ def test_the_front_end_pairs_with_stock_fi_pingpong(efa, need, ours_serves):
     active = client.spawn(*(stock if ours_serves else ours), *line, server.address)
     tables = [[row[:33] for row in end.expect().out.splitlines()] for end in (active, passive)]
     assert tables[0] == tables[1] and len(tables[0]) > 4
+
+
+def test_where_libfabric_breaks_the_stock_tools_prefix_the_front_end_says_so(efa, need,
+                                                                             libfabric_version):
+    need("fi_pingpong")
+    client, server = efa(2)
+    line = "-e rdm -p efa -m tagged -c -S 64 -I 3"
+    server.spawn("fi_pingpong", *line.split())
+    server.wait_for_port(47592)
+    run = client.start(f"fi_pingpong {line}", server.address).wait()
+    is_broken = libfabric_version >= (2, 6)
+    assert (run.status != 0, "FI_MSG_PREFIX" in run.err) == (is_broken, is_broken), run
 
 
 @pytest.mark.parametrize("tool", ["ib_write_bw", "ib_write_lat"])

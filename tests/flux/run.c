@@ -73,7 +73,7 @@ static void register_job(const char *host, uint32_t size)
 	const pmix_nspace_t job = JOB;
 	pmix_info_t info[3] = { 0 };
 
-	PMIx_Info_load(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
+	PMIX_INFO_LOAD(&info[0], PMIX_HOSTNAME, host, PMIX_STRING);
 	require(is_done(PMIx_server_init(&calls, info, 1)), "start a PMIx server");
 	for (uint32_t rank = 0; rank < size; rank++) {
 		sprintf(strchr(hosts, '\0'), "%sn%u", rank ? "," : "", rank);
@@ -82,9 +82,9 @@ static void register_job(const char *host, uint32_t size)
 	require(is_done(PMIx_generate_regex(hosts, &node_map)) &&
 			is_done(PMIx_generate_ppn(ranks, &rank_map)),
 		"map the job");
-	PMIx_Info_load(&info[0], PMIX_JOB_SIZE, &size, PMIX_UINT32);
-	PMIx_Info_load(&info[1], PMIX_NODE_MAP, node_map, PMIX_REGEX);
-	PMIx_Info_load(&info[2], PMIX_PROC_MAP, rank_map, PMIX_REGEX);
+	PMIX_INFO_LOAD(&info[0], PMIX_JOB_SIZE, &size, PMIX_UINT32);
+	PMIX_INFO_LOAD(&info[1], PMIX_NODE_MAP, node_map, PMIX_REGEX);
+	PMIX_INFO_LOAD(&info[2], PMIX_PROC_MAP, rank_map, PMIX_REGEX);
 	require(is_done(PMIx_server_register_nspace(job, 1, info, 3, NULL, NULL)),
 		"register the job");
 }
