@@ -99,7 +99,7 @@ TEST(rows_that_nobody_reads_fail_at_the_limit_and_the_earlier_ones_arrive)
 {
 	struct printer printer = start(print_flushed_rows);
 
-	assert_true(is_done_within(&printer, -1));
+	assert_true(is_done_within(&printer, PATIENCE_S * 1000));
 	assert_in_range(read_rows(&printer), ROWS_QUEUED - 100, ROWS_QUEUED + 1100);
 	expect_status(&printer, STATUS_MISSED);
 }
@@ -145,7 +145,7 @@ TEST(messages_past_the_limit_are_dropped_and_the_reader_is_told)
 	struct printer printer = start(print_messages);
 	char line[ROW_BYTES + 1];
 
-	assert_true(is_done_within(&printer, -1));
+	assert_true(is_done_within(&printer, PATIENCE_S * 1000));
 	assert_in_range(read_rows(&printer), ROWS_QUEUED - 100, ROWS_QUEUED + 1100);
 	assert_non_null(fgets(line, sizeof(line), printer.output));
 	assert_contains(line, "MiB of output was dropped");
@@ -179,7 +179,7 @@ TEST(a_stopped_terminal_gets_the_lines_of_both_streams_and_of_children_in_order)
 
 	struct printer printer = start_on(ours, dup(theirs), print_in_turn);
 
-	assert_true(is_done_within(&printer, -1));
+	assert_true(is_done_within(&printer, PATIENCE_S * 1000));
 	tcflow(theirs, TCOON);
 	close(theirs);
 	assert_int_equal(read_rows(&printer), 60);
