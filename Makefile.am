@@ -20,6 +20,8 @@ EXTRA_DIST = LICENSE README.md docs include scripts
 
 include src/base/files.am
 include src/model/files.am
+include src/result/files.am
+include src/judge/files.am
 include src/fabric/files.am
 include src/engine/files.am
 include src/session/files.am

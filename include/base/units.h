@@ -10,6 +10,11 @@ struct rate {
 	double messages_per_s;
 };
 
+enum unit { UNIT_NONE, UNIT_BYTES_PER_S, UNIT_MESSAGES_PER_S, UNIT_US, UNIT_SHARE, UNIT_COUNT };
+
+/* Indexed by enum unit, and NULL-terminated. */
+extern const char *const unit_names[];
+
 /* Decimal: 1000, 1k, 1e6, 1.5M. */
 int parse_count(const char *text, uint64_t *count, struct error *err);
 
@@ -32,3 +37,6 @@ struct text rough_time_text(uint64_t ns);      /* for estimates: "12 min", "3 h 
 struct text count_text(uint64_t count);	       /* "1,250,000" */
 struct text bit_rate_text(double bytes_per_s); /* "2.5 Gbit/s" */
 struct text decimal_text(double value);	       /* "0.412", "12.35", "1830" */
+
+/* "94.1 Gbit/s", "1.82 us", "90%". Empty for a value that is ABSENT. */
+struct text unit_text(enum unit unit, double value);

@@ -1,6 +1,7 @@
 /* Small definitions that every layer uses. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -29,4 +30,32 @@ enum { CACHE_LINE = 64 };
 static inline uint64_t round_up(uint64_t value, uint64_t step)
 {
 	return (value + step - 1) / step * step;
+}
+
+/* A number that was not measured. So is all that is worked out from it, and it meets no bound. */
+#define ABSENT ((double)NAN)
+
+/* The same for a size or an index. */
+#define NOT_SET UINT64_MAX
+
+static inline bool is_known(double value)
+{
+	return isfinite(value);
+}
+
+static inline double known_or(double value, double otherwise)
+{
+	return is_known(value) ? value : otherwise;
+}
+
+/* For a source in which 0 stands for "none". */
+static inline double if_positive(double value)
+{
+	return value > 0 ? value : ABSENT;
+}
+
+/* 0 for one that is ABSENT or negative. */
+static inline uint64_t nearest_count(double value)
+{
+	return value > 0 ? (uint64_t)MIN(round(value), 0x1p62) : 0;
 }

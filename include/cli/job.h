@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "model/acceptance.h"
+#include "judge/repeats.h"
 #include "report/report.h"
 #include "session/measure.h"
 
@@ -23,8 +23,8 @@ void job_run_section(struct job *job, const struct section *section);
  * One of several rounds: adds the results to `rounds`, for repeats_merge. Gives -1, and why, if the
  * test broke off. `label` leads the line of progress.
  */
-int job_run_round(struct job *job, const struct spec *spec, json_t *rounds, const char *label,
-		  struct error *err);
+int job_run_round(struct job *job, const struct spec *spec, struct rounds *rounds,
+		  const char *label, struct error *err);
 
 /* Gives the exit status. */
 int job_close(struct job *job);

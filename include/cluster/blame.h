@@ -2,10 +2,10 @@
 #pragma once
 
 #include "cluster/judge.h"
+#include "result/fleet.h"
 
 #define NOBODY UINT32_MAX
 
-enum suspect_kind { SUSPECT_NODE, SUSPECT_LINK, SUSPECT_GROUP };
 enum { SENDING = 1 << 0, RECEIVING = 1 << 1 };
 
 struct suspect {

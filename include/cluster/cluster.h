@@ -4,6 +4,7 @@
 #include "cluster/judge.h"
 #include "cluster/schedule.h"
 #include "model/acceptance.h"
+#include "result/document.h"
 
 /* Whoever shows the run. Only rank 0 calls these. */
 struct audience {
@@ -22,10 +23,10 @@ struct cluster {
 	const struct options *options;
 	const struct acceptance *acceptance;
 	struct standards standards;
-	json_t *expected_hosts;
-	json_t *baseline, *earlier; /* the documents of --baseline and --retest */
+	struct strings expected_hosts;
+	struct document baseline, earlier; /* of --baseline and --retest, or empty */
 
-	json_t *document; /* the caller's */
+	struct document *document; /* the caller's */
 	struct audience audience;
 };
 

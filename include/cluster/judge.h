@@ -9,17 +9,15 @@ struct standards {
 	double tolerance;	/* for drift from a baseline */
 };
 
-/* Sorts the values. 0 if there are none. */
-double median_of(float *values, size_t count);
-
-/* A figure as a share of what is usual: below 1 is worse, for latency too. */
-double probe_share(const struct probe *probe, double value, double usual);
-
 /* Give a median to each probe that has none yet, and judge every pair. -1: out of memory. */
 int judge_fleet(struct logbook *logbook, const struct standards *standards);
 
 /* Bring a pair's marks and flaws up to date. MARK_LIMIT is for whoever measures to set. */
 void judge_pair(struct logbook *logbook, uint32_t index, const struct standards *standards);
+
+/* Give a pair's result the checks that its figure failed against the fleet or the baseline. */
+void judge_add_checks(struct result *result, const struct probe *probe, const struct figure *figure,
+		      const struct standards *standards);
 
 /*
  * Enter a new figure for a pair that is measured because of the pair `doubt`, or NO_PAIR. It

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/child.h"
+#include "base/list.h"
 #include "model/options.h"
 #include "session/token.h"
 
@@ -9,14 +10,13 @@ struct launch {
 	size_t rank, size;
 	struct token token; /* which admits a rank; none, at a rendezvous without a token file */
 
-	/* Rank 0's: where it listens, and each rank's host, or NULL if the launcher does not say.
-	 */
+	/* Rank 0's: where it listens, and each rank's host, if the launcher says. */
 	int listener;
-	json_t *hosts;
+	struct strings hosts;
 	struct token job_token; /* with which ranks call each other; `token`, if there is one */
 
 	/* The others': the names and addresses at which rank 0 may be, and its port. */
-	json_t *ways_in;
+	struct strings ways_in;
 	unsigned port;
 
 	struct child pmix;

@@ -1,7 +1,7 @@
 /* The logbook: all that was measured between the nodes of one rail. */
 #pragma once
 
-#include "base/util.h"
+#include "result/metric.h"
 
 #define NO_PAIR UINT32_MAX
 
@@ -10,7 +10,7 @@ enum way { FORTH, BACK, WAYS };
 
 /* One test at one size. */
 struct probe {
-	bool is_latency;  /* so less is better */
+	const struct metric *metric;
 	bool is_directed; /* it is measured each way in turn */
 	double median;	  /* the fleet's, or 0 */
 };
@@ -18,12 +18,10 @@ struct probe {
 /* The reasons for which a figure is bad. */
 enum { MARK_OUTLIER = 1 << 0, MARK_LIMIT = 1 << 1, MARK_DRIFT = 1 << 2 };
 
-enum { DETAILS = 6 };
-
 struct figure {
-	float value;		/* the headline figure, or 0 if it was not measured */
-	float baseline;		/* or 0 */
-	float details[DETAILS]; /* the rest of a latency's statistics */
+	float value;	/* the headline figure, or 0 if it was not measured */
+	float baseline; /* or 0 */
+	float latency[METRIC_MAX - METRIC_MIN + 1];
 	uint8_t marks;
 };
 

@@ -37,7 +37,7 @@ static inline uint64_t link_beat_period_ns(uint64_t timeout_ns)
 }
 
 /* A test travels as its options, as they were typed. Sizes and devices are put in later. */
-json_t *test_to_json(const struct section *section);
+json_t *test_to_json(const struct variables *options);
 
 /* The orders that use the fabric. Each adds to `reply`. */
 void member_offer(struct member *member, const json_t *order, json_t *reply);

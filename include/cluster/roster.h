@@ -44,7 +44,7 @@ int roster_open(struct roster *roster, struct launch *launch, uint64_t timeout_n
 void roster_gather(struct roster *roster, const struct launch *launch);
 
 /* Give each of these hosts that has no rank a node of its own, which is absent. */
-int roster_expect(struct roster *roster, const json_t *hosts, struct error *err);
+int roster_expect(struct roster *roster, const struct strings *hosts, struct error *err);
 
 /* Takes over `order`. Nothing is sent to a node that is not present. */
 void roster_ask(struct roster *roster, size_t rank, json_t *order);

@@ -11,13 +11,13 @@ struct perftest {
 	struct options options;
 	struct session session; /* the server uses it only to look at its devices */
 	struct report report;
-	struct clock clock;    /* under -C */
-	const char *json_path; /* of the stock JSON, or NULL */
-	json_t *info;	       /* its "test_info", once the heading is printed */
-	json_t *results;       /* fabperf's own, which go to the report when the table has ended */
-	json_t *rows;	       /* its "results", for each size */
-	json_t *terms;	       /* from the client's hello; the server's flags point into them */
-	uint64_t periods;      /* rows printed under --run_infinitely */
+	struct clock clock;	/* under -C */
+	const char *json_path;	/* of the stock JSON, or NULL */
+	json_t *info;		/* its "test_info", once the heading is printed */
+	struct results results; /* fabperf's own, which go to the report when the table has ended */
+	json_t *rows;		/* its "results", for each size */
+	json_t *terms;		/* from the client's hello; the server's flags point into them */
+	uint64_t periods;	/* rows printed under --run_infinitely */
 };
 
 static inline bool perftest_is_client(const struct perftest *run)
@@ -58,34 +58,33 @@ bool perftest_is_stock(const uint8_t *bytes);
 void perftest_describe_stock(const char *peer, struct error *err);
 
 /* The heading, as stock's JSON has it, from a result that has its set-up. */
-json_t *perftest_info(const struct perftest *run, const json_t *result);
+json_t *perftest_info(const struct perftest *run, const struct result *result);
 void perftest_print_info(const struct flags *flags, const json_t *info);
 
-/* A row, under the keys of stock's JSON. `whole` is a result or a period; `direction` may be NULL.
- */
-json_t *perftest_row(const struct perftest *run, uint64_t size, const json_t *whole,
-		     const char *direction);
+/* A row, under the keys of stock's JSON: of a result, or else of its `period`, if there is one. */
+json_t *perftest_row(const struct perftest *run, const struct result *result,
+		     const struct part *period, enum direction direction);
 void perftest_print_rule(void);
 void perftest_print_titles(const struct flags *flags);
 void perftest_print_row(const struct flags *flags, const json_t *row);
 void perftest_print_direction(const struct perftest *run, bool is_local);
-void perftest_print_samples(const struct perftest *run, const json_t *result);
+void perftest_print_samples(const struct perftest *run, const struct result *result);
 
 /* The key of the one figure that --output asks for. */
 const char *perftest_only_key(const struct flags *flags);
 
 /* A size that broke off has none: a script would take its figures for the fabric's. */
-bool perftest_has_row(const json_t *result);
+bool perftest_has_row(const struct result *result);
 
 /* Put perftest's flags in place of the native ones in a message of the engine's. */
 void perftest_reword(char *message, size_t capacity);
 
 /* What both ends do as the test goes. Those that can fail do so when standard output does. */
 int sheet_open(struct perftest *run, char *const *argv, struct error *err);
-void sheet_begin(struct perftest *run, const json_t *result);
-int sheet_period(struct perftest *run, const json_t *result, const json_t *period,
+void sheet_begin(struct perftest *run, const struct result *result);
+int sheet_period(struct perftest *run, const struct result *result, const struct part *period,
 		 struct error *err);
-int sheet_result(struct perftest *run, json_t *result, struct error *err);
+int sheet_result(struct perftest *run, struct result *result, struct error *err);
 
 /* Record a failure that belongs to no size. */
 void sheet_fail(struct perftest *run, const struct error *why);

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/histogram.h"
-#include "model/result.h"
+#include "result/reading.h"
 
 /* One lane's own traffic in one pass. Times are clock ticks. */
 struct tally {

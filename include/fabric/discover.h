@@ -3,6 +3,7 @@
 
 #include "fabric/match.h"
 #include "model/offer.h"
+#include "result/survey.h"
 
 /* The offers, and libfabric's entry for each. */
 struct catalog {
@@ -27,6 +28,4 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 		      size_t capacity);
 
 /* All that this host can measure, as the "info" command shows it. "" is every provider. */
-json_t *survey(const char *provider);
-
-json_t *device_to_json(const struct device *device);
+void survey_take(struct survey *survey, const char *provider);

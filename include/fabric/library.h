@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "model/json.h"
-#include "model/provider.h"
+#include "result/result.h"
 
 /* These two do not start the library, so any process may call them. */
 struct text library_version(void);
@@ -30,7 +30,7 @@ bool library_can_be_eager(const struct fi_info *info);
 void library_set_eager(uint64_t bytes);
 
 /* Every FI_ variable in force. */
-json_t *library_environment(void);
+void library_environment(struct variables *variables);
 
 /* Describe a failed call on the entry `info`, with the remedy where one is known. */
 void library_describe(struct error *err, const struct fi_info *info, const char *action, long code);

@@ -32,4 +32,4 @@ void path_close(struct path *path);
 int path_enter(const struct path *path, size_t thread, struct error *err);
 
 /* What a result records of this end: host, library, CPUs, pages and devices. */
-json_t *path_describe(const struct path *path);
+void path_describe(const struct path *path, struct setup *setup);

@@ -1,6 +1,7 @@
 /* The acceptance file: named tests, each with its limits, all validated before any runs. */
 #pragma once
 
+#include "base/list.h"
 #include "model/options.h"
 
 enum { ACCEPTANCE_BYTES_MAX = 1 << 20, SECTIONS_MAX = 1000, SECTION_NAME_MAX = 200 };
@@ -17,8 +18,9 @@ struct section {
 struct acceptance {
 	size_t count; /* at least 1 */
 	struct section *sections;
-	json_t *source; /* its "path" and "lines", for the document's "acceptance" */
-	char *text;	/* which names and paths point into */
+	const char *path;
+	struct strings lines; /* as a report shows them */
+	char *text;	      /* which names and paths point into */
 };
 
 /*

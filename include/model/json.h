@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "base/list.h"
 
 /* `path` is keys joined by dots. What is missing, or of another type, reads as NULL, "" or 0. */
 json_t *json_at(const json_t *object, const char *path);
@@ -29,3 +30,12 @@ void json_append_at(json_t *object, const char *key, json_t *value);
 /* Bytes travel as hexadecimal. Reading fails if they are malformed or exceed `*length`. */
 json_t *json_hex(const void *bytes, size_t length);
 bool json_read_hex(const json_t *hex, void *bytes, size_t *length);
+
+/* A whole number from 0 up, also one that a tool has rewritten as 8.0. */
+bool json_is_whole(const json_t *json);
+
+/* NULL for a value that is ABSENT. */
+json_t *json_whole(double value);
+
+/* Add each item of an array. One that is not text counts as empty. */
+void json_read_strings(const json_t *array, struct strings *strings);

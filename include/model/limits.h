@@ -1,7 +1,6 @@
 /* Limits: what a result must reach in order to pass. */
 #pragma once
 
-#include "model/checks.h"
 #include "model/spec.h"
 
 enum limit_kind {
@@ -19,6 +18,9 @@ enum limit_kind {
 	LIMIT_KINDS,
 };
 
+/* The options that set them. */
+extern const char *const limit_names[LIMIT_KINDS];
+
 /* All zeros is no limit at all. */
 struct limits {
 	struct limit {
@@ -34,12 +36,6 @@ bool limits_any(const struct limits *limits);
  * size, so this also makes every size of the spec one that gets a result.
  */
 int limits_bind(const struct limits *limits, struct spec *spec, struct error *err);
-
-/*
- * Give the result a check for each limit and device. It becomes "failed" if one is missed, and
- * "error" if one could not be judged. A result that did not run to its end keeps its status.
- */
-void limits_judge(const struct limits *limits, json_t *result);
 
 /* "max-p50 2 us, max-p99 5 us" */
 void limits_describe(const struct limits *limits, char *text, size_t capacity);

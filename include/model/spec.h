@@ -4,7 +4,7 @@
 #include "base/cpu.h"
 #include "base/units.h"
 
-enum test { TEST_LAT, TEST_BW };
+enum test { TEST_LAT, TEST_BW, TEST_KINDS };
 enum endpoint { ENDPOINT_ANY = -1, ENDPOINT_MSG, ENDPOINT_RDM, ENDPOINT_DGRAM };
 enum op { OP_SEND, OP_TAGGED, OP_WRITE, OP_WRITEDATA, OP_READ, OP_FADD, OP_CSWAP };
 enum wait { WAIT_POLL, WAIT_BLOCK };
@@ -24,7 +24,6 @@ enum {
 };
 
 #define MESSAGE_BYTES_MAX (1024 * GIB)
-#define NOT_SET UINT64_MAX
 
 struct size_list {
 	size_t count;

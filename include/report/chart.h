@@ -3,8 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/checks.h"
-#include "model/summary.h"
+#include "result/summary.h"
 
 enum { CHART_COLOURS = 12, CHART_STYLES = 4, CHART_LINES = 48, CHART_POINTS = 256 };
 

@@ -1,37 +1,41 @@
 /* A cluster run, in words and orders that every format shares. */
 #pragma once
 
-#include "model/pairs.h"
-#include "model/summary.h"
 #include "report/formats.h"
+#include "result/summary.h"
 
 /* "1 suspect; covered 8 of 8 nodes, 1 rail and 28 of 28 pairs" */
-struct title fleet_summary(const json_t *document);
+struct title fleet_summary(const struct fleet *fleet);
 
-/* New arrays of sentences: what is wrong besides the suspects, and what else a reader must know. */
-json_t *fleet_faults(const json_t *document);
-json_t *fleet_notes(const json_t *document);
+/* Sentences to free: what is wrong besides the suspects, and what else a reader must know. */
+struct strings fleet_faults(const struct document *document);
+struct strings fleet_notes(const struct document *document);
 
-/* Its host, or "rank 5". */
-struct text fleet_node_name(const json_t *document, size_t index);
+static inline struct text fleet_rail_name(const struct fleet_rail *rail)
+{
+	return rail_title(rail->provider, rail->domain);
+}
 
-/* "verbs on mlx5_0" */
-struct text fleet_rail_name(const json_t *rail);
+/* "node n3 on mlx5_0", "link n1 - n5", "group n[5-8]" */
+struct title culprit_title(const struct culprit *culprit);
 
-/* "node n3 on mlx5_0", "link n1 - n5", "group n[5-8]". A repair has a title too. */
-struct title fleet_suspect_title(const json_t *suspect);
+/* "[bandwidth] 1 MiB", and for a column of a node's medians "[bandwidth] 1 MiB sent". */
+struct text column_name(const struct fleet_column *column);
+struct text column_title(const struct fleet_column *column);
 
-/* "[bandwidth] 1 MiB sent", for a column of a node's medians. */
-struct text fleet_column_title(const json_t *column);
+/* A figure in the column's unit, or "-". */
+struct text column_text(const struct fleet_column *column, double value);
+
+/* The same as a share of what is usual there: under 1 is worse. */
+double column_share(const struct fleet_column *column, double value);
 
 struct placing {
 	size_t node;
 	double share; /* its worst median over what is usual; 0 if it has none */
-	const json_t *medians;
 };
 
-/* Every node on a rail, the worst first. Free it. NULL when out of memory. */
-struct placing *fleet_ranking(const json_t *document, size_t rail);
+/* Every node on a rail, the worst first. Free it. */
+struct placing *fleet_ranking(const struct fleet *fleet, size_t rail);
 
 format_writer fleet_print, html_suspects, html_heat_maps, html_ranking;
 extern const char html_fleet_style[];

@@ -4,8 +4,10 @@
 #include <stdio.h>
 
 #include "model/options.h"
+#include "result/document.h"
+#include "result/survey.h"
 
-typedef void format_writer(FILE *file, const json_t *document);
+typedef void format_writer(FILE *file, const struct document *document);
 format_writer table_write, json_write, csv_write, junit_write, html_write, prometheus_write;
 
 /* Whether a result could be saved under this name. */
@@ -14,9 +16,16 @@ int file_check(const char *path, struct error *err);
 /* Whether it can be saved more than once, which a pipe or a device cannot. */
 bool file_is_replaceable(const char *path);
 
-/* A file that exists is replaced only by a whole one. */
-int file_save(const char *path, format_writer *writer, const json_t *document, struct error *err);
 format_writer *format_writer_of(enum format format);
 
+/* A file that exists is replaced only by a whole one. */
+int file_save(const char *path, enum format format, const struct document *document,
+	      struct error *err);
+int file_save_json(const char *path, const json_t *json, struct error *err);
+
+/* For JSON that is no document. */
+void json_print(FILE *file, const json_t *json);
+
 /* The table for what the "info" command found. */
-void survey_write(FILE *file, const json_t *survey);
+void survey_write(FILE *file, const struct survey *survey);
+void survey_write_json(FILE *file, const struct survey *survey);

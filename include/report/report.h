@@ -1,11 +1,12 @@
 /* Where a command's results go: standard output as they come, and files at the end. */
 #pragma once
 
-#include "model/baseline.h"
+#include "judge/baseline.h"
+#include "model/acceptance.h"
 #include "report/table.h"
 
 struct report {
-	json_t *document;
+	struct document document;
 	enum format format;
 	const struct output_list *outputs;
 	bool streams;	  /* standard output gets a table, row by row */
@@ -15,22 +16,27 @@ struct report {
 	bool is_concluded;
 	bool has_lost_output;
 	bool shows_progress, progress_is_showing;
-	json_t *told; /* the warnings and errors that standard error has had */
+	struct set told; /* the warnings and errors that standard error has had */
 };
 
 /* Checks, before anything runs, that every file can be written, and reads the baseline. */
 int report_open(struct report *report, const struct options *options, char *const *argv,
 		struct error *err);
 
+/* Keep a copy of the file in the document. */
+void report_set_acceptance(struct report *report, const struct acceptance *acceptance);
+
 /* Print no rows as they come, but the table of the finished document. */
 void report_defer(struct report *report);
 
 /* These fit struct observer, with the report as the context. The first applies the baseline. */
-int report_result(void *context, json_t *result, struct error *err);
-int report_interval(void *context, const json_t *result, const json_t *row, struct error *err);
+int report_result(void *context, struct result *result, struct error *err);
+int report_interval(void *context, const struct result *result, const struct part *period,
+		    struct error *err);
 
 /* Show how far a result has come, on a terminal, with `lead` in front. */
-void report_progress_of(struct report *report, const char *lead, const json_t *result, double done);
+void report_progress_of(struct report *report, const char *lead, const struct result *result,
+			double done);
 
 /* Rewrite the line of progress on a terminal. An empty one clears it. */
 void report_status(struct report *report, const char *line);

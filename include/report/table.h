@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "model/json.h"
+#include "base/set.h"
+#include "result/metric.h"
 
 enum { HEADING_MAX = 8192 };
 
@@ -11,15 +12,16 @@ enum { HEADING_MAX = 8192 };
 struct table {
 	FILE *file;
 	char heading[HEADING_MAX]; /* as last printed */
-	unsigned columns;	   /* a bit for each that is showing */
+	uint64_t columns;	   /* a bit for each metric that is showing */
 	char ends[HEADING_MAX];	   /* as last printed above a section's checks */
-	json_t *judged;		   /* results whose checks are to follow the rows */
-	json_t *warnings;	   /* held back, to follow the rows that they concern */
+	struct results judged;	   /* whose checks are to follow the rows */
+	struct set warnings;	   /* held back, to follow the rows that they concern */
 };
 
-void table_add(struct table *table, const json_t *result);
-void table_add_interval(struct table *table, const json_t *result, const json_t *row);
+void table_add(struct table *table, const struct result *result);
+void table_add_interval(struct table *table, const struct result *result,
+			const struct part *period);
 void table_end(struct table *table);
 
 /* The lines that say what was really used: one for the test, and then one for each end. */
-void heading_format(const json_t *result, char *text, size_t capacity);
+void heading_format(const struct result *result, char *text, size_t capacity);

@@ -17,8 +17,10 @@ struct agent {
 	struct clock clock;
 	pid_t pid; /* 0 if there is no worker */
 	struct channel channel;
-	json_t *spec; /* of the last offers */
+	struct spec spec; /* of the last offers */
+	json_t *spec_json;
 	size_t lanes, rails, histograms;
+	struct histogram gathered, earlier_periods;
 	bool is_running;
 	struct meter meter;
 	uint64_t completions, trickles;
@@ -46,9 +48,7 @@ json_t *agent_hear(struct agent *agent);
 /* A heartbeat. Its "progress" changes whenever anything moves. */
 json_t *agent_beat(struct agent *agent);
 
-/* Every round trip of the current or last pass, on one device or on ALL_RAILS. */
 #define ALL_RAILS SIZE_MAX
-void agent_histogram(const struct agent *agent, size_t rail, struct histogram *histogram);
 
 /* Kill the worker, and clear up after it. What is on the board stays. */
 void agent_reset(struct agent *agent);

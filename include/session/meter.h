@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "base/device.h"
-#include "model/json.h"
 #include "model/plan.h"
+#include "result/sample.h"
 
 struct meter {
 	size_t rails;
@@ -19,12 +19,12 @@ struct meter {
 	uint64_t received, looked_at_ns;
 };
 
-/* `setup` is the worker's description of its path. */
-void meter_attach(struct meter *meter, pid_t worker, const json_t *setup);
+/* `setup` is the worker's description of its path, or NULL for none. */
+void meter_attach(struct meter *meter, pid_t worker, const struct setup *setup);
 void meter_start(struct meter *meter, const struct pass *pass, size_t lanes);
 
-/* Add "cpu_percent", and "counters" with each device's changes since the start. */
-void meter_report(const struct meter *meter, json_t *into);
+/* Add the CPU's use, and how far each device's counters have moved since the start. */
+void meter_report(const struct meter *meter, struct sample *sample);
 
 /*
  * Call this now and then, saying whether any message has completed since the last call. It tells

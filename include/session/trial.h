@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/offer.h"
-#include "model/result.h"
+#include "result/sample.h"
 #include "session/session.h"
 
 struct trial {
@@ -19,8 +19,17 @@ struct trial {
 	bool keys_may_differ;
 
 	uint64_t largest_worked; /* the largest size that is known to get through */
-	json_t *warnings;	 /* for every result */
+	struct strings warnings; /* for every result */
+	struct setup setups[ENDS];
+	struct sample samples[ENDS]; /* the latest */
 };
+
+void trial_init(struct trial *trial, struct session *session, const struct spec *spec);
+void trial_close(struct trial *trial);
+
+/* Read each end's latest "open" or "sample". */
+void trial_take_setups(struct trial *trial);
+void trial_take_samples(struct trial *trial);
 
 /* Agree on a path, open it at both ends, and prove that it works. */
 int trial_open(struct trial *trial, struct error *err);
@@ -43,20 +52,20 @@ int trial_prepare(struct trial *trial, struct pass *pass, struct error *err);
 struct reading trial_reading(const struct trial *trial, enum end end, size_t rail);
 
 /* A result that says what is being measured, where, and how. `pass` may be NULL. */
-json_t *account_begin(const struct trial *trial, const struct pass *pass);
+void account_begin(const struct trial *trial, const struct pass *pass, struct result *result);
 
 /* Add the figures of the last sample. */
-void account_finish(const struct trial *trial, const struct pass *pass, json_t *result);
+void account_finish(const struct trial *trial, const struct pass *pass, struct result *result);
 
 /* Add a warning for each thing that may have spoiled the figures. */
-void caveats_add(const struct trial *trial, json_t *result);
+void caveats_add(const struct trial *trial, struct result *result);
 
 /* The periods of a pass under --interval. */
 struct intervals {
 	uint64_t started_ns, closed_at_ns;
 	struct reading readings[ENDS];
-	struct histogram seen, period;
 };
 
-/* End a period at the last sample, and add it to the result. Gives its row, which that owns. */
-json_t *intervals_close(struct intervals *intervals, const struct trial *trial, json_t *result);
+/* End a period at the last sample, and add it to the result. */
+const struct part *intervals_close(struct intervals *intervals, const struct trial *trial,
+				   struct result *result);

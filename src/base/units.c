@@ -288,3 +288,29 @@ struct text decimal_text(double value)
 		places = MIN(2 - (int)floor(log10(size)), 9);
 	return text_format("%.*f", places, value);
 }
+
+const char *const unit_names[] = {
+	"", "bytes_per_s", "messages_per_s", "us", "share", "count", NULL
+};
+
+struct text unit_text(enum unit unit, double value)
+{
+	if (!is_known(value))
+		return text_format("%s", "");
+	switch (unit) {
+	case UNIT_BYTES_PER_S:
+		return bit_rate_text(value);
+	case UNIT_MESSAGES_PER_S:
+		if (value < 1000)
+			return text_format("%.4g msg/s", value);
+		return text_format("%s msg/s", count_text(nearest_count(value)).s);
+	case UNIT_US:
+		if (value < 9999.5)
+			return text_format("%.4g us", value);
+		return time_text((uint64_t)MIN(value * 1e3, 0x1p63));
+	case UNIT_SHARE:
+		return text_format("%.4g%%", 100 * value);
+	default:
+		return text_format("%.0f", value);
+	}
+}

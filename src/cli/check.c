@@ -63,7 +63,7 @@ static int run_file(const struct invocation *invocation, const struct acceptance
 		report_abandon(&job.report);
 		return show_plan(acceptance, options);
 	}
-	json_object_set(job.report.document, "acceptance", acceptance->source);
+	report_set_acceptance(&job.report, acceptance);
 	for (size_t i = 0; i < acceptance->count; i++)
 		job_run_section(&job, &acceptance->sections[i]);
 	return job_close(&job);

@@ -41,8 +41,7 @@ static void save_checkpoint(void *context)
 	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
 	     to++)
 		if (file_is_replaceable(to->path))
-			file_save(to->path, format_writer_of(to->format), stage->report.document,
-				  &ignored);
+			file_save(to->path, to->format, &stage->report.document, &ignored);
 }
 
 static void conclude(void *context)
@@ -98,7 +97,7 @@ static int open_stage(struct stage *stage, const struct invocation *invocation,
 	if (report_open(&stage->report, &stage->options, invocation->argv, err))
 		return -1;
 	report_defer(&stage->report);
-	cluster->document = stage->report.document;
+	cluster->document = &stage->report.document;
 	cluster->audience = (struct audience){ show_progress, save_checkpoint, conclude, stage };
 	return 0;
 }
@@ -124,7 +123,7 @@ static int lead(const struct invocation *invocation, struct options *options,
 		status = show_estimate(&cluster);
 	} else {
 		if (operands->count)
-			json_object_set(cluster.document, "acceptance", acceptance.source);
+			report_set_acceptance(&stage.report, &acceptance);
 		status = cluster_conduct(&cluster, invocation->signals);
 		status = status_worse(status, stage.status);
 	}

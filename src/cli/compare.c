@@ -4,10 +4,8 @@
 #include <strings.h>
 
 #include "cli/job.h"
+#include "judge/ranking.h"
 #include "model/offer.h"
-#include "model/ranking.h"
-#include "model/repeats.h"
-#include "model/result.h"
 
 enum { PATHS_MAX = 128, DEFAULT_ROUNDS = 5 };
 #define DEFAULT_DURATION_NS (50 * NS_PER_MS)
@@ -18,7 +16,7 @@ struct entrant {
 	char provider[64], fabric[128];
 	enum endpoint endpoint;
 	uint64_t max_size;
-	json_t *rounds;
+	struct rounds rounds;
 	struct error fault; /* with a status once it is out of the contest */
 };
 
@@ -42,64 +40,39 @@ static void enter(struct contest *contest, const char *provider, const char *fab
 		return;
 	struct entrant *entrant = &contest->entrants[contest->count++];
 
-	*entrant = (struct entrant){ .endpoint = endpoint,
-				     .max_size = max_size,
-				     .rounds = json_object() };
+	*entrant = (struct entrant){ .endpoint = endpoint, .max_size = max_size };
 	TEXT_COPY(entrant->provider, provider);
 	TEXT_COPY(entrant->fabric, fabric);
 }
 
-static bool can_do(const json_t *row, enum op op)
+static bool can_do(const struct surveyed_path *path, enum op op)
 {
-	const json_t *name;
-	size_t i;
-
-	json_array_foreach(json_at(row, "ops"), i, name)
-		if (json_is_string(name) && !strcmp(json_string_value(name), op_names[op]))
+	list_for_each(name, path->ops)
+		if (!strcmp(*name, op_names[op]))
 			return true;
 	return false;
 }
 
-static const json_t *find_like(const json_t *rows, const json_t *wanted)
-{
-	const json_t *row;
-	size_t i;
-
-	json_array_foreach(rows, i, row)
-		if (!strcmp(result_path_name(row).s, result_path_name(wanted).s))
-			return row;
-	return NULL;
-}
-
-static uint64_t largest(const json_t *row)
-{
-	return json_at(row, "max_size") ? json_count_at(row, "max_size") : UINT64_MAX;
-}
-
 /* Enter what both ends have under this name, or under any if it is empty. */
-static void enter_shared(struct contest *contest, const char *name, const json_t *ours,
-			 const json_t *theirs)
+static void enter_shared(struct contest *contest, const char *name,
+			 const struct survey surveys[ENDS])
 {
 	const struct spec *spec = contest->spec;
 	bool is_found = false;
-	const json_t *row;
-	size_t i;
 
-	json_array_foreach(ours, i, row) {
-		const char *provider = json_text_at(row, "provider");
-		const char *fabric = json_text_at(row, "fabric");
-		int endpoint = text_index(endpoint_names, json_text_at(row, "endpoint"));
-		const json_t *like = find_like(theirs, row);
+	list_for_each(ours, surveys[CLIENT].providers) {
+		const struct surveyed_path *theirs =
+			survey_find(&surveys[SERVER], ours->provider, ours->fabric, ours->endpoint);
 
-		if (!can_do(row, spec->op) || !can_do(like, spec->op) ||
-		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != endpoint) ||
-		    (*spec->fabric && strcmp(spec->fabric, fabric) != 0) ||
-		    (provider_is_local(provider) && !contest->job.session.same_host) ||
-		    (*name && strcasecmp(name, provider) != 0 &&
-		     strcasecmp(name, provider_core(provider).s) != 0))
+		if (!theirs || !can_do(ours, spec->op) || !can_do(theirs, spec->op) ||
+		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != ours->endpoint) ||
+		    (*spec->fabric && strcmp(spec->fabric, ours->fabric) != 0) ||
+		    (provider_is_local(ours->provider) && !contest->job.session.same_host) ||
+		    (*name && strcasecmp(name, ours->provider) != 0 &&
+		     strcasecmp(name, provider_core(ours->provider).s) != 0))
 			continue;
-		enter(contest, provider, fabric, (enum endpoint)endpoint,
-		      MIN(largest(row), largest(like)));
+		enter(contest, ours->provider, ours->fabric, ours->endpoint,
+		      MIN(ours->max_size, theirs->max_size));
 		is_found = true;
 	}
 	if (!is_found) /* trying it all the same is what finds out why */
@@ -109,21 +82,22 @@ static void enter_shared(struct contest *contest, const char *name, const json_t
 static void find_entrants(struct contest *contest)
 {
 	struct session *session = &contest->job.session;
-	json_t *surveys[ENDS] = { NULL };
+	struct survey surveys[ENDS];
 	struct error err;
 	struct text name;
 
 	report_status(&contest->job.report, "listing providers");
-	if (!session_connect(session, &err))
-		for (enum end end = CLIENT; end < ENDS; end++)
-			surveys[end] = session_survey(session, end, "", &err);
+
+	int rc = session_connect(session, &err);
+
+	for (enum end end = CLIENT; end < ENDS; end++)
+		rc |= session_survey(session, end, "", &surveys[end], &err);
 	for (const char *cursor = contest->spec->provider; text_list_next(&cursor, &name);)
-		enter_shared(contest, name.s, json_at(surveys[CLIENT], "providers"),
-			     json_at(surveys[SERVER], "providers"));
-	if (!session_is_over(session) && (!surveys[CLIENT] || !surveys[SERVER]))
-		document_fall_short(contest->job.report.document, err.text);
-	json_decref(surveys[CLIENT]);
-	json_decref(surveys[SERVER]);
+		enter_shared(contest, name.s, surveys);
+	if (rc && !session_is_over(session))
+		document_fall_short(&contest->job.report.document, err.text);
+	for (enum end end = CLIENT; end < ENDS; end++)
+		record_clear(&survey_record, &surveys[end]);
 }
 
 /*
@@ -180,7 +154,7 @@ static void take_turn(struct contest *contest, struct entrant *entrant, uint64_t
 		TEXT_COPY(spec.fabric, entrant->fabric);
 		spec.endpoint = entrant->endpoint;
 		fit_sizes(&spec.sizes, entrant->max_size);
-		job_run_round(&contest->job, &spec, entrant->rounds, label.s, &entrant->fault);
+		job_run_round(&contest->job, &spec, &entrant->rounds, label.s, &entrant->fault);
 	}
 }
 
@@ -198,26 +172,22 @@ static void hold_rounds(struct contest *contest)
 	}
 }
 
-static void report_entrant(struct contest *contest, const struct entrant *entrant)
+static void report_entrant(struct contest *contest, struct entrant *entrant)
 {
 	const struct session *session = &contest->job.session;
 	bool is_out = entrant->fault.status && !session_is_over(session);
 	struct error ignored;
-	const char *key;
-	json_t *runs;
+	struct result merged;
 
-	json_object_foreach(entrant->rounds, key, runs) {
-		json_t *result =
-			repeats_merge(runs, contest->rounds,
-				      session_is_over(session) ? &session->cause : &entrant->fault);
-
-		if (!*contest->spec->provider && !session_is_over(session))
-			json_object_set_new(result, "optional", json_true());
-		if (!is_out || !json_at(result, "repeats")) /* its failure says it all */
-			report_result(&contest->job.report, result, &ignored);
-		json_decref(result);
+	list_for_each(runs, entrant->rounds) {
+		repeats_merge(&merged, runs, contest->rounds,
+			      session_is_over(session) ? &session->cause : &entrant->fault);
+		merged.optional = !*contest->spec->provider && !session_is_over(session);
+		if (!is_out || !result_has_repeats(&merged)) /* its failure says it all */
+			report_result(&contest->job.report, &merged, &ignored);
+		result_clear(&merged);
 	}
-	json_decref(entrant->rounds);
+	rounds_free(&entrant->rounds);
 }
 
 static int validate(const struct options *options, struct error *err)
@@ -254,8 +224,8 @@ int run_compare(const struct invocation *invocation)
 	hold_rounds(&contest);
 	for (size_t i = 0; i < contest.count; i++)
 		report_entrant(&contest, &contest.entrants[i]);
-	ranking_put(contest.job.report.document);
+	ranking_put(&contest.job.report.document);
 	if (session_is_over(&contest.job.session))
-		document_fall_short(contest.job.report.document, contest.job.session.cause.text);
+		document_fall_short(&contest.job.report.document, contest.job.session.cause.text);
 	return job_close(&contest.job);
 }

@@ -7,6 +7,7 @@ int run_info(const struct invocation *invocation)
 	struct options options;
 	struct operands operands;
 	struct session session;
+	struct survey survey;
 	struct error err;
 
 	options_init(&options, TEST_LAT);
@@ -19,16 +20,15 @@ int run_info(const struct invocation *invocation)
 	}
 	if (session_init(&session, &options.contact, invocation->signals, &err))
 		return error_report(&err);
-	json_t *survey = session_survey(&session, options.contact.host ? SERVER : CLIENT,
-					options.spec.provider, &err);
+	int rc = session_survey(&session, options.contact.host ? SERVER : CLIENT,
+				options.spec.provider, &survey, &err);
+	int status = survey.providers.count ? STATUS_OK : STATUS_ERROR;
 
-	session_close(&session, survey ? STATUS_OK : STATUS_ERROR, survey ? NULL : err.text);
-	if (!survey)
-		return error_report(&err);
-	(options.format == FORMAT_JSON ? json_write : survey_write)(stdout, survey);
-
-	int status = json_array_size(json_at(survey, "providers")) ? STATUS_OK : STATUS_ERROR;
-
-	json_decref(survey);
+	session_close(&session, rc ? STATUS_ERROR : STATUS_OK, rc ? err.text : NULL);
+	if (rc)
+		status = status_worse(status, error_report(&err));
+	else
+		(options.format == FORMAT_JSON ? survey_write_json : survey_write)(stdout, &survey);
+	record_clear(&survey_record, &survey);
 	return cli_finish(status);
 }

@@ -1,15 +1,13 @@
 #include "cli/job.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "model/repeats.h"
-#include "model/result.h"
+#include "judge/limits.h"
 
 struct watcher {
 	struct job *job;
 	const struct section *section; /* for results that are reported as they come */
-	json_t *rounds;		       /* for those that are held back */
+	struct rounds *rounds;	       /* for those that are held back */
 	const char *label;
 	struct error fault;
 };
@@ -23,7 +21,7 @@ int job_open(struct job *job, const struct invocation *invocation, const struct 
 	cli_hold_signals(&held);
 	if (rc)
 		return -1;
-	json_put_text(job->report.document, "target", options->contact.host);
+	string_set(&job->report.document.target, options->contact.host);
 	if (!session_init(&job->session, &options->contact, invocation->signals, err))
 		return 0;
 	session_close(&job->session, err->status, NULL);
@@ -31,45 +29,45 @@ int job_open(struct job *job, const struct invocation *invocation, const struct 
 	return -1;
 }
 
-static int on_result(void *context, json_t *result, struct error *err)
+static int on_result(void *context, struct result *result, struct error *err)
 {
 	const struct watcher *watcher = context;
 
-	json_put_text(result, "section", watcher->section->name);
+	string_set(&result->section, watcher->section->name);
 	limits_judge(&watcher->section->limits, result);
 	return report_result(&watcher->job->report, result, err);
 }
 
-static int on_interval(void *context, const json_t *result, const json_t *row, struct error *err)
+static int on_interval(void *context, const struct result *result, const struct part *period,
+		       struct error *err)
 {
 	const struct watcher *watcher = context;
 
 	return watcher->section->name ? 0
-				      : report_interval(&watcher->job->report, result, row, err);
+				      : report_interval(&watcher->job->report, result, period, err);
 }
 
-static void on_progress(void *context, const json_t *result, double done)
+static void on_progress(void *context, const struct result *result, double done)
 {
 	const struct watcher *watcher = context;
 
 	report_progress_of(&watcher->job->report, watcher->label, result, done);
 }
 
-static int on_round_result(void *context, json_t *result, struct error *err)
+static int on_round_result(void *context, struct result *result, struct error *err)
 {
 	struct watcher *watcher = context;
-	bool only_unfit = json_at(result, "settings") &&
-			  !strcmp(json_text_at(result, "status"), "unsupported");
+	bool only_unfit = result_has_settings(result) && result->status == RESULT_UNSUPPORTED;
 
 	(void)err;
-	repeats_add(watcher->rounds, result);
+	rounds_add(watcher->rounds, result);
 	if (!result_is_whole(result) && !only_unfit)
-		error_describe(&watcher->fault, STATUS_ERROR, "%s", json_text_at(result, "reason"));
+		error_describe(&watcher->fault, STATUS_ERROR, "%s", result->reason);
 	return 0;
 }
 
-int job_run_round(struct job *job, const struct spec *spec, json_t *rounds, const char *label,
-		  struct error *err)
+int job_run_round(struct job *job, const struct spec *spec, struct rounds *rounds,
+		  const char *label, struct error *err)
 {
 	struct watcher watcher = { job, .rounds = rounds, .label = label };
 	const struct observer observer = { on_round_result, NULL,
@@ -84,27 +82,25 @@ int job_run_round(struct job *job, const struct spec *spec, json_t *rounds, cons
 static void run_repeatedly(struct watcher *watcher)
 {
 	const struct section *section = watcher->section;
-	json_t *rounds = json_object(), *runs, *row;
+	struct rounds rounds = { 0 };
 	struct error why_fewer = { 0 }, ignored;
-	const char *key;
-	size_t i;
+	struct result merged;
 
 	for (uint64_t round = 1; round <= section->repeat; round++) {
 		struct text label = text_format("%srun %" PRIu64 " of %" PRIu64 ", ",
 						watcher->label, round, section->repeat);
 
-		if (job_run_round(watcher->job, &section->spec, rounds, label.s, &why_fewer))
+		if (job_run_round(watcher->job, &section->spec, &rounds, label.s, &why_fewer))
 			break;
 	}
-	json_object_foreach(rounds, key, runs) {
-		json_t *result = repeats_merge(runs, section->repeat, &why_fewer);
-
-		json_array_foreach(json_at(result, "intervals"), i, row)
-			on_interval(watcher, result, row, &ignored);
-		on_result(watcher, result, &ignored); /* the report remembers a failure to print */
-		json_decref(result);
+	list_for_each(runs, rounds) {
+		repeats_merge(&merged, runs, section->repeat, &why_fewer);
+		list_for_each(period, merged.intervals)
+			on_interval(watcher, &merged, period, &ignored);
+		on_result(watcher, &merged, &ignored); /* the report remembers a failure to print */
+		result_clear(&merged);
 	}
-	json_decref(rounds);
+	rounds_free(&rounds);
 }
 
 void job_run_section(struct job *job, const struct section *section)
@@ -126,8 +122,8 @@ int job_close(struct job *job)
 {
 	report_conclude(&job->report);
 
-	int status =
-		status_worse(document_exit_status(job->report.document), job->session.cause.status);
+	int status = status_worse(document_exit_status(&job->report.document),
+				  job->session.cause.status);
 
 	session_close(&job->session, status, report_reason(&job->report));
 	return status_worse(status, report_close(&job->report));

@@ -4,60 +4,56 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "model/result.h"
-#include "model/saved.h"
+#include "result/saved.h"
 
 static bool base_names_differ(const struct operands *files)
 {
-	json_t *names = json_object();
+	struct set names = { 0 };
 
 	for (size_t i = 0; i < files->count; i++)
-		json_object_set_new_nocheck(names, basename(files->each[i]), json_null());
+		set_add(&names, basename(files->each[i]));
 
-	bool differ = json_object_size(names) == files->count;
+	bool differ = names.count == files->count;
 
-	json_decref(names);
+	set_free(&names);
 	return differ;
 }
 
 /* One file stays what it was, with its own command and time. Several go into the new document. */
-static int read_files(struct report *report, const struct operands *files, struct error *err)
+static int read_files(struct document *document, const struct operands *files, struct error *err)
 {
 	bool by_base_name = base_names_differ(files);
+	struct document saved;
+	int rc = 0;
 
-	for (size_t i = 0; i < files->count; i++) {
-		const char *path = files->each[i];
-		json_t *saved = saved_read(path, err);
-
-		if (!saved)
-			return -1;
-		if (files->count > 1) {
-			saved_overlay(report->document, saved,
-				      by_base_name ? basename(path) : path);
-		} else {
-			json_object_clear(report->document);
-			json_object_update(report->document, saved);
-		}
-		json_decref(saved);
+	if (files->count == 1) {
+		document_clear(document);
+		return saved_read(document, files->each[0], err);
 	}
-	return 0;
+	for (size_t i = 0; !rc && i < files->count; i++) {
+		const char *path = files->each[i];
+
+		rc = saved_read(&saved, path, err);
+		if (!rc)
+			document_overlay(document, &saved, by_base_name ? basename(path) : path);
+		document_clear(&saved);
+	}
+	return rc;
 }
 
-static void judge_afresh(struct report *report)
+static void judge_afresh(struct baseline *baseline, struct document *document)
 {
-	json_t *results = json_incref(json_at(report->document, "results")), *result;
-	size_t i;
+	struct results results = document->results;
 
-	json_object_set_new(report->document, "results", json_array());
-	json_put_text(report->document, "verdict", "incomplete");
-	if (json_at(report->document, "baseline") &&
-	    !json_count_at(report->document, "baseline.compared"))
-		json_object_del(report->document, "reason"); /* which the old baseline gave it */
-	json_array_foreach(results, i, result) {
-		baseline_judge(&report->baseline, result);
-		document_add(report->document, result);
+	document->results = (struct results){ 0 };
+	document->origin.verdict = VERDICT_INCOMPLETE;
+	if (document->baseline.compared == 0) /* the reason is the old baseline's */
+		string_set(&document->origin.reason, NULL);
+	list_for_each(result, results) {
+		baseline_judge(baseline, result);
+		document_add(document, result);
 	}
-	json_decref(results);
+	results_free(&results);
 }
 
 int run_report(const struct invocation *invocation)
@@ -77,12 +73,12 @@ int run_report(const struct invocation *invocation)
 	cli_admit_signals();
 	if (report_open(&report, &options, invocation->argv, &err))
 		return error_report(&err);
-	if (read_files(&report, &files, &err)) {
+	if (read_files(&report.document, &files, &err)) {
 		report_abandon(&report);
 		return error_report(&err);
 	}
 	if (options.baseline)
-		judge_afresh(&report);
+		judge_afresh(&report.baseline, &report.document);
 	report_defer(&report);
 	return report_close(&report);
 }

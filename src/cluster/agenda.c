@@ -1,64 +1,70 @@
-/* The agenda: which rails there are, what runs on each, and who has it. */
-#include "cluster/campaign.h"
+#include "cluster/agenda.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cluster/history.h"
 #include "cluster/member.h"
-#include "cluster/votes.h"
 #include "model/offer.h"
-#include "model/result.h"
+#include "model/plan.h"
 
 /* A section on one provider and device. Both directions are run by changing roles. */
-static json_t *test_on(const struct section *section, const char *provider, const char *domain)
+static struct variables options_on(const struct section *section, const char *provider,
+				   const char *domain)
 {
-	json_t *test = test_to_json(section);
+	struct variables options = { 0 };
 
-	json_object_del(test, "reverse");
-	json_put_text(test, "provider", provider);
-	json_put_text(test, "domain", domain);
-	return test;
+	variables_set(&options, "test", test_names[section->spec.test]);
+	for (size_t i = 0; option_table[i].name; i++)
+		if (option_shapes_a_test(&option_table[i]))
+			variables_set(&options, option_table[i].name, section->given[i]);
+	variables_set(&options, "reverse", NULL);
+	if (*provider)
+		variables_set(&options, "provider", provider);
+	if (*domain)
+		variables_set(&options, "domain", domain);
+	return options;
 }
 
-static int ask_for_offers(struct roster *roster, json_t *test)
+static int ask_for_offers(struct roster *roster, const struct variables *options)
 {
 	for (size_t rank = 0; rank < roster->ranks; rank++)
-		roster_ask(roster, rank, json_pack("{ss sO}", "type", "offer", "test", test));
+		roster_ask(roster, rank,
+			   json_pack("{ss so}", "type", "offer", "test", test_to_json(options)));
 	return roster_await(roster);
 }
 
 static struct rail *rail_for(struct campaign *campaign, const char *provider, const char *domain)
 {
-	struct rail *rails = campaign->rails;
+	list_for_each(rail, campaign->rails)
+		if (!strcmp(rail->provider.s, provider) && !strcmp(rail->domain.s, domain))
+			return rail;
+	struct rail *added = LIST_ADD(campaign->rails);
 
-	for (size_t i = 0; i < campaign->rail_count; i++)
-		if (!strcmp(rails[i].provider.s, provider) && !strcmp(rails[i].domain.s, domain))
-			return &rails[i];
-	rails = reallocarray(rails, campaign->rail_count + 1, sizeof(*rails));
-	if (!rails)
-		return NULL;
-	campaign->rails = rails;
-	rails[campaign->rail_count] =
-		(struct rail){ text_format("%s", provider), text_format("%s", domain),
-			       .evidence = json_object() };
-	return &rails[campaign->rail_count++];
+	added->provider = text_format("%s", provider);
+	added->domain = text_format("%s", domain);
+	return added;
 }
 
-/* What the members made of a test, taken together. */
+/* What the nodes made of a test, taken together. */
 struct election {
 	struct text provider; /* empty if none will do */
 	size_t voters;	      /* for it */
 	uint64_t max_size;
-	json_t *rails;	 /* votes for the devices that those voters have */
-	json_t *reasons; /* votes on why the others cannot run it */
+	struct set rails;   /* the devices that those voters have */
+	struct set reasons; /* why the others cannot run it */
 };
+
+static void vote(struct set *votes, const char *word)
+{
+	if (*word)
+		set_add(votes, word);
+}
 
 /* As between two hosts, one node with RDMA hardware rules out TCP unless it is named. */
 static void count_votes(const struct roster *roster, struct election *election)
 {
-	json_t *providers = json_object();
+	struct set providers = { 0 };
 	bool needs_fabric = false;
 
 	for (size_t rank = 0; rank < roster->ranks; rank++)
@@ -67,12 +73,12 @@ static void count_votes(const struct roster *roster, struct election *election)
 		const json_t *reply = roster->nodes[rank].reply;
 
 		if (!needs_fabric || json_flag_at(reply, "needs_fabric"))
-			votes_add(providers, json_text_at(reply, "provider"));
-		votes_add(election->reasons, json_text_at(reply, "reason"));
+			vote(&providers, json_text_at(reply, "provider"));
+		vote(&election->reasons, json_text_at(reply, "reason"));
 	}
-	election->provider = text_format("%s", votes_winner(providers));
-	election->voters = votes_for(providers, election->provider.s);
-	json_decref(providers);
+	election->provider = text_format("%s", set_commonest(&providers)->text);
+	election->voters = set_commonest(&providers)->count;
+	set_free(&providers);
 }
 
 static void count_rails(const struct roster *roster, struct election *election)
@@ -87,7 +93,7 @@ static void count_rails(const struct roster *roster, struct election *election)
 			continue;
 		election->max_size = MAX(election->max_size, json_count_at(reply, "max_size"));
 		json_object_foreach(json_at(reply, "rails"), name, ignored)
-			votes_add(election->rails, name);
+			vote(&election->rails, name);
 	}
 }
 
@@ -100,23 +106,14 @@ static struct text size_word(uint64_t bytes)
 			   : text_format("%" PRIu64 "M", bytes / MIB);
 }
 
-static int add_exercises(struct campaign *campaign, const struct section *section,
-			 const struct election *election, const char *domain)
+static void add_exercises(struct campaign *campaign, const struct section *section,
+			  const struct election *election, const char *domain)
 {
 	const char *named = section->spec.provider;
 	struct rail *rail = rail_for(campaign, *named ? named : election->provider.s, domain);
 	struct size_list sizes;
 
 	plan_sizes(&section->spec, &sizes);
-
-	struct exercise *exercises =
-		rail ? reallocarray(rail->exercises, rail->exercise_count + sizes.count,
-				    sizeof(*exercises))
-		     : NULL;
-
-	if (!exercises)
-		return -1;
-	rail->exercises = exercises;
 	for (const struct size_entry *size = sizes.each; size < sizes.each + sizes.count; size++) {
 		if (size > sizes.each && size->swept && size->bytes > election->max_size) {
 			campaign_warn(campaign,
@@ -126,35 +123,40 @@ static int add_exercises(struct campaign *campaign, const struct section *sectio
 				      rail->provider.s);
 			continue;
 		}
-		json_t *test = test_on(section, rail->provider.s, domain);
+		struct exercise *exercise = LIST_ADD(rail->exercises);
 
-		json_put_text(test, "size", size_word(size->bytes).s);
-		exercises[rail->exercise_count++] =
-			(struct exercise){ section, size->bytes, test, .warnings = json_object() };
+		exercise->section = section;
+		exercise->size = size->bytes;
+		exercise->options = options_on(section, rail->provider.s, domain);
+		variables_set(&exercise->options, "size", size_word(size->bytes).s);
 	}
-	return 0;
 }
 
 /* A device that most nodes lack is theirs alone, and no rail. */
-static int add_rails(struct campaign *campaign, const struct section *section,
-		     const struct election *election)
+static void add_rails(struct campaign *campaign, const struct section *section,
+		      const struct election *election)
 {
-	size_t most = votes_for(election->rails, votes_winner(election->rails));
-	const json_t *ignored;
-	const char *name;
+	size_t most = set_commonest(&election->rails)->count;
 
-	json_object_foreach(election->rails, name, ignored) {
-		size_t votes = votes_for(election->rails, name);
-
-		if (2 * votes < election->voters && votes < most)
+	set_for_each(device, election->rails) {
+		if (2 * device->count < election->voters && device->count < most)
 			campaign_warn(campaign,
 				      "%s is not tested: only %zu of %zu nodes have it up; name it "
 				      "with -d if it is a rail",
-				      name, votes, election->voters);
-		else if (add_exercises(campaign, section, election, name))
-			return -1;
+				      device->text, device->count, election->voters);
+		else
+			add_exercises(campaign, section, election, device->text);
 	}
-	return 0;
+}
+
+static struct result *add_refusal(struct campaign *campaign, const struct section *section,
+				  const struct error *why)
+{
+	struct result *refusal = LIST_ADD(campaign->refusals);
+
+	result_init(refusal, &section->spec, "", ENDPOINT_ANY, NOT_SET);
+	result_fail(refusal, why);
+	return refusal;
 }
 
 static void refuse(struct campaign *campaign, const struct section *section, const char *reason)
@@ -163,111 +165,87 @@ static void refuse(struct campaign *campaign, const struct section *section, con
 
 	error_describe(&err, STATUS_UNSUPPORTED, "no node can run [%s]: %s", section->name,
 		       *reason ? reason : "none is left");
-	json_array_append_new(campaign->refusals, trouble_new(section, &err));
+	string_set(&add_refusal(campaign, section, &err)->section, section->name);
 }
 
-/* Adds the ports that most nodes have active to the keys of `common`. */
-static void count_ports(const struct roster *roster, json_t *common)
+/* Add the ports that most nodes have active. */
+static void count_ports(const struct roster *roster, struct set *common)
 {
-	json_t *votes = json_object();
+	struct set votes = { 0 };
 	const json_t *ignored;
 	const char *name;
 
 	for (size_t rank = 0; rank < roster->ranks; rank++)
 		json_object_foreach(json_at(roster->nodes[rank].reply, "ports"), name, ignored)
-			votes_add(votes, name);
-	json_object_foreach(votes, name, ignored)
-		if (2 * votes_for(votes, name) > roster->present)
-			json_object_set_new(common, name, json_true());
-	json_decref(votes);
+			vote(&votes, name);
+	set_for_each(port, votes)
+		if (2 * port->count > roster->present)
+			set_add(common, port->text);
+	set_free(&votes);
 }
 
 /* Any section's rail will do, since each provider's ports may have a section of their own. */
-static void refuse_untested_ports(struct campaign *campaign, json_t *ports)
+static void refuse_untested_ports(struct campaign *campaign, const struct set *ports)
 {
-	const json_t *ignored;
 	char names[400] = "";
-	const char *name;
 	struct error err;
 
-	for (size_t i = 0; i < campaign->rail_count; i++)
-		json_object_del(ports, campaign->rails[i].domain.s);
-	json_object_foreach(ports, name, ignored)
-		text_list_add(names, sizeof(names), name);
-	if (!*names)
-		return;
+	set_for_each(port, *ports) {
+		bool is_rail = false;
+
+		list_for_each(rail, campaign->rails)
+			is_rail |= !strcmp(rail->domain.s, port->text);
+		if (!is_rail)
+			text_list_add(names, sizeof(names), port->text);
+	}
 	error_describe(
 		&err, STATUS_UNSUPPORTED,
 		"ports that are active on most nodes could not be tested: %s; fabperf lat -d "
 		"PORT on a node says why, or choose the rails with -d",
 		names);
-
-	json_t *result = trouble_new(campaign->cluster->acceptance->sections, &err);
-
-	json_object_del(result, "section");
-	json_array_append_new(campaign->refusals, result);
+	if (*names)
+		add_refusal(campaign, campaign->cluster->acceptance->sections, &err);
 }
 
-/* `ports` gains those that should be rails, as keys. */
-static int plan_device(struct campaign *campaign, const struct section *section, const char *domain,
-		       json_t *ports)
+/* `ports` gains those that should be rails. */
+static void plan_device(struct campaign *campaign, const struct section *section,
+			const char *domain, struct set *ports)
 {
 	bool is_chosen = *domain && !spec_takes_all_ports(&section->spec);
-	struct election election = { .rails = json_object(), .reasons = json_object() };
-	json_t *test = test_on(section, "", domain);
-	int rc = 0;
+	struct variables options = options_on(section, "", domain);
+	struct election election = { 0 };
 
-	if (!ask_for_offers(&campaign->roster, test)) {
+	if (!ask_for_offers(&campaign->roster, &options)) {
 		count_votes(&campaign->roster, &election);
 		count_rails(&campaign->roster, &election);
 		if (!election.voters)
-			refuse(campaign, section, votes_winner(election.reasons));
-		else if (is_chosen || !json_object_size(election.rails))
-			rc = add_exercises(campaign, section, &election, domain);
+			refuse(campaign, section, set_commonest(&election.reasons)->text);
+		else if (is_chosen || !election.rails.count)
+			add_exercises(campaign, section, &election, domain);
 		else
-			rc = add_rails(campaign, section, &election);
-		if (!is_chosen && json_object_size(election.rails))
+			add_rails(campaign, section, &election);
+		if (!is_chosen && election.rails.count)
 			count_ports(&campaign->roster, ports);
 	}
-	json_decref(test);
-	json_decref(election.rails);
-	json_decref(election.reasons);
-	return rc;
-}
-
-uint32_t rail_enter(const struct campaign *campaign, struct rail *rail, uint32_t a, uint32_t b)
-{
-	const struct node *nodes = campaign->roster.nodes;
-	uint32_t index = logbook_enter(&rail->logbook, a, b);
-
-	if (index != NO_PAIR)
-		rail->logbook.pairs[index].is_local = !campaign->is_one_host && *nodes[a].host.s &&
-						      !strcmp(nodes[a].host.s, nodes[b].host.s);
-	return index;
+	variables_free(&options);
+	set_free(&election.rails);
+	set_free(&election.reasons);
 }
 
 static int plan_pairs(struct campaign *campaign, struct rail *rail)
 {
-	const struct cluster *cluster = campaign->cluster;
+	const struct options *options = campaign->cluster->options;
 	struct schedule *schedule = &rail->schedule;
 
-	rail->berths = calloc(campaign->roster.ranks, sizeof(*rail->berths));
-	if (!rail->berths ||
-	    logbook_open(&rail->logbook, campaign->roster.ranks, rail->exercise_count))
+	if (rail_open(rail, campaign->roster.ranks) ||
+	    (options->baseline && history_set_baseline(campaign, rail)))
 		return -1;
-	for (size_t i = 0; i < rail->exercise_count; i++) {
-		rail->logbook.probes[i].is_latency =
-			rail->exercises[i].section->spec.test == TEST_LAT;
-		rail->logbook.probes[i].is_directed = section_ways(rail->exercises[i].section) > 1;
-	}
-	if (cluster->baseline && history_set_baseline(campaign, rail))
-		return -1;
-	if (cluster->earlier ? history_plan_retest(campaign, rail)
-			     : schedule_draw(schedule, &campaign->draw))
+	if (options->fleet.retest ? history_plan_retest(campaign, rail)
+				  : schedule_draw(schedule, &campaign->draw))
 		return -1;
 	for (size_t i = 0; i < schedule->count; i++)
-		if (rail_enter(campaign, rail, schedule->matches[i].a, schedule->matches[i].b) ==
-		    NO_PAIR)
+		if (campaign_enter(campaign, rail, schedule->matches[i].a,
+				   schedule->matches[i].b) == NO_PAIR)
 			return -1;
 	campaign->steps += schedule->rounds * rail_steps(rail);
 	return 0;
@@ -276,50 +254,29 @@ static int plan_pairs(struct campaign *campaign, struct rail *rail)
 int campaign_plan(struct campaign *campaign, struct error *err)
 {
 	const struct acceptance *acceptance = campaign->cluster->acceptance;
-	json_t *ports = json_object();
+	struct set ports = { 0 };
 	struct text domain;
-	int rc = 0;
 
-	for (size_t i = 0; !rc && i < acceptance->count; i++) {
-		const char *domains = acceptance->sections[i].spec.domain;
-
-		while (!rc && text_list_next(&domains, &domain))
-			rc = plan_device(campaign, &acceptance->sections[i], domain.s, ports);
-	}
-	refuse_untested_ports(campaign, ports);
-	json_decref(ports);
-	for (size_t i = 0; !rc && i < campaign->rail_count; i++)
-		rc = plan_pairs(campaign, &campaign->rails[i]);
-	return rc ? error_no_memory(err) : 0;
+	for (size_t i = 0; i < acceptance->count; i++)
+		for (const char *domains = acceptance->sections[i].spec.domain;
+		     text_list_next(&domains, &domain);)
+			plan_device(campaign, &acceptance->sections[i], domain.s, &ports);
+	refuse_untested_ports(campaign, &ports);
+	set_free(&ports);
+	list_for_each(rail, campaign->rails)
+		if (plan_pairs(campaign, rail))
+			return error_no_memory(err);
+	return 0;
 }
 
 void campaign_call_roll(struct campaign *campaign, struct rail *rail)
 {
 	struct roster *roster = &campaign->roster;
 
-	if (ask_for_offers(roster, rail->exercises->test))
+	if (ask_for_offers(roster, &rail->exercises.each->options))
 		return;
 	for (size_t rank = 0; rank < roster->ranks; rank++)
-		rail->berths[rank].lack = json_incref(json_at(roster->nodes[rank].reply, "reason"));
-	rail->was_called = true;
-}
-
-void rail_close(struct rail *rail)
-{
-	for (size_t i = 0; i < rail->exercise_count; i++) {
-		json_decref(rail->exercises[i].test);
-		json_decref(rail->exercises[i].sample);
-		json_decref(rail->exercises[i].warnings);
-	}
-	for (size_t rank = 0; rail->berths && rank < rail->logbook.nodes; rank++) {
-		json_decref(rail->berths[rank].setup);
-		json_decref(rail->berths[rank].lack);
-	}
-	free(rail->exercises);
-	free(rail->berths);
-	json_decref(rail->evidence);
-	past_close(rail->baseline);
-	schedule_close(&rail->schedule);
-	explanation_close(&rail->explanation);
-	logbook_close(&rail->logbook);
+		if (json_at(roster->nodes[rank].reply, "reason"))
+			rail->berths[rank].lack =
+				string_new(json_text_at(roster->nodes[rank].reply, "reason"));
 }

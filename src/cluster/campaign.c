@@ -1,22 +1,8 @@
-/* A campaign from start to finish, with its progress and its checkpoints. */
 #include "cluster/campaign.h"
 
-#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-#include "base/clock.h"
-#include "cluster/findings.h"
-#include "cluster/hostlist.h"
-#include "cluster/votes.h"
-#include "model/result.h"
-
-#define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
-#define CHECKPOINT_PERIOD_NS (30 * NS_PER_S)
-#define CALL_OFF_PATIENCE_NS (10 * NS_PER_S)
 
 void campaign_warn(struct campaign *campaign, const char *format, ...)
 {
@@ -26,210 +12,39 @@ void campaign_warn(struct campaign *campaign, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-
-	json_t *safe = json_safe_string(text);
-
-	json_object_set_new(campaign->warnings, json_string_value(safe), json_null());
-	json_decref(safe);
+	set_add(&campaign->warnings, text);
 }
 
-json_t *trouble_new(const struct section *section, const struct error *err)
+struct result *campaign_add_error(const struct campaign *campaign, const struct error *why)
 {
-	json_t *result = result_new(&section->spec, "", ENDPOINT_ANY, NOT_SET);
+	const struct cluster *cluster = campaign->cluster;
+	struct result result, *added;
 
-	json_put_text(result, "section", section->name);
-	result_fail(result, err);
-	return result;
+	result_init(&result, &cluster->acceptance->sections->spec, "", ENDPOINT_ANY, NOT_SET);
+	result_fail(&result, why);
+	added = document_add(cluster->document, &result);
+	result_clear(&result);
+	return added;
 }
 
-struct text rail_name(const struct rail *rail)
+struct result *campaign_fall_short(const struct campaign *campaign, const char *format, ...)
 {
-	return text_format("%.40s%s%.64s", rail->provider.s, *rail->domain.s ? " on " : "",
-			   rail->domain.s);
+	struct error why = { .status = STATUS_ERROR };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(why.text, sizeof(why.text), format, args);
+	va_end(args);
+	return campaign_add_error(campaign, &why);
 }
 
-/* From the pace so far, or at first from the plan. Retests that are not yet due are not in it. */
-static uint64_t time_left_ns(const struct campaign *campaign)
+uint32_t campaign_enter(const struct campaign *campaign, struct rail *rail, uint32_t a, uint32_t b)
 {
-	size_t each = rail_steps(campaign->rails);
-	size_t left = campaign->steps - campaign->steps_done +
-		      each * (MAX(campaign->retests_left, 1) - 1);
+	const struct node *nodes = campaign->roster.nodes;
+	uint32_t index = logbook_enter(&rail->logbook, a, b);
 
-	if (campaign->steps_done < each)
-		return cluster_round_ns(campaign->cluster->acceptance) / each * left;
-	return campaign->stepping_ns / campaign->steps_done * left;
-}
-
-static void tell_progress(const struct campaign *campaign)
-{
-	const struct audience *audience = &campaign->cluster->audience;
-	struct text line = campaign->activity;
-
-	if (!*line.s)
-		line = text_format("%zu of %zu ranks have arrived", campaign->roster.present,
-				   campaign->roster.ranks);
-	else if (campaign->steps)
-		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(campaign)).s);
-	audience->progress(audience->context, line.s);
-}
-
-/* Rails that the run did not reach, or finish, are judged on what they have. */
-static void write_up(struct campaign *campaign, struct error *failure)
-{
-	for (size_t i = 0; !failure->status && i < campaign->rail_count; i++)
-		if (!campaign->rails[i].explanation.suspects)
-			campaign_inquire(campaign, &campaign->rails[i], failure);
-	if (failure->status)
-		findings_write_failure(campaign->cluster, failure);
-	else
-		findings_write(campaign);
-}
-
-/* A scheduler may kill without warning. A copy of this process winds up as if it had. */
-static void save_checkpoint(struct campaign *campaign)
-{
-	const struct audience *audience = &campaign->cluster->audience;
-	struct error failure = { 0 };
-
-	if (campaign->saver.pid)
-		child_end(campaign->saver.pid, 0);
-	campaign->saver.pid = 0;
-	if (child_start(&campaign->saver, SIGKILL, -1, &failure))
-		return; /* the run itself can still end well */
-	close(campaign->saver.fd);
-	if (campaign->saver.pid)
-		return;
-	error_describe(&campaign->roster.cause, STATUS_SIGNAL,
-		       "this is a checkpoint: the run was still going, or was killed");
-	for (size_t i = 0; i < campaign->rail_count; i++)
-		explanation_close(&campaign->rails[i].explanation);
-	write_up(campaign, &failure);
-	audience->checkpoint(audience->context);
-	_exit(STATUS_OK);
-}
-
-static void tick(void *context)
-{
-	struct campaign *campaign = context;
-	uint64_t now = clock_now_ns();
-
-	if (now - campaign->told_at_ns >= PROGRESS_PERIOD_NS) {
-		campaign->told_at_ns = now;
-		tell_progress(campaign);
-	}
-	if (campaign->steps_done && campaign->cluster->options->outputs.count &&
-	    now - campaign->saved_at_ns >= CHECKPOINT_PERIOD_NS) {
-		campaign->saved_at_ns = now;
-		save_checkpoint(campaign);
-	}
-}
-
-static void check_host_names(struct campaign *campaign)
-{
-	const struct roster *roster = &campaign->roster;
-	json_t *votes = json_object(), *shared = json_array();
-
-	for (size_t rank = 0; rank < roster->ranks; rank++) {
-		const char *host = roster->nodes[rank].host.s;
-
-		votes_add(votes, host);
-		if (votes_for(votes, host) == 2)
-			json_array_append_new(shared, json_string(host));
-	}
-	json_t *list = hostlist_compress(shared);
-
-	campaign->is_one_host = json_object_size(votes) == 1;
-	if (json_array_size(shared))
-		campaign_warn(campaign,
-			      "several ranks have the host name %.200s, so %s; start one rank on "
-			      "each node (--ntasks-per-node=1)",
-			      json_string_value(list),
-			      campaign->is_one_host ? "no cable may have been tested"
-						    : "the speed between them is not judged");
-	json_decref(list);
-	json_decref(shared);
-	json_decref(votes);
-}
-
-static int test_rails(struct campaign *campaign, struct error *err)
-{
-	campaign->activity = text_format("listing the nodes' devices");
-	campaign->draw = cluster_draw(campaign->cluster->options, campaign->roster.ranks);
-	if (roster_expect(&campaign->roster, campaign->cluster->expected_hosts, err))
-		return -1;
-	check_host_names(campaign);
-	if (option_was_given(campaign->cluster->options, "seed") && !campaign->cluster->earlier &&
-	    campaign->draw.pairing == PAIRING_ALL)
-		campaign_warn(campaign,
-			      "--seed changes nothing: at this size all pairs are tested");
-	if (campaign_plan(campaign, err))
-		return -1;
-	for (size_t i = 0; i < campaign->rail_count && !campaign->roster.cause.status; i++) {
-		struct rail *rail = &campaign->rails[i];
-
-		campaign_call_roll(campaign, rail);
-		if (campaign_sweep(campaign, rail, err) || campaign_inquire(campaign, rail, err))
-			return -1;
-	}
-	return 0;
-}
-
-static int assemble(struct roster *roster, const struct options *options, int signals,
-		    uint64_t until_ns, struct error *err)
-{
-	struct launch launch;
-	int rc = launch_open(&launch, options, signals, err);
-
-	launch.deadline_ns = MIN(launch.deadline_ns, until_ns);
-	rc = rc ? rc : roster_open(roster, &launch, options->contact.timeout_ns, signals, err);
-	if (!rc)
-		roster_gather(roster, &launch);
-	launch_close(&launch);
-	return rc;
-}
-
-int cluster_conduct(const struct cluster *cluster, int signals)
-{
-	const struct options *options = cluster->options;
-	uint64_t now = clock_now_ns();
-	struct campaign campaign = { cluster,
-				     { .tick = tick, .context = &campaign },
-				     .refusals = json_array(),
-				     .rounds = json_array(),
-				     .warnings = json_object(),
-				     .started_ns = now,
-				     .told_at_ns = now,
-				     .saved_at_ns = now };
-	struct error failure = { 0 }, err;
-
-	if (assemble(&campaign.roster, options, signals, UINT64_MAX, &err) ||
-	    test_rails(&campaign, &err))
-		failure = err;
-	if (campaign.saver.pid)
-		child_end(campaign.saver.pid, NS_PER_S);
-	roster_dismiss(&campaign.roster);
-	write_up(&campaign, &failure);
-	cluster->audience.conclude(cluster->audience.context);
-
-	int status =
-		failure.status >= STATUS_SIGNAL ? failure.status : campaign.roster.cause.status;
-
-	roster_close(&campaign.roster);
-	for (size_t i = 0; i < campaign.rail_count; i++)
-		rail_close(&campaign.rails[i]);
-	free(campaign.rails);
-	json_decref(campaign.refusals);
-	json_decref(campaign.rounds);
-	json_decref(campaign.warnings);
-	return status;
-}
-
-void cluster_call_off(const struct options *options, int signals)
-{
-	struct roster roster = { 0 };
-	struct error ignored; /* the bad input is what the user must hear of */
-
-	assemble(&roster, options, signals, clock_now_ns() + CALL_OFF_PATIENCE_NS, &ignored);
-	roster_dismiss(&roster);
-	roster_close(&roster);
+	if (index != NO_PAIR)
+		rail->logbook.pairs[index].is_local = !campaign->is_one_host && *nodes[a].host.s &&
+						      !strcmp(nodes[a].host.s, nodes[b].host.s);
+	return index;
 }

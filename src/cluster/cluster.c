@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "cluster/campaign.h"
-#include "cluster/history.h"
 #include "cluster/hostlist.h"
 #include "cluster/member.h"
-#include "model/baseline.h"
+#include "cluster/rail.h"
+#include "judge/baseline.h"
 #include "model/plan.h"
+#include "result/saved.h"
 
 #define DEFAULT_LEAST_BANDWIDTH 0.9
 #define DEFAULT_MOST_LATENCY 2.0
@@ -77,27 +77,24 @@ static int set_standards(struct standards *standards, const struct options *opti
 /* A retest under a laxer standard would call a suspect fixed though nothing had changed. */
 static int check_retest(const struct cluster *cluster, struct error *err)
 {
-	const json_t *earlier = json_at(cluster->earlier, "cluster");
+	const struct fleet_run *earlier = &cluster->earlier.fleet.cluster;
 	const struct standards *now = &cluster->standards;
-	uint64_t devices = json_count_at(earlier, "expected_devices");
-	double bandwidth = json_number_at(earlier, "outlier_bandwidth");
-	double latency = json_number_at(earlier, "outlier_latency");
-	double tolerance = json_number_at(earlier, "tolerance");
-	const char *baseline = json_text_at(earlier, "baseline_started");
+	const char *baseline = earlier->baseline_started;
 	char missing[256] = "";
 
-	if (!json_array_size(json_at(cluster->earlier, "suspects")) &&
-	    strcmp(json_text_at(cluster->earlier, "verdict"), "fail") != 0)
+	if (!cluster->earlier.fleet.suspects.count &&
+	    cluster->earlier.origin.verdict != VERDICT_FAIL)
 		return 0;
-	if (cluster->options->fleet.expected_devices < devices)
-		TEXT_APPEND(missing, " --expect-devices %zu", (size_t)devices);
-	if (now->least_bandwidth < bandwidth - SAVED_PRECISION)
-		TEXT_APPEND(missing, " --outlier-bandwidth %.8g%%", 100 * bandwidth);
-	if (now->most_latency > latency * (1 + SAVED_PRECISION))
-		TEXT_APPEND(missing, " --outlier-latency %.8g", latency);
-	if (*baseline && now->tolerance > tolerance + SAVED_PRECISION)
-		TEXT_APPEND(missing, " --tolerance %.8g%%", 100 * tolerance);
-	if (*baseline && strcmp(baseline, json_text_at(cluster->baseline, "started")) != 0)
+	if ((double)cluster->options->fleet.expected_devices < earlier->expected_devices)
+		TEXT_APPEND(missing, " --expect-devices %.0f", earlier->expected_devices);
+	if (now->least_bandwidth < earlier->outlier_bandwidth - SAVED_PRECISION)
+		TEXT_APPEND(missing, " --outlier-bandwidth %.8g%%",
+			    100 * earlier->outlier_bandwidth);
+	if (now->most_latency > earlier->outlier_latency * (1 + SAVED_PRECISION))
+		TEXT_APPEND(missing, " --outlier-latency %.8g", earlier->outlier_latency);
+	if (now->tolerance > earlier->tolerance + SAVED_PRECISION)
+		TEXT_APPEND(missing, " --tolerance %.8g%%", 100 * earlier->tolerance);
+	if (*baseline && strcmp(baseline, cluster->baseline.origin.started) != 0)
 		TEXT_APPEND(missing, " --baseline with the run of %.20s", baseline);
 	if (!*missing)
 		return 0;
@@ -105,6 +102,19 @@ static int check_retest(const struct cluster *cluster, struct error *err)
 		err,
 		"--retest: the earlier run was stricter, so this one could not clear it; add%s",
 		missing);
+}
+
+static int read_run(struct document *document, const char *option, const char *path,
+		    struct error *err)
+{
+	record_init(&document_record, document);
+	if (path && saved_read(document, path, err)) {
+		error_prefix(err, "%s: ", option);
+		return -1;
+	}
+	if (path && !document_is_cluster(document))
+		return error_usage(err, "%s: %s is not a run of fabperf cluster", option, path);
+	return 0;
 }
 
 int cluster_open(struct cluster *cluster, const struct options *options,
@@ -119,21 +129,21 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 		if (check_section(&acceptance->sections[i], err))
 			return -1;
 	if (fleet->expected_hosts &&
-	    !(cluster->expected_hosts = hostlist_expand(fleet->expected_hosts, err))) {
+	    hostlist_expand(&cluster->expected_hosts, fleet->expected_hosts, err)) {
 		error_prefix(err, "--expect-hosts '%.80s': ", fleet->expected_hosts);
 		return -1;
 	}
-	if (history_read(&cluster->baseline, "--baseline", options->baseline, err) ||
-	    history_read(&cluster->earlier, "--retest", fleet->retest, err))
+	if (read_run(&cluster->baseline, "--baseline", options->baseline, err) ||
+	    read_run(&cluster->earlier, "--retest", fleet->retest, err))
 		return -1;
 	return check_retest(cluster, err);
 }
 
 void cluster_close(struct cluster *cluster)
 {
-	json_decref(cluster->expected_hosts);
-	json_decref(cluster->baseline);
-	json_decref(cluster->earlier);
+	strings_free(&cluster->expected_hosts);
+	document_clear(&cluster->baseline);
+	document_clear(&cluster->earlier);
 }
 
 struct draw cluster_draw(const struct options *options, size_t nodes)

@@ -1,159 +1,161 @@
-/* The document's account of the run as a whole: its rails, its pairs and what it covered. */
 #include "cluster/findings.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
-#include "model/result.h"
-
-enum unit exercise_unit(const struct exercise *exercise)
-{
-	if (exercise->section->spec.test == TEST_LAT)
-		return UNIT_US;
-	return exercise->size ? UNIT_BYTES_PER_S : UNIT_MESSAGES_PER_S;
-}
-
-json_t *column_new(const struct exercise *exercise, enum way way)
-{
-	const struct spec *spec = &exercise->section->spec;
-	json_t *column = json_object();
-
-	json_put_text(column, "section", exercise->section->name);
-	json_put_text(column, "test", test_names[spec->test]);
-	json_put_text(column, "op", op_names[spec->op]);
-	json_put_count(column, "size", exercise->size);
-	json_put_count(column, "lanes", MAX(MAX(spec->lanes, spec->threads), 1));
-	json_put_text(column, "direction",
-		      section_ways(exercise->section) == 1 ? "both"
-		      : way == FORTH			   ? "forward"
-							   : "reverse");
-	json_put_text(column, "unit", unit_names[exercise_unit(exercise)]);
-	return column;
-}
-
-enum pair_status rail_pair_status(const struct rail *rail, uint32_t index)
-{
-	const struct pair *pair = &rail->logbook.pairs[index];
-
-	if (pair->state == PAIR_UNTESTED)
-		return STATUS_PAIR_UNTESTED;
-	if (!pair->flaws && pair->was_bad)
-		return pair->had_company && !pair->was_broken ? STATUS_PAIR_CROWDED
-							      : STATUS_PAIR_RECOVERED;
-	if (!pair->flaws)
-		return pair->is_inherited ? STATUS_PAIR_INHERITED : STATUS_PAIR_OK;
-	if (!rail->explanation.is_fleet_wide &&
-	    !explanation_of(&rail->explanation, &rail->logbook, index))
-		return STATUS_PAIR_UNCONFIRMED;
-	return pair->flaws & FLAW_BROKEN ? STATUS_PAIR_BROKEN : STATUS_PAIR_BAD;
-}
-
-static json_t *add_trouble(const struct cluster *cluster, const struct error *why)
-{
-	json_t *result = trouble_new(cluster->acceptance->sections, why);
-
-	json_object_del(result, "section");
-	document_add(cluster->document, result);
-	json_decref(result);
-	return result;
-}
-
-json_t *findings_add_trouble(const struct campaign *campaign, const char *format, ...)
-{
-	struct error why = { STATUS_ERROR, "" };
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(why.text, sizeof(why.text), format, args);
-	va_end(args);
-	return add_trouble(campaign->cluster, &why);
-}
+#include "cluster/history.h"
+#include "cluster/repairs.h"
+#include "cluster/summaries.h"
+#include "cluster/suspects.h"
 
 /* What stands in for suspects when nearly every pair is bad. */
-static json_t *tell_fleet_wide(const struct campaign *campaign, const struct rail *rail)
+static void tell_fleet_wide(const struct campaign *campaign, const struct rail *rail,
+			    const char **reason)
 {
 	char text[REASON_MAX] = "";
 
 	for (uint32_t i = 0; rail->explanation.is_fleet_wide && i < rail->logbook.count; i++) {
 		if (rail->logbook.pairs[i].flaws && rail->logbook.pairs[i].retests) {
 			TEXT_APPEND(text, "the fleet as a whole is bad over %s", rail_name(rail).s);
-			tell_witness(campaign, rail, i, text);
-			return json_safe_string(text);
+			suspects_tell_witness(campaign, rail, i, text);
+			string_set(reason, text);
+			return;
 		}
 	}
-	return NULL;
 }
 
-static json_t *describe_rail(const struct campaign *campaign, const struct rail *rail)
+static void add_rail(const struct campaign *campaign, const struct rail *rail, struct fleet *fleet)
 {
-	json_t *json = json_pack("{s[]}", "columns");
+	struct fleet_rail *added = RECORD_ADD(fleet->rails, fleet_rail);
 
-	json_put_text(json, "provider", rail->provider.s);
-	json_put_text(json, "domain", rail->domain.s);
-	json_object_set_new(json, "reason", tell_fleet_wide(campaign, rail));
-	for (size_t probe = 0; probe < rail->exercise_count; probe++) {
-		const struct exercise *exercise = &rail->exercises[probe];
+	string_set(&added->provider, rail->provider.s);
+	string_set(&added->domain, rail->domain.s);
+	tell_fleet_wide(campaign, rail, &added->reason);
+	for (size_t probe = 0; probe < rail->exercises.count; probe++) {
+		const struct exercise *exercise = &rail->exercises.each[probe];
 
 		for (enum way way = FORTH; way < section_ways(exercise->section); way++) {
-			json_t *column = column_new(exercise, way);
+			struct fleet_column column = exercise_column(exercise, way);
 
-			json_object_set(column, "options", exercise->test);
-			if (rail->logbook.probes[probe].median > 0)
-				json_put_number(column, "usual",
-						rail->logbook.probes[probe].median);
-			if (exercise->crossings[way]) {
-				json_put_number(column, "total", exercise->totals[way]);
-				json_put_count(column, "total_of", exercise->crossings[way]);
-			}
-			json_append_at(json, "columns", column);
+			column.options = exercise->options;
+			column.usual = if_positive(rail->logbook.probes[probe].median);
+			column.total = if_positive(exercise->totals[way]);
+			column.total_of = if_positive((double)exercise->crossings[way]);
+			record_copy(&fleet_column_record, LIST_ADD(added->columns), &column);
 		}
 	}
-	return json;
 }
 
-static json_t *describe_pair(const struct rail *rail, const struct pair_row *row, uint32_t index)
+/* FORTH is what the node sends. `values` has room for all its pairs. */
+static double node_median(const struct rail *rail, uint32_t rank, size_t probe, enum way way,
+			  double *values)
 {
-	json_t *json = pair_row_new(row);
+	const struct logbook *logbook = &rail->logbook;
+	size_t count = 0;
 
-	for (size_t probe = 0; probe < rail->exercise_count; probe++) {
-		for (enum way way = FORTH; way <= rail->logbook.probes[probe].is_directed; way++) {
-			float value = logbook_figure(&rail->logbook, index, probe, way)->value;
+	for (uint32_t i = logbook->first[rank]; i != NO_PAIR; i = logbook_next(logbook, rank, i)) {
+		enum way own = way ^ pair_way_from(&logbook->pairs[i], rank);
+		const struct figure *figure = logbook_figure(
+			logbook, i, probe, logbook->probes[probe].is_directed ? own : FORTH);
 
-			json_array_append_new(json, value > 0 ? json_real(value) : json_null());
-		}
+		if (!logbook->pairs[i].is_local && !rail_blames_another(rail, i, rank))
+			values[count++] = if_positive(figure->value);
 	}
-	return json;
+	return median_of(values, count);
 }
 
-/* Adds the rail's pairs to `totals`, by status. */
-static void add_pairs(const struct campaign *campaign, size_t number, size_t *totals)
+static void add_node_rail(const struct rail *rail, uint32_t rank, double *values,
+			  struct fleet_node *node)
 {
-	const struct rail *rail = &campaign->rails[number];
+	struct node_rail *added = RECORD_ADD(node->rails, node_rail);
+
+	for (size_t probe = 0; probe < rail->exercises.count; probe++)
+		for (enum way way = FORTH; way <= rail->logbook.probes[probe].is_directed; way++)
+			*LIST_ADD(added->medians) = node_median(rail, rank, probe, way, values);
+
+	/* What belongs to one test, and not to the node, is left out. */
+	record_copy(&setup_record, &added->setup, &rail->berths[rank].setup);
+	added->setup.cpu_percent = ABSENT;
+	list_for_each(device, added->setup.devices)
+		record_clear(&counter_changes_record, &device->counters);
+}
+
+/* A retest may not have run a node at all. */
+static void recall_setups(const struct campaign *campaign, const struct rail *rail)
+{
+	const struct setup **earlier =
+		history_setups(&campaign->cluster->earlier.fleet, &campaign->roster, rail);
+
+	for (uint32_t rank = 0; rank < rail->logbook.nodes; rank++)
+		if (earlier[rank] && !*rail->berths[rank].setup.host)
+			record_copy(&setup_record, &rail->berths[rank].setup, earlier[rank]);
+	free(earlier);
+}
+
+/* A suspect's status is put over these afterwards. */
+static void add_nodes(const struct campaign *campaign, struct fleet *fleet)
+{
+	static const char *const reasons[] = {
+		[NODE_UNTESTED] = "not enough was measured to judge it",
+		[NODE_FAILED] = "it fails as nearly the whole fleet does",
+	};
+	const struct roster *roster = &campaign->roster;
+	double *values = allocate(roster->ranks, sizeof(*values));
+
+	for (uint32_t index = 0; index < roster->count; index++) {
+		struct fleet_node *node = RECORD_ADD(fleet->nodes, fleet_node);
+
+		string_set(&node->host, roster->nodes[index].host.s);
+		node->status = campaign->rails.count ? NODE_OK : NODE_UNTESTED;
+		if (index >= roster->ranks)
+			continue;
+		node->rank = index;
+		list_for_each(rail, campaign->rails) {
+			node->status = MAX(node->status, rail_node_status(rail, index));
+			add_node_rail(rail, index, values, node);
+		}
+		string_set(&node->reason, reasons[node->status]);
+	}
+	free(values);
+}
+
+static void add_pair(const struct rail *rail, size_t number, uint32_t index, struct fleet *fleet)
+{
+	const struct pair *pair = &rail->logbook.pairs[index];
+	struct fleet_pair *added = LIST_ADD(fleet->pairs);
+
+	*added = (struct fleet_pair){ (uint32_t)number, pair->a, pair->b,
+				      .status = rail_pair_status(rail, index) };
+	for (size_t probe = 0; probe < rail->exercises.count; probe++)
+		for (enum way way = FORTH; way <= rail->logbook.probes[probe].is_directed; way++)
+			*LIST_ADD(added->values) = if_positive(
+				logbook_figure(&rail->logbook, index, probe, way)->value);
+}
+
+static void add_pairs(const struct campaign *campaign, const struct rail *rail, struct fleet *fleet)
+{
+	double *totals = fleet->cluster.pairs.with_status;
 	size_t counts[PAIR_STATUSES] = { 0 };
 
 	for (uint32_t i = 0; i < rail->logbook.count; i++) {
-		const struct pair_row row = { number, rail->logbook.pairs[i].a,
-					      rail->logbook.pairs[i].b,
-					      .status = rail_pair_status(rail, i) };
-
-		counts[row.status]++;
-		totals[row.status]++;
-		json_append_at(campaign->cluster->document, "pairs", describe_pair(rail, &row, i));
+		add_pair(rail, campaign_rail_number(campaign, rail), i, fleet);
+		counts[fleet->pairs.each[fleet->pairs.count - 1].status]++;
 	}
+	for (enum pair_status status = 0; status < PAIR_STATUSES; status++)
+		totals[status] += (double)counts[status];
 	if (campaign->roster.cause.status)
 		return;
 	if (counts[STATUS_PAIR_UNTESTED])
-		findings_add_trouble(campaign, "%zu of %zu pairs over %s were not tested",
-				     counts[STATUS_PAIR_UNTESTED], rail->logbook.count,
-				     rail_name(rail).s);
+		campaign_fall_short(campaign, "%zu of %zu pairs over %s were not tested",
+				    counts[STATUS_PAIR_UNTESTED], rail->logbook.count,
+				    rail_name(rail).s);
 	if (counts[STATUS_PAIR_UNCONFIRMED])
-		findings_add_trouble(campaign, "%zu bad pairs over %s are not explained: %s",
-				     counts[STATUS_PAIR_UNCONFIRMED], rail_name(rail).s,
-				     rail->explanation.retest_count
-					     ? "the retests ran out; if the fabric is "
-					       "oversubscribed, lower --concurrency"
-					     : "an end was lost, or had no good partner to try");
+		campaign_fall_short(campaign, "%zu bad pairs over %s are not explained: %s",
+				    counts[STATUS_PAIR_UNCONFIRMED], rail_name(rail).s,
+				    rail->explanation.retest_count
+					    ? "the retests ran out; if the fabric is "
+					      "oversubscribed, lower --concurrency"
+					    : "an end was lost, or had no good partner to try");
 }
 
 static bool has_limits(const struct acceptance *acceptance)
@@ -171,87 +173,82 @@ static size_t count_tested_nodes(const struct campaign *campaign)
 	for (size_t rank = 0; rank < campaign->roster.ranks; rank++) {
 		bool was_tested = false;
 
-		for (size_t i = 0; i < campaign->rail_count; i++) {
-			const struct berth *berth = &campaign->rails[i].berths[rank];
-
-			was_tested |= berth->has_worked || berth->strikes;
-		}
+		list_for_each(rail, campaign->rails)
+			was_tested |= rail->berths[rank].has_worked || rail->berths[rank].strikes;
 		count += was_tested;
 	}
 	return count;
 }
 
-static void describe_run(const struct campaign *campaign, const size_t *totals, json_t *json)
+static void describe_run(const struct campaign *campaign, struct fleet_run *run)
 {
 	static const char *const pairings[] = { NULL, "all", "random", "bisection" };
 	const struct cluster *cluster = campaign->cluster;
-	json_t *pairs = json_object(), *ignored;
-	const char *warning;
+	bool is_retest = document_is_cluster(&cluster->earlier);
+	bool has_baseline = document_is_cluster(&cluster->baseline);
 
-	json_put_text(json, "pairing",
-		      cluster->earlier ? "retest" : pairings[campaign->draw.pairing]);
-	if (campaign->draw.pairing == PAIRING_RANDOM && !cluster->earlier) {
-		json_put_count(json, "partners", campaign->draw.partners);
-		json_put_count(json, "seed", campaign->draw.seed);
+	string_set(&run->pairing, is_retest ? "retest" : pairings[campaign->draw.pairing]);
+	if (campaign->draw.pairing == PAIRING_RANDOM && !is_retest) {
+		run->partners = campaign->draw.partners;
+		run->seed = campaign->draw.seed;
 	}
-	json_put_count(json, "nodes_tested", count_tested_nodes(campaign));
-	for (enum pair_status status = 0; status < PAIR_STATUSES; status++)
-		json_put_count(pairs, pair_status_names[status], totals[status]);
-	json_object_set_new(json, "pairs", pairs);
-	json_put_count(json, "retests", campaign->retests);
-	json_put_number(json, "seconds", (double)(clock_now_ns() - campaign->started_ns) / 1e9);
-	json_object_set(json, "rounds", campaign->rounds);
-	json_object_set_new(json, "relative",
-			    json_boolean(!has_limits(cluster->acceptance) && !cluster->baseline));
-	json_put_number(json, "outlier_bandwidth", cluster->standards.least_bandwidth);
-	json_put_number(json, "outlier_latency", cluster->standards.most_latency);
-	json_put_text(json, "baseline_started", json_text_at(cluster->baseline, "started"));
-	if (cluster->baseline)
-		json_put_number(json, "tolerance", cluster->standards.tolerance);
-	if (cluster->options->fleet.expected_devices)
-		json_put_count(json, "expected_devices", cluster->options->fleet.expected_devices);
-	json_object_foreach(campaign->warnings, warning, ignored)
-		json_append_at(json, "warnings", json_string(warning));
+	run->nodes_tested = (double)count_tested_nodes(campaign);
+	run->retests = (double)campaign->retests;
+	run->seconds = (double)(clock_now_ns() - campaign->started_ns) / 1e9;
+	LIST_OPEN(run->rounds);
+	list_for_each(round, campaign->rounds)
+		*LIST_ADD(run->rounds) = *round;
+	run->relative = answer_of(!has_limits(cluster->acceptance) && !has_baseline);
+	run->outlier_bandwidth = cluster->standards.least_bandwidth;
+	run->outlier_latency = cluster->standards.most_latency;
+	string_set(&run->baseline_started, cluster->baseline.origin.started);
+	run->tolerance = has_baseline ? cluster->standards.tolerance : ABSENT;
+	run->expected_devices = if_positive((double)cluster->options->fleet.expected_devices);
+	set_for_each(warning, campaign->warnings)
+		strings_add(&run->warnings, "%s", warning->text);
 }
 
-static void open_document(json_t *document)
+static struct fleet *open_fleet(const struct campaign *campaign)
 {
-	json_object_set_new(document, "cluster", json_object());
-	json_object_set_new(document, "suspects", json_array());
-	json_object_set_new(document, "rails", json_array());
-	json_object_set_new(document, "nodes", json_array());
-	json_object_set_new(document, "pairs", json_array());
+	struct fleet *fleet = &campaign->cluster->document->fleet;
+
+	LIST_OPEN(fleet->suspects);
+	LIST_OPEN(fleet->rails);
+	LIST_OPEN(fleet->nodes);
+	LIST_OPEN(fleet->pairs);
+	fleet->cluster.pairs = (struct pair_counts){ 0 };
+	return fleet;
 }
 
-void findings_write_failure(const struct cluster *cluster, const struct error *why)
+void findings_write_failure(const struct campaign *campaign, const struct error *why)
 {
-	open_document(cluster->document);
-	add_trouble(cluster, why);
+	open_fleet(campaign);
+	campaign_add_error(campaign, why);
 }
 
 void findings_write(struct campaign *campaign)
 {
-	json_t *document = campaign->cluster->document, *refusal;
-	size_t totals[PAIR_STATUSES] = { 0 }, i;
+	struct fleet *fleet = open_fleet(campaign);
 
-	open_document(document);
-	for (i = 0; i < campaign->rail_count; i++) {
-		json_append_at(document, "rails", describe_rail(campaign, &campaign->rails[i]));
-		findings_add_summaries(campaign, &campaign->rails[i]);
+	list_for_each(rail, campaign->rails) {
+		recall_setups(campaign, rail);
+		add_rail(campaign, rail, fleet);
+		summaries_add(campaign, rail);
 	}
-	if (campaign->cluster->baseline && json_array_size(campaign->rounds) && !campaign->compared)
-		findings_add_trouble(campaign, "the baseline has none of these hosts, devices and "
-					       "tests, so nothing was compared with it");
-	json_array_foreach(campaign->refusals, i, refusal)
-		document_add(document, refusal);
+	if (document_is_cluster(&campaign->cluster->baseline) && campaign->rounds.count &&
+	    !campaign->compared)
+		campaign_fall_short(campaign, "the baseline has none of these hosts, devices and "
+					      "tests, so nothing was compared with it");
+	list_for_each(refusal, campaign->refusals)
+		document_add(campaign->cluster->document, refusal);
 	if (campaign->roster.cause.status)
-		add_trouble(campaign->cluster, &campaign->roster.cause);
-	findings_add_nodes(campaign);
-	findings_add_suspects(campaign);
-	for (i = 0; i < campaign->rail_count; i++) {
-		add_pairs(campaign, i, totals);
-		findings_add_bad_pairs(campaign, &campaign->rails[i]);
+		campaign_add_error(campaign, &campaign->roster.cause);
+	add_nodes(campaign, fleet);
+	suspects_add(campaign);
+	list_for_each(rail, campaign->rails) {
+		add_pairs(campaign, rail, fleet);
+		summaries_add_bad_pairs(campaign, rail);
 	}
-	findings_add_repairs(campaign);
-	describe_run(campaign, totals, json_at(document, "cluster"));
+	repairs_add(campaign);
+	describe_run(campaign, &fleet->cluster);
 }

@@ -155,20 +155,18 @@ static void name_the_nameless(struct roster *roster)
 	roster->count = roster->ranks;
 }
 
-int roster_expect(struct roster *roster, const json_t *hosts, struct error *err)
+int roster_expect(struct roster *roster, const struct strings *hosts, struct error *err)
 {
 	struct node *nodes =
-		reallocarray(roster->nodes, roster->ranks + json_array_size(hosts), sizeof(*nodes));
-	const json_t *host;
-	size_t i;
+		reallocarray(roster->nodes, roster->ranks + hosts->count, sizeof(*nodes));
 
 	if (!nodes)
 		return error_no_memory(err);
 	roster->nodes = nodes;
-	json_array_foreach(hosts, i, host)
-		if (!has_host(roster, json_string_value(host)))
+	list_for_each(host, *hosts)
+		if (!has_host(roster, *host))
 			nodes[roster->count++] = (struct node){
-				text_safe(json_string_value(host)),
+				text_safe(*host),
 				.fate = "is in --expect-hosts, but no rank of this job runs there"
 			};
 	name_the_nameless(roster);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/set.h"
 
 #define DIGITS "0123456789"
 #define SEPARATORS ", \t\r\n"
@@ -13,7 +13,7 @@
 enum { DIGITS_MAX = 9, BRACKETS_MAX = 8 };
 
 struct expansion {
-	json_t *names; /* as keys, which keep their order */
+	struct set names;
 	size_t made;
 	char name[HOST_NAME_BYTES];
 	struct error *err;
@@ -55,7 +55,7 @@ static int add_name(struct expansion *expansion)
 {
 	if (++expansion->made > NODES_MAX)
 		return error_usage(expansion->err, "names more than %d hosts", NODES_MAX);
-	json_object_set_new(expansion->names, expansion->name, json_null());
+	set_add(&expansion->names, expansion->name);
 	return 0;
 }
 
@@ -102,23 +102,19 @@ static const char *expand_rest(struct expansion *expansion, size_t length, const
 	return end;
 }
 
-json_t *hostlist_expand(const char *list, struct error *err)
+int hostlist_expand(struct strings *names, const char *list, struct error *err)
 {
-	struct expansion expansion = { json_object(), .err = err };
-	json_t *names = NULL, *ignored;
-	const char *name;
+	struct expansion expansion = { .err = err };
 
 	while (list && *(list += strspn(list, SEPARATORS)))
 		list = expand_rest(&expansion, 0, list, 0);
 	if (list && !expansion.made)
 		error_describe(err, STATUS_USAGE, "names no host");
-	if (list && expansion.made) {
-		names = json_array();
-		json_object_foreach(expansion.names, name, ignored)
-			json_array_append_new(names, json_string(name));
-	}
-	json_decref(expansion.names);
-	return names;
+	set_for_each(name, expansion.names)
+		if (list)
+			strings_add(names, "%s", name->text);
+	set_free(&expansion.names);
+	return list && expansion.made ? 0 : -1;
 }
 
 /* A name, split before the number that ends it. */
@@ -203,23 +199,22 @@ static void write_hosts(FILE *file, const struct host *hosts, size_t count)
 	}
 }
 
-json_t *hostlist_compress(const json_t *names)
+const char *hostlist_compress(const struct strings *names)
 {
-	size_t count = json_array_size(names), length;
-	struct host *hosts = calloc(count + 1, sizeof(*hosts));
+	struct host *hosts = allocate(names->count, sizeof(*hosts));
 	char *text = NULL;
-	FILE *file = hosts ? open_memstream(&text, &length) : NULL;
-	json_t *list = NULL;
+	size_t length;
+	FILE *file = open_memstream(&text, &length);
 
-	if (file) {
-		for (size_t i = 0; i < count; i++)
-			hosts[i] = split(json_string_value(json_array_get(names, i)));
-		write_hosts(file, hosts, sort_uniquely(hosts, count));
-		list = fclose(file) ? NULL : json_safe_string(text);
-	}
-	free(text);
+	if (!file)
+		out_of_memory();
+	for (size_t i = 0; i < names->count; i++)
+		hosts[i] = split(names->each[i]);
+	write_hosts(file, hosts, sort_uniquely(hosts, names->count));
+	if (fclose(file))
+		out_of_memory();
 	free(hosts);
-	return list;
+	return text;
 }
 
 bool host_is(const char *name, const char *other)

@@ -2,46 +2,35 @@
 
 #include <stdlib.h>
 
-static int compare_values(const void *left, const void *right)
-{
-	float a = *(const float *)left, b = *(const float *)right;
+#include "judge/checks.h"
 
-	return (a > b) - (a < b);
-}
-
-double median_of(float *values, size_t count)
+static double outlier_limit(const struct probe *probe, double usual,
+			    const struct standards *standards)
 {
-	if (!count)
-		return 0;
-	qsort(values, count, sizeof(*values), compare_values);
-	return ((double)values[(count - 1) / 2] + (double)values[count / 2]) / 2;
-}
-
-double probe_share(const struct probe *probe, double value, double usual)
-{
-	return probe->is_latency ? usual / value : value / usual;
+	return usual * (probe->metric->bound == BOUND_MAX ? standards->most_latency
+							  : standards->least_bandwidth);
 }
 
 static bool is_outlier(const struct probe *probe, double value, double usual,
 		       const struct standards *standards)
 {
-	return probe_share(probe, value, usual) <
-	       (probe->is_latency ? 1 / standards->most_latency : standards->least_bandwidth);
+	return !bound_is_met(probe->metric->bound, outlier_limit(probe, usual, standards), value);
 }
 
 /*
  * A fault can slow most pairs: one between two switches does, or one node of three. If the median
  * is itself an outlier beside the best quarter, only the figures that are not such outliers count.
  */
-static double fleet_median(const struct probe *probe, float *values, size_t count,
+static double fleet_median(const struct probe *probe, double *values, size_t count,
 			   const struct standards *standards)
 {
 	double median = median_of(values, count);
 	size_t kept = 0;
 
 	if (count < 3) /* no quarter to speak of */
-		return median;
-	double quartile = values[probe->is_latency ? count / 4 : count - 1 - count / 4];
+		return known_or(median, 0);
+	double quartile =
+		values[probe->metric->bound == BOUND_MAX ? count / 4 : count - 1 - count / 4];
 
 	if (!is_outlier(probe, median, quartile, standards))
 		return median;
@@ -51,7 +40,7 @@ static double fleet_median(const struct probe *probe, float *values, size_t coun
 	return median_of(values, kept);
 }
 
-static size_t gather(const struct logbook *logbook, size_t probe, float *values)
+static size_t gather(const struct logbook *logbook, size_t probe, double *values)
 {
 	size_t count = 0;
 
@@ -65,7 +54,7 @@ static size_t gather(const struct logbook *logbook, size_t probe, float *values)
 
 int judge_fleet(struct logbook *logbook, const struct standards *standards)
 {
-	float *values = calloc(logbook->count * WAYS + 1, sizeof(*values));
+	double *values = calloc(logbook->count * WAYS + 1, sizeof(*values));
 
 	if (!values)
 		return -1;
@@ -82,13 +71,6 @@ int judge_fleet(struct logbook *logbook, const struct standards *standards)
 	return 0;
 }
 
-static bool has_drifted(const struct probe *probe, const struct figure *figure, double tolerance)
-{
-	double change = figure->value / figure->baseline - 1;
-
-	return (probe->is_latency ? change : -change) > tolerance;
-}
-
 static void judge_figure(struct pair *pair, const struct probe *probe, enum way way,
 			 struct figure *figure, const struct standards *standards)
 {
@@ -97,13 +79,16 @@ static void judge_figure(struct pair *pair, const struct probe *probe, enum way 
 	figure->marks &= pair->is_local ? 0 : MARK_LIMIT;
 	if (figure->value <= 0 || pair->is_local)
 		return;
-	if (figure->baseline > 0 && has_drifted(probe, figure, standards->tolerance))
+	if (figure->baseline > 0 &&
+	    !bound_is_met(probe->metric->bound,
+			  limit_within(probe->metric, figure->baseline, standards->tolerance),
+			  figure->value))
 		figure->marks |= MARK_DRIFT;
 	if (probe->median > 0 && is_outlier(probe, figure->value, probe->median, standards))
 		figure->marks |= MARK_OUTLIER;
 	if (probe->median > 0 && figure->marks)
-		pair->share =
-			MIN(pair->share, (float)probe_share(probe, figure->value, probe->median));
+		pair->share = MIN(pair->share,
+				  (float)metric_share(probe->metric, figure->value, probe->median));
 	pair->flaws |= figure->marks ? flaw : 0;
 	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
 }
@@ -123,6 +108,25 @@ void judge_pair(struct logbook *logbook, uint32_t index, const struct standards 
 	pair->was_broken |= is_broken;
 }
 
+void judge_add_checks(struct result *result, const struct probe *probe, const struct figure *figure,
+		      const struct standards *standards)
+{
+	const struct metric *metric = probe->metric;
+	struct check drift = check_of("baseline", metric,
+				      limit_within(metric, figure->baseline, standards->tolerance),
+				      figure->value);
+
+	drift.baseline = figure->baseline;
+	if (figure->marks & MARK_OUTLIER)
+		checks_add(result, check_of(metric->bound == BOUND_MAX ? "outlier-latency"
+								       : "outlier-bandwidth",
+					    metric, outlier_limit(probe, probe->median, standards),
+					    figure->value));
+	if (figure->marks & MARK_DRIFT)
+		checks_add(result, drift);
+	checks_settle(result);
+}
+
 static bool is_in_doubt(const struct logbook *logbook, uint32_t doubt, size_t probe)
 {
 	return doubt != NO_PAIR && (logbook_figure(logbook, doubt, probe, FORTH)->marks ||
@@ -138,7 +142,7 @@ void judge_take(struct logbook *logbook, uint32_t index, size_t probe, enum way 
 
 	if (entry->value <= 0 || is_suspected ||
 	    (!figure->marks &&
-	     probe_share(&logbook->probes[probe], figure->value, entry->value) > 1))
+	     metric_share(logbook->probes[probe].metric, figure->value, entry->value) > 1))
 		*entry = *figure;
 	entry->baseline = baseline;
 }

@@ -124,16 +124,14 @@ int launch_check(const struct options *options, struct error *err)
 }
 
 /* With a task on each node, Slurm's list of nodes is in the order of the ranks. */
-static json_t *hosts_from_slurm(size_t size)
+static void take_hosts_from_slurm(struct launch *launch)
 {
 	const char *list = getenv("SLURM_STEP_NODELIST");
 	struct error ignored;
-	json_t *hosts = list ? hostlist_expand(list, &ignored) : NULL;
 
-	if (json_array_size(hosts) == size)
-		return hosts;
-	json_decref(hosts);
-	return NULL;
+	if (list && !hostlist_expand(&launch->hosts, list, &ignored) &&
+	    launch->hosts.count != launch->size)
+		strings_free(&launch->hosts);
 }
 
 static int meet_at_rendezvous(struct launch *launch, const struct options *options,
@@ -144,10 +142,10 @@ static int meet_at_rendezvous(struct launch *launch, const struct options *optio
 	if (read_identity(&launch->rank, &launch->size, err))
 		return -1;
 	launch->port = (unsigned)(place->port ? place->port : options->contact.port);
-	launch->ways_in = json_pack("[s]", place->host);
+	strings_add(&launch->ways_in, "%s", place->host);
 	if (launch->rank)
 		return 0;
-	launch->hosts = hosts_from_slurm(launch->size);
+	take_hosts_from_slurm(launch);
 	launch->listener = net_listen(NULL, AF_UNSPEC, launch->port, err);
 	return launch->listener < 0 ? -1 : 0;
 }
@@ -214,7 +212,7 @@ static int fetch_card(struct launch *launch, struct channel *channel, int signal
 
 	if (!card)
 		return -1;
-	launch->ways_in = json_incref(json_at(card, "ways_in"));
+	json_read_strings(json_at(card, "ways_in"), &launch->ways_in);
 	launch->port = (unsigned)json_count_at(card, "port");
 	token_adopt(&launch->token, json_at(card, "token"));
 	json_decref(card);
@@ -232,7 +230,7 @@ static int meet_through_pmix(struct launch *launch, const struct options *option
 
 	launch->size = json_count_at(job, "size");
 	if (json_array_size(json_at(job, "hosts")) == launch->size)
-		launch->hosts = json_incref(json_at(job, "hosts"));
+		json_read_strings(json_at(job, "hosts"), &launch->hosts);
 	json_decref(job);
 	rc = rc ? rc : check_size(launch->size, err);
 	if (!rc)
@@ -269,9 +267,8 @@ void launch_close(struct launch *launch)
 	}
 	if (launch->listener >= 0)
 		close(launch->listener);
-	json_decref(launch->hosts);
-	json_decref(launch->ways_in);
-	launch->hosts = launch->ways_in = NULL;
+	strings_free(&launch->hosts);
+	strings_free(&launch->ways_in);
 	launch->pmix.pid = 0;
 	launch->listener = -1;
 }

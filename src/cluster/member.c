@@ -178,7 +178,7 @@ static int greet(struct member *member, const struct launch *launch, struct erro
 /* Rank 0 may not be up yet, nor its name known, so every way in is tried until the deadline. */
 static int reach_rank_zero(struct member *member, const struct launch *launch, struct error *err)
 {
-	size_t ways = json_array_size(launch->ways_in), greetings = 0;
+	size_t ways = launch->ways_in.count, greetings = 0;
 	struct dialling dialling = { .port = launch->port,
 				     .timeout_ns = KNOCK_NS,
 				     .signals = member->signals,
@@ -186,7 +186,7 @@ static int reach_rank_zero(struct member *member, const struct launch *launch, s
 	struct error first = { STATUS_ERROR, "the launcher gave no address" };
 
 	for (size_t tries = 0; ways && greetings < GREETINGS_MAX * ways; tries++) {
-		dialling.host = json_string_value(json_array_get(launch->ways_in, tries % ways));
+		dialling.host = launch->ways_in.each[tries % ways];
 		member->link = channel_on(net_connect(&dialling, err), KNOCK_NS);
 		greetings += member->link.fd >= 0;
 		if (member->link.fd >= 0 && !greet(member, launch, err))

@@ -5,18 +5,18 @@
 #include <string.h>
 
 #include "fabric/match.h"
+#include "judge/limits.h"
+#include "judge/repeats.h"
 #include "model/offer.h"
-#include "model/repeats.h"
-#include "model/result.h"
+#include "result/result.h"
 #include "session/measure.h"
 
-json_t *test_to_json(const struct section *section)
+json_t *test_to_json(const struct variables *options)
 {
-	json_t *test = json_pack("{ss}", "test", test_names[section->spec.test]);
+	json_t *test = json_object();
 
-	for (size_t i = 0; option_table[i].name; i++)
-		if (option_shapes_a_test(&option_table[i]))
-			json_put_text(test, option_table[i].name, section->given[i]);
+	list_for_each(option, *options)
+		json_put_text(test, option->name, option->value);
 	return test;
 }
 
@@ -154,26 +154,34 @@ void member_offer(struct member *member, const json_t *order, json_t *reply)
 	free(offers);
 }
 
-static int keep_result(void *runs, json_t *result, struct error *err)
+static int keep_result(void *runs, struct result *result, struct error *err)
 {
 	(void)err;
-	return json_array_append(runs, result);
+	results_add(runs, result);
+	return 0;
 }
 
 /* The test has one size, so each run gives one result. */
 static json_t *run_test(struct session *session, const struct section *section)
 {
-	json_t *runs = json_array(), *result;
-	const struct observer observer = { keep_result, .context = runs };
+	struct results runs = { 0 };
+	const struct observer observer = { keep_result, .context = &runs };
+	struct result result;
 
-	do {
+	do
 		session_measure(session, &section->spec, &observer);
-		result = json_array_get(runs, json_array_size(runs) - 1);
-	} while (result_is_whole(result) && json_array_size(runs) < section->repeat);
-	result = section->repeat > 1 ? repeats_merge(runs, 0, NULL) : json_incref(result);
-	json_decref(runs);
-	limits_judge(&section->limits, result);
-	return result;
+	while (result_is_whole(&runs.each[runs.count - 1]) && runs.count < section->repeat);
+	if (section->repeat > 1)
+		repeats_merge(&result, &runs, 0, NULL);
+	else
+		record_copy(&result_record, &result, runs.each);
+	results_free(&runs);
+	limits_judge(&section->limits, &result);
+
+	json_t *json = record_to_json(&result_record, &result);
+
+	result_clear(&result);
+	return json;
 }
 
 /* Rank 0 reads a result from every pair in every round, so it gets only what it asks for. */

@@ -1,5 +1,5 @@
 /* The two commands with which an administrator, or a vendor, sees a fault without the cluster. */
-#include "cluster/findings.h"
+#include "cluster/suspects.h"
 
 #include <string.h>
 
@@ -21,12 +21,12 @@ static void add_word(char *command, const char *word)
 	text_append(command, COMMAND_MAX, "'");
 }
 
-static void add_options(char *command, const json_t *test)
+static void add_options(char *command, const struct variables *options)
 {
 	for (const struct option_def *option = option_table; option->name; option++) {
-		const char *value = json_string_value(json_object_get(test, option->name));
+		const char *value = variables_get(options, option->name);
 
-		if (!value)
+		if (!*value)
 			continue;
 		if (!option->argument) {
 			add_word(command, text_format("--%s=%s", option->name, value).s);
@@ -43,31 +43,34 @@ static void add_options(char *command, const json_t *test)
 static struct text server_word(const struct campaign *campaign, const struct rail *rail,
 			       uint32_t server)
 {
-	const json_t *device = json_array_get(json_at(rail->berths[server].setup, "devices"), 0);
+	const char *address = setup_device(&rail->berths[server].setup, 0).address;
 	const struct node *node = &campaign->roster.nodes[server];
 
-	if (!*rail->domain.s && *json_text_at(device, "address"))
-		return text_format("%s", json_text_at(device, "address"));
+	if (!*rail->domain.s && *address)
+		return text_format("%s", address);
 	return address_is_loopback(&node->address) ? node->host : address_text(&node->address);
 }
 
-json_t *symptom_commands(const struct campaign *campaign, const struct rail *rail, uint32_t index)
+void reproduce_add(const struct campaign *campaign, const struct rail *rail, uint32_t index,
+		   struct fleet_suspect *suspect)
 {
 	const struct pair *pair = &rail->logbook.pairs[index];
 	struct symptom symptom = rail_symptom(rail, index);
-	const struct exercise *exercise = &rail->exercises[symptom.probe];
+	const struct exercise *exercise = &rail->exercises.each[symptom.probe];
 	uint32_t client = exercise_client(exercise, pair, symptom.way);
 	uint32_t server = pair_partner(pair, client);
 	struct text target = server_word(campaign, rail, server);
 	char command[COMMAND_MAX] = "fabperf";
 
-	add_word(command, json_text_at(exercise->test, "test"));
-	add_options(command, exercise->test);
+	add_word(command, test_names[exercise->section->spec.test]);
+	add_options(command, &exercise->options);
 	if (*target.s == '-')
 		add_word(command, "--");
 	add_word(command, target.s);
-	return json_pack("[{ss ss} {ss so}]", "host", campaign->roster.nodes[server].host.s,
-			 "command", "fabperf serve --once", "host",
-			 campaign->roster.nodes[client].host.s, "command",
-			 json_safe_string(command));
+	*LIST_ADD(suspect->reproduce) =
+		(struct host_command){ string_new(campaign->roster.nodes[server].host.s),
+				       string_new("fabperf serve --once") };
+	*LIST_ADD(suspect->reproduce) =
+		(struct host_command){ string_new(campaign->roster.nodes[client].host.s),
+				       string_new(command) };
 }

@@ -48,10 +48,10 @@ int roster_open(struct roster *roster, struct launch *launch, uint64_t timeout_n
 		return error_no_memory(err);
 	roster->ranks = roster->count = launch->size;
 	for (size_t rank = 0; rank < roster->ranks; rank++) {
-		const char *host = json_string_value(json_array_get(launch->hosts, rank));
+		const char *host = rank < launch->hosts.count ? launch->hosts.each[rank] : "";
 
 		roster->nodes[rank] =
-			(struct node){ text_safe(host ? host : ""), .channel = channel_on(-1, 0) };
+			(struct node){ text_safe(host), .channel = channel_on(-1, 0) };
 	}
 	int port = member_fork(&roster->own_member, &launch->job_token, timeout_ns, err);
 

@@ -2,21 +2,19 @@
  * Running pairs. In a round, all pairs take each step together, so that one pair's latency is
  * never measured under another's stream.
  */
-#include "cluster/campaign.h"
+#include "cluster/sweep.h"
 
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "cluster/history.h"
-#include "model/result.h"
+#include "cluster/member.h"
 
 /*
  * A node that has never got through costs every round a timeout, so it sits out the rest of the
  * sweep after a few strikes. Failing with a partner that works is the clearer sign.
  */
 enum { STRIKES_MAX = 9, CLEAR_STRIKES = 3, WARNINGS_MAX = 8 };
-
-const char *const detail_keys[DETAILS] = { "min", "mean", "stdev", "p99", "p99_9", "max" };
 
 struct bout {
 	uint32_t index; /* of the pair */
@@ -37,21 +35,6 @@ struct round {
 	enum way way;
 };
 
-static struct text evidence_key(uint32_t index, size_t probe, enum way way)
-{
-	return text_format("%u %zu %d", index, probe, way);
-}
-
-json_t *rail_evidence(const struct rail *rail, uint32_t index, size_t probe, enum way way)
-{
-	return json_object_get(rail->evidence, evidence_key(index, probe, way).s);
-}
-
-json_t *rail_breakage(const struct rail *rail, uint32_t index)
-{
-	return rail_evidence(rail, index, SIZE_MAX, FORTH);
-}
-
 static void note_who_is_out(const struct campaign *campaign, struct rail *rail)
 {
 	for (size_t rank = 0; rank < rail->logbook.nodes; rank++)
@@ -64,7 +47,7 @@ static void find_roles(const struct round *round, const struct bout *bout, uint3
 {
 	const struct pair *pair = &round->rail->logbook.pairs[bout->index];
 
-	*client = exercise_client(&round->rail->exercises[round->probe], pair, round->way);
+	*client = exercise_client(&round->rail->exercises.each[round->probe], pair, round->way);
 	*server = pair_partner(pair, *client);
 }
 
@@ -78,56 +61,54 @@ static void give_order(struct round *round, const struct bout *bout)
 
 	const struct node *partner = &roster->nodes[server];
 	bool is_retest = round->doubt != NO_PAIR;
-	bool in_full = is_retest || !rail->berths[client].setup || !rail->berths[server].setup;
+	bool in_full =
+		is_retest || !*rail->berths[client].setup.host || !*rail->berths[server].setup.host;
 
 	roster_ask(roster, client,
-		   json_pack("{ss sO ss ss si sb sb}", "type", "measure", "test",
-			     rail->exercises[round->probe].test, "host", partner->host.s, "address",
-			     address_text(&partner->address).s, "port", partner->port, "is_retest",
-			     is_retest, "in_full", in_full));
+		   json_pack("{ss so ss ss si sb sb}", "type", "measure", "test",
+			     test_to_json(&rail->exercises.each[round->probe].options), "host",
+			     partner->host.s, "address", address_text(&partner->address).s, "port",
+			     partner->port, "is_retest", is_retest, "in_full", in_full));
 }
 
-static void take_setup(struct berth *berth, json_t *setup)
+static void take_setup(struct berth *berth, const struct setup *setup)
 {
-	if (!berth->setup && json_is_object(setup))
-		berth->setup = json_incref(setup);
+	if (!*berth->setup.host && *setup->host)
+		record_copy(&setup_record, &berth->setup, setup);
 }
 
-static struct figure figure_of(const json_t *result)
+static struct figure figure_of(const struct result *result)
 {
-	struct figure figure = { (float)json_number_at(result, headline_of(result).key),
+	struct figure figure = { (float)result_headline_value(result),
 				 .marks = result_exit_status(result) ? MARK_LIMIT : 0 };
 
-	for (size_t i = 0; i < DETAILS; i++)
-		figure.details[i] =
-			(float)json_number_at(json_at(result, "latency_us"), detail_keys[i]);
+	for (enum metric_id id = METRIC_MIN; id <= METRIC_MAX; id++)
+		figure.latency[id - METRIC_MIN] = (float)metric_value(&metrics[id], result, NULL);
 	return figure;
 }
 
-static void add_to_exercise(struct round *round, json_t *result, const struct figure *figure)
+static void add_to_exercise(struct round *round, const struct result *result,
+			    const struct figure *figure)
 {
-	struct exercise *exercise = &round->rail->exercises[round->probe];
-	const json_t *warning;
-	size_t i;
+	struct exercise *exercise = &round->rail->exercises.each[round->probe];
 
-	if (!exercise->sample)
-		exercise->sample = json_incref(result);
-	exercise->iterations += json_count_at(result, "iterations");
-	exercise->seconds += json_number_at(result, "seconds");
-	round->measuring_s += json_number_at(result, "seconds");
-	exercise->spans_hosts |= !json_flag_at(result, "same_host");
-	json_array_foreach(json_at(result, "warnings"), i, warning)
-		if (json_is_string(warning) && json_object_size(exercise->warnings) < WARNINGS_MAX)
-			json_object_set_new(exercise->warnings, json_string_value(warning),
-					    json_null());
+	if (!exercise->sample.count)
+		results_add(&exercise->sample, result);
+	exercise->iterations += result->figures.total.iterations;
+	exercise->seconds += result->figures.total.seconds;
+	round->measuring_s += result->figures.total.seconds;
+	exercise->spans_hosts |= result->same_host != YES;
+	list_for_each(warning, result->warnings)
+		if (exercise->warnings.count < WARNINGS_MAX)
+			set_add(&exercise->warnings, *warning);
 	exercise->misses += round->is_bisection && figure->marks;
-	if (round->is_bisection && exercise->section->spec.test == TEST_BW) {
+	if (round->is_bisection && result->test == TEST_BW) {
 		exercise->totals[round->way] += figure->value;
 		exercise->crossings[round->way]++;
 	}
 }
 
-static void take_figure(struct round *round, const struct bout *bout, json_t *result)
+static void take_figure(struct round *round, const struct bout *bout, const struct result *result)
 {
 	struct rail *rail = round->rail;
 	struct figure figure = figure_of(result);
@@ -138,30 +119,16 @@ static void take_figure(struct round *round, const struct bout *bout, json_t *re
 			    round->way);
 	add_to_exercise(round, result, &figure);
 	if (round->doubt != NO_PAIR)
-		json_object_set(rail->evidence,
-				evidence_key(bout->index, round->probe, round->way).s, result);
+		rail_keep_result(rail, bout->index, round->probe, round->way, result, false);
 }
 
-static json_t *failed_result(const struct round *round, const json_t *reply)
-{
-	struct error err;
-
-	if (json_is_object(json_at(reply, "result")))
-		return json_incref(json_at(reply, "result"));
-	error_describe(&err, STATUS_ERROR, "%s", json_text_at(reply, "reason"));
-	return trouble_new(round->rail->exercises[round->probe].section, &err);
-}
-
-static void take_failure(struct round *round, struct bout *bout, const json_t *reply)
+static void take_failure(struct round *round, struct bout *bout, const struct result *result)
 {
 	struct pair *pair = &round->rail->logbook.pairs[bout->index];
 
 	if (!pair->is_corrupt) /* which no later failure may hide */
-		json_object_set_new(
-			round->rail->evidence, evidence_key(bout->index, SIZE_MAX, FORTH).s,
-			json_pack("{sI si so}", "probe", (json_int_t)round->probe, "way",
-				  round->way, "result", failed_result(round, reply)));
-	pair->is_corrupt |= json_count_at(reply, "result.corrupt") > 0;
+		rail_keep_result(round->rail, bout->index, round->probe, round->way, result, true);
+	pair->is_corrupt |= result->corrupt > 0;
 	bout->state = BOUT_FAILED;
 }
 
@@ -170,23 +137,29 @@ static void take_reply(struct round *round, struct bout *bout)
 {
 	struct roster *roster = &round->campaign->roster;
 	uint32_t client, server;
+	struct result result;
+	struct error err;
 
 	find_roles(round, bout, &client, &server);
 
 	const json_t *reply = roster->nodes[client].reply;
-	json_t *result = json_at(reply, "result");
 
-	take_setup(&round->rail->berths[client], json_at(result, "client"));
-	take_setup(&round->rail->berths[server], json_at(result, "server"));
-	if (result_is_whole(result) && figure_of(result).value > 0) {
-		take_figure(round, bout, result);
-		return;
+	if (record_from_json(&result_record, record_init(&result_record, &result),
+			     json_at(reply, "result"), &err)) {
+		error_describe(&err, STATUS_ERROR, "%s", json_text_at(reply, "reason"));
+		result_fail(&result, &err);
 	}
-	if (reply)
-		take_failure(round, bout, reply);
+	take_setup(&round->rail->berths[client], &result.ends[CLIENT]);
+	take_setup(&round->rail->berths[server], &result.ends[SERVER]);
+	if (result_is_whole(&result) && result_headline_value(&result) > 0)
+		take_figure(round, bout, &result);
+	else if (reply)
+		take_failure(round, bout, &result);
 	else
 		bout->state = BOUT_VOID;
-	roster_ask(roster, server, message_new("settle"));
+	if (bout->state != BOUT_GOING)
+		roster_ask(roster, server, message_new("settle"));
+	result_clear(&result);
 }
 
 static bool is_attended(const struct round *round, const struct bout *bout)
@@ -243,8 +216,8 @@ static int run_round(struct round *round)
 	struct campaign *campaign = round->campaign;
 	const struct rail *rail = round->rail;
 
-	for (round->probe = 0; round->probe < rail->exercise_count; round->probe++) {
-		size_t ways = section_ways(rail->exercises[round->probe].section);
+	for (round->probe = 0; round->probe < rail->exercises.count; round->probe++) {
+		size_t ways = section_ways(rail->exercises.each[round->probe].section);
 
 		for (round->way = FORTH; round->way < ways; round->way++) {
 			uint64_t start_ns = clock_now_ns();
@@ -267,11 +240,10 @@ static int run_timed_round(struct round *round)
 	round->measuring_s = 0;
 	if (run_round(round))
 		return -1;
-	json_array_append_new(round->campaign->rounds,
-			      json_pack("{sI sf sf}", "pairs", (json_int_t)round->count, "seconds",
-					(double)(clock_now_ns() - start_ns) / 1e9,
-					"measuring_seconds",
-					round->measuring_s / (double)MAX(round->count, 1)));
+	*LIST_ADD(round->campaign->rounds) =
+		(struct round_time){ (double)round->count,
+				     (double)(clock_now_ns() - start_ns) / 1e9,
+				     round->measuring_s / (double)MAX(round->count, 1) };
 	return 0;
 }
 
@@ -282,15 +254,13 @@ static bool sits_out(const struct rail *rail, uint32_t rank)
 	return rail->logbook.is_out[rank] || (!berth->has_worked && berth->strikes >= STRIKES_MAX);
 }
 
-int campaign_sweep(struct campaign *campaign, struct rail *rail, struct error *err)
+void campaign_sweep(struct campaign *campaign, struct rail *rail)
 {
 	const struct schedule *schedule = &rail->schedule;
-	struct round round = { campaign, rail, calloc(rail->logbook.nodes, sizeof(struct bout)),
+	struct round round = { campaign, rail, allocate(rail->logbook.nodes, sizeof(struct bout)),
 			       .doubt = NO_PAIR };
 	const struct match *match = schedule->matches, *end = match + schedule->count;
 
-	if (!round.bouts)
-		return error_no_memory(err);
 	for (size_t number = 0; number < schedule->rounds; number++) {
 		note_who_is_out(campaign, rail);
 		round.is_bisection = campaign->draw.pairing == PAIRING_BISECTION && !number;
@@ -305,7 +275,6 @@ int campaign_sweep(struct campaign *campaign, struct rail *rail, struct error *e
 			break;
 	}
 	free(round.bouts);
-	return 0;
 }
 
 static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_left)
@@ -316,7 +285,7 @@ static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_
 
 	if (campaign->roster.cause.status)
 		return -1;
-	rail_enter(campaign, round->rail, pair->a, pair->b);
+	campaign_enter(campaign, round->rail, pair->a, pair->b);
 	*round->bouts = (struct bout){ index, BOUT_GOING };
 	round->doubt = doubt;
 	campaign->retests_left = retests_left;

@@ -110,10 +110,9 @@ void library_set_eager(uint64_t bytes)
 		unsetenv(EAGER_LIMIT);
 }
 
-json_t *library_environment(void)
+void library_environment(struct variables *variables)
 {
-	json_t *variables = json_object();
-
+	LIST_OPEN(*variables);
 	for (char **entry = environ; *entry; entry++) {
 		const char *equals = strchr(*entry, '=');
 
@@ -121,9 +120,8 @@ json_t *library_environment(void)
 			continue;
 		struct text name = text_format("%.*s", (int)(equals - *entry), *entry);
 
-		json_put_text(variables, text_safe(name.s).s, equals + 1);
+		variables_set(variables, name.s, equals + 1);
 	}
-	return variables;
 }
 
 void library_describe(struct error *err, const struct fi_info *info, const char *action, long code)

@@ -178,7 +178,7 @@ void path_close(struct path *path)
 }
 
 /* A datagram endpoint's name starts with the GID that it really has. */
-static void describe_gid(const struct path *path, size_t rail, json_t *json)
+static void describe_gid(const struct path *path, size_t rail, struct port *port)
 {
 	const struct device *device = &path->devices[rail];
 	struct address gid = address_parse(device_gid(device, &path->addresses[rail]).text.s);
@@ -191,23 +191,20 @@ static void describe_gid(const struct path *path, size_t rail, json_t *json)
 		memcpy(&named.sin6_addr, name.bytes, sizeof(named.sin6_addr));
 		gid = address_from_socket(&named);
 		if (strcmp(device->link_layer, "InfiniBand") != 0)
-			json_put_text(json, "address", address_text(&gid).s);
+			string_set(&port->address, address_text(&gid).s);
 	}
-	json_put_text(
-		json, "gid",
-		text_format("%s%s", gid.family == AF_INET ? "::ffff:" : "", address_text(&gid).s)
-			.s);
+	string_set(&port->gid,
+		   text_format("%s%s", gid.family == AF_INET ? "::ffff:" : "", address_text(&gid).s)
+			   .s);
 }
 
-static json_t *describe_device(const struct path *path, size_t rail)
+static void describe_device(const struct path *path, size_t rail, struct port *port)
 {
-	json_t *json = device_to_json(&path->devices[rail]);
-
-	json_put_text(json, "domain", path->entries[rail]->domain_attr->name);
-	json_put_text(json, "address", address_text(&path->addresses[rail]).s);
+	port_describe(port, &path->devices[rail]);
+	string_set(&port->domain, path->entries[rail]->domain_attr->name);
+	string_set(&port->address, address_text(&path->addresses[rail]).s);
 	if (path->devices[rail].port)
-		describe_gid(path, rail, json);
-	return json;
+		describe_gid(path, rail, port);
 }
 
 static uint64_t place_in_page(const struct area *area)
@@ -215,44 +212,39 @@ static uint64_t place_in_page(const struct area *area)
 	return (uintptr_t)area->base % PAGE_ALIGNMENT;
 }
 
-json_t *path_describe(const struct path *path)
+void path_describe(const struct path *path, struct setup *setup)
 {
 	uint64_t locked_limit = path->devices[0].port ? system_locked_memory_limit() : UINT64_MAX;
 	size_t copied_bytes = entry_copied_bytes(path->spec, path->entries[0]);
-	json_t *json = json_object();
 	char domains[RAILS_MAX * DEVICE_NAME_MAX] = "";
 
-	json_put_text(json, "host", system_host_name().s);
+	record_init(&setup_record, setup);
+	string_set(&setup->host, system_host_name().s);
 	for (size_t rail = 0; rail < path->rails; rail++)
 		TEXT_APPEND(domains, "%s%s", rail ? "," : "",
 			    path->entries[rail]->domain_attr->name);
-	json_put_text(json, "domain", domains);
+	string_set(&setup->domain, domains);
 	for (size_t thread = 0; thread < path->threads; thread++)
-		json_append_at(json, "cpus", json_integer(path->cpus.each[thread]));
-	json_put_text(json, "libfabric", library_version().s);
-	json_put_text(json, "library", library_path());
-	json_put_text(json, "kernel", system_kernel().s);
-	json_put_text(json, "memory",
-		      path->source.cuda	  ? "cuda"
-		      : path->source.path ? "file"
-					  : "host");
+		*LIST_ADD(setup->cpus) = path->cpus.each[thread];
+	string_set(&setup->libfabric, library_version().s);
+	string_set(&setup->library, library_path());
+	string_set(&setup->kernel, system_kernel().s);
+	string_set(&setup->memory, path->source.cuda   ? "cuda"
+				   : path->source.path ? "file"
+						       : "host");
 	if (path->source.cuda)
-		json_put_text(json, "gpu", cuda_name(path->source.cuda));
+		string_set(&setup->gpu, cuda_name(path->source.cuda));
 	else
-		json_put_count(json, "page_bytes",
-			       path->domains[0].memory[REGION_PAYLOAD].page_bytes);
-	json_put_count(json, "send_offset_bytes", place_in_page(&path->lanes[0].out));
-	json_put_count(json, "receive_offset_bytes", place_in_page(&path->lanes[0].in));
-	json_put_count(json, "inject_bytes", MAX(path->lanes[0].inject_below, 1) - 1);
-	if (copied_bytes)
-		json_put_count(json, "copied_bytes", copied_bytes);
-	json_put_count(json, "receive_depth", path->lanes[0].shape.receive_slots);
-	if (system_cpu_quota() > 0)
-		json_put_number(json, "cpu_quota", system_cpu_quota());
+		setup->page_bytes = (double)path->domains[0].memory[REGION_PAYLOAD].page_bytes;
+	setup->send_offset_bytes = (double)place_in_page(&path->lanes[0].out);
+	setup->receive_offset_bytes = (double)place_in_page(&path->lanes[0].in);
+	setup->inject_bytes = (double)(MAX(path->lanes[0].inject_below, 1) - 1);
+	setup->copied_bytes = if_positive((double)copied_bytes);
+	setup->receive_depth = (double)path->lanes[0].shape.receive_slots;
+	setup->cpu_quota = if_positive(system_cpu_quota());
 	if (locked_limit != UINT64_MAX)
-		json_put_count(json, "locked_memory_bytes", locked_limit);
-	json_object_set_new(json, "environment", library_environment());
+		setup->locked_memory_bytes = (double)locked_limit;
+	library_environment(&setup->environment);
 	for (size_t rail = 0; rail < path->rails; rail++)
-		json_append_at(json, "devices", describe_device(path, rail));
-	return json;
+		describe_device(path, rail, RECORD_ADD(setup->devices, port));
 }

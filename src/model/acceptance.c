@@ -165,21 +165,13 @@ static int build(struct builder *builder, struct acceptance *acceptance, struct 
 	return take_run_settings(builder, options);
 }
 
-static json_t *describe_source(const char *path, const char *text)
+static void keep_lines(struct strings *lines, const char *text)
 {
-	json_t *source = json_pack("{so s[]}", "path", json_safe_string(path), "lines");
-
-	while (*text) {
-		size_t length = strcspn(text, "\n");
-		char line[SHOWN_LINE_MAX + sizeof("...")];
-
-		text_copy(line, MIN(length, SHOWN_LINE_MAX) + 1, text);
-		if (length > SHOWN_LINE_MAX)
-			TEXT_APPEND(line, "...");
-		json_append_at(source, "lines", json_safe_string(line));
-		text += length + (text[length] == '\n');
+	for (size_t length; *text; text += length + (text[length] == '\n')) {
+		length = strcspn(text, "\n");
+		strings_add(lines, "%.*s%s", (int)MIN(length, SHOWN_LINE_MAX), text,
+			    length > SHOWN_LINE_MAX ? "..." : "");
 	}
-	return source;
 }
 
 int acceptance_parse(struct acceptance *acceptance, const char *path, const void *bytes,
@@ -187,13 +179,13 @@ int acceptance_parse(struct acceptance *acceptance, const char *path, const void
 {
 	struct builder builder = { .err = err };
 
-	*acceptance = (struct acceptance){ 0 };
+	*acceptance = (struct acceptance){ .path = path };
 	if (length > ACCEPTANCE_BYTES_MAX)
 		return error_usage(err, "%s: an acceptance file has at most %s", path,
 				   size_text(ACCEPTANCE_BYTES_MAX).s);
 	acceptance->text = unicode_decode_plain(bytes, length, err);
 	if (acceptance->text)
-		acceptance->source = describe_source(path, acceptance->text);
+		keep_lines(&acceptance->lines, acceptance->text);
 
 	bool failed = !acceptance->text ||
 		      draft_read(&builder.draft, acceptance->text, command, &builder.line, err) ||
@@ -230,6 +222,6 @@ void acceptance_close(struct acceptance *acceptance)
 {
 	free(acceptance->sections);
 	free(acceptance->text);
-	json_decref(acceptance->source);
+	strings_free(&acceptance->lines);
 	*acceptance = (struct acceptance){ 0 };
 }

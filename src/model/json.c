@@ -10,8 +10,12 @@ static const char HEX_DIGITS[] = "0123456789abcdef";
 
 json_t *json_at(const json_t *object, const char *path)
 {
-	for (const char *dot; (dot = strchr(path, '.')); path = dot + 1)
-		object = json_object_get(object, text_format("%.*s", (int)(dot - path), path).s);
+	struct text key;
+
+	for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
+		text_copy(key.s, MIN((size_t)(dot - path) + 1, sizeof(key.s)), path);
+		object = json_object_get(object, key.s);
+	}
 	return json_object_get(object, path);
 }
 
@@ -128,4 +132,25 @@ bool json_read_hex(const json_t *hex, void *bytes, size_t *length)
 			(uint8_t)((strchr(HEX_DIGITS, text[2 * i]) - HEX_DIGITS) << 4 |
 				  (strchr(HEX_DIGITS, text[2 * i + 1]) - HEX_DIGITS));
 	return true;
+}
+
+bool json_is_whole(const json_t *json)
+{
+	double number = json_number_value(json);
+
+	return json_is_number(json) && number >= 0 && number == floor(number);
+}
+
+json_t *json_whole(double value)
+{
+	return is_known(value) ? json_integer((json_int_t)nearest_count(value)) : NULL;
+}
+
+void json_read_strings(const json_t *array, struct strings *strings)
+{
+	const json_t *item;
+	size_t i;
+
+	json_array_foreach(array, i, item)
+		strings_add(strings, "%s", json_is_string(item) ? json_string_value(item) : "");
 }

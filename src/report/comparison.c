@@ -1,125 +1,110 @@
 /* Providers side by side. */
 #include "report/verdict.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include <stdlib.h>
 
-#include "base/units.h"
-#include "model/ranking.h"
-#include "model/result.h"
+#include "base/set.h"
+#include "judge/ranking.h"
 
-static const struct {
-	const char *title;
-	double scale;
-} units[RANKED_FIGURES] = { { "p50 us", 1 }, { "Mmsg/s", 1e-6 }, { "Gbit/s", 8e-9 } };
-
-struct text comparison_standing(const json_t *cell)
+struct text comparison_standing(const struct standing *standing)
 {
-	const char *standing = json_text_at(cell, "standing");
-	double ratio = json_number_at(cell, "ratio");
+	double ratio = standing->ratio;
 
-	if (!strcmp(standing, "best"))
+	if (standing->standing == PLACE_BEST)
 		return text_format("best");
 	return text_format(ratio < 0.095 ? "%#.2gx%s"
 			   : ratio < 10	 ? "%.2fx%s"
 					 : "%.0fx%s",
-			   ratio, strcmp(standing, "tie") ? "" : " tie");
+			   ratio, standing->standing == PLACE_TIE ? " tie" : "");
 }
 
-static void print_heading(FILE *file, const json_t *document)
+static void print_heading(FILE *file, const struct document *document)
 {
-	const json_t *comparison = json_at(document, "comparison"), *result;
-	size_t i;
+	list_for_each(result, document->results) {
+		const struct setup *client = &result->ends[CLIENT], *server = &result->ends[SERVER];
 
-	json_array_foreach(json_at(document, "results"), i, result) {
-		if (!json_at(result, "repeats"))
+		if (!result_has_repeats(result))
 			continue;
 		fprintf(file,
 			"Providers for %s, from %s (libfabric %s) to %s (libfabric %s)\n"
-			"Medians of %" PRIu64
-			" interleaved rounds. The spread is their range, and a "
-			"tie is within it.\n\n",
-			json_text_at(result, "op"), json_text_at(result, "client.host"),
-			json_text_at(result, "client.libfabric"),
-			json_text_at(result, "server.host"),
-			json_text_at(result, "server.libfabric"),
-			json_count_at(result, "repeats.count"));
+			"Medians of %.0f interleaved rounds. The spread is their range, and a tie "
+			"is "
+			"within it.\n\n",
+			op_names[result->op], client->host, client->libfabric, server->host,
+			server->libfabric, result->repeats.count);
 		break;
 	}
 	fprintf(file, "%-20s", "");
-	for (i = 0; i < RANKED_FIGURES; i++)
+	for (size_t i = 0; i < RANKED_METRICS; i++)
 		fprintf(file, " %27s",
-			text_format("%s at %s", ranked_figures[i].title,
-				    size_text(ranking_size(comparison, &ranked_figures[i])).s)
+			text_format("%s at %s", ranked_metrics[i].title,
+				    size_text(ranking_size(document, i)).s)
 				.s);
 	fprintf(file, "\n%-20s", "provider");
-	for (i = 0; i < RANKED_FIGURES; i++)
-		fprintf(file, " %10s %6s %9s", units[i].title, "spread", "to best");
+	for (size_t i = 0; i < RANKED_METRICS; i++)
+		fprintf(file, " %10s %6s %9s", ranked_metrics[i].column, "spread", "to best");
 	fputs("  device\n", file);
 }
 
-static void print_row(FILE *file, const json_t *row, uint64_t usual_size)
+static void print_row(FILE *file, const struct ranked_path *path, uint64_t usual_size)
 {
-	uint64_t size = json_count_at(row, "bandwidth.size");
+	uint64_t size = path->standings[RANKED_METRICS - 1].size;
 
-	fprintf(file, "%-20s", result_path_name(row).s);
-	if (!json_at(row, "latency")) {
-		fprintf(file, " not measured: %s\n", json_text_at(row, "reason"));
+	fprintf(file, "%-20s", ranked_path_name(path).s);
+	if (!ranked_path_was_measured(path)) {
+		fprintf(file, " not measured: %s\n", path->reason);
 		return;
 	}
-	for (size_t i = 0; i < RANKED_FIGURES; i++) {
-		const json_t *cell = json_at(row, ranked_figures[i].name);
+	for (size_t i = 0; i < RANKED_METRICS; i++) {
+		const struct standing *standing = &path->standings[i];
 
-		if (cell)
+		if (is_known(standing->median))
 			fprintf(file, " %10s %5.0f%% %9s",
-				decimal_text(json_number_at(cell, "median") * units[i].scale).s,
-				100 * json_number_at(cell, "spread"), comparison_standing(cell).s);
+				decimal_text(standing->median * ranked_metrics[i].scale).s,
+				100 * standing->spread, comparison_standing(standing).s);
 		else
 			fprintf(file, " %27s", "");
 	}
-	fprintf(file, "  %s", json_text_at(row, "domain"));
-	if (size && size != usual_size)
+	fprintf(file, "  %s", path->domain);
+	if (size != NOT_SET && size != usual_size)
 		fprintf(file, " (bandwidth at %s)", size_text(size).s);
-	fprintf(file, "%s%s\n", json_at(row, "reason") ? "; " : "", json_text_at(row, "reason"));
+	fprintf(file, "%s%s\n", *path->reason ? "; " : "", path->reason);
 }
 
 /* A warning that several providers share is given once, with their names. */
-static void print_warnings(FILE *file, const json_t *document)
+static void print_warnings(FILE *file, const struct document *document)
 {
-	json_t *said = json_object(), *paths, *result, *warning;
-	const char *text;
-	size_t i, j;
+	LIST(struct title) paths = { 0 };
+	struct set warnings = { 0 };
 
-	json_array_foreach(json_at(document, "results"), i, result) {
-		json_array_foreach(json_at(result, "warnings"), j, warning) {
-			char list[1024];
+	list_for_each(result, document->results) {
+		list_for_each(warning, result->warnings) {
+			size_t index = set_add(&warnings, *warning)->index;
+			struct title *names =
+				index < paths.count ? &paths.each[index] : LIST_ADD(paths);
 
-			text = json_string_value(warning);
-			TEXT_COPY(list, json_string_value(json_object_get(said, text)));
-			text_list_add(list, sizeof(list), result_path_name(result).s);
-			json_put_text(said, text, list);
+			text_list_add(names->s, sizeof(names->s), result_path_name(result).s);
 		}
 	}
-	if (json_object_size(said))
+	if (warnings.count)
 		fputc('\n', file);
-	json_object_foreach(said, text, paths)
-		fprintf(file, "warning (%s): %s\n", json_string_value(paths), text);
-	json_decref(said);
+	set_for_each(warning, warnings)
+		fprintf(file, "warning (%s): %s\n", paths.each[warning->index].s, warning->text);
+	set_free(&warnings);
+	free(paths.each);
 }
 
-void comparison_print(FILE *file, const json_t *document)
+void comparison_print(FILE *file, const struct document *document)
 {
-	const json_t *comparison = json_at(document, "comparison"), *each;
-	uint64_t usual_size = ranking_size(comparison, &ranked_figures[RANKED_FIGURES - 1]);
-	size_t i;
+	uint64_t usual_size = ranking_size(document, RANKED_METRICS - 1);
 
-	if (json_at(json_array_get(comparison, 0), "latency"))
+	if (document->comparison.count && ranked_path_was_measured(document->comparison.each))
 		print_heading(file, document);
-	json_array_foreach(comparison, i, each)
-		print_row(file, each, usual_size);
+	list_for_each(path, document->comparison)
+		print_row(file, path, usual_size);
 	print_warnings(file, document);
-	json_array_foreach(json_at(document, "results"), i, each)
-		if (result_is_whole(each) && result_exit_status(each))
-			fprintf(file, "failed: %s: %s\n", result_path_title(each).s,
-				json_text_at(each, "reason"));
+	list_for_each(result, document->results)
+		if (result_is_whole(result) && result_exit_status(result))
+			fprintf(file, "failed: %s: %s\n", result_path_title(result).s,
+				result->reason);
 }

@@ -3,51 +3,12 @@
 
 #include <string.h>
 
-#include "model/json.h"
-
-/* Scripts rely on the order: new columns go at the end. */
-static const struct {
-	const char *title, *key;
-	bool is_figure; /* a device's or a period's own, never its result's */
-} columns[] = {
-	{ "section", "section", false },
-	{ "test", "test", false },
-	{ "provider", "provider", false },
-	{ "endpoint", "endpoint", false },
-	{ "op", "op", false },
-	{ "size", "size", false },
-	{ "direction", "direction", false },
-	{ "lanes", "lanes", false },
-	{ "status", "status", false },
-	{ "device", "domain", true },
-	{ "from_seconds", "from_seconds", true },
-	{ "iterations", "iterations", true },
-	{ "seconds", "seconds", true },
-	{ "bytes_per_s", "bytes_per_s", true },
-	{ "messages_per_s", "messages_per_s", true },
-	{ "forward_bytes_per_s", "forward.bytes_per_s", true },
-	{ "reverse_bytes_per_s", "reverse.bytes_per_s", true },
-	{ "link_share", "link_share", true },
-	{ "lost", "lost", true },
-	{ "min_us", "latency_us.min", true },
-	{ "mean_us", "latency_us.mean", true },
-	{ "stdev_us", "latency_us.stdev", true },
-	{ "p50_us", "latency_us.p50", true },
-	{ "p99_us", "latency_us.p99", true },
-	{ "p99_9_us", "latency_us.p99_9", true },
-	{ "max_us", "latency_us.max", true },
-	{ "window", "settings.window", false },
-	{ "client_host", "client.host", false },
-	{ "client_domain", "client.domain", false },
-	{ "client_cpu_percent", "client.cpu_percent", true },
-	{ "server_host", "server.host", false },
-	{ "server_domain", "server.domain", false },
-	{ "server_cpu_percent", "server.cpu_percent", true },
-	{ "reason", "reason", false },
-	{ "warnings", "warnings", false },
-	{ "repeats", "repeats.count", true },
-	{ "spread", "repeats.spread", true },
-	{ "source", "source", false },
+struct row {
+	FILE *file;
+	const struct result *result;
+	const struct part *part; /* a device or a period, or NULL */
+	bool is_titles, has_cell;
+	bool has_metric[METRICS_NAMED];
 };
 
 static void write_text(FILE *file, const char *text)
@@ -68,43 +29,101 @@ static void write_text(FILE *file, const char *text)
 		fputc('"', file);
 }
 
-static void write_cell(FILE *file, const json_t *value)
+static void put_text(struct row *row, const char *title, const char *text)
+{
+	if (row->has_cell)
+		fputc(',', row->file);
+	row->has_cell = true;
+	write_text(row->file, row->is_titles ? title : text);
+}
+
+static void put_number(struct row *row, const char *title, bool is_whole, double value)
+{
+	put_text(row, title,
+		 is_known(value) ? text_format(is_whole ? "%.0f" : "%.9g", value).s : "");
+}
+
+static void put_metric(struct row *row, const struct metric *metric)
+{
+	const struct part *part = metric == &metrics[METRIC_WINDOW] ? NULL : row->part;
+
+	put_number(row, metric->csv, metric->unit == UNIT_COUNT,
+		   metric_value(metric, row->result, part));
+}
+
+static void put_named(struct row *row, enum metric_id id)
+{
+	put_metric(row, &metrics[id]);
+	row->has_metric[id] = true;
+}
+
+static void put_identity(struct row *row, const struct result *result)
+{
+	put_text(row, "section", result->section);
+	put_text(row, "test", test_names[result->test]);
+	put_text(row, "provider", result->provider);
+	put_text(row, "endpoint", endpoint_text(result->endpoint));
+	put_text(row, "op", op_names[result->op]);
+	put_number(row, "size", true, result->size == NOT_SET ? ABSENT : (double)result->size);
+	put_text(row, "direction", direction_text(result->direction));
+	put_number(row, "lanes", true, result->lanes);
+	put_text(row, "status", result_status_names[result->status]);
+	put_text(row, "device", row->part ? row->part->domain : result->domain);
+	put_number(row, "from_seconds", false, row->part ? row->part->from_seconds : ABSENT);
+}
+
+static void put_warnings(struct row *row, const struct strings *warnings)
 {
 	char joined[4096] = "";
-	const json_t *item;
-	size_t i;
 
-	json_array_foreach(value, i, item)
-		if (json_is_string(item))
-			TEXT_APPEND(joined, "%s%s", i ? " | " : "", json_string_value(item));
-	if (json_is_integer(value))
-		fprintf(file, "%lld", json_integer_value(value));
-	else if (json_is_real(value))
-		fprintf(file, "%.9g", json_real_value(value));
-	else
-		write_text(file, json_is_string(value) ? json_string_value(value) : joined);
+	list_for_each(warning, *warnings)
+		TEXT_APPEND(joined, "%s%s", *joined ? " | " : "", *warning);
+	put_text(row, "warnings", joined);
 }
 
-static void write_row(FILE *file, const json_t *result, const json_t *figures)
+/* Scripts rely on the order, so a metric that is not placed here goes at the end. */
+static void write_row(struct row row)
 {
-	for (size_t i = 0; i < COUNT_OF(columns); i++) {
-		write_cell(file, json_at(columns[i].is_figure ? figures : result, columns[i].key));
-		fputc(i + 1 < COUNT_OF(columns) ? ',' : '\n', file);
+	static const enum metric_id figures[] = {
+		METRIC_ITERATIONS, METRIC_SECONDS, METRIC_BANDWIDTH,  METRIC_RATE,
+		METRIC_FORWARD,	   METRIC_REVERSE, METRIC_LINK_SHARE, METRIC_LOST,
+		METRIC_MIN,	   METRIC_MEAN,	   METRIC_STDEV,      METRIC_P50,
+		METRIC_P99,	   METRIC_P99_9,   METRIC_MAX,	      METRIC_WINDOW,
+	};
+	const struct result *result = row.result;
+
+	put_identity(&row, result);
+	for (size_t i = 0; i < COUNT_OF(figures); i++)
+		put_named(&row, figures[i]);
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		put_text(&row, end == CLIENT ? "client_host" : "server_host",
+			 result->ends[end].host);
+		put_text(&row, end == CLIENT ? "client_domain" : "server_domain",
+			 result->ends[end].domain);
+		put_named(&row, end == CLIENT ? METRIC_CLIENT_CPU : METRIC_SERVER_CPU);
 	}
+	put_text(&row, "reason", result->reason);
+	put_warnings(&row, &result->warnings);
+	put_named(&row, METRIC_REPEATS);
+	put_named(&row, METRIC_SPREAD);
+	put_text(&row, "source", result->source);
+	metric_for_each(metric)
+		if (metric->csv &&
+		    (metric - metrics >= METRICS_NAMED || !row.has_metric[metric - metrics]))
+			put_metric(&row, metric);
+	fputc('\n', row.file);
 }
 
-void csv_write(FILE *file, const json_t *document)
+void csv_write(FILE *file, const struct document *document)
 {
-	const json_t *result, *part;
-	size_t i, j;
+	struct result blank;
 
-	for (i = 0; i < COUNT_OF(columns); i++)
-		fprintf(file, "%s%c", columns[i].title, i + 1 < COUNT_OF(columns) ? ',' : '\n');
-	json_array_foreach(json_at(document, "results"), i, result) {
-		write_row(file, result, result);
-		json_array_foreach(json_at(result, "devices"), j, part)
-			write_row(file, result, part);
-		json_array_foreach(json_at(result, "intervals"), j, part)
-			write_row(file, result, part);
+	write_row((struct row){ file, record_init(&result_record, &blank), .is_titles = true });
+	list_for_each(result, document->results) {
+		write_row((struct row){ file, .result = result });
+		list_for_each(device, result->devices)
+			write_row((struct row){ file, result, .part = device });
+		list_for_each(period, result->intervals)
+			write_row((struct row){ file, result, .part = period });
 	}
 }

@@ -17,6 +17,24 @@ struct destination {
 	mode_t mode;
 };
 
+/* What to write: JSON, or else a document. */
+struct contents {
+	const json_t *json;
+	const struct document *document;
+	enum format format;
+};
+
+format_writer *format_writer_of(enum format format)
+{
+	static format_writer *const writers[] = {
+		[FORMAT_TABLE] = table_write, [FORMAT_JSON] = json_write,
+		[FORMAT_CSV] = csv_write,     [FORMAT_JUNIT] = junit_write,
+		[FORMAT_HTML] = html_write,   [FORMAT_PROMETHEUS] = prometheus_write,
+	};
+
+	return writers[format];
+}
+
 static int resolve(const char *path, struct destination *to)
 {
 	mode_t mask = umask(0);
@@ -70,12 +88,15 @@ bool file_is_replaceable(const char *path)
 }
 
 /* Gives 0 or an errno value, and closes the file. */
-static int write_out(FILE *file, format_writer *writer, const json_t *document, bool sync)
+static int write_out(FILE *file, const struct contents *contents, bool sync)
 {
 	if (!file)
 		return errno;
 	errno = 0;
-	writer(file, document);
+	if (contents->json)
+		json_print(file, contents->json);
+	else
+		format_writer_of(contents->format)(file, contents->document);
 
 	bool failed = fflush(file) || ferror(file) || (sync && fsync(fileno(file)));
 	int cause = failed && !errno ? EIO : errno;
@@ -85,7 +106,7 @@ static int write_out(FILE *file, format_writer *writer, const json_t *document, 
 	return failed ? cause : 0;
 }
 
-static int replace(struct destination *to, format_writer *writer, const json_t *document)
+static int replace(struct destination *to, const struct contents *contents)
 {
 	int fd = open_draft(to);
 
@@ -93,7 +114,7 @@ static int replace(struct destination *to, format_writer *writer, const json_t *
 		return errno;
 	fchmod(fd, to->mode);
 
-	int cause = write_out(fdopen(fd, "w"), writer, document, true);
+	int cause = write_out(fdopen(fd, "w"), contents, true);
 
 	if (!cause && rename(to->draft, to->path))
 		cause = errno;
@@ -102,13 +123,24 @@ static int replace(struct destination *to, format_writer *writer, const json_t *
 	return cause;
 }
 
-int file_save(const char *path, format_writer *writer, const json_t *document, struct error *err)
+static int save(const char *path, const struct contents *contents, struct error *err)
 {
 	struct destination to;
 	int cause = resolve(path, &to) ? errno : 0;
 
 	if (!cause)
-		cause = to.is_special ? write_out(output_open(to.path), writer, document, false)
-				      : replace(&to, writer, document);
+		cause = to.is_special ? write_out(output_open(to.path), contents, false)
+				      : replace(&to, contents);
 	return cause ? error_set(err, "cannot write %s: %s", path, strerror(cause)) : 0;
+}
+
+int file_save(const char *path, enum format format, const struct document *document,
+	      struct error *err)
+{
+	return save(path, &(struct contents){ .document = document, .format = format }, err);
+}
+
+int file_save_json(const char *path, const json_t *json, struct error *err)
+{
+	return save(path, &(struct contents){ .json = json }, err);
 }

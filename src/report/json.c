@@ -5,34 +5,51 @@
 
 enum { STYLE = JSON_INDENT(2) | JSON_REAL_PRECISION(10), ROW_STYLE = JSON_REAL_PRECISION(6) };
 
-/* A cluster's pairs come last, and take one line each. */
-static void write_with_pairs(FILE *file, const json_t *document, const json_t *pairs)
+void json_print(FILE *file, const json_t *json)
 {
-	json_t *rest = json_copy((json_t *)document), *row;
-	size_t i;
-
-	json_object_del(rest, "pairs");
-
-	char *text = json_dumps(rest, STYLE);
-
-	if (text)
-		fprintf(file, "%.*s,\n  \"pairs\": [", (int)(strlen(text) - strlen("\n}")), text);
-	json_array_foreach(pairs, i, row) {
-		fputs(i ? ",\n    " : "\n    ", file);
-		json_dumpf(row, file, ROW_STYLE | JSON_ENCODE_ANY);
-	}
-	fputs("\n  ]\n}", file);
-	free(text);
-	json_decref(rest);
+	json_dumpf(json, file, STYLE);
+	fputc('\n', file);
 }
 
-void json_write(FILE *file, const json_t *document)
+/* A cluster's pairs come last, and take one line each. */
+static void write_with_pairs(FILE *file, const json_t *rest, const struct fleet *fleet)
 {
-	const json_t *pairs = json_object_get(document, "pairs");
+	char *text = json_dumps(rest, STYLE);
 
-	if (json_array_size(pairs))
-		write_with_pairs(file, document, pairs);
+	if (!text)
+		out_of_memory();
+	fprintf(file, "%.*s,\n  \"pairs\": [", (int)(strlen(text) - strlen("\n}")), text);
+	list_for_each(pair, fleet->pairs) {
+		json_t *row = record_to_json(&fleet_pair_record, pair);
+
+		fputs(pair == fleet->pairs.each ? "\n    " : ",\n    ", file);
+		json_dumpf(row, file, ROW_STYLE);
+		json_decref(row);
+	}
+	fputs("\n  ]\n}\n", file);
+	free(text);
+}
+
+void json_write(FILE *file, const struct document *document)
+{
+	struct document rest = *document;
+
+	if (document->fleet.pairs.count)
+		rest.fleet.pairs.each = NULL;
+
+	json_t *json = record_to_json(&document_record, &rest);
+
+	if (document->fleet.pairs.count)
+		write_with_pairs(file, json, &document->fleet);
 	else
-		json_dumpf(document, file, STYLE);
-	fputc('\n', file);
+		json_print(file, json);
+	json_decref(json);
+}
+
+void survey_write_json(FILE *file, const struct survey *survey)
+{
+	json_t *json = record_to_json(&survey_record, survey);
+
+	json_print(file, json);
+	json_decref(json);
 }

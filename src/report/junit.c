@@ -1,165 +1,148 @@
 /* JUnit XML: a test case for each result. A missed limit is a failure, and no figure an error. */
 #include "report/formats.h"
 
-#include <string.h>
-
-#include "model/checks.h"
-#include "model/result.h"
 #include "report/fleet.h"
 #include "report/markup.h"
 #include "report/verdict.h"
 
-enum outcome { PASSED, FAILED, BROKEN, SKIPPED, OUTCOMES };
+enum case_kind { PASSED, FAILED, BROKEN, SKIPPED, CASE_KINDS };
 
-static const char *const outcome_tags[OUTCOMES] = { NULL, "failure", "error", "skipped" };
+static const char *const case_tags[CASE_KINDS] = { NULL, "failure", "error", "skipped" };
 
-static enum outcome outcome_of(const json_t *result)
+static enum case_kind kind_of(const struct result *result)
 {
 	if (result_is_excused(result))
 		return SKIPPED;
 	if (!result_exit_status(result))
 		return PASSED;
-	return strcmp(json_text_at(result, "status"), "failed") ? BROKEN : FAILED;
+	return result->status == RESULT_FAILED ? FAILED : BROKEN;
 }
 
 static void open_case(FILE *file, const char *group, const char *name, double seconds,
-		      enum outcome outcome, const char *reason)
+		      enum case_kind kind, const char *reason)
 {
 	markup(file, "    <testcase classname=\"fabperf.%s\" name=\"%s\" time=\"%.3f\">\n", group,
 	       name, seconds);
-	if (outcome != PASSED)
-		markup(file, "      <%s message=\"%s\">%s</%s>\n", outcome_tags[outcome], reason,
-		       reason, outcome_tags[outcome]);
+	if (kind != PASSED)
+		markup(file, "      <%s message=\"%s\">%s</%s>\n", case_tags[kind], reason, reason,
+		       case_tags[kind]);
 }
 
-static void write_lines(FILE *file, const char *lead, const json_t *lines)
+static void write_lines(FILE *file, const char *lead, const struct strings *lines)
 {
-	const json_t *line;
-	size_t i;
-
-	json_array_foreach(lines, i, line)
-		markup(file, "%s: %s\n", lead, json_string_value(line));
+	list_for_each(line, *lines)
+		markup(file, "%s: %s\n", lead, *line);
 }
 
-static double seconds_of(const json_t *result)
+static double seconds_of(const struct result *result)
 {
-	return json_number_at(result, "seconds") * MAX(json_number_at(result, "repeats.count"), 1);
+	return known_or(result->figures.total.seconds, 0) * fmax(result->repeats.count, 1);
 }
 
 /* A cluster has the same test again for each bad pair. */
-static struct title case_name(const json_t *result)
+static struct title case_name(const struct result *result)
 {
 	struct title name = result_title(result);
 
-	if (json_at(result, "nodes") && json_at(result, "server"))
-		TEXT_APPEND(name.s, ", %s to %s", json_text_at(result, "client.host"),
-			    json_text_at(result, "server.host"));
+	if (result->nodes.count && *result->ends[SERVER].host)
+		TEXT_APPEND(name.s, ", %s to %s", result->ends[CLIENT].host,
+			    result->ends[SERVER].host);
 	return name;
 }
 
-static void write_result(FILE *file, const json_t *result)
+static void write_result(FILE *file, const struct result *result)
 {
-	struct headline headline = headline_of(result);
-	const json_t *check;
-	size_t i;
+	const struct metric *headline = result_headline(result);
+	struct text figure = unit_text(headline->unit, result_headline_value(result));
 
-	open_case(file, json_text_at(result, "test"), case_name(result).s, seconds_of(result),
-		  outcome_of(result), json_text_at(result, "reason"));
+	open_case(file, test_names[result->test], case_name(result).s, seconds_of(result),
+		  kind_of(result), result->reason);
 	markup(file, "      <system-out>");
-	if (json_at(result, headline.key) && json_at(result, "pairs"))
-		markup(file, "%s, the fleet's median: %s\n", headline.name,
-		       unit_text(headline.unit, json_number_at(result, headline.key)).s);
-	else if (json_at(result, headline.key))
-		markup(file, "%s from %s to %s: %s\n", headline.name,
-		       json_text_at(result, "client.host"), json_text_at(result, "server.host"),
-		       unit_text(headline.unit, json_number_at(result, headline.key)).s);
-	json_array_foreach(json_at(result, "checks"), i, check)
-		markup(file, "%s: %s, against %s: %s\n", verdict_check_name(check).s,
-		       json_at(check, "measured") ? check_text(check, "measured").s : "no figure",
-		       check_text(check, "limit").s, json_text_at(check, "verdict"));
-	write_lines(file, "warning", json_at(result, "warnings"));
+	if (*figure.s && is_known(result->pairs))
+		markup(file, "%s, the fleet's median: %s\n", headline->name, figure.s);
+	else if (*figure.s)
+		markup(file, "%s from %s to %s: %s\n", headline->name, result->ends[CLIENT].host,
+		       result->ends[SERVER].host, figure.s);
+	list_for_each(check, result->checks)
+		markup(file, "%s: %s, against %s: %s\n", check_title(check).s,
+		       is_known(check->measured) ? unit_text(check->unit, check->measured).s
+						 : "no figure",
+		       unit_text(check->unit, check->limit).s, check_verdict_names[check->verdict]);
+	write_lines(file, "warning", &result->warnings);
 	markup(file, "</system-out>\n    </testcase>\n");
 }
 
-static enum outcome node_outcome(const json_t *node)
+static enum case_kind kind_of_node(const struct fleet_node *node)
 {
-	const char *status = json_text_at(node, "status");
-
-	if (!strcmp(status, "ok"))
+	if (node->status == NODE_OK)
 		return PASSED;
-	return !strcmp(status, "suspect") || !strcmp(status, "failed") ? FAILED : BROKEN;
+	return node->status == NODE_SUSPECT || node->status == NODE_FAILED ? FAILED : BROKEN;
 }
 
-static void write_node(FILE *file, const json_t *document, size_t index, const json_t *node)
+static void write_node(FILE *file, const struct fleet *fleet, size_t index)
 {
-	const json_t *rail, *column;
-	size_t i, j;
+	const struct fleet_node *node = &fleet->nodes.each[index];
 
-	open_case(file, "node", fleet_node_name(document, index).s, 0, node_outcome(node),
-		  json_text_at(node, "reason"));
+	open_case(file, "node", fleet_node_name(fleet, index).s, 0, kind_of_node(node),
+		  node->reason);
 	markup(file, "      <system-out>");
-	json_array_foreach(json_at(document, "rails"), i, rail) {
-		const json_t *medians =
-			json_at(json_array_get(json_at(node, "rails"), i), "medians");
+	for (size_t i = 0; i < fleet->rails.count; i++) {
+		const struct fleet_rail *rail = &fleet->rails.each[i];
 
-		json_array_foreach(json_at(rail, "columns"), j, column)
+		for (size_t j = 0; j < rail->columns.count; j++)
 			markup(file, "%s, %s: %s\n", fleet_rail_name(rail).s,
-			       fleet_column_title(column).s,
-			       column_text(column, json_number_value(json_array_get(medians, j)))
+			       column_title(&rail->columns.each[j]).s,
+			       column_text(&rail->columns.each[j],
+					   fleet_node_median(fleet, index, i, j))
 				       .s);
 	}
 	markup(file, "</system-out>\n    </testcase>\n");
 }
 
-static void write_counts(FILE *file, const json_t *document, bool has_own_case)
+static void write_counts(FILE *file, const struct document *document, bool has_own_case)
 {
-	const json_t *results = json_at(document, "results"), *result;
-	const json_t *nodes = json_at(document, "nodes");
-	size_t counts[OUTCOMES] = { [BROKEN] = has_own_case }, i;
+	size_t counts[CASE_KINDS] = { [BROKEN] = has_own_case };
 	double seconds = 0;
 
-	json_array_foreach(results, i, result) {
-		counts[outcome_of(result)]++;
+	list_for_each(result, document->results) {
+		counts[kind_of(result)]++;
 		seconds += seconds_of(result);
 	}
-	json_array_foreach(nodes, i, result)
-		counts[node_outcome(result)]++;
+	list_for_each(node, document->fleet.nodes)
+		counts[kind_of_node(node)]++;
 	markup(file, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.3f\"",
-	       json_array_size(results) + json_array_size(nodes) + has_own_case, counts[FAILED],
+	       document->results.count + document->fleet.nodes.count + has_own_case, counts[FAILED],
 	       counts[BROKEN], counts[SKIPPED], seconds);
 }
 
-void junit_write(FILE *file, const json_t *document)
+void junit_write(FILE *file, const struct document *document)
 {
-	const json_t *results = json_at(document, "results"), *result;
+	const struct origin *origin = &document->origin;
 	struct score score = summary_score(document);
-	size_t i;
 
 	/* A run that fell short though no result of it failed must not show green. */
-	bool has_own_case =
-		json_at(document, "reason") || !(score.whole + score.broken + score.corrupt);
+	bool has_own_case = *origin->reason || !(score.whole + score.broken + score.corrupt);
 
 	markup(file, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"fabperf\"");
 	write_counts(file, document, has_own_case);
 	markup(file, ">\n  <testsuite name=\"fabperf%s%s\" timestamp=\"%s\"",
-	       json_at(document, "acceptance") ? " " : "",
-	       json_text_at(document, "acceptance.path"),
-	       text_format("%.19s", json_text_at(document, "started")).s);
+	       *origin->acceptance.path ? " " : "", origin->acceptance.path,
+	       text_format("%.19s", origin->started).s);
 	write_counts(file, document, has_own_case);
 	markup(file,
 	       ">\n    <properties>\n      <property name=\"version\" value=\"%s\"/>\n"
 	       "      <property name=\"verdict\" value=\"%s\"/>\n    </properties>\n",
-	       json_text_at(document, "version"), json_text_at(document, "verdict"));
-	json_array_foreach(results, i, result)
+	       origin->version, verdict_names[origin->verdict]);
+	list_for_each(result, document->results)
 		write_result(file, result);
-	json_array_foreach(json_at(document, "nodes"), i, result)
-		write_node(file, document, i, result);
+	for (size_t i = 0; i < document->fleet.nodes.count; i++)
+		write_node(file, &document->fleet, i);
 	if (has_own_case) {
 		open_case(file, "run", "the run as a whole", 0, BROKEN, summary_text(document).s);
 		markup(file, "    </testcase>\n");
 	}
 	markup(file, "    <system-out>");
-	write_lines(file, "note", json_at(document, "notes"));
+	write_lines(file, "note", &document->notes);
 	markup(file, "%s: %s\n</system-out>\n  </testsuite>\n</testsuites>\n",
-	       json_text_at(document, "verdict"), summary_text(document).s);
+	       verdict_names[origin->verdict], summary_text(document).s);
 }

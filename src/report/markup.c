@@ -50,3 +50,22 @@ void markup(FILE *file, const char *format, ...)
 	fputs(format, file);
 	va_end(args);
 }
+
+void html_badge(FILE *file, const char *kind, const char *word)
+{
+	markup(file, "<span class=\"badge %s\">%s</span>", kind, word);
+}
+
+void html_open_table(FILE *file, const char *const *titles)
+{
+	markup(file, "<div class=wide><table><thead><tr>");
+	for (; *titles; titles++)
+		markup(file, **titles == '>' ? "<th class=n>%s</th>" : "<th>%s</th>",
+		       *titles + (**titles == '>'));
+	markup(file, "</tr></thead><tbody>\n");
+}
+
+void html_close_table(FILE *file)
+{
+	markup(file, "</tbody></table></div>\n");
+}

@@ -1,11 +1,11 @@
 /* Prometheus text, for node_exporter's textfile collector. Every metric is a gauge. */
 #include "report/formats.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
-#include "model/result.h"
-#include "report/fleet.h"
+#include "base/set.h"
 
 enum { LABELS_MAX = 4096, VALUE_MAX = 256 };
 
@@ -18,25 +18,6 @@ struct family {
 	FILE *file;
 	const char *name, *help;
 	bool is_open;
-};
-
-static const struct figure {
-	const char *name, *help, *key, *statistic;
-	double scale;
-} figures[] = {
-	{ "latency_seconds", "Half a round trip, or a whole read or atomic.", "latency_us.min",
-	  "min", 1e-6 },
-	{ NULL, NULL, "latency_us.mean", "mean", 1e-6 },
-	{ NULL, NULL, "latency_us.p50", "p50", 1e-6 },
-	{ NULL, NULL, "latency_us.p99", "p99", 1e-6 },
-	{ NULL, NULL, "latency_us.p99_9", "p99.9", 1e-6 },
-	{ NULL, NULL, "latency_us.max", "max", 1e-6 },
-	{ "bandwidth_bytes_per_second", "Payload that arrived.", "bytes_per_s", NULL, 1 },
-	{ "messages_per_second", "Messages that arrived.", "messages_per_s", NULL, 1 },
-	{ "link_share_ratio", "Bandwidth over the link's rate.", "link_share", NULL, 1 },
-	{ "lost_messages", "Datagrams that did not arrive.", "lost", NULL, 1 },
-	{ "spread_ratio", "The range of repeated runs over their median.", "repeats.spread", NULL,
-	  1 },
 };
 
 static void add_label(struct labels *labels, const char *name, const char *value)
@@ -61,206 +42,184 @@ static void put_sample(struct family *family, const struct labels *labels, doubl
 }
 
 /* The collector merges its folder's files, so even these say which run they are of. */
-static void write_run(FILE *file, const json_t *document)
+static void write_run(FILE *file, const struct document *document)
 {
-	static const char *const verdicts[] = { "pass", "fail", "incomplete" };
+	static const enum verdict verdicts[] = { VERDICT_PASS, VERDICT_FAIL, VERDICT_INCOMPLETE };
 	struct family started = { file, "run_timestamp_seconds", "When the run began.", false };
 	struct family verdict = { file, "verdict", "1 for the run's verdict, else 0.", false };
+	const struct origin *origin = &document->origin;
 	struct labels labels = { "" };
 	struct tm utc = { 0 };
 
-	add_label(&labels, "command",
-		  json_string_value(json_array_get(json_at(document, "command"), 1)));
-	add_label(&labels, "file", basename(json_text_at(document, "acceptance.path")));
-	add_label(&labels, "target", json_text_at(document, "target"));
-	if (strptime(json_text_at(document, "started"), "%Y-%m-%dT%H:%M:%SZ", &utc))
+	add_label(&labels, "command", origin->command.count > 1 ? origin->command.each[1] : "");
+	add_label(&labels, "file", basename(origin->acceptance.path));
+	add_label(&labels, "target", document->target);
+	if (strptime(origin->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
 		put_sample(&started, &labels, (double)timegm(&utc));
 	for (size_t i = 0; i < COUNT_OF(verdicts); i++) {
 		struct labels own = labels;
 
-		add_label(&own, "verdict", verdicts[i]);
-		put_sample(&verdict, &own, !strcmp(json_text_at(document, "verdict"), verdicts[i]));
+		add_label(&own, "verdict", verdict_names[verdicts[i]]);
+		put_sample(&verdict, &own, origin->verdict == verdicts[i]);
 	}
 }
 
-static struct labels identify(const json_t *result)
+static void identify(struct labels *labels, const struct result *result)
 {
-	static const char *const texts[][2] = {
-		{ "section", "section" },
-		{ "test", "test" },
-		{ "provider", "provider" },
-		{ "endpoint_type", "endpoint" },
-		{ "op", "op" },
-		{ "direction", "direction" },
-		{ "client", "client.host" },
-		{ "server", "server.host" },
-		{ "domain", "client.domain" },
-		{ "rail", "domain" },
-		{ "source", "source" },
-	};
-	static const char *const counts[] = { "size", "lanes" };
-	struct labels labels;
-
-	*labels.s = '\0';
-	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		add_label(&labels, texts[i][0], json_text_at(result, texts[i][1]));
-	for (size_t i = 0; i < COUNT_OF(counts); i++)
-		if (json_at(result, counts[i]))
-			add_label(
-				&labels, counts[i],
-				text_format("%lld", json_integer_value(json_at(result, counts[i])))
-					.s);
-	return labels;
+	*labels->s = '\0';
+	add_label(labels, "section", result->section);
+	add_label(labels, "test", test_names[result->test]);
+	add_label(labels, "provider", result->provider);
+	add_label(labels, "endpoint_type", endpoint_text(result->endpoint));
+	add_label(labels, "op", op_names[result->op]);
+	add_label(labels, "direction", direction_text(result->direction));
+	add_label(labels, "client", result->ends[CLIENT].host);
+	add_label(labels, "server", result->ends[SERVER].host);
+	add_label(labels, "domain", result->ends[CLIENT].domain);
+	add_label(labels, "rail", result->domain);
+	add_label(labels, "source", result->source);
+	if (result->size != NOT_SET)
+		add_label(labels, "size", text_format("%" PRIu64, result->size).s);
+	add_label(labels, "lanes", unit_text(UNIT_COUNT, result->lanes).s);
 }
 
 /* Each result's labels. One series twice would void the file, so twins are numbered. */
-static json_t *identify_all(const json_t *results)
+static struct strings identify_all(const struct results *results)
 {
-	json_t *identities = json_array(), *seen = json_object(), *result;
-	size_t i;
+	struct strings identities = { 0 };
+	struct set seen = { 0 };
+	struct labels labels;
 
-	json_array_foreach(results, i, result) {
-		struct labels labels = identify(result);
-		json_int_t copy = json_integer_value(json_object_get(seen, labels.s)) + 1;
+	list_for_each(result, *results) {
+		identify(&labels, result);
 
-		json_object_set_new(seen, labels.s, json_integer(copy));
+		size_t copy = set_add(&seen, labels.s)->count;
+
 		if (copy > 1)
-			TEXT_APPEND(labels.s, ",copy=\"%lld\"", copy);
-		json_array_append_new(identities, json_string(labels.s));
+			TEXT_APPEND(labels.s, ",copy=\"%zu\"", copy);
+		strings_add(&identities, "%s", labels.s);
 	}
-	json_decref(seen);
+	set_free(&seen);
 	return identities;
 }
 
-static void recall(struct labels *labels, const json_t *identities, size_t index)
+static void write_metric(struct family *family, const struct metric *metric,
+			 const struct results *results, const struct strings *identities)
 {
-	TEXT_COPY(labels->s, json_string_value(json_array_get(identities, index)));
-}
-
-static void write_figure(struct family *family, const struct figure *figure, const json_t *results,
-			 const json_t *identities)
-{
-	const json_t *result;
 	struct labels labels;
-	size_t i;
 
-	json_array_foreach(results, i, result) {
-		if (!result_is_whole(result) || !json_at(result, figure->key))
+	for (size_t i = 0; i < identities->count; i++) {
+		double value = metric_value(metric, &results->each[i], NULL);
+
+		if (!result_is_whole(&results->each[i]) || !is_known(value))
 			continue;
-		recall(&labels, identities, i);
-		add_label(&labels, "statistic", figure->statistic);
-		put_sample(family, &labels, json_number_at(result, figure->key) * figure->scale);
+		TEXT_COPY(labels.s, identities->each[i]);
+		add_label(&labels, "statistic", metric->prometheus.statistic);
+		put_sample(family, &labels, metric->unit == UNIT_US ? value * 1e-6 : value);
 	}
 }
 
-static void write_checks(struct family *family, bool as_margins, const json_t *results,
-			 const json_t *identities)
+static void write_checks(struct family family, bool as_margins, const struct results *results,
+			 const struct strings *identities)
 {
-	const json_t *result, *check;
 	struct labels labels;
-	size_t i, j;
 
-	json_array_foreach(results, i, result) {
-		json_array_foreach(json_at(result, "checks"), j, check) {
-			recall(&labels, identities, i);
-			add_label(&labels, "check", json_text_at(check, "name"));
-			add_label(&labels, "where", json_text_at(check, "where"));
+	for (size_t i = 0; i < identities->count; i++) {
+		list_for_each(check, results->each[i].checks) {
+			TEXT_COPY(labels.s, identities->each[i]);
+			add_label(&labels, "check", check->name);
+			add_label(&labels, "where", check->where);
 			if (!as_margins)
-				put_sample(family, &labels,
-					   !strcmp(json_text_at(check, "verdict"), "pass"));
-			else if (json_at(check, "margin"))
-				put_sample(family, &labels, json_number_at(check, "margin"));
+				put_sample(&family, &labels, check->verdict == CHECK_PASS);
+			else if (is_known(check->margin))
+				put_sample(&family, &labels, check->margin);
 		}
 	}
 }
 
 /* The rank keeps apart two nodes with one name. */
-static struct labels identify_node(const json_t *document, size_t index)
+static void identify_node(struct labels *labels, const struct fleet *fleet, size_t node)
 {
-	struct labels labels;
-
-	*labels.s = '\0';
-	add_label(&labels, "node", fleet_node_name(document, index).s);
-	if (json_at(json_array_get(json_at(document, "nodes"), index), "rank"))
-		add_label(&labels, "rank", text_format("%zu", index).s);
-	return labels;
+	*labels->s = '\0';
+	add_label(labels, "node", fleet_node_name(fleet, node).s);
+	if (fleet->nodes.each[node].rank != NOT_SET)
+		add_label(labels, "rank", text_format("%zu", node).s);
 }
 
-static void write_node_medians(struct family *family, const char *unit, double scale,
-			       const json_t *document)
+static void write_rail_medians(struct family *family, enum unit unit, const struct fleet *fleet,
+			       size_t node, size_t number)
 {
-	const json_t *node, *rail, *column;
-	size_t i, j, k;
+	static const char *const directions[] = { "sending", "receiving", "both" };
+	const struct fleet_rail *rail = &fleet->rails.each[number];
+	struct labels labels;
 
-	json_array_foreach(json_at(document, "nodes"), i, node) {
-		json_array_foreach(json_at(document, "rails"), j, rail) {
-			const json_t *medians =
-				json_at(json_array_get(json_at(node, "rails"), j), "medians");
+	for (size_t i = 0; i < rail->columns.count; i++) {
+		const struct fleet_column *column = &rail->columns.each[i];
+		double median = fleet_node_median(fleet, node, number, i);
 
-			json_array_foreach(json_at(rail, "columns"), k, column) {
-				const char *direction = json_text_at(column, "direction");
-				double median = json_number_value(json_array_get(medians, k));
-				struct labels labels = identify_node(document, i);
-
-				add_label(&labels, "provider", json_text_at(rail, "provider"));
-				add_label(&labels, "rail", json_text_at(rail, "domain"));
-				add_label(&labels, "section", json_text_at(column, "section"));
-				add_label(&labels, "size",
-					  text_format("%.0f", json_number_at(column, "size")).s);
-				add_label(&labels, "direction",
-					  !strcmp(direction, "forward")	  ? "sending"
-					  : !strcmp(direction, "reverse") ? "receiving"
-									  : direction);
-				if (median > 0 && !strcmp(json_text_at(column, "unit"), unit))
-					put_sample(family, &labels, median * scale);
-			}
-		}
+		if (!is_known(median) || column->unit != unit)
+			continue;
+		identify_node(&labels, fleet, node);
+		add_label(&labels, "provider", rail->provider);
+		add_label(&labels, "rail", rail->domain);
+		add_label(&labels, "section", column->section);
+		add_label(&labels, "size", text_format("%" PRIu64, column->size).s);
+		add_label(&labels, "direction", directions[column->direction]);
+		put_sample(family, &labels, unit == UNIT_US ? median * 1e-6 : median);
 	}
 }
 
-static void write_nodes(FILE *file, const json_t *document)
+static void write_node_medians(struct family family, enum unit unit, const struct fleet *fleet)
+{
+	for (size_t node = 0; node < fleet->nodes.count; node++)
+		for (size_t rail = 0; rail < fleet->rails.count; rail++)
+			write_rail_medians(&family, unit, fleet, node, rail);
+}
+
+static void write_nodes(FILE *file, const struct fleet *fleet)
 {
 	struct family family = { file, "node_ok", "1 if it was tested and is no suspect.", false };
-	const json_t *node;
-	size_t i;
+	struct labels labels;
 
-	json_array_foreach(json_at(document, "nodes"), i, node) {
-		struct labels labels = identify_node(document, i);
-
-		put_sample(&family, &labels, !strcmp(json_text_at(node, "status"), "ok"));
+	for (size_t node = 0; node < fleet->nodes.count; node++) {
+		identify_node(&labels, fleet, node);
+		put_sample(&family, &labels, fleet->nodes.each[node].status == NODE_OK);
 	}
-	family = (struct family){ file, "node_bandwidth_bytes_per_second",
-				  "The median over a node's partners.", false };
-	write_node_medians(&family, "bytes_per_s", 1, document);
-	family = (struct family){ file, "node_latency_seconds",
-				  "The median, over a node's partners, of p50.", false };
-	write_node_medians(&family, "us", 1e-6, document);
+	write_node_medians((struct family){ file, "node_bandwidth_bytes_per_second",
+					    "The median over a node's partners.", false },
+			   UNIT_BYTES_PER_S, fleet);
+	write_node_medians((struct family){ file, "node_latency_seconds",
+					    "The median, over a node's partners, of p50.", false },
+			   UNIT_US, fleet);
 }
 
-void prometheus_write(FILE *file, const json_t *document)
+void prometheus_write(FILE *file, const struct document *document)
 {
-	const json_t *results = json_at(document, "results"), *result;
 	struct family family = { file, "test_ok", "1 if it was measured and met its limits.",
 				 false };
-	json_t *identities = identify_all(results);
+	const struct results *results = &document->results;
+	struct strings identities = identify_all(results);
 	struct labels labels;
-	size_t i;
 
 	write_run(file, document);
-	json_array_foreach(results, i, result) {
-		recall(&labels, identities, i);
-		put_sample(&family, &labels, !result_exit_status(result));
+	for (size_t i = 0; i < identities.count; i++) {
+		TEXT_COPY(labels.s, identities.each[i]);
+		put_sample(&family, &labels, !result_exit_status(&results->each[i]));
 	}
-	for (i = 0; i < COUNT_OF(figures); i++) {
-		if (figures[i].name)
-			family = (struct family){ file, figures[i].name, figures[i].help, false };
-		write_figure(&family, &figures[i], results, identities);
+	metric_for_each(metric) {
+		if (!metric->prometheus.name)
+			continue;
+		if (strcmp(metric->prometheus.name, family.name) != 0)
+			family = (struct family){ file, metric->prometheus.name,
+						  metric->prometheus.help, false };
+		write_metric(&family, metric, results, &identities);
 	}
-	family = (struct family){ file, "check_ok", "1 if the limit was met.", false };
-	write_checks(&family, false, results, identities);
-	family = (struct family){ file, "check_margin_ratio",
-				  "Room to the limit, over the limit. Negative if missed.", false };
-	write_checks(&family, true, results, identities);
-	write_nodes(file, document);
-	json_decref(identities);
+	write_checks((struct family){ file, "check_ok", "1 if the limit was met.", false }, false,
+		     results, &identities);
+	write_checks((struct family){ file, "check_margin_ratio",
+				      "Room to the limit, over the limit. Negative if missed.",
+				      false },
+		     true, results, &identities);
+	write_nodes(file, &document->fleet);
+	strings_free(&identities);
 }

@@ -1,199 +1,158 @@
 /* Writing down a pass: what was really used at each end, and what came of it. */
 #include "session/trial.h"
 
-#include <stdlib.h>
+#include "result/metric.h"
 
-static void put_flag(json_t *json, const char *key, bool flag)
+static double if_set(uint64_t value)
 {
-	if (flag)
-		json_object_set_new(json, key, json_true());
+	return value && value != NOT_SET ? (double)value : ABSENT;
 }
 
-static void put_if_set(json_t *json, const char *key, uint64_t value)
-{
-	if (value && value != NOT_SET)
-		json_put_count(json, key, value);
-}
-
-static json_t *describe_settings(const struct trial *trial, const struct pass *pass)
+static void describe_settings(const struct trial *trial, const struct pass *pass,
+			      struct settings *settings)
 {
 	const struct spec *spec = trial->spec;
-	const json_t *setup = json_at(session_reply(trial->session, CLIENT, "open"), "setup");
-	json_t *json = json_pack("{ss ss sb}", "wait", wait_names[spec->wait], "pages",
-				 pages_names[spec->pages], "verify", spec->verify);
 	struct pass warmup;
 
-	json_put_count(json, "threads", spec_threads(spec));
-	json_put_count(json, "window", pass_in_flight(spec, pass));
-	json_object_set(json,
-			"receive_depth", /* a shared context may hold fewer than were planned */
-			json_at(setup, "receive_depth"));
+	string_set(&settings->wait, wait_names[spec->wait]);
+	string_set(&settings->pages, pages_names[spec->pages]);
+	string_set(&settings->multicast, spec->multicast);
+	settings->verify = answer_of(spec->verify);
+	settings->threads = (double)spec_threads(spec);
+	settings->window = (double)pass_in_flight(spec, pass);
+
+	/* A shared context may hold fewer than were planned. */
+	settings->receive_depth = trial->setups[CLIENT].receive_depth;
 	if (plan_warmup(spec, pass, &warmup) && warmup.count)
-		json_put_count(json, "warmup_iterations", warmup.count);
+		settings->warmup_iterations = (double)warmup.count;
 	else
-		json_put_number(json, "warmup_seconds", (double)warmup.duration_ns / 1e9);
+		settings->warmup_seconds = (double)warmup.duration_ns / 1e9;
 	if (spec->op == OP_WRITE)
-		json_put_text(
-			json, "write_method",
+		string_set(
+			&settings->write_method,
 			write_method_names[plan_write_method(spec, provider_of(trial->provider))]);
-	put_flag(json, "copied",
-		 json_at(setup, "copied_bytes") &&
-			 pass->size <= json_count_at(setup, "copied_bytes"));
-	put_flag(json, "poll_memory", spec->poll_memory);
-	put_flag(json, "shared_receive", spec->shared_receive);
-	put_flag(json, "region_per_lane", spec->region_per_lane);
-	put_flag(json, "on_demand", spec->on_demand);
-	json_put_text(json, "multicast", spec->multicast);
-	put_if_set(json, "receiver_rest_ns", pass->rest_ns);
-	put_flag(json, "common_tags", trial->layout.takes_common_tags);
-	put_if_set(json, "eager_bytes", trial->layout.eager_bytes);
-	put_if_set(json, "batch", spec->batch);
-	put_if_set(json, "signal_every", spec->signal_every);
-	put_if_set(json, "burst", spec->burst);
-	put_if_set(json, "footprint_bytes", spec->footprint);
-	if (spec->traffic_class != NOT_SET)
-		json_put_count(json, "traffic_class", spec->traffic_class);
-	if (spec->gap_ns)
-		json_put_number(json, "gap_seconds", (double)spec->gap_ns / 1e9);
-	if (spec->interval_ns)
-		json_put_number(json, "interval_seconds", (double)spec->interval_ns / 1e9);
+	settings->copied = (double)pass->size <= trial->setups[CLIENT].copied_bytes;
+	settings->poll_memory = spec->poll_memory;
+	settings->shared_receive = spec->shared_receive;
+	settings->region_per_lane = spec->region_per_lane;
+	settings->on_demand = spec->on_demand;
+	settings->receiver_rest_ns = if_set(pass->rest_ns);
+	settings->common_tags = trial->layout.takes_common_tags;
+	settings->eager_bytes = if_set(trial->layout.eager_bytes);
+	settings->batch = if_set(spec->batch);
+	settings->signal_every = if_set(spec->signal_every);
+	settings->burst = if_set(spec->burst);
+	settings->footprint_bytes = if_set(spec->footprint);
+	settings->traffic_class = spec->traffic_class ? if_set(spec->traffic_class) : 0;
+	settings->gap_seconds = if_set(spec->gap_ns) / 1e9;
+	settings->interval_seconds = if_set(spec->interval_ns) / 1e9;
 	if (spec_is_paced(spec))
-		json_put_number(json, "paced_messages_per_s",
-				plan_lane_rate(spec, pass->size) * (double)spec_total_lanes(spec));
-	return json;
+		settings->paced_messages_per_s =
+			plan_lane_rate(spec, pass->size) * (double)spec_total_lanes(spec);
 }
 
-json_t *account_begin(const struct trial *trial, const struct pass *pass)
+void account_begin(const struct trial *trial, const struct pass *pass, struct result *result)
 {
-	const struct session *session = trial->session;
-	json_t *result = result_new(trial->spec, trial->provider, trial->endpoint,
-				    pass ? pass->size : NOT_SET);
-
-	json_put_text(result, "fabric", *trial->fabric ? trial->fabric : trial->spec->fabric);
-	for (enum end end = CLIENT; end < ENDS; end++) {
-		const json_t *setup = json_at(session_reply(session, end, "open"), "setup");
-
-		if (json_is_object(setup))
-			json_object_set_new(result, end_names[end], json_deep_copy(setup));
-	}
-	if (json_at(result, "server"))
-		json_object_set_new(result, "same_host", json_boolean(session->same_host));
+	result_init(result, trial->spec, trial->provider, trial->endpoint,
+		    pass ? pass->size : NOT_SET);
+	string_set(&result->fabric, *trial->fabric ? trial->fabric : trial->spec->fabric);
+	for (enum end end = CLIENT; end < ENDS; end++)
+		record_copy(&setup_record, &result->ends[end], &trial->setups[end]);
+	if (*result->ends[SERVER].host)
+		result->same_host = answer_of(trial->session->same_host);
 	if (pass && pass->window)
-		json_object_set_new(result, "settings", describe_settings(trial, pass));
-	return result;
+		describe_settings(trial, pass, &result->settings);
 }
 
-static json_t *device_at(const json_t *result, enum end end, size_t rail)
+static void put_meter(struct setup *setup, const struct sample *sample)
 {
-	return json_array_get(json_at(json_at(result, end_names[end]), "devices"), rail);
+	setup->cpu_percent = sample->cpu_percent;
+	for (size_t i = 0; i < MIN(sample->counters.count, setup->devices.count); i++) {
+		struct counter_changes *counters = &setup->devices.each[i].counters;
+
+		record_clear(&counter_changes_record, counters);
+		record_copy(&counter_changes_record, counters, &sample->counters.each[i]);
+	}
 }
 
-static void put_meter(const struct trial *trial, enum end end, json_t *result)
+static double data_rate(struct port port)
 {
-	const json_t *sample = session_reply(trial->session, end, "sample");
-	json_t *counters;
-	size_t rail;
-
-	json_object_set(json_at(result, end_names[end]), "cpu_percent",
-			json_at(sample, "cpu_percent"));
-	json_array_foreach(json_at(sample, "counters"), rail, counters)
-		if (json_object_size(counters))
-			json_object_set(device_at(result, end, rail), "counters", counters);
+	return known_or(port.data_bytes_per_s, port.link_bytes_per_s);
 }
 
-static double data_rate(const json_t *device)
+/* What the slower port can carry in the test's directions. ABSENT if either does not say. */
+static double link_capacity(const struct trial *trial, size_t rail)
 {
-	return json_number_at(device, json_at(device, "data_bytes_per_s") ? "data_bytes_per_s"
-									  : "link_bytes_per_s");
-}
+	double ours = data_rate(setup_device(&trial->setups[CLIENT], rail));
+	double theirs = data_rate(setup_device(&trial->setups[SERVER], rail));
 
-/* What the slower port can carry in the test's directions, or 0 if either does not say. */
-static double link_capacity(const struct trial *trial, const json_t *result, size_t rail)
-{
-	double ours = data_rate(device_at(result, CLIENT, rail));
-	double theirs = data_rate(device_at(result, SERVER, rail));
-
+	if (trial->spec->test == TEST_LAT || !(ours > 0 && theirs > 0))
+		return ABSENT;
 	return MIN(ours, theirs) * (trial->spec->bidirectional ? 2 : 1);
 }
 
-static void put_figures(const struct trial *trial, uint64_t size, size_t rail, json_t *json)
+static void put_traffic(const struct trial *trial, uint64_t size, size_t rail,
+			struct figures *figures)
 {
-	const struct agent *agent = trial->session->agent;
-	const struct reading client = trial_reading(trial, CLIENT, rail);
-	const struct reading server = trial_reading(trial, SERVER, rail);
-	struct histogram *histogram =
-		trial->spec->test == TEST_LAT ? malloc(sizeof(*histogram)) : NULL;
+	const struct reading sent[ENDS] = { trial_reading(trial, CLIENT, rail),
+					    trial_reading(trial, SERVER, rail) };
 
-	result_put_traffic(json, trial->spec, size, &client, &server);
-	if (!histogram)
-		return;
-	agent_histogram(agent, rail, histogram);
-	result_put_latency(json, trial->spec, histogram, &agent->clock);
-	if (rail == ALL_RAILS)
-		result_put_ladder(json, trial->spec, histogram, &agent->clock);
-	free(histogram);
-}
-
-static void put_share(const struct trial *trial, double capacity, json_t *json)
-{
-	if (trial->spec->test == TEST_BW && capacity > 0 && json_at(json, "bytes_per_s"))
-		json_put_number(json, "link_share", json_number_at(json, "bytes_per_s") / capacity);
+	figures_set_traffic(figures, trial->spec, size, sent);
 }
 
 /* Devices finish at different times, so the total is the sum of each one's own rate. */
-static void sum_rates(json_t *total, const json_t *devices, const char *direction)
+static void sum_rates(struct result *result)
 {
-	static const char *const keys[] = { "bytes_per_s", "messages_per_s" };
-	const json_t *device;
-	size_t i;
-
-	for (size_t key = 0; key < COUNT_OF(keys) && json_at(total, keys[key]); key++) {
+	metric_for_each(metric) {
 		double sum = 0;
 
-		json_array_foreach(devices, i, device)
-			sum += json_number_at(direction ? json_at(device, direction) : device,
-					      keys[key]);
-		json_put_number(total, keys[key], sum);
+		if ((metric->unit != UNIT_BYTES_PER_S && metric->unit != UNIT_MESSAGES_PER_S) ||
+		    !metric_is_figure(metric) || !is_known(metric_value(metric, result, NULL)))
+			continue;
+		list_for_each(device, result->devices)
+			sum += known_or(metric_value(metric, result, device), 0);
+		metric_set(metric, result, NULL, sum);
 	}
 }
 
-static void put_devices(const struct trial *trial, uint64_t size, json_t *result)
+static void put_devices(const struct trial *trial, struct result *result)
 {
+	const struct sample *timed = &trial->samples[CLIENT];
+
 	for (size_t rail = 0; rail < spec_rails(trial->spec); rail++) {
-		json_t *device = json_object();
+		struct part *device = RECORD_ADD(result->devices, part);
+		struct figures *figures = &device->figures;
 
-		json_put_text(device, "domain",
-			      json_text_at(device_at(result, CLIENT, rail), "domain"));
-		json_put_text(device, "peer_domain",
-			      json_text_at(device_at(result, SERVER, rail), "domain"));
-		put_figures(trial, size, rail, device);
-		put_share(trial, link_capacity(trial, result, rail), device);
-		json_append_at(result, "devices", device);
+		string_set(&device->domain, setup_device(&trial->setups[CLIENT], rail).domain);
+		string_set(&device->peer_domain, setup_device(&trial->setups[SERVER], rail).domain);
+		put_traffic(trial, result->size, rail, figures);
+		if (rail < timed->device_latencies.count)
+			figures->latency_us = timed->device_latencies.each[rail];
+		figures->link_share = figures->total.bytes_per_s / link_capacity(trial, rail);
 	}
-	sum_rates(result, json_at(result, "devices"), NULL);
-	sum_rates(json_at(result, "forward"), json_at(result, "devices"), "forward");
-	sum_rates(json_at(result, "reverse"), json_at(result, "devices"), "reverse");
+	sum_rates(result);
 }
 
-void account_finish(const struct trial *trial, const struct pass *pass, json_t *result)
+void account_finish(const struct trial *trial, const struct pass *pass, struct result *result)
 {
-	enum end sender = trial->spec->reverse ? SERVER : CLIENT;
-	size_t rails = spec_rails(trial->spec);
+	const json_t *run =
+		session_reply(trial->session, trial->spec->reverse ? SERVER : CLIENT, "run");
+	struct figures *figures = &result->figures;
 	double capacity = 0;
-	bool all_known = true;
 
-	put_figures(trial, pass->size, ALL_RAILS, result);
-	if (rails > 1)
-		put_devices(trial, pass->size, result);
-	for (size_t rail = 0; rail < rails; rail++) {
-		capacity += link_capacity(trial, result, rail);
-		all_known &= link_capacity(trial, result, rail) > 0;
-	}
-	put_share(trial, all_known ? capacity : 0, result);
-	if (pass->verify && json_at(result, "iterations"))
-		json_put_count(result, "corrupt", 0);
-	json_object_set(json_at(result, "settings"), "inject",
-			json_at(session_reply(trial->session, sender, "run"), "inject"));
+	put_traffic(trial, pass->size, ALL_RAILS, figures);
+	figures->latency_us = trial->samples[CLIENT].latency;
+	list_for_each(percentile, trial->samples[CLIENT].percentiles)
+		*LIST_ADD(result->percentiles) = *percentile;
+	if (spec_rails(trial->spec) > 1)
+		put_devices(trial, result);
+	for (size_t rail = 0; rail < spec_rails(trial->spec); rail++)
+		capacity += link_capacity(trial, rail);
+	figures->link_share = figures->total.bytes_per_s / capacity;
+	if (pass->verify && is_known(figures->total.iterations))
+		result->corrupt = 0;
+	if (run)
+		result->settings.inject = answer_of(json_flag_at(run, "inject"));
 	for (enum end end = CLIENT; end < ENDS; end++)
-		put_meter(trial, end, result);
+		put_meter(&result->ends[end], &trial->samples[end]);
 }

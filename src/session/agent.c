@@ -100,7 +100,7 @@ void agent_close(struct agent *agent)
 	end_worker(agent, agent->is_running ? 0 : WORKER_EXIT_PATIENCE_NS);
 	sweep_after_peer(agent);
 	board_close(agent->board);
-	json_decref(agent->spec);
+	json_decref(agent->spec_json);
 	free(agent);
 }
 
@@ -152,25 +152,67 @@ static json_t *report_death(struct agent *agent)
 	return message;
 }
 
-static json_t *sample(const struct agent *agent, const json_t *request)
+/* Every round trip of the current or last pass, on one device or on ALL_RAILS. */
+static const struct histogram *gather_round_trips(struct agent *agent, size_t rail)
 {
-	json_t *reply = message_new("sample");
+	if (agent->histograms == 1)
+		return agent->board->histograms;
+	memset(&agent->gathered, 0, sizeof(agent->gathered));
+	for (size_t i = 0; i < agent->histograms; i++)
+		if (rail == ALL_RAILS || rail == i % agent->rails)
+			histogram_merge(&agent->gathered, &agent->board->histograms[i]);
+	return &agent->gathered;
+}
 
+static void sample_latency(struct agent *agent, bool with_percentiles, struct sample *sample)
+{
+	const struct histogram *all = gather_round_trips(agent, ALL_RAILS);
+
+	sample->latency = latency_of(&agent->spec, all, &agent->clock);
+	if (with_percentiles)
+		percentiles_of(&sample->percentiles, &agent->spec, all, &agent->clock);
+	for (size_t rail = 0; agent->rails > 1 && rail < agent->rails; rail++)
+		*LIST_ADD(sample->device_latencies) =
+			latency_of(&agent->spec, gather_round_trips(agent, rail), &agent->clock);
+}
+
+static void sample_period(struct agent *agent, struct sample *sample)
+{
+	struct histogram *period = &agent->gathered;
+
+	memmove(period, gather_round_trips(agent, ALL_RAILS), sizeof(*period));
+	histogram_subtract(period, &agent->earlier_periods);
+	histogram_merge(&agent->earlier_periods, period);
+	sample->period_latency = latency_of(&agent->spec, period, &agent->clock);
+}
+
+static json_t *take_sample(struct agent *agent, const json_t *request)
+{
+	struct sample sample;
+
+	record_init(&sample_record, &sample);
 	for (size_t rail = 0; rail < agent->rails; rail++) {
-		struct reading total = { 0 };
+		struct reading *total = LIST_ADD(sample.readings);
 
 		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails) {
 			struct reading reading = board_read(agent->board, lane, &agent->clock);
 
-			reading_add(&total, &reading);
+			reading_add(total, &reading);
 		}
-		json_append_at(reply, "readings", reading_to_json(&total));
 	}
 	if (agent->is_running)
-		json_put_count(reply, "now_ns",
-			       clock_ns_in(&agent->clock, clock_ticks(&agent->clock)));
+		sample.now_ns = clock_ns_in(&agent->clock, clock_ticks(&agent->clock));
 	if (json_flag_at(request, "meter"))
-		meter_report(&agent->meter, reply);
+		meter_report(&agent->meter, &sample);
+	if (json_flag_at(request, "meter") && agent->histograms)
+		sample_latency(agent, json_flag_at(request, "percentiles"), &sample);
+	if (json_flag_at(request, "period") && agent->histograms)
+		sample_period(agent, &sample);
+
+	json_t *reply = record_to_json(&sample_record, &sample);
+
+	json_put_text(reply, "type", "sample");
+	record_clear(&sample_record, &sample);
 	return reply;
 }
 
@@ -181,10 +223,11 @@ static int prepare_offers(struct agent *agent, const json_t *request, struct err
 
 	if (spec_from_json(&spec, json, err))
 		return -1;
-	if (!library_can_keep_settings(agent->spec, json))
+	if (!library_can_keep_settings(agent->spec_json, json))
 		end_worker(agent, WORKER_EXIT_PATIENCE_NS);
-	json_decref(agent->spec);
-	agent->spec = json_incref(json);
+	json_decref(agent->spec_json);
+	agent->spec_json = json_incref(json);
+	agent->spec = spec;
 	agent->lanes = spec_endpoints(&spec);
 	agent->rails = spec_rails(&spec);
 	agent->histograms = spec.test == TEST_LAT ? spec_threads(&spec) : 0;
@@ -200,6 +243,8 @@ static void prepare_run(struct agent *agent, const json_t *request)
 
 	agent->board->setup_progress = board_progress(agent->board, agent->lanes) + 1;
 	board_clear(agent->board, agent->lanes, agent->histograms);
+	if (agent->earlier_periods.count)
+		memset(&agent->earlier_periods, 0, sizeof(agent->earlier_periods));
 	meter_start(&agent->meter, &pass, agent->lanes);
 	agent->is_running = true;
 }
@@ -224,7 +269,7 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 static void stop_pass(struct agent *agent)
 {
 	agent->board->stop = true;
-	if (agent->is_running && !strcmp(json_text_at(agent->spec, "wait"), "block"))
+	if (agent->is_running && agent->spec.wait == WAIT_BLOCK)
 		kill(agent->pid, WORKER_WAKE_SIGNAL);
 }
 
@@ -234,7 +279,7 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	struct error err;
 
 	if (message_is(request, "sample")) {
-		reply = sample(agent, request);
+		reply = take_sample(agent, request);
 	} else if (message_is(request, "stop")) {
 		stop_pass(agent);
 	} else if (message_is(request, "reset")) {
@@ -260,7 +305,8 @@ json_t *request_run(const struct pass *pass)
 
 json_t *request_last_sample(void)
 {
-	return json_pack("{ss sb}", "type", "sample", "meter", true);
+	return json_pack("{ss sb sb sb}", "type", "sample", "meter", true, "percentiles", true,
+			 "period", true);
 }
 
 void request_set_mapping(json_t *request, const char *path, uint64_t offset)
@@ -269,6 +315,16 @@ void request_set_mapping(json_t *request, const char *path, uint64_t offset)
 	if (path)
 		json_object_set_new(request, "mapped_path", json_hex(path, strlen(path)));
 	json_put_count(request, "mapped_offset", offset);
+}
+
+static void watch_devices(struct agent *agent, const json_t *json)
+{
+	struct setup setup;
+	struct error ignored;
+
+	record_from_json(&setup_record, record_init(&setup_record, &setup), json, &ignored);
+	meter_attach(&agent->meter, agent->pid, &setup);
+	record_clear(&setup_record, &setup);
 }
 
 json_t *agent_hear(struct agent *agent)
@@ -281,7 +337,7 @@ json_t *agent_hear(struct agent *agent)
 	if (channel_receive(&agent->channel, &message, &err) < 0)
 		return report_death(agent);
 	if (message_is(message, "open"))
-		meter_attach(&agent->meter, agent->pid, json_at(message, "setup"));
+		watch_devices(agent, json_at(message, "setup"));
 	if (message_is(message, "run") || message_is(message, "error"))
 		agent->is_running = false;
 
@@ -305,12 +361,4 @@ json_t *agent_beat(struct agent *agent)
 	if (agent->pid && child_is_frozen(agent->pid))
 		json_object_set_new(beat, "frozen", json_true());
 	return beat;
-}
-
-void agent_histogram(const struct agent *agent, size_t rail, struct histogram *histogram)
-{
-	memset(histogram, 0, sizeof(*histogram));
-	for (size_t i = 0; i < agent->histograms; i++)
-		if (rail == ALL_RAILS || rail == i % agent->rails)
-			histogram_merge(histogram, &agent->board->histograms[i]);
 }

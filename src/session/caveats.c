@@ -1,6 +1,7 @@
 /* The things that spoil a figure without failing a test. Each becomes a warning in the result. */
 #include "session/trial.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "model/offer.h"
@@ -12,183 +13,171 @@
 #define OUTAGE_S_PER_LOSS 0.02
 #define LEAST_OVERLAP 0.8
 
-static bool shares_a_cpu(const json_t *a, const json_t *b, json_int_t *cpu)
+/* A CPU that both lists have, or that one list has twice. NOT_SET if there is none. */
+static uint64_t shared_cpu(const struct counts *a, const struct counts *b)
 {
-	for (size_t i = 0; i < json_array_size(a); i++) {
-		*cpu = json_integer_value(json_array_get(a, i));
-		for (size_t j = a == b ? i + 1 : 0; j < json_array_size(b); j++)
-			if (*cpu == json_integer_value(json_array_get(b, j)))
-				return true;
-	}
-	return false;
+	for (size_t i = 0; i < a->count; i++)
+		for (size_t j = a == b ? i + 1 : 0; j < b->count; j++)
+			if (a->each[i] == b->each[j])
+				return a->each[i];
+	return NOT_SET;
 }
 
 /* Gives whether there was a warning. */
-static bool check_placement(json_t *result)
+static bool check_placement(struct result *result)
 {
-	const json_t *client = json_at(result, "client.cpus"),
-		     *server = json_at(result, "server.cpus");
-	json_int_t cpu;
+	const struct counts *client = &result->ends[CLIENT].cpus,
+			    *server = &result->ends[SERVER].cpus;
+	uint64_t between = result->same_host == YES ? shared_cpu(client, server) : NOT_SET;
+	uint64_t within = MIN(shared_cpu(client, client), shared_cpu(server, server));
 
-	if (json_flag_at(result, "same_host") && shares_a_cpu(client, server, &cpu))
-		result_warn(result,
-			    "both ends share CPU %lld, so the figures are the scheduler's; allow "
+	if (between != NOT_SET)
+		strings_add(&result->warnings,
+			    "both ends share CPU %" PRIu64
+			    ", so the figures are the scheduler's; allow "
 			    "more CPUs, or choose them with --cpu and --peer-cpu",
-			    cpu);
-	else if (shares_a_cpu(client, client, &cpu) || shares_a_cpu(server, server, &cpu))
-		result_warn(result, "several polling threads share CPU %lld; use fewer threads",
-			    cpu);
-	else
-		return false;
-	return true;
+			    between);
+	else if (within != NOT_SET)
+		strings_add(&result->warnings,
+			    "several polling threads share CPU %" PRIu64 "; use fewer threads",
+			    within);
+	return between != NOT_SET || within != NOT_SET;
 }
 
-static void check_cpu_time(const struct trial *trial, const char *name, bool is_crowded,
-			   json_t *result)
+static void check_cpu_time(const struct trial *trial, enum end end, bool is_crowded,
+			   struct result *result)
 {
-	const json_t *end = json_at(result, name);
-	double threads = (double)spec_threads(trial->spec),
-	       quota = json_number_at(end, "cpu_quota");
-	double percent = json_number_at(end, "cpu_percent") / threads;
+	double threads = (double)spec_threads(trial->spec), quota = result->ends[end].cpu_quota;
+	double percent = result->ends[end].cpu_percent / threads;
 
 	if (quota > 0 && quota < threads * (trial->session->own_peer ? 2 : 1))
-		result_warn(result,
+		strings_add(&result->warnings,
 			    "the %s runs under a CPU quota of %g, which throttles its polling; "
 			    "lift the quota",
-			    name, quota);
+			    end_names[end], quota);
 	else if (!is_crowded && percent > 0 && percent < STARVED_PERCENT &&
-		 json_number_at(result, "seconds") >= STARVED_AFTER_S &&
-		 !result_exit_status(result))
-		result_warn(result,
+		 result->figures.total.seconds >= STARVED_AFTER_S && !result_exit_status(result))
+		strings_add(&result->warnings,
 			    "the %s did not have its CPU to itself; stop other work there, or "
 			    "choose another CPU",
-			    name);
+			    end_names[end]);
 }
 
-static void check_environment(const char *name, json_t *result)
+static void check_environment(enum end end, struct result *result)
 {
 	static const char *const chatty[] = { "trace", "info", "debug", NULL };
-	const json_t *variables = json_at(json_at(result, name), "environment");
+	const char *hook = variables_get(&result->ends[end].environment, "FI_HOOK");
+	const char *level = variables_get(&result->ends[end].environment, "FI_LOG_LEVEL");
 
-	if (*json_text_at(variables, "FI_HOOK"))
-		result_warn(result, "the %s has FI_HOOK=%.60s, which slows every call; unset it",
-			    name, json_text_at(variables, "FI_HOOK"));
-	if (text_index(chatty, json_text_at(variables, "FI_LOG_LEVEL")) >= 0)
-		result_warn(result,
-			    "the %s has FI_LOG_LEVEL=%s, which can slow libfabric; unset it", name,
-			    json_text_at(variables, "FI_LOG_LEVEL"));
+	if (*hook)
+		strings_add(&result->warnings,
+			    "the %s has FI_HOOK=%.60s, which slows every call; unset it",
+			    end_names[end], hook);
+	if (text_index(chatty, level) >= 0)
+		strings_add(&result->warnings,
+			    "the %s has FI_LOG_LEVEL=%s, which can slow libfabric; unset it",
+			    end_names[end], level);
 }
 
-static void check_link_errors(const char *name, json_t *result)
+static void check_link_errors(enum end end, struct result *result)
 {
-	const json_t *device;
-	size_t i;
-
-	json_array_foreach(json_at(json_at(result, name), "devices"), i, device)
-		if (json_count_at(device, "counters.errors"))
-			result_warn(result,
+	list_for_each(device, result->ends[end].devices)
+		if (device->counters.of_kind[COUNTER_ERRORS] > 0)
+			strings_add(&result->warnings,
 				    "%s at the %s counted link errors during the test; check the "
 				    "cable and the port",
-				    json_text_at(device, "name"), name);
+				    device->name, end_names[end]);
 }
 
-static void check_pace(const struct trial *trial, json_t *result)
+static void check_pace(struct result *result)
 {
-	double asked = json_number_at(result, "settings.paced_messages_per_s");
-	double seconds = json_number_at(result, "seconds");
-	double started =
-		(double)json_count_at(result, "iterations") / (trial->spec->bidirectional ? 2 : 1);
+	const struct traffic *total = &result->figures.total;
+	double asked = result->settings.paced_messages_per_s;
+	double pace =
+		total->iterations / total->seconds / (result->direction == DIRECTION_BOTH ? 2 : 1);
 
-	if (asked <= 0 || seconds <= 0)
+	if (!is_known(asked) || !is_known(pace))
 		return;
-	bool reached = started / seconds >= asked * (1 - RATE_TOLERANCE);
-
-	json_object_set_new(result, "rate_reached", json_boolean(reached));
-	if (!reached)
-		result_warn(result, "--rate was not reached at %s: %s of %s msg/s",
-			    size_text(json_count_at(result, "size")).s,
-			    decimal_text(started / seconds).s, decimal_text(asked).s);
+	result->rate_reached = answer_of(pace >= asked * (1 - RATE_TOLERANCE));
+	if (result->rate_reached == NO)
+		strings_add(&result->warnings, "--rate was not reached at %s: %s of %s msg/s",
+			    size_text(result->size).s, decimal_text(pace).s, decimal_text(asked).s);
 }
 
 /* Pings slow down while none is answered, so an outage costs few of them. */
-static void check_outage(json_t *result)
+static void check_outage(struct result *result)
 {
-	double lost = json_number_at(result, "lost"), seconds = json_number_at(result, "seconds");
-	double answered = json_number_at(result, "iterations") - lost;
-	double waited = seconds - 2 * answered * json_number_at(result, "latency_us.mean") / 1e6;
+	const struct traffic *total = &result->figures.total;
+	double answered_us =
+		2 * (total->iterations - total->lost) * result->figures.latency_us.mean;
+	double waited = total->seconds - known_or(answered_us, 0) / 1e6;
 
-	if (lost > 0 && waited > OUTAGE_S_PER_LOSS * lost + OUTAGE_S)
-		result_warn(
-			result,
+	if (total->lost > 0 && waited > OUTAGE_S_PER_LOSS * total->lost + OUTAGE_S)
+		strings_add(
+			&result->warnings,
 			"no ping was answered for about %.1f s of the %.1f, which the share that "
 			"was lost understates; check the link",
-			waited, seconds);
+			waited, total->seconds);
 }
 
 /* Rates that are added up should have been reached at the same time. */
-static void check_overlap(json_t *result)
+static void check_overlap(struct result *result)
 {
-	double longest = json_number_at(result, "seconds"), shortest = longest;
-	const json_t *device;
-	size_t i;
+	const struct figures *figures = &result->figures;
+	double shortest = fmin(figures->forward.seconds, figures->reverse.seconds);
 
-	json_array_foreach(json_at(result, "devices"), i, device)
-		shortest = MIN(shortest, json_number_at(device, "seconds"));
-	if (json_at(result, "forward"))
-		shortest = MIN(shortest, MIN(json_number_at(result, "forward.seconds"),
-					     json_number_at(result, "reverse.seconds")));
-	if (shortest < LEAST_OVERLAP * longest)
-		result_warn(result,
+	list_for_each(device, result->devices)
+		shortest = fmin(shortest, device->figures.total.seconds);
+	if (shortest < LEAST_OVERLAP * figures->total.seconds)
+		strings_add(&result->warnings,
 			    "one direction or device finished well before another, so their "
 			    "sum may overstate what they carry together; use a duration");
 }
 
-static void check_same_host(const struct trial *trial, json_t *result)
+static void check_same_host(const struct trial *trial, struct result *result)
 {
 	const char *variable = provider_of(trial->provider)->shm_variable;
 
 	if (!variable)
-		result_warn(result,
+		strings_add(&result->warnings,
 			    "both ends are on one host, where %s may take a short cut through "
 			    "memory or the adapter; no cable was tested",
 			    trial->provider);
-	else if (strcmp(json_text_at(json_at(result, "client.environment"), variable), "0") != 0)
-		result_warn(result,
+	else if (strcmp(variables_get(&result->ends[CLIENT].environment, variable), "0") != 0)
+		strings_add(&result->warnings,
 			    "both ends are on one host, where %s goes through shared memory and "
 			    "not the adapter; set %s=0 at both ends",
 			    trial->provider, variable);
 	else
-		result_warn(result, "both ends are on one host, so the adapter may turn the "
-				    "traffic round; no cable was tested");
+		strings_add(&result->warnings,
+			    "both ends are on one host, so the adapter may turn the "
+			    "traffic round; no cable was tested");
 }
 
-static void check_path(const struct trial *trial, json_t *result)
+static void check_path(const struct trial *trial, struct result *result)
 {
 	const char *hint =
 		json_text_at(session_reply(trial->session, CLIENT, "open"), "ignored_hint");
 
-	if (json_flag_at(result, "same_host") && provider_has_adapter(trial->provider))
+	if (result->same_host == YES && provider_has_adapter(trial->provider))
 		check_same_host(trial, result);
 	if (*hint)
-		result_warn(result, "%s, so that setting changes nothing", hint);
+		strings_add(&result->warnings, "%s, so that setting changes nothing", hint);
 }
 
-void caveats_add(const struct trial *trial, json_t *result)
+void caveats_add(const struct trial *trial, struct result *result)
 {
 	bool polls = trial->spec->wait == WAIT_POLL;
 	bool is_crowded = polls && check_placement(result);
-	json_t *warning;
-	size_t i;
 
-	json_array_foreach(trial->warnings, i, warning)
-		json_append_at(result, "warnings", json_incref(warning));
+	strings_extend(&result->warnings, &trial->warnings);
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		if (polls)
-			check_cpu_time(trial, end_names[end], is_crowded, result);
-		check_environment(end_names[end], result);
-		check_link_errors(end_names[end], result);
+			check_cpu_time(trial, end, is_crowded, result);
+		check_environment(end, result);
+		check_link_errors(end, result);
 	}
-	check_pace(trial, result);
+	check_pace(result);
 	if (trial->spec->test == TEST_LAT && !spec_is_paced(trial->spec) && !trial->spec->gap_ns)
 		check_outage(result);
 	if (trial->spec->iterations && !result_exit_status(result))

@@ -20,32 +20,35 @@ static void stop_session(struct session *session, const struct error *why)
 }
 
 /* Takes over the result. */
-static void deliver(const struct sweep *sweep, json_t *result)
+static void deliver(const struct sweep *sweep, struct result *result)
 {
 	struct session *session = sweep->trial.session;
 	struct error err;
 
 	if (sweep->observer->result(sweep->observer->context, result, &err))
 		stop_session(session, &err);
-	session_ask(session, AT_SERVER, json_pack("{ss so}", "type", "result", "result", result));
+	session_ask(session, AT_SERVER,
+		    json_pack("{ss so}", "type", "result", "result",
+			      record_to_json(&result_record, result)));
+	result_clear(result);
 }
 
-static int close_interval(struct sweep *sweep, json_t *result, struct error *err)
+static int close_interval(struct sweep *sweep, struct result *result, struct error *err)
 {
 	const struct observer *observer = sweep->observer;
-	json_t *row = intervals_close(sweep->intervals, &sweep->trial, result);
+	const struct part *row = intervals_close(sweep->intervals, &sweep->trial, result);
 
 	session_ask(sweep->trial.session, AT_SERVER,
-		    json_pack("{ss sO sO}", "type", "interval", "size", json_at(result, "size"),
-			      "row", row));
+		    json_pack("{ss sI so}", "type", "interval", "size", (json_int_t)result->size,
+			      "row", record_to_json(&part_record, row)));
 	if (!observer->interval || !observer->interval(observer->context, result, row, err))
 		return 0;
 	stop_session(sweep->trial.session, err);
 	return -1;
 }
 
-static void show_progress(const struct sweep *sweep, const struct pass *pass, const json_t *result,
-			  uint64_t elapsed_ns)
+static void show_progress(const struct sweep *sweep, const struct pass *pass,
+			  const struct result *result, uint64_t elapsed_ns)
 {
 	const struct agent *agent = sweep->trial.session->agent;
 	const struct tally *tally = agent->board->tallies;
@@ -59,7 +62,8 @@ static void show_progress(const struct sweep *sweep, const struct pass *pass, co
 }
 
 /* Wait for the pass, waking only for periods and progress that somebody wants. */
-static int watch(struct sweep *sweep, const struct pass *pass, json_t *result, struct error *err)
+static int watch(struct sweep *sweep, const struct pass *pass, struct result *result,
+		 struct error *err)
 {
 	uint64_t start_ns = clock_now_ns(), period_ns = sweep->trial.spec->interval_ns;
 	uint64_t period_at = period_ns ? start_ns + period_ns : UINT64_MAX;
@@ -77,8 +81,11 @@ static int watch(struct sweep *sweep, const struct pass *pass, json_t *result, s
 		}
 		if (!period_ns || now < period_at)
 			continue;
-		if (session_call(sweep->trial.session, AT_BOTH, message_new("sample"), err) ||
-		    close_interval(sweep, result, err))
+		if (session_call(sweep->trial.session, AT_BOTH,
+				 json_pack("{ss sb}", "type", "sample", "period", true), err))
+			return -1;
+		trial_take_samples(&sweep->trial);
+		if (close_interval(sweep, result, err))
 			return -1;
 		period_at =
 			start_ns + round_up(clock_now_ns() - start_ns + period_ns / 2, period_ns);
@@ -107,7 +114,8 @@ static int check_arrivals(const struct trial *trial, const struct pass *pass, st
 	return 0;
 }
 
-static int run_measured(struct sweep *sweep, struct pass *pass, json_t *result, struct error *err)
+static int run_measured(struct sweep *sweep, struct pass *pass, struct result *result,
+			struct error *err)
 {
 	struct trial *trial = &sweep->trial;
 	const struct intervals *intervals = sweep->intervals;
@@ -118,19 +126,19 @@ static int run_measured(struct sweep *sweep, struct pass *pass, json_t *result, 
 
 	/* A sliver at the end would say more about rounding than about the link. */
 	if (intervals &&
-	    (!json_at(result, "intervals") ||
+	    (!result->intervals.count ||
 	     clock_now_ns() - intervals->closed_at_ns >= trial->spec->interval_ns / 2) &&
 	    close_interval(sweep, result, err))
 		return -1;
 	return check_arrivals(trial, pass, err);
 }
 
-static void name_sizes(const struct size_list *sizes, json_t *result, const char *why)
+static void name_sizes(const struct size_list *sizes, struct result *result, const char *why)
 {
 	char names[256] = "";
 
 	for (size_t i = 0; i < sizes->count; i++) {
-		json_append_at(result, "left_out", json_integer((json_int_t)sizes->each[i].bytes));
+		*LIST_ADD(result->left_out) = sizes->each[i].bytes;
 		if (sizes->count <= 8 || i < 2 || i + 1 == sizes->count)
 			TEXT_APPEND(names, "%s%s",
 				    !i				? ""
@@ -139,7 +147,7 @@ static void name_sizes(const struct size_list *sizes, json_t *result, const char
 				    size_text(sizes->each[i].bytes).s);
 	}
 	if (sizes->count)
-		result_warn(result, "left out %s: %s", names, why);
+		strings_add(&result->warnings, "left out %s: %s", names, why);
 }
 
 /* A sweep stops at what the path can carry. Only a size that was named by itself must fit. */
@@ -160,26 +168,28 @@ static void drop_unfit_sizes(struct sweep *sweep, struct size_list *dropped, str
 	sizes->count = kept;
 }
 
-/* Gives the result. `*broke` tells whether the lanes are of no further use. */
-static json_t *measure_size(struct sweep *sweep, uint64_t size, bool *broke)
+/* `*broke` tells whether the lanes are of no further use. */
+static void measure_size(struct sweep *sweep, uint64_t size, bool *broke, struct result *result)
 {
 	struct trial *trial = &sweep->trial;
 	struct pass pass = plan_pass(trial->spec, &trial->limits, &trial->layout, size);
 	struct error err;
 	bool fits = !plan_check_size(&trial->limits, size, &err);
 	bool is_ready = fits && !trial_prepare(trial, &pass, &err);
-	json_t *result = account_begin(trial, &pass);
+
+	account_begin(trial, &pass, result);
+
 	bool is_whole = is_ready && !run_measured(sweep, &pass, result, &err);
 
 	*broke = fits && !is_whole;
 	if (*broke)
 		session_recover(trial->session);
+	trial_take_samples(trial);
 	if (is_ready)
 		account_finish(trial, &pass, result);
 	if (!is_whole)
 		result_fail(result, &err);
 	caveats_add(trial, result);
-	return result;
 }
 
 static void measure_sizes(struct sweep *sweep)
@@ -190,8 +200,9 @@ static void measure_sizes(struct sweep *sweep)
 
 	drop_unfit_sizes(sweep, &dropped, &why);
 	for (size_t i = 0; i < sweep->sizes.count && !broke; i++) {
-		json_t *result = measure_size(sweep, sweep->sizes.each[i].bytes, &broke);
+		struct result made, *result = &made;
 
+		measure_size(sweep, sweep->sizes.each[i].bytes, &broke, result);
 		for (size_t later = i + 1; broke && later < sweep->sizes.count; later++)
 			rest.each[rest.count++] = sweep->sizes.each[later];
 		name_sizes(&rest, result, "the test ended before them");
@@ -204,8 +215,9 @@ static void measure_sizes(struct sweep *sweep)
 static void report_failed_start(struct sweep *sweep, const struct error *err)
 {
 	const struct pass only = { .size = sweep->sizes.each[0].bytes };
-	json_t *result = account_begin(&sweep->trial, sweep->sizes.count == 1 ? &only : NULL);
+	struct result made, *result = &made;
 
+	account_begin(&sweep->trial, sweep->sizes.count == 1 ? &only : NULL, result);
 	session_recover(sweep->trial.session);
 	result_fail(result, err);
 	deliver(sweep, result);
@@ -215,34 +227,36 @@ void session_measure(struct session *session, const struct spec *spec,
 		     const struct observer *observer)
 {
 	struct sweep sweep = {
-		.trial = { session, spec, .endpoint = spec->endpoint, .warnings = json_array() },
 		.observer = observer,
 		.intervals = spec->interval_ns ? malloc(sizeof(struct intervals)) : NULL,
 	};
 	struct error err;
 	int rc = spec->interval_ns && !sweep.intervals ? error_no_memory(&err) : 0;
 
-	TEXT_COPY(sweep.trial.provider, spec->provider);
+	trial_init(&sweep.trial, session, spec);
 	plan_sizes(spec, &sweep.sizes);
 	if (rc || trial_open(&sweep.trial, &err))
 		report_failed_start(&sweep, &err);
 	else
 		measure_sizes(&sweep);
-	json_decref(sweep.trial.warnings);
+	trial_close(&sweep.trial);
 	free(sweep.intervals);
 }
 
-json_t *session_survey(struct session *session, enum end end, const char *provider,
-		       struct error *err)
+int session_survey(struct session *session, enum end end, const char *provider,
+		   struct survey *survey, struct error *err)
 {
 	bool is_alone = end == CLIENT && !session->contact.host;
 
+	record_init(&survey_record, survey);
 	if (is_alone ? session_start_alone(session, NULL, err) : session_connect(session, err))
-		return NULL;
+		return -1;
 	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info");
 	if (!session_call(session, 1U << end,
 			  json_pack("{ss ss}", "type", "survey", "provider", provider), err))
-		return json_incref(json_at(session_reply(session, end, "survey"), "survey"));
+		return record_from_json(&survey_record, survey,
+					json_at(session_reply(session, end, "survey"), "survey"),
+					err);
 	session_recover(session);
-	return NULL;
+	return -1;
 }

@@ -8,18 +8,14 @@
 
 enum { PACKET_BYTES = 1024 }; /* for a device that counts only packets */
 
-void meter_attach(struct meter *meter, pid_t worker, const json_t *setup)
+void meter_attach(struct meter *meter, pid_t worker, const struct setup *setup)
 {
-	const json_t *devices = json_at(setup, "devices");
-
 	meter->worker = worker;
 	meter->started_ns = 0;
-	meter->rails = MIN(json_array_size(devices), RAILS_MAX);
+	meter->rails = setup ? MIN(setup->devices.count, RAILS_MAX) : 0;
 	for (size_t rail = 0; rail < meter->rails; rail++) {
-		const json_t *device = json_array_get(devices, rail);
-
-		TEXT_COPY(meter->devices[rail].name, json_text_at(device, "name"));
-		meter->devices[rail].port = (unsigned)json_count_at(device, "port");
+		TEXT_COPY(meter->devices[rail].name, setup->devices.each[rail].name);
+		meter->devices[rail].port = (unsigned)nearest_count(setup->devices.each[rail].port);
 	}
 }
 
@@ -43,26 +39,23 @@ void meter_start(struct meter *meter, const struct pass *pass, size_t lanes)
 	meter->started_ns = clock_now_ns();
 }
 
-static json_t *counter_changes(const struct counters *before, const struct counters *after)
+static void take_changes(struct counter_changes *changes, const struct counters *before,
+			 const struct counters *after)
 {
-	json_t *json = json_object(), *trouble = json_object();
-
 	for (size_t i = 0; after->count == before->count && i < after->count; i++) {
 		const struct counter *counter = &after->each[i];
-		const char *kind = counter_kind_names[counter->kind];
-		uint64_t change = counter->value - MIN(before->each[i].value, counter->value);
+		double change =
+			(double)(counter->value - MIN(before->each[i].value, counter->value));
 
-		json_put_count(json, kind, json_count_at(json, kind) + change);
-		if (change && counter->kind >= COUNTER_ERRORS)
-			json_put_count(trouble, counter->name, change);
+		changes->of_kind[counter->kind] =
+			known_or(changes->of_kind[counter->kind], 0) + change;
+		if (change > 0 && counter->kind >= COUNTER_ERRORS)
+			*LIST_ADD(changes->by_name) =
+				(struct named_count){ string_new(counter->name), change };
 	}
-	if (json_object_size(trouble))
-		json_object_set(json, "by_name", trouble);
-	json_decref(trouble);
-	return json;
 }
 
-void meter_report(const struct meter *meter, json_t *into)
+void meter_report(const struct meter *meter, struct sample *sample)
 {
 	uint64_t cpu_ns = cpu_time_ns(meter->worker), wall_ns = clock_now_ns() - meter->started_ns;
 	struct counters now;
@@ -70,11 +63,12 @@ void meter_report(const struct meter *meter, json_t *into)
 	if (!meter->started_ns)
 		return;
 	if (cpu_ns && cpu_ns >= meter->cpu_at_start_ns)
-		json_put_number(into, "cpu_percent",
-				100 * (double)(cpu_ns - meter->cpu_at_start_ns) / (double)wall_ns);
+		sample->cpu_percent =
+			100 * (double)(cpu_ns - meter->cpu_at_start_ns) / (double)wall_ns;
 	for (size_t rail = 0; rail < meter->rails; rail++) {
 		device_read_counters(&meter->devices[rail], &now);
-		json_append_at(into, "counters", counter_changes(&meter->at_start[rail], &now));
+		take_changes(RECORD_ADD(sample->counters, counter_changes), &meter->at_start[rail],
+			     &now);
 	}
 }
 

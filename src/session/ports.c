@@ -40,9 +40,8 @@ static int check_all_used(struct trial *trial, enum end end, struct error *err)
 			"%s; check fabperf info at both, or name the ports with -d",
 			end_names[end], usable);
 	if (*others && end == CLIENT)
-		json_array_append_new(trial->warnings,
-				      json_sprintf("-d all leaves out %s, which %s does not drive",
-						   others, trial->provider));
+		strings_add(&trial->warnings, "-d all leaves out %s, which %s does not drive",
+			    others, trial->provider);
 	return 0;
 }
 
@@ -62,12 +61,11 @@ static bool warn_of_faster(struct trial *trial, enum end end)
 	}
 	if (!*names || !json_at(device, "port") || rate <= 0)
 		return false;
-	json_array_append_new(
-		trial->warnings,
-		json_sprintf("the %s used %s, at %s, and left out faster ports, at up "
-			     "to %s: %s; choose with -d, or take them with -d all",
-			     end_names[end], json_text_at(device, "name"), bit_rate_text(rate).s,
-			     bit_rate_text(fastest).s, names));
+	strings_add(&trial->warnings,
+		    "the %s used %s, at %s, and left out faster ports, at up "
+		    "to %s: %s; choose with -d, or take them with -d all",
+		    end_names[end], json_text_at(device, "name"), bit_rate_text(rate).s,
+		    bit_rate_text(fastest).s, names);
 	return true;
 }
 

@@ -58,9 +58,8 @@ static int impose_policy(const struct relay *relay, json_t *request, struct erro
 	json_object_set_new(request, "near", json_string(address_text(&relay->near).s));
 	json_object_set_new(request, "is_client", json_false());
 	json_put_count(request, "max_memory", policy->max_memory);
-	request_set_mapping(
-		request, json_at(relay->agent->spec, "wants-mapped") ? policy->mapped_path : NULL,
-		policy->mapped_offset);
+	request_set_mapping(request, relay->agent->spec.wants_mapped ? policy->mapped_path : NULL,
+			    policy->mapped_offset);
 	if (!relay->service->keeps_paths)
 		json_object_del(request, "keep");
 	if (!relay->same_host)

@@ -277,6 +277,37 @@ static int prove_path(struct trial *trial, struct error *err)
 	return 0;
 }
 
+void trial_init(struct trial *trial, struct session *session, const struct spec *spec)
+{
+	*trial = (struct trial){ session, spec, .endpoint = spec->endpoint };
+	TEXT_COPY(trial->provider, spec->provider);
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		record_init(&setup_record, &trial->setups[end]);
+		record_init(&sample_record, &trial->samples[end]);
+	}
+}
+
+void trial_close(struct trial *trial)
+{
+	strings_free(&trial->warnings);
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		record_clear(&setup_record, &trial->setups[end]);
+		record_clear(&sample_record, &trial->samples[end]);
+	}
+}
+
+void trial_take_setups(struct trial *trial)
+{
+	struct error ignored; /* an end that did not open has none */
+
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		record_clear(&setup_record, &trial->setups[end]);
+		record_from_json(&setup_record, &trial->setups[end],
+				 json_at(session_reply(trial->session, end, "open"), "setup"),
+				 &ignored);
+	}
+}
+
 int trial_open(struct trial *trial, struct error *err)
 {
 	struct session *session = trial->session;
@@ -291,6 +322,7 @@ int trial_open(struct trial *trial, struct error *err)
 	int rc = talks ? choose_path(trial, talks, err) : error_no_memory(err);
 
 	rc = rc ? rc : open_lanes(trial, &talks->agreement, err);
+	trial_take_setups(trial);
 	free(talks);
 	rc = rc ? rc : ports_check_unused(trial, err);
 	if (rc || !prove_path(trial, err))

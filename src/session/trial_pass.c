@@ -54,17 +54,25 @@ int trial_await(struct trial *trial, uint64_t until_ns, struct error *err)
 	return session_await(trial->session, senders(trial), "finished", until_ns, err);
 }
 
+void trial_take_samples(struct trial *trial)
+{
+	struct error ignored; /* an end that gave none has counted nothing */
+
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		record_clear(&sample_record, &trial->samples[end]);
+		record_from_json(&sample_record, &trial->samples[end],
+				 session_reply(trial->session, end, "sample"), &ignored);
+	}
+}
+
 struct reading trial_reading(const struct trial *trial, enum end end, size_t rail)
 {
-	const json_t *readings = json_at(session_reply(trial->session, end, "sample"), "readings");
+	const struct sample *sample = &trial->samples[end];
 	struct reading total = { 0 };
 
-	for (size_t i = 0; senders(trial) >> end & 1 && i < json_array_size(readings); i++) {
-		struct reading reading = reading_from_json(json_array_get(readings, i));
-
+	for (size_t i = 0; senders(trial) >> end & 1 && i < sample->readings.count; i++)
 		if (rail == ALL_RAILS || rail == i)
-			reading_add(&total, &reading);
-	}
+			reading_add(&total, &sample->readings.each[i]);
 	return total;
 }
 
@@ -101,6 +109,7 @@ int trial_finish(struct trial *trial, const struct pass *pass, struct error *err
 	if (session_await(session, AT_BOTH, "run", UINT64_MAX, err) < 0 ||
 	    session_call(session, AT_BOTH, request_last_sample(), err))
 		return -1;
+	trial_take_samples(trial);
 	if (arrived(trial))
 		trial->largest_worked = MAX(trial->largest_worked, pass->size);
 	return pass->verify && op_is_atomic(trial->spec->op) ? check_counters(trial, err) : 0;
@@ -137,7 +146,7 @@ static int check_one_atomic(struct trial *trial, const struct pass *measured, st
 		       *known ? known : "the provider or the adapter is at fault");
 	if (measured->verify)
 		return -1;
-	json_array_append_new(trial->warnings, json_safe_string(err->text));
+	strings_add_once(&trial->warnings, err->text);
 	if (session_reply(trial->session, CLIENT, "run") &&
 	    session_reply(trial->session, SERVER, "run"))
 		return 0;

@@ -12,8 +12,12 @@
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
+	struct survey survey;
+
 	(void)worker, (void)err;
-	json_object_set_new(reply, "survey", survey(json_text_at(request, "provider")));
+	survey_take(&survey, json_text_at(request, "provider"));
+	json_object_set_new(reply, "survey", record_to_json(&survey_record, &survey));
+	record_clear(&survey_record, &survey);
 	return 0;
 }
 
@@ -82,6 +86,16 @@ static void list_unused_ports(const struct worker *worker, json_t *reply)
 	}
 }
 
+static void add_setup(const struct worker *worker, json_t *reply)
+{
+	struct setup setup;
+
+	path_describe(&worker->path, &setup);
+	string_set(&setup.clock, clock_name(&worker->clock));
+	json_object_set_new(reply, "setup", record_to_json(&setup_record, &setup));
+	record_clear(&setup_record, &setup);
+}
+
 static int describe_path(const struct worker *worker, json_t *reply, struct error *err)
 {
 	const struct path *path = &worker->path;
@@ -99,8 +113,7 @@ static int describe_path(const struct worker *worker, json_t *reply, struct erro
 					    endpoint_name_to_json(&worker->peer));
 		json_append_at(reply, "names", json);
 	}
-	json_object_set_new(reply, "setup", path_describe(path));
-	json_put_text(json_at(reply, "setup"), "clock", clock_name(&worker->clock));
+	add_setup(worker, reply);
 	list_unused_ports(worker, reply);
 	json_put_text(reply, "atomic_fault", entry_atomic_fault(info));
 	if (worker->foreign_pattern)

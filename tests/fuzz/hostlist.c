@@ -10,15 +10,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = strndup((const char *)data, size);
 	struct error err;
-	json_t *names = hostlist_expand(text, &err);
-	json_t *list = names ? hostlist_compress(names) : NULL;
-	json_t *again = list ? hostlist_expand(json_string_value(list), &err) : NULL;
+	struct strings names = { 0 }, again = { 0 };
+	const char *list = hostlist_expand(&names, text, &err) ? NULL : hostlist_compress(&names);
 
-	if (json_array_size(again) != json_array_size(names))
+	if (list && (hostlist_expand(&again, list, &err) || again.count != names.count))
 		abort();
-	json_decref(again);
-	json_decref(list);
-	json_decref(names);
+	strings_free(&again);
+	string_free(list);
+	strings_free(&names);
 	free(text);
 	return 0;
 }

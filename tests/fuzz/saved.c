@@ -1,5 +1,5 @@
 /* Any bytes, as a result file: it is refused, or every format can write it. */
-#include "model/saved.h"
+#include "result/saved.h"
 
 #include "report/formats.h"
 
@@ -9,11 +9,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
 	FILE *in = fmemopen((void *)bytes, length, "r"), *out = fopen("/dev/null", "we");
 	struct error err;
-	json_t *document = in && out ? saved_parse(in, "fuzz.json", &err) : NULL;
+	struct document document = { 0 };
+	bool is_read = in && out && !saved_parse(&document, in, "fuzz.json", &err);
 
-	for (enum format format = FORMAT_TABLE; document && format_names[format]; format++)
-		format_writer_of(format)(out, document);
-	json_decref(document);
+	for (enum format format = FORMAT_TABLE; is_read && format_names[format]; format++)
+		format_writer_of(format)(out, &document);
+	document_clear(&document);
 	if (in)
 		fclose(in);
 	if (out)

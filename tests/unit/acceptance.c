@@ -3,10 +3,10 @@
 
 #include <stdlib.h>
 
+#include "judge/limits.h"
+#include "judge/ranking.h"
+#include "judge/repeats.h"
 #include "model/acceptance.h"
-#include "model/ranking.h"
-#include "model/repeats.h"
-#include "model/result.h"
 
 TEST(test_the_command_line_beats_a_section_which_beats_the_defaults)
 {
@@ -34,25 +34,29 @@ TEST(test_the_command_line_beats_a_section_which_beats_the_defaults)
 	acceptance_close(&file);
 }
 
-static json_t *stream(const char *provider, double bytes_per_s, int errors)
+static struct result stream(const char *provider, double bytes_per_s, int errors)
 {
-	return json_pack("{ss ss ss si sf si si s{s[{s{si}}]} s{s[{s{si}}]}}", "test", "bw",
-			 "provider", provider, "status", "ok", "size", 8, "bytes_per_s",
-			 bytes_per_s, "iterations", 1000, "lost", 10, "client", "devices",
-			 "counters", "errors", 0, "server", "devices", "counters", "errors",
-			 errors);
+	struct result result;
+	struct spec spec;
+
+	spec_init(&spec, TEST_BW);
+	result_init(&result, &spec, provider, ENDPOINT_RDM, 8);
+	result.figures.total = (struct traffic){ 1000, 1, bytes_per_s, bytes_per_s / 8, 10 };
+	RECORD_ADD(result.ends[CLIENT].devices, port)->counters.of_kind[COUNTER_ERRORS] = 0;
+	RECORD_ADD(result.ends[SERVER].devices, port)->counters.of_kind[COUNTER_ERRORS] = errors;
+	return result;
 }
 
-static int judge(enum limit_kind kind, struct limit limit, json_t *result)
+static int judge(enum limit_kind kind, struct limit limit, struct result result)
 {
 	struct limits limits = { 0 };
 
 	limits.each[kind] = limit;
-	limits_judge(&limits, result);
+	limits_judge(&limits, &result);
 
-	int status = result_exit_status(result);
+	int status = result_exit_status(&result);
 
-	json_decref(result);
+	result_clear(&result);
 	return status;
 }
 
@@ -72,16 +76,15 @@ TEST(test_a_limit_is_met_up_to_and_at_its_value)
 	}
 }
 
-static json_t *merge(const char *provider, const double *rates, size_t count, size_t wanted)
+static struct result merge(const char *provider, const double *rates, size_t count, size_t wanted)
 {
-	json_t *runs = json_array();
+	struct results runs = { 0 };
+	struct result merged;
 
 	for (size_t i = 0; i < count; i++)
-		json_array_append_new(runs, stream(provider, rates[i], i == 0));
-
-	json_t *merged = repeats_merge(runs, wanted, &(struct error){ STATUS_ERROR, "it broke" });
-
-	json_decref(runs);
+		*LIST_ADD(runs) = stream(provider, rates[i], i == 0);
+	repeats_merge(&merged, &runs, wanted, &(struct error){ .status = STATUS_ERROR });
+	results_free(&runs);
 	return merged;
 }
 
@@ -97,12 +100,11 @@ TEST(test_repeats_give_the_middle_of_any_order_and_forget_no_link_error)
 			rates[i] = other < i ? rates[other] : 0;
 			rates[other] = (double)i + 1;
 		}
-		json_t *merged = merge("a", rates, count, count);
+		struct result merged = merge("a", rates, count, count);
 		double middle = ((double)count + 1) / 2;
 
-		assert_true(json_number_at(merged, "bytes_per_s") == middle);
-		assert_true(json_number_at(merged, "repeats.spread") ==
-			    ((double)count - 1) / middle);
+		assert_true(merged.figures.total.bytes_per_s == middle);
+		assert_true(merged.repeats.spread == ((double)count - 1) / middle);
 		assert_int_equal(judge(LIMIT_LINK_ERRORS, (struct limit){ UNIT_COUNT, 0 }, merged),
 				 STATUS_MISSED);
 	}
@@ -117,21 +119,22 @@ TEST(test_too_few_repeats_do_not_pass)
 
 TEST(test_providers_whose_rounds_overlap_are_tied)
 {
-	json_t *document =
-		json_pack("{s[ooo]}", "results", merge("a", (double[]){ 90, 100, 110 }, 3, 3),
-			  merge("b", (double[]){ 70, 80, 91 }, 3, 3),
-			  merge("c", (double[]){ 40, 50, 89 }, 3, 3));
-	static const char *const standings[] = { "tie", "tie", "behind" };
+	static const enum place places[] = { PLACE_TIE, PLACE_TIE, PLACE_BEHIND };
 	static const double ratios[] = { 1, 0.8, 0.5 };
+	struct document document;
 
-	ranking_put(document);
+	record_init(&document_record, &document);
+	*LIST_ADD(document.results) = merge("a", (double[]){ 90, 100, 110 }, 3, 3);
+	*LIST_ADD(document.results) = merge("b", (double[]){ 70, 80, 91 }, 3, 3);
+	*LIST_ADD(document.results) = merge("c", (double[]){ 40, 50, 89 }, 3, 3);
+	ranking_put(&document);
 	for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-		const json_t *row = json_array_get(json_at(document, "comparison"), i);
+		const struct standing *bandwidth = &document.comparison.each[i].standings[2];
 
-		assert_string_equal(json_text_at(row, "bandwidth.standing"), standings[i]);
-		assert_float_equal(json_number_at(row, "bandwidth.ratio"), ratios[i], 1e-6);
+		assert_int_equal(bandwidth->standing, places[i]);
+		assert_float_equal(bandwidth->ratio, ratios[i], 1e-6);
 	}
-	json_decref(document);
+	document_clear(&document);
 }
 
 int main(void)

@@ -5,31 +5,34 @@
 
 #include <cmocka.h>
 
-#include "base/text.h"
+#include "base/set.h"
 #include "cluster/hostlist.h"
 #include "cluster/schedule.h"
 
 static struct text spell_out(const char *list)
 {
+	struct strings names = { 0 };
 	struct error err;
-	json_t *names = hostlist_expand(list, &err), *name;
-	struct text text = text_format("%s", names ? "" : err.text);
-	size_t i;
+	struct text text = text_format("%s", hostlist_expand(&names, list, &err) ? err.text : "");
 
-	json_array_foreach(names, i, name)
-		TEXT_APPEND(text.s, "%s ", json_string_value(name));
-	json_decref(names);
+	list_for_each(name, names)
+		TEXT_APPEND(text.s, "%s ", *name);
+	strings_free(&names);
 	return text;
 }
 
 static struct text fold(const char *list)
 {
+	struct strings names = { 0 };
 	struct error err;
-	json_t *names = hostlist_expand(list, &err), *folded = hostlist_compress(names);
-	struct text text = text_format("%s", json_string_value(folded));
 
-	json_decref(names);
-	json_decref(folded);
+	assert_int_equal(hostlist_expand(&names, list, &err), 0);
+
+	const char *folded = hostlist_compress(&names);
+	struct text text = text_format("%s", folded);
+
+	strings_free(&names);
+	string_free(folded);
 	return text;
 }
 
@@ -70,24 +73,26 @@ static void test_folding_then_expanding_gives_the_same_hosts(void **state)
 
 	(void)state;
 	for (int round = 0; round < 300; round++) {
-		json_t *names = json_array(), *left = json_object(), *name;
-		size_t i;
+		struct strings names = { 0 }, again = { 0 };
+		struct set distinct = { 0 };
 
-		for (i = 0; i < 60; i++) {
+		for (size_t i = 0; i < 60; i++) {
 			uint64_t bits = random_next(&random);
 
-			name = json_sprintf("%s%0*u", bits & 1 ? "n" : "r2-n", (int)(bits >> 8 & 3),
-					    (unsigned)(bits >> 16) % 120);
-			json_object_set(left, json_string_value(name), name);
-			json_array_append_new(names, name);
+			strings_add(&names, "%s%0*u", bits & 1 ? "n" : "r2-n", (int)(bits >> 8 & 3),
+				    (unsigned)(bits >> 16) % 120);
+			set_add(&distinct, names.each[i]);
 		}
-		json_t *list = hostlist_compress(names);
-		json_t *again = hostlist_expand(json_string_value(list), &err);
+		const char *list = hostlist_compress(&names);
 
-		json_array_foreach(again, i, name)
-			assert_int_equal(json_object_del(left, json_string_value(name)), 0);
-		assert_int_equal(json_object_size(left), 0);
-		json_decref(json_pack("[oooo]", names, left, list, again));
+		assert_int_equal(hostlist_expand(&again, list, &err), 0);
+		assert_int_equal(again.count, distinct.count);
+		list_for_each(name, again)
+			assert_non_null(set_find(&distinct, *name));
+		strings_free(&names);
+		strings_free(&again);
+		set_free(&distinct);
+		string_free(list);
 	}
 }
 

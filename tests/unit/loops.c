@@ -65,14 +65,14 @@ void scripted_breach(const char *what)
 	__builtin_trap();
 }
 
-static const struct traffic *traffic_of(enum end end, size_t lane)
+static const struct scripted_traffic *traffic_of(enum end end, size_t lane)
 {
 	return scripted_traffic(hosts[end].lanes[lane].endpoint);
 }
 
 static void check_lane(enum end end, size_t lane)
 {
-	const struct traffic *own = traffic_of(end, lane);
+	const struct scripted_traffic *own = traffic_of(end, lane);
 	const struct tally *tally = hosts[end].flows[lane].tally;
 	bool is_answered = spec->test == TEST_LAT && !op_fetches(spec->op);
 	bool writes_off_late_ones = script.datagrams && (script.reorders_transfers || is_answered);
@@ -230,11 +230,11 @@ static struct end_outcome close_host(enum end end)
 {
 	struct host *host = &hosts[end];
 	struct end_outcome outcome = { .err = host->run.err };
-	struct traffic *sum = &outcome.traffic;
+	struct scripted_traffic *sum = &outcome.traffic;
 
 	for (size_t i = 0; i < lane_count; i++) {
 		const struct reading reading = board_read(host->board, i, &host->run.clock);
-		const struct traffic *traffic = traffic_of(end, i);
+		const struct scripted_traffic *traffic = traffic_of(end, i);
 
 		reading_add(&outcome.reading, &reading);
 		sum->posted += traffic->posted;

@@ -4,16 +4,16 @@
 #include <inttypes.h>
 
 #include "base/histogram.h"
-#include "model/result.h"
+#include "result/reading.h"
 #include "scripted.h"
 #include "unit.h"
 
 /* One end's part of the measured pass, summed over its lanes. */
 struct end_outcome {
-	struct error err;	/* with a status of 0 if its loops gave no error */
-	struct reading reading; /* what the loops reported */
-	struct traffic traffic; /* what the provider saw */
-	uint64_t counter;	/* how far the peer's atomics moved it */
+	struct error err;		 /* with a status of 0 if its loops gave no error */
+	struct reading reading;		 /* what the loops reported */
+	struct scripted_traffic traffic; /* what the provider saw */
+	uint64_t counter;		 /* how far the peer's atomics moved it */
 };
 
 struct outcome {

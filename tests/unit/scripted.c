@@ -49,7 +49,7 @@ struct endpoint {
 	struct queue *queue;
 	bool is_selective, is_client;
 	struct iovec data;
-	struct traffic traffic;
+	struct scripted_traffic traffic;
 	uint64_t last_due_ns;
 	size_t transfer_count, receive_count;
 	struct transfer *transfers[QUEUE_MAX];
@@ -327,7 +327,7 @@ static void schedule(struct endpoint *source, struct transfer *t, bool is_signal
 		t->completes_ns = due_ns;
 }
 
-static void count(struct traffic *traffic, const struct transfer *t, bool is_signalled)
+static void count(struct scripted_traffic *traffic, const struct transfer *t, bool is_signalled)
 {
 	traffic->control_messages += !t->is_data;
 	if (!t->is_data)
@@ -672,7 +672,7 @@ void scripted_connect(struct fid_ep *fid, struct fid_ep *peer, bool is_client, s
 	endpoint->data = data;
 }
 
-struct traffic *scripted_traffic(struct fid_ep *fid)
+struct scripted_traffic *scripted_traffic(struct fid_ep *fid)
 {
 	return &((struct endpoint *)fid)->traffic;
 }
@@ -681,5 +681,5 @@ void scripted_end_pass(void)
 {
 	advance_all(NS_PER_MS);
 	for (size_t i = 0; i < fabric.endpoint_count; i++)
-		fabric.endpoints[i].traffic = (struct traffic){ 0 };
+		fabric.endpoints[i].traffic = (struct scripted_traffic){ 0 };
 }

@@ -48,7 +48,7 @@ struct script {
 };
 
 /* What an endpoint really sent in a pass. All but the last two count only the test's data. */
-struct traffic {
+struct scripted_traffic {
 	uint64_t posted, arrived, lost;
 	uint64_t injected, signalled, delivery_complete, with_more;
 	uint64_t most_in_flight;
@@ -64,7 +64,7 @@ struct fi_info *scripted_open(const struct script *script);
 
 /* `data` is the memory that holds the test's messages, as opposed to control messages. */
 void scripted_connect(struct fid_ep *fid, struct fid_ep *peer, bool is_client, struct iovec data);
-struct traffic *scripted_traffic(struct fid_ep *fid);
+struct scripted_traffic *scripted_traffic(struct fid_ep *fid);
 
 /* Lets all that is under way arrive, and starts the counts afresh. */
 void scripted_end_pass(void);

@@ -49,7 +49,9 @@ void simulation_run(struct simulation *simulation)
 	if (schedule_draw(&schedule, &simulation->draw) ||
 	    logbook_open(logbook, simulation->draw.nodes, PROBES))
 		abort();
-	logbook->probes[LATENCY].is_latency = logbook->probes[BANDWIDTH].is_directed = true;
+	logbook->probes[LATENCY].metric = &metrics[METRIC_P50];
+	logbook->probes[BANDWIDTH].metric = &metrics[METRIC_BANDWIDTH];
+	logbook->probes[BANDWIDTH].is_directed = true;
 	for (size_t i = 0; i < schedule.count; i++)
 		measure(simulation,
 			logbook_enter(logbook, schedule.matches[i].a, schedule.matches[i].b),

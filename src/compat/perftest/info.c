@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "model/offer.h"
-#include "model/result.h"
 
 static const char *on_off(bool on)
 {
@@ -40,33 +39,32 @@ static void put_test(const struct flags *flags, json_t *info)
 	json_put_text(info, "test", name.s);
 }
 
-static void put_posting(const struct perftest *run, const json_t *result, json_t *info)
+static void put_posting(const struct perftest *run, const struct result *result, json_t *info)
 {
 	const struct flags *flags = &run->flags;
 	const struct spec *spec = &run->options.spec;
 	bool is_client = perftest_is_client(run);
 
 	if (spec_initiates(spec, is_client))
-		json_put_count(info, "TX_depth", json_count_at(result, "settings.window"));
+		json_put_count(info, "TX_depth", nearest_count(result->settings.window));
 	if (flag_count(flags, FLAG_POST_LIST) > 1)
 		json_put_count(info, "Post_List", flag_count(flags, FLAG_POST_LIST));
 	if (flag_count(flags, FLAG_RECV_POST_LIST) > 1)
 		json_put_count(info, "Recv_Post_List", flag_count(flags, FLAG_RECV_POST_LIST));
 	if (op_is_seen(spec->op) && spec_initiates(spec, !is_client))
-		json_put_count(info, "RX_depth", json_count_at(result, "settings.receive_depth"));
+		json_put_count(info, "RX_depth", nearest_count(result->settings.receive_depth));
 	if (spec->test == TEST_BW)
 		json_put_count(info, "CQ_Moderation",
-			       MAX(json_count_at(result, "settings.signal_every"), 1));
+			       MAX(nearest_count(result->settings.signal_every), 1));
 }
 
-static void put_link(const json_t *device, json_t *info)
+static void put_link(struct port device, json_t *info)
 {
-	const char *layer = json_text_at(device, "link_layer");
-	struct address gid = address_parse(json_text_at(device, "gid"));
-	struct device port = perftest_rdma_port(json_text_at(device, "name"),
-						(unsigned)json_count_at(device, "port"));
+	const char *layer = device.link_layer;
+	struct address gid = address_parse(device.gid);
+	struct device port = perftest_rdma_port(device.name, (unsigned)nearest_count(device.port));
 
-	json_put_count(info, "Mtu", json_count_at(device, "mtu"));
+	json_put_count(info, "Mtu", nearest_count(device.mtu));
 	json_put_text(info, "Link_type",
 		      !strcmp(layer, "InfiniBand") ? "IB"
 		      : *layer			   ? layer
@@ -75,31 +73,30 @@ static void put_link(const json_t *device, json_t *info)
 		json_put_count(info, "GID_index", (uint64_t)device_gid(&port, &gid).index);
 }
 
-static struct text name_end(const json_t *end)
+static struct text name_end(const struct setup *end)
 {
-	const json_t *device = json_array_get(json_at(end, "devices"), 0);
+	struct port device = setup_device(end, 0);
 
-	return text_format("%.40s %.40s %.45s", json_text_at(end, "host"),
-			   json_text_at(end, "domain"), json_text_at(device, "address"));
+	return text_format("%.40s %.40s %.45s", end->host, end->domain, device.address);
 }
 
-static const char *name_method(const struct spec *spec, const json_t *result)
+static const char *name_method(const struct result *result)
 {
-	if (json_flag_at(result, "settings.poll_memory"))
+	if (result->settings.poll_memory)
 		return ", polling the last byte";
-	if (spec->op == OP_WRITE && result_times_completion(result))
+	if (result->op == OP_WRITE && result_times_completion(result))
 		return ", the whole write until its delivery is confirmed";
-	return json_at(result, "client.copied_bytes") ? ", with rxm's copies" : "";
+	return is_known(result->ends[CLIENT].copied_bytes) ? ", with rxm's copies" : "";
 }
 
-json_t *perftest_info(const struct perftest *run, const json_t *result)
+json_t *perftest_info(const struct perftest *run, const struct result *result)
 {
 	const struct flags *flags = &run->flags;
 	const struct spec *spec = &run->options.spec;
-	const json_t *end = json_at(result, perftest_is_client(run) ? "client" : "server");
-	const json_t *peer = json_at(result, perftest_is_client(run) ? "server" : "client");
-	const json_t *device = json_array_get(json_at(end, "devices"), 0);
-	struct text core = provider_core(json_text_at(result, "provider"));
+	const struct setup *end = &result->ends[perftest_is_client(run) ? CLIENT : SERVER];
+	const struct setup *peer = &result->ends[perftest_is_client(run) ? SERVER : CLIENT];
+	struct port device = setup_device(end, 0);
+	struct text core = provider_core(result->provider);
 	bool is_verbs = provider_of(core.s)->is_verbs;
 	bool is_datagram = spec->endpoint == ENDPOINT_DGRAM;
 	uint64_t connection = is_datagram ? CONNECTION_UD : flag_count(flags, FLAG_CONNECTION);
@@ -107,9 +104,8 @@ json_t *perftest_info(const struct perftest *run, const json_t *result)
 
 	put_test(flags, info);
 	json_put_text(info, "Dual_port", on_off(flag_given(flags, FLAG_DUAL_PORT)));
-	json_put_text(info, "Device",
-		      json_text_at(device, json_at(device, "name") ? "name" : "domain"));
-	json_put_count(info, "Number_of_qps", json_count_at(result, "lanes"));
+	json_put_text(info, "Device", *device.name ? device.name : device.domain);
+	json_put_count(info, "Number_of_qps", nearest_count(result->lanes));
 	json_put_text(info, "Transport_type", is_verbs ? "IB" : core.s);
 	json_put_text(info, "Connection_type", flag_table[FLAG_CONNECTION].choices[connection]);
 	json_put_text(info, "Using_SRQ", on_off(spec->shared_receive));
@@ -118,14 +114,13 @@ json_t *perftest_info(const struct perftest *run, const json_t *result)
 	put_posting(run, result, info);
 	put_link(device, info);
 	if (op_fetches(spec->op))
-		json_put_count(info, "Outstand_reads", json_count_at(result, "settings.window"));
+		json_put_count(info, "Outstand_reads", nearest_count(result->settings.window));
 	else
-		json_put_count(info, "Max_inline_data", json_count_at(end, "inject_bytes"));
+		json_put_count(info, "Max_inline_data", nearest_count(end->inject_bytes));
 	json_put_text(info, "rdma_cm_QPs", on_off(is_verbs && !is_datagram));
 	json_put_text(info, "Data_ex_method", "Ethernet");
-	json_put_text(
-		info, "Provider",
-		text_format("%.60s%s", result_path_name(result).s, name_method(spec, result)).s);
+	json_put_text(info, "Provider",
+		      text_format("%.60s%s", result_path_name(result).s, name_method(result)).s);
 	json_put_text(info, "Local_address", name_end(end).s);
 	json_put_text(info, "Remote_address", name_end(peer).s);
 	return info;

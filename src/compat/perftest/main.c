@@ -1,7 +1,6 @@
 #include "compat/compat.h"
 
 #include "compat/perftest.h"
-#include "model/result.h"
 
 /* Scripts take the words "error" and "fail" as the sign of a failure, so every failure has one. */
 static int refuse(struct error *err)
@@ -14,7 +13,7 @@ static int refuse(struct error *err)
 static int finish(struct perftest *run, int status)
 {
 	sheet_end_table(run);
-	status = status_worse(status, document_exit_status(run->report.document));
+	status = status_worse(status, document_exit_status(&run->report.document));
 	status = status_worse(status, run->session.cause.status);
 	session_close(&run->session, status, report_reason(&run->report));
 	status = status_worse(status, sheet_close(run));

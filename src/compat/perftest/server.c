@@ -3,13 +3,12 @@
 
 #include <string.h>
 
-#include "model/result.h"
 #include "session/net.h"
 #include "session/relay.h"
 
 struct visit {
 	struct perftest *run;
-	json_t *begun; /* the first result, before it had figures */
+	struct result begun; /* the first result, before it had figures */
 };
 
 /* The options that each end chooses for itself. */
@@ -48,22 +47,41 @@ static int take_spec(struct visit *visit, json_t *theirs, struct error *err)
 	return 0;
 }
 
-static int take_interval(struct visit *visit, json_t *message, struct error *err)
+static int refuse_result(struct error *err)
 {
-	if (!visit->begun && json_at(message, "begun")) {
-		visit->begun = json_incref(json_at(message, "begun"));
-		sheet_begin(visit->run, visit->begun);
-	}
-	if (!visit->begun || !json_at(message, "row"))
-		return 0;
-	return sheet_period(visit->run, visit->begun, json_at(message, "row"), err);
+	return error_set(err, "the client sent a result that the server did not expect");
 }
 
-static int take_result(struct perftest *run, json_t *result, struct error *err)
+static int take_interval(struct visit *visit, json_t *message, struct error *err)
 {
-	if (!json_is_object(result) || json_array_size(run->results) >= SIZES_MAX)
-		return error_set(err, "the client sent a result that the server did not expect");
-	return sheet_result(run, result, err);
+	const json_t *begun = json_at(message, "begun"), *row = json_at(message, "row");
+	struct part period;
+	int rc = 0;
+
+	if (begun && !result_has_settings(&visit->begun)) {
+		result_clear(&visit->begun);
+		if (record_from_json(&result_record, &visit->begun, begun, err))
+			return refuse_result(err);
+		sheet_begin(visit->run, &visit->begun);
+	}
+	record_init(&part_record, &period);
+	if (row && result_has_settings(&visit->begun))
+		rc = record_from_json(&part_record, &period, row, err)
+			     ? refuse_result(err)
+			     : sheet_period(visit->run, &visit->begun, &period, err);
+	record_clear(&part_record, &period);
+	return rc;
+}
+
+static int take_result(struct perftest *run, const json_t *json, struct error *err)
+{
+	struct result result;
+	int rc = record_from_json(&result_record, record_init(&result_record, &result), json, err);
+
+	rc = rc || run->results.count >= SIZES_MAX ? refuse_result(err)
+						   : sheet_result(run, &result, err);
+	result_clear(&result);
+	return rc;
 }
 
 static int inspect(void *context, json_t *message, struct error *err)
@@ -110,10 +128,7 @@ static int await_client(struct relay *relay, int listener, struct address *from,
 
 static bool has_bad_result(const struct perftest *run)
 {
-	const json_t *result;
-	size_t i;
-
-	json_array_foreach(run->results, i, result)
+	list_for_each(result, run->results)
 		if (result_exit_status(result))
 			return true;
 	return false;
@@ -158,6 +173,7 @@ int perftest_server(struct perftest *run, struct error *err)
 				  contact->family, (unsigned)contact->port, err);
 	struct visit visit = { .run = run };
 
+	record_init(&result_record, &visit.begun);
 	if (listener < 0)
 		return -1;
 	if (!flag_given(&run->flags, FLAG_OUTPUT))
@@ -166,6 +182,6 @@ int perftest_server(struct perftest *run, struct error *err)
 		     "************************************");
 	int rc = report_flush(err) ? -1 : serve(&visit, listener, err);
 
-	json_decref(visit.begun);
+	result_clear(&visit.begun);
 	return rc;
 }

@@ -1,9 +1,6 @@
 /* What an end shows and saves as the results come: the table, stock's JSON and fabperf's own. */
 #include "compat/perftest.h"
 
-#include <string.h>
-
-#include "model/result.h"
 #include "report/formats.h"
 
 #define DEFAULT_JSON_PATH "perftest_out.json"
@@ -23,7 +20,6 @@ int sheet_open(struct perftest *run, char *const *argv, struct error *err)
 	    report_open(&run->report, &run->options, argv, err))
 		return -1;
 	run->report.streams = false;
-	run->results = json_array();
 	run->rows = json_array();
 	return 0;
 }
@@ -33,9 +29,9 @@ static bool shows_table(const struct perftest *run)
 	return run->info && !flag_given(&run->flags, FLAG_OUTPUT);
 }
 
-void sheet_begin(struct perftest *run, const json_t *result)
+void sheet_begin(struct perftest *run, const struct result *result)
 {
-	if (run->info || !json_at(result, "settings"))
+	if (run->info || !result_has_settings(result))
 		return;
 	run->info = perftest_info(run, result);
 	if (shows_table(run)) {
@@ -45,12 +41,12 @@ void sheet_begin(struct perftest *run, const json_t *result)
 	fflush(stdout);
 }
 
-int sheet_period(struct perftest *run, const json_t *result, const json_t *period,
+int sheet_period(struct perftest *run, const struct result *result, const struct part *period,
 		 struct error *err)
 {
 	if (!flag_given(&run->flags, FLAG_INFINITELY))
 		return 0;
-	json_t *row = perftest_row(run, json_count_at(result, "size"), period, NULL);
+	json_t *row = perftest_row(run, result, period, DIRECTION_BOTH);
 
 	sheet_begin(run, result);
 	perftest_print_row(&run->flags, row);
@@ -59,59 +55,57 @@ int sheet_period(struct perftest *run, const json_t *result, const json_t *perio
 	return report_flush(err);
 }
 
-bool perftest_has_row(const json_t *result)
+bool perftest_has_row(const struct result *result)
 {
-	bool broke_off = result_exit_status(result) >= STATUS_ERROR &&
-			 strcmp(json_text_at(result, "status"), "interrupted") != 0;
+	bool broke_off =
+		result_exit_status(result) >= STATUS_ERROR && result->status != RESULT_INTERRUPTED;
 
-	return !broke_off && json_at(result, "messages_per_s");
+	return !broke_off && is_known(result->figures.total.messages_per_s);
 }
 
-static void reword(json_t *string)
+static void reword(const char **string)
 {
 	char text[1024];
 
-	TEXT_COPY(text, json_string_value(string));
+	TEXT_COPY(text, *string);
 	perftest_reword(text, sizeof(text));
-	json_string_set(string, text);
+	string_set(string, text);
 }
 
-static void add_row(struct perftest *run, const json_t *result)
+static void add_row(struct perftest *run, const struct result *result)
 {
-	json_t *row = perftest_row(run, json_count_at(result, "size"), result, NULL);
+	json_t *row = perftest_row(run, result, NULL, DIRECTION_BOTH);
 
 	if (run->options.spec.keeps_samples && perftest_is_client(run))
 		perftest_print_samples(run, result);
 	if (!run->periods)
 		perftest_print_row(&run->flags, row);
-	json_put_text(row, "status", json_text_at(result, "status"));
+	json_put_text(row, "status", result_status_names[result->status]);
 	json_array_append_new(run->rows, row);
 }
 
-int sheet_result(struct perftest *run, json_t *result, struct error *err)
+int sheet_result(struct perftest *run, struct result *result, struct error *err)
 {
-	json_t *warning;
-	size_t i;
-
 	sheet_begin(run, result);
-	reword(json_at(result, "reason"));
-	json_array_foreach(json_at(result, "warnings"), i, warning)
+	reword(&result->reason);
+	list_for_each(warning, result->warnings)
 		reword(warning);
 	if (perftest_has_row(result))
 		add_row(run, result);
-	json_array_append(run->results, result);
+	results_add(&run->results, result);
 	return report_flush(err);
 }
 
 void sheet_fail(struct perftest *run, const struct error *why)
 {
 	const struct spec *spec = &run->options.spec;
-	json_t *result = result_new(spec, spec->provider, spec->endpoint, NOT_SET);
 	struct error ignored; /* closing finds it again */
+	struct result result;
 
-	result_fail(result, why);
-	sheet_result(run, result, &ignored);
-	json_decref(result);
+	result_init(&result, spec, spec->provider, spec->endpoint, NOT_SET);
+	result_fail(&result, why);
+	sheet_result(run, &result, &ignored);
+	result_clear(&result);
 }
 
 /* Stock's "results" is the last size. Under --output it has that figure by another name. */
@@ -127,10 +121,10 @@ static int save_stock_json(const struct perftest *run, struct error *err)
 	if (last && flag_given(flags, FLAG_OUTPUT))
 		json_object_set(last, only_names[flag_count(flags, FLAG_OUTPUT)],
 				json_at(last, perftest_only_key(flags)));
-	json_put_text(json, "verdict", json_text_at(run->report.document, "verdict"));
+	json_put_text(json, "verdict", verdict_names[run->report.document.origin.verdict]);
 	json_put_text(json, "reason", report_reason(&run->report));
 
-	int rc = file_save(run->json_path, json_write, json, err);
+	int rc = file_save_json(run->json_path, json, err);
 
 	json_decref(json);
 	return rc;
@@ -140,8 +134,6 @@ void sheet_end_table(struct perftest *run)
 {
 	uint64_t gid = json_count_at(run->info, "GID_index");
 	struct error ignored; /* only a streamed table can fail there */
-	json_t *result;
-	size_t i;
 
 	if (shows_table(run))
 		perftest_print_rule();
@@ -154,7 +146,7 @@ void sheet_end_table(struct perftest *run)
 	    gid != flag_count(&run->flags, FLAG_GID))
 		complain("warning: -x chose the address, but libfabric uses its GID %u",
 			 (unsigned)gid);
-	json_array_foreach(run->results, i, result)
+	list_for_each(result, run->results)
 		report_result(&run->report, result, &ignored);
 }
 
@@ -166,7 +158,7 @@ int sheet_close(struct perftest *run)
 	if (run->json_path && save_stock_json(run, &err))
 		status = error_report(&err);
 	json_decref(run->info);
-	json_decref(run->results);
+	results_free(&run->results);
 	json_decref(run->rows);
 	return status_worse(status, report_close(&run->report));
 }

@@ -1,6 +1,5 @@
 /* perftest's table. Scripts split it at white space or cut it by column, so both are stock's. */
 #include "compat/perftest.h"
-#include "model/result.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,11 +12,6 @@ double perftest_bandwidth_unit(const struct flags *flags)
 	return flag_given(flags, FLAG_GBITS) ? 1e9 / 8 : (double)MIB;
 }
 
-static double in_bandwidth_unit(const struct flags *flags, const json_t *figures)
-{
-	return json_number_at(figures, "bytes_per_s") / perftest_bandwidth_unit(flags);
-}
-
 static double time_units_per_us(const struct perftest *run)
 {
 	return flag_given(&run->flags, FLAG_CYCLES)
@@ -25,89 +19,94 @@ static double time_units_per_us(const struct perftest *run)
 		       : 1;
 }
 
-static const char *own_direction(const struct perftest *run)
+/* DIRECTION_BOTH is the total. */
+static const struct traffic *traffic_in(const struct figures *figures, enum direction direction)
 {
-	return perftest_is_client(run) ? "forward" : "reverse";
+	if (direction == DIRECTION_BOTH)
+		return &figures->total;
+	return direction == DIRECTION_FORWARD ? &figures->forward : &figures->reverse;
 }
 
-static const json_t *part_of(const json_t *figures, const char *direction)
+/* Stock's columns have no way to be empty. */
+static void put_cell(json_t *row, const char *key, double value)
 {
-	return direction ? json_at(figures, direction) : figures;
+	json_put_number(row, key, known_or(value, 0));
 }
 
 /* A period that holds only two confirmations in quick succession would show any rate at all. */
-static double find_peak(const struct flags *flags, const json_t *whole, const char *direction)
+static double find_peak(const struct flags *flags, const struct result *result,
+			enum direction direction)
 {
-	double shortest_s = json_number_at(whole, "settings.interval_seconds") / 2;
-	double peak = in_bandwidth_unit(flags, part_of(whole, direction));
-	const json_t *period;
-	size_t i;
+	double shortest_s = result->settings.interval_seconds / 2;
+	double peak = traffic_in(&result->figures, direction)->bytes_per_s;
 
-	json_array_foreach(json_at(whole, "intervals"), i, period)
-		if (json_number_at(part_of(period, direction), "seconds") >= shortest_s)
-			peak = MAX(peak, in_bandwidth_unit(flags, part_of(period, direction)));
-	return shortest_s > 0 && !flag_given(flags, FLAG_INFINITELY) ? peak : 0;
+	list_for_each(period, result->intervals)
+		if (traffic_in(&period->figures, direction)->seconds >= shortest_s)
+			peak = fmax(peak, traffic_in(&period->figures, direction)->bytes_per_s);
+	return shortest_s > 0 && !flag_given(flags, FLAG_INFINITELY) ? peak : ABSENT;
 }
 
-static void put_bandwidth(const struct flags *flags, const json_t *whole, const char *direction,
-			  json_t *row)
+static void put_rates(const struct flags *flags, const char *bandwidth_key, const char *rate_key,
+		      const struct traffic *traffic, json_t *row)
 {
-	const json_t *figures = part_of(whole, direction);
-
-	json_put_number(row, "BW_peak", find_peak(flags, whole, direction));
-	json_put_number(row, "BW_average", in_bandwidth_unit(flags, figures));
-	json_put_number(row, "MsgRate", json_number_at(figures, "messages_per_s") / 1e6);
-	for (size_t i = 0; flag_given(flags, FLAG_PER_PORT) && i < 2; i++) {
-		const json_t *port =
-			part_of(json_array_get(json_at(whole, "devices"), i), direction);
-
-		json_put_number(row, i ? "BW_port2" : "BW_port1", in_bandwidth_unit(flags, port));
-		json_put_number(row, i ? "MsgRate_port2" : "MsgRate_port1",
-				json_number_at(port, "messages_per_s") / 1e6);
-	}
+	put_cell(row, bandwidth_key,
+		 traffic ? traffic->bytes_per_s / perftest_bandwidth_unit(flags) : ABSENT);
+	put_cell(row, rate_key, traffic ? traffic->messages_per_s / 1e6 : ABSENT);
 }
 
-static void put_latency(const struct perftest *run, const json_t *figures, json_t *row)
+static void put_bandwidth(const struct flags *flags, const struct result *result,
+			  const struct figures *figures, enum direction direction, json_t *row)
 {
-	static const char *const keys[][2] = {
-		{ "t_min", "min" },
-		{ "t_max", "max" },
-		{ "t_typical", "p50" },
-		{ "t_avg", "mean" },
-		{ "t_stdev", "stdev" },
-		{ "percentile_99", "p99" },
-		{ "percentile_99.9", "p99_9" },
-	};
-	const json_t *latency = json_at(figures, "latency_us");
+	size_t ports = figures == &result->figures ? result->devices.count : 0;
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		json_put_number(row, keys[i][0],
-				json_number_at(latency, keys[i][1]) * time_units_per_us(run));
+	put_cell(row, "BW_peak",
+		 find_peak(flags, result, direction) / perftest_bandwidth_unit(flags));
+	put_rates(flags, "BW_average", "MsgRate", traffic_in(figures, direction), row);
+	for (size_t i = 0; flag_given(flags, FLAG_PER_PORT) && i < 2; i++)
+		put_rates(flags, i ? "BW_port2" : "BW_port1", i ? "MsgRate_port2" : "MsgRate_port1",
+			  i < ports ? traffic_in(&result->devices.each[i].figures, direction)
+				    : NULL,
+			  row);
+}
+
+static void put_latency(const struct perftest *run, const struct figures *figures, json_t *row)
+{
+	const struct latency *latency = &figures->latency_us;
+	const struct traffic *total = &figures->total;
+	double scale = time_units_per_us(run);
+
+	put_cell(row, "t_min", scale * latency->min);
+	put_cell(row, "t_max", scale * latency->max);
+	put_cell(row, "t_typical", scale * latency->p50);
+	put_cell(row, "t_avg", scale * latency->mean);
+	put_cell(row, "t_stdev", scale * latency->stdev);
+	put_cell(row, "percentile_99", scale * latency->p99);
+	put_cell(row, "percentile_99.9", scale * latency->p99_9);
 	if (flag_given(&run->flags, FLAG_DURATION))
-		json_put_number(
-			row, "tps_average",
-			(json_number_at(figures, "iterations") - json_number_at(figures, "lost")) /
-				json_number_at(figures, "seconds"));
+		put_cell(row, "tps_average", (total->iterations - total->lost) / total->seconds);
 }
 
-json_t *perftest_row(const struct perftest *run, uint64_t size, const json_t *whole,
-		     const char *direction)
+json_t *perftest_row(const struct perftest *run, const struct result *result,
+		     const struct part *period, enum direction direction)
 {
-	const json_t *figures = part_of(whole, direction);
-	const json_t *own = json_at(figures, own_direction(run));
-	const json_t *end = json_at(whole, perftest_is_client(run) ? "client" : "server");
+	const struct figures *figures = period ? &period->figures : &result->figures;
+	bool is_client = perftest_is_client(run);
+	double count = traffic_in(figures, direction)->iterations;
 	json_t *row = json_object();
 
-	json_put_count(row, "MsgSize", size);
-	json_put_count(row, "n_iterations", json_count_at(own ? own : figures, "iterations"));
+	if (direction == DIRECTION_BOTH) /* when both ends send, each counts its own */
+		count = known_or((is_client ? figures->forward : figures->reverse).iterations,
+				 count);
+	json_put_count(row, "MsgSize", result->size);
+	json_put_count(row, "n_iterations", nearest_count(count));
 	if (run->flags.tool & BW_TOOLS)
-		put_bandwidth(&run->flags, whole, direction, row);
+		put_bandwidth(&run->flags, result, figures, direction, row);
 	else
 		put_latency(run, figures, row);
 	if (flag_given(&run->flags, FLAG_CPU_UTIL))
-		json_put_number(row, "CPU_util",
-				json_number_at(end, "cpu_percent") /
-					(double)sysconf(_SC_NPROCESSORS_ONLN));
+		put_cell(row, "CPU_util",
+			 result->ends[is_client ? CLIENT : SERVER].cpu_percent /
+				 (double)sysconf(_SC_NPROCESSORS_ONLN));
 	return row;
 }
 
@@ -200,17 +199,16 @@ const char *perftest_only_key(const struct flags *flags)
 
 void perftest_print_direction(const struct perftest *run, bool is_local)
 {
-	const char *key = is_local == perftest_is_client(run) ? "forward" : "reverse";
-	const json_t *result;
-	size_t i;
+	enum direction direction =
+		is_local == perftest_is_client(run) ? DIRECTION_FORWARD : DIRECTION_REVERSE;
 
 	printf("\n %s results: \n", is_local ? "Local" : "Remote");
 	perftest_print_rule();
 	perftest_print_titles(&run->flags);
-	json_array_foreach(run->results, i, result) {
+	list_for_each(result, run->results) {
 		if (!perftest_has_row(result))
 			continue;
-		json_t *row = perftest_row(run, json_count_at(result, "size"), result, key);
+		json_t *row = perftest_row(run, result, NULL, direction);
 
 		perftest_print_row(&run->flags, row);
 		json_decref(row);
@@ -235,7 +233,7 @@ static void list_samples(const struct perftest *run, bool is_whole, const uint64
 		printf("%zu, %g\n", i + 1, (double)samples[i] * scale);
 }
 
-void perftest_print_samples(const struct perftest *run, const json_t *result)
+void perftest_print_samples(const struct perftest *run, const struct result *result)
 {
 	bool is_whole = result_times_completion(result);
 	struct board *board = run->session.agent->board;

@@ -92,32 +92,33 @@ static int play_server(struct pingpong *run, const struct pass *pass, uint64_t *
 }
 
 /* Takes over the result. The session calls its only end the client. */
-static void record(const struct pingpong *run, struct report *report, json_t *result)
+static void record(const struct pingpong *run, struct report *report, struct result *result)
 {
 	char heading[HEADING_MAX];
 	struct error ignored; /* only a streamed table can fail here */
 
 	caveats_add(&run->trial, result);
-	if (!run->is_client && json_at(result, "client")) {
-		json_object_set(result, "server", json_at(result, "client"));
-		json_object_del(result, "client");
+	if (!run->is_client) {
+		result->ends[SERVER] = result->ends[CLIENT];
+		record_init(&setup_record, &result->ends[CLIENT]);
 	}
-	if (run->flags.is_verbose && json_at(result, "settings") &&
-	    !json_array_size(json_at(report->document, "results"))) {
+	if (run->flags.is_verbose && result_has_settings(result) &&
+	    !report->document.results.count) {
 		heading_format(result, heading, sizeof(heading));
 		fputs(heading, stderr);
 	}
 	report_result(report, result, &ignored);
-	json_decref(result);
+	result_clear(result);
 }
 
 static void print_row(const struct pingpong *run, size_t index, uint64_t acknowledged,
-		      const json_t *result)
+		      const struct result *result)
 {
 	if (!index)
 		pingpong_print_titles();
-	pingpong_print_row(run->sizes.each[index].bytes, json_count_at(result, "iterations"),
-			   acknowledged, json_number_at(result, "seconds"));
+	pingpong_print_row(run->sizes.each[index].bytes,
+			   nearest_count(result->figures.total.iterations), acknowledged,
+			   result->figures.total.seconds);
 	fflush(stdout);
 }
 
@@ -128,10 +129,12 @@ static int run_size(struct pingpong *run, size_t index, struct report *report, s
 		run->sizes.each[index].bytes,	   spec->iterations,	  .window = 1, .credit = 1,
 		.first = index * spec->iterations, .verify = spec->verify
 	};
-	const char *known = json_text_at(session_reply(&run->session, CLIENT, "open"), "stock_fault");
-	json_t *result = account_begin(&run->trial, &pass);
+	const char *known =
+		json_text_at(session_reply(&run->session, CLIENT, "open"), "stock_fault");
+	struct result made, *result = &made;
 	uint64_t acknowledged = 0;
 
+	account_begin(&run->trial, &pass, result);
 	json_object_del(run->session.replies[CLIENT], "started");
 
 	int rc = (run->is_client ? play_client : play_server)(run, &pass, &acknowledged, err);
@@ -145,6 +148,7 @@ static int run_size(struct pingpong *run, size_t index, struct report *report, s
 		TEXT_APPEND(err->text, "; check that both ends have -c");
 	if (rc && *known && err->status < STATUS_SIGNAL)
 		TEXT_APPEND(err->text, "; note that %s", known);
+	trial_take_samples(&run->trial);
 	if (session_reply(&run->session, CLIENT, "started"))
 		account_finish(&run->trial, &pass, result);
 	if (rc)
@@ -171,9 +175,13 @@ static void say_farewell(struct pingpong *run)
 
 static int run_all(struct pingpong *run, struct report *report, struct error *err)
 {
-	if (pingpong_meet(run, err)) {
-		json_t *result = account_begin(&run->trial, NULL);
+	int rc = pingpong_meet(run, err);
 
+	trial_take_setups(&run->trial);
+	if (rc) {
+		struct result made, *result = &made;
+
+		account_begin(&run->trial, NULL, result);
 		session_recover(&run->session);
 		if (run->wire.fd >= 0)
 			wire_put_word(&run->wire, WIRE_GIVE_UP);
@@ -208,13 +216,13 @@ int pingpong_main(char *const *argv, char *const *arguments, int signals)
 	run.is_client = options->contact.host;
 	if (!run.is_client)
 		run.session.peer = text_format("the client");
-	run.trial =
-		(struct trial){ &run.session, &options->spec, .endpoint = options->spec.endpoint };
+	trial_init(&run.trial, &run.session, &options->spec);
 
 	int status = run_all(&run, &report, &err) ? err.status : STATUS_OK;
 
 	if (run.wire.fd >= 0)
 		close(run.wire.fd);
+	trial_close(&run.trial);
 	session_close(&run.session, status, NULL);
 	return status_worse(status, report_close(&report));
 }

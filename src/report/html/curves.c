@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/result.h"
+#include "base/set.h"
+#include "model/limits.h"
 #include "report/chart.h"
 #include "report/markup.h"
 
@@ -12,54 +13,77 @@ enum { FEW_PATHS = 2 };
 
 /* A figure that can be drawn against size. The first of a test is always drawn. */
 struct plotted {
-	const char *name, *key, *limit;
+	enum metric_id metric;
+	enum limit_kind limit;
 	double percent; /* where it lies among the percentiles, or 0 */
 };
 
 static const struct plotted latencies[CHART_STYLES] = {
-	{ "p50", "latency_us.p50", "max-p50", 50 },
-	{ "p99", "latency_us.p99", "max-p99", 99 },
-	{ "p99.9", "latency_us.p99_9", "max-p99.9", 99.9 },
-	{ "mean", "latency_us.mean", "max-mean", 0 },
+	{ METRIC_P50, LIMIT_P50, 50 },
+	{ METRIC_P99, LIMIT_P99, 99 },
+	{ METRIC_P99_9, LIMIT_P99_9, 99.9 },
+	{ METRIC_MEAN, LIMIT_MEAN, 0 },
 };
-static const struct plotted bandwidth = { NULL, "bytes_per_s", "min-bandwidth", 0 };
-static const struct plotted message_rate = { NULL, "messages_per_s", "min-rate", 0 };
+static const struct plotted bandwidth = { METRIC_BANDWIDTH, LIMIT_BANDWIDTH, 0 };
+static const struct plotted message_rate = { METRIC_RATE, LIMIT_RATE, 0 };
 
-/* One test's results, by path. A path has one colour in all the charts. */
+/* The results of one test over one path, as places in the document. */
+struct curve {
+	const char *title;
+	int colour;
+	struct counts results;
+};
+
 struct plotter {
 	FILE *file;
+	const struct document *document;
 	struct chart *chart;
-	json_t *colours; /* by a path's title */
-	json_t *paths;	 /* arrays of results, likewise */
+	struct set titles; /* a path has one colour in all the charts */
+	size_t count;
+	struct curve curves[CHART_COLOURS];
 	bool is_cut;
 };
 
-static int colour_of(const struct plotter *plotter, const char *path)
+static void drop_curves(struct plotter *plotter)
 {
-	return (int)(json_integer_value(json_object_get(plotter->colours, path)) % CHART_COLOURS);
+	for (; plotter->count; plotter->count--)
+		free(plotter->curves[plotter->count - 1].results.each);
+	plotter->is_cut = false;
 }
 
-static void gather(struct plotter *plotter, const json_t *document, const char *test)
+/* NULL if there is no colour left for it. */
+static struct curve *curve_for(struct plotter *plotter, const char *title)
 {
-	json_t *result;
-	size_t i;
+	for (size_t i = 0; i < plotter->count; i++)
+		if (!strcmp(plotter->curves[i].title, title))
+			return &plotter->curves[i];
+	if (plotter->count == CHART_COLOURS)
+		return NULL;
+	const struct set_entry *entry = set_add(&plotter->titles, title);
 
-	json_object_clear(plotter->paths);
-	plotter->is_cut = false;
-	json_array_foreach(json_at(document, "results"), i, result) {
-		if (!result_is_whole(result) || strcmp(json_text_at(result, "test"), test) != 0)
-			continue;
-		struct title path = result_path_title(result);
+	plotter->curves[plotter->count] =
+		(struct curve){ entry->text, .colour = (int)(entry->index % CHART_COLOURS) };
+	return &plotter->curves[plotter->count++];
+}
 
-		if (!json_object_get(plotter->paths, path.s) &&
-		    json_object_size(plotter->paths) == CHART_COLOURS) {
-			plotter->is_cut = true;
+static const struct result *result_at(const struct plotter *plotter, uint64_t place)
+{
+	return &plotter->document->results.each[place];
+}
+
+static void gather(struct plotter *plotter, enum test test)
+{
+	drop_curves(plotter);
+	for (size_t i = 0; i < plotter->document->results.count; i++) {
+		const struct result *result = result_at(plotter, i);
+
+		if (!result_is_whole(result) || result->test != test || result->size == NOT_SET)
 			continue;
-		}
-		if (!json_object_get(plotter->colours, path.s))
-			json_put_count(plotter->colours, path.s,
-				       json_object_size(plotter->colours));
-		json_append_at(plotter->paths, path.s, json_incref(result));
+		struct curve *curve = curve_for(plotter, result_path_title(result).s);
+
+		if (curve)
+			*LIST_ADD(curve->results) = i;
+		plotter->is_cut |= !curve;
 	}
 }
 
@@ -74,58 +98,50 @@ static void begin(struct plotter *plotter, const char *title, enum chart_axis ax
 	chart->count = 0;
 }
 
-static bool is_about(const json_t *check, const struct plotted *figure, const json_t *result)
+static bool is_about(const struct check *check, const struct plotted *figure,
+		     const struct result *result)
 {
-	const char *name = json_text_at(check, "name");
-
-	if (strcmp(name, "baseline") != 0)
-		return !strcmp(name, figure->limit);
-	return !json_at(check, "where") && !strcmp(headline_of(result).key, figure->key);
+	if (!is_known(check->baseline))
+		return !strcmp(check->name, limit_names[figure->limit]);
+	return !*check->where && result_headline(result) == &metrics[figure->metric];
 }
 
-static bool has_limit(const json_t *result, const struct plotted *figure)
+static bool has_limit(const struct result *result, const struct plotted *figure)
 {
-	const json_t *check;
-	size_t i;
-
-	json_array_foreach(json_at(result, "checks"), i, check)
+	list_for_each(check, result->checks)
 		if (is_about(check, figure, result))
 			return true;
 	return false;
 }
 
 /* A curve is the sum over the devices, and in the chart's unit, so its limit must be too. */
-static double level_of(const json_t *check, const json_t *result, bool is_summed)
+static double level_of(const struct check *check, const struct result *result, bool is_summed)
 {
-	double limit = json_number_at(check, "limit");
-
-	if (!strcmp(json_text_at(check, "unit"), "share"))
-		return limit * json_number_at(result, "bytes_per_s") /
-		       json_number_at(result, "link_share");
-	return is_summed ? limit * (double)json_array_size(json_at(result, "devices")) : limit;
+	if (check->unit == UNIT_SHARE)
+		return check->limit * result->figures.total.bytes_per_s /
+		       result->figures.link_share;
+	return is_summed ? check->limit * (double)result->devices.count : check->limit;
 }
 
 /* Gives whether one was missed. */
-static bool add_limits(struct chart *chart, int colour, double x, const json_t *result,
+static bool add_limits(struct chart *chart, int colour, double x, const struct result *result,
 		       const struct plotted *figure)
 {
 	bool is_missed = false;
-	const json_t *check;
-	size_t i;
 
-	json_array_foreach(json_at(result, "checks"), i, check) {
+	list_for_each(check, result->checks) {
 		if (!is_about(check, figure, result))
 			continue;
-		bool is_summed = json_at(check, "where") && chart->unit != UNIT_US;
-		struct text label = json_at(check, "baseline")
+		bool is_summed = *check->where && chart->unit != UNIT_US;
+		struct text label = is_known(check->baseline)
 					    ? text_format("baseline's limit")
-					    : text_format("%s %s%s", figure->limit,
-							  check_text(check, "limit").s,
+					    : text_format("%s %s%s", check->name,
+							  unit_text(check->unit, check->limit).s,
 							  is_summed ? " a device" : "");
 
 		chart_add(chart, chart_line(chart, label.s, colour, 0, true),
 			  (struct chart_point){ x, level_of(check, result, is_summed), false });
-		is_missed |= !strcmp(json_text_at(check, "verdict"), "fail");
+		is_missed |= check->verdict == CHECK_FAIL;
 	}
 	return is_missed;
 }
@@ -133,34 +149,33 @@ static bool add_limits(struct chart *chart, int colour, double x, const json_t *
 static void add_figure(struct plotter *plotter, const struct plotted *figure, int style,
 		       bool only_if_limited)
 {
-	json_t *results, *result;
-	const char *path;
-	size_t i;
+	const struct metric *metric = &metrics[figure->metric];
+	struct chart *chart = plotter->chart;
 
-	json_object_foreach(plotter->paths, path, results) {
-		int colour = colour_of(plotter, path);
+	for (const struct curve *curve = plotter->curves; curve < plotter->curves + plotter->count;
+	     curve++) {
 		struct title label = { "" };
 
-		TEXT_APPEND(label.s, "%s%s%s", path, figure->name ? ", " : "",
-			    figure->name ? figure->name : "");
-		json_array_foreach(results, i, result) {
-			struct chart_point point = { json_number_at(result, "size"),
-						     json_number_at(result, figure->key), false };
+		TEXT_APPEND(label.s, metric->unit == UNIT_US ? "%s, %s" : "%s", curve->title,
+			    metric->name);
+		list_for_each(place, curve->results) {
+			const struct result *result = result_at(plotter, *place);
+			struct chart_point point = { (double)result->size,
+						     metric_value(metric, result, NULL), false };
 
 			if (only_if_limited && !has_limit(result, figure))
 				continue;
-			point.is_missed =
-				add_limits(plotter->chart, colour, point.x, result, figure);
-			chart_add(plotter->chart,
-				  chart_line(plotter->chart, label.s, colour, style, false), point);
+			point.is_missed = add_limits(chart, curve->colour, point.x, result, figure);
+			chart_add(chart, chart_line(chart, label.s, curve->colour, style, false),
+				  point);
 		}
 	}
 }
 
 /* Providers at too few sizes make no curve, and their table shows them better. */
-static void finish_against_size(const struct plotter *plotter, const json_t *document)
+static void finish_against_size(const struct plotter *plotter)
 {
-	bool has_slope = !json_at(document, "comparison");
+	bool has_slope = !plotter->document->comparison.each;
 
 	for (size_t i = 0; i < plotter->chart->count; i++)
 		has_slope |= plotter->chart->lines[i].count >=
@@ -169,51 +184,43 @@ static void finish_against_size(const struct plotter *plotter, const json_t *doc
 		chart_write(plotter->file, plotter->chart);
 }
 
-static void add_ladder(struct chart *chart, const json_t *result, int colour)
+static void add_percentiles(struct chart *chart, const struct result *result, int colour)
 {
-	double samples = json_number_at(result, "iterations");
 	struct title label = result_path_title(result);
 	bool is_missed[CHART_STYLES] = { false };
-	const json_t *rung;
-	size_t i;
 
-	TEXT_APPEND(label.s, ", %s", size_text(json_count_at(result, "size")).s);
-	for (i = 0; i < CHART_STYLES; i++)
+	TEXT_APPEND(label.s, ", %s", size_text(result->size).s);
+	for (size_t i = 0; i < CHART_STYLES; i++)
 		if (latencies[i].percent > 0)
 			is_missed[i] = add_limits(chart, colour, latencies[i].percent, result,
 						  &latencies[i]);
-	json_array_foreach(json_at(result, "percentiles"), i, rung) {
-		struct chart_point point = { json_number_at(rung, "percent"),
-					     json_number_at(rung, "latency_us"), false };
+	list_for_each(percentile, result->percentiles) {
+		struct chart_point point = { percentile->percent, percentile->latency_us, false };
 
-		for (size_t j = 0; j < CHART_STYLES; j++)
-			point.is_missed |= is_missed[j] && latencies[j].percent == point.x;
-		if (samples * (100 - point.x) >= 100) /* else it only repeats the maximum */
+		for (size_t i = 0; i < CHART_STYLES; i++)
+			point.is_missed |= is_missed[i] && latencies[i].percent == point.x;
+		/* With fewer samples beyond it, it only repeats the maximum. */
+		if (result->figures.total.iterations * (100 - point.x) >= 100)
 			chart_add(chart, chart_line(chart, label.s, colour, 0, false), point);
 	}
 }
 
 /* One path shows its sizes, up to a colour each. Several show the smallest size of each. */
-static void add_ladders(struct plotter *plotter)
+static void add_distribution(struct plotter *plotter, const struct curve *curve)
 {
-	json_t *results, *result;
-	const char *path;
-	size_t i;
+	size_t stride = (curve->results.count + CHART_COLOURS - 1) / CHART_COLOURS;
+	const struct result *smallest = result_at(plotter, curve->results.each[0]);
 
-	json_object_foreach(plotter->paths, path, results) {
-		size_t stride = (json_array_size(results) + CHART_COLOURS - 1) / CHART_COLOURS;
-		const json_t *smallest = json_array_get(results, 0);
-		bool is_alone = json_object_size(plotter->paths) == 1;
+	for (size_t i = 0; i < curve->results.count; i++) {
+		const struct result *result = result_at(plotter, curve->results.each[i]);
 
-		json_array_foreach(results, i, result) {
-			if (is_alone && i % stride == 0)
-				add_ladder(plotter->chart, result, (int)(i / stride));
-			if (json_count_at(result, "size") < json_count_at(smallest, "size"))
-				smallest = result;
-		}
-		if (!is_alone)
-			add_ladder(plotter->chart, smallest, colour_of(plotter, path));
+		if (plotter->count == 1 && i % stride == 0)
+			add_percentiles(plotter->chart, result, (int)(i / stride));
+		if (result->size < smallest->size)
+			smallest = result;
 	}
+	if (plotter->count > 1)
+		add_percentiles(plotter->chart, smallest, curve->colour);
 }
 
 /* Unasked, p99 is drawn only where it neither crowds the chart nor seems to miss p50's limit. */
@@ -224,40 +231,40 @@ static bool has_room_for_p99(const struct plotter *plotter)
 	for (size_t i = 0; i < chart->count; i++)
 		if (chart->lines[i].is_limit)
 			return false;
-	return json_object_size(plotter->paths) <= FEW_PATHS;
+	return plotter->count <= FEW_PATHS;
 }
 
-static void write_charts(struct plotter *plotter, const json_t *document)
+static void write_charts(struct plotter *plotter)
 {
-	gather(plotter, document, "lat");
+	gather(plotter, TEST_LAT);
 	begin(plotter, "Latency against size", AXIS_SIZE, UNIT_US);
 	for (int i = 0; i < CHART_STYLES; i++)
 		add_figure(plotter, &latencies[i], i, i > (i == 1 && has_room_for_p99(plotter)));
-	finish_against_size(plotter, document);
+	finish_against_size(plotter);
 	begin(plotter, "Latency by percentile", AXIS_PERCENTILE, UNIT_US);
-	add_ladders(plotter);
+	for (size_t i = 0; i < plotter->count; i++)
+		add_distribution(plotter, &plotter->curves[i]);
 	chart_write(plotter->file, plotter->chart);
 
-	gather(plotter, document, "bw");
+	gather(plotter, TEST_BW);
 	begin(plotter, "Bandwidth against size", AXIS_SIZE, UNIT_BYTES_PER_S);
 	add_figure(plotter, &bandwidth, 0, false);
-	finish_against_size(plotter, document);
+	finish_against_size(plotter);
 	begin(plotter, "Message rate against size", AXIS_SIZE, UNIT_MESSAGES_PER_S);
 	add_figure(plotter, &message_rate, 0, false);
-	finish_against_size(plotter, document);
+	finish_against_size(plotter);
 }
 
-void html_charts(FILE *file, const json_t *document)
+void html_charts(FILE *file, const struct document *document)
 {
-	struct plotter plotter = { file, malloc(sizeof(struct chart)), json_object(), json_object(),
-				   false };
+	struct plotter plotter = { file, document, .chart = allocate(1, sizeof(struct chart)) };
 
-	if (plotter.chart && summary_score(document).whole) {
+	if (summary_score(document).whole) {
 		markup(file, "<section id=charts><h2>Curves</h2>\n<div class=charts>\n");
-		write_charts(&plotter, document);
+		write_charts(&plotter);
 		markup(file, "</div></section>\n");
 	}
+	drop_curves(&plotter);
+	set_free(&plotter.titles);
 	free(plotter.chart);
-	json_decref(plotter.colours);
-	json_decref(plotter.paths);
 }

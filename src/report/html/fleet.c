@@ -2,7 +2,6 @@
 #include "report/fleet.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "report/html.h"
 #include "report/markup.h"
@@ -26,127 +25,114 @@ const char html_fleet_style[] =
 	"tr.fail .bar i{background:var(--fail)}\n"
 	"summary{padding:6px 10px;color:var(--dim);cursor:pointer}\n";
 
-static void write_suspect(FILE *file, const json_t *suspect)
+static void write_suspect(FILE *file, const struct fleet_suspect *suspect)
 {
-	const json_t *each;
-	size_t i;
-
-	markup(file, "<div class=suspect><h3>%s</h3><p>%s</p>\n", fleet_suspect_title(suspect).s,
-	       json_text_at(suspect, "reason"));
-	json_array_foreach(json_at(suspect, "departures"), i, each)
-		markup(file, "<p><b>Set-up</b> of %s</p>\n", json_string_value(each));
-	json_array_foreach(json_at(suspect, "reproduce"), i, each)
-		markup(file, i ? "\n%s$ %s</pre>" : "<pre>%s$ %s", json_text_at(each, "host"),
-		       json_text_at(each, "command"));
+	markup(file, "<div class=suspect><h3>%s</h3><p>%s</p>\n",
+	       culprit_title(&suspect->culprit).s, suspect->reason);
+	list_for_each(departure, suspect->departures)
+		markup(file, "<p><b>Set-up</b> of %s</p>\n", *departure);
+	list_for_each(step, suspect->reproduce)
+		markup(file, step == suspect->reproduce.each ? "<pre>%s$ %s" : "\n%s$ %s</pre>",
+		       step->host, step->command);
 	markup(file, "</div>\n");
 }
 
-static void write_repairs(FILE *file, const json_t *repairs)
+static void write_repairs(FILE *file, const struct fleet *fleet)
 {
-	const json_t *repair;
-	size_t i;
+	static const char *const kinds[] = { [REPAIR_FIXED] = "pass",
+					     [REPAIR_NOT_RETESTED] = "unmeasured",
+					     [REPAIR_STILL_BAD] = "fail" };
 
 	markup(file, "<section id=repairs><h2>Earlier suspects</h2>\n");
 	html_open_table(file, (const char *const[]){ "Suspect", "Now", NULL });
-	json_array_foreach(repairs, i, repair) {
-		const char *state = json_text_at(repair, "state");
-
-		markup(file, "<tr><td>%s</td><td>", fleet_suspect_title(repair).s);
-		html_badge(file,
-			   !strcmp(state, "fixed")	 ? "pass"
-			   : !strcmp(state, "still bad") ? "fail"
-							 : "unmeasured",
-			   state);
+	list_for_each(repair, fleet->repairs) {
+		markup(file, "<tr><td>%s</td><td>", culprit_title(&repair->culprit).s);
+		html_badge(file, kinds[repair->state], repair_state_names[repair->state]);
 		markup(file, "</td></tr>\n");
 	}
 	html_close_table(file);
 	markup(file, "</section>\n");
 }
 
-void html_suspects(FILE *file, const json_t *document)
+void html_suspects(FILE *file, const struct document *document)
 {
-	const json_t *suspects = json_at(document, "suspects"), *suspect;
-	size_t i;
+	const struct fleet *fleet = &document->fleet;
 
-	if (json_array_size(suspects)) {
+	if (fleet->suspects.count) {
 		markup(file,
 		       "<section id=suspects><h2>Suspects <small><code>%s</code></small></h2>\n",
-		       json_text_at(document, "cluster.exclude"));
-		json_array_foreach(suspects, i, suspect)
+		       fleet->cluster.exclude);
+		list_for_each(suspect, fleet->suspects)
 			write_suspect(file, suspect);
 		markup(file, "</section>\n");
 	}
-	if (json_array_size(json_at(document, "repairs")))
-		write_repairs(file, json_at(document, "repairs"));
+	if (fleet->repairs.count)
+		write_repairs(file, fleet);
 }
 
-static void open_ranking(FILE *file, const json_t *columns)
+static void open_ranking(FILE *file, const struct fleet_rail *rail)
 {
 	struct text texts[RANKING_COLUMNS_MAX];
 	const char *titles[RANKING_COLUMNS_MAX + 5] = { "Node", "Verdict", ">Of the median", "" };
 
-	for (size_t i = 0; i < MIN(json_array_size(columns), RANKING_COLUMNS_MAX); i++) {
-		texts[i] = text_format(">%.120s", fleet_column_title(json_array_get(columns, i)).s);
+	for (size_t i = 0; i < MIN(rail->columns.count, RANKING_COLUMNS_MAX); i++) {
+		texts[i] = text_format(">%.120s", column_title(&rail->columns.each[i]).s);
 		titles[4 + i] = texts[i].s;
 	}
 	html_open_table(file, titles);
 }
 
-static void write_placing(FILE *file, const json_t *document, const json_t *columns,
+static void write_placing(FILE *file, const struct fleet *fleet, size_t number,
 			  const struct placing *placing)
 {
-	const json_t *node = json_array_get(json_at(document, "nodes"), placing->node);
-	const char *status = json_text_at(node, "status");
-	const char *kind = !strcmp(status, "ok")	 ? "pass"
-			   : !strcmp(status, "untested") ? "unmeasured"
-							 : "fail";
+	const struct fleet_rail *rail = &fleet->rails.each[number];
+	enum node_status status = fleet->nodes.each[placing->node].status;
+	const char *kind = status == NODE_OK	     ? "pass"
+			   : status == NODE_UNTESTED ? "unmeasured"
+						     : "fail";
 
-	markup(file, "<tr class=%s><td>%s</td><td>", kind,
-	       fleet_node_name(document, placing->node).s);
-	html_badge(file, kind, status);
+	markup(file, "<tr class=%s><td>%s</td><td>", kind, fleet_node_name(fleet, placing->node).s);
+	html_badge(file, kind, node_status_names[status]);
 	if (placing->share > 0)
 		markup(file,
 		       "</td><td class=n>%.1f%%</td><td class=bar><i style=width:%.0f%%></i></td>",
 		       100 * placing->share, 80 * MIN(placing->share, 1.25));
 	else
 		markup(file, "</td><td class=n>-</td><td></td>");
-	for (size_t i = 0; i < MIN(json_array_size(columns), RANKING_COLUMNS_MAX); i++)
+	for (size_t i = 0; i < MIN(rail->columns.count, RANKING_COLUMNS_MAX); i++)
 		markup(file, "<td class=n>%s</td>",
-		       column_text(json_array_get(columns, i),
-				   json_number_value(json_array_get(placing->medians, i)))
+		       column_text(&rail->columns.each[i],
+				   fleet_node_median(fleet, placing->node, number, i))
 			       .s);
 	markup(file, "</tr>\n");
 }
 
-static void write_ranking(FILE *file, const json_t *document, size_t number, const json_t *rail)
+static void write_ranking(FILE *file, const struct fleet *fleet, size_t number)
 {
-	size_t count = json_array_size(json_at(document, "nodes"));
-	struct placing *ranking = fleet_ranking(document, number);
-	const json_t *columns = json_at(rail, "columns");
+	const struct fleet_rail *rail = &fleet->rails.each[number];
+	struct placing *ranking = fleet_ranking(fleet, number);
+	size_t count = fleet->nodes.count;
 
 	markup(file,
 	       "<section class=ranking><h2>Nodes, the slowest first <small>%s; each one's median "
 	       "over its partners</small></h2>\n",
 	       fleet_rail_name(rail).s);
-	open_ranking(file, columns);
-	for (size_t i = 0; ranking && i < count; i++) {
+	open_ranking(file, rail);
+	for (size_t i = 0; i < count; i++) {
 		if (i == RANKING_SHOWN) {
 			html_close_table(file);
 			markup(file, "<details><summary>%zu more</summary>\n", count - i);
-			open_ranking(file, columns);
+			open_ranking(file, rail);
 		}
-		write_placing(file, document, columns, &ranking[i]);
+		write_placing(file, fleet, number, &ranking[i]);
 	}
 	html_close_table(file);
-	markup(file, ranking && count > RANKING_SHOWN ? "</details></section>\n" : "</section>\n");
+	markup(file, count > RANKING_SHOWN ? "</details></section>\n" : "</section>\n");
 	free(ranking);
 }
 
-void html_ranking(FILE *file, const json_t *document)
+void html_ranking(FILE *file, const struct document *document)
 {
-	const json_t *rail;
-	size_t i;
-
-	json_array_foreach(json_at(document, "rails"), i, rail)
-		write_ranking(file, document, i, rail);
+	for (size_t i = 0; i < document->fleet.rails.count; i++)
+		write_ranking(file, &document->fleet, i);
 }

@@ -29,25 +29,19 @@ struct cell {
 };
 
 struct map {
-	const json_t *document, *columns;
-	size_t rail;
+	const struct fleet *fleet;
+	const struct fleet_rail *rail;
 	bool is_latency;
 	size_t nodes, block, side; /* a cell is `block` nodes each way */
 	double margin, step;	   /* in the picture */
 	struct cell cells[SIDE_MAX][SIDE_MAX];
 };
 
-static bool is_latency(const json_t *column)
-{
-	return !strcmp(json_text_at(column, "test"), "lat");
-}
-
 /* The least share of what is usual that a level has. */
-static double level_floor(const json_t *document, bool of_latency, enum level level)
+static double level_floor(const struct fleet *fleet, bool of_latency, enum level level)
 {
-	double outlier = of_latency
-				 ? 1 / MAX(json_number_at(document, "cluster.outlier_latency"), 1)
-				 : json_number_at(document, "cluster.outlier_bandwidth");
+	double outlier = of_latency ? 1 / fmax(fleet->cluster.outlier_latency, 1)
+				    : known_or(fleet->cluster.outlier_bandwidth, 0);
 	const double floors[LEVELS] = { [GOOD] = of_latency ? 2 / (1 + 1 / outlier)
 							    : (1 + outlier) / 2,
 					[FAIR] = outlier,
@@ -65,93 +59,75 @@ static void darken(struct map *map, size_t from, size_t to, struct cell cell)
 		*old = cell;
 }
 
-/* What is looked up once for each column, and not for each of half a million pairs. */
-struct scale {
-	bool is_shown, is_latency, goes_forth, goes_back;
-	double usual, floors[LEVELS];
-};
-
-static struct scale scale_of(const struct map *map, const json_t *column)
+static struct cell cell_of(const struct map *map, const struct fleet_pair *pair, size_t index)
 {
-	const char *direction = json_text_at(column, "direction");
-	struct scale scale = { is_latency(column) == map->is_latency, is_latency(column),
-			       strcmp(direction, "reverse") != 0, strcmp(direction, "forward") != 0,
-			       .usual = json_number_at(column, "usual") };
+	const struct fleet_column *column = &map->rail->columns.each[index];
+	double value = column_value(&pair->values, index);
+	struct cell cell = { GOOD, (float)known_or(column_share(column, value), 1), (float)value,
+			     (uint32_t)index };
 
-	for (enum level level = GOOD; level < WORST; level++)
-		scale.floors[level] = level_floor(map->document, scale.is_latency, level);
-	return scale;
-}
-
-static struct cell cell_of(const struct scale *scale, const struct pair_row *row, size_t column)
-{
-	double value = pair_row_figure(row, column);
-	double share = scale->usual <= 0 ? 1 : value / scale->usual;
-	struct cell cell = { GOOD, (float)(scale->is_latency ? 1 / share : share), (float)value,
-			     (uint32_t)column };
-
-	if (value <= 0 || row->status == STATUS_PAIR_UNTESTED)
-		return (struct cell){ row->status == STATUS_PAIR_UNTESTED ? UNTESTED : BROKEN,
-				      .share = 0 };
-	while (cell.level < WORST && cell.share < scale->floors[cell.level])
+	if (pair->status == STATUS_PAIR_UNTESTED)
+		return (struct cell){ UNTESTED, .share = 0 };
+	if (!is_known(value))
+		return (struct cell){ BROKEN, .share = 0 };
+	while (cell.level < WORST &&
+	       cell.share < level_floor(map->fleet, column->test == TEST_LAT, cell.level))
 		cell.level++;
 	return cell;
 }
 
-static void add_pair(struct map *map, const struct scale *scales, const struct pair_row *row)
+static bool shows(const struct map *map, const struct fleet_column *column)
 {
-	size_t count = json_array_size(map->columns);
+	return (column->test == TEST_LAT) == map->is_latency;
+}
+
+static void add_pair(struct map *map, const struct fleet_pair *pair)
+{
 	bool stands_out = false;
 
-	for (size_t i = 0; i < count; i++)
-		stands_out |= cell_of(&scales[i], row, i).level >= BAD;
-	for (size_t i = 0; i < count; i++) {
-		struct cell cell = cell_of(&scales[i], row, i);
+	for (size_t i = 0; i < map->rail->columns.count; i++)
+		stands_out |= cell_of(map, pair, i).level >= BAD;
+	for (size_t i = 0; i < map->rail->columns.count; i++) {
+		const struct fleet_column *column = &map->rail->columns.each[i];
+		struct cell cell = cell_of(map, pair, i);
 
-		if (row->status == STATUS_PAIR_BROKEN)
+		if (pair->status == STATUS_PAIR_BROKEN)
 			cell = (struct cell){ BROKEN, .share = 0 };
-		else if (row->status == STATUS_PAIR_BAD && !stands_out) /* it missed a limit */
+		else if (pair->status == STATUS_PAIR_BAD && !stands_out) /* it missed a limit */
 			cell.level = BAD;
-		else if (pair_status_is_good(row->status)) /* or within one host, and not judged */
+		else if (pair_status_is_good(pair->status)) /* or within one host, and not judged */
 			cell.level = MIN(cell.level, FAIR);
-		if (scales[i].is_shown && scales[i].goes_forth)
-			darken(map, row->a, row->b, cell);
-		if (scales[i].is_shown && scales[i].goes_back)
-			darken(map, row->b, row->a, cell);
+		if (shows(map, column) && column->direction != DIRECTION_REVERSE)
+			darken(map, pair->a, pair->b, cell);
+		if (shows(map, column) && column->direction != DIRECTION_FORWARD)
+			darken(map, pair->b, pair->a, cell);
 	}
 }
 
 /* Gives whether the rail has a test of this kind. */
 static bool fill(struct map *map)
 {
-	struct scale *scales = calloc(json_array_size(map->columns) + 1, sizeof(*scales));
 	bool has_test = false;
-	struct pair_row row;
-	const json_t *json;
-	size_t i;
 
-	json_array_foreach(scales ? map->columns : NULL, i, json) {
-		scales[i] = scale_of(map, json);
-		has_test |= scales[i].is_shown;
-	}
-	json_array_foreach(has_test ? json_object_get(map->document, "pairs") : NULL, i, json)
-		if (pair_row_read(&row, map->document, json) && row.rail == map->rail)
-			add_pair(map, scales, &row);
-	free(scales);
+	list_for_each(column, map->rail->columns)
+		has_test |= shows(map, column);
+	list_for_each(pair, map->fleet->pairs)
+		if (has_test && &map->fleet->rails.each[pair->rail] == map->rail)
+			add_pair(map, pair);
 	return has_test;
 }
 
 static void draw_cell(FILE *file, const struct map *map, size_t from, size_t to)
 {
 	const struct cell *cell = &map->cells[from][to];
-	const json_t *column = json_array_get(map->columns, cell->column);
+	const struct fleet_column *column = &map->rail->columns.each[cell->column];
 	double x = map->margin + (double)to * map->step, y = map->margin + (double)from * map->step;
 
 	markup(file,
 	       "<rect class=h%d x=%.1f y=%.1f width=%.1f height=%.1f><title>%s to %s: "
 	       "%s</title></rect>\n",
-	       (int)cell->level, x, y, map->step, map->step, fleet_node_name(map->document, from).s,
-	       fleet_node_name(map->document, to).s,
+	       (int)cell->level, x, y, map->step, map->step, fleet_node_name(map->fleet, from).s,
+	       fleet_node_name(map->fleet, to).s,
 	       cell->level == BROKEN ? "failed" : column_text(column, cell->value).s);
 	if (map->side <= NUMBERED_SIDE_MAX)
 		markup(file, "<text class=\"mid %s\" x=%.1f y=%.1f>%s</text>\n",
@@ -179,9 +155,9 @@ static void draw_runs(FILE *file, const struct map *map, enum level level)
 }
 
 /* The end of a long name is what tells it from its neighbours. */
-static struct text label_of(const json_t *document, size_t node)
+static struct text label_of(const struct fleet *fleet, size_t node)
 {
-	struct text name = fleet_node_name(document, node);
+	struct text name = fleet_node_name(fleet, node);
 	size_t length = strcspn(name.s, ".");
 
 	if (length <= LABEL_CHARACTERS)
@@ -192,10 +168,7 @@ static struct text label_of(const json_t *document, size_t node)
 
 static bool is_suspect(const struct map *map, size_t node)
 {
-	const json_t *number =
-		json_at(json_array_get(json_at(map->document, "nodes"), node), "suspect");
-
-	return number != NULL;
+	return map->fleet->nodes.each[node].suspect != NOT_SET;
 }
 
 static void draw_labels(FILE *file, const struct map *map)
@@ -216,8 +189,8 @@ static void draw_labels(FILE *file, const struct map *map)
 		markup(file,
 		       "<text class=\"end%s\" x=%.1f y=%.1f>%s</text><text class=\"top%s\" "
 		       "transform=\"translate(%.1f %.1f) rotate(-90)\">%s</text>\n",
-		       style, map->margin - 9, at + 3.5, label_of(map->document, node).s, style,
-		       at + 3.5, map->margin - 9, label_of(map->document, node).s);
+		       style, map->margin - 9, at + 3.5, label_of(map->fleet, node).s, style,
+		       at + 3.5, map->margin - 9, label_of(map->fleet, node).s);
 	}
 }
 
@@ -225,7 +198,7 @@ static void draw_key(FILE *file, const struct map *map)
 {
 	markup(file, "<ul class=\"legend key\">");
 	for (enum level level = UNTESTED; level < LEVELS; level++) {
-		double bound = level_floor(map->document, map->is_latency, MIN(level, WORSE));
+		double bound = level_floor(map->fleet, map->is_latency, MIN(level, WORSE));
 		struct text words =
 			map->is_latency
 				? text_format("%s %.2gx", level == WORST ? "over" : "to", 1 / bound)
@@ -267,25 +240,22 @@ static void lay_out(struct map *map)
 {
 	size_t longest = 0;
 
-	map->nodes = json_array_size(json_at(map->document, "nodes"));
+	map->nodes = map->fleet->nodes.count;
 	map->block = MAX(round_up(map->nodes, SIDE_MAX) / SIDE_MAX, 1);
 	map->side = MAX(round_up(map->nodes, map->block) / map->block, 1);
 	map->step = SQUARE / (double)map->side;
 	for (size_t node = 0; node < map->nodes; node++)
-		longest = MAX(longest, strlen(label_of(map->document, node).s));
+		longest = MAX(longest, strlen(label_of(map->fleet, node).s));
 	map->margin = 12 + 6.5 * (double)longest;
 }
 
-void html_heat_maps(FILE *file, const json_t *document)
+void html_heat_maps(FILE *file, const struct document *document)
 {
-	struct map *map = malloc(sizeof(*map));
-	const json_t *rail;
-	size_t i;
+	struct map *map = allocate(1, sizeof(*map));
 
-	json_array_foreach(map ? json_at(document, "rails") : NULL, i, rail) {
+	list_for_each(rail, document->fleet.rails) {
 		for (int of_latency = 0; of_latency <= 1; of_latency++) {
-			*map = (struct map){ document, json_at(rail, "columns"), i,
-					     .is_latency = of_latency };
+			*map = (struct map){ &document->fleet, rail, .is_latency = of_latency };
 			lay_out(map);
 			if (!of_latency)
 				markup(file,

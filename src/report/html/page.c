@@ -3,46 +3,23 @@
 
 #include <string.h>
 
-#include "model/result.h"
-#include "model/summary.h"
+#include "base/set.h"
 #include "report/fleet.h"
 #include "report/markup.h"
 
 enum { FINDINGS_MAX = 12 };
 
-void html_badge(FILE *file, const char *kind, const char *word)
-{
-	markup(file, "<span class=\"badge %s\">%s</span>", kind, word);
-}
-
-void html_open_table(FILE *file, const char *const *titles)
-{
-	markup(file, "<div class=wide><table><thead><tr>");
-	for (; *titles; titles++)
-		markup(file, **titles == '>' ? "<th class=n>%s</th>" : "<th>%s</th>",
-		       *titles + (**titles == '>'));
-	markup(file, "</tr></thead><tbody>\n");
-}
-
-void html_close_table(FILE *file)
-{
-	markup(file, "</tbody></table></div>\n");
-}
-
 /* "node1 to node2", if all the results agree on that. */
-static struct title hosts_of(const json_t *document)
+static struct title hosts_of(const struct document *document)
 {
 	struct title hosts = { "" };
-	const json_t *result;
-	size_t i;
 
-	if (json_at(document, "cluster")) {
-		TEXT_APPEND(hosts.s, "%zu nodes", json_array_size(json_at(document, "nodes")));
+	if (document_is_cluster(document)) {
+		TEXT_APPEND(hosts.s, "%zu nodes", document->fleet.nodes.count);
 		return hosts;
 	}
-	json_array_foreach(json_at(document, "results"), i, result) {
-		const char *client = json_text_at(result, "client.host");
-		const char *server = json_text_at(result, "server.host");
+	list_for_each(result, document->results) {
+		const char *client = result->ends[CLIENT].host, *server = result->ends[SERVER].host;
 		struct title own = { "" };
 
 		if (!*client || !*server)
@@ -55,168 +32,166 @@ static struct title hosts_of(const json_t *document)
 		hosts = own;
 	}
 	if (!*hosts.s)
-		TEXT_COPY(hosts.s, json_text_at(document, "target"));
+		TEXT_COPY(hosts.s, document->target);
 	return hosts;
 }
 
-static const char *subject_of(const json_t *document)
+static const char *subject_of(const struct document *document)
 {
-	if (json_at(document, "comparison"))
+	if (document->comparison.each)
 		return "Provider comparison";
-	if (json_at(document, "cluster"))
+	if (document_is_cluster(document))
 		return "Cluster acceptance test";
-	return json_at(document, "acceptance") ? "Fabric acceptance test" : "Fabric performance";
+	return *document->origin.acceptance.path ? "Fabric acceptance test" : "Fabric performance";
 }
 
-static struct text date_of(const json_t *json)
+static struct text date_of(const char *started)
 {
-	const char *started = json_text_at(json, "started");
-
 	return strlen(started) == 20 ? text_format("%.10s %.8s UTC", started, started + 11)
 				     : text_format("%s", started);
 }
 
 /* A run without limits has passed nothing, and must not look as if it had. */
-static const char *verdict_word(const json_t *document)
+static const char *verdict_word(const struct document *document)
 {
-	const char *verdict = json_text_at(document, "verdict");
-
-	if (strcmp(verdict, "pass") != 0)
-		return strcmp(verdict, "fail") ? "Incomplete" : "Fail";
+	if (document->origin.verdict != VERDICT_PASS)
+		return document->origin.verdict == VERDICT_FAIL ? "Fail" : "Incomplete";
 	return summary_score(document).passed ? "Pass" : "Measured";
 }
 
-static void write_findings(FILE *file, const json_t *document)
+static void open_verdict(FILE *file, const struct document *document, const char *summary)
 {
-	size_t count = 0, i;
-	const json_t *each;
+	markup(file, "<section id=verdict class=%s><div><strong>%s</strong><p>%s</p></div>\n<ul>",
+	       verdict_word(document), verdict_word(document), summary);
+}
 
-	json_array_foreach(json_at(document, "results"), i, each)
-		if (result_exit_status(each) && !result_is_excused(each) && count++ < FINDINGS_MAX)
-			markup(file, "<li><b>%s</b>: %s</li>\n", result_path_title(each).s,
-			       json_text_at(each, "reason"));
+static void write_notes(FILE *file, const struct strings *notes, size_t most)
+{
+	for (size_t i = 0; i < MIN(notes->count, most); i++)
+		markup(file, "<li class=note>%s</li>\n", notes->each[i]);
+}
+
+static void write_verdict(FILE *file, const struct document *document)
+{
+	size_t count = 0;
+
+	open_verdict(file, document, summary_text(document).s);
+	list_for_each(result, document->results)
+		if (result_exit_status(result) && !result_is_excused(result) &&
+		    count++ < FINDINGS_MAX)
+			markup(file, "<li><b>%s</b>: %s</li>\n", result_path_title(result).s,
+			       result->reason);
 	if (count > FINDINGS_MAX)
 		markup(file, "<li>%zu more are in the tables.</li>\n", count - FINDINGS_MAX);
-	json_array_foreach(json_at(document, "notes"), i, each)
-		markup(file, "<li class=note>%s</li>\n", json_string_value(each));
-}
-
-static void write_verdict(FILE *file, const json_t *document)
-{
-	markup(file, "<section id=verdict class=%s><div><strong>%s</strong><p>%s</p></div>\n<ul>",
-	       verdict_word(document), verdict_word(document), summary_text(document).s);
-	write_findings(file, document);
+	write_notes(file, &document->notes, SIZE_MAX);
 	markup(file, "</ul></section>\n");
 }
 
-static void write_items(FILE *file, json_t *items)
+static void write_cluster_verdict(FILE *file, const struct document *document)
 {
-	for (size_t i = 0; i < MIN(json_array_size(items), FINDINGS_MAX); i++)
-		markup(file, "<li class=note>%s</li>\n",
-		       json_string_value(json_array_get(items, i)));
-	json_decref(items);
-}
+	struct strings faults = fleet_faults(document), notes = fleet_notes(document);
+	const struct fleet *fleet = &document->fleet;
 
-static void write_cluster_verdict(FILE *file, const json_t *document)
-{
-	const json_t *suspects = json_at(document, "suspects");
-
-	markup(file, "<section id=verdict class=%s><div><strong>%s</strong><p>%s</p></div>\n<ul>",
-	       verdict_word(document), verdict_word(document), fleet_summary(document).s);
-	for (size_t i = 0; i < MIN(json_array_size(suspects), FINDINGS_MAX); i++)
+	open_verdict(file, document, fleet_summary(fleet).s);
+	for (size_t i = 0; i < MIN(fleet->suspects.count, FINDINGS_MAX); i++)
 		markup(file, "<li>Suspect: <b>%s</b></li>\n",
-		       fleet_suspect_title(json_array_get(suspects, i)).s);
-	write_items(file, fleet_faults(document));
-	write_items(file, json_incref(json_at(document, "cluster.warnings")));
-	write_items(file, fleet_notes(document));
+		       culprit_title(&fleet->suspects.each[i].culprit).s);
+	write_notes(file, &faults, FINDINGS_MAX);
+	write_notes(file, &fleet->cluster.warnings, FINDINGS_MAX);
+	write_notes(file, &notes, FINDINGS_MAX);
 	markup(file, "</ul></section>\n");
+	strings_free(&faults);
+	strings_free(&notes);
 }
 
-static void write_warnings(FILE *file, const json_t *document)
+static void write_warnings(FILE *file, const struct document *document)
 {
-	json_t *warnings = json_object(), *result, *each;
-	const char *text;
-	size_t i, j;
+	const struct result *results = document->results.each;
+	struct set warnings = { 0 };
 
-	json_array_foreach(json_at(document, "results"), i, result)
-		json_array_foreach(json_at(result, "warnings"), j, each)
-			json_append_at(warnings, json_string_value(each), json_incref(result));
-	if (json_object_size(warnings))
+	list_for_each(result, document->results) {
+		list_for_each(warning, result->warnings) {
+			struct set_entry *entry = set_add(&warnings, *warning);
+
+			if (entry->count == 1)
+				entry->value = (size_t)(result - results);
+		}
+	}
+	if (warnings.count)
 		markup(file, "<section id=warnings><h2>Warnings</h2><ul>\n");
-	json_object_foreach(warnings, text, each) {
-		markup(file, "<li>%s <span class=dim>(%s", text,
-		       result_title(json_array_get(each, 0)).s);
-		if (json_array_size(each) > 1)
-			markup(file, ", and %zu more", json_array_size(each) - 1);
+	set_for_each(warning, warnings) {
+		markup(file, "<li>%s <span class=dim>(%s", warning->text,
+		       result_title(&results[warning->value]).s);
+		if (warning->count > 1)
+			markup(file, ", and %zu more", warning->count - 1);
 		markup(file, ")</span></li>\n");
 	}
-	if (json_object_size(warnings))
+	if (warnings.count)
 		markup(file, "</ul></section>\n");
-	json_decref(warnings);
+	set_free(&warnings);
 }
 
-static void write_file(FILE *file, const json_t *acceptance)
+static bool is_same_file(const struct file_copy *a, const struct file_copy *b)
 {
-	const json_t *line;
-	size_t i;
+	bool is_same = !strcmp(a->path, b->path) && a->lines.count == b->lines.count;
 
+	for (size_t i = 0; is_same && i < a->lines.count; i++)
+		is_same = !strcmp(a->lines.each[i], b->lines.each[i]);
+	return is_same;
+}
+
+static void write_file(FILE *file, const struct file_copy *acceptance)
+{
 	markup(file,
 	       "<section class=acceptance><h2>Acceptance file <small>%s</small></h2>\n<pre>\n",
-	       json_text_at(acceptance, "path"));
-	json_array_foreach(json_at(acceptance, "lines"), i, line)
-		markup(file, "%s\n", json_string_value(line));
+	       acceptance->path);
+	list_for_each(line, acceptance->lines)
+		markup(file, "%s\n", *line);
 	markup(file, "</pre></section>\n");
 }
 
-static void write_acceptance(FILE *file, const json_t *document)
+static void write_acceptance(FILE *file, const struct document *document)
 {
-	const json_t *shown = json_at(document, "acceptance"), *source;
-	size_t i;
+	const struct file_copy *shown = &document->origin.acceptance;
 
-	if (shown)
+	if (*shown->path)
 		write_file(file, shown);
-	json_array_foreach(json_at(document, "sources"), i, source) {
-		if (json_at(source, "acceptance") &&
-		    !json_equal(json_at(source, "acceptance"), shown)) {
-			shown = json_at(source, "acceptance");
+	list_for_each(source, document->sources) {
+		if (*source->acceptance.path && !is_same_file(&source->acceptance, shown)) {
+			shown = &source->acceptance;
 			write_file(file, shown);
 		}
 	}
 }
 
-static void write_origin(FILE *file, const json_t *run)
+static void write_origin(FILE *file, const struct origin *origin)
 {
-	const json_t *word;
-	size_t i;
-
-	markup(file, "<p>%s%sMeasured %s by fabperf %s: <code>", json_text_at(run, "name"),
-	       json_at(run, "name") ? ". " : "", date_of(run).s, json_text_at(run, "version"));
-	json_array_foreach(json_at(run, "command"), i, word)
-		markup(file, "%s%s", i ? " " : "", json_string_value(word));
+	markup(file, "<p>%s%sMeasured %s by fabperf %s: <code>", origin->name,
+	       *origin->name ? ". " : "", date_of(origin->started).s, origin->version);
+	list_for_each(word, origin->command)
+		markup(file, "%s%s", word == origin->command.each ? "" : " ", *word);
 	markup(file, "</code></p>\n");
 }
 
-static void write_footer(FILE *file, const json_t *document)
+static void write_footer(FILE *file, const struct document *document)
 {
-	const json_t *baseline = json_at(document, "baseline"), *source;
-	size_t i;
+	const struct baseline_summary *baseline = &document->baseline;
 
 	markup(file, "<footer>\n");
-	if (!json_at(document, "sources"))
-		write_origin(file, document);
-	json_array_foreach(json_at(document, "sources"), i, source)
+	if (!document->sources.count)
+		write_origin(file, &document->origin);
+	list_for_each(source, document->sources)
 		write_origin(file, source);
-	if (baseline)
+	if (*baseline->path)
 		markup(file, "<p>The baseline is %s of %s, with a tolerance of %g%%.</p>\n",
-		       json_text_at(baseline, "path"), date_of(baseline).s,
-		       100 * json_number_at(baseline, "tolerance"));
+		       baseline->path, date_of(baseline->started).s, 100 * baseline->tolerance);
 	markup(file, "<p>Latency is half a round trip, or the whole of a read, an atomic or a "
 		     "write that awaits its delivery. Bandwidth "
 		     "is payload that the receiver confirmed. Sizes are binary, and rates decimal."
 		     "</p></footer>\n");
 }
 
-void html_write(FILE *file, const json_t *document)
+void html_write(FILE *file, const struct document *document)
 {
 	static format_writer *const parts[] = {
 		write_verdict, html_comparison, html_checks,	  html_charts,	write_warnings,
@@ -226,7 +201,7 @@ void html_write(FILE *file, const json_t *document)
 		write_cluster_verdict, html_suspects,	 html_heat_maps, html_ranking, html_checks,
 		write_warnings,	       write_acceptance, write_footer,	 NULL,
 	};
-	bool is_cluster = json_at(document, "cluster");
+	bool is_cluster = document_is_cluster(document);
 	struct title hosts = hosts_of(document);
 
 	markup(file,
@@ -239,7 +214,8 @@ void html_write(FILE *file, const json_t *document)
 	fputs(html_style, file);
 	fputs(is_cluster ? html_fleet_style : "", file);
 	markup(file, "</style></head><body>\n<header><h1>%s</h1><p>%s%s%s</p></header>\n",
-	       subject_of(document), hosts.s, *hosts.s ? ", " : "", date_of(document).s);
+	       subject_of(document), hosts.s, *hosts.s ? ", " : "",
+	       date_of(document->origin.started).s);
 	for (format_writer *const *part = is_cluster ? cluster_parts : parts; *part; part++)
 		(*part)(file, document);
 	markup(file, "</body></html>\n");

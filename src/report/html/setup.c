@@ -2,146 +2,96 @@
 #include "report/html.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/units.h"
-#include "model/summary.h"
+#include "base/set.h"
 #include "report/markup.h"
+#include "result/facts.h"
+#include "result/summary.h"
 
-enum style { WORDS, NUMBER, RATE, BYTES };
-
-struct fact {
-	const char *title, *key;
-	enum style style;
-};
-
-static const struct fact of_end[] = {
-	{ "Host", "host", WORDS },
-	{ "Kernel", "kernel", WORDS },
-	{ "libfabric", "libfabric", WORDS },
-	{ "Library", "library", WORDS },
-	{ "GPU", "gpu", WORDS },
-	{ "Locked-memory limit", "locked_memory_bytes", BYTES },
-	{ 0 },
-};
-
-static const struct fact of_device[] = {
-	{ "Device", "name", WORDS },
-	{ "Port", "port", NUMBER },
-	{ "Link", "link_layer", WORDS },
-	{ "State", "state", WORDS },
-	{ "Link rate", "link_bytes_per_s", RATE },
-	{ "MTU", "mtu", NUMBER },
-	{ "Address", "address", WORDS },
-	{ "GID", "gid", WORDS },
-	{ "GUID", "guid", WORDS },
-	{ "Driver", "driver", WORDS },
-	{ "Firmware", "firmware", WORDS },
-	{ "PCIe link", "pcie", WORDS },
-	{ 0 },
-};
-
-static struct text fact_text(const json_t *json, const struct fact *fact)
+static void write_facts(FILE *file, const struct setup *ends, bool of_device, size_t device)
 {
-	if (fact->style == WORDS || !json_at(json, fact->key))
-		return text_format("%s", json_text_at(json, fact->key));
-	if (fact->style == RATE)
-		return bit_rate_text(json_number_at(json, fact->key));
-	if (fact->style == BYTES)
-		return memory_text(json_count_at(json, fact->key));
-	return text_format("%.0f", json_number_at(json, fact->key));
+	const char *class = of_device ? " class=first" : "";
+
+	fact_for_each(fact) {
+		if (!fact->title || fact->is_of_device != of_device)
+			continue;
+		struct text client = fact_text(fact, &ends[CLIENT], device);
+		struct text server = fact_text(fact, &ends[SERVER], device);
+
+		if (!*client.s && !*server.s)
+			continue;
+		markup(file, "<tr%s><th>%s</th><td>%s</td><td>%s</td></tr>\n", class, fact->title,
+		       client.s, server.s);
+		class = "";
+	}
 }
 
-static void write_facts(FILE *file, const struct fact *facts, const json_t *client,
-			const json_t *server)
+static void write_variables(FILE *file, const struct setup *ends)
 {
-	for (const struct fact *fact = facts; fact->title; fact++)
-		if (json_at(client, fact->key) || json_at(server, fact->key))
-			markup(file, "<tr%s><th>%s</th><td>%s</td><td>%s</td></tr>\n",
-			       fact == of_device ? " class=first" : "", fact->title,
-			       fact_text(client, fact).s, fact_text(server, fact).s);
-}
+	struct set names = { 0 };
 
-static void write_variables(FILE *file, const json_t *result)
-{
-	json_t *client = json_at(result, "client.environment"), *unused;
-	json_t *server = json_at(result, "server.environment"), *names = json_object();
-	const char *name;
-
-	json_object_update(names, client);
-	json_object_update(names, server);
-	json_object_foreach(names, name, unused)
-		markup(file, "<tr><th>%s</th><td>%s</td><td>%s</td></tr>\n", name,
-		       json_string_value(json_object_get(client, name)),
-		       json_string_value(json_object_get(server, name)));
-	json_decref(names);
+	for (enum end end = CLIENT; end < ENDS; end++)
+		list_for_each(variable, ends[end].environment)
+			set_add(&names, variable->name);
+	set_for_each(name, names)
+		markup(file, "<tr><th>%s</th><td>%s</td><td>%s</td></tr>\n", name->text,
+		       variables_get(&ends[CLIENT].environment, name->text),
+		       variables_get(&ends[SERVER].environment, name->text));
+	set_free(&names);
 }
 
 /* Rows are collected as text, since results that differ in other ways still share them. */
-static void keep_rows(json_t *set, const json_t *result, size_t rail, bool of_a_device)
+static void keep_rows(struct set *groups, const struct setup *ends, bool of_device, size_t device)
 {
-	const json_t *client = json_at(result, "client"), *server = json_at(result, "server");
 	char *rows = NULL;
 	size_t length;
 	FILE *file = open_memstream(&rows, &length);
 
 	if (!file)
-		return;
-	if (of_a_device) {
-		write_facts(file, of_device, json_array_get(json_at(client, "devices"), rail),
-			    json_array_get(json_at(server, "devices"), rail));
-	} else {
-		write_facts(file, of_end, client, server);
-		write_variables(file, result);
-	}
+		out_of_memory();
+	write_facts(file, ends, of_device, device);
+	if (!of_device)
+		write_variables(file, ends);
 	if (!fclose(file) && length)
-		json_object_set_new_nocheck(set, rows, json_null());
+		set_add(groups, rows);
 	free(rows);
 }
 
-/* For each source and pair of hosts, the set of row groups that describe it. */
-static json_t *gather(const json_t *document)
+static struct title hosts_of(const struct result *result)
 {
-	json_t *pairs = json_object(), *result;
-	size_t i;
+	struct title name = { "" };
 
-	json_array_foreach(json_at(document, "results"), i, result) {
-		struct title name = { "" };
-
-		if (!json_at(result, "client") && !json_at(result, "server"))
-			continue;
-		if (json_at(result, "source"))
-			TEXT_APPEND(name.s, "%s: ", json_text_at(result, "source"));
-		TEXT_APPEND(name.s, "%s to %s", json_text_at(result, "client.host"),
-			    json_text_at(result, "server.host"));
-		if (!json_object_get(pairs, name.s))
-			json_object_set_new_nocheck(pairs, name.s, json_object());
-
-		json_t *set = json_object_get(pairs, name.s);
-
-		keep_rows(set, result, 0, false);
-		for (size_t rail = 0; rail < json_array_size(json_at(result, "client.devices"));
-		     rail++)
-			keep_rows(set, result, rail, true);
-	}
-	return pairs;
+	TEXT_APPEND(name.s, "%s%s%s to %s", result->source, *result->source ? ": " : "",
+		    result->ends[CLIENT].host, result->ends[SERVER].host);
+	return name;
 }
 
-void html_setup(FILE *file, const json_t *document)
+/* A table for each source and pair of hosts. */
+void html_setup(FILE *file, const struct document *document)
 {
-	json_t *pairs = gather(document), *set, *unused;
-	const char *name, *rows;
+	struct set *groups = allocate(document->results.count, sizeof(*groups)), pairs = { 0 };
 
-	if (json_object_size(pairs))
-		markup(file, "<section id=setup><h2>Set-up</h2>\n");
-	json_object_foreach(pairs, name, set) {
-		html_open_table(file, (const char *[]){ json_object_size(pairs) > 1 ? name : "",
-							"Client", "Server", NULL });
-		json_object_foreach(set, rows, unused)
-			fputs(rows, file);
-		html_close_table(file);
+	list_for_each(result, document->results) {
+		if (!*result->ends[CLIENT].host && !*result->ends[SERVER].host)
+			continue;
+		struct set *own = &groups[set_add(&pairs, hosts_of(result).s)->index];
+
+		keep_rows(own, result->ends, false, 0);
+		for (size_t i = 0; i < result->ends[CLIENT].devices.count; i++)
+			keep_rows(own, result->ends, true, i);
 	}
-	if (json_object_size(pairs))
+	if (pairs.count)
+		markup(file, "<section id=setup><h2>Set-up</h2>\n");
+	set_for_each(pair, pairs) {
+		html_open_table(file, (const char *[]){ pairs.count > 1 ? pair->text : "", "Client",
+							"Server", NULL });
+		set_for_each(rows, groups[pair->index])
+			fputs(rows->text, file);
+		html_close_table(file);
+		set_free(&groups[pair->index]);
+	}
+	if (pairs.count)
 		markup(file, "</section>\n");
-	json_decref(pairs);
+	set_free(&pairs);
+	free(groups);
 }

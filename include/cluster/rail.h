@@ -1,0 +1,100 @@
+/* A rail of a cluster run: one provider on one device of every node, and all that it has given. */
+#pragma once
+
+#include "base/set.h"
+#include "cluster/blame.h"
+#include "cluster/schedule.h"
+#include "model/acceptance.h"
+
+/* A section of the file at one size, on one rail. The pair matrix has a figure for each. */
+struct exercise {
+	const struct section *section;
+	uint64_t size;
+	struct variables options; /* as a user would type them */
+
+	struct results sample; /* the first result that ran to its end */
+	struct set warnings;
+	double iterations, seconds;
+	bool spans_hosts;
+
+	/* Of the round in which half ran against half. */
+	double totals[WAYS];
+	size_t crossings[WAYS], misses;
+};
+
+struct berth {
+	struct setup setup;
+	const char *lack; /* why it does not have this rail, or NULL */
+	unsigned strikes; /* see sweep.c */
+	bool has_worked;
+};
+
+struct kept_result {
+	size_t probe;
+	enum way way;
+	struct result result;
+};
+
+struct rail {
+	struct text provider, domain; /* no domain: the device of the control connection */
+	LIST(struct exercise) exercises;
+
+	struct schedule schedule;
+	struct logbook logbook;
+	struct berth *berths; /* for each rank */
+	struct explanation explanation;
+	bool has_other_tests; /* than the run that --retest names, so it clears nothing there */
+
+	struct set kept_index;
+	LIST(struct kept_result) kept;
+	struct past *baseline;
+};
+
+/* Make room for the figures of this many ranks, once the test cases are known. */
+int rail_open(struct rail *rail, size_t ranks);
+void rail_close(struct rail *rail);
+
+static inline struct text rail_name(const struct rail *rail)
+{
+	return rail_title(rail->provider.s, rail->domain.s);
+}
+
+/* Keep a retest's result for the report. One that is not whole stands for the whole pair. */
+void rail_keep_result(struct rail *rail, uint32_t index, size_t probe, enum way way,
+		      const struct result *result, bool broke_the_pair);
+
+enum pair_status rail_pair_status(const struct rail *rail, uint32_t index);
+
+/* Whether a bad pair is the fault of someone other than this end. */
+bool rail_blames_another(const struct rail *rail, uint32_t index, uint32_t rank);
+
+/* How a node came out on this rail: NODE_OK, NODE_UNTESTED or NODE_FAILED. */
+enum node_status rail_node_status(const struct rail *rail, uint32_t rank);
+
+/* The figure that shows best what is wrong with a pair. */
+struct symptom {
+	size_t probe;
+	enum way way;
+	const struct figure *figure; /* NULL if the pair is broken */
+	const struct result *result; /* its latest, or NULL */
+};
+
+struct symptom rail_symptom(const struct rail *rail, uint32_t index);
+
+/* What identifies a column of figures, in this run and in any other. It borrows the name. */
+struct fleet_column exercise_column(const struct exercise *exercise, enum way way);
+
+static inline size_t section_ways(const struct section *section)
+{
+	return section->spec.test == TEST_BW && !section->spec.bidirectional ? WAYS : 1;
+}
+
+/* How many steps a round has: one for each test case and direction. */
+size_t rail_steps(const struct rail *rail);
+
+/* The end that plays the client for data to flow this way. */
+static inline uint32_t exercise_client(const struct exercise *exercise, const struct pair *pair,
+				       enum way way)
+{
+	return (way == FORTH) != (exercise->section->spec.op == OP_READ) ? pair->a : pair->b;
+}

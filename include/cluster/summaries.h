@@ -1,0 +1,9 @@
+/* A cluster run's results: a summary of each test over the fleet, and the pairs that are bad. */
+#pragma once
+
+#include "cluster/campaign.h"
+
+void summaries_add(struct campaign *campaign, const struct rail *rail);
+
+/* Those that were retested, and all that carried corrupt data. */
+void summaries_add_bad_pairs(const struct campaign *campaign, const struct rail *rail);

@@ -1,0 +1,164 @@
+/* What a cluster run adds to a document: rails, nodes, pairs and suspects. */
+#pragma once
+
+#include "result/metric.h"
+
+enum pair_status {
+	STATUS_PAIR_OK,
+	STATUS_PAIR_INHERITED,	 /* good in the run that this one retests */
+	STATUS_PAIR_CROWDED,	 /* bad only while others ran */
+	STATUS_PAIR_RECOVERED,	 /* it failed once, or was bad once though it ran alone */
+	STATUS_PAIR_BAD,	 /* and accounted for */
+	STATUS_PAIR_BROKEN,	 /* the same, but it could not be measured */
+	STATUS_PAIR_UNCONFIRMED, /* bad, and the retests did not get to the bottom of it */
+	STATUS_PAIR_UNTESTED,
+	PAIR_STATUSES,
+};
+
+enum node_status { NODE_OK, NODE_UNTESTED, NODE_FAILED, NODE_SUSPECT, NODE_MISSING };
+enum suspect_kind { SUSPECT_NODE, SUSPECT_LINK, SUSPECT_GROUP };
+enum repair_state { REPAIR_FIXED, REPAIR_NOT_RETESTED, REPAIR_STILL_BAD };
+
+/* Indexed by the enums above, and NULL-terminated. */
+extern const char *const pair_status_names[], *const node_status_names[];
+extern const char *const suspect_kind_names[], *const repair_state_names[];
+
+/* The checks that a summary of the fleet has besides the limits. */
+#define BAD_PAIRS_CHECK "bad-pairs"
+#define UNDER_LOAD_CHECK "misses-under-load"
+
+static inline bool pair_status_is_good(enum pair_status status)
+{
+	return status < STATUS_PAIR_BAD;
+}
+
+static inline bool pair_status_is_bad(enum pair_status status)
+{
+	return status == STATUS_PAIR_BAD || status == STATUS_PAIR_BROKEN;
+}
+
+/* One figure for each of a rail's columns. */
+struct column_values {
+	double *each;
+	size_t count;
+};
+
+/* ABSENT past the last. */
+double column_value(const struct column_values *values, size_t column);
+
+/* One test at one size, in one direction. */
+struct fleet_column {
+	const char *section;
+	enum test test;
+	enum op op;
+	uint64_t size;
+	double lanes;
+	enum direction direction;
+	enum unit unit;
+	struct variables options;
+	double usual, total, total_of;
+	struct json_t *unknown;
+};
+
+struct fleet_rail {
+	const char *provider, *domain, *reason;
+	LIST(struct fleet_column) columns;
+	struct json_t *unknown;
+};
+
+struct node_rail {
+	struct column_values medians;
+	struct setup setup;
+	struct json_t *unknown;
+};
+
+struct fleet_node {
+	const char *host, *reason;
+	uint64_t rank, suspect;
+	enum node_status status;
+	LIST(struct node_rail) rails;
+	struct json_t *unknown;
+};
+
+/* `rail`, `a` and `b` are places in the fleet's rails and nodes. */
+struct fleet_pair {
+	uint32_t rail, a, b;
+	enum pair_status status;
+	struct column_values values;
+};
+
+/* Who a suspect is. */
+struct culprit {
+	enum suspect_kind kind;
+	struct counts ranks;
+	struct strings hosts, domains;
+	const char *hostlist;
+};
+
+struct host_command {
+	const char *host, *command;
+};
+
+struct fleet_suspect {
+	struct culprit culprit;
+	struct counts nodes;
+	uint64_t rail;
+	bool absent;
+	const char *direction, *reason;
+	struct strings departures;
+	LIST(struct host_command) reproduce;
+	struct json_t *unknown;
+};
+
+struct repair {
+	enum repair_state state;
+	struct culprit culprit;
+	struct json_t *unknown;
+};
+
+struct round_time {
+	double pairs, seconds, measuring_seconds;
+};
+
+struct pair_counts {
+	double with_status[PAIR_STATUSES];
+};
+
+/* How the run was held. */
+struct fleet_run {
+	const char *pairing, *baseline_started, *exclude;
+	uint64_t partners, seed;
+	double nodes_tested, retests, seconds, expected_devices;
+	double outlier_bandwidth, outlier_latency, tolerance;
+	struct pair_counts pairs;
+	LIST(struct round_time) rounds;
+	enum answer relative;
+	struct strings warnings;
+	struct json_t *unknown;
+};
+
+/* The lists, but for `repairs`, are open exactly in a cluster's document. */
+struct fleet {
+	struct fleet_run cluster;
+	LIST(struct fleet_suspect) suspects;
+	LIST(struct repair) repairs;
+	LIST(struct fleet_rail) rails;
+	LIST(struct fleet_node) nodes;
+	LIST(struct fleet_pair) pairs;
+};
+
+extern const struct record fleet_record, fleet_suspect_record, repair_record, fleet_rail_record;
+extern const struct record fleet_node_record, node_rail_record, fleet_column_record, culprit_record;
+extern const struct record fleet_pair_record;
+
+/* NULL if there is no such rail or node. */
+const struct node_rail *fleet_node_rail(const struct fleet *fleet, size_t node, size_t rail);
+
+/* What the node gave with its partners, or ABSENT. */
+double fleet_node_median(const struct fleet *fleet, size_t node, size_t rail, size_t column);
+
+/* Its host, or "rank 5". */
+struct text fleet_node_name(const struct fleet *fleet, size_t node);
+
+/* "verbs on mlx5_0" */
+struct text rail_title(const char *provider, const char *domain);

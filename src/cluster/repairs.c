@@ -1,0 +1,151 @@
+#include "cluster/repairs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "cluster/history.h"
+
+struct review {
+	const struct campaign *campaign;
+	const struct fleet *earlier;
+	const uint32_t *ranks; /* now, of the earlier nodes */
+};
+
+static uint32_t rank_of(const struct review *review, const struct fleet_suspect *suspect,
+			size_t member)
+{
+	return member < suspect->nodes.count &&
+			       suspect->nodes.each[member] < review->earlier->nodes.count
+		       ? review->ranks[suspect->nodes.each[member]]
+		       : NOBODY;
+}
+
+static enum repair_state review_link(const struct review *review,
+				     const struct fleet_suspect *suspect, const struct rail *rail)
+{
+	uint32_t index = logbook_find(&rail->logbook, rank_of(review, suspect, 0),
+				      rank_of(review, suspect, 1));
+	enum pair_status status =
+		index == NO_PAIR ? STATUS_PAIR_UNTESTED : rail_pair_status(rail, index);
+
+	if (pair_status_is_bad(status))
+		return REPAIR_STILL_BAD;
+	return pair_status_is_good(status) ? REPAIR_FIXED : REPAIR_NOT_RETESTED;
+}
+
+static enum repair_state review_node(const struct review *review, uint32_t rank,
+				     const struct rail *rail)
+{
+	const struct fleet *now = &review->campaign->cluster->document->fleet;
+
+	if (rank == NOBODY)
+		return REPAIR_NOT_RETESTED;
+	uint64_t number = now->nodes.each[rank].suspect;
+	enum node_status status = rail_node_status(rail, rank);
+
+	if (status == NODE_FAILED || (number != NOT_SET && now->suspects.each[number].absent &&
+				      now->suspects.each[number].rail == NOT_SET))
+		return REPAIR_STILL_BAD;
+	return status == NODE_OK ? REPAIR_FIXED : REPAIR_NOT_RETESTED;
+}
+
+static enum repair_state review_on(const struct review *review, const struct fleet_suspect *suspect,
+				   const struct rail *rail)
+{
+	enum repair_state worst = rail->has_other_tests ? REPAIR_NOT_RETESTED : REPAIR_FIXED;
+
+	if (suspect->culprit.kind == SUSPECT_LINK)
+		return MAX(worst, review_link(review, suspect, rail));
+	for (size_t i = 0; i < suspect->nodes.count; i++)
+		worst = MAX(worst, review_node(review, rank_of(review, suspect, i), rail));
+	return worst;
+}
+
+static enum repair_state review_suspect(const struct review *review,
+					const struct fleet_suspect *suspect)
+{
+	enum repair_state worst = REPAIR_FIXED;
+	bool was_run = false;
+
+	/* A rank that never came has no name to go by, so only a job that is whole again clears it.
+	 */
+	if (!suspect->culprit.hosts.count)
+		return review->campaign->roster.present >= review->earlier->nodes.count
+			       ? REPAIR_FIXED
+			       : REPAIR_NOT_RETESTED;
+	list_for_each(rail, review->campaign->rails) {
+		if (suspect->rail != NOT_SET &&
+		    history_rail(review->earlier, rail) != suspect->rail)
+			continue;
+		was_run = true;
+		worst = MAX(worst, review_on(review, suspect, rail));
+	}
+	return was_run ? worst : REPAIR_NOT_RETESTED;
+}
+
+/* What was not good, and was nobody's fault, is cleared only by running it. */
+static size_t count_pairs_left_out(const struct review *review)
+{
+	const struct fleet_node *nodes = review->earlier->nodes.each;
+	size_t count = 0;
+
+	list_for_each(pair, review->earlier->pairs)
+		count += !pair_status_is_good(pair->status) &&
+			 (review->ranks[pair->a] == NOBODY || review->ranks[pair->b] == NOBODY) &&
+			 nodes[pair->a].suspect == NOT_SET && nodes[pair->b].suspect == NOT_SET;
+	return count;
+}
+
+static bool missed_under_load(const struct document *earlier)
+{
+	list_for_each(result, earlier->results)
+		list_for_each(check, result->checks)
+			if (!strcmp(check->name, UNDER_LOAD_CHECK) && check->measured > 0)
+				return true;
+	return false;
+}
+
+static bool failed_under_other_tests(const struct campaign *campaign)
+{
+	bool has_other_tests = false;
+
+	list_for_each(rail, campaign->rails)
+		has_other_tests |= rail->has_other_tests;
+	return has_other_tests && campaign->cluster->earlier.origin.verdict == VERDICT_FAIL;
+}
+
+void repairs_add(const struct campaign *campaign)
+{
+	const struct document *earlier = &campaign->cluster->earlier;
+	uint32_t *ranks = history_ranks(&earlier->fleet, &campaign->roster);
+	const struct review review = { campaign, &earlier->fleet, ranks };
+	size_t left_out = 0;
+
+	list_for_each(suspect, earlier->fleet.suspects) {
+		struct repair *repair =
+			RECORD_ADD(campaign->cluster->document->fleet.repairs, repair);
+
+		repair->state = review_suspect(&review, suspect);
+		record_copy(&culprit_record, &repair->culprit, &suspect->culprit);
+		left_out += repair->state == REPAIR_NOT_RETESTED;
+	}
+	if (left_out)
+		campaign_fall_short(
+			campaign,
+			"%zu of the earlier suspects could not be retested; give the job "
+			"their hosts, and at least two good ones",
+			left_out);
+	if (failed_under_other_tests(campaign))
+		campaign_fall_short(campaign, "the earlier run failed under other tests or limits, "
+					      "which this one cannot clear; give it the same");
+	left_out = count_pairs_left_out(&review);
+	if (left_out)
+		campaign_fall_short(campaign,
+				    "%zu pairs that the earlier run left untested or bad have a "
+				    "host that this job lacks",
+				    left_out);
+	if (missed_under_load(earlier))
+		campaign_fall_short(campaign, "the earlier run missed its limits under load, which "
+					      "only --pairs bisection can test again");
+	free(ranks);
+}
