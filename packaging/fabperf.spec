@@ -1,5 +1,5 @@
 Name:           fabperf
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Measure whether a fabric is as fast as it should be
 License:        BSD-2-Clause

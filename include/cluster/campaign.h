@@ -1,13 +1,16 @@
 /* A cluster run as the coordinator holds it: what was asked for, and what it knows so far. */
 #pragma once
 
+#include "base/child.h"
 #include "cluster/cluster.h"
 #include "cluster/rail.h"
-#include "cluster/roster.h"
+#include "session/coordinator.h"
 
 struct campaign {
 	const struct cluster *cluster;
-	struct roster roster;
+	struct coordinator coordinator;
+	struct strings
+		missing_hosts; /* expected, but with no rank; their nodes follow the ranks' */
 	struct draw draw;
 	bool is_one_host;
 

@@ -4,14 +4,14 @@
 #include "cluster/campaign.h"
 
 /* For each of the fleet's nodes, the rank that has its host now, or NOBODY. Free it. */
-uint32_t *history_ranks(const struct fleet *fleet, const struct roster *roster);
+uint32_t *history_ranks(const struct fleet *fleet, const struct coordinator *coordinator);
 
 /* The place of the fleet's rail that has this one's provider and device, or NOT_SET. */
 uint64_t history_rail(const struct fleet *fleet, const struct rail *rail);
 
 /* What each rank had on this rail then, or NULL. Free the list. */
-const struct setup **history_setups(const struct fleet *fleet, const struct roster *roster,
-				    const struct rail *rail);
+const struct setup **history_setups(const struct fleet *fleet,
+				    const struct coordinator *coordinator, const struct rail *rail);
 
 /* These two give -1 when out of memory. The first fills in `rail->baseline`. */
 int history_set_baseline(struct campaign *campaign, struct rail *rail);

@@ -13,7 +13,6 @@ struct launch {
 	/* Rank 0's: where it listens, and each rank's host, if the launcher says. */
 	int listener;
 	struct strings hosts;
-	struct token job_token; /* with which ranks call each other; `token`, if there is one */
 
 	/* The others': the names and addresses at which rank 0 may be, and its port. */
 	struct strings ways_in;

@@ -10,6 +10,7 @@
 struct exercise {
 	const struct section *section;
 	uint64_t size;
+	struct spec *spec;	  /* the section's, on this rail and at this size */
 	struct variables options; /* as a user would type them */
 
 	struct results sample; /* the first result that ran to its end */

@@ -47,12 +47,6 @@ int perftest_fit(struct perftest *run, struct error *err);
 int perftest_client(struct perftest *run, struct error *err);
 int perftest_server(struct perftest *run, struct error *err);
 
-/* Wait for a connection that has sent a whole message. A stock client is an error. */
-struct doorway;
-struct doorway *doorway_open(int listener, int signals); /* it takes over the listener */
-int doorway_next(struct doorway *doorway, struct error *err);
-void doorway_close(struct doorway *doorway);
-
 /* Whether a peer that opens with these bytes is the stock tool. It needs four. */
 bool perftest_is_stock(const uint8_t *bytes);
 void perftest_describe_stock(const char *peer, struct error *err);

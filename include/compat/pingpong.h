@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fabric/lane.h"
-#include "session/trial.h"
+#include "session/session.h"
 
 enum { PINGPONG_PORT = 47592 };
 
@@ -45,7 +45,8 @@ void wire_put_count(const struct wire *wire, uint64_t count);
 struct pingpong {
 	struct pingpong_flags flags;
 	struct session session; /* it has one end, CLIENT, whichever role that plays */
-	struct trial trial;
+	struct trial *trial;
+	struct address near; /* this end's, on the control connection */
 	bool is_client;
 	struct size_list sizes; /* those that the endpoint can carry */
 	struct wire wire;

@@ -6,6 +6,7 @@
 struct sample {
 	LIST(struct reading) readings; /* for each device */
 	uint64_t now_ns;	       /* on the readings' clock, while the pass runs */
+	uint64_t unproved_rails;       /* a bit for each whose proof has begun, and not ended */
 
 	/* The last sample of a pass has these. */
 	double cpu_percent;

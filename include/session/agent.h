@@ -22,6 +22,7 @@ struct agent {
 	size_t lanes, rails, histograms;
 	struct histogram gathered, earlier_periods;
 	bool is_running;
+	json_t *last_sample; /* the request for one that goes with the end of the pass, or NULL */
 	struct meter meter;
 	uint64_t completions, trickles;
 };
@@ -36,8 +37,9 @@ json_t *agent_ask(struct agent *agent, json_t *request);
 json_t *request_offers(const struct spec *spec, const struct address *near);
 json_t *request_run(const struct pass *pass);
 
-/* The request for a pass's last sample, which adds CPU use and the devices' counters. */
-json_t *request_last_sample(void);
+/* What a sample has besides the counts: CPU use, counters and latency; and two more of the last. */
+enum { SAMPLE_METER = 1 << 0, SAMPLE_PERCENTILES = 1 << 1, SAMPLE_PERIOD = 1 << 2 };
+json_t *request_sample(unsigned extras);
 
 /* Say in an "open" request which file holds this end's buffers. A NULL path says none. */
 void request_set_mapping(json_t *request, const char *path, uint64_t offset);

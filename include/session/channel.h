@@ -14,6 +14,9 @@ struct channel {
 	uint8_t header[4];
 	size_t have; /* of the header and the body */
 	char *body;
+
+	char *backlog; /* bytes that the peer has yet to take */
+	size_t backlog_bytes;
 };
 
 struct channel channel_on(int fd, uint64_t patience_ns);
@@ -21,6 +24,10 @@ void channel_close(struct channel *channel);
 
 /* Takes over `message`. Errors here and below read as what the peer did: "closed the ...". */
 int channel_send(struct channel *channel, json_t *message, struct error *err);
+
+/* The same in two halves that never wait. Flushing gives whether nothing is left to write. */
+int channel_queue(struct channel *channel, json_t *message, struct error *err);
+bool channel_flush(struct channel *channel);
 
 /* Gives 1 with a message, 0 if no whole one has come yet, or -1. It does not wait. */
 int channel_receive(struct channel *channel, json_t **message, struct error *err);

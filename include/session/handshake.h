@@ -28,6 +28,3 @@ json_t *handshake_answer(const struct handshake *handshake, json_t **welcome, st
 
 /* Whether the hello came from a process under this kernel. */
 bool is_this_host(const json_t *hello);
-
-/* How often an end with this timeout must be told that its peer lives. */
-uint64_t beat_period_ns(uint64_t timeout_ns);

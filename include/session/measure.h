@@ -1,29 +1,24 @@
-/* Measuring a spec: the one entry point through which every command runs a test. */
+/* Measuring a step's tests: the one driver through which every command gets its results. */
 #pragma once
 
-#include "result/survey.h"
-#include "session/session.h"
+#include "session/trial.h"
 
-/* Whoever wants the results as they come. A callback that gives -1 ends the test. */
+/* Whoever wants the results as they come. A callback that gives -1 ends the run. */
 struct observer {
-	/* It borrows the result, and may add to it: the server is sent what it leaves. */
-	int (*result)(void *context, struct result *result, struct error *err);
+	/* It borrows the result, and may add to it. `test` is its place in the step. */
+	int (*result)(void *context, size_t test, struct result *result, struct error *err);
 
 	/* These may be NULL. `result` has no figures yet. `done` runs to 1, or is negative. */
 	int (*interval)(void *context, const struct result *result, const struct part *period,
 			struct error *err);
 	void (*progress)(void *context, const struct result *result, double done);
 	void *context;
+	bool tells_server; /* each server is sent the periods, and each result as it was left */
 };
 
 /*
- * Gives the observer a result for each size, up to and including the first that fails; what
- * cannot even start gives one failed result. The session can run another spec afterwards,
- * unless session_is_over.
+ * The tests must be of one spec. They are opened and prepared side by side, and each size starts
+ * in all of them together. Each gives a result for every size, up to and including the first that
+ * fails; one that cannot even start gives one failed result.
  */
-void session_measure(struct session *session, const struct spec *spec,
-		     const struct observer *observer);
-
-/* What the host can measure: the server's if there is one, else this one's. */
-int session_survey(struct session *session, enum end end, const char *provider,
-		   struct survey *survey, struct error *err);
+void step_measure(struct step *step, const struct observer *observer);

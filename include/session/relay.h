@@ -1,8 +1,9 @@
-/* The server's supervisor for one client: it checks each request, and hands it to its agent. */
+/* An agent's side of a control connection: it checks each request, and hands it on. */
 #pragma once
 
 #include "model/options.h"
 #include "session/agent.h"
+#include "session/heartbeat.h"
 #include "session/token.h"
 
 /* What is the same for every client. */
@@ -10,7 +11,8 @@ struct service {
 	struct policy policy; /* a limit of 0 is the host's own */
 	const struct token *token;
 	uint64_t timeout_ns;
-	bool keeps_paths; /* a client may ask for that, though they outlast its memory limit */
+	bool is_rank; /* so the coordinator chooses its role and its peer, and has it keep paths
+			 open */
 
 	/* A front end sees each message from the hello on, and may change or refuse it. */
 	int (*inspect)(void *context, json_t *message, struct error *err);
@@ -28,14 +30,15 @@ struct relay {
 	json_t *welcome;
 	struct text host; /* as the client names itself */
 	bool same_host;
-	uint64_t timeout_ns, started_ns, heard_at_ns, beat_at_ns, progress;
+	uint64_t timeout_ns, started_ns, heard_at_ns, progress;
+	struct heartbeat heartbeat;
 	uint64_t reaching_since_ns; /* while the worker tries an address that is not yet proved */
 	uint64_t results;
 	struct text provider; /* of the last result */
 	bool is_done;
 };
 
-/* The handshake, all but its last word. */
+/* The handshake, up to the server's hello, which relay_serve sends. */
 int relay_answer(struct relay *relay, struct error *err);
 
 /* Serve until the client leaves. Gives -1, with the client's status, if it did not end well. */

@@ -1,57 +1,51 @@
-/* A trial: one spec, run over one session. Its steps are shared by measure.c and its helpers. */
+/* The stages of a test, and what is made of its samples. */
 #pragma once
 
-#include "model/offer.h"
-#include "result/sample.h"
-#include "session/session.h"
-
-struct trial {
-	struct session *session;
-	const struct spec *spec;
-	struct spec fitted; /* where `spec` points, once -d all or the path has changed it */
-	bool takes_all_ports;
-
-	/* Known once the ends have agreed. */
-	char provider[64], fabric[RAILS_MAX * 64];
-	enum endpoint endpoint;
-	struct path_limits limits;
-	struct layout layout;
-	bool keys_may_differ;
-
-	uint64_t largest_worked; /* the largest size that is known to get through */
-	struct strings warnings; /* for every result */
-	struct setup setups[ENDS];
-	struct sample samples[ENDS]; /* the latest */
-};
-
-void trial_init(struct trial *trial, struct session *session, const struct spec *spec);
-void trial_close(struct trial *trial);
-
-/* Read each end's latest "open" or "sample". */
-void trial_take_setups(struct trial *trial);
-void trial_take_samples(struct trial *trial);
+#include "session/step.h"
 
 /* Agree on a path, open it at both ends, and prove that it works. */
-int trial_open(struct trial *trial, struct error *err);
+stage trial_open;
 
-/* Under -d all, name this host's ports in the trial's spec. */
-int ports_name_all(struct trial *trial, struct error *err);
+/* Add to the error what is known of its cause, once the test has been recovered. */
+void trial_explain_failed_open(struct trial *trial);
+
+/* Read what each end opened. */
+void trial_take_setups(struct trial *trial);
+
+/* Under -d all, name this host's ports in the test's spec. */
+stage ports_name_all;
 
 /* Once both ends are open: warn of the active ports that are left out, or fail under -d all. */
-int ports_check_unused(struct trial *trial, struct error *err);
+stage ports_check_unused;
 
-/* A pass goes through these in order. Awaiting gives 1 when it is done, and 0 at `until_ns`. */
-void trial_start(struct trial *trial, struct pass *pass);
-int trial_await(struct trial *trial, uint64_t until_ns, struct error *err);
-int trial_finish(struct trial *trial, const struct pass *pass, struct error *err);
+/* The test's own copy of its spec, to change. */
+static inline struct spec *trial_fit_spec(struct trial *trial)
+{
+	if (!trial->fitted) {
+		trial->fitted = allocate(1, sizeof(*trial->fitted));
+		*trial->fitted = *trial->spec;
+	}
+	trial->spec = trial->fitted;
+	return trial->fitted;
+}
 
-/* All that comes before a measured pass, and is not counted. It may narrow the pass's window. */
-int trial_prepare(struct trial *trial, struct pass *pass, struct error *err);
+/* Run a pass at both ends, and take its last sample. Only a counted one is metered. */
+int trial_run(struct trial *trial, struct pass pass, bool is_counted, stage *next);
+
+/* While a pass runs: take a sample that ends a period. `next` must end with trial_resume. */
+int trial_sample(struct trial *trial, stage *next);
+stage trial_resume;
+
+/* Atomics can complete with the wrong data, so one is always checked. */
+stage trial_check_one_atomic;
+
+/* The uncounted passes that go before the test's `measured` one. They may narrow its window. */
+stage trial_prepare;
 
 /* What an end had sent at its last sample, on one device or on ALL_RAILS. */
 struct reading trial_reading(const struct trial *trial, enum end end, size_t rail);
 
-/* A result that says what is being measured, where, and how. `pass` may be NULL. */
+/* Make a result that says what is being measured, where, and how. `pass` may be NULL. */
 void account_begin(const struct trial *trial, const struct pass *pass, struct result *result);
 
 /* Add the figures of the last sample. */

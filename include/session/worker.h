@@ -52,7 +52,7 @@ void worker_main(struct worker *worker);
 
 /* The requests. Each adds to `reply`. */
 typedef int worker_step(struct worker *worker, json_t *request, json_t *reply, struct error *err);
-worker_step worker_connect, worker_prove, worker_confirm, worker_farewell, worker_run;
+worker_step worker_rails, worker_connect, worker_prove, worker_confirm, worker_farewell, worker_run;
 
 /* Close the path and the catalog, or put them on the shelf. */
 void worker_put_away(struct worker *worker);

@@ -53,6 +53,11 @@ static bool can_do(const struct surveyed_path *path, enum op op)
 	return false;
 }
 
+static bool is_one_host(const struct session *session)
+{
+	return session->step.count && session->step.each->same_host;
+}
+
 /* Enter what both ends have under this name, or under any if it is empty. */
 static void enter_shared(struct contest *contest, const char *name,
 			 const struct survey surveys[ENDS])
@@ -67,7 +72,7 @@ static void enter_shared(struct contest *contest, const char *name,
 		if (!theirs || !can_do(ours, spec->op) || !can_do(theirs, spec->op) ||
 		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != ours->endpoint) ||
 		    (*spec->fabric && strcmp(spec->fabric, ours->fabric) != 0) ||
-		    (provider_is_local(ours->provider) && !contest->job.session.same_host) ||
+		    (provider_is_local(ours->provider) && !is_one_host(&contest->job.session)) ||
 		    (*name && strcasecmp(name, ours->provider) != 0 &&
 		     strcasecmp(name, provider_core(ours->provider).s) != 0))
 			continue;
@@ -94,7 +99,7 @@ static void find_entrants(struct contest *contest)
 		rc |= session_survey(session, end, "", &surveys[end], &err);
 	for (const char *cursor = contest->spec->provider; text_list_next(&cursor, &name);)
 		enter_shared(contest, name.s, surveys);
-	if (rc && !session_is_over(session))
+	if (rc && !session_cause(session)->status)
 		document_fall_short(&contest->job.report.document, err.text);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		record_clear(&survey_record, &surveys[end]);
@@ -166,7 +171,7 @@ static void hold_rounds(struct contest *contest)
 			take_turn(contest,
 				  &contest->entrants[round % 2 ? contest->count - 1 - i : i],
 				  round);
-			if (session_is_over(&contest->job.session))
+			if (session_cause(&contest->job.session)->status)
 				return;
 		}
 	}
@@ -175,14 +180,15 @@ static void hold_rounds(struct contest *contest)
 static void report_entrant(struct contest *contest, struct entrant *entrant)
 {
 	const struct session *session = &contest->job.session;
-	bool is_out = entrant->fault.status && !session_is_over(session);
+	bool is_out = entrant->fault.status && !session_cause(session)->status;
 	struct error ignored;
 	struct result merged;
 
 	list_for_each(runs, entrant->rounds) {
 		repeats_merge(&merged, runs, contest->rounds,
-			      session_is_over(session) ? &session->cause : &entrant->fault);
-		merged.optional = !*contest->spec->provider && !session_is_over(session);
+			      session_cause(session)->status ? session_cause(session)
+							     : &entrant->fault);
+		merged.optional = !*contest->spec->provider && !session_cause(session)->status;
 		if (!is_out || !result_has_repeats(&merged)) /* its failure says it all */
 			report_result(&contest->job.report, &merged, &ignored);
 		result_clear(&merged);
@@ -225,7 +231,8 @@ int run_compare(const struct invocation *invocation)
 	for (size_t i = 0; i < contest.count; i++)
 		report_entrant(&contest, &contest.entrants[i]);
 	ranking_put(&contest.job.report.document);
-	if (session_is_over(&contest.job.session))
-		document_fall_short(&contest.job.report.document, contest.job.session.cause.text);
+	if (session_cause(&contest.job.session)->status)
+		document_fall_short(&contest.job.report.document,
+				    session_cause(&contest.job.session)->text);
 	return job_close(&contest.job);
 }

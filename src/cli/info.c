@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "report/formats.h"
-#include "session/measure.h"
+#include "session/session.h"
 
 int run_info(const struct invocation *invocation)
 {

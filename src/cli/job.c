@@ -29,10 +29,11 @@ int job_open(struct job *job, const struct invocation *invocation, const struct 
 	return -1;
 }
 
-static int on_result(void *context, struct result *result, struct error *err)
+static int on_result(void *context, size_t test, struct result *result, struct error *err)
 {
 	const struct watcher *watcher = context;
 
+	(void)test;
 	string_set(&result->section, watcher->section->name);
 	limits_judge(&watcher->section->limits, result);
 	return report_result(&watcher->job->report, result, err);
@@ -54,12 +55,12 @@ static void on_progress(void *context, const struct result *result, double done)
 	report_progress_of(&watcher->job->report, watcher->label, result, done);
 }
 
-static int on_round_result(void *context, struct result *result, struct error *err)
+static int on_round_result(void *context, size_t test, struct result *result, struct error *err)
 {
 	struct watcher *watcher = context;
 	bool only_unfit = result_has_settings(result) && result->status == RESULT_UNSUPPORTED;
 
-	(void)err;
+	(void)test, (void)err;
 	rounds_add(watcher->rounds, result);
 	if (!result_is_whole(result) && !only_unfit)
 		error_describe(&watcher->fault, STATUS_ERROR, "%s", result->reason);
@@ -72,10 +73,10 @@ int job_run_round(struct job *job, const struct spec *spec, struct rounds *round
 	struct watcher watcher = { job, .rounds = rounds, .label = label };
 	const struct observer observer = { on_round_result, NULL,
 					   job->report.shows_progress ? on_progress : NULL,
-					   &watcher };
+					   .context = &watcher };
 
-	session_measure(&job->session, spec, &observer);
-	*err = session_is_over(&job->session) ? job->session.cause : watcher.fault;
+	session_measure(&job->session, spec, observer);
+	*err = session_cause(&job->session)->status ? *session_cause(&job->session) : watcher.fault;
 	return err->status ? -1 : 0;
 }
 
@@ -97,7 +98,8 @@ static void run_repeatedly(struct watcher *watcher)
 		repeats_merge(&merged, runs, section->repeat, &why_fewer);
 		list_for_each(period, merged.intervals)
 			on_interval(watcher, &merged, period, &ignored);
-		on_result(watcher, &merged, &ignored); /* the report remembers a failure to print */
+		on_result(watcher, 0, &merged,
+			  &ignored); /* the report remembers a failure to print */
 		result_clear(&merged);
 	}
 	rounds_free(&rounds);
@@ -110,12 +112,12 @@ void job_run_section(struct job *job, const struct section *section)
 	struct watcher watcher = { job, section, .label = label.s };
 	const struct observer observer = { on_result, on_interval,
 					   job->report.shows_progress ? on_progress : NULL,
-					   &watcher };
+					   .context = &watcher };
 
 	if (section->repeat > 1)
 		run_repeatedly(&watcher);
 	else
-		session_measure(&job->session, &section->spec, &observer);
+		session_measure(&job->session, &section->spec, observer);
 }
 
 int job_close(struct job *job)
@@ -123,7 +125,7 @@ int job_close(struct job *job)
 	report_conclude(&job->report);
 
 	int status = status_worse(document_exit_status(&job->report.document),
-				  job->session.cause.status);
+				  session_cause(&job->session)->status);
 
 	session_close(&job->session, status, report_reason(&job->report));
 	return status_worse(status, report_close(&job->report));

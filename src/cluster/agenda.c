@@ -1,12 +1,14 @@
 #include "cluster/agenda.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cluster/history.h"
-#include "cluster/member.h"
 #include "model/offer.h"
 #include "model/plan.h"
+#include "result/rail_offer.h"
+#include "session/step.h"
 
 /* A section on one provider and device. Both directions are run by changing roles. */
 static struct variables options_on(const struct section *section, const char *provider,
@@ -26,12 +28,73 @@ static struct variables options_on(const struct section *section, const char *pr
 	return options;
 }
 
-static int ask_for_offers(struct roster *roster, const struct variables *options)
+/* The same as a spec. Free it. */
+static struct spec *spec_on(const struct section *section, const char *provider, const char *domain)
 {
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		roster_ask(roster, rank,
-			   json_pack("{ss so}", "type", "offer", "test", test_to_json(options)));
-	return roster_await(roster);
+	struct spec *spec = allocate(1, sizeof(*spec));
+
+	*spec = section->spec;
+	spec->reverse = false;
+	if (*provider)
+		TEXT_COPY(spec->provider, provider);
+	if (*domain)
+		TEXT_COPY(spec->domain, domain);
+	return spec;
+}
+
+/* One for each rank. That of a rank that is not present has nothing in it. */
+struct rail_offers {
+	struct rail_offer *each;
+	size_t count;
+};
+
+static int ask_for_rails(struct trial *trial)
+{
+	const struct node *node = trial->ends[CLIENT];
+	json_t *request =
+		request_offers(trial->spec, node->agent ? &node->address : &(struct address){ 0 });
+
+	json_put_text(request, "type", "rails");
+	trial_ask(trial, AT_CLIENT, request);
+	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info there");
+	return trial_expect(trial, AT_CLIENT, "rails", trial_rest);
+}
+
+/* Gives none once the run has been interrupted. */
+static struct rail_offers gather_offers(struct coordinator *coordinator, const struct spec *spec)
+{
+	struct rail_offers offers = { 0 };
+	struct error ignored;
+	struct step step;
+
+	step_open(&step, coordinator, coordinator->count);
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		if (coordinator->nodes[rank].presence == NODE_PRESENT)
+			step_add(&step, &coordinator->nodes[rank], NULL, spec);
+	step_begin(&step, ask_for_rails);
+	step_await(&step, UINT64_MAX);
+	for (size_t rank = 0; rank < coordinator->count && !coordinator->cause.status; rank++) {
+		struct rail_offer *offer = RECORD_ADD(offers, rail_offer);
+		const struct trial *trial = coordinator->nodes[rank].trial;
+
+		if (coordinator->nodes[rank].presence != NODE_PRESENT)
+			continue;
+		if (trial->error.status)
+			string_set(&offer->reason, trial->error.text);
+		else
+			record_from_json(&rail_offer_record, offer,
+					 json_at(trial_reply(trial, CLIENT, "rails"), "offer"),
+					 &ignored);
+	}
+	step_close(&step);
+	return offers;
+}
+
+static void free_offers(struct rail_offers *offers)
+{
+	list_for_each(offer, *offers)
+		record_clear(&rail_offer_record, offer);
+	free(offers->each);
 }
 
 static struct rail *rail_for(struct campaign *campaign, const char *provider, const char *domain)
@@ -62,38 +125,31 @@ static void vote(struct set *votes, const char *word)
 }
 
 /* As between two hosts, one node with RDMA hardware rules out TCP unless it is named. */
-static void count_votes(const struct roster *roster, struct election *election)
+static void count_votes(const struct rail_offers *offers, struct election *election)
 {
 	struct set providers = { 0 };
 	bool needs_fabric = false;
 
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		needs_fabric |= json_flag_at(roster->nodes[rank].reply, "needs_fabric");
-	for (size_t rank = 0; rank < roster->ranks; rank++) {
-		const json_t *reply = roster->nodes[rank].reply;
-
-		if (!needs_fabric || json_flag_at(reply, "needs_fabric"))
-			vote(&providers, json_text_at(reply, "provider"));
-		vote(&election->reasons, json_text_at(reply, "reason"));
+	list_for_each(offer, *offers)
+		needs_fabric |= offer->needs_fabric;
+	list_for_each(offer, *offers) {
+		if (!needs_fabric || offer->needs_fabric)
+			vote(&providers, offer->provider);
+		vote(&election->reasons, offer->reason);
 	}
 	election->provider = text_format("%s", set_commonest(&providers)->text);
 	election->voters = set_commonest(&providers)->count;
 	set_free(&providers);
 }
 
-static void count_rails(const struct roster *roster, struct election *election)
+static void count_rails(const struct rail_offers *offers, struct election *election)
 {
-	const json_t *ignored;
-	const char *name;
-
-	for (size_t rank = 0; election->voters && rank < roster->ranks; rank++) {
-		const json_t *reply = roster->nodes[rank].reply;
-
-		if (strcmp(json_text_at(reply, "provider"), election->provider.s) != 0)
+	list_for_each(offer, *offers) {
+		if (!election->voters || strcmp(offer->provider, election->provider.s) != 0)
 			continue;
-		election->max_size = MAX(election->max_size, json_count_at(reply, "max_size"));
-		json_object_foreach(json_at(reply, "rails"), name, ignored)
-			vote(&election->rails, name);
+		election->max_size = MAX(election->max_size, offer->max_size);
+		list_for_each(rail, offer->rails)
+			vote(&election->rails, *rail);
 	}
 }
 
@@ -127,6 +183,8 @@ static void add_exercises(struct campaign *campaign, const struct section *secti
 
 		exercise->section = section;
 		exercise->size = size->bytes;
+		exercise->spec = spec_on(section, rail->provider.s, domain);
+		exercise->spec->sizes = (struct size_list){ 1, { { size->bytes, false } } };
 		exercise->options = options_on(section, rail->provider.s, domain);
 		variables_set(&exercise->options, "size", size_word(size->bytes).s);
 	}
@@ -169,17 +227,15 @@ static void refuse(struct campaign *campaign, const struct section *section, con
 }
 
 /* Add the ports that most nodes have active. */
-static void count_ports(const struct roster *roster, struct set *common)
+static void count_ports(const struct rail_offers *offers, size_t present, struct set *common)
 {
 	struct set votes = { 0 };
-	const json_t *ignored;
-	const char *name;
 
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		json_object_foreach(json_at(roster->nodes[rank].reply, "ports"), name, ignored)
-			vote(&votes, name);
+	list_for_each(offer, *offers)
+		list_for_each(port, offer->ports)
+			vote(&votes, *port);
 	set_for_each(port, votes)
-		if (2 * port->count > roster->present)
+		if (2 * port->count > present)
 			set_add(common, port->text);
 	set_free(&votes);
 }
@@ -212,12 +268,13 @@ static void plan_device(struct campaign *campaign, const struct section *section
 			const char *domain, struct set *ports)
 {
 	bool is_chosen = *domain && !spec_takes_all_ports(&section->spec);
-	struct variables options = options_on(section, "", domain);
+	struct spec *spec = spec_on(section, "", domain);
+	struct rail_offers offers = gather_offers(&campaign->coordinator, spec);
 	struct election election = { 0 };
 
-	if (!ask_for_offers(&campaign->roster, &options)) {
-		count_votes(&campaign->roster, &election);
-		count_rails(&campaign->roster, &election);
+	if (offers.count) {
+		count_votes(&offers, &election);
+		count_rails(&offers, &election);
 		if (!election.voters)
 			refuse(campaign, section, set_commonest(&election.reasons)->text);
 		else if (is_chosen || !election.rails.count)
@@ -225,9 +282,10 @@ static void plan_device(struct campaign *campaign, const struct section *section
 		else
 			add_rails(campaign, section, &election);
 		if (!is_chosen && election.rails.count)
-			count_ports(&campaign->roster, ports);
+			count_ports(&offers, campaign->coordinator.present, ports);
 	}
-	variables_free(&options);
+	free(spec);
+	free_offers(&offers);
 	set_free(&election.rails);
 	set_free(&election.reasons);
 }
@@ -237,7 +295,7 @@ static int plan_pairs(struct campaign *campaign, struct rail *rail)
 	const struct options *options = campaign->cluster->options;
 	struct schedule *schedule = &rail->schedule;
 
-	if (rail_open(rail, campaign->roster.ranks) ||
+	if (rail_open(rail, campaign->coordinator.count) ||
 	    (options->baseline && history_set_baseline(campaign, rail)))
 		return -1;
 	if (options->fleet.retest ? history_plan_retest(campaign, rail)
@@ -271,12 +329,11 @@ int campaign_plan(struct campaign *campaign, struct error *err)
 
 void campaign_call_roll(struct campaign *campaign, struct rail *rail)
 {
-	struct roster *roster = &campaign->roster;
+	struct rail_offers offers =
+		gather_offers(&campaign->coordinator, rail->exercises.each->spec);
 
-	if (ask_for_offers(roster, &rail->exercises.each->options))
-		return;
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		if (json_at(roster->nodes[rank].reply, "reason"))
-			rail->berths[rank].lack =
-				string_new(json_text_at(roster->nodes[rank].reply, "reason"));
+	for (size_t rank = 0; rank < offers.count; rank++)
+		if (*offers.each[rank].reason)
+			rail->berths[rank].lack = string_new(offers.each[rank].reason);
+	free_offers(&offers);
 }

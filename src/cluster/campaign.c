@@ -40,7 +40,7 @@ struct result *campaign_fall_short(const struct campaign *campaign, const char *
 
 uint32_t campaign_enter(const struct campaign *campaign, struct rail *rail, uint32_t a, uint32_t b)
 {
-	const struct node *nodes = campaign->roster.nodes;
+	const struct node *nodes = campaign->coordinator.nodes;
 	uint32_t index = logbook_enter(&rail->logbook, a, b);
 
 	if (index != NO_PAIR)

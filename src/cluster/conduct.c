@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "cluster/agenda.h"
 #include "cluster/findings.h"
+#include "cluster/gather.h"
 #include "cluster/history.h"
 #include "cluster/hostlist.h"
 #include "cluster/sweep.h"
@@ -34,8 +35,8 @@ static void tell_progress(const struct campaign *campaign)
 	struct text line = campaign->activity;
 
 	if (!*line.s)
-		line = text_format("%zu of %zu ranks have arrived", campaign->roster.present,
-				   campaign->roster.ranks);
+		line = text_format("%zu of %zu ranks have arrived", campaign->coordinator.present,
+				   campaign->coordinator.count);
 	else if (campaign->steps)
 		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(campaign)).s);
 	audience->progress(audience->context, line.s);
@@ -67,7 +68,7 @@ static void save_checkpoint(struct campaign *campaign)
 	close(campaign->saver.fd);
 	if (campaign->saver.pid)
 		return;
-	error_describe(&campaign->roster.cause, STATUS_SIGNAL,
+	error_describe(&campaign->coordinator.cause, STATUS_SIGNAL,
 		       "this is a checkpoint: the run was still going, or was killed");
 	for (size_t i = 0; i < campaign->rails.count; i++)
 		explanation_close(&campaign->rails.each[i].explanation);
@@ -94,14 +95,14 @@ static void tick(void *context)
 
 static void check_host_names(struct campaign *campaign)
 {
-	const struct roster *roster = &campaign->roster;
+	const struct coordinator *coordinator = &campaign->coordinator;
 	struct strings shared = { 0 };
 	struct set hosts = { 0 };
 
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		if (*roster->nodes[rank].host.s &&
-		    set_add(&hosts, roster->nodes[rank].host.s)->count == 2)
-			strings_add(&shared, "%s", roster->nodes[rank].host.s);
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		if (*coordinator->nodes[rank].host.s &&
+		    set_add(&hosts, coordinator->nodes[rank].host.s)->count == 2)
+			strings_add(&shared, "%s", coordinator->nodes[rank].host.s);
 
 	const char *list = hostlist_compress(&shared);
 
@@ -121,9 +122,9 @@ static void check_host_names(struct campaign *campaign)
 static int test_rails(struct campaign *campaign, struct error *err)
 {
 	campaign->activity = text_format("listing the nodes' devices");
-	campaign->draw = cluster_draw(campaign->cluster->options, campaign->roster.ranks);
-	if (roster_expect(&campaign->roster, &campaign->cluster->expected_hosts, err))
-		return -1;
+	campaign->draw = cluster_draw(campaign->cluster->options, campaign->coordinator.count);
+	campaign->missing_hosts =
+		gather_find_missing(&campaign->coordinator, &campaign->cluster->expected_hosts);
 	check_host_names(campaign);
 	if (option_was_given(campaign->cluster->options, "seed") &&
 	    !campaign->cluster->options->fleet.retest && campaign->draw.pairing == PAIRING_ALL)
@@ -131,7 +132,7 @@ static int test_rails(struct campaign *campaign, struct error *err)
 			      "--seed changes nothing: at this size all pairs are tested");
 	if (campaign_plan(campaign, err))
 		return -1;
-	for (size_t i = 0; i < campaign->rails.count && !campaign->roster.cause.status; i++) {
+	for (size_t i = 0; i < campaign->rails.count && !campaign->coordinator.cause.status; i++) {
 		struct rail *rail = &campaign->rails.each[i];
 
 		campaign_call_roll(campaign, rail);
@@ -142,16 +143,17 @@ static int test_rails(struct campaign *campaign, struct error *err)
 	return 0;
 }
 
-static int assemble(struct roster *roster, const struct options *options, int signals,
-		    uint64_t until_ns, struct error *err)
+static int assemble(struct coordinator *coordinator, struct campaign *campaign,
+		    const struct options *options, int signals, uint64_t until_ns,
+		    struct error *err)
 {
 	struct launch launch;
 	int rc = launch_open(&launch, options, signals, err);
 
 	launch.deadline_ns = MIN(launch.deadline_ns, until_ns);
-	rc = rc ? rc : roster_open(roster, &launch, options->contact.timeout_ns, signals, err);
-	if (!rc)
-		roster_gather(roster, &launch);
+	rc = rc ? rc
+		: gather_ranks(coordinator, &launch, options->contact.timeout_ns, signals,
+			       campaign ? tick : NULL, campaign, err);
 	launch_close(&launch);
 	return rc;
 }
@@ -160,26 +162,23 @@ int cluster_conduct(const struct cluster *cluster, int signals)
 {
 	const struct options *options = cluster->options;
 	uint64_t now = clock_now_ns();
-	struct campaign campaign = { cluster,
-				     { .tick = tick, .context = &campaign },
-				     .started_ns = now,
-				     .told_at_ns = now,
+	struct campaign campaign = { cluster, .started_ns = now, .told_at_ns = now,
 				     .saved_at_ns = now };
 	struct error failure = { 0 }, err;
 
-	if (assemble(&campaign.roster, options, signals, UINT64_MAX, &err) ||
+	if (assemble(&campaign.coordinator, &campaign, options, signals, UINT64_MAX, &err) ||
 	    test_rails(&campaign, &err))
 		failure = err;
 	if (campaign.saver.pid)
 		child_end(campaign.saver.pid, NS_PER_S);
-	roster_dismiss(&campaign.roster);
+	gather_dismiss(&campaign.coordinator);
 	write_up(&campaign, &failure);
 	cluster->audience.conclude(cluster->audience.context);
 
-	int status =
-		failure.status >= STATUS_SIGNAL ? failure.status : campaign.roster.cause.status;
+	int status = failure.status >= STATUS_SIGNAL ? failure.status
+						     : campaign.coordinator.cause.status;
 
-	roster_close(&campaign.roster);
+	coordinator_close(&campaign.coordinator);
 	list_for_each(rail, campaign.rails) {
 		past_close(rail->baseline);
 		rail_close(rail);
@@ -187,16 +186,18 @@ int cluster_conduct(const struct cluster *cluster, int signals)
 	free(campaign.rails.each);
 	free(campaign.rounds.each);
 	results_free(&campaign.refusals);
+	strings_free(&campaign.missing_hosts);
 	set_free(&campaign.warnings);
 	return status;
 }
 
 void cluster_call_off(const struct options *options, int signals)
 {
-	struct roster roster = { 0 };
+	struct coordinator coordinator = { 0 };
 	struct error ignored; /* the bad input is what the user must hear of */
 
-	assemble(&roster, options, signals, clock_now_ns() + CALL_OFF_PATIENCE_NS, &ignored);
-	roster_dismiss(&roster);
-	roster_close(&roster);
+	assemble(&coordinator, NULL, options, signals, clock_now_ns() + CALL_OFF_PATIENCE_NS,
+		 &ignored);
+	gather_dismiss(&coordinator);
+	coordinator_close(&coordinator);
 }

@@ -52,7 +52,7 @@ void departures_add(const struct campaign *campaign, const struct rail *rail,
 		    struct fleet_suspect *suspect)
 {
 	const struct setup **baseline =
-		history_setups(&campaign->cluster->baseline.fleet, &campaign->roster, rail);
+		history_setups(&campaign->cluster->baseline.fleet, &campaign->coordinator, rail);
 	struct differences found = { 0 };
 
 	fact_for_each(fact) {
@@ -62,7 +62,7 @@ void departures_add(const struct campaign *campaign, const struct rail *rail,
 
 		list_for_each(rank, suspect->culprit.ranks) {
 			struct text own = fact_text(fact, &rail->berths[*rank].setup, 0);
-			const char *host = campaign->roster.nodes[*rank].host.s;
+			const char *host = campaign->coordinator.nodes[*rank].host.s;
 
 			note_difference(&found, host, fact, own, usual, "most have");
 			if (baseline[*rank])

@@ -84,7 +84,7 @@ static void add_node_rail(const struct rail *rail, uint32_t rank, double *values
 static void recall_setups(const struct campaign *campaign, const struct rail *rail)
 {
 	const struct setup **earlier =
-		history_setups(&campaign->cluster->earlier.fleet, &campaign->roster, rail);
+		history_setups(&campaign->cluster->earlier.fleet, &campaign->coordinator, rail);
 
 	for (uint32_t rank = 0; rank < rail->logbook.nodes; rank++)
 		if (earlier[rank] && !*rail->berths[rank].setup.host)
@@ -99,16 +99,14 @@ static void add_nodes(const struct campaign *campaign, struct fleet *fleet)
 		[NODE_UNTESTED] = "not enough was measured to judge it",
 		[NODE_FAILED] = "it fails as nearly the whole fleet does",
 	};
-	const struct roster *roster = &campaign->roster;
-	double *values = allocate(roster->ranks, sizeof(*values));
+	const struct coordinator *coordinator = &campaign->coordinator;
+	double *values = allocate(coordinator->count, sizeof(*values));
 
-	for (uint32_t index = 0; index < roster->count; index++) {
+	for (uint32_t index = 0; index < coordinator->count; index++) {
 		struct fleet_node *node = RECORD_ADD(fleet->nodes, fleet_node);
 
-		string_set(&node->host, roster->nodes[index].host.s);
+		string_set(&node->host, coordinator->nodes[index].host.s);
 		node->status = campaign->rails.count ? NODE_OK : NODE_UNTESTED;
-		if (index >= roster->ranks)
-			continue;
 		node->rank = index;
 		list_for_each(rail, campaign->rails) {
 			node->status = MAX(node->status, rail_node_status(rail, index));
@@ -116,6 +114,8 @@ static void add_nodes(const struct campaign *campaign, struct fleet *fleet)
 		}
 		string_set(&node->reason, reasons[node->status]);
 	}
+	list_for_each(host, campaign->missing_hosts)
+		string_set(&RECORD_ADD(fleet->nodes, fleet_node)->host, *host);
 	free(values);
 }
 
@@ -143,7 +143,7 @@ static void add_pairs(const struct campaign *campaign, const struct rail *rail, 
 	}
 	for (enum pair_status status = 0; status < PAIR_STATUSES; status++)
 		totals[status] += (double)counts[status];
-	if (campaign->roster.cause.status)
+	if (campaign->coordinator.cause.status)
 		return;
 	if (counts[STATUS_PAIR_UNTESTED])
 		campaign_fall_short(campaign, "%zu of %zu pairs over %s were not tested",
@@ -170,7 +170,7 @@ static size_t count_tested_nodes(const struct campaign *campaign)
 {
 	size_t count = 0;
 
-	for (size_t rank = 0; rank < campaign->roster.ranks; rank++) {
+	for (size_t rank = 0; rank < campaign->coordinator.count; rank++) {
 		bool was_tested = false;
 
 		list_for_each(rail, campaign->rails)
@@ -241,8 +241,8 @@ void findings_write(struct campaign *campaign)
 					      "tests, so nothing was compared with it");
 	list_for_each(refusal, campaign->refusals)
 		document_add(campaign->cluster->document, refusal);
-	if (campaign->roster.cause.status)
-		campaign_add_error(campaign, &campaign->roster.cause);
+	if (campaign->coordinator.cause.status)
+		campaign_add_error(campaign, &campaign->coordinator.cause);
 	add_nodes(campaign, fleet);
 	suspects_add(campaign);
 	list_for_each(rail, campaign->rails) {

@@ -1,61 +1,60 @@
-/* Start-up at rank 0: admitting the ranks, and naming those that do not come. */
-#include "cluster/roster.h"
+#include "cluster/gather.h"
 
-#include <poll.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "base/system.h"
 #include "cluster/hostlist.h"
+#include "cluster/member.h"
 #include "session/handshake.h"
-#include "session/net.h"
+#include "session/listener.h"
+#include "session/signals.h"
 
 #define GREETING_PATIENCE_NS (2 * NS_PER_S)
+#define SIGNAL_SPREAD_NS (200 * NS_PER_MS)
+#define BEAT_NS_FOR_EACH_RANK (500 * NS_PER_US) /* which bounds the coordinator's share of them */
 
-enum { CALLERS_MAX = 256 };
+static void name_node(struct node *node, size_t rank, const char *host)
+{
+	node->host = text_format("%s", host);
+	node->name = *host ? node->host : text_format("rank %zu", rank);
+}
 
-/* Connections that have said nothing yet. The oldest makes room, so silence holds nobody up. */
-struct door {
-	struct pollfd callers[CALLERS_MAX];
-	size_t next;
-};
-
-static int check_caller(const struct roster *roster, const json_t *hello, struct error *err)
+static int check_caller(const struct coordinator *coordinator, const json_t *hello,
+			struct error *err)
 {
 	uint64_t rank = json_count_at(hello, "rank"), size = json_count_at(hello, "size");
 
 	if (!size)
 		return error_set(err, "this is a cluster's rendezvous, and not fabperf serve");
-	if (size != roster->ranks || rank >= size)
-		return error_set(err, "its job has %zu ranks, and this one's %zu", roster->ranks,
-				 (size_t)size);
-	if (roster->nodes[rank].presence != NODE_ABSENT)
+	if (size != coordinator->count || rank >= size)
+		return error_set(err, "its job has %zu ranks, and this one's %zu",
+				 coordinator->count, (size_t)size);
+	if (coordinator->nodes[rank].presence != NODE_ABSENT)
 		return error_set(err, "%s is rank %zu already; give each process its own rank",
-				 roster->nodes[rank].host.s, (size_t)rank);
+				 coordinator->nodes[rank].name.s, (size_t)rank);
 	return 0;
 }
 
-static void welcome_member(struct roster *roster, const struct launch *launch, const json_t *hello,
-			   json_t *welcome, struct channel *channel)
+/* Gives whether the rank has the channel now. */
+static bool seat(struct coordinator *coordinator, const json_t *hello, json_t *welcome,
+		 struct channel *channel, struct error *err)
 {
 	size_t rank = json_count_at(hello, "rank");
-	struct node *node = &roster->nodes[rank];
-	struct error ignored; /* the next read tells */
+	struct node *node = &coordinator->nodes[rank];
 
-	json_put_count(welcome, "patience_ns", roster->timeout_ns);
-	if (!launch->token.length)
-		json_object_set_new(welcome, "token", token_to_json(&launch->job_token));
-	channel_send(channel, welcome, &ignored);
-	node->host = text_format("%s", json_text_at(hello, "node"));
-	node->address = net_peer_address(channel->fd);
-	node->port = (unsigned)json_count_at(hello, "port");
-	roster_seat(roster, rank, *channel);
+	name_node(node, rank, json_text_at(hello, "node"));
+	if (member_check_version(hello, "rank 0", node->name.s, err)) {
+		coordinator_lose(coordinator, node, LOSS_REFUSED, err->text);
+		return false;
+	}
+	json_put_count(welcome, "patience_ns", coordinator->timeout_ns);
+	json_put_count(welcome, "beat_ns", coordinator->heartbeat.period_ns);
+	channel_send(channel, json_incref(welcome), err); /* the next read tells of a failure */
+	coordinator_attach(coordinator, node, *channel, hello);
+	return true;
 }
 
-static void admit(struct roster *roster, const struct launch *launch, int fd)
+static void admit(struct coordinator *coordinator, const struct launch *launch, int fd)
 {
 	struct channel channel = channel_on(fd, GREETING_PATIENCE_NS);
 	const struct handshake handshake = { &channel, &launch->token, GREETING_PATIENCE_NS, -1,
@@ -63,112 +62,107 @@ static void admit(struct roster *roster, const struct launch *launch, int fd)
 	struct error err;
 	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, &err);
 
-	epoll_ctl(roster->events, EPOLL_CTL_DEL, fd, NULL);
-	if (hello && !check_caller(roster, hello, &err)) {
-		welcome_member(roster, launch, hello, welcome, &channel);
-	} else {
+	if (!hello || check_caller(coordinator, hello, &err) ||
+	    !seat(coordinator, hello, welcome, &channel, &err)) {
 		if (hello)
 			channel_send(&channel, message_from_error(&err), &err);
-		json_decref(welcome);
 		channel_close(&channel);
 	}
+	json_decref(welcome);
 	json_decref(hello);
 }
 
-static void answer_door(struct roster *roster, const struct launch *launch, struct door *door)
+static void admit_all(struct coordinator *coordinator, const struct launch *launch,
+		      struct listener *listener)
 {
-	poll(door->callers, CALLERS_MAX, 0);
-	for (struct pollfd *caller = door->callers; caller < door->callers + CALLERS_MAX;
-	     caller++) {
-		if (caller->revents) {
-			admit(roster, launch, caller->fd);
-			caller->fd = -1;
-		}
+	size_t awaited = 1; /* no rank before this one is absent */
+
+	coordinator->watched = (struct pollfd){ listener->events, POLLIN, 0 };
+	while (awaited < coordinator->count && !coordinator->cause.status &&
+	       clock_now_ns() < launch->deadline_ns) {
+		coordinator_turn(coordinator, launch->deadline_ns);
+
+		int fd = listener_next(listener);
+
+		if (fd >= 0)
+			admit(coordinator, launch, fd);
+		while (awaited < coordinator->count &&
+		       coordinator->nodes[awaited].presence != NODE_ABSENT)
+			awaited++;
 	}
-	struct pollfd *oldest = &door->callers[door->next % CALLERS_MAX];
-	int fd = net_accept(launch->listener);
-
-	if (fd < 0)
-		return;
-	if (oldest->fd >= 0)
-		close(oldest->fd);
-	oldest->fd = fd;
-	door->next++;
-	roster_watch(roster, fd, ROSTER_DOOR);
+	coordinator->watched.fd = -1;
 }
 
-static bool awaits_anyone(const struct roster *roster)
+int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_t timeout_ns,
+		 int signals, void (*on_turn)(void *context), void *context, struct error *err)
 {
-	for (size_t rank = roster->ranks; rank--;)
-		if (roster->nodes[rank].presence == NODE_ABSENT)
-			return true;
-	return false;
-}
+	struct heartbeat *heartbeat = &coordinator->heartbeat;
+	int socket = launch->listener;
+	struct listener listener;
 
-void roster_gather(struct roster *roster, const struct launch *launch)
-{
-	struct door door = { 0 };
-
-	for (size_t i = 0; i < CALLERS_MAX; i++)
-		door.callers[i] = (struct pollfd){ -1, POLLIN, 0 };
 	system_lift_limit(RLIMIT_NOFILE); /* each rank takes one, and 1,024 are usual */
-	roster_watch(roster, launch->listener, ROSTER_DOOR);
-	while (awaits_anyone(roster) && !roster->cause.status &&
-	       clock_now_ns() < launch->deadline_ns)
-		if (roster_turn(roster, launch->deadline_ns))
-			answer_door(roster, launch, &door);
-	epoll_ctl(roster->events, EPOLL_CTL_DEL, launch->listener, NULL);
-	for (size_t i = 0; i < CALLERS_MAX; i++)
-		if (door.callers[i].fd >= 0)
-			close(door.callers[i].fd);
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		if (roster->nodes[rank].presence == NODE_ABSENT)
-			TEXT_APPEND(
-				roster->nodes[rank].fate,
-				"never arrived: rank %zu did not reach rank 0 %s; check that it "
-				"started, and the route",
-				rank,
-				roster->cause.status ? "before the interruption"
-						     : "within --startup-timeout");
+	if (coordinator_open(coordinator, launch->size, timeout_ns, signals, err) ||
+	    coordinator_start_own(coordinator, coordinator->nodes, err))
+		return -1;
+	coordinator->on_turn = on_turn;
+	coordinator->context = context;
+	coordinator->least_silence_ns = LEAST_SILENCE_NS;
+	heartbeat->period_ns = MAX(heartbeat->period_ns,
+				   MIN(launch->size * BEAT_NS_FOR_EACH_RANK, timeout_ns / 4));
+	for (size_t rank = 1; rank < launch->size; rank++)
+		name_node(&coordinator->nodes[rank], rank,
+			  rank < launch->hosts.count ? launch->hosts.each[rank] : "");
+	name_node(coordinator->nodes, 0, launch_host_name().s);
+	coordinator->nodes->address = address_parse("127.0.0.1");
+	launch->listener = -1;
+	if (listener_open(&listener, socket, err))
+		return -1;
+	admit_all(coordinator, launch, &listener);
+	listener_close(&listener);
+	return 0;
 }
 
-static bool has_host(const struct roster *roster, const char *host)
+static bool has_host(const struct coordinator *coordinator, const char *host)
 {
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		if (*roster->nodes[rank].host.s && host_is(roster->nodes[rank].host.s, host))
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		if (*coordinator->nodes[rank].host.s &&
+		    host_is(coordinator->nodes[rank].host.s, host))
 			return true;
 	return false;
 }
 
-/* Where as many ranks lack a host as hosts lack a rank, they are the same. */
-static void name_the_nameless(struct roster *roster)
+struct strings gather_find_missing(struct coordinator *coordinator, const struct strings *expected)
 {
-	size_t nameless = 0, next = roster->ranks;
+	struct strings missing = { 0 };
+	size_t nameless = 0;
 
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		nameless += !*roster->nodes[rank].host.s;
-	if (nameless != roster->count - roster->ranks)
-		return;
-	for (size_t rank = 0; rank < roster->ranks; rank++)
-		if (!*roster->nodes[rank].host.s)
-			roster->nodes[rank].host = roster->nodes[next++].host;
-	roster->count = roster->ranks;
+	list_for_each(host, *expected)
+		if (!has_host(coordinator, *host))
+			strings_add(&missing, "%s", *host);
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		nameless += !*coordinator->nodes[rank].host.s;
+
+	/* Where as many ranks lack a host as hosts lack a rank, they are the same. */
+	if (nameless != missing.count)
+		return missing;
+	for (size_t rank = 0, next = 0; rank < coordinator->count && next < missing.count; rank++)
+		if (!*coordinator->nodes[rank].host.s)
+			name_node(&coordinator->nodes[rank], rank, missing.each[next++]);
+	strings_free(&missing);
+	return missing;
 }
 
-int roster_expect(struct roster *roster, const struct strings *hosts, struct error *err)
+void gather_dismiss(struct coordinator *coordinator)
 {
-	struct node *nodes =
-		reallocarray(roster->nodes, roster->ranks + hosts->count, sizeof(*nodes));
+	bool any_was_signalled = false;
 
-	if (!nodes)
-		return error_no_memory(err);
-	roster->nodes = nodes;
-	list_for_each(host, *hosts)
-		if (!has_host(roster, *host))
-			nodes[roster->count++] = (struct node){
-				text_safe(*host),
-				.fate = "is in --expect-hosts, but no rank of this job runs there"
-			};
-	name_the_nameless(roster);
-	return 0;
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		any_was_signalled |= coordinator->nodes[rank].was_signalled;
+	coordinator->on_turn = NULL;
+	coordinator_dismiss(coordinator, STATUS_OK, NULL);
+
+	/* A launcher signals every rank, and this one need not be the first. */
+	if (any_was_signalled && !coordinator->cause.status)
+		signals_wait(coordinator->signals, -1, 0, clock_now_ns() + SIGNAL_SPREAD_NS,
+			     &coordinator->cause);
 }

@@ -20,14 +20,15 @@ struct translation {
 	bool is_whole;	   /* every test case has its columns */
 };
 
-uint32_t *history_ranks(const struct fleet *fleet, const struct roster *roster)
+uint32_t *history_ranks(const struct fleet *fleet, const struct coordinator *coordinator)
 {
 	uint32_t *ranks = allocate(fleet->nodes.count, sizeof(*ranks));
-	uint32_t *next = allocate(roster->ranks, sizeof(*next)); /* the next rank on that host */
+	uint32_t *next =
+		allocate(coordinator->count, sizeof(*next)); /* the next rank on that host */
 	struct set hosts = { 0 };
 
-	for (size_t rank = roster->ranks; rank--;) {
-		struct set_entry *host = set_add(&hosts, roster->nodes[rank].host.s);
+	for (size_t rank = coordinator->count; rank--;) {
+		struct set_entry *host = set_add(&hosts, coordinator->nodes[rank].host.s);
 
 		next[rank] = host->count > 1 ? (uint32_t)host->value : NOBODY;
 		host->value = rank;
@@ -53,11 +54,11 @@ uint64_t history_rail(const struct fleet *fleet, const struct rail *rail)
 	return NOT_SET;
 }
 
-const struct setup **history_setups(const struct fleet *fleet, const struct roster *roster,
-				    const struct rail *rail)
+const struct setup **history_setups(const struct fleet *fleet,
+				    const struct coordinator *coordinator, const struct rail *rail)
 {
-	const struct setup **setups = allocate(roster->ranks, sizeof(const struct setup *));
-	uint32_t *ranks = history_ranks(fleet, roster);
+	const struct setup **setups = allocate(coordinator->count, sizeof(const struct setup *));
+	uint32_t *ranks = history_ranks(fleet, coordinator);
 	uint64_t number = history_rail(fleet, rail);
 
 	for (size_t i = 0; i < fleet->nodes.count; i++)
@@ -93,7 +94,7 @@ static struct translation translation_open(const struct document *document,
 	struct translation old = {
 		&document->fleet,
 		history_rail(&document->fleet, rail),
-		history_ranks(&document->fleet, &campaign->roster),
+		history_ranks(&document->fleet, &campaign->coordinator),
 		allocate(rail->exercises.count * WAYS, sizeof(size_t)),
 		.is_whole = true,
 	};

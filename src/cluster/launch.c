@@ -199,9 +199,10 @@ static int publish_card(struct launch *launch, const struct options *options,
 	json_t *card = json_pack("{ss so si}", "type", "card", "ways_in", list_ways_in(), "port",
 				 net_local_port(launch->listener));
 
-	if (!launch->token.length)
-		json_object_set_new(card, "token", token_to_json(&launch->job_token));
-	launch->token = launch->job_token;
+	if (!launch->token.length) {
+		token_invent(&launch->token);
+		json_object_set_new(card, "token", token_to_json(&launch->token));
+	}
 	return channel_send(channel, card, err);
 }
 
@@ -237,6 +238,7 @@ static int meet_through_pmix(struct launch *launch, const struct options *option
 		rc = launch->rank ? fetch_card(launch, &channel, signals, err)
 				  : publish_card(launch, options, &channel, err);
 	free(channel.body);
+	free(channel.backlog);
 	return rc;
 }
 
@@ -252,9 +254,6 @@ int launch_open(struct launch *launch, const struct options *options, int signal
 	};
 	if (token_read(&launch->token, options->contact.token_file, err))
 		return -1;
-	launch->job_token = launch->token;
-	if (!launch->token.length)
-		token_invent(&launch->job_token);
 	return *options->fleet.rendezvous.host ? meet_at_rendezvous(launch, options, err)
 					       : meet_through_pmix(launch, options, signals, err);
 }

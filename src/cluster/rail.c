@@ -22,6 +22,7 @@ int rail_open(struct rail *rail, size_t ranks)
 void rail_close(struct rail *rail)
 {
 	list_for_each(exercise, rail->exercises) {
+		free(exercise->spec);
 		variables_free(&exercise->options);
 		results_free(&exercise->sample);
 		set_free(&exercise->warnings);

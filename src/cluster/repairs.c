@@ -70,7 +70,7 @@ static enum repair_state review_suspect(const struct review *review,
 	/* A rank that never came has no name to go by, so only a job that is whole again clears it.
 	 */
 	if (!suspect->culprit.hosts.count)
-		return review->campaign->roster.present >= review->earlier->nodes.count
+		return review->campaign->coordinator.present >= review->earlier->nodes.count
 			       ? REPAIR_FIXED
 			       : REPAIR_NOT_RETESTED;
 	list_for_each(rail, review->campaign->rails) {
@@ -117,7 +117,7 @@ static bool failed_under_other_tests(const struct campaign *campaign)
 void repairs_add(const struct campaign *campaign)
 {
 	const struct document *earlier = &campaign->cluster->earlier;
-	uint32_t *ranks = history_ranks(&earlier->fleet, &campaign->roster);
+	uint32_t *ranks = history_ranks(&earlier->fleet, &campaign->coordinator);
 	const struct review review = { campaign, &earlier->fleet, ranks };
 	size_t left_out = 0;
 

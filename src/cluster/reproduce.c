@@ -44,7 +44,7 @@ static struct text server_word(const struct campaign *campaign, const struct rai
 			       uint32_t server)
 {
 	const char *address = setup_device(&rail->berths[server].setup, 0).address;
-	const struct node *node = &campaign->roster.nodes[server];
+	const struct node *node = &campaign->coordinator.nodes[server];
 
 	if (!*rail->domain.s && *address)
 		return text_format("%s", address);
@@ -68,9 +68,9 @@ void reproduce_add(const struct campaign *campaign, const struct rail *rail, uin
 		add_word(command, "--");
 	add_word(command, target.s);
 	*LIST_ADD(suspect->reproduce) =
-		(struct host_command){ string_new(campaign->roster.nodes[server].host.s),
+		(struct host_command){ string_new(campaign->coordinator.nodes[server].host.s),
 				       string_new("fabperf serve --once") };
 	*LIST_ADD(suspect->reproduce) =
-		(struct host_command){ string_new(campaign->roster.nodes[client].host.s),
+		(struct host_command){ string_new(campaign->coordinator.nodes[client].host.s),
 				       string_new(command) };
 }

@@ -15,10 +15,10 @@ static struct fleet_suspect *add_suspect(const struct campaign *campaign, enum s
 
 static void add_member(const struct campaign *campaign, struct fleet_suspect *suspect, size_t index)
 {
-	const char *host = campaign->roster.nodes[index].host.s;
+	const char *host = campaign->cluster->document->fleet.nodes.each[index].host;
 
 	*LIST_ADD(suspect->nodes) = index;
-	if (index < campaign->roster.ranks)
+	if (index < campaign->coordinator.count)
 		*LIST_ADD(suspect->culprit.ranks) = index;
 	if (*host)
 		strings_add(&suspect->culprit.hosts, "%s", host);
@@ -48,7 +48,8 @@ static void add_absence(const struct campaign *campaign, size_t index, const str
 			const char *reason)
 {
 	struct fleet_suspect *suspect = add_suspect(campaign, SUSPECT_NODE);
-	bool is_present = campaign->roster.nodes[index].presence == NODE_PRESENT;
+	bool is_present = index < campaign->coordinator.count &&
+			  campaign->coordinator.nodes[index].presence == NODE_PRESENT;
 
 	add_member(campaign, suspect, index);
 	suspect->absent = true;
@@ -57,7 +58,8 @@ static void add_absence(const struct campaign *campaign, size_t index, const str
 	if (rail && *rail->domain.s)
 		strings_add(&suspect->culprit.domains, "%s", rail->domain.s);
 	finish_suspect(campaign, suspect, is_present ? NODE_SUSPECT : NODE_MISSING, reason);
-	campaign_fall_short(campaign, "%s %s", roster_name(&campaign->roster, index).s, reason)
+	campaign_fall_short(campaign, "%s %s",
+			    fleet_node_name(&campaign->cluster->document->fleet, index).s, reason)
 		->node = index;
 }
 
@@ -76,7 +78,7 @@ static void check_devices(const struct campaign *campaign, size_t rank)
 		add_absence(campaign, rank, rail, reason);
 	}
 	/* A rail that only this node lacks has been named. These are lacking nearly everywhere. */
-	if (domains.count < expected && !campaign->roster.cause.status) {
+	if (domains.count < expected && !campaign->coordinator.cause.status) {
 		snprintf(reason, sizeof(reason),
 			 "was tested on %zu of the %zu devices that --expect-devices asks for",
 			 domains.count, (size_t)expected);
@@ -85,18 +87,48 @@ static void check_devices(const struct campaign *campaign, size_t rank)
 	set_free(&domains);
 }
 
+static void tell_fate(const struct coordinator *coordinator, size_t rank, char *text)
+{
+	const struct node *node = &coordinator->nodes[rank];
+
+	if (node->presence == NODE_ABSENT)
+		snprintf(text, REASON_MAX,
+			 "never arrived: rank %zu did not reach rank 0 %s; check that it started, "
+			 "and the route",
+			 rank,
+			 coordinator->cause.status ? "before the interruption"
+						   : "within --startup-timeout");
+	else if (node->loss == LOSS_CLOSED)
+		snprintf(text, REASON_MAX, "died during the run: its rank %s; see that node's log",
+			 node->loss_detail);
+	else if (node->loss == LOSS_SILENT)
+		snprintf(text, REASON_MAX,
+			 "said nothing for %s: it is frozen, or the network to it is down",
+			 node->loss_detail);
+	else
+		snprintf(text, REASON_MAX, "%s: %s",
+			 node->loss == LOSS_LEFT ? "left during the run" : "was refused",
+			 node->loss_detail);
+}
+
 static void add_absences(const struct campaign *campaign)
 {
-	const struct roster *roster = &campaign->roster;
+	const struct coordinator *coordinator = &campaign->coordinator;
+	char fate[REASON_MAX];
 
-	for (size_t index = 0; index < roster->count; index++) {
-		const struct node *node = &roster->nodes[index];
+	for (size_t rank = 0; rank < coordinator->count; rank++) {
+		const struct node *node = &coordinator->nodes[rank];
 
-		if (node->presence == NODE_PRESENT)
-			check_devices(campaign, index);
-		else if (!node->was_signalled || !roster->cause.status)
-			add_absence(campaign, index, NULL, node->fate);
+		if (node->presence == NODE_PRESENT) {
+			check_devices(campaign, rank);
+		} else if (!node->was_signalled || !coordinator->cause.status) {
+			tell_fate(coordinator, rank, fate);
+			add_absence(campaign, rank, NULL, fate);
+		}
 	}
+	for (size_t i = 0; i < campaign->missing_hosts.count; i++)
+		add_absence(campaign, coordinator->count + i, NULL,
+			    "is in --expect-hosts, but no rank of this job runs there");
 }
 
 static void tell_figure(const struct rail *rail, const struct symptom *symptom, char *text)
@@ -131,9 +163,9 @@ void suspects_tell_witness(const struct campaign *campaign, const struct rail *r
 
 	text_append(text, REASON_MAX, "; alone, [%s] %s %s %s %s %s: ",
 		    rail->exercises.each[symptom.probe].section->name,
-		    is_directed ? "from" : "between", roster_name(&campaign->roster, from).s,
+		    is_directed ? "from" : "between", campaign->coordinator.nodes[from].name.s,
 		    is_directed ? "to" : "and",
-		    roster_name(&campaign->roster, pair_partner(pair, from)).s,
+		    campaign->coordinator.nodes[pair_partner(pair, from)].name.s,
 		    symptom.figure ? "gave" : "failed");
 	if (symptom.figure)
 		tell_figure(rail, &symptom, text);

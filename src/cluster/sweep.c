@@ -8,7 +8,9 @@
 
 #include "base/clock.h"
 #include "cluster/history.h"
-#include "cluster/member.h"
+#include "judge/limits.h"
+#include "judge/repeats.h"
+#include "session/measure.h"
 
 /*
  * A node that has never got through costs every round a timeout, so it sits out the rest of the
@@ -18,7 +20,8 @@ enum { STRIKES_MAX = 9, CLEAR_STRIKES = 3, WARNINGS_MAX = 8 };
 
 struct bout {
 	uint32_t index; /* of the pair */
-	enum { BOUT_GOING, BOUT_FAILED, BOUT_BROKEN, BOUT_VOID } state;
+	enum { BOUT_GOING, BOUT_BROKEN, BOUT_VOID } state;
+	struct results runs; /* of the step in hand */
 };
 
 struct round {
@@ -33,13 +36,15 @@ struct round {
 	/* The step in hand. */
 	size_t probe;
 	enum way way;
+	size_t *running; /* for each of its tests, a place in `bouts` */
 };
 
 static void note_who_is_out(const struct campaign *campaign, struct rail *rail)
 {
 	for (size_t rank = 0; rank < rail->logbook.nodes; rank++)
-		rail->logbook.is_out[rank] = rail->berths[rank].lack ||
-					     campaign->roster.nodes[rank].presence != NODE_PRESENT;
+		rail->logbook.is_out[rank] =
+			rail->berths[rank].lack ||
+			campaign->coordinator.nodes[rank].presence != NODE_PRESENT;
 }
 
 static void find_roles(const struct round *round, const struct bout *bout, uint32_t *client,
@@ -49,26 +54,6 @@ static void find_roles(const struct round *round, const struct bout *bout, uint3
 
 	*client = exercise_client(&round->rail->exercises.each[round->probe], pair, round->way);
 	*server = pair_partner(pair, *client);
-}
-
-static void give_order(struct round *round, const struct bout *bout)
-{
-	struct roster *roster = &round->campaign->roster;
-	const struct rail *rail = round->rail;
-	uint32_t client, server;
-
-	find_roles(round, bout, &client, &server);
-
-	const struct node *partner = &roster->nodes[server];
-	bool is_retest = round->doubt != NO_PAIR;
-	bool in_full =
-		is_retest || !*rail->berths[client].setup.host || !*rail->berths[server].setup.host;
-
-	roster_ask(roster, client,
-		   json_pack("{ss so ss ss si sb sb}", "type", "measure", "test",
-			     test_to_json(&rail->exercises.each[round->probe].options), "host",
-			     partner->host.s, "address", address_text(&partner->address).s, "port",
-			     partner->port, "is_retest", is_retest, "in_full", in_full));
 }
 
 static void take_setup(struct berth *berth, const struct setup *setup)
@@ -129,68 +114,90 @@ static void take_failure(struct round *round, struct bout *bout, const struct re
 	if (!pair->is_corrupt) /* which no later failure may hide */
 		rail_keep_result(round->rail, bout->index, round->probe, round->way, result, true);
 	pair->is_corrupt |= result->corrupt > 0;
-	bout->state = BOUT_FAILED;
-}
-
-/* A partner of a failed test may be dead, or still waiting. Its next answer settles which. */
-static void take_reply(struct round *round, struct bout *bout)
-{
-	struct roster *roster = &round->campaign->roster;
-	uint32_t client, server;
-	struct result result;
-	struct error err;
-
-	find_roles(round, bout, &client, &server);
-
-	const json_t *reply = roster->nodes[client].reply;
-
-	if (record_from_json(&result_record, record_init(&result_record, &result),
-			     json_at(reply, "result"), &err)) {
-		error_describe(&err, STATUS_ERROR, "%s", json_text_at(reply, "reason"));
-		result_fail(&result, &err);
-	}
-	take_setup(&round->rail->berths[client], &result.ends[CLIENT]);
-	take_setup(&round->rail->berths[server], &result.ends[SERVER]);
-	if (result_is_whole(&result) && result_headline_value(&result) > 0)
-		take_figure(round, bout, &result);
-	else if (reply)
-		take_failure(round, bout, &result);
-	else
-		bout->state = BOUT_VOID;
-	if (bout->state != BOUT_GOING)
-		roster_ask(roster, server, message_new("settle"));
-	result_clear(&result);
+	bout->state = BOUT_BROKEN;
 }
 
 static bool is_attended(const struct round *round, const struct bout *bout)
 {
 	const struct pair *pair = &round->rail->logbook.pairs[bout->index];
-	const struct node *nodes = round->campaign->roster.nodes;
+	const struct node *nodes = round->campaign->coordinator.nodes;
 
 	return nodes[pair->a].presence == NODE_PRESENT && nodes[pair->b].presence == NODE_PRESENT;
 }
 
+/* A failure says nothing of the fabric if an end was lost meanwhile. */
+static void take_runs(struct round *round, struct bout *bout)
+{
+	const struct section *section = round->rail->exercises.each[round->probe].section;
+	struct result merged, *result = bout->runs.each;
+	uint32_t client, server;
+
+	if (bout->runs.count > 1) {
+		repeats_merge(&merged, &bout->runs, 0, NULL);
+		result_clear(result);
+		*result = merged;
+	}
+	limits_judge(&section->limits, result);
+	find_roles(round, bout, &client, &server);
+	take_setup(&round->rail->berths[client], &result->ends[CLIENT]);
+	take_setup(&round->rail->berths[server], &result->ends[SERVER]);
+	if (result_is_whole(result) && result_headline_value(result) > 0)
+		take_figure(round, bout, result);
+	else if (is_attended(round, bout) || result->corrupt > 0)
+		take_failure(round, bout, result);
+	else
+		bout->state = BOUT_VOID;
+}
+
+static int keep_run(void *context, size_t test, struct result *result, struct error *err)
+{
+	struct round *round = context;
+
+	(void)err;
+	*LIST_ADD(round->bouts[round->running[test]].runs) = *result;
+	record_init(&result_record, result);
+	return 0;
+}
+
+/* Each pair that is still going, and has not failed an earlier repeat, runs the test case once. */
+static void run_once(struct round *round)
+{
+	struct coordinator *coordinator = &round->campaign->coordinator;
+	uint32_t client, server;
+	struct step step;
+
+	step_open(&step, coordinator, round->count);
+	for (size_t i = 0; i < round->count; i++) {
+		const struct bout *bout = &round->bouts[i];
+
+		if (bout->state != BOUT_GOING ||
+		    (bout->runs.count && !result_is_whole(&bout->runs.each[bout->runs.count - 1])))
+			continue;
+		find_roles(round, bout, &client, &server);
+		round->running[step.count] = i;
+		step_add(&step, &coordinator->nodes[client], &coordinator->nodes[server],
+			 round->rail->exercises.each[round->probe].spec)
+			->keeps_paths = round->doubt == NO_PAIR;
+	}
+	step_measure(&step, &(struct observer){ keep_run, .context = round });
+	step_close(&step);
+}
+
 static int run_step(struct round *round)
 {
-	struct bout *end = round->bouts + round->count;
+	const struct error *cause = &round->campaign->coordinator.cause;
+	const struct section *section = round->rail->exercises.each[round->probe].section;
 
-	for (struct bout *bout = round->bouts; bout < end; bout++) {
-		if (bout->state == BOUT_GOING && !is_attended(round, bout))
-			bout->state = BOUT_VOID;
-		if (bout->state == BOUT_GOING)
-			give_order(round, bout);
+	round->running = allocate(round->count, sizeof(*round->running));
+	for (uint64_t i = 0; i < section->repeat && !cause->status; i++)
+		run_once(round);
+	for (struct bout *bout = round->bouts; bout < round->bouts + round->count; bout++) {
+		if (bout->runs.count && !cause->status)
+			take_runs(round, bout);
+		results_free(&bout->runs);
 	}
-	if (roster_await(&round->campaign->roster))
-		return -1;
-	for (struct bout *bout = round->bouts; bout < end; bout++)
-		if (bout->state == BOUT_GOING)
-			take_reply(round, bout);
-	if (roster_await(&round->campaign->roster))
-		return -1;
-	for (struct bout *bout = round->bouts; bout < end; bout++)
-		if (bout->state == BOUT_FAILED)
-			bout->state = is_attended(round, bout) ? BOUT_BROKEN : BOUT_VOID;
-	return 0;
+	free(round->running);
+	return cause->status ? -1 : 0;
 }
 
 static void close_bout(struct round *round, const struct bout *bout)
@@ -266,9 +273,10 @@ void campaign_sweep(struct campaign *campaign, struct rail *rail)
 		round.is_bisection = campaign->draw.pairing == PAIRING_BISECTION && !number;
 		for (round.count = 0; match < end && match->round == number; match++)
 			if (!sits_out(rail, match->a) && !sits_out(rail, match->b))
-				round.bouts[round.count++] = (struct bout){
-					logbook_find(&rail->logbook, match->a, match->b), BOUT_GOING
-				};
+				round.bouts[round.count++] =
+					(struct bout){ logbook_find(&rail->logbook, match->a,
+								    match->b),
+						       .state = BOUT_GOING };
 		campaign->activity = text_format("%s: round %zu of %zu", rail_name(rail).s,
 						 number + 1, schedule->rounds);
 		if (run_timed_round(&round))
@@ -283,16 +291,16 @@ static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_
 	struct campaign *campaign = round->campaign;
 	const struct pair *pair = &round->rail->logbook.pairs[index];
 
-	if (campaign->roster.cause.status)
+	if (campaign->coordinator.cause.status)
 		return -1;
 	campaign_enter(campaign, round->rail, pair->a, pair->b);
-	*round->bouts = (struct bout){ index, BOUT_GOING };
+	*round->bouts = (struct bout){ index, .state = BOUT_GOING };
 	round->doubt = doubt;
 	campaign->retests_left = retests_left;
 	campaign->steps += rail_steps(round->rail);
 	campaign->activity = text_format("%s: retesting %.30s with %.30s", rail_name(round->rail).s,
-					 roster_name(&campaign->roster, pair->a).s,
-					 roster_name(&campaign->roster, pair->b).s);
+					 campaign->coordinator.nodes[pair->a].name.s,
+					 campaign->coordinator.nodes[pair->b].name.s);
 	if (run_round(round))
 		return -1;
 	campaign->retests++;

@@ -17,6 +17,7 @@ const struct record latency_record = RECORD_OF(latency);
 static const struct field sample_fields[] = {
 	RECORDS(sample, readings, reading, 0),
 	COUNT(sample, now_ns),
+	COUNT(sample, unproved_rails),
 	NUMBER(sample, cpu_percent),
 	RECORDS(sample, counters, counter_changes, 0),
 	NESTED(sample, latency, latency, 0),

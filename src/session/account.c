@@ -59,7 +59,7 @@ void account_begin(const struct trial *trial, const struct pass *pass, struct re
 	for (enum end end = CLIENT; end < ENDS; end++)
 		record_copy(&setup_record, &result->ends[end], &trial->setups[end]);
 	if (*result->ends[SERVER].host)
-		result->same_host = answer_of(trial->session->same_host);
+		result->same_host = answer_of(trial->same_host);
 	if (pass && pass->window)
 		describe_settings(trial, pass, &result->settings);
 }
@@ -135,8 +135,7 @@ static void put_devices(const struct trial *trial, struct result *result)
 
 void account_finish(const struct trial *trial, const struct pass *pass, struct result *result)
 {
-	const json_t *run =
-		session_reply(trial->session, trial->spec->reverse ? SERVER : CLIENT, "run");
+	const json_t *run = trial_reply(trial, trial->spec->reverse ? SERVER : CLIENT, "run");
 	struct figures *figures = &result->figures;
 	double capacity = 0;
 

@@ -101,6 +101,7 @@ void agent_close(struct agent *agent)
 	sweep_after_peer(agent);
 	board_close(agent->board);
 	json_decref(agent->spec_json);
+	json_decref(agent->last_sample);
 	free(agent);
 }
 
@@ -202,6 +203,8 @@ static json_t *take_sample(struct agent *agent, const json_t *request)
 	}
 	if (agent->is_running)
 		sample.now_ns = clock_ns_in(&agent->clock, clock_ticks(&agent->clock));
+	if (agent->board->unproved_rails)
+		sample.unproved_rails = agent->board->unproved_rails;
 	if (json_flag_at(request, "meter"))
 		meter_report(&agent->meter, &sample);
 	if (json_flag_at(request, "meter") && agent->histograms)
@@ -253,7 +256,8 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 {
 	if (agent->is_running)
 		return error_set(err, "a request came while a pass was running");
-	if (message_is(request, "offers") && prepare_offers(agent, request, err))
+	if ((message_is(request, "offers") || message_is(request, "rails")) &&
+	    prepare_offers(agent, request, err))
 		return -1;
 	if (message_is(request, "open"))
 		agent->peer_pid = (pid_t)MIN(json_count_at(request, "peer_pid"), INT32_MAX);
@@ -266,8 +270,10 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 }
 
 /* A worker that sleeps between messages would see the flag only at the end of its nap. */
-static void stop_pass(struct agent *agent)
+static void stop_pass(struct agent *agent, const json_t *request)
 {
+	json_decref(agent->last_sample);
+	agent->last_sample = json_incref(json_at(request, "sample"));
 	agent->board->stop = true;
 	if (agent->is_running && agent->spec.wait == WAIT_BLOCK)
 		kill(agent->pid, WORKER_WAKE_SIGNAL);
@@ -281,7 +287,7 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	if (message_is(request, "sample")) {
 		reply = take_sample(agent, request);
 	} else if (message_is(request, "stop")) {
-		stop_pass(agent);
+		stop_pass(agent, request);
 	} else if (message_is(request, "reset")) {
 		agent_reset(agent);
 		reply = message_new("reset");
@@ -303,10 +309,15 @@ json_t *request_run(const struct pass *pass)
 	return json_pack("{ss so}", "type", "run", "pass", pass_to_json(pass));
 }
 
-json_t *request_last_sample(void)
+json_t *request_sample(unsigned extras)
 {
-	return json_pack("{ss sb sb sb}", "type", "sample", "meter", true, "percentiles", true,
-			 "period", true);
+	static const char *const keys[] = { "meter", "percentiles", "period" };
+	json_t *request = message_new("sample");
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (extras >> i & 1)
+			json_object_set_new(request, keys[i], json_true());
+	return request;
 }
 
 void request_set_mapping(json_t *request, const char *path, uint64_t offset)
@@ -340,6 +351,8 @@ json_t *agent_hear(struct agent *agent)
 		watch_devices(agent, json_at(message, "setup"));
 	if (message_is(message, "run") || message_is(message, "error"))
 		agent->is_running = false;
+	if (message_is(message, "run") && agent->last_sample)
+		json_object_set_new(message, "sample", take_sample(agent, agent->last_sample));
 
 	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
 	 */
@@ -358,6 +371,9 @@ json_t *agent_beat(struct agent *agent)
 			meter_sees_trickle(&agent->meter, completions != agent->completions);
 	agent->completions = completions;
 	json_put_count(beat, "progress", (completions + agent->trickles) & INT64_MAX);
+	if (agent->is_running)
+		json_put_count(beat, "messages",
+			       MAX(agent->board->tallies->sent, agent->board->tallies->heard));
 	if (agent->pid && child_is_frozen(agent->pid))
 		json_object_set_new(beat, "frozen", json_true());
 	return beat;

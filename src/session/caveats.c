@@ -50,7 +50,7 @@ static void check_cpu_time(const struct trial *trial, enum end end, bool is_crow
 	double threads = (double)spec_threads(trial->spec), quota = result->ends[end].cpu_quota;
 	double percent = result->ends[end].cpu_percent / threads;
 
-	if (quota > 0 && quota < threads * (trial->session->own_peer ? 2 : 1))
+	if (quota > 0 && quota < threads * (trial->has_own_peer ? 2 : 1))
 		strings_add(&result->warnings,
 			    "the %s runs under a CPU quota of %g, which throttles its polling; "
 			    "lift the quota",
@@ -156,8 +156,7 @@ static void check_same_host(const struct trial *trial, struct result *result)
 
 static void check_path(const struct trial *trial, struct result *result)
 {
-	const char *hint =
-		json_text_at(session_reply(trial->session, CLIENT, "open"), "ignored_hint");
+	const char *hint = json_text_at(trial_reply(trial, CLIENT, "open"), "ignored_hint");
 
 	if (result->same_host == YES && provider_has_adapter(trial->provider))
 		check_same_host(trial, result);

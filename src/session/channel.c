@@ -12,6 +12,8 @@
 #include "session/net.h"
 #include "session/signals.h"
 
+enum { BACKLOG_MAX = 4 * MESSAGE_MAX };
+
 struct channel channel_on(int fd, uint64_t patience_ns)
 {
 	return (struct channel){ .fd = fd, .limit = MESSAGE_MAX, .patience_ns = patience_ns };
@@ -28,6 +30,7 @@ void channel_close(struct channel *channel)
 	if (channel->fd >= 0)
 		close(channel->fd);
 	free(channel->body);
+	free(channel->backlog);
 	*channel = channel_on(-1, 0);
 }
 
@@ -40,24 +43,47 @@ static int broken(int cause, struct error *err)
 	return error_set(err, "closed the control connection");
 }
 
+int channel_queue(struct channel *channel, json_t *message, struct error *err)
+{
+	char *text = json_dumps(message, JSON_COMPACT);
+	size_t length = text ? strlen(text) : 0, at = channel->backlog_bytes;
+	uint32_t header = htobe32((uint32_t)length);
+	char *backlog = text && at <= BACKLOG_MAX
+				? realloc(channel->backlog, at + sizeof(header) + length)
+				: NULL;
+
+	if (backlog) {
+		memcpy(mempcpy(backlog + at, &header, sizeof(header)), text, length);
+		channel->backlog = backlog;
+		channel->backlog_bytes += sizeof(header) + length;
+	}
+	free(text);
+	json_decref(message);
+	return backlog ? 0 : broken(at > BACKLOG_MAX ? ETIMEDOUT : ENOMEM, err);
+}
+
+/* After a failure nothing is left either. The next read tells, after the peer's last words. */
+bool channel_flush(struct channel *channel)
+{
+	ssize_t written = send(channel->fd, channel->backlog, channel->backlog_bytes, MSG_NOSIGNAL);
+
+	if (written < 0 && (errno == EAGAIN || errno == EINTR))
+		return false;
+	channel->backlog_bytes = written < 0 ? 0 : channel->backlog_bytes - (size_t)written;
+	if (channel->backlog_bytes)
+		memmove(channel->backlog, channel->backlog + written, channel->backlog_bytes);
+	return !channel->backlog_bytes;
+}
+
 int channel_send(struct channel *channel, json_t *message, struct error *err)
 {
-	size_t length = json_dumpb(message, NULL, 0, JSON_COMPACT);
-	uint32_t header = htobe32((uint32_t)length);
-	char *frame = malloc(sizeof(header) + length);
-	int cause = ENOMEM;
+	if (channel_queue(channel, message, err))
+		return -1;
+	int rc = net_write(channel->fd, channel->backlog, channel->backlog_bytes,
+			   clock_now_ns() + channel->patience_ns);
 
-	if (frame) {
-		memcpy(frame, &header, sizeof(header));
-		json_dumpb(message, frame + sizeof(header), length, JSON_COMPACT);
-		cause = net_write(channel->fd, frame, sizeof(header) + length,
-				  clock_now_ns() + channel->patience_ns)
-				? errno
-				: 0;
-	}
-	free(frame);
-	json_decref(message);
-	return cause ? broken(cause, err) : 0;
+	channel->backlog_bytes = 0;
+	return rc ? broken(errno, err) : 0;
 }
 
 /* Gives 1 once `channel->have` has reached `goal`. `to` is where byte `first` belongs. */

@@ -7,11 +7,6 @@
 #include "base/system.h"
 #include "base/units.h"
 
-uint64_t beat_period_ns(uint64_t timeout_ns)
-{
-	return CLAMP(timeout_ns / 8, 10 * NS_PER_MS, 250 * NS_PER_MS);
-}
-
 bool is_this_host(const json_t *hello)
 {
 	struct text boot = system_boot_id();

@@ -2,135 +2,167 @@
 
 #include <stdlib.h>
 
-#include "session/trial.h"
-
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 
-struct sweep {
-	struct trial trial;
+/* One test's way through the sizes. */
+struct measurement {
 	const struct observer *observer;
-	struct size_list sizes;
-	struct intervals *intervals; /* under --interval */
+	bool is_over;	 /* its last result has been given */
+	bool has_size;	 /* it has a result for the size in hand */
+	bool is_running; /* the measured pass of that size has begun */
+	struct result result;
+	struct intervals intervals;
 };
 
-static void stop_session(struct session *session, const struct error *why)
+static void stop_run(struct trial *trial, const struct error *why)
 {
-	if (!session_is_over(session))
-		session->cause = *why;
+	struct coordinator *coordinator = trial->step->coordinator;
+
+	if (!coordinator->cause.status)
+		coordinator->cause = *why;
 }
 
-/* Takes over the result. */
-static void deliver(const struct sweep *sweep, struct result *result)
+static void deliver(struct trial *trial)
 {
-	struct session *session = sweep->trial.session;
+	const struct observer *observer = trial->measurement->observer;
+	struct result *result = &trial->measurement->result;
 	struct error err;
 
-	if (sweep->observer->result(sweep->observer->context, result, &err))
-		stop_session(session, &err);
-	session_ask(session, AT_SERVER,
-		    json_pack("{ss so}", "type", "result", "result",
-			      record_to_json(&result_record, result)));
+	if (observer->result(observer->context, (size_t)(trial - trial->step->each), result, &err))
+		stop_run(trial, &err);
+	if (observer->tells_server)
+		trial_ask(trial, AT_SERVER,
+			  json_pack("{ss so}", "type", "result", "result",
+				    record_to_json(&result_record, result)));
 	result_clear(result);
+	trial->measurement->is_over = trial->error.status;
 }
 
-static int close_interval(struct sweep *sweep, struct result *result, struct error *err)
+static int close_interval(struct trial *trial)
 {
-	const struct observer *observer = sweep->observer;
-	const struct part *row = intervals_close(sweep->intervals, &sweep->trial, result);
+	struct measurement *own = trial->measurement;
+	const struct part *period = intervals_close(&own->intervals, trial, &own->result);
+	const struct observer *observer = own->observer;
 
-	session_ask(sweep->trial.session, AT_SERVER,
-		    json_pack("{ss sI so}", "type", "interval", "size", (json_int_t)result->size,
-			      "row", record_to_json(&part_record, row)));
-	if (!observer->interval || !observer->interval(observer->context, result, row, err))
+	if (observer->tells_server)
+		trial_ask(trial, AT_SERVER,
+			  json_pack("{ss sI so}", "type", "interval", "size",
+				    (json_int_t)own->result.size, "row",
+				    record_to_json(&part_record, period)));
+	if (!observer->interval ||
+	    !observer->interval(observer->context, &own->result, period, &trial->error))
 		return 0;
-	stop_session(sweep->trial.session, err);
+	stop_run(trial, &trial->error);
 	return -1;
 }
 
-static void show_progress(const struct sweep *sweep, const struct pass *pass,
-			  const struct result *result, uint64_t elapsed_ns)
+static int take_interval(struct trial *trial)
 {
-	const struct agent *agent = sweep->trial.session->agent;
-	const struct tally *tally = agent->board->tallies;
-	double done = -1;
-
-	if (pass->duration_ns)
-		done = (double)elapsed_ns / (double)pass->duration_ns;
-	else if (pass->count)
-		done = (double)MAX(tally->sent, tally->heard) / (double)pass->count;
-	sweep->observer->progress(sweep->observer->context, result, MIN(done, 1));
+	trial_take_samples(trial);
+	return close_interval(trial) ? -1 : trial_resume(trial);
 }
 
-/* Wait for the pass, waking only for periods and progress that somebody wants. */
-static int watch(struct sweep *sweep, const struct pass *pass, struct result *result,
-		 struct error *err)
+static int check_arrivals(struct trial *trial)
 {
-	uint64_t start_ns = clock_now_ns(), period_ns = sweep->trial.spec->interval_ns;
-	uint64_t period_at = period_ns ? start_ns + period_ns : UINT64_MAX;
-	uint64_t progress_at = sweep->observer->progress ? start_ns : UINT64_MAX;
-	int rc;
+	const char *peer = trial->ends[SERVER]->name.s;
 
-	if (sweep->intervals)
-		*sweep->intervals = (struct intervals){ start_ns, .closed_at_ns = start_ns };
-	while (!(rc = trial_await(&sweep->trial, MIN(period_at, progress_at), err))) {
-		uint64_t now = clock_now_ns();
-
-		if (now >= progress_at) {
-			show_progress(sweep, pass, result, now - start_ns);
-			progress_at = now + PROGRESS_PERIOD_NS;
-		}
-		if (!period_ns || now < period_at)
-			continue;
-		if (session_call(sweep->trial.session, AT_BOTH,
-				 json_pack("{ss sb}", "type", "sample", "period", true), err))
-			return -1;
-		trial_take_samples(&sweep->trial);
-		if (close_interval(sweep, result, err))
-			return -1;
-		period_at =
-			start_ns + round_up(clock_now_ns() - start_ns + period_ns / 2, period_ns);
-	}
-	return rc < 0 ? -1 : 0;
-}
-
-static int check_arrivals(const struct trial *trial, const struct pass *pass, struct error *err)
-{
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		for (size_t rail = 0; rail < spec_rails(trial->spec); rail++) {
 			struct reading reading = trial_reading(trial, end, rail);
 
 			if (reading.confirmed || !spec_initiates(trial->spec, end == CLIENT))
 				continue;
-			if (pass->size <= trial->largest_worked)
+			if (trial->pass.size <= trial->largest_worked)
 				return error_set(
-					err,
+					&trial->error,
 					"nothing arrived of %s messages exchanged with %s; "
 					"check the link and any firewall",
-					count_text(reading.sent).s, trial->session->peer.s);
-			return error_set(err, "nothing arrived between here and %s: %s",
-					 trial->session->peer.s, trial->session->stall);
+					count_text(reading.sent).s, peer);
+			return error_set(&trial->error, "nothing arrived between %s and %s: %s",
+					 trial->ends[CLIENT]->name.s, peer, trial->stall);
 		}
 	}
 	return 0;
 }
 
-static int run_measured(struct sweep *sweep, struct pass *pass, struct result *result,
-			struct error *err)
+static int finish_measured(struct trial *trial)
 {
-	struct trial *trial = &sweep->trial;
-	const struct intervals *intervals = sweep->intervals;
-
-	trial_start(trial, pass);
-	if (watch(sweep, pass, result, err) || trial_finish(trial, pass, err))
-		return -1;
+	const struct measurement *own = trial->measurement;
+	uint64_t period_ns = trial->spec->interval_ns;
 
 	/* A sliver at the end would say more about rounding than about the link. */
-	if (intervals &&
-	    (!result->intervals.count ||
-	     clock_now_ns() - intervals->closed_at_ns >= trial->spec->interval_ns / 2) &&
-	    close_interval(sweep, result, err))
+	if (period_ns &&
+	    (!own->result.intervals.count ||
+	     clock_now_ns() - own->intervals.closed_at_ns >= period_ns / 2) &&
+	    close_interval(trial))
 		return -1;
-	return check_arrivals(trial, pass, err);
+	return check_arrivals(trial);
+}
+
+static int start_measured(struct trial *trial)
+{
+	struct measurement *own = trial->measurement;
+	uint64_t now = clock_now_ns();
+
+	if (!own->has_size || own->result.status != RESULT_OK)
+		return 0;
+	own->is_running = true;
+	own->intervals = (struct intervals){ now, .closed_at_ns = now };
+	return trial_run(trial, trial->measured, true, finish_measured);
+}
+
+static int end_interval(struct trial *trial)
+{
+	return trial->measurement->is_running ? trial_sample(trial, take_interval) : 0;
+}
+
+static void show_progress(const struct trial *trial, uint64_t elapsed_ns)
+{
+	const struct measurement *own = trial->measurement;
+	const struct pass *pass = &trial->measured;
+	double done = -1;
+
+	if (pass->duration_ns)
+		done = (double)elapsed_ns / (double)pass->duration_ns;
+	else if (pass->count)
+		done = (double)trial->ends[CLIENT]->messages / (double)pass->count;
+	if (own->is_running)
+		own->observer->progress(own->observer->context, &own->result, MIN(done, 1));
+}
+
+/* Run the measured passes, waking only for periods and progress that somebody wants. */
+static void run_together(struct step *step, const struct observer *observer)
+{
+	uint64_t start_ns = clock_now_ns(), period_ns = step->each->spec->interval_ns;
+	uint64_t period_at = period_ns ? start_ns + period_ns : UINT64_MAX;
+	uint64_t progress_at = observer->progress ? start_ns : UINT64_MAX;
+
+	step_begin(step, start_measured);
+	while (!step_await(step, MIN(period_at, progress_at))) {
+		uint64_t now = clock_now_ns();
+
+		if (now >= progress_at) {
+			show_progress(step->each, now - start_ns);
+			progress_at = now + PROGRESS_PERIOD_NS;
+		}
+		if (period_ns && now >= period_at) {
+			step_begin(step, end_interval);
+			period_at = start_ns + round_up(now - start_ns + period_ns / 2, period_ns);
+		}
+	}
+}
+
+static bool fits(const struct trial *trial, const struct size_entry *size, struct error *why_not)
+{
+	return !plan_check_size(&trial->limits, size->bytes, why_not);
+}
+
+/* A sweep stops at what the path can carry. Only a size that was named by itself must fit. */
+static bool takes_size(const struct trial *trial, const struct size_entry *size)
+{
+	struct error ignored;
+
+	return !size->swept || fits(trial, size, &ignored);
 }
 
 static void name_sizes(const struct size_list *sizes, struct result *result, const char *why)
@@ -150,113 +182,152 @@ static void name_sizes(const struct size_list *sizes, struct result *result, con
 		strings_add(&result->warnings, "left out %s: %s", names, why);
 }
 
-/* A sweep stops at what the path can carry. Only a size that was named by itself must fit. */
-static void drop_unfit_sizes(struct sweep *sweep, struct size_list *dropped, struct error *why)
+/* A test's last result says which sizes it did not run. */
+static void name_left_out(const struct trial *trial, const struct size_list *sizes, size_t index)
 {
-	struct size_list *sizes = &sweep->sizes;
-	size_t kept = 0;
+	struct size_list unreached = { 0 }, unfit = { 0 };
+	struct error why = { 0 };
 
-	dropped->count = 0;
 	for (size_t i = 0; i < sizes->count; i++) {
-		struct size_entry size = sizes->each[i];
-
-		if (size.swept && plan_check_size(&sweep->trial.limits, size.bytes, why))
-			dropped->each[dropped->count++] = size;
-		else
-			sizes->each[kept++] = size;
+		if (sizes->each[i].swept && !fits(trial, &sizes->each[i], &why))
+			unfit.each[unfit.count++] = sizes->each[i];
+		else if (i > index)
+			unreached.each[unreached.count++] = sizes->each[i];
 	}
-	sizes->count = kept;
+	if (unreached.count && !trial->error.status)
+		return;
+	name_sizes(&unreached, &trial->measurement->result, "the test ended before them");
+	name_sizes(&unfit, &trial->measurement->result, why.text);
 }
 
-/* `*broke` tells whether the lanes are of no further use. */
-static void measure_size(struct sweep *sweep, uint64_t size, bool *broke, struct result *result)
+static int prepare_size(struct trial *trial)
 {
-	struct trial *trial = &sweep->trial;
-	struct pass pass = plan_pass(trial->spec, &trial->limits, &trial->layout, size);
+	const struct size_entry size = { trial->measured.size, false };
+	struct error ignored;
+
+	return trial->measurement->has_size && fits(trial, &size, &ignored) ? trial_prepare(trial)
+									    : 0;
+}
+
+static void begin_result(struct trial *trial, const struct size_entry *size)
+{
+	struct result *result = &trial->measurement->result;
 	struct error err;
-	bool fits = !plan_check_size(&trial->limits, size, &err);
-	bool is_ready = fits && !trial_prepare(trial, &pass, &err);
 
-	account_begin(trial, &pass, result);
-
-	bool is_whole = is_ready && !run_measured(sweep, &pass, result, &err);
-
-	*broke = fits && !is_whole;
-	if (*broke)
-		session_recover(trial->session);
-	trial_take_samples(trial);
-	if (is_ready)
-		account_finish(trial, &pass, result);
-	if (!is_whole)
+	account_begin(trial, &trial->measured, result);
+	if (!fits(trial, size, &err))
 		result_fail(result, &err);
-	caveats_add(trial, result);
 }
 
-static void measure_sizes(struct sweep *sweep)
+static void finish_result(struct trial *trial)
 {
-	struct size_list dropped, rest = { 0 };
-	struct error why;
-	bool broke = false;
+	struct measurement *own = trial->measurement;
 
-	drop_unfit_sizes(sweep, &dropped, &why);
-	for (size_t i = 0; i < sweep->sizes.count && !broke; i++) {
-		struct result made, *result = &made;
+	if (own->is_running)
+		account_finish(trial, &trial->measured, &own->result);
+	if (trial->error.status)
+		result_fail(&own->result, &trial->error);
+	caveats_add(trial, &own->result);
+}
 
-		measure_size(sweep, sweep->sizes.each[i].bytes, &broke, result);
-		for (size_t later = i + 1; broke && later < sweep->sizes.count; later++)
-			rest.each[rest.count++] = sweep->sizes.each[later];
-		name_sizes(&rest, result, "the test ended before them");
-		if (broke || i + 1 == sweep->sizes.count)
-			name_sizes(&dropped, result, why.text);
-		deliver(sweep, result);
+static void measure_size(struct step *step, const struct observer *observer,
+			 const struct size_list *sizes, size_t index)
+{
+	const struct size_entry *size = &sizes->each[index];
+
+	list_for_each(trial, *step) {
+		struct measurement *own = trial->measurement;
+
+		own->has_size = !own->is_over && takes_size(trial, size);
+		own->is_running = false;
+		if (own->has_size)
+			trial->measured =
+				plan_pass(trial->spec, &trial->limits, &trial->layout, size->bytes);
+	}
+	step_begin(step, prepare_size);
+	step_await(step, UINT64_MAX);
+	list_for_each(trial, *step)
+		if (trial->measurement->has_size)
+			begin_result(trial, size);
+	run_together(step, observer);
+	list_for_each(trial, *step) {
+		if (!trial->measurement->has_size)
+			continue;
+		finish_result(trial);
+		name_left_out(trial, sizes, index);
+		deliver(trial);
 	}
 }
 
-static void report_failed_start(struct sweep *sweep, const struct error *err)
+static void report_failed_starts(struct step *step, const struct size_list *sizes)
 {
-	const struct pass only = { .size = sweep->sizes.each[0].bytes };
-	struct result made, *result = &made;
+	const struct pass only = { .size = sizes->each[0].bytes };
 
-	account_begin(&sweep->trial, sweep->sizes.count == 1 ? &only : NULL, result);
-	session_recover(sweep->trial.session);
-	result_fail(result, err);
-	deliver(sweep, result);
+	list_for_each(trial, *step) {
+		if (!trial->error.status || trial->measurement->is_over)
+			continue;
+		trial_explain_failed_open(trial);
+		account_begin(trial, sizes->count == 1 ? &only : NULL, &trial->measurement->result);
+		result_fail(&trial->measurement->result, &trial->error);
+		deliver(trial);
+	}
 }
 
-void session_measure(struct session *session, const struct spec *spec,
-		     const struct observer *observer)
+/* Unless the data is to be verified, wrong atomics are only a warning. An end has stopped by now.
+ */
+static void forgive_wrong_atomics(struct trial *trial)
 {
-	struct sweep sweep = {
-		.observer = observer,
-		.intervals = spec->interval_ns ? malloc(sizeof(struct intervals)) : NULL,
-	};
-	struct error err;
-	int rc = spec->interval_ns && !sweep.intervals ? error_no_memory(&err) : 0;
+	const char *known = json_text_at(trial_reply(trial, CLIENT, "open"), "atomic_fault");
+	struct error *err = &trial->error;
 
-	trial_init(&sweep.trial, session, spec);
-	plan_sizes(spec, &sweep.sizes);
-	if (rc || trial_open(&sweep.trial, &err))
-		report_failed_start(&sweep, &err);
-	else
-		measure_sizes(&sweep);
-	trial_close(&sweep.trial);
-	free(sweep.intervals);
+	if (!*known)
+		known = json_text_at(trial_reply(trial, SERVER, "open"), "atomic_fault");
+	error_describe(err, STATUS_CORRUPT, "atomics give wrong results here (%s): %s", err->text,
+		       *known ? known : "the provider or the adapter is at fault");
+	if (trial->spec->verify)
+		return;
+	strings_add(&trial->warnings, "%s", err->text);
+	err->status = STATUS_OK;
 }
 
-int session_survey(struct session *session, enum end end, const char *provider,
-		   struct survey *survey, struct error *err)
+static int open_if_closed(struct trial *trial)
 {
-	bool is_alone = end == CLIENT && !session->contact.host;
+	return trial->is_paired ? 0 : trial_open(trial);
+}
 
-	record_init(&survey_record, survey);
-	if (is_alone ? session_start_alone(session, NULL, err) : session_connect(session, err))
-		return -1;
-	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info");
-	if (!session_call(session, 1U << end,
-			  json_pack("{ss ss}", "type", "survey", "provider", provider), err))
-		return record_from_json(&survey_record, survey,
-					json_at(session_reply(session, end, "survey"), "survey"),
-					err);
-	session_recover(session);
-	return -1;
+static void open_tests(struct step *step, const struct size_list *sizes)
+{
+	step_begin(step, trial_open);
+	step_await(step, UINT64_MAX);
+	report_failed_starts(step, sizes);
+	if (!op_is_atomic(step->each->spec->op))
+		return;
+	step_begin(step, trial_check_one_atomic);
+	step_await(step, UINT64_MAX);
+	list_for_each(trial, *step)
+		if (trial->error.status == STATUS_CORRUPT && !trial->measurement->is_over)
+			forgive_wrong_atomics(trial);
+	step_begin(step, open_if_closed);
+	step_await(step, UINT64_MAX);
+}
+
+void step_measure(struct step *step, const struct observer *observer)
+{
+	struct size_list sizes;
+
+	if (!step->count)
+		return;
+	struct measurement *all = allocate(step->count, sizeof(*all));
+
+	for (size_t i = 0; i < step->count; i++) {
+		all[i].observer = observer;
+		step->each[i].measurement = &all[i];
+	}
+	plan_sizes(step->each->spec, &sizes);
+	open_tests(step, &sizes);
+	for (size_t i = 0; i < sizes.count; i++)
+		measure_size(step, observer, &sizes, i);
+	list_for_each(trial, *step)
+		trial->measurement = NULL;
+	free(all);
 }

@@ -22,6 +22,15 @@ static bool nests_too_deep(const char *bytes, size_t length)
 	return depth > MESSAGE_NESTING_MAX;
 }
 
+/* With nothing but printable ASCII and no escapes, no string in it can be unsafe. */
+static bool is_plain(const char *bytes, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (bytes[i] < ' ' || bytes[i] > '~' || bytes[i] == '\\')
+			return false;
+	return true;
+}
+
 json_t *message_parse(const char *bytes, size_t length, struct error *err)
 {
 	if (nests_too_deep(bytes, length)) {
@@ -33,7 +42,8 @@ json_t *message_parse(const char *bytes, size_t length, struct error *err)
 	json_t *message = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, NULL);
 
 	if (*json_text_at(message, "type")) {
-		json_make_safe(message);
+		if (!is_plain(bytes, length))
+			json_make_safe(message);
 		return message;
 	}
 	json_decref(message);

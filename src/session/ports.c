@@ -5,20 +5,22 @@
 
 enum { NAMES_MAX = 400 };
 
-int ports_name_all(struct trial *trial, struct error *err)
+int ports_name_all(struct trial *trial)
 {
+	struct error *err = &trial->error;
 	struct rdma_ports ports;
 
 	if (!spec_takes_all_ports(trial->spec))
 		return 0;
+	struct spec named = *trial->spec;
+
 	rdma_ports_read(&ports);
-	trial->fitted = *trial->spec;
-	if (match_all_ports(&trial->fitted, &ports, err))
+	if (match_all_ports(&named, &ports, err))
 		return -1;
-	if (spec_validate(&trial->fitted, err))
+	if (spec_validate(&named, err))
 		return error_unsupported(err, "-d all is %zu devices here, and %s",
-					 spec_rails(&trial->fitted), err->text);
-	trial->spec = &trial->fitted;
+					 spec_rails(&named), err->text);
+	*trial_fit_spec(trial) = named;
 	trial->takes_all_ports = true;
 	return 0;
 }
@@ -26,7 +28,7 @@ int ports_name_all(struct trial *trial, struct error *err)
 /* A port that is down at the client must not pass, just as one that is down at the server. */
 static int check_all_used(struct trial *trial, enum end end, struct error *err)
 {
-	const json_t *reply = session_reply(trial->session, end, "open"), *port;
+	const json_t *reply = trial_reply(trial, end, "open"), *port;
 	char usable[NAMES_MAX] = "", others[NAMES_MAX] = "";
 	size_t i;
 
@@ -48,7 +50,7 @@ static int check_all_used(struct trial *trial, enum end end, struct error *err)
 /* Gives whether there was a warning. */
 static bool warn_of_faster(struct trial *trial, enum end end)
 {
-	const json_t *reply = session_reply(trial->session, end, "open"), *port;
+	const json_t *reply = trial_reply(trial, end, "open"), *port;
 	const json_t *device = json_array_get(json_at(reply, "setup.devices"), 0);
 	double rate = json_number_at(device, "link_bytes_per_s"), fastest = 0;
 	char names[NAMES_MAX] = "";
@@ -69,8 +71,9 @@ static bool warn_of_faster(struct trial *trial, enum end end)
 	return true;
 }
 
-int ports_check_unused(struct trial *trial, struct error *err)
+int ports_check_unused(struct trial *trial)
 {
+	struct error *err = &trial->error;
 	const struct spec *spec = trial->spec;
 
 	if (trial->takes_all_ports)

@@ -15,6 +15,11 @@ static int inspect(const struct relay *relay, json_t *message, struct error *err
 	return service->inspect ? service->inspect(service->context, message, err) : 0;
 }
 
+static const char *peer_name(const struct relay *relay)
+{
+	return relay->service->is_rank ? "rank 0" : "the client";
+}
+
 /* A failure to send shows in the next read, or as silence. */
 static void say(struct relay *relay, json_t *message)
 {
@@ -38,6 +43,7 @@ int relay_answer(struct relay *relay, struct error *err)
 	relay->timeout_ns =
 		CLAMP(json_count_at(hello, "timeout_ns"), LEAST_TIMEOUT_NS, service->timeout_ns);
 	relay->channel.patience_ns = relay->timeout_ns;
+	relay->heartbeat.period_ns = heartbeat_period_ns(relay->timeout_ns);
 
 	int rc = inspect(relay, hello, err);
 
@@ -55,15 +61,18 @@ static int impose_policy(const struct relay *relay, json_t *request, struct erro
 	const struct policy *policy = &relay->service->policy;
 	uint64_t duration_ns = json_count_at(request, "pass.duration_ns");
 
-	json_object_set_new(request, "near", json_string(address_text(&relay->near).s));
-	json_object_set_new(request, "is_client", json_false());
+	if (!relay->service->is_rank) {
+		json_object_del(request, "near");
+		json_object_del(request, "is_client");
+		json_object_del(request, "keep"); /* kept paths would outlast the memory limit */
+		if (!relay->same_host)
+			json_object_del(request, "peer_pid");
+	}
+	if (!*json_text_at(request, "near"))
+		json_put_text(request, "near", address_text(&relay->near).s);
 	json_put_count(request, "max_memory", policy->max_memory);
 	request_set_mapping(request, relay->agent->spec.wants_mapped ? policy->mapped_path : NULL,
 			    policy->mapped_offset);
-	if (!relay->service->keeps_paths)
-		json_object_del(request, "keep");
-	if (!relay->same_host)
-		json_object_del(request, "peer_pid");
 	if (json_at(request, "spec.cuda") && policy->allowed != ALLOW_CUDA)
 		return error_unsupported(err,
 					 "its GPUs are not offered; start it with --allow cuda");
@@ -116,7 +125,7 @@ static int read_client(struct relay *relay, struct error *err)
 	int rc = channel_receive(&relay->channel, &request, err);
 
 	if (rc < 0)
-		return error_set(err, "the client %s%s", err->text,
+		return error_set(err, "%s %s%s", peer_name(relay), err->text,
 				 relay->channel.is_garbled
 					 ? ""
 					 : "; check whether it was killed, and what it printed");
@@ -134,7 +143,7 @@ static int keep_time(struct relay *relay, struct error *err)
 {
 	uint64_t now = clock_now_ns(), limit = relay->service->policy.max_duration_ns;
 
-	if (now < relay->beat_at_ns)
+	if (!heartbeat_take(&relay->heartbeat))
 		return 0;
 	json_t *beat = agent_beat(relay->agent);
 
@@ -143,7 +152,6 @@ static int keep_time(struct relay *relay, struct error *err)
 		relay->reaching_since_ns = relay->reaching_since_ns ? now : 0;
 	}
 	relay->progress = json_count_at(beat, "progress");
-	relay->beat_at_ns = now + beat_period_ns(relay->timeout_ns);
 	say(relay, beat);
 	if (limit && now - relay->started_ns > limit)
 		return error_set(err, "the server's --max-duration of %s has passed",
@@ -155,9 +163,9 @@ static int keep_time(struct relay *relay, struct error *err)
 				      "--timeout; check firewalls and routes on that network");
 	if (now - relay->heard_at_ns > relay->timeout_ns)
 		return error_set(err,
-				 "the client has not answered for %s: it is frozen, or the network "
+				 "%s has not answered for %s: it is frozen, or the network "
 				 "to it is down; check that it runs, and the link",
-				 time_text(relay->timeout_ns).s);
+				 peer_name(relay), time_text(relay->timeout_ns).s);
 	return 0;
 }
 
@@ -169,7 +177,7 @@ static int turn(struct relay *relay, struct error *err)
 		{ relay->channel.fd, POLLIN, 0 },
 	};
 
-	poll(waits, COUNT_OF(waits), poll_timeout(relay->beat_at_ns));
+	poll(waits, COUNT_OF(waits), poll_timeout(relay->heartbeat.due_ns));
 	if (waits[0].revents && signals_check(relay->signals, err))
 		return -1;
 	if (waits[1].revents || !relay->agent->pid) {
@@ -192,8 +200,9 @@ int relay_serve(struct relay *relay, struct error *err)
 		rc = turn(relay, err);
 	if (!relay->is_done) {
 		relay->channel.patience_ns = LAST_WORDS_PATIENCE_NS;
-		say(relay, json_pack("{ss so}", "type", "bye", "reason",
-				     json_safe_string(err->status < STATUS_SIGNAL
+		say(relay, json_pack("{ss si so}", "type", "bye", "status", err->status, "reason",
+				     json_safe_string(err->status < STATUS_SIGNAL ||
+								      relay->service->is_rank
 							      ? err->text
 							      : "it was killed or told to stop; "
 								"start it again")));

@@ -12,11 +12,11 @@
 #include "base/child.h"
 #include "base/system.h"
 #include "session/handshake.h"
+#include "session/listener.h"
 #include "session/net.h"
 #include "session/signals.h"
 
 #define GUEST_EXIT_PATIENCE_NS NS_PER_S
-#define ACCEPT_PAUSE_NS (10 * NS_PER_MS)
 
 enum { GUESTS_MAX = STRANGERS_MAX + WAITING_MAX + CLIENTS_MAX };
 
@@ -27,7 +27,8 @@ enum standing { STRANGER, WAITING, SERVED, REFUSED };
 
 struct server {
 	const struct service *service;
-	int listener, signals;
+	struct listener listener;
+	int signals;
 	bool quiet;
 	bool is_done;
 	int status;
@@ -45,10 +46,9 @@ static int wait_for_turn(struct relay *relay, int door, struct error *err)
 	if (write(door, &word, 1) != 1)
 		return error_set(err, "the server is stopping");
 	for (;;) {
-		int rc = signals_wait(relay->signals, door, POLLIN,
-				      clock_now_ns() + beat_period_ns(relay->timeout_ns) +
-					      relay->timeout_ns / 8,
-				      err);
+		int rc = signals_wait(
+			relay->signals, door, POLLIN,
+			clock_now_ns() + relay->heartbeat.period_ns + relay->timeout_ns / 8, err);
 
 		if (rc < 0)
 			return -1;
@@ -132,7 +132,8 @@ static void see_out(struct server *server, size_t index, uint64_t patience_ns)
 	}
 }
 
-/* Connections that say nothing must not keep real clients out, so the oldest makes room. */
+/* Connections that never finish their handshake must not keep real clients out, so the oldest makes
+ * room. */
 static void make_room(struct server *server)
 {
 	bool is_crowded =
@@ -149,14 +150,12 @@ static void make_room(struct server *server)
 
 static void admit(struct server *server)
 {
-	int fd = net_accept(server->listener);
+	int fd = listener_next(&server->listener);
 	struct child child;
 	struct error err;
 
-	if (fd < 0) {
-		clock_sleep(ACCEPT_PAUSE_NS); /* descriptors may have run out */
+	if (fd < 0)
 		return;
-	}
 	make_room(server);
 	if (child_start(&child, SIGTERM, fd, &err))
 		complain("%s", err.text);
@@ -209,7 +208,7 @@ static void turn(struct server *server)
 	give_turns(server);
 	for (size_t i = 0; i < count; i++)
 		waits[i] = (struct pollfd){ server->guests[i].child.fd, POLLIN, 0 };
-	waits[count] = (struct pollfd){ server->listener, POLLIN, 0 };
+	waits[count] = (struct pollfd){ server->listener.events, POLLIN, 0 };
 	waits[count + 1] = (struct pollfd){ server->signals, POLLIN, 0 };
 	poll(waits, count + 2, -1);
 	if (signals_check(server->signals, &interruption)) {
@@ -225,11 +224,14 @@ static void turn(struct server *server)
 
 int server_run(const struct service *service, int listener, int signals, bool quiet)
 {
-	struct server server = { service, listener, signals, .quiet = quiet };
+	struct server server = { service, .signals = signals, .quiet = quiet };
+	struct error err;
 
+	if (listener_open(&server.listener, listener, &err))
+		return error_report(&err);
 	while (!server.is_done)
 		turn(&server);
-	close(listener);
+	listener_close(&server.listener);
 	for (size_t i = 0; i < server.count; i++)
 		kill(server.guests[i].child.pid,
 		     server.guests[i].standing == STRANGER ? SIGKILL : SIGTERM);

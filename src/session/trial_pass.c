@@ -38,33 +38,6 @@ static void describe_stall(const struct trial *trial, uint64_t size, char *text,
 			    trial->provider);
 }
 
-void trial_start(struct trial *trial, struct pass *pass)
-{
-	struct session *session = trial->session;
-
-	system_random(&pass->first, sizeof(pass->first));
-	pass->first = pass->first % (PASS_FIRST_MAX / 2) + PASS_FIRST_MAX / 4;
-	session->allowance_ns = own_pause_ns(trial->spec, pass);
-	describe_stall(trial, pass->size, session->stall, sizeof(session->stall));
-	session_ask(session, AT_BOTH, request_run(pass));
-}
-
-int trial_await(struct trial *trial, uint64_t until_ns, struct error *err)
-{
-	return session_await(trial->session, senders(trial), "finished", until_ns, err);
-}
-
-void trial_take_samples(struct trial *trial)
-{
-	struct error ignored; /* an end that gave none has counted nothing */
-
-	for (enum end end = CLIENT; end < ENDS; end++) {
-		record_clear(&sample_record, &trial->samples[end]);
-		record_from_json(&sample_record, &trial->samples[end],
-				 session_reply(trial->session, end, "sample"), &ignored);
-	}
-}
-
 struct reading trial_reading(const struct trial *trial, enum end end, size_t rail)
 {
 	const struct sample *sample = &trial->samples[end];
@@ -83,15 +56,14 @@ static uint64_t arrived(const struct trial *trial)
 }
 
 /* Each atomic moves the target's counter on by one. */
-static int check_counters(const struct trial *trial, struct error *err)
+static int check_counters(struct trial *trial)
 {
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		uint64_t done = trial_reading(trial, end, ALL_RAILS).confirmed;
-		uint64_t moved =
-			json_count_at(session_reply(trial->session, !end, "run"), "counter");
+		uint64_t moved = json_count_at(trial_reply(trial, !end, "run"), "counter");
 
 		if (moved != done)
-			return error_with(err, STATUS_CORRUPT,
+			return error_with(&trial->error, STATUS_CORRUPT,
 					  "data corrupted: %s %s operation%s moved the target's "
 					  "counter by %" PRIu64,
 					  count_text(done).s, op_names[trial->spec->op],
@@ -100,25 +72,68 @@ static int check_counters(const struct trial *trial, struct error *err)
 	return 0;
 }
 
-int trial_finish(struct trial *trial, const struct pass *pass, struct error *err)
+static int finish_pass(struct trial *trial)
 {
-	struct session *session = trial->session;
-
-	/* Sampled after the stop, so that a receiver's last check has had its say. */
-	session_ask(session, AT_BOTH, message_new("stop"));
-	if (session_await(session, AT_BOTH, "run", UINT64_MAX, err) < 0 ||
-	    session_call(session, AT_BOTH, request_last_sample(), err))
-		return -1;
 	trial_take_samples(trial);
 	if (arrived(trial))
-		trial->largest_worked = MAX(trial->largest_worked, pass->size);
-	return pass->verify && op_is_atomic(trial->spec->op) ? check_counters(trial, err) : 0;
+		trial->largest_worked = MAX(trial->largest_worked, trial->pass.size);
+	if (trial->pass.verify && op_is_atomic(trial->spec->op) && check_counters(trial))
+		return -1;
+	return trial->after_pass(trial);
 }
 
-static int run_uncounted(struct trial *trial, struct pass pass, struct error *err)
+static json_t *request_last_sample(const struct trial *trial)
 {
-	trial_start(trial, &pass);
-	return trial_await(trial, UINT64_MAX, err) < 0 ? -1 : trial_finish(trial, &pass, err);
+	if (!trial->is_counted)
+		return request_sample(0);
+	return request_sample(SAMPLE_METER | (trial->keeps_paths ? 0 : SAMPLE_PERCENTILES) |
+			      (trial->spec->interval_ns ? SAMPLE_PERIOD : 0));
+}
+
+/* The first release does not add the sample to its reply, so it is asked by itself. */
+static int take_last_samples(struct trial *trial)
+{
+	for (enum end end = CLIENT; end < ENDS; end++)
+		if (json_object_set(trial->ends[end]->replies, "sample",
+				    json_at(trial_reply(trial, end, "run"), "sample")))
+			trial_ask(trial, 1U << end, request_last_sample(trial));
+	return trial_expect(trial, AT_BOTH, "sample", finish_pass);
+}
+
+/* The sample is taken after the stop, so that a receiver's last check has had its say. */
+static int stop_pass(struct trial *trial)
+{
+	trial_ask(trial, AT_BOTH,
+		  json_pack("{ss so}", "type", "stop", "sample", request_last_sample(trial)));
+	return trial_expect(trial, AT_BOTH, "run", take_last_samples);
+}
+
+int trial_resume(struct trial *trial)
+{
+	return trial_expect(trial, senders(trial), "finished", stop_pass);
+}
+
+int trial_run(struct trial *trial, struct pass pass, bool is_counted, stage *next)
+{
+	system_random(&pass.first, sizeof(pass.first));
+	pass.first = pass.first % (PASS_FIRST_MAX / 2) + PASS_FIRST_MAX / 4;
+	trial->pass = pass;
+	trial->is_counted = is_counted;
+	trial->after_pass = next;
+	trial->pass_started_ns = clock_now_ns();
+	trial->allowance_ns = own_pause_ns(trial->spec, &pass);
+	describe_stall(trial, pass.size, trial->stall, sizeof(trial->stall));
+	trial_ask(trial, AT_BOTH, request_run(&pass));
+	return trial_resume(trial);
+}
+
+/* One that is stopping, or has yet to give its last period's sample, is left alone. */
+int trial_sample(struct trial *trial, stage *next)
+{
+	if (!trial->awaited || trial->next != stop_pass)
+		return 0;
+	trial_ask(trial, AT_BOTH, request_sample(SAMPLE_PERIOD));
+	return trial_expect(trial, AT_BOTH, "sample", next);
 }
 
 static struct pass few(const struct pass *like, uint64_t size, uint64_t count)
@@ -127,83 +142,79 @@ static struct pass few(const struct pass *like, uint64_t size, uint64_t count)
 			      .verify = like->verify };
 }
 
-/* Atomics can complete with the wrong data, so one is always checked. */
-static int check_one_atomic(struct trial *trial, const struct pass *measured, struct error *err)
+int trial_check_one_atomic(struct trial *trial)
 {
-	struct pass pass = few(measured, ATOMIC_BYTES, 1);
-
-	pass.verify = true;
-	if (!run_uncounted(trial, pass, err))
-		return 0;
-	if (err->status != STATUS_CORRUPT)
-		return -1;
-	const char *known =
-		json_text_at(session_reply(trial->session, CLIENT, "open"), "atomic_fault");
-
-	if (!*known)
-		known = json_text_at(session_reply(trial->session, SERVER, "open"), "atomic_fault");
-	error_describe(err, STATUS_CORRUPT, "atomics give wrong results here (%s): %s", err->text,
-		       *known ? known : "the provider or the adapter is at fault");
-	if (measured->verify)
-		return -1;
-	strings_add_once(&trial->warnings, err->text);
-	if (session_reply(trial->session, CLIENT, "run") &&
-	    session_reply(trial->session, SERVER, "run"))
-		return 0;
-	session_recover(trial->session); /* an end stopped at the wrong value */
-	return trial_open(trial, err);
+	return trial_run(trial, few(&(struct pass){ .verify = true }, ATOMIC_BYTES, 1), false,
+			 trial_rest);
 }
 
-/* One message at each size around the usual MTUs, so that a mismatch can be pinned down. */
-static int climb_sizes(struct trial *trial, const struct pass *measured, struct error *err)
+static int warm_up(struct trial *trial)
 {
-	static const uint64_t rungs[] = { 256, KIB, 1400, 2 * KIB, 4 * KIB, 8 * KIB };
+	struct pass warmup;
 
-	for (size_t i = 0; i < COUNT_OF(rungs) && rungs[i] < measured->size; i++)
-		if (rungs[i] > trial->largest_worked &&
-		    run_uncounted(trial, few(measured, rungs[i], 1), err))
-			return -1;
-	return 0;
+	return plan_warmup(trial->spec, &trial->measured, &warmup)
+		       ? trial_run(trial, warmup, false, trial_rest)
+		       : 0;
+}
+
+static bool may_be_slow(const struct trial *trial)
+{
+	return !trial->has_own_peer && !spec_is_paced(trial->spec) && !trial->spec->gap_ns;
+}
+
+static stage judge_window;
+
+static int try_window(struct trial *trial, uint64_t window)
+{
+	if (window >= trial->measured.window)
+		return warm_up(trial);
+	return trial_run(trial, few(&trial->measured, trial->measured.size, window), false,
+			 judge_window);
+}
+
+static int judge_window(struct trial *trial)
+{
+	uint64_t before_ns = trial->tried_window_ns, window = trial->pass.window;
+
+	trial->tried_window_ns = clock_now_ns() - trial->pass_started_ns;
+
+	/* Four times the bytes in about four times as long: the link is full. */
+	if (before_ns > QUICK_WINDOW_NS && trial->tried_window_ns > 3 * before_ns) {
+		trial->measured.window = window;
+		trial->measured.credit = MAX(window / 4, 1);
+	}
+	return try_window(trial, 4 * window);
 }
 
 /*
  * A timed pass ends only when its window has drained, and the default one would take a slow link
  * many seconds. So the window grows from a small one, while that is quick or gains speed.
  */
-static int fit_window(struct trial *trial, struct pass *pass, struct error *err)
-{
-	uint64_t window = MAX(FIRST_WINDOW_BYTES / MAX(pass->size, 1), 2), before_ns = 0;
-
-	for (; window < pass->window; window *= 4) {
-		uint64_t start_ns = clock_now_ns();
-
-		if (run_uncounted(trial, few(pass, pass->size, window), err))
-			return -1;
-		uint64_t took_ns = clock_now_ns() - start_ns;
-
-		/* Four times the bytes in about four times as long: the link is full. */
-		if (before_ns > QUICK_WINDOW_NS && took_ns > 3 * before_ns) {
-			pass->window = window;
-			pass->credit = MAX(window / 4, 1);
-			break;
-		}
-		before_ns = took_ns;
-	}
-	return 0;
-}
-
-int trial_prepare(struct trial *trial, struct pass *pass, struct error *err)
+static int fit_window(struct trial *trial)
 {
 	const struct spec *spec = trial->spec;
-	bool may_be_slow = !trial->session->own_peer && !spec_is_paced(spec) && !spec->gap_ns;
-	struct pass warmup;
 
-	if (op_is_atomic(spec->op) && check_one_atomic(trial, pass, err))
-		return -1;
-	if (may_be_slow && !trial->session->is_brisk && climb_sizes(trial, pass, err))
-		return -1;
-	if (may_be_slow && spec->test == TEST_BW && !spec->warmup.given && !spec->window &&
-	    !spec->batch && !spec->signal_every && fit_window(trial, pass, err))
-		return -1;
-	return plan_warmup(spec, pass, &warmup) ? run_uncounted(trial, warmup, err) : 0;
+	if (!may_be_slow(trial) || spec->test != TEST_BW || spec->warmup.given || spec->window ||
+	    spec->batch || spec->signal_every)
+		return warm_up(trial);
+	trial->tried_window_ns = 0;
+	return try_window(trial, MAX(FIRST_WINDOW_BYTES / MAX(trial->measured.size, 1), 2));
+}
+
+/* One message at each size around the usual MTUs, so that a mismatch can be pinned down. */
+static int climb_sizes(struct trial *trial)
+{
+	static const uint64_t sizes[] = { 256, KIB, 1400, 2 * KIB, 4 * KIB, 8 * KIB };
+
+	for (size_t i = 0; i < COUNT_OF(sizes) && sizes[i] < trial->measured.size; i++)
+		if (sizes[i] > MAX(trial->largest_worked, trial->pass.size))
+			return trial_run(trial, few(&trial->measured, sizes[i], 1), false,
+					 climb_sizes);
+	return fit_window(trial);
+}
+
+int trial_prepare(struct trial *trial)
+{
+	trial->pass.size = 0;
+	return may_be_slow(trial) && !trial->keeps_paths ? climb_sizes(trial) : fit_window(trial);
 }

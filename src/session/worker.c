@@ -186,6 +186,7 @@ static const struct {
 	enum stage reaches;
 } requests[] = {
 	{ "survey", do_survey, -1, STAGE_IDLE },
+	{ "rails", worker_rails, -1, STAGE_IDLE },
 	{ "offers", do_offers, -1, STAGE_OFFERED },
 	{ "open", do_open, STAGE_OFFERED, STAGE_OPEN },
 	{ "connect", worker_connect, STAGE_OPEN, STAGE_CONNECTED },

@@ -2,8 +2,7 @@
 #include "compat/perftest.h"
 
 #include "judge/checks.h"
-#include "session/measure.h"
-#include "session/trial.h"
+#include "session/session.h"
 
 /* The checks are for --result-file. The reason is in the table's units. */
 static void judge(const struct perftest *run, struct result *result)
@@ -66,10 +65,11 @@ static void add_warnings(const struct perftest *run, struct result *result)
 			    count_text(SAMPLES_MAX).s);
 }
 
-static int take_result(void *context, struct result *result, struct error *err)
+static int take_result(void *context, size_t test, struct result *result, struct error *err)
 {
 	struct perftest *run = context;
 
+	(void)test;
 	if (!result_exit_status(result))
 		judge(run, result);
 	add_warnings(run, result);
@@ -90,42 +90,32 @@ static void take_progress(void *context, const struct result *result, double don
 	(void)done;
 	if (run->info)
 		return;
-	session_ask(&run->session, AT_SERVER,
-		    json_pack("{ss so}", "type", "interval", "begun",
-			      record_to_json(&result_record, result)));
+	trial_ask(run->session.step.each, AT_SERVER,
+		  json_pack("{ss so}", "type", "interval", "begun",
+			    record_to_json(&result_record, result)));
 	sheet_begin(run, result);
 }
 
 /* Tests that run side by side count on each other's load to last for all of -D. */
 static int run_closing_margin(struct perftest *run, struct error *err)
 {
-	const struct result *last = &run->results.each[run->results.count - 1];
-	const struct layout layout = { .window = nearest_count(last->settings.window) };
-	const struct path_limits limits = { 0 };
-	struct trial trial;
-
-	if (!perftest_margin_ns(&run->flags) || result_exit_status(last) > STATUS_MISSED ||
-	    session_is_over(&run->session))
-		return 0;
-	struct pass pass = plan_pass(&run->options.spec, &limits, &layout, last->size);
+	struct trial *trial = run->session.step.each;
+	struct pass pass = trial->measured;
 
 	pass.duration_ns = perftest_margin_ns(&run->flags);
-	trial_init(&trial, &run->session, &run->options.spec);
-	trial.largest_worked = last->size;
-	TEXT_COPY(trial.provider, last->provider);
-	trial_start(&trial, &pass);
-
-	int rc = trial_await(&trial, UINT64_MAX, err) > 0 ? trial_finish(&trial, &pass, err) : -1;
-
-	if (rc)
-		session_recover(&run->session);
-	trial_close(&trial);
-	return rc;
+	if (!pass.duration_ns || session_cause(&run->session)->status ||
+	    result_exit_status(&run->results.each[run->results.count - 1]) > STATUS_MISSED)
+		return 0;
+	trial_run(trial, pass, false, trial_rest);
+	step_await(trial->step, UINT64_MAX);
+	*err = trial->error;
+	return err->status ? -1 : 0;
 }
 
 int perftest_client(struct perftest *run, struct error *err)
 {
-	const struct observer observer = { take_result, take_period, take_progress, run };
+	const struct observer observer = { take_result, take_period, take_progress,
+					   .context = run };
 	struct session *session = &run->session;
 
 	session->introduction = json_pack("{so}", "perftest", flags_to_terms(&run->flags));
@@ -134,10 +124,10 @@ int perftest_client(struct perftest *run, struct error *err)
 
 	json_decref(session->introduction);
 	session->introduction = NULL;
-	if (rc && session->channel.is_garbled && perftest_is_stock(session->channel.header))
-		perftest_describe_stock(session->peer.s, err);
+	if (rc && perftest_is_stock(session->garbled))
+		perftest_describe_stock(session_node(session, SERVER)->name.s, err);
 	if (rc)
 		return -1;
-	session_measure(session, &run->options.spec, &observer);
+	session_measure(session, &run->options.spec, observer);
 	return run_closing_margin(run, err);
 }

@@ -26,14 +26,16 @@ static int probe(struct perftest *run, enum endpoint endpoint, enum op op,
 	spec.endpoint = endpoint;
 	spec.op = op;
 	spec.xrc = full->xrc && endpoint != ENDPOINT_DGRAM;
-	TEXT_COPY(session->stall, "libfabric is stuck listing its providers; try fi_info");
 
-	int rc = session_call(session, AT_CLIENT, request_offers(&spec, &session->near), err);
+	struct trial *trial = session_begin(session, full);
+
+	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info");
+
+	int rc = trial_call(trial, AT_CLIENT, request_offers(&spec, &(struct address){ 0 }), err);
 
 	if (!rc)
-		offer_list_from_json(offers,
-				     json_at(session_reply(session, CLIENT, "offers"), "list"));
-	session_recover(session); /* the test's worker may need other FI_* settings */
+		offer_list_from_json(offers, json_at(trial_reply(trial, CLIENT, "offers"), "list"));
+	trial_recover(trial); /* the test's worker may need other FI_* settings */
 	return rc;
 }
 

@@ -14,7 +14,7 @@ static int finish(struct perftest *run, int status)
 {
 	sheet_end_table(run);
 	status = status_worse(status, document_exit_status(&run->report.document));
-	status = status_worse(status, run->session.cause.status);
+	status = status_worse(status, session_cause(&run->session)->status);
 	session_close(&run->session, status, report_reason(&run->report));
 	status = status_worse(status, sheet_close(run));
 	if (status && status < STATUS_SIGNAL)

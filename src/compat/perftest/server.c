@@ -3,8 +3,10 @@
 
 #include <string.h>
 
+#include "session/listener.h"
 #include "session/net.h"
 #include "session/relay.h"
+#include "session/signals.h"
 
 struct visit {
 	struct perftest *run;
@@ -103,27 +105,38 @@ static int inspect(void *context, json_t *message, struct error *err)
 	return 0;
 }
 
-/* Takes over the listener, so that the port is free for the next server once a client is in. */
-static int await_client(struct relay *relay, int listener, struct address *from, struct error *err)
+/* Gives 1 for a client, 0 for a connection that was turned away, and -1 to stop waiting. */
+static int answer(struct relay *relay, int fd, const struct address *from, struct error *err)
 {
-	struct doorway *doorway = doorway_open(listener, relay->signals);
-	int fd = doorway ? 0 : error_no_memory(err);
+	relay->channel = channel_on(fd, relay->service->timeout_ns);
+	relay->near = net_local_address(fd);
+	if (!relay_answer(relay, err))
+		return 1;
+	bool is_stock = relay->channel.is_garbled && perftest_is_stock(relay->channel.header);
 
-	while (fd >= 0 && (fd = doorway_next(doorway, err)) >= 0) {
+	channel_close(&relay->channel);
+	if (is_stock)
+		perftest_describe_stock(text_format("the client %s", address_text(from).s).s, err);
+	if (is_stock || err->status >= STATUS_SIGNAL)
+		return -1;
+	complain("turned away %s, and still waiting: %s", address_text(from).s, err->text);
+	return 0;
+}
+
+/* Takes over the socket, so that the port is free for the next server once a client is in. */
+static int await_client(struct relay *relay, int socket, struct address *from, struct error *err)
+{
+	struct listener listener;
+	int rc = listener_open(&listener, socket, err);
+
+	while (!rc && signals_wait(relay->signals, listener.events, POLLIN, UINT64_MAX, err) > 0) {
+		int fd = listener_next(&listener);
+
 		*from = net_peer_address(fd);
-		relay->channel = channel_on(fd, relay->service->timeout_ns);
-		relay->near = net_local_address(fd);
-		if (!relay_answer(relay, err))
-			break;
-		channel_close(&relay->channel);
-		if (err->status >= STATUS_SIGNAL)
-			fd = -1;
-		else
-			complain("turned away %s, and still waiting: %s", address_text(from).s,
-				 err->text);
+		rc = fd < 0 ? 0 : answer(relay, fd, from, err);
 	}
-	doorway_close(doorway);
-	return fd < 0 ? -1 : 0;
+	listener_close(&listener);
+	return rc > 0 ? 0 : -1;
 }
 
 static bool has_bad_result(const struct perftest *run)
@@ -148,8 +161,8 @@ static int serve(struct visit *visit, int listener, struct error *err)
 		.context = visit,
 	};
 	struct relay relay = { .service = &service,
-			       .signals = run->session.signals,
-			       .agent = run->session.agent };
+			       .signals = run->session.coordinator.signals,
+			       .agent = session_node(&run->session, CLIENT)->agent };
 	struct address from;
 
 	if (await_client(&relay, listener, &from, err))

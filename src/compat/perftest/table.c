@@ -236,7 +236,7 @@ static void list_samples(const struct perftest *run, bool is_whole, const uint64
 void perftest_print_samples(const struct perftest *run, const struct result *result)
 {
 	bool is_whole = result_times_completion(result);
-	struct board *board = run->session.agent->board;
+	struct board *board = session_node(&run->session, CLIENT)->agent->board;
 	size_t count = MIN(board->histograms[0].count, SAMPLES_MAX);
 
 	if (flag_given(&run->flags, FLAG_UNSORTED))

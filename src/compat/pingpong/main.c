@@ -22,24 +22,23 @@ static int expect(struct pingpong *run, const char *word, const char *what, stru
 
 static void start(struct pingpong *run, const struct pass *pass)
 {
-	struct session *session = &run->session;
-
-	*session->stall = '\0';
-	TEXT_APPEND(session->stall, "a message of %s did not come: ", size_text(pass->size).s);
-	if (run->trial.endpoint == ENDPOINT_DGRAM)
-		TEXT_APPEND(session->stall, "a datagram was lost (fabperf lat counts losses), or ");
-	TEXT_APPEND(session->stall,
+	*run->trial->stall = '\0';
+	TEXT_APPEND(run->trial->stall, "a message of %s did not come: ", size_text(pass->size).s);
+	if (run->trial->endpoint == ENDPOINT_DGRAM)
+		TEXT_APPEND(run->trial->stall,
+			    "a datagram was lost (fabperf lat counts losses), or ");
+	TEXT_APPEND(run->trial->stall,
 		    "the peer is frozen, or the data path is blocked; check that both "
 		    "ends have the same options, then firewalls and the MTU");
-	if (run->trial.largest_worked)
-		TEXT_APPEND(session->stall, " (the largest size that worked was %s)",
-			    size_text(run->trial.largest_worked).s);
-	session_ask(session, AT_CLIENT, request_run(pass));
+	if (run->trial->largest_worked)
+		TEXT_APPEND(run->trial->stall, " (the largest size that worked was %s)",
+			    size_text(run->trial->largest_worked).s);
+	trial_ask(run->trial, AT_CLIENT, request_run(pass));
 }
 
 static int await(struct pingpong *run, const char *type, struct error *err)
 {
-	if (session_await(&run->session, AT_CLIENT, type, UINT64_MAX, err) > 0)
+	if (trial_wait(run->trial, AT_CLIENT, type, UINT64_MAX, err) > 0)
 		return 0;
 	if (err->status == STATUS_ERROR && !strstr(err->text, "same"))
 		TEXT_APPEND(err->text, "; also check that both ends have the same options");
@@ -49,10 +48,11 @@ static int await(struct pingpong *run, const char *type, struct error *err)
 /* The peer's next message on the fabric follows our next word, so the loop must end first. */
 static int stop(struct pingpong *run, struct error *err)
 {
-	session_ask(&run->session, AT_CLIENT, message_new("stop"));
+	trial_ask(run->trial, AT_CLIENT, message_new("stop"));
 	if (await(run, "run", err))
 		return -1;
-	return session_call(&run->session, AT_CLIENT, request_last_sample(), err);
+	return trial_call(run->trial, AT_CLIENT, request_sample(SAMPLE_METER | SAMPLE_PERCENTILES),
+			  err);
 }
 
 static int play_client(struct pingpong *run, const struct pass *pass, uint64_t *acknowledged,
@@ -97,7 +97,7 @@ static void record(const struct pingpong *run, struct report *report, struct res
 	char heading[HEADING_MAX];
 	struct error ignored; /* only a streamed table can fail here */
 
-	caveats_add(&run->trial, result);
+	caveats_add(run->trial, result);
 	if (!run->is_client) {
 		result->ends[SERVER] = result->ends[CLIENT];
 		record_init(&setup_record, &result->ends[CLIENT]);
@@ -124,38 +124,37 @@ static void print_row(const struct pingpong *run, size_t index, uint64_t acknowl
 
 static int run_size(struct pingpong *run, size_t index, struct report *report, struct error *err)
 {
-	const struct spec *spec = run->trial.spec;
+	const struct spec *spec = run->trial->spec;
 	const struct pass pass = {
 		run->sizes.each[index].bytes,	   spec->iterations,	  .window = 1, .credit = 1,
 		.first = index * spec->iterations, .verify = spec->verify
 	};
-	const char *known =
-		json_text_at(session_reply(&run->session, CLIENT, "open"), "stock_fault");
+	const char *known = json_text_at(trial_reply(run->trial, CLIENT, "open"), "stock_fault");
 	struct result made, *result = &made;
 	uint64_t acknowledged = 0;
 
-	account_begin(&run->trial, &pass, result);
-	json_object_del(run->session.replies[CLIENT], "started");
+	account_begin(run->trial, &pass, result);
+	json_object_del(run->trial->ends[CLIENT]->replies, "started");
 
 	int rc = (run->is_client ? play_client : play_server)(run, &pass, &acknowledged, err);
 
 	if (rc) {
 		shutdown(run->wire.fd,
 			 SHUT_RDWR); /* before the data path breaks, which says less */
-		session_recover(&run->session);
+		trial_recover(run->trial);
 	}
 	if (rc && err->status == STATUS_CORRUPT && !index && strstr(err->text, "message 1, byte 0"))
 		TEXT_APPEND(err->text, "; check that both ends have -c");
 	if (rc && *known && err->status < STATUS_SIGNAL)
 		TEXT_APPEND(err->text, "; note that %s", known);
-	trial_take_samples(&run->trial);
-	if (session_reply(&run->session, CLIENT, "started"))
-		account_finish(&run->trial, &pass, result);
+	trial_take_samples(run->trial);
+	if (trial_reply(run->trial, CLIENT, "started"))
+		account_finish(run->trial, &pass, result);
 	if (rc)
 		result_fail(result, err);
 	else
 		print_row(run, index, acknowledged, result);
-	run->trial.largest_worked = pass.size;
+	run->trial->largest_worked = pass.size;
 	record(run, report, result);
 	return rc;
 }
@@ -165,24 +164,23 @@ static void say_farewell(struct pingpong *run)
 {
 	struct error ignored;
 
-	run->session.foreign_fd = -1;
-	session_ask(&run->session, AT_CLIENT,
-		    json_pack("{ss ss}", "type", "farewell", "words", "fin"));
-	if (session_await(&run->session, AT_CLIENT, "farewell", clock_now_ns() + FAREWELL_NS,
-			  &ignored) <= 0)
-		agent_reset(run->session.agent);
+	session_watch_peer(&run->session, -1);
+	trial_ask(run->trial, AT_CLIENT, json_pack("{ss ss}", "type", "farewell", "words", "fin"));
+	if (trial_wait(run->trial, AT_CLIENT, "farewell", clock_now_ns() + FAREWELL_NS, &ignored) <=
+	    0)
+		agent_reset(run->trial->ends[CLIENT]->agent);
 }
 
 static int run_all(struct pingpong *run, struct report *report, struct error *err)
 {
 	int rc = pingpong_meet(run, err);
 
-	trial_take_setups(&run->trial);
+	trial_take_setups(run->trial);
 	if (rc) {
 		struct result made, *result = &made;
 
-		account_begin(&run->trial, NULL, result);
-		session_recover(&run->session);
+		account_begin(run->trial, NULL, result);
+		trial_recover(run->trial);
 		if (run->wire.fd >= 0)
 			wire_put_word(&run->wire, WIRE_GIVE_UP);
 		result_fail(result, err);
@@ -215,14 +213,13 @@ int pingpong_main(char *const *argv, char *const *arguments, int signals)
 	report.streams = false;
 	run.is_client = options->contact.host;
 	if (!run.is_client)
-		run.session.peer = text_format("the client");
-	trial_init(&run.trial, &run.session, &options->spec);
+		session_node(&run.session, SERVER)->name = text_format("the client");
+	run.trial = session_begin(&run.session, &options->spec);
 
 	int status = run_all(&run, &report, &err) ? err.status : STATUS_OK;
 
 	if (run.wire.fd >= 0)
 		close(run.wire.fd);
-	trial_close(&run.trial);
 	session_close(&run.session, status, NULL);
 	return status_worse(status, report_close(&report));
 }

@@ -22,13 +22,11 @@ enum { CALLERS_MAX = 16 };
 
 static int ask_offers(struct pingpong *run, enum endpoint endpoint, struct error *err)
 {
-	struct session *session = &run->session;
-
 	run->flags.options.spec.endpoint = endpoint;
-	TEXT_COPY(session->stall, "libfabric is stuck; try fi_info");
-	if (!session_call(session, AT_CLIENT, request_offers(run->trial.spec, &session->near), err))
+	TEXT_COPY(run->trial->stall, "libfabric is stuck; try fi_info");
+	if (!trial_call(run->trial, AT_CLIENT, request_offers(run->trial->spec, &run->near), err))
 		return 0;
-	json_object_del(session->replies[CLIENT], "error");
+	json_object_del(run->trial->ends[CLIENT]->replies, "error");
 	return -1;
 }
 
@@ -37,7 +35,7 @@ static int find_offers(struct pingpong *run, struct error *err)
 	/* The last finds nothing that the others did not, but explains it best. */
 	static const enum endpoint order[] = { ENDPOINT_DGRAM, ENDPOINT_RDM, ENDPOINT_MSG,
 					       ENDPOINT_ANY };
-	const struct spec *spec = run->trial.spec;
+	const struct spec *spec = run->trial->spec;
 
 	if (spec->endpoint != ENDPOINT_ANY)
 		return ask_offers(run, spec->endpoint, err);
@@ -72,7 +70,7 @@ static struct text offer_label(const struct offer *offer)
 static int choose(struct pingpong *run, const struct offer_list *list,
 		  const struct endpoint_name *peer, size_t *index, struct error *err)
 {
-	struct trial *trial = &run->trial;
+	struct trial *trial = run->trial;
 	int best = -1;
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -96,16 +94,16 @@ static int choose(struct pingpong *run, const struct offer_list *list,
 
 static int fit_sizes(struct pingpong *run, struct error *err)
 {
-	const struct size_list *asked = &run->trial.spec->sizes;
+	const struct size_list *asked = &run->trial->spec->sizes;
 
 	run->sizes.count = 0;
 	for (size_t i = 0; i < asked->count; i++)
-		if (!plan_check_size(&run->trial.limits, asked->each[i].bytes, err))
+		if (!plan_check_size(&run->trial->limits, asked->each[i].bytes, err))
 			run->sizes.each[run->sizes.count++] = asked->each[i];
 	if (!run->sizes.count)
 		return -1;
-	run->trial.layout = (struct layout){ run->sizes.each[run->sizes.count - 1].bytes, 1,
-					     .receive_depth = SPARE_RECEIVES };
+	run->trial->layout = (struct layout){ run->sizes.each[run->sizes.count - 1].bytes, 1,
+					      .receive_depth = SPARE_RECEIVES };
 	return 0;
 }
 
@@ -117,8 +115,8 @@ static int choose_offer(struct pingpong *run, const struct endpoint_name *peer, 
 	int rc = list ? find_offers(run, err) : error_no_memory(err);
 
 	if (!rc) {
-		offer_list_from_json(
-			list, json_at(session_reply(&run->session, CLIENT, "offers"), "list"));
+		offer_list_from_json(list,
+				     json_at(trial_reply(run->trial, CLIENT, "offers"), "list"));
 		rc = choose(run, list, peer, index, err);
 	}
 	free(list);
@@ -128,18 +126,17 @@ static int choose_offer(struct pingpong *run, const struct endpoint_name *peer, 
 static int open_lane(struct pingpong *run, const struct endpoint_name *peer,
 		     struct endpoint_name *own, struct error *err)
 {
-	struct session *session = &run->session;
 	size_t index = 0;
 
 	if (choose_offer(run, peer, &index, err) ||
-	    session_call(session, AT_CLIENT,
-			 json_pack("{ss so sb s[I]}", "type", "open", "layout",
-				   layout_to_json(&run->trial.layout), "is_client", run->is_client,
-				   "offers", (json_int_t)index),
-			 err))
+	    trial_call(run->trial, AT_CLIENT,
+		       json_pack("{ss so sb s[I]}", "type", "open", "layout",
+				 layout_to_json(&run->trial->layout), "is_client", run->is_client,
+				 "offers", (json_int_t)index),
+		       err))
 		return -1;
 	endpoint_name_from_json(
-		own, json_array_get(json_at(session_reply(session, CLIENT, "open"), "names"), 0));
+		own, json_array_get(json_at(trial_reply(run->trial, CLIENT, "open"), "names"), 0));
 	return 0;
 }
 
@@ -147,24 +144,22 @@ static void ask_connect(struct pingpong *run, const struct endpoint_name *peer)
 {
 	const char *scheme_end = strstr((const char *)peer->bytes, "://");
 
-	if (provider_is_local(run->trial.provider) && scheme_end)
-		run->session.agent->peer_pid = (pid_t)strtol(scheme_end + 3, NULL, 10);
-	session_ask(
-		&run->session, AT_CLIENT,
-		json_pack("{ss s[o]}", "type", "connect", "names", endpoint_name_to_json(peer)));
+	if (provider_is_local(run->trial->provider) && scheme_end)
+		run->trial->ends[CLIENT]->agent->peer_pid = (pid_t)strtol(scheme_end + 3, NULL, 10);
+	trial_ask(run->trial, AT_CLIENT,
+		  json_pack("{ss s[o]}", "type", "connect", "names", endpoint_name_to_json(peer)));
 }
 
 static int await_connect(struct pingpong *run, struct error *err)
 {
-	struct session *session = &run->session;
-
-	session->foreign_fd = run->wire.fd;
-	session->moved_at_ns = clock_now_ns();
-	TEXT_COPY(session->stall, "the endpoints do not connect; " SAME_OPTIONS ", and firewalls");
-	session->is_paired = session_await(session, AT_CLIENT, "connect", UINT64_MAX, err) > 0;
-	if (session->is_paired)
+	session_watch_peer(&run->session, run->wire.fd);
+	run->trial->moved_at_ns = clock_now_ns();
+	TEXT_COPY(run->trial->stall,
+		  "the endpoints do not connect; " SAME_OPTIONS ", and firewalls");
+	run->trial->is_paired = trial_wait(run->trial, AT_CLIENT, "connect", UINT64_MAX, err) > 0;
+	if (run->trial->is_paired)
 		return 0;
-	if (session_reply(session, CLIENT, "error"))
+	if (trial_reply(run->trial, CLIENT, "error"))
 		TEXT_APPEND(err->text, "; " SAME_OPTIONS);
 	return -1;
 }
@@ -176,20 +171,21 @@ int pingpong_read_on(struct pingpong *run, int taken, const char *what, struct e
 	uint64_t timeout_ns = session->contact.timeout_ns;
 
 	if (taken < 0)
-		return error_set(err, "%s did not send a valid %s; %s", session->peer.s, what,
-				 advice);
+		return error_set(err, "%s did not send a valid %s; %s",
+				 run->trial->ends[SERVER]->name.s, what, advice);
 
-	int rc = signals_wait(session->signals, run->wire.fd, POLLIN, clock_now_ns() + timeout_ns,
-			      err);
+	int rc = signals_wait(session->coordinator.signals, run->wire.fd, POLLIN,
+			      clock_now_ns() + timeout_ns, err);
 
 	if (!rc)
 		return error_set(err,
 				 "%s sent no %s for %s: it is frozen, cut off or at another "
 				 "step; %s",
-				 session->peer.s, what, time_text(timeout_ns).s, advice);
+				 run->trial->ends[SERVER]->name.s, what, time_text(timeout_ns).s,
+				 advice);
 	if (rc > 0 && wire_fill(&run->wire))
 		return error_set(err, "%s closed the control connection; %s, and what it printed",
-				 session->peer.s, advice);
+				 run->trial->ends[SERVER]->name.s, advice);
 	return rc < 0 ? -1 : 0;
 }
 
@@ -198,7 +194,7 @@ static int meet_server(struct pingpong *run, struct error *err)
 	const struct contact *contact = &run->session.contact;
 	const struct dialling dialling = { contact->host,	(unsigned)contact->port,
 					   contact->family,	(unsigned)run->flags.own_port,
-					   contact->timeout_ns, run->session.signals,
+					   contact->timeout_ns, run->session.coordinator.signals,
 					   "fi_pingpong" };
 	struct endpoint_name peer, own;
 	int taken;
@@ -206,13 +202,13 @@ static int meet_server(struct pingpong *run, struct error *err)
 	run->wire.fd = net_connect(&dialling, err);
 	if (run->wire.fd < 0)
 		return -1;
-	run->session.near = net_local_address(run->wire.fd);
+	run->near = net_local_address(run->wire.fd);
 	while ((taken = wire_take_name(&run->wire, &peer)) <= 0)
 		if (pingpong_read_on(run, taken, "endpoint name", err))
 			return -1;
 	if (open_lane(run, &peer, &own, err))
 		return -1;
-	if (run->trial.endpoint != ENDPOINT_MSG)
+	if (run->trial->endpoint != ENDPOINT_MSG)
 		wire_put_name(&run->wire, &own);
 	ask_connect(run, &peer);
 	return await_connect(run, err);
@@ -243,18 +239,18 @@ static int greet(struct pingpong *run, struct lobby *lobby, struct error *err)
 
 	if (fd < 0)
 		return 0;
-	bool is_elsewhere = lobby->is_open && !address_equal(&near, &run->session.near);
+	bool is_elsewhere = lobby->is_open && !address_equal(&near, &run->near);
 
 	while (lobby->count == CALLERS_MAX || (is_elsewhere && lobby->count))
 		close(leave(lobby, 0).fd);
 	lobby->callers[lobby->count++] = (struct wire){ .fd = fd };
 	if (is_elsewhere)
-		session_recover(&run->session);
+		trial_recover(run->trial);
 	if (is_elsewhere || !lobby->is_open) {
-		run->session.near = near;
+		run->near = near;
 		if (open_lane(run, NULL, &lobby->own, err))
 			return -1;
-		if (run->trial.endpoint == ENDPOINT_MSG)
+		if (run->trial->endpoint == ENDPOINT_MSG)
 			ask_connect(run, &lobby->own); /* it listens, and needs no name */
 		lobby->is_open = true;
 	}
@@ -268,12 +264,12 @@ static int hear(struct pingpong *run, struct lobby *lobby, size_t index, struct 
 {
 	struct wire *caller = &lobby->callers[index];
 	struct address from = net_peer_address(caller->fd);
-	bool has_ended = wire_fill(caller), is_msg = run->trial.endpoint == ENDPOINT_MSG;
+	bool has_ended = wire_fill(caller), is_msg = run->trial->endpoint == ENDPOINT_MSG;
 	struct wire rest = *caller;
 	struct endpoint_name peer;
 	int taken = is_msg ? wire_take_word(&rest, "q") : wire_take_name(&rest, &peer);
 
-	run->session.peer = text_format("the client %s", address_text(&from).s);
+	run->trial->ends[SERVER]->name = text_format("the client %s", address_text(&from).s);
 	if (taken > 0) {
 		run->wire = is_msg ? *caller : rest; /* "q" belongs to the first size */
 		leave(lobby, index);
@@ -285,7 +281,7 @@ static int hear(struct pingpong *run, struct lobby *lobby, size_t index, struct 
 	    (is_msg && wire_take_name(&rest, &peer) > 0) ||
 	    (!is_msg && wire_take_word(&rest, "q") > 0))
 		return error_set(err, "%s cannot pair with this endpoint; " SAME_OPTIONS,
-				 run->session.peer.s);
+				 run->trial->ends[SERVER]->name.s);
 	if (has_ended || (taken < 0 && wire_take_name(&rest, &peer) < 0)) {
 		complain(
 			"%s connected, but sent no valid endpoint name; still waiting (if that was "
@@ -310,7 +306,7 @@ static uint64_t dismiss_silent(struct pingpong *run, struct lobby *lobby)
 		close(leave(lobby, 0).fd);
 		if (!lobby->count) { /* a stock client may be stuck on the endpoint until it closes
 				      */
-			session_recover(&run->session);
+			trial_recover(run->trial);
 			lobby->is_open = false;
 		}
 	}
@@ -329,9 +325,9 @@ static int await_client(struct pingpong *run, struct lobby *lobby, struct error 
 		for (size_t i = 0; i < count; i++)
 			waits[i] = (struct pollfd){ lobby->callers[i].fd, POLLIN, 0 };
 		waits[count] = (struct pollfd){ lobby->listener, POLLIN, 0 };
-		waits[count + 1] = (struct pollfd){ run->session.signals, POLLIN, 0 };
+		waits[count + 1] = (struct pollfd){ run->session.coordinator.signals, POLLIN, 0 };
 		poll(waits, count + 2, poll_timeout(until_ns));
-		rc = signals_check(run->session.signals, err);
+		rc = signals_check(run->session.coordinator.signals, err);
 		for (size_t i = count; !rc && i--;)
 			rc = waits[i].revents ? hear(run, lobby, i, err) : 0;
 		if (!rc && waits[count].revents)

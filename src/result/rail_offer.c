@@ -1,0 +1,7 @@
+#include "result/rail_offer.h"
+
+static const struct field rail_offer_fields[] = {
+	TEXT(rail_offer, provider),  TEXT(rail_offer, reason),	  FLAG(rail_offer, needs_fabric),
+	COUNT(rail_offer, max_size), TEXTS(rail_offer, rails, 0), TEXTS(rail_offer, ports, 0),
+};
+const struct record rail_offer_record = RECORD_OF(rail_offer);
