@@ -19,14 +19,19 @@ CLEANFILES =
 EXTRA_DIST = LICENSE README.md docs include scripts
 
 include src/base/files.am
-include src/model/files.am
+include src/host/files.am
+include src/spec/files.am
 include src/result/files.am
+include src/plan/files.am
 include src/judge/files.am
 include src/fabric/files.am
 include src/engine/files.am
-include src/session/files.am
-include src/report/files.am
+include src/control/files.am
+include src/agent/files.am
+include src/run/files.am
+include src/launch/files.am
 include src/cluster/files.am
+include src/report/files.am
 include src/compat/files.am
 include src/cli/files.am
 include packaging/files.am

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "model/acceptance.h"
+#include "spec/acceptance.h"
 
 struct command;
 
@@ -56,5 +56,5 @@ void cli_hold_signals(const sigset_t *held);
 /* Give `status`, unless standard output has failed. */
 int cli_finish(int status);
 
-void help_overview(void);
+void help_overview(const struct command *all);
 void help_command(const struct command *command);

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "judge/repeats.h"
 #include "report/report.h"
-#include "session/session.h"
+#include "run/session.h"
 
 struct job {
 	struct session session;

@@ -1,10 +1,10 @@
 /* Testing every node of a job: all that the cluster command needs. */
 #pragma once
 
-#include "cluster/judge.h"
-#include "cluster/schedule.h"
-#include "model/acceptance.h"
+#include "judge/outliers.h"
+#include "plan/schedule.h"
 #include "result/document.h"
+#include "spec/acceptance.h"
 
 /* Whoever shows the run. Only rank 0 calls these. */
 struct audience {

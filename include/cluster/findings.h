@@ -1,7 +1,7 @@
 /* Writing a cluster run into its document. */
 #pragma once
 
-#include "cluster/campaign.h"
+#include "cluster/run.h"
 
 void findings_write(struct campaign *campaign);
 

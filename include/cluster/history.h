@@ -1,7 +1,7 @@
 /* Earlier runs: a baseline to drift from, and a run whose suspects are to be retested. */
 #pragma once
 
-#include "cluster/campaign.h"
+#include "cluster/run.h"
 
 /* For each of the fleet's nodes, the rank that has its host now, or NOBODY. Free it. */
 uint32_t *history_ranks(const struct fleet *fleet, const struct coordinator *coordinator);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/set.h"
-#include "cluster/blame.h"
-#include "cluster/schedule.h"
-#include "model/acceptance.h"
+#include "judge/blame.h"
+#include "plan/schedule.h"
+#include "spec/acceptance.h"
 
 /* A section of the file at one size, on one rail. The pair matrix has a figure for each. */
 struct exercise {

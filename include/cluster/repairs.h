@@ -1,7 +1,7 @@
 /* What became of each suspect of the run that --retest names. */
 #pragma once
 
-#include "cluster/campaign.h"
+#include "cluster/run.h"
 
 /* This run's nodes and suspects must be in the document already. */
 void repairs_add(const struct campaign *campaign);

@@ -1,7 +1,7 @@
 /* A cluster run's results: a summary of each test over the fleet, and the pairs that are bad. */
 #pragma once
 
-#include "cluster/campaign.h"
+#include "cluster/run.h"
 
 void summaries_add(struct campaign *campaign, const struct rail *rail);
 

@@ -1,7 +1,7 @@
 /* A cluster run's suspects, each with its reason in words. */
 #pragma once
 
-#include "cluster/campaign.h"
+#include "cluster/run.h"
 
 enum { REASON_MAX = 1536 };
 

@@ -3,7 +3,7 @@
 
 #include "compat/perftest_flags.h"
 #include "report/report.h"
-#include "session/session.h"
+#include "run/session.h"
 
 /* One run, at either end. */
 struct perftest {

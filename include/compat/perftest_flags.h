@@ -1,8 +1,8 @@
 /* perftest's command line: every flag that the stock tools have, and what becomes of it. */
 #pragma once
 
-#include "model/json.h"
-#include "model/options.h"
+#include "base/json.h"
+#include "spec/options.h"
 
 enum { PERFTEST_PORT = 18515 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fabric/lane.h"
-#include "session/session.h"
+#include "run/session.h"
 
 enum { PINGPONG_PORT = 47592 };
 

@@ -1,8 +1,8 @@
 /* The timed loops. They neither allocate nor do any I/O but libfabric's. */
 #pragma once
 
-#include "engine/board.h"
 #include "engine/payload.h"
+#include "engine/stats.h"
 #include "fabric/lane.h"
 
 enum { PINGS_REMEMBERED = 64 };

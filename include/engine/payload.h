@@ -1,7 +1,7 @@
 /* Payloads that show a stale, repeated or shifted buffer, and the record of which have come. */
 #pragma once
 
-#include "model/spec.h"
+#include "spec/spec.h"
 
 /* Writes bytes `offset` to `offset + length` of message `number`. `offset` is a multiple of 8. */
 typedef void payload_pattern(uint8_t *to, size_t offset, size_t length, uint64_t number);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "fabric/match.h"
-#include "model/offer.h"
 #include "result/survey.h"
+#include "spec/offer.h"
 
 /* The offers, and libfabric's entry for each. */
 struct catalog {
@@ -17,7 +17,8 @@ int catalog_open(struct catalog *catalog, const struct spec *spec, const struct 
 		 struct error *err);
 void catalog_close(struct catalog *catalog);
 
-/* libfabric's entries for an operation, to be freed with fi_freeinfo. "" is any provider. */
+/* libfabric's entries, to be freed with fi_freeinfo. "" is any provider. */
+struct fi_info *discover_for_spec(const struct spec *spec, enum endpoint endpoint);
 struct fi_info *discover_entries(const char *provider, enum endpoint endpoint, enum op op);
 
 /* Why the spec has no offer. */

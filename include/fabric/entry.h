@@ -3,7 +3,7 @@
 
 #include <rdma/fabric.h>
 
-#include "model/provider.h"
+#include "spec/provider.h"
 
 static inline const struct provider *entry_provider(const struct fi_info *info)
 {
@@ -30,6 +30,9 @@ void entry_select(const struct fi_info *info, bool takes_common_key);
 
 /* Correct a list from fi_getinfo, by what the table knows. */
 void entries_correct(struct fi_info **entries);
+
+/* Whether its provider fails when this operation is injected. */
+bool entry_cannot_inject(const struct spec *spec, const struct fi_info *info);
 
 /* The most that it injects for this operation: by default, only what needs no copy for a write. */
 size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info);

@@ -5,7 +5,7 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 
-#include "model/plan.h"
+#include "spec/plan.h"
 
 enum {
 	NAME_BYTES_MAX = 1024,

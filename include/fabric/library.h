@@ -4,7 +4,7 @@
 #include <rdma/fabric.h>
 
 #include "base/address.h"
-#include "model/json.h"
+#include "base/json.h"
 #include "result/result.h"
 
 /* These two do not start the library, so any process may call them. */

@@ -3,8 +3,8 @@
 
 #include <rdma/fabric.h>
 
-#include "base/device.h"
-#include "model/spec.h"
+#include "host/device.h"
+#include "spec/spec.h"
 
 /* An address of format FI_SOCKADDR_IB. It is struct sockaddr_ib, whose header is librdmacm's. */
 struct gid_address {
@@ -13,13 +13,6 @@ struct gid_address {
 	uint8_t gid[16];
 	uint64_t service, service_mask, scope;
 };
-
-struct rdma_ports {
-	size_t count;
-	struct device each[DEVICES_MAX];
-};
-
-void rdma_ports_read(struct rdma_ports *ports);
 
 /* The device behind an entry (nameless if it has none), and the entry's address on it. */
 struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fabric/cuda.h"
-#include "model/spec.h"
+#include "spec/spec.h"
 
 struct memory {
 	char *base;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/set.h"
-#include "model/options.h"
 #include "result/document.h"
+#include "spec/options.h"
 
 /* All zeros is no baseline, and then nothing below does anything. */
 struct baseline {

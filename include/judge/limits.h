@@ -2,7 +2,7 @@
 #pragma once
 
 #include "judge/checks.h"
-#include "model/limits.h"
+#include "spec/limits.h"
 
 /*
  * Give the result a check for each limit and device. It becomes "failed" if one is missed, and

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "model/options.h"
 #include "result/document.h"
 #include "result/survey.h"
+#include "spec/options.h"
 
 typedef void format_writer(FILE *file, const struct document *document);
 format_writer table_write, json_write, csv_write, junit_write, html_write, prometheus_write;

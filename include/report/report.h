@@ -2,8 +2,8 @@
 #pragma once
 
 #include "judge/baseline.h"
-#include "model/acceptance.h"
 #include "report/table.h"
+#include "spec/acceptance.h"
 
 struct report {
 	struct document document;

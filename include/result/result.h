@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "model/provider.h"
 #include "result/record.h"
+#include "spec/provider.h"
 
 enum end { CLIENT, SERVER, ENDS };
 enum direction { DIRECTION_UNKNOWN = -1, DIRECTION_FORWARD, DIRECTION_REVERSE, DIRECTION_BOTH };

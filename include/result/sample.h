@@ -1,7 +1,7 @@
 /* A sample: what one end's loops and devices have counted in a pass, at one moment. */
 #pragma once
 
-#include "result/reading.h"
+#include "result/flow_sample.h"
 
 struct sample {
 	LIST(struct reading) readings; /* for each device */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/job.h"
-#include "model/plan.h"
+#include "spec/plan.h"
 
 /* Prints the section's plan, and gives the time that it asks for. */
 static double show_section(const struct section *section)

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
-#include "cluster/launch.h"
+#include "launch/launch.h"
 #include "report/formats.h"
 #include "report/report.h"
 

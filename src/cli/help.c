@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "compat/compat.h"
 
-void help_overview(void)
+void help_overview(const struct command *all)
 {
 	puts("Is this fabric as fast as it should be?\n"
 	     "\n"
@@ -13,7 +13,7 @@ void help_overview(void)
 	     "  fabperf bw node1      bandwidth, over the best provider that both have\n"
 	     "\n"
 	     "Commands:");
-	for (const struct command *command = commands; command->name; command++)
+	for (const struct command *command = all; command->name; command++)
 		printf("  %-27s %s\n", text_format("%s %s", command->name, command->operands).s,
 		       command->summary);
 	fputs("\nWith the stock tools' flags and tables:", stdout);

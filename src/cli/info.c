@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "report/formats.h"
-#include "session/session.h"
+#include "run/session.h"
 
 int run_info(const struct invocation *invocation)
 {

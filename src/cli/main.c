@@ -4,8 +4,8 @@
 #include "base/output.h"
 #include "cli/cli.h"
 #include "compat/compat.h"
+#include "control/signals.h"
 #include "fabric/library.h"
-#include "session/signals.h"
 
 /* The dynamic loader calls this before any library's constructor. */
 __attribute__((section(".preinit_array"),
@@ -60,7 +60,7 @@ static int show_help(char *topic, int signals)
 
 	if (topic)
 		return run(arguments, arguments, signals);
-	help_overview();
+	help_overview(commands);
 	return cli_finish(STATUS_OK);
 }
 

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "agent/server.h"
 #include "cli/cli.h"
-#include "session/net.h"
-#include "session/server.h"
+#include "control/net.h"
 
 static void announce(const struct options *options, const struct token *token, int listener)
 {

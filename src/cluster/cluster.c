@@ -3,12 +3,12 @@
 
 #include <string.h>
 
-#include "cluster/hostlist.h"
-#include "cluster/member.h"
+#include "base/hostlist.h"
 #include "cluster/rail.h"
 #include "judge/baseline.h"
-#include "model/plan.h"
+#include "launch/member.h"
 #include "result/saved.h"
+#include "spec/plan.h"
 
 #define DEFAULT_LEAST_BANDWIDTH 0.9
 #define DEFAULT_MOST_LATENCY 2.0

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hostlist.h"
 #include "cluster/history.h"
-#include "cluster/hostlist.h"
 #include "result/facts.h"
 
 /* The hosts under each way of differing. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/offer.h"
+#include "spec/offer.h"
 
 struct past {
 	struct logbook logbook;

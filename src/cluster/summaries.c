@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "judge/limits.h"
-#include "model/offer.h"
+#include "spec/offer.h"
 
 enum { BAD_PAIRS_MAX = 256 }; /* for each rail; the document's pairs have the figures of all */
 

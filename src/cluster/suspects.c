@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "cluster/hostlist.h"
+#include "base/hostlist.h"
 
 static struct fleet_suspect *add_suspect(const struct campaign *campaign, enum suspect_kind kind)
 {

@@ -10,7 +10,7 @@
 #include "cluster/history.h"
 #include "judge/limits.h"
 #include "judge/repeats.h"
-#include "session/measure.h"
+#include "run/measure.h"
 
 /*
  * A node that has never got through costs every round a timeout, so it sits out the rest of the

@@ -9,7 +9,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "engine/greeting.h"
+#include "engine/path_probe.h"
 
 #define LEAST_PATIENCE_NS (2 * NS_PER_MS)
 #define MOST_PATIENCE_NS (250 * NS_PER_MS)

@@ -3,12 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/discover.h"
+#include "spec/offer.h"
 
 _Static_assert(LIBFABRIC(2, 6) == FI_VERSION(2, 6), "the table's versions must be libfabric's");
-
-/* rxm's defaults. Past so many of its buffers, the receiver reads a message for itself. */
-enum { RXM_BUFFER_BYTES = 16384, RXM_SEGMENTS = 8 };
 
 static bool is_switched_on(const char *variable)
 {
@@ -135,69 +132,10 @@ void entries_correct(struct fi_info **entries)
 	}
 }
 
-/* What the adapter under rxm takes inline. rxm injects more, by copying it. */
-static size_t inline_bytes(const struct fi_info *info)
-{
-	struct fi_info *entries = discover_entries(provider_core(info->fabric_attr->prov_name).s,
-						   ENDPOINT_MSG, OP_WRITE);
-	size_t bytes = 0;
-
-	for (const struct fi_info *core = entries; core; core = core->next)
-		if (!strcmp(core->domain_attr->name, info->domain_attr->name))
-			bytes = core->tx_attr->inject_size;
-	fi_freeinfo(entries);
-	return bytes;
-}
-
-static bool is_write(enum op op)
-{
-	return op == OP_WRITE || op == OP_WRITEDATA;
-}
-
-static bool cannot_inject(const struct spec *spec, const struct fi_info *info)
+bool entry_cannot_inject(const struct spec *spec, const struct fi_info *info)
 {
 	return spec_posted_op(spec) == OP_WRITEDATA &&
 	       entry_has_fault(info, FAULT_NO_INJECT_WRITEDATA);
-}
-
-size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info)
-{
-	bool would_copy = entry_provider(info)->copies && is_write(spec->op);
-
-	if (spec->cuda != NOT_SET || cannot_inject(spec, info))
-		return 0;
-	return MIN(would_copy && spec->inject_limit == NOT_SET ? inline_bytes(info)
-							       : spec->inject_limit,
-		   info->tx_attr->inject_size);
-}
-
-static size_t size_variable(const char *name, size_t otherwise)
-{
-	const char *value = getenv(name);
-
-	return value ? strtoull(value, NULL, 0) : otherwise;
-}
-
-/* A send goes through the receiver's bounce buffers, whole or in segments. */
-static size_t copied_send_bytes(void)
-{
-	size_t buffer = size_variable("FI_OFI_RXM_BUFFER_SIZE", RXM_BUFFER_BYTES);
-	size_t segmented = size_variable("FI_OFI_RXM_SAR_LIMIT", RXM_SEGMENTS * buffer);
-
-	return buffer > UINT16_MAX ? buffer : MAX(buffer, segmented);
-}
-
-size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info)
-{
-	if (!entry_provider(info)->copies || spec->op == OP_READ)
-		return 0;
-	if (op_is_atomic(spec->op))
-		return ATOMIC_BYTES;
-	if (is_write(spec->op))
-		return spec->inject_limit != NOT_SET && spec->inject_limit > inline_bytes(info)
-			       ? spec->inject_limit
-			       : 0;
-	return copied_send_bytes();
 }
 
 int entry_check_posting(const struct spec *spec, const struct fi_info *info, struct error *err)
@@ -228,7 +166,7 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 	if (spec->inject_limit != NOT_SET && spec->inject_limit > info->tx_attr->inject_size)
 		return error_unsupported(err, "--inject-limit: %s injects at most %s", provider,
 					 size_text(info->tx_attr->inject_size).s);
-	if (spec->inject_limit != NOT_SET && spec->inject_limit && cannot_inject(spec, info))
+	if (spec->inject_limit != NOT_SET && spec->inject_limit && entry_cannot_inject(spec, info))
 		return error_unsupported(
 			err, "--inject-limit: %s cannot inject a write with CQ data", provider);
 	if (MAX(spec->batch, spec->signal_every) > 1 && spec->op == OP_WRITEDATA &&

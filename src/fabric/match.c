@@ -4,11 +4,6 @@
 
 #include "fabric/entry.h"
 
-void rdma_ports_read(struct rdma_ports *ports)
-{
-	ports->count = device_list_rdma(ports->each, DEVICES_MAX);
-}
-
 /* Providers name a domain after its device, some with a suffix: "mlx5_0-dgram". */
 static bool domain_is_on(const char *domain, const struct device *device)
 {

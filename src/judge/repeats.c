@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "model/options.h"
 #include "result/metric.h"
+#include "spec/options.h"
 
 void rounds_add(struct rounds *rounds, const struct result *result)
 {

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "model/json.h"
+#include "base/json.h"
 
 static double *figure_in(const void *figures, const struct metric *metric)
 {

@@ -1,7 +1,7 @@
 /* A cluster run's keys. */
 #include "result/fleet.h"
 
-#include "model/json.h"
+#include "base/json.h"
 
 const char *const pair_status_names[] = { "ok",	    "inherited",   "crowded",  "recovered", "bad",
 					  "broken", "unconfirmed", "untested", NULL };

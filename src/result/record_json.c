@@ -4,8 +4,8 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "model/json.h"
 
 static json_t *unless_empty(json_t *json)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/plan.h"
+#include "spec/plan.h"
 
 void result_init(struct result *result, const struct spec *spec, const char *provider,
 		 enum endpoint endpoint, uint64_t size)

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/json.h"
-#include "model/unicode.h"
+#include "base/json.h"
+#include "spec/unicode.h"
 
 static int check_results(const struct document *document, struct error *err)
 {

@@ -1,5 +1,5 @@
 /* Any bytes, as an acceptance file: it is refused by name, or every section can be run. */
-#include "model/acceptance.h"
+#include "spec/acceptance.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* A control message, through every reader that either end applies to one. */
 #include <stdlib.h>
 
-#include "model/offer.h"
-#include "model/options.h"
-#include "session/worker.h"
+#include "agent/worker.h"
+#include "spec/offer.h"
+#include "spec/options.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

@@ -6,7 +6,7 @@
 #include "judge/limits.h"
 #include "judge/ranking.h"
 #include "judge/repeats.h"
-#include "model/acceptance.h"
+#include "spec/acceptance.h"
 
 TEST(test_the_command_line_beats_a_section_which_beats_the_defaults)
 {

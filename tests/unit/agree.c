@@ -1,7 +1,7 @@
 /* Choosing a path between hosts with hardware that the test machines lack. */
 #include "unit.h"
 
-#include "model/offer.h"
+#include "spec/offer.h"
 
 static struct offer_list client, server;
 static struct agreement agreement;

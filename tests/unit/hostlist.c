@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
+#include "base/hostlist.h"
 #include "base/set.h"
-#include "cluster/hostlist.h"
-#include "cluster/schedule.h"
+#include "plan/schedule.h"
 
 static struct text spell_out(const char *list)
 {

@@ -6,7 +6,7 @@
 
 #include "engine/engine.h"
 #include "fabric/domain.h"
-#include "model/options.h"
+#include "spec/options.h"
 
 enum {
 	END_LANES_MAX = 8,

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/histogram.h"
-#include "result/reading.h"
+#include "result/flow_sample.h"
 #include "scripted.h"
 #include "unit.h"
 

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "session/channel.h"
+#include "control/channel.h"
 
 static struct error err;
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "model/options.h"
-#include "model/plan.h"
+#include "spec/options.h"
+#include "spec/plan.h"
 
 static struct options options;
 static struct error err;

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "cluster/schedule.h"
+#include "plan/schedule.h"
 
 enum { LARGEST = 48 };
 

@@ -1,8 +1,8 @@
 /* A made-up fleet, measured on the real schedule and explained by the real blame code. */
 #pragma once
 
-#include "cluster/blame.h"
-#include "cluster/schedule.h"
+#include "judge/blame.h"
+#include "plan/schedule.h"
 
 struct simulation;
 

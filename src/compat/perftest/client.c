@@ -2,7 +2,7 @@
 #include "compat/perftest.h"
 
 #include "judge/checks.h"
-#include "session/session.h"
+#include "run/session.h"
 
 /* The checks are for --result-file. The reason is in the table's units. */
 static void judge(const struct perftest *run, struct result *result)

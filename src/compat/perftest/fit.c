@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/offer.h"
+#include "spec/offer.h"
 
 enum { VERBS_QUEUE = 384 }; /* the verbs provider's, unless its environment says otherwise */
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "model/offer.h"
+#include "spec/offer.h"
 
 static const char *on_off(bool on)
 {

@@ -4,7 +4,7 @@
 #include <ifaddrs.h>
 #include <string.h>
 
-#include "model/offer.h"
+#include "spec/offer.h"
 
 struct device perftest_rdma_port(const char *name, unsigned port)
 {

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "session/listener.h"
-#include "session/net.h"
-#include "session/relay.h"
-#include "session/signals.h"
+#include "agent/relay.h"
+#include "control/listener.h"
+#include "control/net.h"
+#include "control/signals.h"
 
 struct visit {
 	struct perftest *run;

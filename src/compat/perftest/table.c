@@ -250,3 +250,11 @@ void perftest_print_samples(const struct perftest *run, const struct result *res
 		perftest_print_titles(&run->flags);
 	}
 }
+
+bool perftest_has_row(const struct result *result)
+{
+	bool broke_off =
+		result_exit_status(result) >= STATUS_ERROR && result->status != RESULT_INTERRUPTED;
+
+	return !broke_off && is_known(result->figures.total.messages_per_s);
+}

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "model/offer.h"
+#include "spec/offer.h"
 
 #define DEFAULT_PERIOD_S 5
 /* Each period wakes both supervisors, which slows the test on a host with no spare CPU. */

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "session/net.h"
+#include "control/net.h"
 
 #define WRITE_PATIENCE_NS NS_PER_S
 

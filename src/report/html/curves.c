@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/set.h"
-#include "model/limits.h"
 #include "report/chart.h"
 #include "report/markup.h"
+#include "spec/limits.h"
 
 enum { FEW_PATHS = 2 };
 

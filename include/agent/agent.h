@@ -1,0 +1,56 @@
+/*
+ * The agent: a supervisor's hold on its worker. It starts and replaces the worker, passes
+ * requests on, and itself answers those that must work when the worker is stuck or dead.
+ */
+#pragma once
+
+#include "agent/meter.h"
+#include "control/channel.h"
+#include "engine/payload.h"
+#include "engine/stats.h"
+
+struct agent {
+	payload_pattern *foreign_pattern; /* set it before the first request */
+	pid_t peer_pid;			  /* the other end's worker, if it is on this host */
+
+	struct board *board;
+	struct clock clock;
+	pid_t pid; /* 0 if there is no worker */
+	struct channel channel;
+	struct spec spec; /* of the last offers */
+	json_t *spec_json;
+	size_t lanes, rails, histograms;
+	struct histogram gathered, earlier_periods;
+	bool is_running;
+	json_t *last_sample; /* the request for one that goes with the end of the pass, or NULL */
+	struct meter meter;
+	uint64_t completions, trickles;
+};
+
+struct agent *agent_open(struct error *err);
+void agent_close(struct agent *agent);
+
+/* Takes over `request`. Gives the reply if there is one already, else NULL. */
+json_t *agent_ask(struct agent *agent, json_t *request);
+
+/* `near` is this end's address on the control connection, or "none". */
+json_t *request_offers(const struct spec *spec, const struct address *near);
+json_t *request_run(const struct pass *pass);
+
+/* What a sample has besides the counts: CPU use, counters and latency; and two more of the last. */
+enum { SAMPLE_METER = 1 << 0, SAMPLE_PERCENTILES = 1 << 1, SAMPLE_PERIOD = 1 << 2 };
+json_t *request_sample(unsigned extras);
+
+/* Say in an "open" request which file holds this end's buffers. A NULL path says none. */
+void request_set_mapping(json_t *request, const char *path, uint64_t offset);
+
+/* When `agent->channel.fd` is readable: the worker's next message, if it is whole. */
+json_t *agent_hear(struct agent *agent);
+
+/* A heartbeat. Its "progress" changes whenever anything moves. */
+json_t *agent_beat(struct agent *agent);
+
+#define ALL_RAILS SIZE_MAX
+
+/* Kill the worker, and clear up after it. What is on the board stays. */
+void agent_reset(struct agent *agent);

@@ -1,0 +1,16 @@
+/* The listening server: a process for each connection, and a queue for their turns. */
+#pragma once
+
+#include "agent/relay.h"
+
+enum {
+	WAITING_MAX = 128,  /* clients in the queue */
+	STRANGERS_MAX = 64, /* connections that have not finished their handshake */
+};
+
+/*
+ * Serve on `listener` until a signal comes or, under the policy's `once`, one client has left.
+ * Gives the exit status. Each connection gets one line on standard error; if `quiet`, only
+ * those that fail do.
+ */
+int server_run(const struct service *service, int listener, int signals, bool quiet);

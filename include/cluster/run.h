@@ -1,0 +1,43 @@
+/* A cluster run as the coordinator holds it: what was asked for, and what it knows so far. */
+#pragma once
+
+#include "base/child.h"
+#include "cluster/cluster.h"
+#include "cluster/rail.h"
+#include "run/coordinator.h"
+
+struct campaign {
+	const struct cluster *cluster;
+	struct coordinator coordinator;
+	struct strings
+		missing_hosts; /* expected, but with no rank; their nodes follow the ranks' */
+	struct draw draw;
+	bool is_one_host;
+
+	LIST(struct rail) rails;
+	struct results refusals; /* one for each test that could not even be planned */
+	struct set warnings;
+	size_t compared; /* figures that the baseline has too */
+	LIST(struct round_time) rounds;
+
+	/* For progress. A step is one test case in one direction, in one round. */
+	struct text activity;
+	size_t steps, steps_done, retests, retests_left;
+	uint64_t started_ns, stepping_ns, told_at_ns, saved_at_ns;
+	struct child saver;
+};
+
+void campaign_warn(struct campaign *campaign, const char *format, ...) PRINTF(2);
+
+/* Add to the document a result that says what kept part of the run from being measured. */
+struct result *campaign_add_error(const struct campaign *campaign, const struct error *why);
+struct result *campaign_fall_short(const struct campaign *campaign, const char *format, ...)
+	PRINTF(2);
+
+/* Enter a pair into the rail's matrix, if it is not there. NO_PAIR means out of memory. */
+uint32_t campaign_enter(const struct campaign *campaign, struct rail *rail, uint32_t a, uint32_t b);
+
+static inline size_t campaign_rail_number(const struct campaign *campaign, const struct rail *rail)
+{
+	return (size_t)(rail - campaign->rails.each);
+}

@@ -1,0 +1,85 @@
+/* Network devices as the kernel describes them: RDMA ports and IP interfaces. */
+#pragma once
+
+#include "base/address.h"
+
+enum { DEVICE_NAME_MAX = 64, DEVICES_MAX = 128, COUNTERS_MAX = 48 };
+
+/* What the system does not tell is empty, or 0. */
+struct device {
+	char name[DEVICE_NAME_MAX];
+	unsigned port;	   /* from 1 on an RDMA device, and 0 on an IP interface */
+	bool has_siblings; /* its device has other ports */
+	bool active;
+	char interface[DEVICE_NAME_MAX];
+	char state[32];
+	char link_layer[32];
+	double bytes_per_s;	 /* nominal, as the port reports it */
+	double data_bytes_per_s; /* what the line code leaves of that, where it is less */
+	unsigned mtu;
+	char driver[32];
+	char firmware[64];
+	char guid[32];
+	char pcie[64];
+	char local_cpus[128]; /* a list such as "0-15,32-47" */
+};
+
+/*
+ * Every port of every RDMA device, up or down, with mlx5_2 before mlx5_10. A Slingshot NIC counts
+ * as a device with one port. Returns how many.
+ */
+size_t device_list_rdma(struct device *devices, size_t capacity);
+
+/* As --domain names it: "mlx5_0", or "mlx4_0:2" on a device with several ports. */
+struct text device_port_name(const struct device *device);
+
+/* Whether a device is this RDMA port, or the port's IP interface. */
+bool device_is_on(const struct device *device, const struct device *port);
+
+bool device_is_infiniband(const struct device *device);
+
+/* Every IP interface. Returns how many. */
+size_t device_list_interfaces(struct device *devices, size_t capacity);
+
+struct device device_of_interface(const char *interface);
+
+/* The GID that stands for an address on an RDMA port. Its index is -1 if there is none. */
+struct gid {
+	int index;
+	struct text text;
+};
+
+struct gid device_gid(const struct device *device, const struct address *address);
+struct gid device_gid_at(const struct device *device, int index);
+
+enum counter_kind {
+	COUNTER_BYTES_SENT,
+	COUNTER_BYTES_RECEIVED,
+	COUNTER_PACKETS_SENT,
+	COUNTER_PACKETS_RECEIVED,
+	COUNTER_ERRORS,
+	COUNTER_RETRANSMITS,
+	COUNTER_CONGESTION,
+	COUNTER_KINDS,
+};
+
+extern const char *const counter_kind_names[COUNTER_KINDS];
+
+/* One device always lists the same counters in the same order. */
+struct counters {
+	size_t count;
+	struct counter {
+		const char *name;
+		enum counter_kind kind;
+		uint64_t value;
+	} each[COUNTERS_MAX];
+};
+
+void device_read_counters(const struct device *device, struct counters *counters);
+
+struct rdma_ports {
+	size_t count;
+	struct device each[DEVICES_MAX];
+};
+
+void rdma_ports_read(struct rdma_ports *ports);

@@ -1,0 +1,54 @@
+/* From bad pairs to the shortest explanation, and the retests that must bear it out. Pure. */
+#pragma once
+
+#include "judge/outliers.h"
+#include "result/fleet.h"
+
+#define NOBODY UINT32_MAX
+
+enum { SENDING = 1 << 0, RECEIVING = 1 << 1 };
+
+struct suspect {
+	enum suspect_kind kind;
+	uint32_t node;	      /* a node, or a group's first */
+	uint32_t witness;     /* a link, or the pair that shows the fault best */
+	unsigned directions;  /* of a node or group, or of a link's `a` */
+	size_t bad, measured; /* its pairs with nodes that are not suspects */
+	bool is_confirmed;    /* only then may it be named */
+};
+
+/* Measure `a` with `b` while nothing else runs, because of the bad pair `doubt`. */
+struct retest {
+	uint32_t a, b, doubt;
+};
+
+struct explanation {
+	struct suspect *suspects; /* nodes and groups, then links, the worst first */
+	size_t count;
+	uint32_t *suspect_of;  /* for each node, the node or group suspect that it is, or NOBODY */
+	uint32_t *next_member; /* for each node of a group, the next one, or NOBODY */
+
+	/* Hardly any pair is good, even alone. Then only those that stand out are suspects. */
+	bool is_fleet_wide;
+
+	struct retest *retests; /* those that are still needed, the most telling first */
+	size_t retest_count;
+};
+
+/* Explain a logbook that has been judged. Gives -1 when out of memory. */
+int blame(const struct logbook *logbook, struct explanation *explanation);
+void explanation_close(struct explanation *explanation);
+
+/* The suspect that accounts for a bad pair, or NULL. */
+const struct suspect *explanation_of(const struct explanation *explanation,
+				     const struct logbook *logbook, uint32_t index);
+
+/* Enters its figures with judge_take, and sets the pair's state. -1 ends the inquiry. */
+typedef int retester(void *context, uint32_t index, uint32_t doubt, size_t retests_left);
+
+/* Judge, blame and retest by turns, until nothing is in doubt or the retests are used up. */
+int inquire(struct logbook *logbook, const struct standards *standards, retester *retest,
+	    void *context, struct explanation *explanation);
+
+/* How many retests an inquiry may make. */
+size_t inquiry_budget(size_t nodes);

@@ -1,0 +1,39 @@
+/* Which nodes meet, and in which round. Pure: the same input gives the same schedule. */
+#pragma once
+
+#include "spec/fleet.h"
+
+enum { ALL_PAIRS_UP_TO = 256, DEFAULT_PARTNERS = 8 };
+
+struct match {
+	uint32_t a, b;
+	uint32_t round;
+};
+
+/* Matches in the order of their rounds. No node is in a round twice. */
+struct schedule {
+	struct match *matches;
+	size_t count, rounds;
+};
+
+struct draw {
+	enum pairing pairing;
+	size_t nodes;	 /* two or more */
+	size_t partners; /* at least this many each, under PAIRING_RANDOM */
+	uint64_t seed;
+	size_t concurrency; /* the most matches in a round, or 0 for any number */
+};
+
+/* These two give -1 when out of memory. */
+int schedule_draw(struct schedule *schedule, const struct draw *draw);
+
+/* Give rounds to the matches that are there, whatever they had. */
+int schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency);
+
+/* What schedule_draw would give, without the matches. */
+struct schedule schedule_size(const struct draw *draw);
+
+void schedule_close(struct schedule *schedule);
+
+/* The next number of a seeded sequence (SplitMix64). */
+uint64_t random_next(uint64_t *state);

@@ -1,0 +1,83 @@
+/*
+ * The coordinator's hold on its agents: their connections, their latest replies and their
+ * heartbeats. Nothing here waits for any one of them.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "agent/agent.h"
+#include "control/heartbeat.h"
+
+enum presence { NODE_ABSENT, NODE_PRESENT, NODE_LOST };
+
+enum loss {
+	LOSS_CLOSED,  /* the detail is what it did to the connection */
+	LOSS_LEFT,    /* the reason that it gave */
+	LOSS_SILENT,  /* for how long */
+	LOSS_REFUSED, /* why it may not take part */
+};
+
+/* One agent. */
+struct node {
+	struct text name;	/* in messages: "the server node2" */
+	struct text host, boot; /* the latter is equal under one kernel */
+	enum presence presence;
+	enum loss loss;
+	char loss_detail[256];
+	bool was_signalled; /* so it may only have been interrupted, along with the whole job */
+
+	struct agent *agent; /* if it is in this process; else it has a channel */
+	struct channel channel;
+	struct address address, facing; /* the connection's ends: its own, and the coordinator's */
+
+	json_t *replies; /* the latest of each type */
+	uint64_t heard_at_ns, moved_at_ns;
+	uint64_t progress, messages; /* as its last heartbeat had them */
+	bool is_frozen;		     /* its worker */
+	bool has_news, has_backlog;
+	struct trial *trial; /* the test that it takes part in, or NULL */
+};
+
+struct coordinator {
+	struct node *nodes;
+	size_t count, present;
+	struct node *own;  /* the one whose agent is in this process, or NULL */
+	LIST(size_t) news; /* nodes that have replied or were lost, for the caller to empty */
+
+	int signals, events;
+	uint64_t timeout_ns;
+	struct heartbeat heartbeat;
+	struct error cause; /* why no more can be run; else its status is 0 */
+
+	/* The caller may set these. */
+	bool needs_every_node;	   /* so losing one is such a cause */
+	uint64_t least_silence_ns; /* less says more about a scheduler than about a node */
+	struct pollfd watched;	   /* one more descriptor that ends a turn, or -1 */
+	void (*on_watched)(void *context);
+	void (*on_turn)(void *context); /* a few times a second, at least */
+	void *context;
+};
+
+/* Every node starts absent. One that is all zeros, or failed to open, can be closed. */
+int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t timeout_ns,
+		     int signals, struct error *err);
+void coordinator_close(struct coordinator *coordinator);
+
+/* Make a node present: with an agent in this process, or with the one that sent this hello. */
+int coordinator_start_own(struct coordinator *coordinator, struct node *node, struct error *err);
+void coordinator_attach(struct coordinator *coordinator, struct node *node, struct channel channel,
+			const json_t *hello);
+
+/* Takes over `request`, and forgets the last reply to it. A failure shows as a loss. */
+void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t *request);
+
+/* Sleep until something happens, or until `until_ns`, and take what came. */
+void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns);
+
+void coordinator_lose(struct coordinator *coordinator, struct node *node, enum loss loss,
+		      const char *detail);
+void node_describe_loss(const struct node *node, struct error *err);
+
+/* Tell every agent that there is no more to do, and how it went. `reason` may be NULL. */
+void coordinator_dismiss(struct coordinator *coordinator, int status, const char *reason);

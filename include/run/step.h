@@ -1,0 +1,107 @@
+/*
+ * A step: tests that run at the same time, each between two agents. A test moves through stages.
+ * Each stage reads the replies that it waited for, sends the next requests, and names the stage
+ * that follows, so that no test waits for another and every wait has a deadline.
+ */
+#pragma once
+
+#include "result/sample.h"
+#include "run/coordinator.h"
+#include "spec/offer.h"
+
+enum { AT_CLIENT = 1 << CLIENT, AT_SERVER = 1 << SERVER, AT_BOTH = AT_CLIENT | AT_SERVER };
+
+/* Gives -1 with the test's `error` set. */
+typedef int stage(struct trial *trial);
+
+struct trial {
+	struct step *step;
+	struct node *ends[ENDS];
+	unsigned parts; /* the ends that have an agent */
+	const struct spec *spec;
+	struct spec *fitted; /* where `spec` points, once -d all or the path has changed it */
+	struct error error;  /* its status is 0 while all is well */
+
+	/* The caller may set these. */
+	bool has_own_peer; /* no HOST was given */
+	bool keeps_paths;  /* one of many like tests, which is run again if it fails */
+
+	/* Known once the ends have agreed. */
+	bool same_host, takes_all_ports, keys_may_differ;
+	char provider[64], fabric[RAILS_MAX * 64];
+	enum endpoint endpoint;
+	struct path_limits limits;
+	struct layout layout;
+	struct agreement agreement;
+	struct setup setups[ENDS];
+	struct strings warnings; /* for every result */
+	bool is_paired;		 /* the lanes know each other */
+	uint64_t largest_worked; /* the largest size that is known to get through */
+
+	/* The pass in hand, and the search for a window that the link can fill. */
+	struct pass pass, measured;
+	bool is_counted;
+	stage *after_pass;
+	uint64_t pass_started_ns, tried_window_ns;
+	struct sample samples[ENDS]; /* the latest */
+
+	struct measurement *measurement; /* measure.c's */
+
+	/* The wait in hand. */
+	const char *awaited; /* a reply's type, or NULL */
+	unsigned awaited_ends;
+	stage *next;
+	bool is_recovering;
+	uint64_t moved_at_ns, failed_at_ns;
+	uint64_t allowance_ns; /* for pauses that the test itself asks for */
+	char stall[512];       /* what it means if nothing moves now, though both ends live */
+};
+
+struct step {
+	struct coordinator *coordinator;
+	struct trial *each;
+	size_t count;
+	size_t waiting;
+	uint64_t check_at_ns; /* no deadline is earlier */
+};
+
+/* It has room for `capacity` tests. */
+void step_open(struct step *step, struct coordinator *coordinator, size_t capacity);
+void step_close(struct step *step);
+
+/* A `server` that is NULL or absent leaves the test with one end. No node may be in two. */
+struct trial *step_add(struct step *step, struct node *client, struct node *server,
+		       const struct spec *spec);
+
+/* Let each test that has not failed take this stage. */
+void step_begin(struct step *step, stage *first);
+
+/* Gives true once no test waits for anything, and false at `until_ns`. */
+bool step_await(struct step *step, uint64_t until_ns);
+
+/* Takes over `request`. */
+void trial_ask(struct trial *trial, unsigned ends, json_t *request);
+
+/*
+ * Go on to `next` once each of `ends` has sent a message of this type. A test that fails is
+ * recovered: it takes a last sample, and has its workers replaced. Gives 0.
+ */
+int trial_expect(struct trial *trial, unsigned ends, const char *type, stage *next);
+
+/* The stage after the last. */
+stage trial_rest;
+
+/* Valid until that end is asked the same again. NULL if none came. */
+json_t *trial_reply(const struct trial *trial, enum end end, const char *type);
+
+/* Read the samples that the ends gave last. */
+void trial_take_samples(struct trial *trial);
+
+/*
+ * For a caller that takes a step's only test through its stages by hand, and recovers it when it
+ * sees fit. Waiting gives 1, or 0 at `until_ns`. Calling is asking, and waiting for the replies.
+ */
+int trial_wait(struct trial *trial, unsigned ends, const char *type, uint64_t until_ns,
+	       struct error *err);
+int trial_call(struct trial *trial, unsigned ends, json_t *request, struct error *err);
+void trial_recover(struct trial *trial);

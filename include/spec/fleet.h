@@ -1,0 +1,34 @@
+/* The options that only the cluster command has. */
+#pragma once
+
+#include "spec/limits.h"
+
+enum pairing { PAIRING_DEFAULT, PAIRING_ALL, PAIRING_RANDOM, PAIRING_BISECTION };
+enum { NODES_MAX = 65536 };
+
+struct fleet_options {
+	struct rendezvous {
+		char host[256]; /* empty: use PMIx */
+		uint64_t port;	/* or 0 */
+	} rendezvous;
+	uint64_t startup_timeout_ns; /* or 0 */
+
+	struct pairs {
+		enum pairing pairing;
+		uint64_t partners;
+	} pairs;
+	uint64_t seed, concurrency;
+
+	struct limit least_bandwidth; /* a share of the fleet's median */
+	double most_latency;	      /* a multiple of it, or 0 */
+	const char *expected_hosts;
+	uint64_t expected_devices;
+	const char *retest;
+	uint64_t nodes; /* for --dry-run */
+};
+
+struct value_kind;
+
+extern const struct value_kind value_rendezvous; /* struct rendezvous */
+extern const struct value_kind value_pairs;	 /* struct pairs */
+extern const struct value_kind value_factor;	 /* a double above 1 */

@@ -1,0 +1,88 @@
+/* From a spec and the path's limits to numbers: sizes, windows, queue depths and passes. */
+#pragma once
+
+#include <jansson.h>
+
+#include "spec/provider.h"
+
+enum {
+	SPARE_RECEIVES = 2,	   /* for the notes that open a pass and confirm its messages */
+	ONE_BYTE_WINDOW_MAX = 128, /* half of the numbers that one byte can tell apart */
+};
+
+/* The lower of the two ends' limits. */
+struct path_limits {
+	char name[96]; /* such as "udp dgram" */
+	bool datagrams, one_at_a_time;
+	bool shared_queue; /* sender and receiver work on the same memory */
+	bool lacks_writedata;
+	bool polls_scattered; /* --poll-memory, where the last byte may be placed before the rest */
+	bool keys_differ;     /* and the provider has a common one */
+	bool tags_differ;     /* one end has a form of its own for tagged messages */
+	bool can_be_eager;
+	uint64_t max_size, receive_queue;
+};
+
+/* What each lane is opened for. It holds for every size of the test. */
+struct layout {
+	uint64_t max_size;
+	uint64_t window;
+	uint64_t receive_depth;
+	uint64_t eager_bytes;  /* the most that is sent without a handshake, or 0 for the default */
+	bool takes_common_key; /* the provider's, in place of this end's own */
+	bool takes_common_tags; /* the form of tagged messages that every libfabric reads */
+};
+
+/* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */
+struct pass {
+	uint64_t size;
+	uint64_t count;
+	uint64_t duration_ns;
+	uint64_t window;
+	uint64_t credit; /* messages for each confirmation */
+	uint64_t first;	 /* the first message's number, so that no two passes share any */
+	bool verify;
+	uint64_t rest_ns; /* how long a receiver that has caught up leaves its queue alone */
+};
+
+#define PASS_FIRST_MAX (UINT64_C(1) << 48)
+
+/* The spec's sizes, or the default ones. */
+void plan_sizes(const struct spec *spec, struct size_list *sizes);
+
+/* Why the path cannot carry this size. */
+int plan_check_size(const struct path_limits *limits, uint64_t size, struct error *err);
+
+int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
+		struct error *err);
+
+bool layout_equal(const struct layout *a, const struct layout *b);
+
+/* The caller gives each pass its `first`. */
+struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
+		      const struct layout *layout, uint64_t size);
+
+/* The same before any path is known: only its count and its time are of use. */
+struct pass plan_rough_pass(const struct spec *spec);
+
+/* How it is known that a write has arrived. */
+enum write_method { WRITE_CQ_DATA, WRITE_POLL_MEMORY, WRITE_DELIVERY, WRITE_TRANSMIT };
+extern const char *const write_method_names[];
+enum write_method plan_write_method(const struct spec *spec, const struct provider *provider);
+
+/* Whether the target checks writes that it does not see, one credit's worth at a time. */
+bool pass_checks_writes(const struct spec *spec, const struct pass *pass);
+uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass);
+
+/* False if the spec asks for no warm-up. */
+bool plan_warmup(const struct spec *spec, const struct pass *measured, struct pass *warmup);
+
+/* Messages a second that one lane should start, or 0 if unpaced. */
+double plan_lane_rate(const struct spec *spec, uint64_t size);
+
+/* The readers refuse what a lane could not safely run. */
+json_t *layout_to_json(const struct layout *layout);
+int layout_from_json(struct layout *layout, const json_t *json, struct error *err);
+json_t *pass_to_json(const struct pass *pass);
+int pass_from_json(struct pass *pass, const struct layout *layout, const json_t *json,
+		   struct error *err);

@@ -1,0 +1,241 @@
+#include "agent/server.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/child.h"
+#include "base/system.h"
+#include "control/handshake.h"
+#include "control/listener.h"
+#include "control/net.h"
+#include "control/signals.h"
+
+#define GUEST_EXIT_PATIENCE_NS NS_PER_S
+
+enum { GUESTS_MAX = STRANGERS_MAX + WAITING_MAX + CLIENTS_MAX };
+
+/* A guest's process sends one byte to ask for its turn, and gets one of these. */
+enum { GO = 'g', FULL = 'f' };
+
+enum standing { STRANGER, WAITING, SERVED, REFUSED };
+
+struct server {
+	const struct service *service;
+	struct listener listener;
+	int signals;
+	bool quiet;
+	bool is_done;
+	int status;
+	size_t count;
+	struct guest {
+		struct child child;
+		enum standing standing;
+	} guests[GUESTS_MAX]; /* oldest first */
+};
+
+static int wait_for_turn(struct relay *relay, int door, struct error *err)
+{
+	char word = GO;
+
+	if (write(door, &word, 1) != 1)
+		return error_set(err, "the server is stopping");
+	for (;;) {
+		int rc = signals_wait(
+			relay->signals, door, POLLIN,
+			clock_now_ns() + relay->heartbeat.period_ns + relay->timeout_ns / 8, err);
+
+		if (rc < 0)
+			return -1;
+		if (rc)
+			break;
+		if (channel_send(&relay->channel, message_new("busy"), err))
+			return error_set(err, "the client left while it waited for its turn");
+	}
+	if (read(door, &word, 1) == 1 && word == GO)
+		return 0;
+	struct error ignored;
+
+	error_describe(err, STATUS_ERROR,
+		       "%d clients are waiting already, which is the limit; try again later",
+		       WAITING_MAX);
+	channel_send(&relay->channel, message_from_error(err), &ignored);
+	return -1;
+}
+
+static void log_visit(const struct relay *relay, const struct address *from, const char *outcome)
+{
+	struct text who = *relay->host.s
+				  ? text_format("%s (%s)", address_text(from).s, relay->host.s)
+				  : address_text(from);
+	struct text what = { "" };
+
+	if (relay->results)
+		what = text_format("%" PRIu64 " result%s%s%s in %.1f s: ", relay->results,
+				   plural(relay->results), *relay->provider.s ? " over " : "",
+				   relay->provider.s,
+				   (double)(clock_now_ns() - relay->started_ns) / 1e9);
+	complain("%s %s: %s%s", system_time_text().s, who.s, what.s, outcome);
+}
+
+/* In the guest's own process. Gives its exit status. */
+static int attend(const struct server *server, int fd, int door)
+{
+	const struct address from = net_peer_address(fd);
+	struct relay relay = { server->service, channel_on(fd, server->service->timeout_ns),
+			       signals_open(), .near = net_local_address(fd) };
+	struct error err;
+	int rc = relay_answer(&relay, &err);
+
+	rc = rc ? rc : wait_for_turn(&relay, door, &err);
+	if (!rc)
+		relay.agent = agent_open(&err);
+	rc = relay.agent ? relay_serve(&relay, &err) : -1;
+	channel_close(&relay.channel);
+	agent_close(relay.agent);
+	if (rc || !server->quiet)
+		log_visit(&relay, &from, rc ? err.text : "ok");
+	fflush(NULL);
+	return rc ? status_worse(err.status, STATUS_OK) : STATUS_OK;
+}
+
+static size_t count_standing(const struct server *server, enum standing standing)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < server->count; i++)
+		count += server->guests[i].standing == standing;
+	return count;
+}
+
+static void see_out(struct server *server, size_t index, uint64_t patience_ns)
+{
+	struct guest guest = server->guests[index];
+	int status = child_end(guest.child.pid, patience_ns);
+
+	close(guest.child.fd);
+	memmove(&server->guests[index], &server->guests[index + 1],
+		(--server->count - index) * sizeof(guest));
+	if (guest.standing != SERVED)
+		return;
+	if (WIFSIGNALED(status))
+		complain("%s the process that served a client died (%s)", system_time_text().s,
+			 strsignal(WTERMSIG(status)));
+	if (server->service->policy.once && !server->is_done) {
+		server->is_done = true;
+		server->status = WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_ERROR;
+	}
+}
+
+/* Connections that never finish their handshake must not keep real clients out, so the oldest makes
+ * room. */
+static void make_room(struct server *server)
+{
+	bool is_crowded =
+		count_standing(server, STRANGER) + count_standing(server, REFUSED) >= STRANGERS_MAX;
+
+	for (size_t i = 0; is_crowded && i < server->count; i++) {
+		if (server->guests[i].standing == STRANGER ||
+		    server->guests[i].standing == REFUSED) {
+			see_out(server, i, 0);
+			return;
+		}
+	}
+}
+
+static void admit(struct server *server)
+{
+	int fd = listener_next(&server->listener);
+	struct child child;
+	struct error err;
+
+	if (fd < 0)
+		return;
+	make_room(server);
+	if (child_start(&child, SIGTERM, fd, &err))
+		complain("%s", err.text);
+	else if (!child.pid)
+		_exit(attend(server, fd, child.fd));
+	else
+		server->guests[server->count++] = (struct guest){ child, STRANGER };
+	close(fd);
+}
+
+static void tell(struct guest *guest, char word, enum standing standing)
+{
+	send(guest->child.fd, &word, 1, MSG_NOSIGNAL); /* if it has gone, that shows next */
+	guest->standing = standing;
+}
+
+static void hear(struct server *server, size_t index)
+{
+	struct guest *guest = &server->guests[index];
+	char word;
+
+	if (read(guest->child.fd, &word, 1) != 1)
+		see_out(server, index, GUEST_EXIT_PATIENCE_NS);
+	else if (count_standing(server, WAITING) < WAITING_MAX)
+		guest->standing = WAITING;
+	else
+		tell(guest, FULL, REFUSED);
+}
+
+static void give_turns(struct server *server)
+{
+	const struct policy *policy = &server->service->policy;
+	size_t served = count_standing(server, SERVED);
+
+	for (size_t i = 0; i < server->count && served < (policy->once ? 1 : policy->max_clients);
+	     i++) {
+		if (server->guests[i].standing == WAITING) {
+			tell(&server->guests[i], GO, SERVED);
+			served++;
+		}
+	}
+}
+
+static void turn(struct server *server)
+{
+	struct pollfd waits[GUESTS_MAX + 2];
+	size_t count = server->count;
+	struct error interruption;
+
+	give_turns(server);
+	for (size_t i = 0; i < count; i++)
+		waits[i] = (struct pollfd){ server->guests[i].child.fd, POLLIN, 0 };
+	waits[count] = (struct pollfd){ server->listener.events, POLLIN, 0 };
+	waits[count + 1] = (struct pollfd){ server->signals, POLLIN, 0 };
+	poll(waits, count + 2, -1);
+	if (signals_check(server->signals, &interruption)) {
+		server->is_done = true;
+		server->status = interruption.status;
+	}
+	for (size_t i = count; i--;)
+		if (waits[i].revents)
+			hear(server, i);
+	if (waits[count].revents && !server->is_done)
+		admit(server);
+}
+
+int server_run(const struct service *service, int listener, int signals, bool quiet)
+{
+	struct server server = { service, .signals = signals, .quiet = quiet };
+	struct error err;
+
+	if (listener_open(&server.listener, listener, &err))
+		return error_report(&err);
+	while (!server.is_done)
+		turn(&server);
+	listener_close(&server.listener);
+	for (size_t i = 0; i < server.count; i++)
+		kill(server.guests[i].child.pid,
+		     server.guests[i].standing == STRANGER ? SIGKILL : SIGTERM);
+	while (server.count)
+		see_out(&server, 0, GUEST_EXIT_PATIENCE_NS);
+	return server.status;
+}

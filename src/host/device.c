@@ -1,0 +1,290 @@
+#include "host/device.h"
+
+#include <ctype.h>
+#include <glob.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/system.h"
+
+#define RDMA "/sys/class/infiniband"
+#define SLINGSHOT "/sys/class/cxi"
+
+enum { GIDS_MAX = 256 };
+
+static struct text first_match(const char *pattern)
+{
+	struct text path = { "" };
+	glob_t found;
+
+	if (!glob(pattern, 0, NULL, &found)) {
+		TEXT_COPY(path.s, found.gl_pathv[0]);
+		globfree(&found);
+	}
+	return path;
+}
+
+static void read_bus_facts(struct device *device, const char *class)
+{
+	struct text bus = text_format("%s/%s/device", class, device->name);
+	struct text speed = system_read("%s/current_link_speed", bus.s);
+
+	if (*speed.s)
+		TEXT_APPEND(device->pcie, "%s x%s", speed.s,
+			    system_read("%s/current_link_width", bus.s).s);
+	TEXT_COPY(device->driver, system_link_name("%s/driver", bus.s).s);
+	TEXT_COPY(device->local_cpus, system_read("%s/local_cpulist", bus.s).s);
+}
+
+static struct text port_fact(const struct device *device, const char *file)
+{
+	return system_read(RDMA "/%s/ports/%u/%s", device->name, device->port, file);
+}
+
+/* "4: ACTIVE" becomes "active". */
+static struct text state_word(struct text raw)
+{
+	const char *space = strchr(raw.s, ' ');
+	struct text word = text_format("%s", space ? space + 1 : raw.s);
+
+	for (char *c = word.s; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	return word;
+}
+
+/* On InfiniBand the GID table names no interface; IPoIB's are listed under the adapter. */
+static struct text port_interface(const struct device *device)
+{
+	struct text name = port_fact(device, "gid_attrs/ndevs/0");
+	glob_t found;
+
+	if (*name.s || glob(text_format(RDMA "/%s/device/net/*", device->name).s, 0, NULL, &found))
+		return name;
+	for (size_t i = 0; i < found.gl_pathc && !*name.s; i++)
+		if (strtoul(system_read("%s/dev_port", found.gl_pathv[i]).s, NULL, 10) + 1 ==
+		    device->port)
+			name = text_format("%s", basename(found.gl_pathv[i]));
+	globfree(&found);
+	return name;
+}
+
+/* InfiniBand's rates count the line code up to QDR (8b/10b), and part of it at FDR (64b/66b). */
+static double infiniband_data_rate(const char *rate)
+{
+	double nominal = strtod(rate, NULL) * 1e9 / 8;
+
+	if (strstr(rate, "SDR)") || strstr(rate, "DDR)") || strstr(rate, "QDR)"))
+		return nominal * 8 / 10;
+	return strstr(rate, "FDR)") ? nominal * (14.0625 / 14) * 64 / 66 : 0;
+}
+
+static struct device rdma_port(const char *port_folder)
+{
+	const char *name = port_folder + strlen(RDMA "/");
+	struct device device = { .port = (unsigned)strtoul(basename(port_folder), NULL, 10) };
+
+	TEXT_APPEND(device.name, "%.*s", (int)strcspn(name, "/"), name);
+	device.has_siblings = *system_read(RDMA "/%s/ports/2/state", device.name).s;
+	TEXT_COPY(device.state, state_word(port_fact(&device, "state")).s);
+	device.active = !strcmp(device.state, "active");
+	TEXT_COPY(device.interface, port_interface(&device).s);
+	TEXT_COPY(device.firmware, system_read(RDMA "/%s/fw_ver", device.name).s);
+	TEXT_COPY(device.guid, system_read(RDMA "/%s/node_guid", device.name).s);
+	read_bus_facts(&device, RDMA);
+	TEXT_COPY(device.link_layer, port_fact(&device, "link_layer").s);
+	if (!strcmp(device.link_layer, "Unknown"))
+		TEXT_COPY(device.link_layer, strcmp(device.driver, "efa") ? "" : "EFA");
+
+	/* Other link layers borrow InfiniBand's names: 40 Gbit/s Ethernet is "4X QDR". */
+	struct text rate = port_fact(&device, "rate");
+
+	device.bytes_per_s = strtod(rate.s, NULL) * 1e9 / 8;
+	if (device_is_infiniband(&device))
+		device.data_bytes_per_s = infiniband_data_rate(rate.s);
+	return device;
+}
+
+/* The link is its interface's, which a container may hide. libfabric then has the last word. */
+static struct device slingshot_port(const char *folder)
+{
+	struct text net = first_match(text_format("%s/device/net/*", folder).s);
+	struct text state = system_read("%s/operstate", net.s);
+	struct device device = { .port = 1, .link_layer = "Slingshot" };
+
+	TEXT_COPY(device.name, basename(folder));
+	TEXT_COPY(device.interface, basename(net.s));
+	device.active = !*net.s || !strcmp(state.s, "up") ||
+			(!strcmp(state.s, "unknown") && *system_read("%s/carrier", net.s).s == '1');
+	if (*net.s)
+		TEXT_COPY(device.state, device.active ? "active" : "down");
+	device.bytes_per_s = MAX(strtod(system_read("%s/speed", net.s).s, NULL), 0) * 1e6 / 8;
+	read_bus_facts(&device, SLINGSHOT);
+	return device;
+}
+
+static int in_natural_order(const void *a, const void *b)
+{
+	return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static size_t list_ports(const char *pattern, struct device (*read_port)(const char *folder),
+			 struct device *devices, size_t capacity)
+{
+	glob_t found;
+	size_t count = 0;
+
+	if (glob(pattern, GLOB_NOSORT, NULL, &found))
+		return 0;
+	qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), in_natural_order);
+	for (; count < MIN(found.gl_pathc, capacity); count++)
+		devices[count] = read_port(found.gl_pathv[count]);
+	globfree(&found);
+	return count;
+}
+
+size_t device_list_rdma(struct device *devices, size_t capacity)
+{
+	size_t count = list_ports(RDMA "/*/ports/[1-9]*", rdma_port, devices, capacity);
+
+	return count +
+	       list_ports(SLINGSHOT "/cxi*", slingshot_port, devices + count, capacity - count);
+}
+
+struct text device_port_name(const struct device *device)
+{
+	return device->has_siblings ? text_format("%s:%u", device->name, device->port)
+				    : text_format("%s", device->name);
+}
+
+bool device_is_on(const struct device *device, const struct device *port)
+{
+	if (!device->port)
+		return *device->name && !strcmp(device->name, port->interface);
+	return device->port == port->port && !strcmp(device->name, port->name);
+}
+
+bool device_is_infiniband(const struct device *device)
+{
+	return !strcmp(device->link_layer, "InfiniBand");
+}
+
+static const char *link_layer_name(unsigned hardware_type)
+{
+	switch (hardware_type) {
+	case ARPHRD_ETHER:
+		return "Ethernet";
+	case ARPHRD_INFINIBAND:
+		return "IPoIB";
+	case ARPHRD_LOOPBACK:
+		return "loopback";
+	default:
+		return "";
+	}
+}
+
+static void ask_ethtool(int fd, struct ifreq *request, struct device *device)
+{
+	struct ethtool_cmd link = { .cmd = ETHTOOL_GSET };
+	struct ethtool_drvinfo driver = { .cmd = ETHTOOL_GDRVINFO };
+
+	request->ifr_data = (void *)&link;
+	if (!ioctl(fd, SIOCETHTOOL, request) && ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN)
+		device->bytes_per_s = ethtool_cmd_speed(&link) * 1e6 / 8;
+	request->ifr_data = (void *)&driver;
+	if (!ioctl(fd, SIOCETHTOOL, request)) {
+		TEXT_COPY(device->driver, driver.driver);
+		TEXT_COPY(device->firmware, driver.fw_version);
+	}
+}
+
+/* An IPoIB interface reports the nominal rate of the port under it. */
+static double ipoib_data_rate(const char *interface)
+{
+	struct text net = text_format("/sys/class/net/%s", interface);
+	struct text adapter = first_match(text_format("%s/device/infiniband/*", net.s).s);
+	unsigned long port = strtoul(system_read("%s/dev_port", net.s).s, NULL, 10) + 1;
+
+	return infiniband_data_rate(system_read("%s/ports/%lu/rate", adapter.s, port).s);
+}
+
+/* By ioctl where possible: /sys may show the interfaces of another network namespace. */
+struct device device_of_interface(const char *interface)
+{
+	struct device device = { 0 };
+	struct ifreq request = { 0 };
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	TEXT_COPY(request.ifr_name, interface);
+	if (fd >= 0 && !ioctl(fd, SIOCGIFFLAGS, &request)) {
+		TEXT_COPY(device.name, interface);
+		TEXT_COPY(device.interface, interface);
+		device.active = request.ifr_flags & IFF_UP;
+		TEXT_COPY(device.state, request.ifr_flags & IFF_RUNNING ? "up"
+					: device.active			? "no carrier"
+									: "down");
+		if (!ioctl(fd, SIOCGIFMTU, &request))
+			device.mtu = (unsigned)request.ifr_mtu;
+		if (!ioctl(fd, SIOCGIFHWADDR, &request))
+			TEXT_COPY(device.link_layer, link_layer_name(request.ifr_hwaddr.sa_family));
+		read_bus_facts(&device, "/sys/class/net");
+		ask_ethtool(fd, &request, &device);
+		if (!strcmp(device.link_layer, "IPoIB"))
+			device.data_bytes_per_s = ipoib_data_rate(interface);
+	}
+	if (fd >= 0)
+		close(fd);
+	return device;
+}
+
+size_t device_list_interfaces(struct device *devices, size_t capacity)
+{
+	struct if_nameindex *names = if_nameindex();
+	size_t count = 0;
+
+	if (!names)
+		return 0;
+	for (; count < capacity && names[count].if_name; count++)
+		devices[count] = device_of_interface(names[count].if_name);
+	if_freenameindex(names);
+	return count;
+}
+
+struct gid device_gid_at(const struct device *device, int index)
+{
+	struct text text = port_fact(device, text_format("gids/%d", index).s);
+
+	return (struct gid){ *text.s ? index : -1, text };
+}
+
+struct gid device_gid(const struct device *device, const struct address *address)
+{
+	struct gid found = { .index = -1 };
+
+	if (device_is_infiniband(device))
+		return device_gid_at(device, 0);
+	for (int index = 0; index < GIDS_MAX; index++) {
+		struct gid gid = device_gid_at(device, index);
+		struct address held = address_parse(gid.text.s);
+
+		if (gid.index < 0)
+			break;
+		if (!address_equal(&held, address))
+			continue;
+		/* An address has a GID for each RoCE version, and connections use the second. */
+		found = gid;
+		if (strstr(port_fact(device, text_format("gid_attrs/types/%d", index).s).s, "v2"))
+			break;
+	}
+	return found;
+}
+
+void rdma_ports_read(struct rdma_ports *ports)
+{
+	ports->count = device_list_rdma(ports->each, DEVICES_MAX);
+}

@@ -1,0 +1,119 @@
+#include "launch/member.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "agent/relay.h"
+#include "control/handshake.h"
+#include "control/net.h"
+#include "control/signals.h"
+
+#define DIAL_NS (2 * NS_PER_S)
+#define DIAL_PAUSE_NS (100 * NS_PER_MS)
+#define REPORT_PATIENCE_NS (60 * NS_PER_S)
+
+enum {
+	GREETINGS_MAX = 3,
+	RANK_ZERO_TIMEOUTS = 3, /* of silence. All is lost without it, so it gets more than one */
+};
+
+int member_check_version(const json_t *hello, const char *self, const char *peer, struct error *err)
+{
+	if (!strcmp(json_text_at(hello, "version"), PACKAGE_VERSION))
+		return 0;
+	return error_unsupported(err,
+				 "%s runs fabperf %.20s, and %s runs " PACKAGE_VERSION
+				 "; the ranks of one job must be of one version",
+				 peer, json_text_at(hello, "version"), self);
+}
+
+/* Gives rank 0's hello. */
+static json_t *greet(struct relay *relay, const struct launch *launch, struct error *err)
+{
+	uint64_t now = clock_now_ns();
+	const struct handshake handshake = { &relay->channel, &launch->token,
+					     MAX(launch->deadline_ns, now + DIAL_NS) - now,
+					     relay->signals, "rank 0" };
+	json_t *self = json_pack("{sI sI ss}", "rank", (json_int_t)launch->rank, "size",
+				 (json_int_t)launch->size, "node", launch_host_name().s);
+	json_t *welcome = handshake_greet(&handshake, self, err);
+
+	json_decref(self);
+	return welcome;
+}
+
+/* Rank 0 may not be up yet, nor its name known, so every address is tried until the deadline. */
+static json_t *reach_rank_zero(struct relay *relay, const struct launch *launch, struct error *err)
+{
+	size_t ways = launch->ways_in.count, greetings = 0;
+	struct dialling dialling = { .port = launch->port,
+				     .timeout_ns = DIAL_NS,
+				     .signals = relay->signals,
+				     .server_command = "rank 0" };
+	struct error first = { .status = STATUS_ERROR, .text = "the launcher gave no address" };
+
+	for (size_t tries = 0; ways && greetings < GREETINGS_MAX * ways; tries++) {
+		dialling.host = launch->ways_in.each[tries % ways];
+		relay->channel = channel_on(net_connect(&dialling, err), DIAL_NS);
+
+		bool has_answered = relay->channel.fd >= 0;
+		json_t *welcome = has_answered ? greet(relay, launch, err) : NULL;
+
+		if (welcome)
+			return welcome;
+		if (!greetings && (has_answered || tries % ways == 0))
+			first = *err;
+		greetings += has_answered;
+		channel_close(&relay->channel);
+		if (err->status >= STATUS_SIGNAL ||
+		    signals_wait(relay->signals, -1, 0, clock_now_ns() + DIAL_PAUSE_NS, err))
+			return NULL;
+		if (clock_now_ns() >= launch->deadline_ns)
+			break;
+	}
+	error_describe(err, STATUS_ERROR, "rank %zu cannot join the job: %s", launch->rank,
+		       first.text);
+	return NULL;
+}
+
+static int serve(struct relay *relay, struct service *service, const json_t *welcome,
+		 struct error *err)
+{
+	uint64_t timeout_ns =
+		CLAMP(json_count_at(welcome, "patience_ns"), LEAST_SILENCE_NS, 3600 * NS_PER_S);
+
+	service->timeout_ns = RANK_ZERO_TIMEOUTS * timeout_ns;
+	relay->timeout_ns = relay->channel.patience_ns = service->timeout_ns;
+	relay->heartbeat.period_ns =
+		CLAMP(json_count_at(welcome, "beat_ns"), NS_PER_MS, timeout_ns);
+	relay->near = net_local_address(relay->channel.fd);
+	relay->agent = agent_open(err);
+
+	int rc = relay->agent ? relay_serve(relay, err) : -1;
+
+	agent_close(relay->agent);
+
+	/* A launcher may end the job soon after its first rank has left, so rank 0 leaves first. */
+	if (!rc || err->status >= STATUS_SIGNAL)
+		signals_wait(-1, relay->channel.fd, POLLRDHUP,
+			     clock_now_ns() + (rc ? NS_PER_S : REPORT_PATIENCE_NS), NULL);
+	return rc;
+}
+
+int member_join(struct launch *launch, int signals, struct error *err)
+{
+	struct service service = { .policy = { .allowed = ALLOW_CUDA }, .is_rank = true };
+	struct relay relay = { &service, channel_on(-1, 0), .signals = signals };
+	json_t *welcome = reach_rank_zero(&relay, launch, err);
+	struct text self = text_format("rank %zu", launch->rank);
+
+	launch_close(launch);
+
+	int rc = !welcome || member_check_version(welcome, self.s, "rank 0", err)
+			 ? -1
+			 : serve(&relay, &service, welcome, err);
+
+	json_decref(welcome);
+	channel_close(&relay.channel);
+	return rc;
+}

@@ -1,0 +1,161 @@
+#include "plan/schedule.h"
+
+#include <stdlib.h>
+
+uint64_t random_next(uint64_t *state)
+{
+	uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
+
+	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+	return bits ^ bits >> 31;
+}
+
+/* The numbers below `count`: in order, or shuffled if there is a `state`. */
+static uint32_t *sequence(size_t count, uint64_t *state)
+{
+	uint32_t *numbers = calloc(count, sizeof(*numbers));
+
+	for (size_t i = 0; numbers && i < count; i++) {
+		size_t place = state ? random_next(state) % (i + 1) : i;
+
+		numbers[i] = numbers[place];
+		numbers[place] = (uint32_t)i;
+	}
+	return numbers;
+}
+
+/* A round robin seats an odd number in a circle. An even fleet's last node sits in the middle. */
+static size_t circle_seats(size_t nodes)
+{
+	return (nodes - 1) | 1;
+}
+
+/* In an odd fleet someone sits out each turn, and one more turn makes that up. */
+static size_t count_turns(const struct draw *draw)
+{
+	size_t all = circle_seats(draw->nodes), odd = draw->nodes % 2;
+
+	if (draw->pairing == PAIRING_BISECTION)
+		return 1;
+	return draw->pairing == PAIRING_ALL ? all : MIN(draw->partners + odd, all);
+}
+
+struct schedule schedule_size(const struct draw *draw)
+{
+	size_t each = draw->nodes / 2, turns = count_turns(draw);
+	size_t width = draw->concurrency ? draw->concurrency : each;
+	size_t extra = draw->pairing == PAIRING_BISECTION && draw->nodes % 2;
+
+	return (struct schedule){ .count = turns * each + extra,
+				  .rounds = turns * (round_up(each, width) / width) + extra };
+}
+
+static void add(struct schedule *schedule, uint32_t a, uint32_t b, size_t round)
+{
+	schedule->matches[schedule->count++] =
+		(struct match){ MIN(a, b), MAX(a, b), (uint32_t)round };
+}
+
+/* Those who face each other across the seat `pivot` meet, and no other pivot pairs them. */
+static void add_turn(struct schedule *schedule, const uint32_t *seated, size_t nodes, size_t pivot,
+		     size_t round)
+{
+	size_t seats = circle_seats(nodes);
+
+	if (seats < nodes)
+		add(schedule, seated[pivot], seated[seats], round);
+	for (size_t step = 1; step <= seats / 2; step++)
+		add(schedule, seated[(pivot + step) % seats],
+		    seated[(pivot + seats - step) % seats], round);
+}
+
+static int draw_round_robin(struct schedule *schedule, const struct draw *draw)
+{
+	uint64_t seed = draw->seed, *state = draw->pairing == PAIRING_RANDOM ? &seed : NULL;
+	uint32_t *seated = sequence(draw->nodes, state);
+	uint32_t *pivots = sequence(circle_seats(draw->nodes), state);
+	int rc = seated && pivots ? 0 : -1;
+
+	for (size_t turn = 0; !rc && turn < count_turns(draw); turn++)
+		add_turn(schedule, seated, draw->nodes, pivots[turn], turn);
+	free(seated);
+	free(pivots);
+	return rc;
+}
+
+/* An odd fleet's last node has a round of its own afterwards, so that it too is tested. */
+static void draw_bisection(struct schedule *schedule, size_t nodes)
+{
+	uint32_t half = (uint32_t)(nodes / 2);
+
+	for (uint32_t node = 0; node < half; node++)
+		add(schedule, node, node + half, 0);
+	if (nodes % 2)
+		add(schedule, 0, 2 * half, 1);
+}
+
+/* Number the rounds from 0, and split those that are too wide. */
+static void narrow(struct schedule *schedule, size_t concurrency)
+{
+	uint32_t wide_round = 0;
+	size_t width = 0;
+
+	schedule->rounds = 0;
+	for (size_t i = 0; i < schedule->count; i++, width++) {
+		struct match *match = &schedule->matches[i];
+
+		if (!i || match->round != wide_round || width == concurrency) {
+			schedule->rounds++;
+			width = 0;
+		}
+		wide_round = match->round;
+		match->round = (uint32_t)schedule->rounds - 1;
+	}
+}
+
+int schedule_draw(struct schedule *schedule, const struct draw *draw)
+{
+	*schedule = (struct schedule){ .matches = calloc(schedule_size(draw).count,
+							 sizeof(struct match)) };
+	if (!schedule->matches)
+		return -1;
+	if (draw->pairing == PAIRING_BISECTION)
+		draw_bisection(schedule, draw->nodes);
+	else if (draw_round_robin(schedule, draw))
+		return -1;
+	narrow(schedule, draw->concurrency);
+	return 0;
+}
+
+static int compare_matches(const void *left, const void *right)
+{
+	const struct match *a = left, *b = right;
+
+	return a->round != b->round ? (int)a->round - (int)b->round : (int)a->a - (int)b->a;
+}
+
+int schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency)
+{
+	uint32_t *free_from = calloc(nodes, sizeof(*free_from));
+
+	if (!free_from)
+		return -1;
+	for (size_t i = 0; i < schedule->count; i++) {
+		struct match *match = &schedule->matches[i];
+
+		match->round = MAX(free_from[match->a], free_from[match->b]);
+		free_from[match->a] = free_from[match->b] = match->round + 1;
+	}
+	free(free_from);
+	if (schedule->count)
+		qsort(schedule->matches, schedule->count, sizeof(struct match), compare_matches);
+	narrow(schedule, concurrency);
+	return 0;
+}
+
+void schedule_close(struct schedule *schedule)
+{
+	free(schedule->matches);
+	*schedule = (struct schedule){ 0 };
+}

@@ -1,0 +1,104 @@
+#include "result/flow_sample.h"
+
+void reading_add(struct reading *total, const struct reading *lane)
+{
+	if (!lane->sent)
+		return;
+	total->start_ns = total->sent ? MIN(total->start_ns, lane->start_ns) : lane->start_ns;
+	total->last_ns = MAX(total->last_ns, lane->last_ns);
+	total->sent += lane->sent;
+	total->confirmed += lane->confirmed;
+	total->lost += lane->lost;
+}
+
+struct reading reading_since(const struct reading *reading, const struct reading *earlier)
+{
+	return (struct reading){
+		.start_ns = earlier->sent ? earlier->last_ns : reading->start_ns,
+		.last_ns = reading->last_ns,
+		.sent = reading->sent - earlier->sent,
+		.confirmed = reading->confirmed - earlier->confirmed,
+		.lost = reading->lost - MIN(earlier->lost, reading->lost), /* stragglers came */
+	};
+}
+
+static double seconds_of(const struct reading *reading)
+{
+	return reading->last_ns > reading->start_ns
+		       ? (double)(reading->last_ns - reading->start_ns) / 1e9
+		       : 0;
+}
+
+static double rate_of(const struct reading *reading)
+{
+	return seconds_of(reading) > 0 ? (double)reading->confirmed / seconds_of(reading) : 0;
+}
+
+static struct traffic traffic_of(double messages_each, uint64_t size, const struct reading *a,
+				 const struct reading *b)
+{
+	double messages_per_s =
+		a->confirmed || b->confirmed ? messages_each * (rate_of(a) + rate_of(b)) : ABSENT;
+
+	if (!a->sent && !b->sent)
+		return (struct traffic){ ABSENT, ABSENT, ABSENT, ABSENT, ABSENT };
+	return (struct traffic){ .iterations = (double)(a->sent + b->sent),
+				 .seconds = MAX(seconds_of(a), seconds_of(b)),
+				 .bytes_per_s = messages_per_s * (double)size,
+				 .messages_per_s = messages_per_s,
+				 .lost = (double)(a->lost + b->lost) };
+}
+
+static double messages_in_round_trip(const struct spec *spec)
+{
+	return spec_times_completion(spec) ? 1 : 2;
+}
+
+void figures_set_traffic(struct figures *figures, const struct spec *spec, uint64_t size,
+			 const struct reading sent[ENDS])
+{
+	const struct reading none = { 0 };
+
+	figures->total = traffic_of(spec->test == TEST_LAT ? messages_in_round_trip(spec) : 1, size,
+				    &sent[CLIENT], &sent[SERVER]);
+	if (!spec->bidirectional)
+		return;
+	figures->forward = traffic_of(1, size, &sent[CLIENT], &none);
+	figures->reverse = traffic_of(1, size, &sent[SERVER], &none);
+}
+
+static double us_per_tick(const struct spec *spec, const struct clock *clock)
+{
+	return clock_ns_per_tick(clock) / 1e3 / messages_in_round_trip(spec);
+}
+
+struct latency latency_of(const struct spec *spec, const struct histogram *histogram,
+			  const struct clock *clock)
+{
+	double scale = us_per_tick(spec, clock);
+
+	if (!histogram->count)
+		return (struct latency){ ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT };
+	return (struct latency){ .min = scale * (double)histogram_min(histogram),
+				 .mean = scale * histogram_mean(histogram),
+				 .stdev = scale * histogram_stdev(histogram),
+				 .p50 = scale * histogram_percentile(histogram, 50),
+				 .p99 = scale * histogram_percentile(histogram, 99),
+				 .p99_9 = scale * histogram_percentile(histogram, 99.9),
+				 .max = scale * (double)histogram->max };
+}
+
+void percentiles_of(struct percentiles *percentiles, const struct spec *spec,
+		    const struct histogram *histogram, const struct clock *clock)
+{
+	static const double percents[] = { 0,	  1,	  5,	   10,	 20,   30,    40,
+					   50,	  60,	  70,	   80,	 85,   90,    95,
+					   98,	  99,	  99.5,	   99.8, 99.9, 99.95, 99.98,
+					   99.99, 99.999, 99.9999, 100 };
+
+	for (size_t i = 0; histogram->count && i < COUNT_OF(percents); i++)
+		*LIST_ADD(*percentiles) =
+			(struct percentile){ percents[i],
+					     us_per_tick(spec, clock) *
+						     histogram_percentile(histogram, percents[i]) };
+}

@@ -1,0 +1,60 @@
+/* A row for each period of a pass. The peak and the worst cover all; only the latest are kept. */
+#include "run/test.h"
+
+#include <string.h>
+
+enum { PERIODS_KEPT = 1000 };
+
+/* Higher is better. A period in which nothing arrived is the worst of all. */
+static double merit(const struct part *period)
+{
+	double mean = period->figures.latency_us.mean;
+
+	return mean > 0 ? 1 / mean : period->figures.total.messages_per_s;
+}
+
+/* A period owns no memory, so it is copied by assignment. */
+static const struct part *keep(struct result *result, const struct part *period)
+{
+	bool is_first = !result->intervals.count;
+
+	if (is_first || merit(period) > merit(&result->peak_interval))
+		result->peak_interval = *period;
+	if (is_first || merit(period) < merit(&result->worst_interval))
+		result->worst_interval = *period;
+	result->interval_count = known_or(result->interval_count, 0) + 1;
+	if (result->intervals.count == PERIODS_KEPT)
+		memmove(result->intervals.each, result->intervals.each + 1,
+			--result->intervals.count * sizeof(*period));
+	return memcpy(LIST_ADD(result->intervals), period, sizeof(*period));
+}
+
+const struct part *intervals_close(struct intervals *intervals, const struct trial *trial,
+				   struct result *result)
+{
+	uint64_t now = clock_now_ns();
+	struct reading since[ENDS];
+	struct part period;
+	struct traffic *total = &period.figures.total;
+
+	record_init(&part_record, &period);
+	period.from_seconds = (double)(intervals->closed_at_ns - intervals->started_ns) / 1e9;
+	period.to_seconds = (double)(now - intervals->started_ns) / 1e9;
+	intervals->closed_at_ns = now;
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		struct reading reading = trial_reading(trial, end, ALL_RAILS);
+		uint64_t sampled_ns = trial->samples[end].now_ns;
+
+		/* A period ends with its last confirmation, unless it ended in a stall. */
+		if (sampled_ns != NOT_SET &&
+		    sampled_ns > reading.last_ns + trial->spec->interval_ns / 20)
+			reading.last_ns = sampled_ns;
+		since[end] = reading_since(&reading, &intervals->readings[end]);
+		intervals->readings[end] = reading;
+	}
+	figures_set_traffic(&period.figures, trial->spec, result->size, since);
+	if (!is_known(total->messages_per_s)) /* measured, and found to be nothing */
+		total->bytes_per_s = total->messages_per_s = 0;
+	period.figures.latency_us = trial->samples[CLIENT].period_latency;
+	return keep(result, &period);
+}

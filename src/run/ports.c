@@ -1,0 +1,85 @@
+/* A test's devices against the hosts' RDMA ports: taking them all, and naming those left out. */
+#include "run/test.h"
+
+#include "fabric/match.h"
+
+enum { NAMES_MAX = 400 };
+
+int ports_name_all(struct trial *trial)
+{
+	struct error *err = &trial->error;
+	struct rdma_ports ports;
+
+	if (!spec_takes_all_ports(trial->spec))
+		return 0;
+	struct spec named = *trial->spec;
+
+	rdma_ports_read(&ports);
+	if (match_all_ports(&named, &ports, err))
+		return -1;
+	if (spec_validate(&named, err))
+		return error_unsupported(err, "-d all is %zu devices here, and %s",
+					 spec_rails(&named), err->text);
+	*trial_fit_spec(trial) = named;
+	trial->takes_all_ports = true;
+	return 0;
+}
+
+/* A port that is down at the client must not pass, just as one that is down at the server. */
+static int check_all_used(struct trial *trial, enum end end, struct error *err)
+{
+	const json_t *reply = trial_reply(trial, end, "open"), *port;
+	char usable[NAMES_MAX] = "", others[NAMES_MAX] = "";
+	size_t i;
+
+	json_array_foreach(json_at(reply, "unused_ports"), i, port)
+		text_list_add(json_flag_at(port, "is_usable") ? usable : others, NAMES_MAX,
+			      json_text_at(port, "name"));
+	if (*usable)
+		return error_unsupported(
+			err,
+			"-d all: the %s has active ports that the other end lacks: "
+			"%s; check fabperf info at both, or name the ports with -d",
+			end_names[end], usable);
+	if (*others && end == CLIENT)
+		strings_add(&trial->warnings, "-d all leaves out %s, which %s does not drive",
+			    others, trial->provider);
+	return 0;
+}
+
+/* Gives whether there was a warning. */
+static bool warn_of_faster(struct trial *trial, enum end end)
+{
+	const json_t *reply = trial_reply(trial, end, "open"), *port;
+	const json_t *device = json_array_get(json_at(reply, "setup.devices"), 0);
+	double rate = json_number_at(device, "link_bytes_per_s"), fastest = 0;
+	char names[NAMES_MAX] = "";
+	size_t i;
+
+	json_array_foreach(json_at(reply, "unused_ports"), i, port) {
+		fastest = MAX(fastest, json_number_at(port, "link_bytes_per_s"));
+		if (json_number_at(port, "link_bytes_per_s") > rate)
+			text_list_add(names, sizeof(names), json_text_at(port, "name"));
+	}
+	if (!*names || !json_at(device, "port") || rate <= 0)
+		return false;
+	strings_add(&trial->warnings,
+		    "the %s used %s, at %s, and left out faster ports, at up "
+		    "to %s: %s; choose with -d, or take them with -d all",
+		    end_names[end], json_text_at(device, "name"), bit_rate_text(rate).s,
+		    bit_rate_text(fastest).s, names);
+	return true;
+}
+
+int ports_check_unused(struct trial *trial)
+{
+	struct error *err = &trial->error;
+	const struct spec *spec = trial->spec;
+
+	if (trial->takes_all_ports)
+		return check_all_used(trial, CLIENT, err) ? -1 : check_all_used(trial, SERVER, err);
+	if (!*spec->domain && !*spec->source && !warn_of_faster(trial, CLIENT) &&
+	    !*spec->peer_domain && !*spec->peer_source)
+		warn_of_faster(trial, SERVER);
+	return 0;
+}

@@ -1,0 +1,192 @@
+#include "run/session.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "agent/relay.h"
+#include "base/child.h"
+#include "control/handshake.h"
+#include "control/net.h"
+
+#define OWN_PEER_EXIT_PATIENCE_NS NS_PER_S
+
+int session_init(struct session *session, const struct contact *contact, int signals,
+		 struct error *err)
+{
+	*session = (struct session){ .contact = *contact };
+	if (token_read(&session->token, contact->token_file, err) ||
+	    coordinator_open(&session->coordinator, ENDS, contact->timeout_ns, signals, err))
+		return -1;
+	session->coordinator.needs_every_node = true;
+	session_node(session, CLIENT)->name = text_format("this end");
+	session_node(session, SERVER)->name = contact->host
+						      ? text_format("the server %s", contact->host)
+						      : text_format("the local peer");
+	return 0;
+}
+
+/* A process apart, so that whichever of the two is killed, the other clears up. */
+static int be_own_peer(const struct session *session, int fd)
+{
+	struct service service = { .policy = { .allowed = ALLOW_CUDA },
+				   .token = &session->token,
+				   .timeout_ns = session->contact.timeout_ns };
+	struct relay relay = { &service, channel_on(fd, service.timeout_ns), .signals = -1,
+			       .near = address_parse("127.0.0.1") };
+	struct error err;
+
+	relay.agent = agent_open(&err);
+	if (relay.agent && !relay_answer(&relay, &err))
+		relay_serve(&relay, &err);
+	agent_close(relay.agent);
+	return STATUS_OK;
+}
+
+static int start_own_peer(struct session *session, struct error *err)
+{
+	struct child child;
+
+	if (child_start(&child, 0, -1, err))
+		return -1;
+	if (!child.pid)
+		_exit(be_own_peer(session, child.fd));
+	session->own_peer = child.pid;
+	return child.fd;
+}
+
+static int dial_server(const struct session *session, struct error *err)
+{
+	const struct contact *contact = &session->contact;
+	const struct dialling dialling = {
+		.host = contact->host,
+		.port = (unsigned)contact->port,
+		.family = contact->family,
+		.timeout_ns = contact->timeout_ns,
+		.signals = session->coordinator.signals,
+		.server_command =
+			contact->server_command ? contact->server_command : "fabperf serve",
+	};
+
+	return net_connect(&dialling, err);
+}
+
+static int meet_server(struct session *session, struct error *err)
+{
+	struct coordinator *coordinator = &session->coordinator;
+	struct node *client = session_node(session, CLIENT),
+		    *server = session_node(session, SERVER);
+	int fd = session->contact.host ? dial_server(session, err) : start_own_peer(session, err);
+	struct channel channel = channel_on(fd, coordinator->timeout_ns);
+	const struct handshake handshake = { &channel, &session->token, coordinator->timeout_ns,
+					     coordinator->signals, server->name.s };
+	json_t *hello = fd < 0 || coordinator_start_own(coordinator, client, err)
+				? NULL
+				: handshake_greet(&handshake, session->introduction, err);
+
+	if (!hello) {
+		if (channel.is_garbled)
+			memcpy(session->garbled, channel.header, sizeof(session->garbled));
+		channel_close(&channel);
+		return -1;
+	}
+	coordinator_attach(coordinator, server, channel, hello);
+	if (session->own_peer)
+		server->facing = address_parse("127.0.0.1");
+	coordinator->heartbeat.period_ns =
+		MIN(coordinator->heartbeat.period_ns,
+		    heartbeat_period_ns(json_count_at(hello, "timeout_ns")));
+	json_decref(hello);
+	return 0;
+}
+
+int session_connect(struct session *session, struct error *err)
+{
+	struct error *cause = &session->coordinator.cause;
+
+	if (!cause->status && session_node(session, SERVER)->presence == NODE_ABSENT &&
+	    meet_server(session, err))
+		*cause = *err;
+	if (!cause->status)
+		return 0;
+	*err = *cause;
+	return -1;
+}
+
+int session_start_alone(struct session *session, payload_pattern *pattern, struct error *err)
+{
+	struct node *own = session_node(session, CLIENT);
+
+	if (coordinator_start_own(&session->coordinator, own, err))
+		return -1;
+	own->agent->foreign_pattern = pattern;
+	return 0;
+}
+
+static void lose_peer(void *context)
+{
+	struct session *session = context;
+
+	session->coordinator.watched.fd = -1;
+	coordinator_lose(&session->coordinator, session_node(session, SERVER), LOSS_CLOSED,
+			 "closed the control connection (are its options the same?)");
+}
+
+void session_watch_peer(struct session *session, int fd)
+{
+	session->coordinator.watched = (struct pollfd){ fd, POLLRDHUP, 0 };
+	session->coordinator.on_watched = lose_peer;
+	session->coordinator.context = session;
+}
+
+void session_close(struct session *session, int status, const char *reason)
+{
+	step_close(&session->step);
+	coordinator_dismiss(&session->coordinator, status, reason);
+	coordinator_close(&session->coordinator);
+	if (session->own_peer)
+		child_end(session->own_peer, OWN_PEER_EXIT_PATIENCE_NS);
+	memset(session, 0, sizeof(*session));
+}
+
+struct trial *session_begin(struct session *session, const struct spec *spec)
+{
+	step_close(&session->step);
+	step_open(&session->step, &session->coordinator, 1);
+
+	struct trial *trial = step_add(&session->step, session_node(session, CLIENT),
+				       session_node(session, SERVER), spec);
+
+	trial->has_own_peer = session->own_peer;
+	trial->same_host |= trial->has_own_peer;
+	return trial;
+}
+
+void session_measure(struct session *session, const struct spec *spec, struct observer observer)
+{
+	struct error ignored; /* it becomes the test's */
+
+	session_connect(session, &ignored);
+	session_begin(session, spec);
+	observer.tells_server = true;
+	step_measure(&session->step, &observer);
+}
+
+int session_survey(struct session *session, enum end end, const char *provider,
+		   struct survey *survey, struct error *err)
+{
+	static const struct spec no_spec = { .endpoint = ENDPOINT_ANY };
+	bool is_alone = end == CLIENT && !session->contact.host;
+
+	record_init(&survey_record, survey);
+	if (is_alone ? session_start_alone(session, NULL, err) : session_connect(session, err))
+		return -1;
+	struct trial *trial = session_begin(session, &no_spec);
+
+	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info");
+	if (!trial_call(trial, 1U << end,
+			json_pack("{ss ss}", "type", "survey", "provider", provider), err))
+		return record_from_json(&survey_record, survey,
+					json_at(trial_reply(trial, end, "survey"), "survey"), err);
+	trial_recover(trial);
+	return -1;
+}

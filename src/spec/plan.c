@@ -1,0 +1,285 @@
+#include "spec/plan.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+
+#define DEFAULT_DURATION_NS (500 * NS_PER_MS)
+#define DEFAULT_WARMUP_NS (50 * NS_PER_MS)
+
+/* Far more than any cable holds, yet little enough to drain quickly from a slow one. */
+#define BYTES_IN_FLIGHT (8 * MIB)
+
+/* Under --verify, every posted receive has a buffer of its own for the largest size. */
+#define VERIFIED_BYTES_IN_FLIGHT (32 * MIB)
+
+/* A receive is always posted first, so asking for one only costs time. Past this it stops showing.
+ */
+#define EAGER_BYTES (2 * MIB)
+
+/* A receiver that polls a shared queue without a pause keeps taking it from the sender's cache. */
+#define REST_NS 1500
+#define REST_NS_MAX (100 * NS_PER_US)
+
+enum {
+	DEFAULT_WINDOW = 128,
+	SMALLEST_DEFAULT_WINDOW = 4,
+	DATAGRAM_WINDOW = 64,	 /* what a default UDP socket buffer holds without loss */
+	DATAGRAM_PING_DEPTH = 8, /* late replies and repeated greetings need receives too */
+};
+
+void plan_sizes(const struct spec *spec, struct size_list *sizes)
+{
+	static const struct size_list usual = {
+		5,
+		{ { 8, true }, { 256, true }, { 4 * KIB, true }, { 64 * KIB, true }, { MIB, true } }
+	};
+	static const struct size_list atomic = { 1, { { ATOMIC_BYTES, false } } };
+
+	*sizes = spec->sizes.count ? spec->sizes : op_is_atomic(spec->op) ? atomic : usual;
+}
+
+int plan_check_size(const struct path_limits *limits, uint64_t size, struct error *err)
+{
+	if (size > limits->max_size)
+		return error_unsupported(err, "%s carries at most %s in a message", limits->name,
+					 size_text(limits->max_size).s);
+	if (size > CACHE_LINE && limits->polls_scattered)
+		return error_unsupported(err,
+					 "--poll-memory: past %d B, %s may place a write's last "
+					 "byte before the rest",
+					 CACHE_LINE, limits->name);
+	if (!size && limits->datagrams)
+		return error_unsupported(err, "an empty datagram has no room for its number, "
+					      "which is what tells a lost one from a late one");
+	return 0;
+}
+
+static uint64_t default_window(const struct spec *spec, const struct path_limits *limits,
+			       uint64_t size)
+{
+	uint64_t window = CLAMP(BYTES_IN_FLIGHT / MAX(size, 1), SMALLEST_DEFAULT_WINDOW,
+				limits->datagrams ? DATAGRAM_WINDOW : DEFAULT_WINDOW);
+
+	return MAX(window, 2 * MAX(spec->batch, spec->signal_every));
+}
+
+static int plan_stream(const struct spec *spec, const struct path_limits *limits, uint64_t smallest,
+		       struct layout *layout, struct error *err)
+{
+	uint64_t each = op_is_seen(spec->op); /* receives for a message in flight */
+	uint64_t room = spec->receive_depth ? spec->receive_depth : limits->receive_queue;
+	uint64_t fits = each ? MAX(room, SPARE_RECEIVES) - SPARE_RECEIVES : WINDOW_MAX;
+	uint64_t needed = MAX(MAX(spec->window, 1), MAX(spec->batch, spec->signal_every));
+
+	if (needed > fits)
+		return error_unsupported(
+			err, "a window of %" PRIu64 " needs %" PRIu64 " receives, and %s %" PRIu64,
+			needed, needed * each + SPARE_RECEIVES,
+			spec->receive_depth ? "--receive-depth is"
+					    : text_format("%s has room for", limits->name).s,
+			room);
+	layout->window = spec->window;
+	if (!layout->window)
+		layout->window = MIN(default_window(spec, limits, smallest), MIN(fits, WINDOW_MAX));
+	if (!spec->window && spec->verify) {
+		uint64_t affordable = VERIFIED_BYTES_IN_FLIGHT / MAX(layout->max_size, 1);
+
+		layout->window = MIN(layout->window, MAX(affordable, MAX(needed, 2)));
+	}
+	if (limits->one_at_a_time && spec->window > 1)
+		return error_unsupported(err,
+					 "--window: in this libfabric, %s crashes with two %s "
+					 "operations in flight",
+					 limits->name, op_names[spec->op]);
+	/* Each checked swap depends on the one before. */
+	if (limits->one_at_a_time || (spec->verify && spec->op == OP_CSWAP))
+		layout->window = 1;
+	layout->receive_depth = layout->window * each + SPARE_RECEIVES;
+
+	if ((limits->datagrams || spec->verify) && smallest == 1 &&
+	    layout->window > ONE_BYTE_WINDOW_MAX)
+		return error_unsupported(err,
+					 "1-byte messages cannot be told apart in a window of "
+					 "more than %d",
+					 ONE_BYTE_WINDOW_MAX);
+	return 0;
+}
+
+int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
+		struct error *err)
+{
+	uint64_t smallest = UINT64_MAX;
+	struct size_list sizes;
+
+	*layout = (struct layout){ .window = 1,
+				   .receive_depth = SPARE_RECEIVES,
+				   .takes_common_key = limits->keys_differ,
+				   .takes_common_tags = limits->tags_differ };
+	plan_sizes(spec, &sizes);
+	for (size_t i = 0; i < sizes.count; i++) {
+		if (!plan_check_size(limits, sizes.each[i].bytes, err)) {
+			layout->max_size = MAX(layout->max_size, sizes.each[i].bytes);
+			smallest = MIN(smallest, sizes.each[i].bytes);
+		}
+	}
+	if (smallest == UINT64_MAX)
+		return -1;
+	if (spec->receive_depth > limits->receive_queue)
+		return error_unsupported(err, "--receive-depth: %s has room for %" PRIu64,
+					 limits->name, limits->receive_queue);
+	if (spec->test == TEST_BW && plan_stream(spec, limits, smallest, layout, err))
+		return -1;
+	if (spec->test == TEST_LAT && limits->datagrams)
+		layout->receive_depth = MIN(DATAGRAM_PING_DEPTH, limits->receive_queue);
+	if (spec->receive_depth)
+		layout->receive_depth = spec->receive_depth;
+	if (limits->can_be_eager && op_is_message(spec->op))
+		layout->eager_bytes = EAGER_BYTES;
+	return 0;
+}
+
+bool layout_equal(const struct layout *a, const struct layout *b)
+{
+	return a->max_size == b->max_size && a->window == b->window &&
+	       a->receive_depth == b->receive_depth && a->eager_bytes == b->eager_bytes &&
+	       a->takes_common_key == b->takes_common_key &&
+	       a->takes_common_tags == b->takes_common_tags;
+}
+
+double plan_lane_rate(const struct spec *spec, uint64_t size)
+{
+	double total = spec->rate.messages_per_s + spec->rate.bytes_per_s / (double)MAX(size, 1);
+
+	return total / (double)spec_total_lanes(spec);
+}
+
+struct pass plan_rough_pass(const struct spec *spec)
+{
+	struct pass pass = { .count = spec->iterations,
+			     .duration_ns = spec->duration_ns,
+			     .verify = spec->verify };
+
+	if (!pass.count && !pass.duration_ns && !spec->forever)
+		pass.duration_ns = DEFAULT_DURATION_NS;
+	return pass;
+}
+
+struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
+		      const struct layout *layout, uint64_t size)
+{
+	struct pass pass = plan_rough_pass(spec);
+
+	pass.size = size;
+	pass.window = layout->window;
+	if (!spec->window)
+		pass.window = MIN(pass.window, default_window(spec, limits, size));
+	pass.credit = pass_checks_writes(spec, &pass) ? pass.window : MAX(pass.window / 4, 1);
+	if (limits->shared_queue && pass.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
+		pass.rest_ns = REST_NS;
+
+	/* A timed pass ends on a whole credit, which must not take long at a low rate. */
+	if (spec_is_paced(spec))
+		pass.credit = (uint64_t)CLAMP(plan_lane_rate(spec, size) / 1000, 1.0,
+					      (double)pass.credit);
+	return pass;
+}
+
+const char *const write_method_names[] = { "cq_data", "poll_memory", "delivery", "transmit" };
+
+enum write_method plan_write_method(const struct spec *spec, const struct provider *provider)
+{
+	if (spec_posted_op(spec) == OP_WRITEDATA)
+		return WRITE_CQ_DATA;
+	if (spec->poll_memory)
+		return WRITE_POLL_MEMORY;
+	/* A stream needs the data to be in the target's memory only if that is to be checked. */
+	if (spec->test == TEST_BW && !spec->verify && provider->delivery_is_slow)
+		return WRITE_TRANSMIT;
+	return WRITE_DELIVERY;
+}
+
+bool pass_checks_writes(const struct spec *spec, const struct pass *pass)
+{
+	return spec_posted_op(spec) == OP_WRITE && !spec->poll_memory && pass->verify;
+}
+
+uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass)
+{
+	return pass_checks_writes(spec, pass) ? pass->credit : pass->window;
+}
+
+bool plan_warmup(const struct spec *spec, const struct pass *measured, struct pass *warmup)
+{
+	*warmup = *measured;
+	warmup->count = spec->warmup.count;
+	warmup->duration_ns = spec->warmup.ns;
+	if (!spec->warmup.given)
+		warmup->duration_ns = measured->duration_ns
+					      ? MIN(DEFAULT_WARMUP_NS, measured->duration_ns / 2)
+					      : DEFAULT_WARMUP_NS;
+	return warmup->count || warmup->duration_ns;
+}
+
+json_t *layout_to_json(const struct layout *layout)
+{
+	json_t *json = json_object();
+
+	json_put_count(json, "max_size", layout->max_size);
+	json_put_count(json, "window", layout->window);
+	json_put_count(json, "receive_depth", layout->receive_depth);
+	json_put_count(json, "eager_bytes", layout->eager_bytes);
+	if (layout->takes_common_key)
+		json_object_set_new(json, "common_key", json_true());
+	if (layout->takes_common_tags)
+		json_object_set_new(json, "common_tags", json_true());
+	return json;
+}
+
+int layout_from_json(struct layout *layout, const json_t *json, struct error *err)
+{
+	*layout = (struct layout){ json_count_at(json, "max_size"),
+				   json_count_at(json, "window"),
+				   json_count_at(json, "receive_depth"),
+				   MIN(json_count_at(json, "eager_bytes"), GIB),
+				   .takes_common_key = json_flag_at(json, "common_key"),
+				   .takes_common_tags = json_flag_at(json, "common_tags") };
+	if (layout->max_size > MESSAGE_BYTES_MAX || !layout->window ||
+	    layout->window > WINDOW_MAX || !layout->receive_depth ||
+	    layout->receive_depth > 4 * (uint64_t)WINDOW_MAX)
+		return error_set(err, "the size, window or receive depth is out of range");
+	return 0;
+}
+
+json_t *pass_to_json(const struct pass *pass)
+{
+	json_t *json = json_pack("{sb}", "verify", pass->verify);
+
+	json_put_count(json, "size", pass->size);
+	json_put_count(json, "count", pass->count);
+	json_put_count(json, "duration_ns", pass->duration_ns);
+	json_put_count(json, "window", pass->window);
+	json_put_count(json, "credit", pass->credit);
+	json_put_count(json, "first", pass->first);
+	json_put_count(json, "rest_ns", pass->rest_ns);
+	return json;
+}
+
+int pass_from_json(struct pass *pass, const struct layout *layout, const json_t *json,
+		   struct error *err)
+{
+	*pass = (struct pass){
+		.size = json_count_at(json, "size"),
+		.count = json_count_at(json, "count"),
+		.duration_ns = json_count_at(json, "duration_ns"),
+		.window = json_count_at(json, "window"),
+		.credit = json_count_at(json, "credit"),
+		.first = json_count_at(json, "first"),
+		.verify = json_flag_at(json, "verify"),
+		.rest_ns = MIN(json_count_at(json, "rest_ns"), REST_NS_MAX),
+	};
+	if (pass->size > layout->max_size || pass->window > layout->window || !pass->credit ||
+	    pass->credit > pass->window || pass->first > PASS_FIRST_MAX)
+		return error_set(err, "the pass does not fit the lanes that were opened");
+	return 0;
+}

@@ -1,0 +1,323 @@
+#include "spec/spec.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/address.h"
+
+const char *const test_names[] = { "lat", "bw", NULL };
+const char *const endpoint_names[] = { "msg", "rdm", "dgram", NULL };
+const char *const op_names[] = { "send", "tagged", "write", "writedata",
+				 "read", "fadd",   "cswap", NULL };
+const char *const wait_names[] = { "poll", "block", NULL };
+const char *const pages_names[] = { "transparent", "small", "huge", NULL };
+
+void spec_init(struct spec *spec, enum test test)
+{
+	memset(spec, 0, sizeof(*spec));
+	spec->test = test;
+	spec->endpoint = ENDPOINT_ANY;
+	spec->inject_limit = NOT_SET;
+	spec->traffic_class = NOT_SET;
+	spec->cuda = spec->peer_cuda = NOT_SET;
+}
+
+static size_t count_items(const char *list)
+{
+	struct text item;
+	size_t count = 0;
+
+	while (text_list_next(&list, &item))
+		count++;
+	return count;
+}
+
+size_t spec_rails(const struct spec *spec)
+{
+	return count_items(spec->domain);
+}
+
+bool spec_takes_all_ports(const struct spec *spec)
+{
+	return !strcmp(spec->domain, "all");
+}
+
+bool spec_takes_one_device(const struct spec *spec)
+{
+	return spec_rails(spec) == 1 && !spec_takes_all_ports(spec);
+}
+
+size_t spec_total_lanes(const struct spec *spec)
+{
+	size_t rails = spec_rails(spec);
+
+	/* Threads alone bring a lane each. */
+	return spec->lanes ? spec->lanes * rails : round_up(MAX(spec->threads, 1), rails);
+}
+
+size_t spec_endpoints(const struct spec *spec)
+{
+	return spec_total_lanes(spec) * (spec->bidirectional ? 2 : 1);
+}
+
+size_t spec_threads(const struct spec *spec)
+{
+	if (spec->threads)
+		return spec->threads;
+	return spec->test == TEST_LAT ? spec_total_lanes(spec) : spec_rails(spec);
+}
+
+bool spec_is_paced(const struct spec *spec)
+{
+	return spec->rate.bytes_per_s > 0 || spec->rate.messages_per_s > 0;
+}
+
+enum op spec_posted_op(const struct spec *spec)
+{
+	bool signalled = spec->test == TEST_LAT && spec->op == OP_WRITE && !spec->poll_memory &&
+			 !spec->await_delivery;
+
+	return signalled ? OP_WRITEDATA : spec->op;
+}
+
+bool spec_times_completion(const struct spec *spec)
+{
+	return op_fetches(spec->op) || spec->await_delivery;
+}
+
+bool spec_initiates(const struct spec *spec, bool is_client)
+{
+	return spec->bidirectional || is_client != spec->reverse;
+}
+
+const char *spec_direction(const struct spec *spec)
+{
+	return spec->bidirectional ? "both" : spec->reverse ? "reverse" : "forward";
+}
+
+void spec_for_peer(const struct spec *spec, struct spec *peer)
+{
+	*peer = *spec;
+	if (*spec->peer_domain)
+		TEXT_COPY(peer->domain, spec->peer_domain);
+	TEXT_COPY(peer->source, spec->peer_source);
+	peer->cpus = spec->peer_cpus;
+	peer->cuda = spec->peer_cuda;
+	peer->mapped_path = NULL;
+	peer->wants_mapped |= spec->mapped_path != NULL;
+}
+
+static int add_size(struct size_list *list, uint64_t bytes, bool swept, struct error *err)
+{
+	if (bytes > MESSAGE_BYTES_MAX)
+		return error_usage(err, "must be at most %s", size_text(MESSAGE_BYTES_MAX).s);
+	for (size_t i = 0; i < list->count; i++) {
+		if (list->each[i].bytes == bytes) {
+			list->each[i].swept &= swept;
+			return 0;
+		}
+	}
+	if (list->count == SIZES_MAX)
+		return error_usage(err, "names more than %d sizes", SIZES_MAX);
+	list->each[list->count++] = (struct size_entry){ bytes, swept };
+	return 0;
+}
+
+static int add_item(struct size_list *list, struct text item, struct error *err)
+{
+	uint64_t first, last;
+
+	if (!strcasecmp(item.s, "all"))
+		item = text_format("1..8M");
+	char *dots = strstr(item.s, "..");
+
+	if (!dots)
+		return parse_size(item.s, &first, err) ? -1 : add_size(list, first, false, err);
+	*dots = '\0';
+	if (parse_size(item.s, &first, err) || parse_size(dots + 2, &last, err))
+		return -1;
+	if (first > last)
+		return error_usage(err, "a range goes from the smaller size to the larger");
+	for (; first < last; first = MAX(2 * first, 1))
+		if (add_size(list, first, true, err))
+			return -1;
+	return add_size(list, last, true, err);
+}
+
+int size_list_parse(const char *text, struct size_list *list, struct error *err)
+{
+	struct text item;
+
+	list->count = 0;
+	while (text_list_next(&text, &item)) {
+		if (item.s[0] == '0' && item.s[1] >= '0' && item.s[1] <= '9' && list->count)
+			return error_usage(err, "commas separate sizes: write 1024, not 1,024");
+		if (add_item(list, item, err))
+			return -1;
+	}
+	return 0;
+}
+
+static bool has_size_outside(const struct spec *spec, uint64_t least, uint64_t most)
+{
+	for (size_t i = 0; i < spec->sizes.count; i++)
+		if (spec->sizes.each[i].bytes < least || spec->sizes.each[i].bytes > most)
+			return true;
+	return false;
+}
+
+struct rule {
+	bool broken;
+	const char *why;
+};
+
+static int enforce(const struct rule *rules, size_t count, struct error *err)
+{
+	for (size_t i = 0; i < count; i++)
+		if (rules[i].broken)
+			return error_usage(err, "%s", rules[i].why);
+	return 0;
+}
+
+static int validate_traffic(const struct spec *s, struct error *err)
+{
+	const struct rule rules[] = {
+		{ !!s->iterations + !!s->duration_ns + s->forever > 1,
+		  "give only one of --iterations, --duration and --forever" },
+		{ s->forever && s->sizes.count != 1,
+		  "--forever needs one size, given with --size" },
+		{ s->bidirectional && s->reverse,
+		  "give only one of --bidirectional and --reverse" },
+		{ s->poll_memory && (s->op != OP_WRITE || s->test != TEST_LAT),
+		  "--poll-memory is for lat with --op write" },
+		{ s->await_delivery && (s->op != OP_WRITE || s->test != TEST_LAT),
+		  "--await-delivery is for lat with --op write" },
+		{ s->await_delivery && s->poll_memory,
+		  "give only one of --await-delivery and --poll-memory" },
+		{ s->poll_memory && s->wait == WAIT_BLOCK,
+		  "--poll-memory cannot be combined with --wait block" },
+		{ s->poll_memory && s->footprint,
+		  "--poll-memory cannot be combined with --footprint" },
+		{ s->poll_memory && has_size_outside(s, 1, UINT64_MAX),
+		  "--poll-memory needs a last byte to poll, which --size 0 lacks" },
+		{ op_is_atomic(s->op) && has_size_outside(s, ATOMIC_BYTES, ATOMIC_BYTES),
+		  "atomics act on 8 bytes: leave out --size" },
+		{ s->rate.bytes_per_s > 0 && has_size_outside(s, 1, UINT64_MAX),
+		  "--size 0 moves no bytes: give --rate in msg/s" },
+		{ s->burst && !spec_is_paced(s), "--burst needs --rate" },
+		{ s->gap_ns && spec_is_paced(s), "give only one of --gap and --rate" },
+		{ s->verify && s->op == OP_CSWAP && s->window > 1,
+		  "--verify checks cswap one at a time: leave out --window" },
+		{ s->verify && s->footprint, "--verify cannot be combined with --footprint" },
+		{ s->verify && s->signal_every > 1,
+		  "--verify needs every completion: leave out --signal-every" },
+		{ s->footprint && op_is_atomic(s->op),
+		  "atomics act on one word: leave out --footprint" },
+		{ s->batch > 1 && op_is_atomic(s->op), "--batch is not for atomics" },
+		{ s->signal_every > 1 && op_fetches(s->op),
+		  "reads and atomics are counted by their completions: leave out --signal-every" },
+		{ s->window && MAX(s->batch, s->signal_every) > s->window,
+		  "--batch and --signal-every cannot exceed --window" },
+	};
+
+	return enforce(rules, COUNT_OF(rules), err);
+}
+
+static bool has_all_among_others(const char *list)
+{
+	struct text item;
+
+	for (const char *cursor = list; text_list_next(&cursor, &item);)
+		if (!strcmp(item.s, "all"))
+			return strcmp(list, "all") != 0;
+	return false;
+}
+
+static int validate_path(const struct spec *s, struct error *err)
+{
+	const struct rule rules[] = {
+		{ has_all_among_others(s->domain),
+		  "--domain: all stands alone, with no other name" },
+		{ !strcmp(s->peer_domain, "all"),
+		  "--peer-domain takes names; -d all by itself is for both ends" },
+		{ (*s->source || *s->peer_source) && !spec_takes_one_device(s),
+		  "--source is for one device: with several, give their addresses to --domain" },
+		{ s->shared_receive && s->endpoint != ENDPOINT_MSG,
+		  "--shared-receive is for msg endpoints: add -e msg" },
+	};
+
+	return enforce(rules, COUNT_OF(rules), err);
+}
+
+static int validate_width(const struct spec *s, struct error *err)
+{
+	size_t lanes = spec_total_lanes(s), threads = spec_threads(s);
+	const struct rule rules[] = {
+		{ *s->peer_domain && count_items(s->peer_domain) != spec_rails(s),
+		  "--peer-domain must name as many devices as --domain" },
+		{ threads > lanes, "--threads cannot exceed the number of lanes" },
+		{ s->test == TEST_LAT && threads != lanes,
+		  "in lat each lane has its own thread: leave out --threads" },
+		{ s->cpus.count && s->cpus.count < threads,
+		  "--cpu must name a CPU for each thread" },
+		{ s->peer_cpus.count && s->peer_cpus.count < threads,
+		  "--peer-cpu must name a CPU for each thread" },
+	};
+
+	if (spec_rails(s) > RAILS_MAX)
+		return error_usage(err, "--domain names more than %d devices", RAILS_MAX);
+	if (spec_endpoints(s) > LANES_MAX)
+		return error_usage(err, "--lanes: at most %d over all devices and directions",
+				   LANES_MAX);
+	if (threads > THREADS_MAX)
+		return error_usage(err, "--lanes: at most %d threads", THREADS_MAX);
+	return enforce(rules, COUNT_OF(rules), err);
+}
+
+static int validate_memory(const struct spec *s, struct error *err)
+{
+	bool on_gpu = s->cuda != NOT_SET || s->peer_cuda != NOT_SET;
+	const struct rule rules[] = {
+		{ s->mapped_offset && !s->mapped_path, "--mmap-offset needs --mmap" },
+		{ s->mapped_path && s->cuda != NOT_SET, "give only one of --mmap and --cuda" },
+		{ s->mapped_path && s->pages == PAGES_HUGE,
+		  "a file's pages are its file system's: leave out --pages" },
+		{ on_gpu && (s->verify || s->poll_memory),
+		  "the CPU cannot read GPU memory: leave out --verify and --poll-memory" },
+		{ on_gpu && op_is_atomic(s->op),
+		  "atomics on GPU memory cannot be checked: use another --op" },
+		{ on_gpu && (s->endpoint == ENDPOINT_DGRAM || *s->multicast),
+		  "the CPU numbers each datagram, so they cannot be in GPU memory: use -e rdm" },
+		{ on_gpu && s->inject_limit && s->inject_limit != NOT_SET,
+		  "GPU memory is never injected: leave out --inject-limit" },
+		{ on_gpu && s->on_demand, "--on-demand is for host memory" },
+	};
+
+	return enforce(rules, COUNT_OF(rules), err);
+}
+
+static int validate_multicast(const struct spec *s, struct error *err)
+{
+	const struct address group = address_parse(s->multicast),
+			     all = address_parse("224.0.0.0/4");
+	const struct rule rules[] = {
+		{ !address_in_subnet(&group, &all),
+		  "--multicast needs an IPv4 group's address, such as 239.1.2.3" },
+		{ s->op != OP_SEND ||
+			  (s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_DGRAM),
+		  "--multicast is for --op send on dgram endpoints" },
+		{ s->bidirectional || s->reverse, "--multicast goes only from client to server" },
+		{ !spec_takes_one_device(s), "--multicast is for one device" },
+	};
+
+	return *s->multicast ? enforce(rules, COUNT_OF(rules), err) : 0;
+}
+
+int spec_validate(const struct spec *spec, struct error *err)
+{
+	if (validate_traffic(spec, err) || validate_path(spec, err) ||
+	    (!spec_takes_all_ports(spec) && validate_width(spec, err)) ||
+	    validate_memory(spec, err))
+		return -1;
+	return validate_multicast(spec, err);
+}
