@@ -17,7 +17,7 @@ struct null_provider {
 	struct fid_ep endpoint;
 	struct fid_cq queue;
 	enum role role;
-	struct pass pass;
+	struct run run;
 	uint64_t injected, completed;
 	size_t posted;
 	void *receives[SLOTS];
@@ -47,7 +47,7 @@ static ssize_t null_read(struct fid_cq *queue, void *into, size_t room)
 	struct null_provider *null = queue->fid.context;
 	struct fi_cq_data_entry *entries = into;
 	uint64_t due =
-		null->role == RECEIVE ? null->pass.count : 1 + null->injected / null->pass.credit;
+		null->role == RECEIVE ? null->run.count : 1 + null->injected / null->run.credit;
 	size_t count = 0;
 
 	for (; count < room && null->posted && null->completed < due; null->completed++) {
@@ -77,31 +77,31 @@ int main(int argc, char **argv)
 				      .ep_attr = &(struct fi_ep_attr){ .type = FI_EP_RDM } };
 	struct lane lane = { &null.endpoint, &null.endpoint, &null.queue, .inject_below = BYTES + 1,
 			     .info = &info };
-	struct board *board = board_open();
+	struct shared_stats *stats = stats_open();
 	int role = argc == 3 ? text_index(roles, argv[1]) : -1;
 	struct layout layout;
 	struct error err;
 
 	spec_init(&spec, role == PING ? TEST_LAT : TEST_BW);
-	if (role < 0 || !board || parse_count(argv[2], &spec.iterations, &err) ||
+	if (role < 0 || !stats || parse_count(argv[2], &spec.iterations, &err) ||
 	    plan_layout(&spec, &limits, &layout, &err))
 		return fputs("usage: cost lat|send|receive MESSAGES\n", stderr), 2;
 	null.role = (enum role)role;
-	null.pass = plan_pass(&spec, &limits, &layout, BYTES);
+	null.run = plan_run(&spec, &limits, &layout, BYTES);
 	for (size_t i = 0; i <= layout.receive_depth; i++) {
 		slots[i] = (struct slot){ .receives = i > 0, .scratch = scratch };
 		slot_push(i ? &lane.unposted : &lane.free, &slots[i]);
 	}
-	flow = (struct flow){ &lane, board->tallies, .initiates = role != RECEIVE };
+	flow = (struct flow){ &lane, stats->lane_counters, .initiates = role != RECEIVE };
 
-	struct run run = {
-		&spec,		null.pass, .stop = &null.stop, .histogram = board->histograms,
+	struct loop loop = {
+		&spec,		null.run,  .stop = &null.stop, .histogram = stats->histograms,
 		.flows = &flow, .count = 1
 	};
 
-	clock_init(&run.clock);
-	engine_prepare(&run);
-	if (role == RECEIVE ? engine_serve(&run) : engine_drive(&run))
-		return error_report(&run.err);
+	clock_init(&loop.clock);
+	engine_prepare(&loop);
+	if (role == RECEIVE ? engine_serve(&loop) : engine_drive(&loop))
+		return error_report(&loop.err);
 	return (role == RECEIVE ? flow.arrived : flow.sent) != spec.iterations;
 }

@@ -13,7 +13,7 @@ struct agent {
 	payload_pattern *foreign_pattern; /* set it before the first request */
 	pid_t peer_pid;			  /* the other end's worker, if it is on this host */
 
-	struct board *board;
+	struct shared_stats *stats;
 	struct clock clock;
 	pid_t pid; /* 0 if there is no worker */
 	struct channel channel;
@@ -22,7 +22,7 @@ struct agent {
 	size_t lanes, rails, histograms;
 	struct histogram gathered, earlier_periods;
 	bool is_running;
-	json_t *last_sample; /* the request for one that goes with the end of the pass, or NULL */
+	json_t *last_sample; /* the request for one that goes with the end of the run, or NULL */
 	struct meter meter;
 	uint64_t completions, trickles;
 };
@@ -35,7 +35,7 @@ json_t *agent_ask(struct agent *agent, json_t *request);
 
 /* `near` is this end's address on the control connection, or "none". */
 json_t *request_offers(const struct spec *spec, const struct address *near);
-json_t *request_run(const struct pass *pass);
+json_t *request_run(const struct run *run);
 
 /* What a sample has besides the counts: CPU use, counters and latency; and two more of the last. */
 enum { SAMPLE_METER = 1 << 0, SAMPLE_PERCENTILES = 1 << 1, SAMPLE_PERIOD = 1 << 2 };
@@ -52,5 +52,5 @@ json_t *agent_beat(struct agent *agent);
 
 #define ALL_RAILS SIZE_MAX
 
-/* Kill the worker, and clear up after it. What is on the board stays. */
+/* Kill the worker, and clear up after it. What is on the shared stats stays. */
 void agent_reset(struct agent *agent);

@@ -1,4 +1,4 @@
-/* What a supervisor can see of a pass from outside: the devices' counters, and CPU time. */
+/* What a supervisor can see of a run from outside: the devices' counters, and CPU time. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,7 +21,7 @@ struct meter {
 
 /* `setup` is the worker's description of its path, or NULL for none. */
 void meter_attach(struct meter *meter, pid_t worker, const struct setup *setup);
-void meter_start(struct meter *meter, const struct pass *pass, size_t lanes);
+void meter_start(struct meter *meter, const struct run *run, size_t lanes);
 
 /* Add the CPU's use, and how far each device's counters have moved since the start. */
 void meter_report(const struct meter *meter, struct sample *sample);

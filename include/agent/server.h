@@ -4,8 +4,8 @@
 #include "agent/relay.h"
 
 enum {
-	WAITING_MAX = 128,  /* clients in the queue */
-	STRANGERS_MAX = 64, /* connections that have not finished their handshake */
+	WAITING_MAX = 128,     /* clients in the queue */
+	UNIDENTIFIED_MAX = 64, /* connections that have not finished their handshake */
 };
 
 /*

@@ -7,7 +7,7 @@
 #include "spec/acceptance.h"
 
 /* Whoever shows the run. Only rank 0 calls these. */
-struct audience {
+struct watcher {
 	void (*progress)(void *context, const char *line);
 
 	/* Called now and then in a child process, with the run so far added to the document. */
@@ -27,7 +27,7 @@ struct cluster {
 	struct document baseline, earlier; /* of --baseline and --retest, or empty */
 
 	struct document *document; /* the caller's */
-	struct audience audience;
+	struct watcher watcher;
 };
 
 /* Check the options, and read the files that they name. Closing is safe whatever this gives. */
@@ -38,17 +38,17 @@ void cluster_close(struct cluster *cluster);
 /* The tests to run when there is no file. */
 extern const char cluster_default_tests[];
 
-/* Who would meet whom in a job of this size. */
-struct draw cluster_draw(const struct options *options, size_t nodes);
+/* How the nodes of a job of this size would be paired. */
+struct pairing cluster_pairing(const struct options *options, size_t nodes);
 
 /* How long one round takes. A test that counts iterations is taken to need no time for them. */
 uint64_t cluster_round_ns(const struct acceptance *acceptance);
 
 /* Rank 0's part. Gives the status of the signal that cut it short, or 0. */
-int cluster_conduct(const struct cluster *cluster, int signals);
+int cluster_coordinate(const struct cluster *cluster, int signals);
 
-/* Rank 0's part when its input is bad: send the others home, or they would wait for it. */
-void cluster_call_off(const struct options *options, int signals);
+/* Rank 0's part when its input is bad: tell the others to exit, or they would wait for it. */
+void cluster_cancel(const struct options *options, int signals);
 
 /* Any other rank's part. */
-int cluster_attend(const struct options *options, int signals, struct error *err);
+int cluster_join(const struct options *options, int signals, struct error *err);

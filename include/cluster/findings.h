@@ -3,7 +3,7 @@
 
 #include "cluster/run.h"
 
-void findings_write(struct campaign *campaign);
+void findings_write(struct cluster_run *run);
 
 /* For a run that could not be held at all. */
-void findings_write_failure(const struct campaign *campaign, const struct error *why);
+void findings_write_failure(const struct cluster_run *run, const struct error *why);

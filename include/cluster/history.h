@@ -14,11 +14,12 @@ const struct setup **history_setups(const struct fleet *fleet,
 				    const struct coordinator *coordinator, const struct rail *rail);
 
 /* These two give -1 when out of memory. The first fills in `rail->baseline`. */
-int history_set_baseline(struct campaign *campaign, struct rail *rail);
+int history_set_baseline(struct cluster_run *run, struct rail *rail);
 
 /* Enter the pairs that were good, and schedule the others. */
-int history_plan_retest(struct campaign *campaign, struct rail *rail);
+int history_plan_retest(struct cluster_run *run, struct rail *rail);
 
 /* What the pair gave then, or else what its ends gave with others; 0 if neither is known. */
-float past_figure(const struct past *past, const struct pair *pair, size_t probe, enum way way);
+float past_figure(const struct past *past, const struct pair *pair, size_t case_index,
+		  enum way way);
 void past_close(struct past *past);

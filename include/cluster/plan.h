@@ -4,7 +4,7 @@
 #include "cluster/run.h"
 
 /* Fix the providers and the rails from what the nodes offer, and plan the pairs. */
-int campaign_plan(struct campaign *campaign, struct error *err);
+int cluster_plan(struct cluster_run *run, struct error *err);
 
 /* Find the nodes that lack this rail. */
-void campaign_call_roll(struct campaign *campaign, struct rail *rail);
+void cluster_check_rail(struct cluster_run *run, struct rail *rail);

@@ -7,7 +7,7 @@
 #include "spec/acceptance.h"
 
 /* A section of the file at one size, on one rail. The pair matrix has a figure for each. */
-struct exercise {
+struct test_case {
 	const struct section *section;
 	uint64_t size;
 	struct spec *spec;	  /* the section's, on this rail and at this size */
@@ -23,26 +23,26 @@ struct exercise {
 	size_t crossings[WAYS], misses;
 };
 
-struct berth {
+struct rank_rail {
 	struct setup setup;
-	const char *lack; /* why it does not have this rail, or NULL */
-	unsigned strikes; /* see sweep.c */
+	const char *lack;  /* why it does not have this rail, or NULL */
+	unsigned failures; /* see sweep.c */
 	bool has_worked;
 };
 
 struct kept_result {
-	size_t probe;
+	size_t case_index;
 	enum way way;
 	struct result result;
 };
 
 struct rail {
 	struct text provider, domain; /* no domain: the device of the control connection */
-	LIST(struct exercise) exercises;
+	LIST(struct test_case) cases;
 
 	struct schedule schedule;
-	struct logbook logbook;
-	struct berth *berths; /* for each rank */
+	struct pair_matrix matrix;
+	struct rank_rail *ranks; /* for each rank */
 	struct explanation explanation;
 	bool has_other_tests; /* than the run that --retest names, so it clears nothing there */
 
@@ -61,7 +61,7 @@ static inline struct text rail_name(const struct rail *rail)
 }
 
 /* Keep a retest's result for the report. One that is not whole stands for the whole pair. */
-void rail_keep_result(struct rail *rail, uint32_t index, size_t probe, enum way way,
+void rail_keep_result(struct rail *rail, uint32_t index, size_t case_index, enum way way,
 		      const struct result *result, bool broke_the_pair);
 
 enum pair_status rail_pair_status(const struct rail *rail, uint32_t index);
@@ -74,7 +74,7 @@ enum node_status rail_node_status(const struct rail *rail, uint32_t rank);
 
 /* The figure that shows best what is wrong with a pair. */
 struct symptom {
-	size_t probe;
+	size_t case_index;
 	enum way way;
 	const struct figure *figure; /* NULL if the pair is broken */
 	const struct result *result; /* its latest, or NULL */
@@ -83,7 +83,7 @@ struct symptom {
 struct symptom rail_symptom(const struct rail *rail, uint32_t index);
 
 /* What identifies a column of figures, in this run and in any other. It borrows the name. */
-struct fleet_column exercise_column(const struct exercise *exercise, enum way way);
+struct fleet_column test_case_column(const struct test_case *test_case, enum way way);
 
 static inline size_t section_ways(const struct section *section)
 {
@@ -94,8 +94,8 @@ static inline size_t section_ways(const struct section *section)
 size_t rail_steps(const struct rail *rail);
 
 /* The end that plays the client for data to flow this way. */
-static inline uint32_t exercise_client(const struct exercise *exercise, const struct pair *pair,
-				       enum way way)
+static inline uint32_t test_case_client(const struct test_case *test_case, const struct pair *pair,
+					enum way way)
 {
-	return (way == FORTH) != (exercise->section->spec.op == OP_READ) ? pair->a : pair->b;
+	return (way == FORTH) != (test_case->section->spec.op == OP_READ) ? pair->a : pair->b;
 }

@@ -4,4 +4,4 @@
 #include "cluster/run.h"
 
 /* This run's nodes and suspects must be in the document already. */
-void repairs_add(const struct campaign *campaign);
+void repairs_add(const struct cluster_run *run);

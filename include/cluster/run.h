@@ -6,12 +6,12 @@
 #include "cluster/rail.h"
 #include "run/coordinator.h"
 
-struct campaign {
+struct cluster_run {
 	const struct cluster *cluster;
 	struct coordinator coordinator;
 	struct strings
 		missing_hosts; /* expected, but with no rank; their nodes follow the ranks' */
-	struct draw draw;
+	struct pairing pairing;
 	bool is_one_host;
 
 	LIST(struct rail) rails;
@@ -27,17 +27,17 @@ struct campaign {
 	struct child saver;
 };
 
-void campaign_warn(struct campaign *campaign, const char *format, ...) PRINTF(2);
+void cluster_warn(struct cluster_run *run, const char *format, ...) PRINTF(2);
 
 /* Add to the document a result that says what kept part of the run from being measured. */
-struct result *campaign_add_error(const struct campaign *campaign, const struct error *why);
-struct result *campaign_fall_short(const struct campaign *campaign, const char *format, ...)
+struct result *cluster_add_error(const struct cluster_run *run, const struct error *why);
+struct result *cluster_add_shortfall(const struct cluster_run *run, const char *format, ...)
 	PRINTF(2);
 
 /* Enter a pair into the rail's matrix, if it is not there. NO_PAIR means out of memory. */
-uint32_t campaign_enter(const struct campaign *campaign, struct rail *rail, uint32_t a, uint32_t b);
+uint32_t cluster_add_pair(const struct cluster_run *run, struct rail *rail, uint32_t a, uint32_t b);
 
-static inline size_t campaign_rail_number(const struct campaign *campaign, const struct rail *rail)
+static inline size_t cluster_rail_number(const struct cluster_run *run, const struct rail *rail)
 {
-	return (size_t)(rail - campaign->rails.each);
+	return (size_t)(rail - run->rails.each);
 }

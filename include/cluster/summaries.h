@@ -3,7 +3,7 @@
 
 #include "cluster/run.h"
 
-void summaries_add(struct campaign *campaign, const struct rail *rail);
+void summaries_add(struct cluster_run *run, const struct rail *rail);
 
 /* Those that were retested, and all that carried corrupt data. */
-void summaries_add_bad_pairs(const struct campaign *campaign, const struct rail *rail);
+void summaries_add_bad_pairs(const struct cluster_run *run, const struct rail *rail);

@@ -6,16 +6,16 @@
 enum { REASON_MAX = 1536 };
 
 /* The document's nodes must be there already. */
-void suspects_add(const struct campaign *campaign);
+void suspects_add(const struct cluster_run *run);
 
 /* Append to a reason, of REASON_MAX bytes, what a bad pair gave when it ran alone. */
-void suspects_tell_witness(const struct campaign *campaign, const struct rail *rail, uint32_t index,
+void suspects_tell_witness(const struct cluster_run *run, const struct rail *rail, uint32_t index,
 			   char *text);
 
 /* The commands, one for each end, that measure that figure again. */
-void reproduce_add(const struct campaign *campaign, const struct rail *rail, uint32_t index,
+void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint32_t index,
 		   struct fleet_suspect *suspect);
 
 /* How the set-up of the suspect's ranks departs from the majority's, and from the baseline's. */
-void departures_add(const struct campaign *campaign, const struct rail *rail,
+void departures_add(const struct cluster_run *run, const struct rail *rail,
 		    struct fleet_suspect *suspect);

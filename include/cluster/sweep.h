@@ -3,5 +3,5 @@
 
 #include "cluster/run.h"
 
-void campaign_sweep(struct campaign *campaign, struct rail *rail);
-int campaign_inquire(struct campaign *campaign, struct rail *rail, struct error *err);
+void cluster_sweep(struct cluster_run *run, struct rail *rail);
+int cluster_retest(struct cluster_run *run, struct rail *rail, struct error *err);

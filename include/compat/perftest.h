@@ -16,13 +16,13 @@ struct perftest {
 	json_t *info;		/* its "test_info", once the heading is printed */
 	struct results results; /* fabperf's own, which go to the report when the table has ended */
 	json_t *rows;		/* its "results", for each size */
-	json_t *terms;		/* from the client's hello; the server's flags point into them */
+	json_t *peer_flags;	/* from the client's hello; the server's flags point into them */
 	uint64_t periods;	/* rows printed under --run_infinitely */
 };
 
-static inline bool perftest_is_client(const struct perftest *run)
+static inline bool perftest_is_client(const struct perftest *perftest)
 {
-	return run->flags.host;
+	return perftest->flags.host;
 }
 
 /* Fill in the options from the flags alone. */
@@ -41,28 +41,28 @@ int perftest_place(const struct flags *flags, struct spec *spec, struct error *e
 struct device perftest_rdma_port(const char *name, unsigned port);
 
 /* Ask this host what it has, choose the endpoint type, and fit the defaults to it. */
-int perftest_fit(struct perftest *run, struct error *err);
+int perftest_fit(struct perftest *perftest, struct error *err);
 
 /* Each plays its part to the end. Their failure is one that no result has told of. */
-int perftest_client(struct perftest *run, struct error *err);
-int perftest_server(struct perftest *run, struct error *err);
+int perftest_client(struct perftest *perftest, struct error *err);
+int perftest_server(struct perftest *perftest, struct error *err);
 
 /* Whether a peer that opens with these bytes is the stock tool. It needs four. */
 bool perftest_is_stock(const uint8_t *bytes);
 void perftest_describe_stock(const char *peer, struct error *err);
 
 /* The heading, as stock's JSON has it, from a result that has its set-up. */
-json_t *perftest_info(const struct perftest *run, const struct result *result);
+json_t *perftest_info(const struct perftest *perftest, const struct result *result);
 void perftest_print_info(const struct flags *flags, const json_t *info);
 
 /* A row, under the keys of stock's JSON: of a result, or else of its `period`, if there is one. */
-json_t *perftest_row(const struct perftest *run, const struct result *result,
+json_t *perftest_row(const struct perftest *perftest, const struct result *result,
 		     const struct part *period, enum direction direction);
 void perftest_print_rule(void);
 void perftest_print_titles(const struct flags *flags);
 void perftest_print_row(const struct flags *flags, const json_t *row);
-void perftest_print_direction(const struct perftest *run, bool is_local);
-void perftest_print_samples(const struct perftest *run, const struct result *result);
+void perftest_print_direction(const struct perftest *perftest, bool is_local);
+void perftest_print_samples(const struct perftest *perftest, const struct result *result);
 
 /* The key of the one figure that --output asks for. */
 const char *perftest_only_key(const struct flags *flags);
@@ -74,17 +74,17 @@ bool perftest_has_row(const struct result *result);
 void perftest_reword(char *message, size_t capacity);
 
 /* What both ends do as the test goes. Those that can fail do so when standard output does. */
-int sheet_open(struct perftest *run, char *const *argv, struct error *err);
-void sheet_begin(struct perftest *run, const struct result *result);
-int sheet_period(struct perftest *run, const struct result *result, const struct part *period,
-		 struct error *err);
-int sheet_result(struct perftest *run, struct result *result, struct error *err);
+int perftest_output_open(struct perftest *perftest, char *const *argv, struct error *err);
+void perftest_output_begin(struct perftest *perftest, const struct result *result);
+int perftest_output_period(struct perftest *perftest, const struct result *result,
+			   const struct part *period, struct error *err);
+int perftest_output_result(struct perftest *perftest, struct result *result, struct error *err);
 
 /* Record a failure that belongs to no size. */
-void sheet_fail(struct perftest *run, const struct error *why);
+void perftest_output_fail(struct perftest *perftest, const struct error *why);
 
 /* Finish the table, and only then say what went wrong: scripts take the line above its end. */
-void sheet_end_table(struct perftest *run);
+void perftest_output_end_table(struct perftest *perftest);
 
 /* Save the files. Gives the exit status that they call for. */
-int sheet_close(struct perftest *run);
+int perftest_output_close(struct perftest *perftest);

@@ -161,10 +161,10 @@ int flags_check_pairs(const struct flags *flags, struct error *err);
 struct text flag_name(enum flag flag);
 
 /* The flags that shape the test, for the client's hello. */
-json_t *flags_to_terms(const struct flags *flags);
+json_t *flags_to_json(const struct flags *flags);
 
-/* Refuse terms that differ from the server's flags, or fill those in. `terms` must outlive them. */
-int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *err);
+/* Refuse a client's flags that differ from the server's, or fill those in. They are borrowed. */
+int flags_check_peer(struct flags *flags, const json_t *peer_flags, struct error *err);
 
 static inline bool flag_given(const struct flags *flags, enum flag flag)
 {

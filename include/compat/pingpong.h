@@ -20,7 +20,7 @@ payload_pattern pingpong_pattern;
 /* The control connection, with what has been read from it and not yet taken. */
 struct wire {
 	int fd;
-	uint64_t greeted_ns; /* at the server */
+	uint64_t hello_at_ns; /* at the server */
 	size_t have;
 	uint8_t bytes[NAME_BYTES_MAX + 64];
 };
@@ -45,7 +45,7 @@ void wire_put_count(const struct wire *wire, uint64_t count);
 struct pingpong {
 	struct pingpong_flags flags;
 	struct session session; /* it has one end, CLIENT, whichever role that plays */
-	struct trial *trial;
+	struct test *test;
 	struct address near; /* this end's, on the control connection */
 	bool is_client;
 	struct size_list sizes; /* those that the endpoint can carry */
@@ -53,10 +53,10 @@ struct pingpong {
 };
 
 /* Find the peer, and tie a lane to it. */
-int pingpong_meet(struct pingpong *run, struct error *err);
+int pingpong_connect(struct pingpong *pingpong, struct error *err);
 
 /* Wait for more bytes, where a field has given `taken`, which is not 1. `what` names the field. */
-int pingpong_read_on(struct pingpong *run, int taken, const char *what, struct error *err);
+int pingpong_read_on(struct pingpong *pingpong, int taken, const char *what, struct error *err);
 
 void pingpong_print_titles(void);
 void pingpong_print_row(uint64_t size, uint64_t sent, uint64_t acknowledged, double seconds);

@@ -7,19 +7,19 @@
 
 enum { PINGS_REMEMBERED = 64 };
 
-/* One lane's state in one pass. Messages are counted from 0. */
+/* One lane's state in one run. Messages are counted from 0. */
 struct flow {
 	struct lane *lane;
-	struct tally *tally;
+	struct lane_counters *counters;
 	bool initiates; /* else it answers */
 
 	/* Our traffic. */
 	uint64_t sent;
 	uint64_t limit;	    /* how far the window lets `sent` go */
-	uint64_t goal;	    /* how many to send; in a timed pass, unknown until the deadline */
+	uint64_t goal;	    /* how many to send; in a timed run, unknown until the deadline */
 	uint64_t confirmed; /* known to have arrived */
 	uint64_t delivered; /* one-sided operations that have completed at the target */
-	uint64_t credits;   /* notes from the peer; the first says that it is ready */
+	uint64_t credits;   /* control messages from the peer; the first says that it is ready */
 	uint64_t fenced;    /* writes that a fence has followed */
 	uint64_t announced; /* writes that the peer was asked to check */
 	uint64_t start, deadline;
@@ -29,7 +29,7 @@ struct flow {
 	uint64_t credited;
 
 	size_t out_offset, in_offset; /* under --footprint */
-	struct ledger ledger;
+	struct arrivals arrivals;
 
 	struct {
 		uint64_t through; /* ours that the peer has seen or written off */
@@ -44,11 +44,11 @@ struct flow {
 	} datagram;
 };
 
-/* One thread's part of one pass. */
-struct run {
+/* One thread's part of one run. */
+struct loop {
 	/* The caller fills these in, and each flow's first three; the rest is zero. */
 	const struct spec *spec;
-	struct pass pass;
+	struct run run;
 	struct clock clock;
 	const atomic_bool *stop;
 	struct histogram *histogram;
@@ -57,7 +57,8 @@ struct run {
 	struct lane **lanes; /* the flows' lanes again */
 	size_t count;
 
-	/* A peer that is not fabperf knows its own pattern, and no notes or numbered datagrams. */
+	/* A peer that is not fabperf knows its own pattern, and no control messages or numbered
+	 * datagrams. */
 	payload_pattern *foreign_pattern;
 
 	enum op op;
@@ -66,7 +67,7 @@ struct run {
 	bool injects;
 	bool checks_writes;	       /* the target checks them, so its credits confirm them */
 	size_t length, arrival_length; /* of a message, with any prefix */
-	size_t note_bytes;
+	size_t control_bytes;
 	uint64_t fence_every;
 	uint64_t rest_ticks;
 	double ticks_per_message; /* 0 if unpaced */
@@ -75,16 +76,16 @@ struct run {
 };
 
 /* Call once, before the other two. */
-void engine_prepare(struct run *run);
+void engine_prepare(struct loop *loop);
 
 /* Whether this end has a part that ends by itself, which `engine_drive` plays. */
-bool engine_drives(const struct run *run);
+bool engine_drives(const struct loop *loop);
 
 /* These give 0 when done or stopped, and -1 with `run->err` set. */
-int engine_drive(struct run *run);
+int engine_drive(struct loop *loop);
 
 /* Keep answering the peer, until stopped. */
-int engine_serve(struct run *run);
+int engine_serve(struct loop *loop);
 
-/* How far the peer's atomics moved this lane's counter in the pass. */
-uint64_t engine_counter(const struct run *run, const struct flow *flow);
+/* How far the peer's atomics moved this lane's counter in the run. */
+uint64_t engine_counter(const struct loop *loop, const struct flow *flow);

@@ -1,14 +1,14 @@
-/* One short message each way on a lane, outside any pass: the proof that a path works. */
+/* One short message each way on a lane, outside any run: the proof that a path works. */
 #pragma once
 
 #include "fabric/lane.h"
 
-/* A greeting starts with this, so that a datagram loop knows a repeated one from data. */
-#define GREETING_MAGIC UINT64_MAX
+/* A path probe starts with this, so that a datagram loop knows a repeated one from data. */
+#define PROBE_MAGIC UINT64_MAX
 
-enum { NONCE_GREETING_BYTES = 24 }; /* the magic, then random bytes */
+enum { NONCE_PROBE_BYTES = 24 }; /* the magic, then random bytes */
 
-struct greeting {
+struct path_probe {
 	/* The caller fills these in; the rest is zero. */
 	struct lane *lane;
 	uint8_t said[SCRATCH_BYTES];
@@ -24,4 +24,4 @@ struct greeting {
 };
 
 /* Does what can be done now. Gives 1 once both messages have passed, 0 before, or -1. */
-int greeting_step(struct greeting *greeting, struct error *err);
+int probe_step(struct path_probe *probe, struct error *err);

@@ -23,16 +23,16 @@ struct flaw {
 bool payload_matches(payload_pattern *pattern, const void *payload, size_t size, uint64_t number,
 		     struct flaw *flaw);
 
-enum { LEDGER_SPAN = 2 * WINDOW_MAX };
+enum { ARRIVALS_SPAN = 2 * WINDOW_MAX };
 
 /* Which messages have come, in any order. All zeros is empty. */
-struct ledger {
+struct arrivals {
 	uint64_t missing; /* the first that has not */
-	uint64_t seen[LEDGER_SPAN / 64];
+	uint64_t seen[ARRIVALS_SPAN / 64];
 };
 
 /* Record a message. False if it came before, or is `span` or more past the first missing one. */
-bool ledger_admit(struct ledger *ledger, uint64_t index, uint64_t span);
+bool arrivals_admit(struct arrivals *arrivals, uint64_t index, uint64_t span);
 
 /* Stop waiting for the messages before `index`. */
-void ledger_forget(struct ledger *ledger, uint64_t index);
+void arrivals_forget(struct arrivals *arrivals, uint64_t index);

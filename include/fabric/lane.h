@@ -11,7 +11,7 @@ enum {
 	NAME_BYTES_MAX = 1024,
 	KEY_BYTES_MAX = 256,
 	PAGE_ALIGNMENT = 4096,
-	SCRATCH_BYTES = 64, /* room for a note, a greeting or an atomic's operands */
+	SCRATCH_BYTES = 64, /* room for a control message, a path probe or an atomic's operands */
 	LANE_TAG = 1234,    /* every tagged message's; fi_pingpong expects this one */
 };
 

@@ -35,10 +35,11 @@ ssize_t lane_start_flagged(struct lane *lane, const struct transfer *transfer, s
 			   uint64_t flags);
 
 /* Send a few bytes from scratch memory, whatever the test's operation. */
-ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length);
+ssize_t lane_send_control(struct lane *lane, const void *bytes, size_t length);
 
-/* The same on the first free slot, whose completion then means that the note has left. */
-ssize_t lane_send_last_note(struct lane *lane, const void *bytes, size_t length);
+/* The same on the first free slot, whose completion then means that the control message has left.
+ */
+ssize_t lane_send_last_control(struct lane *lane, const void *bytes, size_t length);
 
 /* Sleep until one of the lanes may have work, or for at most `ns`. */
 void lanes_sleep(struct lane *const *lanes, size_t count, uint64_t ns);

@@ -35,20 +35,20 @@ struct explanation {
 	size_t retest_count;
 };
 
-/* Explain a logbook that has been judged. Gives -1 when out of memory. */
-int blame(const struct logbook *logbook, struct explanation *explanation);
+/* Explain a pair matrix that has been judged. Gives -1 when out of memory. */
+int blame(const struct pair_matrix *matrix, struct explanation *explanation);
 void explanation_close(struct explanation *explanation);
 
 /* The suspect that accounts for a bad pair, or NULL. */
 const struct suspect *explanation_of(const struct explanation *explanation,
-				     const struct logbook *logbook, uint32_t index);
+				     const struct pair_matrix *matrix, uint32_t index);
 
-/* Enters its figures with judge_take, and sets the pair's state. -1 ends the inquiry. */
+/* Enters its figures with judge_take, and sets the pair's state. -1 ends the retests. */
 typedef int retester(void *context, uint32_t index, uint32_t doubt, size_t retests_left);
 
 /* Judge, blame and retest by turns, until nothing is in doubt or the retests are used up. */
-int inquire(struct logbook *logbook, const struct standards *standards, retester *retest,
-	    void *context, struct explanation *explanation);
+int blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
+		       retester *retest, void *context, struct explanation *explanation);
 
-/* How many retests an inquiry may make. */
-size_t inquiry_budget(size_t nodes);
+/* How many retests a rail of this many nodes may have. */
+size_t retest_budget(size_t nodes);

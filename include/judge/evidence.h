@@ -4,7 +4,7 @@
 #include "judge/blame.h"
 
 struct evidence {
-	const struct logbook *logbook;
+	const struct pair_matrix *matrix;
 	struct explanation *explanation;
 	bool *has_good_pair; /* for each node */
 };
@@ -12,7 +12,7 @@ struct evidence {
 /* Whether a pair counts at all. */
 static inline bool evidence_admits(const struct evidence *evidence, const struct pair *pair)
 {
-	const bool *is_out = evidence->logbook->is_out;
+	const bool *is_out = evidence->matrix->is_out;
 
 	return pair->state != PAIR_UNTESTED && !is_out[pair->a] && !is_out[pair->b] &&
 	       (!pair->is_local || pair->flaws);

@@ -1,15 +1,16 @@
-/* The logbook: all that was measured between the nodes of one rail. */
+/* The pair matrix: all that was measured between the nodes of one rail. */
 #pragma once
 
 #include "result/metric.h"
 
 #define NO_PAIR UINT32_MAX
 
-/* FORTH is from a pair's `a` to its `b`. A probe that has no direction keeps its figure there. */
+/* FORTH is from a pair's `a` to its `b`. A test case that has no direction keeps its figure there.
+ */
 enum way { FORTH, BACK, WAYS };
 
 /* One test at one size. */
-struct probe {
+struct case_stats {
 	const struct metric *metric;
 	bool is_directed; /* it is measured each way in turn */
 	double median;	  /* the fleet's, or 0 */
@@ -39,11 +40,11 @@ struct pair {
 	uint32_t a, b;
 	uint32_t next[2]; /* in a's list of pairs, and in b's */
 	enum pair_state state;
-	uint8_t retests;   /* each made while nothing else ran */
-	bool had_company;  /* others ran beside its first measurement */
-	bool is_inherited; /* from an earlier run */
-	bool is_local;	   /* its ends share a host, so its speed says nothing of the fabric */
-	bool is_corrupt;   /* which no retest makes good */
+	uint8_t retests;      /* each made while nothing else ran */
+	bool ran_with_others; /* others ran beside its first measurement */
+	bool is_inherited;    /* from an earlier run */
+	bool is_local;	      /* its ends share a host, so its speed says nothing of the fabric */
+	bool is_corrupt;      /* which no retest makes good */
 
 	/* The judge's. */
 	uint8_t flaws, own_flaws; /* the latter leaves out limits and baselines */
@@ -51,9 +52,9 @@ struct pair {
 	float share; /* its worst bad figure over the median */
 };
 
-struct logbook {
-	size_t nodes, probe_count;
-	struct probe *probes;
+struct pair_matrix {
+	size_t nodes, case_count;
+	struct case_stats *cases;
 	bool *is_out; /* for each node: it is gone, or lacks this rail */
 
 	size_t count, capacity;
@@ -63,20 +64,20 @@ struct logbook {
 	uint32_t *slots; /* a hash table of pairs, twice `capacity` long */
 };
 
-/* Gives -1 when out of memory. The caller fills in the probes. */
-int logbook_open(struct logbook *logbook, size_t nodes, size_t probe_count);
-void logbook_close(struct logbook *logbook);
+/* Gives -1 when out of memory. The caller fills in the test cases. */
+int matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count);
+void matrix_close(struct pair_matrix *matrix);
 
 /* The index of the pair, whichever end comes first, or NO_PAIR. */
-uint32_t logbook_find(const struct logbook *logbook, uint32_t a, uint32_t b);
+uint32_t matrix_find(const struct pair_matrix *matrix, uint32_t a, uint32_t b);
 
 /* The same, adding an untested one if need be. NO_PAIR means out of memory. Pairs may move. */
-uint32_t logbook_enter(struct logbook *logbook, uint32_t a, uint32_t b);
+uint32_t matrix_add(struct pair_matrix *matrix, uint32_t a, uint32_t b);
 
-static inline struct figure *logbook_figure(const struct logbook *logbook, size_t pair,
-					    size_t probe, enum way way)
+static inline struct figure *matrix_figure(const struct pair_matrix *matrix, size_t pair,
+					   size_t case_index, enum way way)
 {
-	return &logbook->figures[(pair * logbook->probe_count + probe) * WAYS + way];
+	return &matrix->figures[(pair * matrix->case_count + case_index) * WAYS + way];
 }
 
 static inline uint32_t pair_partner(const struct pair *pair, uint32_t node)
@@ -91,7 +92,7 @@ static inline enum way pair_way_from(const struct pair *pair, uint32_t node)
 }
 
 /* The pair after `index` in a node's list, or NO_PAIR. */
-static inline uint32_t logbook_next(const struct logbook *logbook, uint32_t node, uint32_t index)
+static inline uint32_t matrix_next(const struct pair_matrix *matrix, uint32_t node, uint32_t index)
 {
-	return logbook->pairs[index].next[logbook->pairs[index].a != node];
+	return matrix->pairs[index].next[matrix->pairs[index].a != node];
 }

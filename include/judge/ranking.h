@@ -7,7 +7,7 @@ extern const struct ranked_metric {
 	const char *title;
 	const char *column; /* a table's heading, for the figure times `scale` */
 	double scale;
-	enum test test;
+	enum test_kind test;
 	enum metric_id metric;
 	bool at_largest; /* size, rather than the smallest */
 } ranked_metrics[RANKED_METRICS];

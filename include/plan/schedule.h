@@ -1,4 +1,4 @@
-/* Which nodes meet, and in which round. Pure: the same input gives the same schedule. */
+/* Which nodes are paired, and in which round. Pure: the same input gives the same schedule. */
 #pragma once
 
 #include "spec/fleet.h"
@@ -16,8 +16,8 @@ struct schedule {
 	size_t count, rounds;
 };
 
-struct draw {
-	enum pairing pairing;
+struct pairing {
+	enum pairing_kind kind;
 	size_t nodes;	 /* two or more */
 	size_t partners; /* at least this many each, under PAIRING_RANDOM */
 	uint64_t seed;
@@ -25,13 +25,13 @@ struct draw {
 };
 
 /* These two give -1 when out of memory. */
-int schedule_draw(struct schedule *schedule, const struct draw *draw);
+int schedule_make(struct schedule *schedule, const struct pairing *pairing);
 
 /* Give rounds to the matches that are there, whatever they had. */
 int schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency);
 
-/* What schedule_draw would give, without the matches. */
-struct schedule schedule_size(const struct draw *draw);
+/* What schedule_make would give, without the matches. */
+struct schedule schedule_size(const struct pairing *pairing);
 
 void schedule_close(struct schedule *schedule);
 

@@ -49,7 +49,7 @@ double column_value(const struct column_values *values, size_t column);
 /* One test at one size, in one direction. */
 struct fleet_column {
 	const char *section;
-	enum test test;
+	enum test_kind test;
 	enum op op;
 	uint64_t size;
 	double lanes;

@@ -6,20 +6,21 @@
 #include "result/result.h"
 
 /* What one or more lanes of one end have sent. Times are on that end's clock. */
-struct reading {
+struct flow_sample {
 	uint64_t start_ns, last_ns;
 	uint64_t sent, confirmed, lost;
 };
 
 /* Lanes that ran side by side span from the first start to the last confirmation. */
-void reading_add(struct reading *total, const struct reading *lane);
+void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane);
 
 /* What happened after `earlier`, a reading of the same lanes. */
-struct reading reading_since(const struct reading *reading, const struct reading *earlier);
+struct flow_sample flow_sample_since(const struct flow_sample *reading,
+				     const struct flow_sample *earlier);
 
 /* Counts and rates, from what each end sent. With both sending, also each direction's. */
 void figures_set_traffic(struct figures *figures, const struct spec *spec, uint64_t size,
-			 const struct reading sent[ENDS]);
+			 const struct flow_sample sent[ENDS]);
 
 /* From round trips in ticks, which are halved unless a whole operation is timed. */
 struct latency latency_of(const struct spec *spec, const struct histogram *histogram,

@@ -74,7 +74,7 @@ void metric_set(const struct metric *metric, struct result *result, struct part 
 		double value);
 
 /* The figure that stands for a test: p50 in lat, and bandwidth in bw unless no bytes move. */
-const struct metric *metric_headline(enum test test, uint64_t size);
+const struct metric *metric_headline(enum test_kind test, uint64_t size);
 
 static inline const struct metric *result_headline(const struct result *result)
 {
@@ -92,5 +92,5 @@ static inline double metric_share(const struct metric *metric, double value, dou
 	return metric->bound == BOUND_MAX ? usual / value : value / usual;
 }
 
-/* Sorts the values, and passes over those that are ABSENT. So is the median of none. */
+/* Sorts the values, and runs over those that are ABSENT. So is the median of none. */
 double median_of(double *values, size_t count);

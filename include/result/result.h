@@ -67,7 +67,7 @@ struct named_count {
 	double value;
 };
 
-/* How far a device's counters moved in a pass. */
+/* How far a device's counters moved in a run. */
 struct counter_changes {
 	double of_kind[COUNTER_KINDS];
 	LIST(struct named_count) by_name; /* those that tell of trouble */
@@ -126,7 +126,7 @@ struct result {
 	struct figures figures; /* first, so that a metric has the same offset in a part's */
 
 	const char *section, *source, *provider, *fabric;
-	enum test test;
+	enum test_kind test;
 	enum endpoint endpoint;
 	enum op op;
 	uint64_t size;
@@ -205,7 +205,7 @@ static inline struct text result_path_name(const struct result *result)
 /* Whether its latency is of a whole operation, and not half of a round trip. */
 bool result_times_completion(const struct result *result);
 
-/* Whether the lanes were open and a pass was planned. */
+/* Whether the lanes were open and a run was planned. */
 static inline bool result_has_settings(const struct result *result)
 {
 	return is_known(result->settings.window);

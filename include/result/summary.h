@@ -15,7 +15,7 @@ struct title result_path_title(const struct result *result);
 /* What tells one result from another: "bw of 1 MiB: [streaming] tcp rdm, write". */
 struct title result_title(const struct result *result);
 
-static inline const char *test_title(enum test test)
+static inline const char *test_title(enum test_kind test)
 {
 	return test == TEST_LAT ? "Latency" : "Bandwidth";
 }

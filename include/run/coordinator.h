@@ -36,7 +36,7 @@ struct node {
 	uint64_t progress, messages; /* as its last heartbeat had them */
 	bool is_frozen;		     /* its worker */
 	bool has_news, has_backlog;
-	struct trial *trial; /* the test that it takes part in, or NULL */
+	struct test *test; /* the test that it takes part in, or NULL */
 };
 
 struct coordinator {

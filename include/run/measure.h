@@ -6,7 +6,7 @@
 /* Whoever wants the results as they come. A callback that gives -1 ends the run. */
 struct observer {
 	/* It borrows the result, and may add to it. `test` is its place in the step. */
-	int (*result)(void *context, size_t test, struct result *result, struct error *err);
+	int (*result)(void *context, size_t index, struct result *result, struct error *err);
 
 	/* These may be NULL. `result` has no figures yet. `done` runs to 1, or is negative. */
 	int (*interval)(void *context, const struct result *result, const struct part *period,

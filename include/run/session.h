@@ -8,7 +8,7 @@
 
 struct session {
 	struct coordinator coordinator; /* its nodes are CLIENT and SERVER */
-	struct step step;		/* of the one test in hand */
+	struct step step;		/* of its one test */
 	struct contact contact;
 	struct token token;
 	json_t *introduction; /* members to add to the hello, which the caller may set */
@@ -44,9 +44,9 @@ static inline const struct error *session_cause(const struct session *session)
 }
 
 /* A new test between the two ends, in place of the last. */
-struct trial *session_begin(struct session *session, const struct spec *spec);
+struct test *session_begin(struct session *session, const struct spec *spec);
 
-/* Connects if need be. The test stays in hand afterwards, with its lanes open. */
+/* Connects if need be. The test keeps its lanes open afterwards. */
 void session_measure(struct session *session, const struct spec *spec, struct observer observer);
 
 /* What that end's host can measure. The survey is new, and needs clearing even after a failure. */

@@ -12,9 +12,9 @@
 enum { AT_CLIENT = 1 << CLIENT, AT_SERVER = 1 << SERVER, AT_BOTH = AT_CLIENT | AT_SERVER };
 
 /* Gives -1 with the test's `error` set. */
-typedef int stage(struct trial *trial);
+typedef int stage(struct test *test);
 
-struct trial {
+struct test {
 	struct step *step;
 	struct node *ends[ENDS];
 	unsigned parts; /* the ends that have an agent */
@@ -38,16 +38,16 @@ struct trial {
 	bool is_paired;		 /* the lanes know each other */
 	uint64_t largest_worked; /* the largest size that is known to get through */
 
-	/* The pass in hand, and the search for a window that the link can fill. */
-	struct pass pass, measured;
+	/* The run in progress, and the search for a window that the link can fill. */
+	struct run run, measured;
 	bool is_counted;
-	stage *after_pass;
-	uint64_t pass_started_ns, tried_window_ns;
+	stage *after_run;
+	uint64_t run_started_ns, tried_window_ns;
 	struct sample samples[ENDS]; /* the latest */
 
 	struct measurement *measurement; /* measure.c's */
 
-	/* The wait in hand. */
+	/* The wait in progress. */
 	const char *awaited; /* a reply's type, or NULL */
 	unsigned awaited_ends;
 	stage *next;
@@ -59,7 +59,7 @@ struct trial {
 
 struct step {
 	struct coordinator *coordinator;
-	struct trial *each;
+	struct test *each;
 	size_t count;
 	size_t waiting;
 	uint64_t check_at_ns; /* no deadline is earlier */
@@ -70,8 +70,8 @@ void step_open(struct step *step, struct coordinator *coordinator, size_t capaci
 void step_close(struct step *step);
 
 /* A `server` that is NULL or absent leaves the test with one end. No node may be in two. */
-struct trial *step_add(struct step *step, struct node *client, struct node *server,
-		       const struct spec *spec);
+struct test *step_add(struct step *step, struct node *client, struct node *server,
+		      const struct spec *spec);
 
 /* Let each test that has not failed take this stage. */
 void step_begin(struct step *step, stage *first);
@@ -80,28 +80,28 @@ void step_begin(struct step *step, stage *first);
 bool step_await(struct step *step, uint64_t until_ns);
 
 /* Takes over `request`. */
-void trial_ask(struct trial *trial, unsigned ends, json_t *request);
+void test_ask(struct test *test, unsigned ends, json_t *request);
 
 /*
  * Go on to `next` once each of `ends` has sent a message of this type. A test that fails is
  * recovered: it takes a last sample, and has its workers replaced. Gives 0.
  */
-int trial_expect(struct trial *trial, unsigned ends, const char *type, stage *next);
+int test_expect(struct test *test, unsigned ends, const char *type, stage *next);
 
 /* The stage after the last. */
-stage trial_rest;
+stage test_done;
 
 /* Valid until that end is asked the same again. NULL if none came. */
-json_t *trial_reply(const struct trial *trial, enum end end, const char *type);
+json_t *test_reply(const struct test *test, enum end end, const char *type);
 
 /* Read the samples that the ends gave last. */
-void trial_take_samples(struct trial *trial);
+void test_take_samples(struct test *test);
 
 /*
  * For a caller that takes a step's only test through its stages by hand, and recovers it when it
  * sees fit. Waiting gives 1, or 0 at `until_ns`. Calling is asking, and waiting for the replies.
  */
-int trial_wait(struct trial *trial, unsigned ends, const char *type, uint64_t until_ns,
-	       struct error *err);
-int trial_call(struct trial *trial, unsigned ends, json_t *request, struct error *err);
-void trial_recover(struct trial *trial);
+int test_wait(struct test *test, unsigned ends, const char *type, uint64_t until_ns,
+	      struct error *err);
+int test_call(struct test *test, unsigned ends, json_t *request, struct error *err);
+void test_recover(struct test *test);

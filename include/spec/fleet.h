@@ -3,7 +3,7 @@
 
 #include "spec/limits.h"
 
-enum pairing { PAIRING_DEFAULT, PAIRING_ALL, PAIRING_RANDOM, PAIRING_BISECTION };
+enum pairing_kind { PAIRING_DEFAULT, PAIRING_ALL, PAIRING_RANDOM, PAIRING_BISECTION };
 enum { NODES_MAX = 65536 };
 
 struct fleet_options {
@@ -14,7 +14,7 @@ struct fleet_options {
 	uint64_t startup_timeout_ns; /* or 0 */
 
 	struct pairs {
-		enum pairing pairing;
+		enum pairing_kind kind;
 		uint64_t partners;
 	} pairs;
 	uint64_t seed, concurrency;

@@ -101,7 +101,7 @@ struct option_def {
 /* Ends with an entry whose name is NULL. */
 extern const struct option_def option_table[];
 
-void options_init(struct options *options, enum test test);
+void options_init(struct options *options, enum test_kind test);
 const struct option_def *option_find(const char *name);
 
 static inline bool option_shapes_a_test(const struct option_def *option)

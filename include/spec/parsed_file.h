@@ -15,12 +15,12 @@ struct layer {
 	struct entry entries[OPTIONS_MAX]; /* in the option table's order */
 };
 
-struct draft {
+struct parsed_file {
 	struct layer defaults;
 	size_t count;
 	struct layer *sections; /* which the caller frees, also after a failure */
 };
 
 /* Cuts up the decoded text, and points into it. After a failure `*line` says where. */
-int draft_read(struct draft *draft, char *text, unsigned command, unsigned *line,
-	       struct error *err);
+int parsed_file_read(struct parsed_file *parsed, char *text, unsigned command, unsigned *line,
+		     struct error *err);

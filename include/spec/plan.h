@@ -1,4 +1,4 @@
-/* From a spec and the path's limits to numbers: sizes, windows, queue depths and passes. */
+/* From a spec and the path's limits to numbers: sizes, windows, queue depths and runs. */
 #pragma once
 
 #include <jansson.h>
@@ -6,7 +6,7 @@
 #include "spec/provider.h"
 
 enum {
-	SPARE_RECEIVES = 2,	   /* for the notes that open a pass and confirm its messages */
+	SPARE_RECEIVES = 2, /* for the control messages that open a run and confirm its messages */
 	ONE_BYTE_WINDOW_MAX = 128, /* half of the numbers that one byte can tell apart */
 };
 
@@ -34,18 +34,18 @@ struct layout {
 };
 
 /* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */
-struct pass {
+struct run {
 	uint64_t size;
 	uint64_t count;
 	uint64_t duration_ns;
 	uint64_t window;
 	uint64_t credit; /* messages for each confirmation */
-	uint64_t first;	 /* the first message's number, so that no two passes share any */
+	uint64_t first;	 /* the first message's number, so that no two runs share any */
 	bool verify;
 	uint64_t rest_ns; /* how long a receiver that has caught up leaves its queue alone */
 };
 
-#define PASS_FIRST_MAX (UINT64_C(1) << 48)
+#define RUN_FIRST_MAX (UINT64_C(1) << 48)
 
 /* The spec's sizes, or the default ones. */
 void plan_sizes(const struct spec *spec, struct size_list *sizes);
@@ -58,12 +58,12 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 
 bool layout_equal(const struct layout *a, const struct layout *b);
 
-/* The caller gives each pass its `first`. */
-struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
-		      const struct layout *layout, uint64_t size);
+/* The caller gives each run its `first`. */
+struct run plan_run(const struct spec *spec, const struct path_limits *limits,
+		    const struct layout *layout, uint64_t size);
 
 /* The same before any path is known: only its count and its time are of use. */
-struct pass plan_rough_pass(const struct spec *spec);
+struct run plan_rough_run(const struct spec *spec);
 
 /* How it is known that a write has arrived. */
 enum write_method { WRITE_CQ_DATA, WRITE_POLL_MEMORY, WRITE_DELIVERY, WRITE_TRANSMIT };
@@ -71,11 +71,11 @@ extern const char *const write_method_names[];
 enum write_method plan_write_method(const struct spec *spec, const struct provider *provider);
 
 /* Whether the target checks writes that it does not see, one credit's worth at a time. */
-bool pass_checks_writes(const struct spec *spec, const struct pass *pass);
-uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass);
+bool run_checks_writes(const struct spec *spec, const struct run *run);
+uint64_t run_in_flight(const struct spec *spec, const struct run *run);
 
 /* False if the spec asks for no warm-up. */
-bool plan_warmup(const struct spec *spec, const struct pass *measured, struct pass *warmup);
+bool plan_warmup(const struct spec *spec, const struct run *measured, struct run *warmup);
 
 /* Messages a second that one lane should start, or 0 if unpaced. */
 double plan_lane_rate(const struct spec *spec, uint64_t size);
@@ -83,6 +83,6 @@ double plan_lane_rate(const struct spec *spec, uint64_t size);
 /* The readers refuse what a lane could not safely run. */
 json_t *layout_to_json(const struct layout *layout);
 int layout_from_json(struct layout *layout, const json_t *json, struct error *err);
-json_t *pass_to_json(const struct pass *pass);
-int pass_from_json(struct pass *pass, const struct layout *layout, const json_t *json,
-		   struct error *err);
+json_t *run_to_json(const struct run *run);
+int run_from_json(struct run *run, const struct layout *layout, const json_t *json,
+		  struct error *err);

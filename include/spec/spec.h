@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "host/cpu.h"
 
-enum test { TEST_LAT, TEST_BW, TEST_KINDS };
+enum test_kind { TEST_LAT, TEST_BW, TEST_KINDS };
 enum endpoint { ENDPOINT_ANY = -1, ENDPOINT_MSG, ENDPOINT_RDM, ENDPOINT_DGRAM };
 enum op { OP_SEND, OP_TAGGED, OP_WRITE, OP_WRITEDATA, OP_READ, OP_FADD, OP_CSWAP };
 enum wait { WAIT_POLL, WAIT_BLOCK };
@@ -40,7 +40,7 @@ struct warmup {
 
 /* A zero or an empty string asks for the default, unless a field says otherwise. */
 struct spec {
-	enum test test;
+	enum test_kind test;
 
 	char provider[64];
 	enum endpoint endpoint;
@@ -58,7 +58,7 @@ struct spec {
 
 	uint64_t iterations, duration_ns, interval_ns;
 	bool forever;
-	bool keeps_samples; /* the first lane's round trips, in order, on the board */
+	bool keeps_samples; /* the first lane's round trips, in order, on the shared stats */
 	struct warmup warmup;
 
 	bool bidirectional, reverse;
@@ -85,7 +85,7 @@ struct spec {
 	struct cpu_list cpus, peer_cpus;
 };
 
-void spec_init(struct spec *spec, enum test test);
+void spec_init(struct spec *spec, enum test_kind test);
 
 /* Refuses options that contradict each other, by name. */
 int spec_validate(const struct spec *spec, struct error *err);

@@ -20,15 +20,15 @@
 struct agent *agent_open(struct error *err)
 {
 	struct agent *agent = calloc(1, sizeof(*agent));
-	struct board *board = board_open();
+	struct shared_stats *stats = stats_open();
 
-	if (!agent || !board) {
+	if (!agent || !stats) {
 		free(agent);
-		board_close(board);
+		stats_close(stats);
 		error_describe(err, STATUS_ERROR, "out of memory");
 		return NULL;
 	}
-	agent->board = board;
+	agent->stats = stats;
 	agent->channel = channel_on(-1, 0);
 	clock_init(&agent->clock);
 	return agent;
@@ -99,7 +99,7 @@ void agent_close(struct agent *agent)
 		return;
 	end_worker(agent, agent->is_running ? 0 : WORKER_EXIT_PATIENCE_NS);
 	sweep_after_peer(agent);
-	board_close(agent->board);
+	stats_close(agent->stats);
 	json_decref(agent->spec_json);
 	json_decref(agent->last_sample);
 	free(agent);
@@ -120,7 +120,7 @@ static int start_worker(struct agent *agent, struct error *err)
 
 	if (worker) {
 		worker->channel = channel_on(child.fd, UINT64_MAX / 2);
-		worker->board = agent->board;
+		worker->stats = agent->stats;
 		worker->clock = agent->clock;
 		worker->foreign_pattern = agent->foreign_pattern;
 		worker_main(worker);
@@ -153,15 +153,15 @@ static json_t *report_death(struct agent *agent)
 	return message;
 }
 
-/* Every round trip of the current or last pass, on one device or on ALL_RAILS. */
+/* Every round trip of the current or last run, on one device or on ALL_RAILS. */
 static const struct histogram *gather_round_trips(struct agent *agent, size_t rail)
 {
 	if (agent->histograms == 1)
-		return agent->board->histograms;
+		return agent->stats->histograms;
 	memset(&agent->gathered, 0, sizeof(agent->gathered));
 	for (size_t i = 0; i < agent->histograms; i++)
 		if (rail == ALL_RAILS || rail == i % agent->rails)
-			histogram_merge(&agent->gathered, &agent->board->histograms[i]);
+			histogram_merge(&agent->gathered, &agent->stats->histograms[i]);
 	return &agent->gathered;
 }
 
@@ -193,18 +193,18 @@ static json_t *take_sample(struct agent *agent, const json_t *request)
 
 	record_init(&sample_record, &sample);
 	for (size_t rail = 0; rail < agent->rails; rail++) {
-		struct reading *total = LIST_ADD(sample.readings);
+		struct flow_sample *total = LIST_ADD(sample.readings);
 
 		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails) {
-			struct reading reading = board_read(agent->board, lane, &agent->clock);
+			struct flow_sample reading = stats_read(agent->stats, lane, &agent->clock);
 
-			reading_add(total, &reading);
+			flow_sample_add(total, &reading);
 		}
 	}
 	if (agent->is_running)
 		sample.now_ns = clock_ns_in(&agent->clock, clock_ticks(&agent->clock));
-	if (agent->board->unproved_rails)
-		sample.unproved_rails = agent->board->unproved_rails;
+	if (agent->stats->unproved_rails)
+		sample.unproved_rails = agent->stats->unproved_rails;
 	if (json_flag_at(request, "meter"))
 		meter_report(&agent->meter, &sample);
 	if (json_flag_at(request, "meter") && agent->histograms)
@@ -234,28 +234,28 @@ static int prepare_offers(struct agent *agent, const json_t *request, struct err
 	agent->lanes = spec_endpoints(&spec);
 	agent->rails = spec_rails(&spec);
 	agent->histograms = spec.test == TEST_LAT ? spec_threads(&spec) : 0;
-	board_clear(agent->board, agent->lanes, agent->histograms);
+	stats_clear(agent->stats, agent->lanes, agent->histograms);
 	meter_attach(&agent->meter, 0, NULL);
 	return 0;
 }
 
 static void prepare_run(struct agent *agent, const json_t *request)
 {
-	const struct pass pass = { json_count_at(request, "pass.size"),
-				   .window = json_count_at(request, "pass.window") };
+	const struct run run = { json_count_at(request, "pass.size"),
+				 .window = json_count_at(request, "pass.window") };
 
-	agent->board->setup_progress = board_progress(agent->board, agent->lanes) + 1;
-	board_clear(agent->board, agent->lanes, agent->histograms);
+	agent->stats->setup_progress = stats_progress(agent->stats, agent->lanes) + 1;
+	stats_clear(agent->stats, agent->lanes, agent->histograms);
 	if (agent->earlier_periods.count)
 		memset(&agent->earlier_periods, 0, sizeof(agent->earlier_periods));
-	meter_start(&agent->meter, &pass, agent->lanes);
+	meter_start(&agent->meter, &run, agent->lanes);
 	agent->is_running = true;
 }
 
-static int pass_on(struct agent *agent, json_t *request, struct error *err)
+static int run_on(struct agent *agent, json_t *request, struct error *err)
 {
 	if (agent->is_running)
-		return error_set(err, "a request came while a pass was running");
+		return error_set(err, "a request came during a run");
 	if ((message_is(request, "offers") || message_is(request, "rails")) &&
 	    prepare_offers(agent, request, err))
 		return -1;
@@ -270,11 +270,11 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 }
 
 /* A worker that sleeps between messages would see the flag only at the end of its nap. */
-static void stop_pass(struct agent *agent, const json_t *request)
+static void stop_run(struct agent *agent, const json_t *request)
 {
 	json_decref(agent->last_sample);
 	agent->last_sample = json_incref(json_at(request, "sample"));
-	agent->board->stop = true;
+	agent->stats->stop = true;
 	if (agent->is_running && agent->spec.wait == WAIT_BLOCK)
 		kill(agent->pid, WORKER_WAKE_SIGNAL);
 }
@@ -287,11 +287,11 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	if (message_is(request, "sample")) {
 		reply = take_sample(agent, request);
 	} else if (message_is(request, "stop")) {
-		stop_pass(agent, request);
+		stop_run(agent, request);
 	} else if (message_is(request, "reset")) {
 		agent_reset(agent);
 		reply = message_new("reset");
-	} else if (pass_on(agent, request, &err)) {
+	} else if (run_on(agent, request, &err)) {
 		reply = message_from_error(&err);
 	}
 	json_decref(request);
@@ -304,9 +304,9 @@ json_t *request_offers(const struct spec *spec, const struct address *near)
 			 address_text(near).s);
 }
 
-json_t *request_run(const struct pass *pass)
+json_t *request_run(const struct run *run)
 {
-	return json_pack("{ss so}", "type", "run", "pass", pass_to_json(pass));
+	return json_pack("{ss so}", "type", "run", "pass", run_to_json(run));
 }
 
 json_t *request_sample(unsigned extras)
@@ -363,7 +363,7 @@ json_t *agent_hear(struct agent *agent)
 
 json_t *agent_beat(struct agent *agent)
 {
-	uint64_t completions = board_progress(agent->board, agent->lanes);
+	uint64_t completions = stats_progress(agent->stats, agent->lanes);
 	json_t *beat = message_new("beat");
 
 	if (agent->is_running)
@@ -372,8 +372,9 @@ json_t *agent_beat(struct agent *agent)
 	agent->completions = completions;
 	json_put_count(beat, "progress", (completions + agent->trickles) & INT64_MAX);
 	if (agent->is_running)
-		json_put_count(beat, "messages",
-			       MAX(agent->board->tallies->sent, agent->board->tallies->heard));
+		json_put_count(
+			beat, "messages",
+			MAX(agent->stats->lane_counters->sent, agent->stats->lane_counters->heard));
 	if (agent->pid && child_is_frozen(agent->pid))
 		json_object_set_new(beat, "frozen", json_true());
 	return beat;

@@ -1,6 +1,7 @@
 /*
- * The shelf: paths that stay open between tests, for a worker that runs the same few with one peer
- * after another. Opening an endpoint takes tens of milliseconds, and meeting a new peer only a few.
+ * The endpoint cache: paths that stay open between tests, for a worker that runs the same few with
+ * one peer after another. Opening an endpoint takes tens of milliseconds, and connecting to a new
+ * peer only a few.
  */
 #include "agent/worker.h"
 
@@ -43,31 +44,31 @@ static void discard(struct kept *kept)
 }
 
 /* The newest comes first, and the oldest falls off the end. */
-static void shelve(struct worker *worker, struct kept *kept)
+static void insert(struct worker *worker, struct kept *kept)
 {
 	*kept = (struct kept){ worker->label, worker->catalog, worker->path, worker->peer };
 	cpu_unpin(kept->path.cpu_map);
 	worker->cpu_map = kept->path.cpu_map;
 	kept->path.cpu_map = NULL;
-	discard(worker->shelf[SHELF_MAX - 1]);
-	memmove(worker->shelf + 1, worker->shelf, (SHELF_MAX - 1) * sizeof(struct kept *));
-	worker->shelf[0] = kept;
+	discard(worker->cache[CACHED_PATHS_MAX - 1]);
+	memmove(worker->cache + 1, worker->cache, (CACHED_PATHS_MAX - 1) * sizeof(struct kept *));
+	worker->cache[0] = kept;
 	worker->path = (struct path){ 0 };
 	worker->catalog.offers.count = 0;
 }
 
-void worker_put_away(struct worker *worker)
+void cache_store(struct worker *worker)
 {
 	struct kept *kept = is_worth_keeping(worker) ? malloc(sizeof(*kept)) : NULL;
 
 	if (kept)
-		shelve(worker, kept);
+		insert(worker, kept);
 	else
 		json_decref(worker->label);
 	worker->label = NULL;
 	worker->peer.length = 0;
-	free(worker->greetings);
-	worker->greetings = NULL;
+	free(worker->probes);
+	worker->probes = NULL;
 	path_close(&worker->path);
 	catalog_close(&worker->catalog);
 }
@@ -79,37 +80,37 @@ static void drop_cpu_map(struct worker *worker)
 	worker->cpu_map = NULL;
 }
 
-void worker_clear_shelf(struct worker *worker)
+void cache_clear(struct worker *worker)
 {
 	drop_cpu_map(worker);
-	for (size_t i = 0; i < SHELF_MAX; i++) {
-		discard(worker->shelf[i]);
-		worker->shelf[i] = NULL;
+	for (size_t i = 0; i < CACHED_PATHS_MAX; i++) {
+		discard(worker->cache[i]);
+		worker->cache[i] = NULL;
 	}
 }
 
-bool worker_take_down(struct worker *worker, const json_t *request)
+bool cache_look_up(struct worker *worker, const json_t *request)
 {
 	size_t at = 0;
 
 	if (!json_at(request, "keep")) {
-		worker_clear_shelf(worker);
+		cache_clear(worker);
 		return false;
 	}
 	worker->label = json_pack("[OOs]", json_at(request, "keep"), json_at(request, "spec"),
 				  json_text_at(request, "near"));
-	while (at < SHELF_MAX && worker->shelf[at] &&
-	       !json_equal(worker->shelf[at]->label, worker->label))
+	while (at < CACHED_PATHS_MAX && worker->cache[at] &&
+	       !json_equal(worker->cache[at]->label, worker->label))
 		at++;
-	struct kept *kept = at < SHELF_MAX ? worker->shelf[at] : NULL;
+	struct kept *kept = at < CACHED_PATHS_MAX ? worker->cache[at] : NULL;
 
 	if (!kept) {
 		drop_cpu_map(worker);
 		return false;
 	}
-	memmove(worker->shelf + at, worker->shelf + at + 1,
-		(SHELF_MAX - 1 - at) * sizeof(struct kept *));
-	worker->shelf[SHELF_MAX - 1] = NULL;
+	memmove(worker->cache + at, worker->cache + at + 1,
+		(CACHED_PATHS_MAX - 1 - at) * sizeof(struct kept *));
+	worker->cache[CACHED_PATHS_MAX - 1] = NULL;
 	worker->catalog = kept->catalog;
 	worker->path = kept->path;
 	worker->path.cpu_map = worker->cpu_map;
@@ -120,7 +121,7 @@ bool worker_take_down(struct worker *worker, const json_t *request)
 	return true;
 }
 
-int worker_resume(struct worker *worker, const struct cpu_list *taken, struct error *err)
+int cache_open_path(struct worker *worker, const struct cpu_list *taken, struct error *err)
 {
 	struct path *path = &worker->path;
 
@@ -150,7 +151,7 @@ static bool is_still_paired(const struct worker *worker, const struct lane *lane
 	       !lane_name(lane, &own, &ignored) && is_same(&last, &own);
 }
 
-int worker_turn_to(struct worker *worker, struct lane *lane, const json_t *json, struct error *err)
+int cache_connect(struct worker *worker, struct lane *lane, const json_t *json, struct error *err)
 {
 	struct endpoint_name name;
 

@@ -29,11 +29,11 @@ static uint64_t cpu_time_ns(pid_t pid)
 	return (uint64_t)spent.tv_sec * NS_PER_S + (uint64_t)spent.tv_nsec;
 }
 
-void meter_start(struct meter *meter, const struct pass *pass, size_t lanes)
+void meter_start(struct meter *meter, const struct run *run, size_t lanes)
 {
 	for (size_t rail = 0; rail < meter->rails; rail++)
 		device_read_counters(&meter->devices[rail], &meter->at_start[rail]);
-	meter->in_flight_bytes = (double)pass->size * (double)pass->window * (double)lanes;
+	meter->in_flight_bytes = (double)run->size * (double)run->window * (double)lanes;
 	meter->looked_at_ns = 0;
 	meter->cpu_at_start_ns = cpu_time_ns(meter->worker);
 	meter->started_ns = clock_now_ns();

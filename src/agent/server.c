@@ -16,14 +16,14 @@
 #include "control/net.h"
 #include "control/signals.h"
 
-#define GUEST_EXIT_PATIENCE_NS NS_PER_S
+#define CLIENT_EXIT_PATIENCE_NS NS_PER_S
 
-enum { GUESTS_MAX = STRANGERS_MAX + WAITING_MAX + CLIENTS_MAX };
+enum { CONNECTIONS_MAX = UNIDENTIFIED_MAX + WAITING_MAX + CLIENTS_MAX };
 
-/* A guest's process sends one byte to ask for its turn, and gets one of these. */
+/* A client's process sends one byte to ask for its turn, and gets one of these. */
 enum { GO = 'g', FULL = 'f' };
 
-enum standing { STRANGER, WAITING, SERVED, REFUSED };
+enum state { UNIDENTIFIED, WAITING, SERVED, REFUSED };
 
 struct server {
 	const struct service *service;
@@ -33,21 +33,21 @@ struct server {
 	bool is_done;
 	int status;
 	size_t count;
-	struct guest {
+	struct client {
 		struct child child;
-		enum standing standing;
-	} guests[GUESTS_MAX]; /* oldest first */
+		enum state state;
+	} clients[CONNECTIONS_MAX]; /* oldest first */
 };
 
-static int wait_for_turn(struct relay *relay, int door, struct error *err)
+static int wait_for_turn(struct relay *relay, int parent, struct error *err)
 {
 	char word = GO;
 
-	if (write(door, &word, 1) != 1)
+	if (write(parent, &word, 1) != 1)
 		return error_set(err, "the server is stopping");
 	for (;;) {
 		int rc = signals_wait(
-			relay->signals, door, POLLIN,
+			relay->signals, parent, POLLIN,
 			clock_now_ns() + relay->heartbeat.period_ns + relay->timeout_ns / 8, err);
 
 		if (rc < 0)
@@ -57,7 +57,7 @@ static int wait_for_turn(struct relay *relay, int door, struct error *err)
 		if (channel_send(&relay->channel, message_new("busy"), err))
 			return error_set(err, "the client left while it waited for its turn");
 	}
-	if (read(door, &word, 1) == 1 && word == GO)
+	if (read(parent, &word, 1) == 1 && word == GO)
 		return 0;
 	struct error ignored;
 
@@ -83,8 +83,8 @@ static void log_visit(const struct relay *relay, const struct address *from, con
 	complain("%s %s: %s%s", system_time_text().s, who.s, what.s, outcome);
 }
 
-/* In the guest's own process. Gives its exit status. */
-static int attend(const struct server *server, int fd, int door)
+/* In the client's own process. Gives its exit status. */
+static int attend(const struct server *server, int fd, int parent)
 {
 	const struct address from = net_peer_address(fd);
 	struct relay relay = { server->service, channel_on(fd, server->service->timeout_ns),
@@ -92,7 +92,7 @@ static int attend(const struct server *server, int fd, int door)
 	struct error err;
 	int rc = relay_answer(&relay, &err);
 
-	rc = rc ? rc : wait_for_turn(&relay, door, &err);
+	rc = rc ? rc : wait_for_turn(&relay, parent, &err);
 	if (!rc)
 		relay.agent = agent_open(&err);
 	rc = relay.agent ? relay_serve(&relay, &err) : -1;
@@ -104,24 +104,24 @@ static int attend(const struct server *server, int fd, int door)
 	return rc ? status_worse(err.status, STATUS_OK) : STATUS_OK;
 }
 
-static size_t count_standing(const struct server *server, enum standing standing)
+static size_t count_standing(const struct server *server, enum state state)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < server->count; i++)
-		count += server->guests[i].standing == standing;
+		count += server->clients[i].state == state;
 	return count;
 }
 
 static void see_out(struct server *server, size_t index, uint64_t patience_ns)
 {
-	struct guest guest = server->guests[index];
-	int status = child_end(guest.child.pid, patience_ns);
+	struct client client = server->clients[index];
+	int status = child_end(client.child.pid, patience_ns);
 
-	close(guest.child.fd);
-	memmove(&server->guests[index], &server->guests[index + 1],
-		(--server->count - index) * sizeof(guest));
-	if (guest.standing != SERVED)
+	close(client.child.fd);
+	memmove(&server->clients[index], &server->clients[index + 1],
+		(--server->count - index) * sizeof(client));
+	if (client.state != SERVED)
 		return;
 	if (WIFSIGNALED(status))
 		complain("%s the process that served a client died (%s)", system_time_text().s,
@@ -136,12 +136,12 @@ static void see_out(struct server *server, size_t index, uint64_t patience_ns)
  * room. */
 static void make_room(struct server *server)
 {
-	bool is_crowded =
-		count_standing(server, STRANGER) + count_standing(server, REFUSED) >= STRANGERS_MAX;
+	bool is_crowded = count_standing(server, UNIDENTIFIED) + count_standing(server, REFUSED) >=
+			  UNIDENTIFIED_MAX;
 
 	for (size_t i = 0; is_crowded && i < server->count; i++) {
-		if (server->guests[i].standing == STRANGER ||
-		    server->guests[i].standing == REFUSED) {
+		if (server->clients[i].state == UNIDENTIFIED ||
+		    server->clients[i].state == REFUSED) {
 			see_out(server, i, 0);
 			return;
 		}
@@ -162,27 +162,27 @@ static void admit(struct server *server)
 	else if (!child.pid)
 		_exit(attend(server, fd, child.fd));
 	else
-		server->guests[server->count++] = (struct guest){ child, STRANGER };
+		server->clients[server->count++] = (struct client){ child, UNIDENTIFIED };
 	close(fd);
 }
 
-static void tell(struct guest *guest, char word, enum standing standing)
+static void tell(struct client *client, char word, enum state state)
 {
-	send(guest->child.fd, &word, 1, MSG_NOSIGNAL); /* if it has gone, that shows next */
-	guest->standing = standing;
+	send(client->child.fd, &word, 1, MSG_NOSIGNAL); /* if it has gone, that shows next */
+	client->state = state;
 }
 
 static void hear(struct server *server, size_t index)
 {
-	struct guest *guest = &server->guests[index];
+	struct client *client = &server->clients[index];
 	char word;
 
-	if (read(guest->child.fd, &word, 1) != 1)
-		see_out(server, index, GUEST_EXIT_PATIENCE_NS);
+	if (read(client->child.fd, &word, 1) != 1)
+		see_out(server, index, CLIENT_EXIT_PATIENCE_NS);
 	else if (count_standing(server, WAITING) < WAITING_MAX)
-		guest->standing = WAITING;
+		client->state = WAITING;
 	else
-		tell(guest, FULL, REFUSED);
+		tell(client, FULL, REFUSED);
 }
 
 static void give_turns(struct server *server)
@@ -192,8 +192,8 @@ static void give_turns(struct server *server)
 
 	for (size_t i = 0; i < server->count && served < (policy->once ? 1 : policy->max_clients);
 	     i++) {
-		if (server->guests[i].standing == WAITING) {
-			tell(&server->guests[i], GO, SERVED);
+		if (server->clients[i].state == WAITING) {
+			tell(&server->clients[i], GO, SERVED);
 			served++;
 		}
 	}
@@ -201,13 +201,13 @@ static void give_turns(struct server *server)
 
 static void turn(struct server *server)
 {
-	struct pollfd waits[GUESTS_MAX + 2];
+	struct pollfd waits[CONNECTIONS_MAX + 2];
 	size_t count = server->count;
 	struct error interruption;
 
 	give_turns(server);
 	for (size_t i = 0; i < count; i++)
-		waits[i] = (struct pollfd){ server->guests[i].child.fd, POLLIN, 0 };
+		waits[i] = (struct pollfd){ server->clients[i].child.fd, POLLIN, 0 };
 	waits[count] = (struct pollfd){ server->listener.events, POLLIN, 0 };
 	waits[count + 1] = (struct pollfd){ server->signals, POLLIN, 0 };
 	poll(waits, count + 2, -1);
@@ -233,9 +233,9 @@ int server_run(const struct service *service, int listener, int signals, bool qu
 		turn(&server);
 	listener_close(&server.listener);
 	for (size_t i = 0; i < server.count; i++)
-		kill(server.guests[i].child.pid,
-		     server.guests[i].standing == STRANGER ? SIGKILL : SIGTERM);
+		kill(server.clients[i].child.pid,
+		     server.clients[i].state == UNIDENTIFIED ? SIGKILL : SIGTERM);
 	while (server.count)
-		see_out(&server, 0, GUEST_EXIT_PATIENCE_NS);
+		see_out(&server, 0, CLIENT_EXIT_PATIENCE_NS);
 	return server.status;
 }

@@ -25,11 +25,11 @@ static int do_offers(struct worker *worker, json_t *request, json_t *reply, stru
 {
 	struct address near = address_parse(json_text_at(request, "near"));
 
-	worker_put_away(worker);
+	cache_store(worker);
 	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
 		return -1;
 	worker->spec.has_stock_peer = worker->foreign_pattern;
-	if (!worker_take_down(worker, request) &&
+	if (!cache_look_up(worker, request) &&
 	    catalog_open(&worker->catalog, &worker->spec, &near, err))
 		return -1;
 	json_object_set_new(reply, "list", offer_list_to_json(&worker->catalog.offers));
@@ -134,7 +134,8 @@ static void read_mapping(struct worker *worker, const json_t *request)
 	worker->spec.mapped_offset = json_count_at(request, "mapped_offset");
 }
 
-/* A path from the shelf is of use only if this peer has led to the same choices as the last. */
+/* A path from the endpoint cache is of use only if this peer has led to the same choices as the
+ * last. */
 static bool can_resume(const struct worker *worker, const struct layout *layout,
 		       const json_t *request)
 {
@@ -157,7 +158,7 @@ static int open_afresh(struct worker *worker, const struct layout *layout, const
 	path->spec = &worker->spec;
 	path->layout = *layout;
 	path->is_client = json_flag_at(request, "is_client");
-	path->progress = &worker->board->setup_progress;
+	path->progress = &worker->stats->setup_progress;
 	if (choose_entries(worker, json_at(request, "offers"), err))
 		return -1;
 	return path_open(path, &worker->catalog.ports, taken, json_count_at(request, "max_memory"),
@@ -173,7 +174,7 @@ static int do_open(struct worker *worker, json_t *request, json_t *reply, struct
 		return -1;
 	worker->path.is_client = json_flag_at(request, "is_client");
 	if (can_resume(worker, &layout, request)
-		    ? worker_resume(worker, &taken, err)
+		    ? cache_open_path(worker, &taken, err)
 		    : open_afresh(worker, &layout, request, &taken, err))
 		return -1;
 	return describe_path(worker, reply, err);
@@ -190,8 +191,8 @@ static const struct {
 	{ "offers", do_offers, -1, STAGE_OFFERED },
 	{ "open", do_open, STAGE_OFFERED, STAGE_OPEN },
 	{ "connect", worker_connect, STAGE_OPEN, STAGE_CONNECTED },
-	{ "prove", worker_prove, STAGE_CONNECTED, STAGE_GREETED },
-	{ "confirm", worker_confirm, STAGE_GREETED, STAGE_PROVED },
+	{ "prove", worker_prove, STAGE_CONNECTED, STAGE_PROBED },
+	{ "confirm", worker_confirm, STAGE_PROBED, STAGE_PROVED },
 	{ "run", worker_run, STAGE_PROVED, STAGE_PROVED },
 	{ "farewell", worker_farewell, STAGE_PROVED, STAGE_IDLE },
 };
@@ -226,15 +227,15 @@ void worker_main(struct worker *worker)
 	prctl(PR_SET_NAME, "fabperf-worker");
 	prctl(PR_SET_TIMERSLACK, 1); /* for pacing under --wait block */
 	for (;;) {
-		bool is_greeting = worker->stage == STAGE_GREETED;
+		bool is_path_probe = worker->stage == STAGE_PROBED;
 		int rc = channel_await(&worker->channel, -1,
-				       is_greeting ? clock_now_ns() + NS_PER_MS : UINT64_MAX,
+				       is_path_probe ? clock_now_ns() + NS_PER_MS : UINT64_MAX,
 				       &request, &err);
 
 		if (rc < 0)
 			break;
 		if (!rc) {
-			worker_keep_greeting(worker);
+			worker_keep_probing(worker);
 			continue;
 		}
 		json_t *reply = message_new(json_text_at(request, "type"));
@@ -249,6 +250,6 @@ void worker_main(struct worker *worker)
 		if (channel_send(&worker->channel, reply, &err))
 			break;
 	}
-	worker_put_away(worker);
-	worker_clear_shelf(worker);
+	cache_store(worker);
+	cache_clear(worker);
 }

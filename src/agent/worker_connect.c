@@ -6,7 +6,7 @@
 
 #include "base/system.h"
 
-#define GREETING_PAUSE_NS (100 * NS_PER_US)
+#define PROBE_PAUSE_NS (100 * NS_PER_US)
 
 /* Keys use all 64 bits, which JSON's integers do not have: so they travel as signed ones. */
 static json_t *access_to_json(const struct lane_access *access)
@@ -35,8 +35,8 @@ int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct
 	struct lane_access access;
 
 	for (size_t i = 0; i < path->lane_count; i++, ++*path->progress) {
-		if (worker_turn_to(worker, &path->lanes[i],
-				   json_array_get(json_at(request, "names"), i), err))
+		if (cache_connect(worker, &path->lanes[i],
+				  json_array_get(json_at(request, "names"), i), err))
 			return -1;
 		if (op_is_message(worker->spec.op))
 			continue;
@@ -50,31 +50,31 @@ int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct
 }
 
 /* Gives how many lanes have finished, or -1. */
-static ssize_t step_greetings(struct worker *worker, struct error *err)
+static ssize_t step_probes(struct worker *worker, struct error *err)
 {
 	ssize_t finished = 0;
 	uint32_t unproved = 0;
 
 	for (size_t i = 0; i < worker->path.lane_count; i++) {
 		/* A lane's first use can be slow: efa then fills pools of 100 MiB. */
-		*worker->path.progress += !worker->greetings[i].first_tried_ns;
+		*worker->path.progress += !worker->probes[i].first_tried_ns;
 
-		int rc = greeting_step(&worker->greetings[i], err);
+		int rc = probe_step(&worker->probes[i], err);
 
 		if (rc < 0)
 			return -1;
 		finished += rc;
 		unproved |= (uint32_t)!rc << i % worker->path.rails;
 	}
-	worker->board->unproved_rails = unproved;
+	worker->stats->unproved_rails = unproved;
 	return finished;
 }
 
 /* The supervisor's deadline bounds this. */
-static int exchange_greetings(struct worker *worker, struct error *err)
+static int exchange_probes(struct worker *worker, struct error *err)
 {
-	for (ssize_t before = 0;; clock_sleep(GREETING_PAUSE_NS)) {
-		ssize_t finished = step_greetings(worker, err);
+	for (ssize_t before = 0;; clock_sleep(PROBE_PAUSE_NS)) {
+		ssize_t finished = step_probes(worker, err);
 
 		if (finished < 0 || (size_t)finished == worker->path.lane_count)
 			return finished < 0 ? -1 : 0;
@@ -83,21 +83,21 @@ static int exchange_greetings(struct worker *worker, struct error *err)
 	}
 }
 
-void worker_keep_greeting(struct worker *worker)
+void worker_keep_probing(struct worker *worker)
 {
 	struct error ignored; /* the peer, which is still waiting, reports it */
 
-	step_greetings(worker, &ignored);
+	step_probes(worker, &ignored);
 }
 
-static int prepare_greetings(struct worker *worker, struct error *err)
+static int prepare_probes(struct worker *worker, struct error *err)
 {
-	free(worker->greetings);
-	worker->greetings = calloc(worker->path.lane_count, sizeof(*worker->greetings));
-	if (!worker->greetings)
+	free(worker->probes);
+	worker->probes = calloc(worker->path.lane_count, sizeof(*worker->probes));
+	if (!worker->probes)
 		return error_no_memory(err);
 	for (size_t i = 0; i < worker->path.lane_count; i++)
-		worker->greetings[i].lane = &worker->path.lanes[i];
+		worker->probes[i].lane = &worker->path.lanes[i];
 	return 0;
 }
 
@@ -116,27 +116,26 @@ static int adopt_access(struct worker *worker, const json_t *list, struct error 
 
 int worker_prove(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
-	const uint64_t magic = GREETING_MAGIC;
+	const uint64_t magic = PROBE_MAGIC;
 
 	if (!op_is_message(worker->spec.op) &&
 	    adopt_access(worker, json_at(request, "access"), err))
 		return -1;
-	if (prepare_greetings(worker, err))
+	if (prepare_probes(worker, err))
 		return -1;
 	for (size_t i = 0; i < worker->path.lane_count; i++) {
-		struct greeting *greeting = &worker->greetings[i];
+		struct path_probe *probe = &worker->probes[i];
 
-		greeting->said_length = NONCE_GREETING_BYTES;
-		system_random(greeting->said, NONCE_GREETING_BYTES);
-		memcpy(greeting->said, &magic, sizeof(magic));
-		greeting->repeat = greeting->lane->info->ep_attr->type == FI_EP_DGRAM;
+		probe->said_length = NONCE_PROBE_BYTES;
+		system_random(probe->said, NONCE_PROBE_BYTES);
+		memcpy(probe->said, &magic, sizeof(magic));
+		probe->repeat = probe->lane->info->ep_attr->type == FI_EP_DGRAM;
 	}
-	if (exchange_greetings(worker, err))
+	if (exchange_probes(worker, err))
 		return -1;
 	for (size_t i = 0; i < worker->path.lane_count; i++)
-		json_append_at(
-			reply, "heard",
-			json_hex(worker->greetings[i].heard, worker->greetings[i].heard_length));
+		json_append_at(reply, "heard",
+			       json_hex(worker->probes[i].heard, worker->probes[i].heard_length));
 	return 0;
 }
 
@@ -148,8 +147,8 @@ int worker_confirm(struct worker *worker, json_t *request, json_t *reply, struct
 		size_t length = sizeof(echo);
 
 		if (!json_read_hex(json_array_get(json_at(request, "heard"), i), echo, &length) ||
-		    length != NONCE_GREETING_BYTES ||
-		    memcmp(echo, worker->greetings[i].said, length) != 0)
+		    length != NONCE_PROBE_BYTES ||
+		    memcmp(echo, worker->probes[i].said, length) != 0)
 			return error_set(err,
 					 "the peer did not echo the nonce that was sent over the "
 					 "fabric: either the data path changes data, or it leads "
@@ -163,12 +162,12 @@ int worker_farewell(struct worker *worker, json_t *request, json_t *reply, struc
 	(void)reply;
 	if (!worker->foreign_pattern)
 		return error_set(err, "the request 'farewell' came out of turn");
-	if (prepare_greetings(worker, err))
+	if (prepare_probes(worker, err))
 		return -1;
-	struct greeting *greeting = worker->greetings;
+	struct path_probe *probe = worker->probes;
 
-	text_copy((char *)greeting->said, sizeof(greeting->said), json_text_at(request, "words"));
-	greeting->said_length = strlen((char *)greeting->said) + 1;
-	greeting->is_last = true;
-	return exchange_greetings(worker, err);
+	text_copy((char *)probe->said, sizeof(probe->said), json_text_at(request, "words"));
+	probe->said_length = strlen((char *)probe->said) + 1;
+	probe->is_last = true;
+	return exchange_probes(worker, err);
 }

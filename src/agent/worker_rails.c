@@ -68,8 +68,8 @@ int worker_rails(struct worker *worker, json_t *request, json_t *reply, struct e
 	struct address near = address_parse(json_text_at(request, "near"));
 	struct rail_offer own;
 
-	worker_put_away(worker);
-	worker_clear_shelf(worker);
+	cache_store(worker);
+	cache_clear(worker);
 	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
 		return -1;
 	record_init(&rail_offer_record, &own);

@@ -1,5 +1,5 @@
 /*
- * One pass in the worker, on a pinned thread for each share of the lanes. It says "started",
+ * One run in the worker, on a pinned thread for each share of the lanes. It says "started",
  * then "finished" when its own traffic is done, and answers the peer until the stop flag is set.
  */
 #include "agent/worker.h"
@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct crew {
+struct threads {
 	struct worker *worker;
-	struct hand *hands;
+	struct thread *each;
 	struct flow *flows;
 	struct lane **lanes;
 	atomic_size_t starting, driving;
@@ -19,55 +19,55 @@ struct crew {
 	struct error *err;
 };
 
-struct hand {
-	_Alignas(CACHE_LINE) struct run run;
-	struct crew *crew;
-	pthread_t thread;
+struct thread {
+	_Alignas(CACHE_LINE) struct loop loop;
+	struct threads *threads;
+	pthread_t id;
 };
 
-static void announce(struct crew *crew, const char *type)
+static void announce(struct threads *threads, const char *type)
 {
 	struct error ignored; /* the supervisor is gone, and this process goes with it */
 
-	pthread_mutex_lock(&crew->lock);
-	if (!crew->failed && !crew->worker->board->stop)
-		channel_send(&crew->worker->channel, message_new(type), &ignored);
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&threads->lock);
+	if (!threads->failed && !threads->worker->stats->stop)
+		channel_send(&threads->worker->channel, message_new(type), &ignored);
+	pthread_mutex_unlock(&threads->lock);
 }
 
-static void fail(struct crew *crew, const struct error *err)
+static void fail(struct threads *threads, const struct error *err)
 {
-	pthread_mutex_lock(&crew->lock);
-	if (!crew->failed)
-		*crew->err = *err;
-	crew->failed = true;
-	crew->worker->board->stop = true;
-	pthread_mutex_unlock(&crew->lock);
+	pthread_mutex_lock(&threads->lock);
+	if (!threads->failed)
+		*threads->err = *err;
+	threads->failed = true;
+	threads->worker->stats->stop = true;
+	pthread_mutex_unlock(&threads->lock);
 }
 
-static int play(struct hand *hand)
+static int run_thread(struct thread *thread)
 {
-	struct crew *crew = hand->crew;
-	struct run *run = &hand->run;
+	struct threads *threads = thread->threads;
+	struct loop *loop = &thread->loop;
 
-	if (path_enter(&crew->worker->path, (size_t)(hand - crew->hands), &run->err))
+	if (path_enter(&threads->worker->path, (size_t)(thread - threads->each), &loop->err))
 		return -1;
-	engine_prepare(run);
-	if (!--crew->starting && run->foreign_pattern)
-		announce(crew, "started");
-	if (engine_drives(run) && engine_drive(run))
+	engine_prepare(loop);
+	if (!--threads->starting && loop->foreign_pattern)
+		announce(threads, "started");
+	if (engine_drives(loop) && engine_drive(loop))
 		return -1;
-	if (!--crew->driving)
-		announce(crew, "finished");
-	return engine_serve(run);
+	if (!--threads->driving)
+		announce(threads, "finished");
+	return engine_serve(loop);
 }
 
 static void *work(void *argument)
 {
-	struct hand *hand = argument;
+	struct thread *thread = argument;
 
-	if (play(hand))
-		fail(hand->crew, &hand->run.err);
+	if (run_thread(thread))
+		fail(thread->threads, &thread->loop.err);
 	return NULL;
 }
 
@@ -78,110 +78,112 @@ static bool initiates_on(const struct worker *worker, size_t lane)
 	return worker->path.is_client != goes_back;
 }
 
-static void share_out(struct crew *crew, const struct pass *pass)
+static void assign_lanes(struct threads *threads, const struct run *run)
 {
-	struct worker *worker = crew->worker;
+	struct worker *worker = threads->worker;
 	struct path *path = &worker->path;
 	size_t next = 0;
 
-	for (size_t thread = 0; thread < path->threads; thread++) {
-		struct hand *hand = &crew->hands[thread];
+	for (size_t index = 0; index < path->threads; index++) {
+		struct thread *thread = &threads->each[index];
 
-		*hand = (struct hand){ .crew = crew };
-		hand->run = (struct run){
+		*thread = (struct thread){ .threads = threads };
+		thread->loop = (struct loop){
 			.spec = &worker->spec,
-			.pass = *pass,
+			.run = *run,
 			.clock = worker->clock,
-			.stop = &worker->board->stop,
-			.histogram = &worker->board->histograms[thread],
-			.samples = worker->spec.keeps_samples && !thread ? worker->board->samples
-									 : NULL,
-			.flows = &crew->flows[next],
-			.lanes = &crew->lanes[next],
+			.stop = &worker->stats->stop,
+			.histogram = &worker->stats->histograms[index],
+			.samples = worker->spec.keeps_samples && !index ? worker->stats->samples
+									: NULL,
+			.flows = &threads->flows[next],
+			.lanes = &threads->lanes[next],
 			.foreign_pattern = worker->foreign_pattern,
 		};
-		for (size_t i = thread; i < path->lane_count; i += path->threads, next++) {
-			crew->flows[next].lane = crew->lanes[next] = &path->lanes[i];
-			crew->flows[next].tally = &worker->board->tallies[i];
-			crew->flows[next].initiates = initiates_on(worker, i);
-			hand->run.count++;
+		for (size_t i = index; i < path->lane_count; i += path->threads, next++) {
+			threads->flows[next].lane = threads->lanes[next] = &path->lanes[i];
+			threads->flows[next].counters = &worker->stats->lane_counters[i];
+			threads->flows[next].initiates = initiates_on(worker, i);
+			thread->loop.count++;
 		}
 	}
 }
 
-static void set_to_work(struct crew *crew)
+static void run_threads(struct threads *threads)
 {
-	size_t threads = crew->worker->path.threads, started = 1;
+	size_t thread_count = threads->worker->path.threads, started = 1;
 
-	crew->starting = crew->driving = threads;
-	for (; started < threads; started++) {
-		struct hand *hand = &crew->hands[started];
-		int rc = pthread_create(&hand->thread, NULL, work, hand);
+	threads->starting = threads->driving = thread_count;
+	for (; started < thread_count; started++) {
+		struct thread *thread = &threads->each[started];
+		int rc = pthread_create(&thread->id, NULL, work, thread);
 
 		if (rc) {
-			error_describe(&hand->run.err, STATUS_ERROR,
-				       "cannot start %zu threads: %s; use fewer", threads,
+			error_describe(&thread->loop.err, STATUS_ERROR,
+				       "cannot start %zu threads: %s; use fewer", thread_count,
 				       strerror(rc));
-			fail(crew, &hand->run.err);
+			fail(threads, &thread->loop.err);
 			break;
 		}
 	}
-	work(crew->hands);
+	work(threads->each);
 	while (--started)
-		pthread_join(crew->hands[started].thread, NULL);
+		pthread_join(threads->each[started].id, NULL);
 }
 
-static void sum_up(const struct crew *crew, json_t *reply)
+static void sum_up(const struct threads *threads, json_t *reply)
 {
-	const struct run *first = &crew->hands->run;
+	const struct loop *first = &threads->each->loop;
 	uint64_t counter = 0;
 
 	json_object_set_new(reply, "inject", json_boolean(first->injects));
 	if (!op_is_atomic(first->op))
 		return;
-	for (size_t i = 0; i < crew->worker->path.lane_count; i++)
-		counter += engine_counter(first, &crew->flows[i]);
+	for (size_t i = 0; i < threads->worker->path.lane_count; i++)
+		counter += engine_counter(first, &threads->flows[i]);
 	json_put_count(reply, "counter", counter);
 }
 
-/* The buffers were laid out for the spec, so a pass may not ask for what that did not. */
-static int check_pass(const struct spec *spec, const struct pass *pass, struct error *err)
+/* The buffers were laid out for the spec, so a run may not ask for what that did not. */
+static int check_run(const struct spec *spec, const struct run *run, struct error *err)
 {
 	bool is_atomic = op_is_atomic(spec->op);
 
-	if ((pass->verify && !spec->verify && !is_atomic) || (spec->poll_memory && !pass->size) ||
-	    (is_atomic && pass->size != ATOMIC_BYTES))
-		return error_set(err, "the pass does not fit the lanes that were opened");
+	if ((run->verify && !spec->verify && !is_atomic) || (spec->poll_memory && !run->size) ||
+	    (is_atomic && run->size != ATOMIC_BYTES))
+		return error_set(
+			err,
+			"the run asks for checks or a size that the lanes were not opened for");
 	return 0;
 }
 
 int worker_run(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	const struct path *path = &worker->path;
-	struct pass pass;
+	struct run run;
 
-	if (pass_from_json(&pass, &path->layout, json_at(request, "pass"), err) ||
-	    check_pass(&worker->spec, &pass, err))
+	if (run_from_json(&run, &path->layout, json_at(request, "pass"), err) ||
+	    check_run(&worker->spec, &run, err))
 		return -1;
-	struct crew crew = {
+	struct threads threads = {
 		.worker = worker,
-		.hands = aligned_alloc(CACHE_LINE, path->threads * sizeof(struct hand)),
+		.each = aligned_alloc(CACHE_LINE, path->threads * sizeof(struct thread)),
 		.flows = calloc(path->lane_count, sizeof(struct flow)),
 		.lanes = calloc(path->lane_count, sizeof(struct lane *)),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.err = err,
 	};
-	int rc = crew.hands && crew.flows && crew.lanes ? 0 : error_no_memory(err);
+	int rc = threads.each && threads.flows && threads.lanes ? 0 : error_no_memory(err);
 
 	if (!rc) {
-		share_out(&crew, &pass);
-		set_to_work(&crew);
-		rc = crew.failed ? -1 : 0;
+		assign_lanes(&threads, &run);
+		run_threads(&threads);
+		rc = threads.failed ? -1 : 0;
 	}
 	if (!rc)
-		sum_up(&crew, reply);
-	free(crew.hands);
-	free(crew.flows);
-	free(crew.lanes);
+		sum_up(&threads, reply);
+	free(threads.each);
+	free(threads.flows);
+	free(threads.lanes);
 	return rc;
 }

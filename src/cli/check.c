@@ -23,15 +23,14 @@ static double show_section(const struct section *section)
 		printf(" %s", endpoint_names[spec->endpoint]);
 	printf("%s%s\n  sizes   %s\n", *spec->domain ? " on " : "", spec->domain, sizes);
 
-	struct pass pass = plan_rough_pass(spec);
+	struct run run = plan_rough_run(spec);
 
-	printf("  each    %s%s",
-	       pass.count ? count_text(pass.count).s : time_text(pass.duration_ns).s,
-	       pass.count ? " iterations" : "");
+	printf("  each    %s%s", run.count ? count_text(run.count).s : time_text(run.duration_ns).s,
+	       run.count ? " iterations" : "");
 	if (section->repeat > 1)
 		printf(", %" PRIu64 " times", section->repeat);
 	printf("\n  limits  %s\n\n", *limits ? limits : "none");
-	return (double)pass.duration_ns * (double)list.count * (double)section->repeat;
+	return (double)run.duration_ns * (double)list.count * (double)section->repeat;
 }
 
 static int show_plan(const struct acceptance *acceptance, const struct options *options)

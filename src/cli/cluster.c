@@ -12,7 +12,7 @@
 #define LOG_PERIOD_NS (10 * NS_PER_S)
 #define RANK_ZERO_HEAD_START_NS NS_PER_S
 
-struct stage {
+struct display {
 	struct options options; /* the report's: it has no baseline, since pairs have their own */
 	struct report report;
 	uint64_t logged_at_ns;
@@ -22,40 +22,40 @@ struct stage {
 /* Under a launcher standard error is never a terminal, so a long run logs a line now and then. */
 static void show_progress(void *context, const char *line)
 {
-	struct stage *stage = context;
+	struct display *display = context;
 
-	if (stage->report.shows_progress) {
-		report_status(&stage->report, text_safe(line).s);
-	} else if (clock_now_ns() - stage->logged_at_ns >= LOG_PERIOD_NS) {
-		stage->logged_at_ns = clock_now_ns();
+	if (display->report.shows_progress) {
+		report_status(&display->report, text_safe(line).s);
+	} else if (clock_now_ns() - display->logged_at_ns >= LOG_PERIOD_NS) {
+		display->logged_at_ns = clock_now_ns();
 		complain("%s", line);
 	}
 }
 
 static void save_checkpoint(void *context)
 {
-	const struct stage *stage = context;
-	const struct output_list *outputs = &stage->options.outputs;
+	const struct display *display = context;
+	const struct output_list *outputs = &display->options.outputs;
 	struct error ignored; /* the final save reports it */
 
 	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
 	     to++)
 		if (file_is_replaceable(to->path))
-			file_save(to->path, to->format, &stage->report.document, &ignored);
+			file_save(to->path, to->format, &display->report.document, &ignored);
 }
 
 static void conclude(void *context)
 {
-	struct stage *stage = context;
+	struct display *display = context;
 
-	stage->status = report_close(&stage->report);
+	display->status = report_close(&display->report);
 }
 
 static int show_estimate(const struct cluster *cluster)
 {
 	const struct options *options = cluster->options;
-	struct draw draw = cluster_draw(options, options->fleet.nodes);
-	struct schedule schedule = schedule_size(&draw);
+	struct pairing pairing = cluster_pairing(options, options->fleet.nodes);
+	struct schedule schedule = schedule_size(&pairing);
 	double round_ns = (double)cluster_round_ns(cluster->acceptance);
 	size_t rails = MAX(options->fleet.expected_devices, 1);
 	bool has_counts = false;
@@ -66,8 +66,9 @@ static int show_estimate(const struct cluster *cluster)
 	}
 	double rail_ns = MIN(round_ns * (double)schedule.rounds, 0x1p57);
 
-	printf("%s nodes: %s pairs in %s round%s of %s\nabout %s a rail", count_text(draw.nodes).s,
-	       count_text(schedule.count).s, count_text(schedule.rounds).s, plural(schedule.rounds),
+	printf("%s nodes: %s pairs in %s round%s of %s\nabout %s a rail",
+	       count_text(pairing.nodes).s, count_text(schedule.count).s,
+	       count_text(schedule.rounds).s, plural(schedule.rounds),
 	       time_text((uint64_t)MIN(round_ns, 0x1p57)).s, rough_time_text((uint64_t)rail_ns).s);
 	if (rails > 1)
 		printf(", and %s for %zu rails", rough_time_text((uint64_t)rail_ns * rails).s,
@@ -88,17 +89,17 @@ static int read_tests(const struct invocation *invocation, struct options *optio
 				strlen(cluster_default_tests), options, FOR_TESTS, err);
 }
 
-static int open_stage(struct stage *stage, const struct invocation *invocation,
+static int open_stage(struct display *display, const struct invocation *invocation,
 		      struct cluster *cluster, struct error *err)
 {
-	*stage = (struct stage){ *cluster->options, .logged_at_ns = clock_now_ns() };
-	stage->options.baseline = NULL;
-	stage->options.tolerance.unit = UNIT_NONE;
-	if (report_open(&stage->report, &stage->options, invocation->argv, err))
+	*display = (struct display){ *cluster->options, .logged_at_ns = clock_now_ns() };
+	display->options.baseline = NULL;
+	display->options.tolerance.unit = UNIT_NONE;
+	if (report_open(&display->report, &display->options, invocation->argv, err))
 		return -1;
-	report_defer(&stage->report);
-	cluster->document = &stage->report.document;
-	cluster->audience = (struct audience){ show_progress, save_checkpoint, conclude, stage };
+	report_defer(&display->report);
+	cluster->document = &display->report.document;
+	cluster->watcher = (struct watcher){ show_progress, save_checkpoint, conclude, display };
 	return 0;
 }
 
@@ -108,24 +109,24 @@ static int lead(const struct invocation *invocation, struct options *options,
 	const struct options as_typed = *options; /* which is all that the other ranks know */
 	struct acceptance acceptance = { 0 };
 	struct cluster cluster = { 0 };
-	struct stage stage;
+	struct display display;
 	struct error err;
 	int status;
 
 	if (read_tests(invocation, options, operands, &acceptance, &err) ||
 	    cluster_open(&cluster, options, &acceptance, &err) ||
-	    open_stage(&stage, invocation, &cluster, &err)) {
+	    open_stage(&display, invocation, &cluster, &err)) {
 		status = error_report(&err);
 		if (!options->dry_run)
-			cluster_call_off(&as_typed, invocation->signals);
+			cluster_cancel(&as_typed, invocation->signals);
 	} else if (options->dry_run) {
-		report_abandon(&stage.report);
+		report_abandon(&display.report);
 		status = show_estimate(&cluster);
 	} else {
 		if (operands->count)
-			report_set_acceptance(&stage.report, &acceptance);
-		status = cluster_conduct(&cluster, invocation->signals);
-		status = status_worse(status, stage.status);
+			report_set_acceptance(&display.report, &acceptance);
+		status = cluster_coordinate(&cluster, invocation->signals);
+		status = status_worse(status, display.status);
 	}
 	cluster_close(&cluster);
 	acceptance_close(&acceptance);
@@ -159,7 +160,7 @@ int run_cluster(const struct invocation *invocation)
 		return refuse(&options, &err);
 	if (!launch_is_bystander(&options))
 		return lead(invocation, &options, &operands);
-	if (options.dry_run || !cluster_attend(&options, invocation->signals, &err))
+	if (options.dry_run || !cluster_join(&options, invocation->signals, &err))
 		return STATUS_OK;
 	return err.status >= STATUS_SIGNAL ? err.status : error_report(&err);
 }

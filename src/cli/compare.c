@@ -12,37 +12,37 @@ enum { PATHS_MAX = 128, DEFAULT_ROUNDS = 5 };
 #define DEFAULT_WARMUP_NS (10 * NS_PER_MS)
 
 /* One provider, fabric and endpoint type. */
-struct entrant {
+struct candidate {
 	char provider[64], fabric[128];
 	enum endpoint endpoint;
 	uint64_t max_size;
 	struct rounds rounds;
-	struct error fault; /* with a status once it is out of the contest */
+	struct error fault; /* with a status once it is out of the comparison */
 };
 
-struct contest {
+struct comparison {
 	struct job job;
 	const struct spec *spec;
 	uint64_t rounds;
 	size_t count;
-	struct entrant entrants[PATHS_MAX];
+	struct candidate candidates[PATHS_MAX];
 };
 
-static void enter(struct contest *contest, const char *provider, const char *fabric,
+static void enter(struct comparison *comparison, const char *provider, const char *fabric,
 		  enum endpoint endpoint, uint64_t max_size)
 {
-	for (size_t i = 0; i < contest->count; i++)
-		if (!strcmp(contest->entrants[i].provider, provider) &&
-		    !strcmp(contest->entrants[i].fabric, fabric) &&
-		    contest->entrants[i].endpoint == endpoint)
+	for (size_t i = 0; i < comparison->count; i++)
+		if (!strcmp(comparison->candidates[i].provider, provider) &&
+		    !strcmp(comparison->candidates[i].fabric, fabric) &&
+		    comparison->candidates[i].endpoint == endpoint)
 			return;
-	if (contest->count == PATHS_MAX)
+	if (comparison->count == PATHS_MAX)
 		return;
-	struct entrant *entrant = &contest->entrants[contest->count++];
+	struct candidate *candidate = &comparison->candidates[comparison->count++];
 
-	*entrant = (struct entrant){ .endpoint = endpoint, .max_size = max_size };
-	TEXT_COPY(entrant->provider, provider);
-	TEXT_COPY(entrant->fabric, fabric);
+	*candidate = (struct candidate){ .endpoint = endpoint, .max_size = max_size };
+	TEXT_COPY(candidate->provider, provider);
+	TEXT_COPY(candidate->fabric, fabric);
 }
 
 static bool can_do(const struct surveyed_path *path, enum op op)
@@ -59,10 +59,10 @@ static bool is_one_host(const struct session *session)
 }
 
 /* Enter what both ends have under this name, or under any if it is empty. */
-static void enter_shared(struct contest *contest, const char *name,
+static void enter_shared(struct comparison *comparison, const char *name,
 			 const struct survey surveys[ENDS])
 {
-	const struct spec *spec = contest->spec;
+	const struct spec *spec = comparison->spec;
 	bool is_found = false;
 
 	list_for_each(ours, surveys[CLIENT].providers) {
@@ -72,35 +72,35 @@ static void enter_shared(struct contest *contest, const char *name,
 		if (!theirs || !can_do(ours, spec->op) || !can_do(theirs, spec->op) ||
 		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != ours->endpoint) ||
 		    (*spec->fabric && strcmp(spec->fabric, ours->fabric) != 0) ||
-		    (provider_is_local(ours->provider) && !is_one_host(&contest->job.session)) ||
+		    (provider_is_local(ours->provider) && !is_one_host(&comparison->job.session)) ||
 		    (*name && strcasecmp(name, ours->provider) != 0 &&
 		     strcasecmp(name, provider_core(ours->provider).s) != 0))
 			continue;
-		enter(contest, ours->provider, ours->fabric, ours->endpoint,
+		enter(comparison, ours->provider, ours->fabric, ours->endpoint,
 		      MIN(ours->max_size, theirs->max_size));
 		is_found = true;
 	}
 	if (!is_found) /* trying it all the same is what finds out why */
-		enter(contest, name, spec->fabric, spec->endpoint, UINT64_MAX);
+		enter(comparison, name, spec->fabric, spec->endpoint, UINT64_MAX);
 }
 
-static void find_entrants(struct contest *contest)
+static void find_candidates(struct comparison *comparison)
 {
-	struct session *session = &contest->job.session;
+	struct session *session = &comparison->job.session;
 	struct survey surveys[ENDS];
 	struct error err;
 	struct text name;
 
-	report_status(&contest->job.report, "listing providers");
+	report_status(&comparison->job.report, "listing providers");
 
 	int rc = session_connect(session, &err);
 
 	for (enum end end = CLIENT; end < ENDS; end++)
 		rc |= session_survey(session, end, "", &surveys[end], &err);
-	for (const char *cursor = contest->spec->provider; text_list_next(&cursor, &name);)
-		enter_shared(contest, name.s, surveys);
+	for (const char *cursor = comparison->spec->provider; text_list_next(&cursor, &name);)
+		enter_shared(comparison, name.s, surveys);
 	if (rc && !session_cause(session)->status)
-		document_fall_short(&contest->job.report.document, err.text);
+		document_fall_short(&comparison->job.report.document, err.text);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		record_clear(&survey_record, &surveys[end]);
 }
@@ -128,7 +128,7 @@ static void fit_sizes(struct size_list *sizes, uint64_t max_size)
 	sizes->count = kept;
 }
 
-static void describe_test(const struct spec *asked, enum test test, struct spec *spec)
+static void describe_test(const struct spec *asked, enum test_kind test, struct spec *spec)
 {
 	*spec = *asked;
 	spec->test = test;
@@ -146,54 +146,56 @@ static void describe_test(const struct spec *asked, enum test test, struct spec 
 	}
 }
 
-static void take_turn(struct contest *contest, struct entrant *entrant, uint64_t round)
+static void take_turn(struct comparison *comparison, struct candidate *candidate, uint64_t round)
 {
 	struct text label =
-		text_format("round %" PRIu64 " of %" PRIu64 ", %s, ", round + 1, contest->rounds,
-			    provider_label(entrant->provider, entrant->fabric).s);
+		text_format("round %" PRIu64 " of %" PRIu64 ", %s, ", round + 1, comparison->rounds,
+			    provider_label(candidate->provider, candidate->fabric).s);
 	struct spec spec;
 
-	for (enum test test = TEST_LAT; test <= TEST_BW && !entrant->fault.status; test++) {
-		describe_test(contest->spec, test, &spec);
-		TEXT_COPY(spec.provider, entrant->provider);
-		TEXT_COPY(spec.fabric, entrant->fabric);
-		spec.endpoint = entrant->endpoint;
-		fit_sizes(&spec.sizes, entrant->max_size);
-		job_run_round(&contest->job, &spec, &entrant->rounds, label.s, &entrant->fault);
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW && !candidate->fault.status; test++) {
+		describe_test(comparison->spec, test, &spec);
+		TEXT_COPY(spec.provider, candidate->provider);
+		TEXT_COPY(spec.fabric, candidate->fabric);
+		spec.endpoint = candidate->endpoint;
+		fit_sizes(&spec.sizes, candidate->max_size);
+		job_run_round(&comparison->job, &spec, &candidate->rounds, label.s,
+			      &candidate->fault);
 	}
 }
 
 /* Every other round runs backwards, so that a steady drift favours nobody. */
-static void hold_rounds(struct contest *contest)
+static void hold_rounds(struct comparison *comparison)
 {
-	for (uint64_t round = 0; round < contest->rounds; round++) {
-		for (size_t i = 0; i < contest->count; i++) {
-			take_turn(contest,
-				  &contest->entrants[round % 2 ? contest->count - 1 - i : i],
-				  round);
-			if (session_cause(&contest->job.session)->status)
+	for (uint64_t round = 0; round < comparison->rounds; round++) {
+		for (size_t i = 0; i < comparison->count; i++) {
+			take_turn(
+				comparison,
+				&comparison->candidates[round % 2 ? comparison->count - 1 - i : i],
+				round);
+			if (session_cause(&comparison->job.session)->status)
 				return;
 		}
 	}
 }
 
-static void report_entrant(struct contest *contest, struct entrant *entrant)
+static void report_candidate(struct comparison *comparison, struct candidate *candidate)
 {
-	const struct session *session = &contest->job.session;
-	bool is_out = entrant->fault.status && !session_cause(session)->status;
+	const struct session *session = &comparison->job.session;
+	bool is_out = candidate->fault.status && !session_cause(session)->status;
 	struct error ignored;
 	struct result merged;
 
-	list_for_each(runs, entrant->rounds) {
-		repeats_merge(&merged, runs, contest->rounds,
+	list_for_each(runs, candidate->rounds) {
+		repeats_merge(&merged, runs, comparison->rounds,
 			      session_cause(session)->status ? session_cause(session)
-							     : &entrant->fault);
-		merged.optional = !*contest->spec->provider && !session_cause(session)->status;
+							     : &candidate->fault);
+		merged.optional = !*comparison->spec->provider && !session_cause(session)->status;
 		if (!is_out || !result_has_repeats(&merged)) /* its failure says it all */
-			report_result(&contest->job.report, &merged, &ignored);
+			report_result(&comparison->job.report, &merged, &ignored);
 		result_clear(&merged);
 	}
-	rounds_free(&entrant->rounds);
+	rounds_free(&candidate->rounds);
 }
 
 static int validate(const struct options *options, struct error *err)
@@ -213,7 +215,7 @@ static int validate(const struct options *options, struct error *err)
 
 int run_compare(const struct invocation *invocation)
 {
-	struct contest contest = { .count = 0 };
+	struct comparison comparison = { .count = 0 };
 	struct options options;
 	struct operands operands;
 	struct error err;
@@ -221,18 +223,18 @@ int run_compare(const struct invocation *invocation)
 	options_init(&options, TEST_BW);
 	if (cli_parse(invocation, &options, &operands, 1, &err) ||
 	    cli_take_host(&options, &operands, 0, &err) || validate(&options, &err) ||
-	    job_open(&contest.job, invocation, &options, &err))
+	    job_open(&comparison.job, invocation, &options, &err))
 		return error_report(&err);
-	contest.spec = &options.spec;
-	contest.rounds = options.repeat ? options.repeat : DEFAULT_ROUNDS;
-	report_defer(&contest.job.report);
-	find_entrants(&contest);
-	hold_rounds(&contest);
-	for (size_t i = 0; i < contest.count; i++)
-		report_entrant(&contest, &contest.entrants[i]);
-	ranking_put(&contest.job.report.document);
-	if (session_cause(&contest.job.session)->status)
-		document_fall_short(&contest.job.report.document,
-				    session_cause(&contest.job.session)->text);
-	return job_close(&contest.job);
+	comparison.spec = &options.spec;
+	comparison.rounds = options.repeat ? options.repeat : DEFAULT_ROUNDS;
+	report_defer(&comparison.job.report);
+	find_candidates(&comparison);
+	hold_rounds(&comparison);
+	for (size_t i = 0; i < comparison.count; i++)
+		report_candidate(&comparison, &comparison.candidates[i]);
+	ranking_put(&comparison.job.report.document);
+	if (session_cause(&comparison.job.session)->status)
+		document_fall_short(&comparison.job.report.document,
+				    session_cause(&comparison.job.session)->text);
+	return job_close(&comparison.job);
 }

@@ -29,11 +29,11 @@ int job_open(struct job *job, const struct invocation *invocation, const struct 
 	return -1;
 }
 
-static int on_result(void *context, size_t test, struct result *result, struct error *err)
+static int on_result(void *context, size_t index, struct result *result, struct error *err)
 {
 	const struct watcher *watcher = context;
 
-	(void)test;
+	(void)index;
 	string_set(&result->section, watcher->section->name);
 	limits_judge(&watcher->section->limits, result);
 	return report_result(&watcher->job->report, result, err);
@@ -55,12 +55,12 @@ static void on_progress(void *context, const struct result *result, double done)
 	report_progress_of(&watcher->job->report, watcher->label, result, done);
 }
 
-static int on_round_result(void *context, size_t test, struct result *result, struct error *err)
+static int on_round_result(void *context, size_t index, struct result *result, struct error *err)
 {
 	struct watcher *watcher = context;
 	bool only_unfit = result_has_settings(result) && result->status == RESULT_UNSUPPORTED;
 
-	(void)test, (void)err;
+	(void)index, (void)err;
 	rounds_add(watcher->rounds, result);
 	if (!result_is_whole(result) && !only_unfit)
 		error_describe(&watcher->fault, STATUS_ERROR, "%s", result->reason);

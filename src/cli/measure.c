@@ -1,7 +1,7 @@
 /* The lat and bw commands. */
 #include "cli/job.h"
 
-static int measure(const struct invocation *invocation, enum test test)
+static int measure(const struct invocation *invocation, enum test_kind test)
 {
 	struct options options;
 	struct operands operands;

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "base/hostlist.h"
 #include "cluster/rail.h"
 #include "judge/baseline.h"
 #include "launch/member.h"
 #include "result/saved.h"
+#include "spec/hostlist.h"
 #include "spec/plan.h"
 
 #define DEFAULT_LEAST_BANDWIDTH 0.9
@@ -27,7 +27,7 @@ const char cluster_default_tests[] = "[latency]\n"
 static int check_options(const struct options *options, struct error *err)
 {
 	const struct fleet_options *fleet = &options->fleet;
-	enum pairing pairing = fleet->pairs.pairing;
+	enum pairing_kind pairing = fleet->pairs.kind;
 
 	if (fleet->nodes && !options->dry_run)
 		return error_usage(err, "--nodes is for --dry-run; a real run has the launcher's");
@@ -146,25 +146,25 @@ void cluster_close(struct cluster *cluster)
 	document_clear(&cluster->earlier);
 }
 
-struct draw cluster_draw(const struct options *options, size_t nodes)
+struct pairing cluster_pairing(const struct options *options, size_t nodes)
 {
 	const struct fleet_options *fleet = &options->fleet;
-	struct draw draw = { fleet->pairs.pairing, nodes, fleet->pairs.partners, fleet->seed,
-			     fleet->concurrency };
+	struct pairing pairing = { fleet->pairs.kind, nodes, fleet->pairs.partners, fleet->seed,
+				   fleet->concurrency };
 
-	if (draw.pairing == PAIRING_DEFAULT) {
-		draw.pairing = nodes <= ALL_PAIRS_UP_TO ? PAIRING_ALL : PAIRING_RANDOM;
-		draw.partners = DEFAULT_PARTNERS;
+	if (pairing.kind == PAIRING_DEFAULT) {
+		pairing.kind = nodes <= ALL_PAIRS_UP_TO ? PAIRING_ALL : PAIRING_RANDOM;
+		pairing.partners = DEFAULT_PARTNERS;
 	}
-	return draw;
+	return pairing;
 }
 
 static uint64_t step_ns(const struct spec *spec)
 {
-	struct pass pass = plan_rough_pass(spec), warmup;
+	struct run run = plan_rough_run(spec), warmup;
 
-	plan_warmup(spec, &pass, &warmup);
-	return STEP_OVERHEAD_NS + warmup.duration_ns + pass.duration_ns;
+	plan_warmup(spec, &run, &warmup);
+	return STEP_OVERHEAD_NS + warmup.duration_ns + run.duration_ns;
 }
 
 uint64_t cluster_round_ns(const struct acceptance *acceptance)
@@ -182,7 +182,7 @@ uint64_t cluster_round_ns(const struct acceptance *acceptance)
 	return total;
 }
 
-int cluster_attend(const struct options *options, int signals, struct error *err)
+int cluster_join(const struct options *options, int signals, struct error *err)
 {
 	struct launch launch;
 

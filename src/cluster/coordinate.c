@@ -6,96 +6,95 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/hostlist.h"
 #include "cluster/findings.h"
 #include "cluster/history.h"
 #include "cluster/plan.h"
 #include "cluster/sweep.h"
 #include "launch/gather.h"
+#include "spec/hostlist.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 #define CHECKPOINT_PERIOD_NS (30 * NS_PER_S)
 #define CALL_OFF_PATIENCE_NS (10 * NS_PER_S)
 
 /* From the pace so far, or at first from the plan. Retests that are not yet due are not in it. */
-static uint64_t time_left_ns(const struct campaign *campaign)
+static uint64_t time_left_ns(const struct cluster_run *run)
 {
-	size_t each = rail_steps(campaign->rails.each);
-	size_t left = campaign->steps - campaign->steps_done +
-		      each * (MAX(campaign->retests_left, 1) - 1);
+	size_t each = rail_steps(run->rails.each);
+	size_t left = run->steps - run->steps_done + each * (MAX(run->retests_left, 1) - 1);
 
-	if (campaign->steps_done < each)
-		return cluster_round_ns(campaign->cluster->acceptance) / each * left;
-	return campaign->stepping_ns / campaign->steps_done * left;
+	if (run->steps_done < each)
+		return cluster_round_ns(run->cluster->acceptance) / each * left;
+	return run->stepping_ns / run->steps_done * left;
 }
 
-static void tell_progress(const struct campaign *campaign)
+static void tell_progress(const struct cluster_run *run)
 {
-	const struct audience *audience = &campaign->cluster->audience;
-	struct text line = campaign->activity;
+	const struct watcher *watcher = &run->cluster->watcher;
+	struct text line = run->activity;
 
 	if (!*line.s)
-		line = text_format("%zu of %zu ranks have arrived", campaign->coordinator.present,
-				   campaign->coordinator.count);
-	else if (campaign->steps)
-		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(campaign)).s);
-	audience->progress(audience->context, line.s);
+		line = text_format("%zu of %zu ranks have arrived", run->coordinator.present,
+				   run->coordinator.count);
+	else if (run->steps)
+		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(run)).s);
+	watcher->progress(watcher->context, line.s);
 }
 
 /* Rails that the run did not reach, or finish, are judged on what they have. */
-static void write_up(struct campaign *campaign, struct error *failure)
+static void write_up(struct cluster_run *run, struct error *failure)
 {
-	for (size_t i = 0; !failure->status && i < campaign->rails.count; i++)
-		if (!campaign->rails.each[i].explanation.suspects)
-			campaign_inquire(campaign, &campaign->rails.each[i], failure);
+	for (size_t i = 0; !failure->status && i < run->rails.count; i++)
+		if (!run->rails.each[i].explanation.suspects)
+			cluster_retest(run, &run->rails.each[i], failure);
 	if (failure->status)
-		findings_write_failure(campaign, failure);
+		findings_write_failure(run, failure);
 	else
-		findings_write(campaign);
+		findings_write(run);
 }
 
 /* A scheduler may kill without warning. A copy of this process winds up as if it had. */
-static void save_checkpoint(struct campaign *campaign)
+static void save_checkpoint(struct cluster_run *run)
 {
-	const struct audience *audience = &campaign->cluster->audience;
+	const struct watcher *watcher = &run->cluster->watcher;
 	struct error failure = { 0 };
 
-	if (campaign->saver.pid)
-		child_end(campaign->saver.pid, 0);
-	campaign->saver.pid = 0;
-	if (child_start(&campaign->saver, SIGKILL, -1, &failure))
+	if (run->saver.pid)
+		child_end(run->saver.pid, 0);
+	run->saver.pid = 0;
+	if (child_start(&run->saver, SIGKILL, -1, &failure))
 		return; /* the run itself can still end well */
-	close(campaign->saver.fd);
-	if (campaign->saver.pid)
+	close(run->saver.fd);
+	if (run->saver.pid)
 		return;
-	error_describe(&campaign->coordinator.cause, STATUS_SIGNAL,
+	error_describe(&run->coordinator.cause, STATUS_SIGNAL,
 		       "this is a checkpoint: the run was still going, or was killed");
-	for (size_t i = 0; i < campaign->rails.count; i++)
-		explanation_close(&campaign->rails.each[i].explanation);
-	write_up(campaign, &failure);
-	audience->checkpoint(audience->context);
+	for (size_t i = 0; i < run->rails.count; i++)
+		explanation_close(&run->rails.each[i].explanation);
+	write_up(run, &failure);
+	watcher->checkpoint(watcher->context);
 	_exit(STATUS_OK);
 }
 
 static void tick(void *context)
 {
-	struct campaign *campaign = context;
+	struct cluster_run *run = context;
 	uint64_t now = clock_now_ns();
 
-	if (now - campaign->told_at_ns >= PROGRESS_PERIOD_NS) {
-		campaign->told_at_ns = now;
-		tell_progress(campaign);
+	if (now - run->told_at_ns >= PROGRESS_PERIOD_NS) {
+		run->told_at_ns = now;
+		tell_progress(run);
 	}
-	if (campaign->steps_done && campaign->cluster->options->outputs.count &&
-	    now - campaign->saved_at_ns >= CHECKPOINT_PERIOD_NS) {
-		campaign->saved_at_ns = now;
-		save_checkpoint(campaign);
+	if (run->steps_done && run->cluster->options->outputs.count &&
+	    now - run->saved_at_ns >= CHECKPOINT_PERIOD_NS) {
+		run->saved_at_ns = now;
+		save_checkpoint(run);
 	}
 }
 
-static void check_host_names(struct campaign *campaign)
+static void check_host_names(struct cluster_run *run)
 {
-	const struct coordinator *coordinator = &campaign->coordinator;
+	const struct coordinator *coordinator = &run->coordinator;
 	struct strings shared = { 0 };
 	struct set hosts = { 0 };
 
@@ -106,44 +105,42 @@ static void check_host_names(struct campaign *campaign)
 
 	const char *list = hostlist_compress(&shared);
 
-	campaign->is_one_host = hosts.count == 1;
+	run->is_one_host = hosts.count == 1;
 	if (shared.count)
-		campaign_warn(campaign,
-			      "several ranks have the host name %.200s, so %s; start one rank on "
-			      "each node (--ntasks-per-node=1)",
-			      list,
-			      campaign->is_one_host ? "no cable may have been tested"
-						    : "the speed between them is not judged");
+		cluster_warn(run,
+			     "several ranks have the host name %.200s, so %s; start one rank on "
+			     "each node (--ntasks-per-node=1)",
+			     list,
+			     run->is_one_host ? "no cable may have been tested"
+					      : "the speed between them is not judged");
 	string_free(list);
 	strings_free(&shared);
 	set_free(&hosts);
 }
 
-static int test_rails(struct campaign *campaign, struct error *err)
+static int test_rails(struct cluster_run *run, struct error *err)
 {
-	campaign->activity = text_format("listing the nodes' devices");
-	campaign->draw = cluster_draw(campaign->cluster->options, campaign->coordinator.count);
-	campaign->missing_hosts =
-		gather_find_missing(&campaign->coordinator, &campaign->cluster->expected_hosts);
-	check_host_names(campaign);
-	if (option_was_given(campaign->cluster->options, "seed") &&
-	    !campaign->cluster->options->fleet.retest && campaign->draw.pairing == PAIRING_ALL)
-		campaign_warn(campaign,
-			      "--seed changes nothing: at this size all pairs are tested");
-	if (campaign_plan(campaign, err))
+	run->activity = text_format("listing the nodes' devices");
+	run->pairing = cluster_pairing(run->cluster->options, run->coordinator.count);
+	run->missing_hosts = gather_find_missing(&run->coordinator, &run->cluster->expected_hosts);
+	check_host_names(run);
+	if (option_was_given(run->cluster->options, "seed") &&
+	    !run->cluster->options->fleet.retest && run->pairing.kind == PAIRING_ALL)
+		cluster_warn(run, "--seed changes nothing: at this size all pairs are tested");
+	if (cluster_plan(run, err))
 		return -1;
-	for (size_t i = 0; i < campaign->rails.count && !campaign->coordinator.cause.status; i++) {
-		struct rail *rail = &campaign->rails.each[i];
+	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
+		struct rail *rail = &run->rails.each[i];
 
-		campaign_call_roll(campaign, rail);
-		campaign_sweep(campaign, rail);
-		if (campaign_inquire(campaign, rail, err))
+		cluster_check_rail(run, rail);
+		cluster_sweep(run, rail);
+		if (cluster_retest(run, rail, err))
 			return -1;
 	}
 	return 0;
 }
 
-static int assemble(struct coordinator *coordinator, struct campaign *campaign,
+static int assemble(struct coordinator *coordinator, struct cluster_run *run,
 		    const struct options *options, int signals, uint64_t until_ns,
 		    struct error *err)
 {
@@ -153,45 +150,45 @@ static int assemble(struct coordinator *coordinator, struct campaign *campaign,
 	launch.deadline_ns = MIN(launch.deadline_ns, until_ns);
 	rc = rc ? rc
 		: gather_ranks(coordinator, &launch, options->contact.timeout_ns, signals,
-			       campaign ? tick : NULL, campaign, err);
+			       run ? tick : NULL, run, err);
 	launch_close(&launch);
 	return rc;
 }
 
-int cluster_conduct(const struct cluster *cluster, int signals)
+int cluster_coordinate(const struct cluster *cluster, int signals)
 {
 	const struct options *options = cluster->options;
 	uint64_t now = clock_now_ns();
-	struct campaign campaign = { cluster, .started_ns = now, .told_at_ns = now,
-				     .saved_at_ns = now };
+	struct cluster_run run = { cluster, .started_ns = now, .told_at_ns = now,
+				   .saved_at_ns = now };
 	struct error failure = { 0 }, err;
 
-	if (assemble(&campaign.coordinator, &campaign, options, signals, UINT64_MAX, &err) ||
-	    test_rails(&campaign, &err))
+	if (assemble(&run.coordinator, &run, options, signals, UINT64_MAX, &err) ||
+	    test_rails(&run, &err))
 		failure = err;
-	if (campaign.saver.pid)
-		child_end(campaign.saver.pid, NS_PER_S);
-	gather_dismiss(&campaign.coordinator);
-	write_up(&campaign, &failure);
-	cluster->audience.conclude(cluster->audience.context);
+	if (run.saver.pid)
+		child_end(run.saver.pid, NS_PER_S);
+	gather_dismiss(&run.coordinator);
+	write_up(&run, &failure);
+	cluster->watcher.conclude(cluster->watcher.context);
 
-	int status = failure.status >= STATUS_SIGNAL ? failure.status
-						     : campaign.coordinator.cause.status;
+	int status =
+		failure.status >= STATUS_SIGNAL ? failure.status : run.coordinator.cause.status;
 
-	coordinator_close(&campaign.coordinator);
-	list_for_each(rail, campaign.rails) {
+	coordinator_close(&run.coordinator);
+	list_for_each(rail, run.rails) {
 		past_close(rail->baseline);
 		rail_close(rail);
 	}
-	free(campaign.rails.each);
-	free(campaign.rounds.each);
-	results_free(&campaign.refusals);
-	strings_free(&campaign.missing_hosts);
-	set_free(&campaign.warnings);
+	free(run.rails.each);
+	free(run.rounds.each);
+	results_free(&run.refusals);
+	strings_free(&run.missing_hosts);
+	set_free(&run.warnings);
 	return status;
 }
 
-void cluster_call_off(const struct options *options, int signals)
+void cluster_cancel(const struct options *options, int signals)
 {
 	struct coordinator coordinator = { 0 };
 	struct error ignored; /* the bad input is what the user must hear of */

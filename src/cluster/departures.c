@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hostlist.h"
 #include "cluster/history.h"
 #include "result/facts.h"
+#include "spec/hostlist.h"
 
 /* The hosts under each way of differing. */
 struct differences {
@@ -17,19 +17,19 @@ struct differences {
 /* Empty unless more than half of the nodes agree. */
 static struct text majority(const struct rail *rail, const struct fact *fact)
 {
-	struct set votes = { 0 };
-	size_t voters = 0;
+	struct set counts = { 0 };
+	size_t supporters = 0;
 
-	for (size_t rank = 0; rank < rail->logbook.nodes; rank++) {
-		if (!*rail->berths[rank].setup.host)
+	for (size_t rank = 0; rank < rail->matrix.nodes; rank++) {
+		if (!*rail->ranks[rank].setup.host)
 			continue;
-		voters++;
-		set_add(&votes, fact_text(fact, &rail->berths[rank].setup, 0).s);
+		supporters++;
+		set_add(&counts, fact_text(fact, &rail->ranks[rank].setup, 0).s);
 	}
-	const struct set_entry *winner = set_commonest(&votes);
-	struct text text = text_format("%s", 2 * winner->count > voters ? winner->text : "");
+	const struct set_entry *winner = set_commonest(&counts);
+	struct text text = text_format("%s", 2 * winner->count > supporters ? winner->text : "");
 
-	set_free(&votes);
+	set_free(&counts);
 	return text;
 }
 
@@ -48,11 +48,11 @@ static void note_difference(struct differences *found, const char *host, const s
 		    "%s", host);
 }
 
-void departures_add(const struct campaign *campaign, const struct rail *rail,
+void departures_add(const struct cluster_run *run, const struct rail *rail,
 		    struct fleet_suspect *suspect)
 {
 	const struct setup **baseline =
-		history_setups(&campaign->cluster->baseline.fleet, &campaign->coordinator, rail);
+		history_setups(&run->cluster->baseline.fleet, &run->coordinator, rail);
 	struct differences found = { 0 };
 
 	fact_for_each(fact) {
@@ -61,8 +61,8 @@ void departures_add(const struct campaign *campaign, const struct rail *rail,
 		struct text usual = majority(rail, fact);
 
 		list_for_each(rank, suspect->culprit.ranks) {
-			struct text own = fact_text(fact, &rail->berths[*rank].setup, 0);
-			const char *host = campaign->coordinator.nodes[*rank].host.s;
+			struct text own = fact_text(fact, &rail->ranks[*rank].setup, 0);
+			const char *host = run->coordinator.nodes[*rank].host.s;
 
 			note_difference(&found, host, fact, own, usual, "most have");
 			if (baseline[*rank])

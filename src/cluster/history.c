@@ -7,8 +7,8 @@
 #include "spec/offer.h"
 
 struct past {
-	struct logbook logbook;
-	float *medians; /* for each rank and probe: sending, then receiving */
+	struct pair_matrix matrix;
+	float *medians; /* for each rank and test case: sending, then receiving */
 };
 
 /* One rail of an earlier run, in this run's terms. */
@@ -89,19 +89,19 @@ static size_t find_column(const struct translation *old, struct fleet_column wan
 }
 
 static struct translation translation_open(const struct document *document,
-					   const struct campaign *campaign, const struct rail *rail)
+					   const struct cluster_run *run, const struct rail *rail)
 {
 	struct translation old = {
 		&document->fleet,
 		history_rail(&document->fleet, rail),
-		history_ranks(&document->fleet, &campaign->coordinator),
-		allocate(rail->exercises.count * WAYS, sizeof(size_t)),
+		history_ranks(&document->fleet, &run->coordinator),
+		allocate(rail->cases.count * WAYS, sizeof(size_t)),
 		.is_whole = true,
 	};
 
-	for (size_t i = 0; i < rail->exercises.count * WAYS; i++) {
-		old.column_of[i] = find_column(
-			&old, exercise_column(&rail->exercises.each[i / WAYS], i % WAYS));
+	for (size_t i = 0; i < rail->cases.count * WAYS; i++) {
+		old.column_of[i] =
+			find_column(&old, test_case_column(&rail->cases.each[i / WAYS], i % WAYS));
 		old.is_whole &= old.column_of[i] != NOT_SET;
 	}
 	return old;
@@ -121,15 +121,15 @@ static bool translates(const struct translation *old, const struct fleet_pair *p
 }
 
 static void copy_figures(const struct translation *old, const struct fleet_pair *pair,
-			 struct logbook *logbook, uint32_t index)
+			 struct pair_matrix *matrix, uint32_t index)
 {
 	bool is_turned = old->ranks[pair->a] > old->ranks[pair->b];
 
-	for (size_t probe = 0; probe < logbook->probe_count; probe++) {
-		for (enum way way = FORTH; way <= logbook->probes[probe].is_directed; way++) {
-			size_t column = old->column_of[probe * WAYS + (way ^ is_turned)];
+	for (size_t case_index = 0; case_index < matrix->case_count; case_index++) {
+		for (enum way way = FORTH; way <= matrix->cases[case_index].is_directed; way++) {
+			size_t column = old->column_of[case_index * WAYS + (way ^ is_turned)];
 
-			logbook_figure(logbook, index, probe, way)->value =
+			matrix_figure(matrix, index, case_index, way)->value =
 				(float)known_or(column_value(&pair->values, column), 0);
 		}
 	}
@@ -137,7 +137,7 @@ static void copy_figures(const struct translation *old, const struct fleet_pair 
 
 static void copy_medians(const struct translation *old, struct past *past)
 {
-	size_t each = past->logbook.probe_count * WAYS;
+	size_t each = past->matrix.case_count * WAYS;
 
 	for (size_t i = 0; i < old->fleet->nodes.count; i++)
 		for (size_t at = 0; old->ranks[i] != NOBODY && at < each; at++)
@@ -145,59 +145,60 @@ static void copy_medians(const struct translation *old, struct past *past)
 				fleet_node_median(old->fleet, i, old->rail, old->column_of[at]), 0);
 }
 
-static int fill_past(struct past *past, const struct translation *old, const struct logbook *like)
+static int fill_past(struct past *past, const struct translation *old,
+		     const struct pair_matrix *like)
 {
-	past->medians = allocate(like->nodes * like->probe_count, WAYS * sizeof(float));
-	if (logbook_open(&past->logbook, like->nodes, like->probe_count))
+	past->medians = allocate(like->nodes * like->case_count, WAYS * sizeof(float));
+	if (matrix_open(&past->matrix, like->nodes, like->case_count))
 		return -1;
-	memcpy(past->logbook.probes, like->probes, like->probe_count * sizeof(struct probe));
+	memcpy(past->matrix.cases, like->cases, like->case_count * sizeof(struct case_stats));
 	copy_medians(old, past);
 	list_for_each(pair, old->fleet->pairs) {
 		if (!translates(old, pair))
 			continue;
 		uint32_t index =
-			logbook_enter(&past->logbook, old->ranks[pair->a], old->ranks[pair->b]);
+			matrix_add(&past->matrix, old->ranks[pair->a], old->ranks[pair->b]);
 
 		if (index == NO_PAIR)
 			return -1;
-		copy_figures(old, pair, &past->logbook, index);
+		copy_figures(old, pair, &past->matrix, index);
 	}
 	return 0;
 }
 
-int history_set_baseline(struct campaign *campaign, struct rail *rail)
+int history_set_baseline(struct cluster_run *run, struct rail *rail)
 {
-	struct translation old = translation_open(&campaign->cluster->baseline, campaign, rail);
+	struct translation old = translation_open(&run->cluster->baseline, run, rail);
 
 	rail->baseline = allocate(1, sizeof(struct past));
 
-	int rc = fill_past(rail->baseline, &old, &rail->logbook);
+	int rc = fill_past(rail->baseline, &old, &rail->matrix);
 
 	translation_close(&old);
 	return rc;
 }
 
-float past_figure(const struct past *past, const struct pair *pair, size_t probe, enum way way)
+float past_figure(const struct past *past, const struct pair *pair, size_t case_index, enum way way)
 {
 	if (!past)
 		return 0;
-	const struct logbook *logbook = &past->logbook;
-	uint32_t index = logbook_find(logbook, pair->a, pair->b);
-	float own = index == NO_PAIR ? 0 : logbook_figure(logbook, index, probe, way)->value;
-	float at_a = past->medians[(pair->a * logbook->probe_count + probe) * WAYS + way];
-	float at_b = past->medians[(pair->b * logbook->probe_count + probe) * WAYS + !way];
+	const struct pair_matrix *matrix = &past->matrix;
+	uint32_t index = matrix_find(matrix, pair->a, pair->b);
+	float own = index == NO_PAIR ? 0 : matrix_figure(matrix, index, case_index, way)->value;
+	float at_a = past->medians[(pair->a * matrix->case_count + case_index) * WAYS + way];
+	float at_b = past->medians[(pair->b * matrix->case_count + case_index) * WAYS + !way];
 
 	if (own > 0 || at_a <= 0 || at_b <= 0)
 		return own;
-	return logbook->probes[probe].metric->bound == BOUND_MAX ? MAX(at_a, at_b)
-								 : MIN(at_a, at_b);
+	return matrix->cases[case_index].metric->bound == BOUND_MAX ? MAX(at_a, at_b)
+								    : MIN(at_a, at_b);
 }
 
 void past_close(struct past *past)
 {
 	if (!past)
 		return;
-	logbook_close(&past->logbook);
+	matrix_close(&past->matrix);
 	free(past->medians);
 	free(past);
 }
@@ -205,12 +206,12 @@ void past_close(struct past *past)
 /* A pair that was good under other options or limits says nothing of these. */
 static bool has_same_options(const struct translation *old, const struct rail *rail)
 {
-	for (size_t i = 0; i < rail->exercises.count; i++) {
+	for (size_t i = 0; i < rail->cases.count; i++) {
 		const struct variables *then = &column_at(old, old->column_of[i * WAYS])->options;
 
-		if (then->count != rail->exercises.each[i].options.count)
+		if (then->count != rail->cases.each[i].options.count)
 			return false;
-		list_for_each(option, rail->exercises.each[i].options)
+		list_for_each(option, rail->cases.each[i].options)
 			if (strcmp(option->value, variables_get(then, option->name)) != 0)
 				return false;
 	}
@@ -230,48 +231,48 @@ static void flag_suspects(const struct translation *old, bool *is_suspect)
 	}
 }
 
-static int inherit(const struct translation *old, const bool *is_suspect, struct campaign *campaign,
+static int inherit(const struct translation *old, const bool *is_suspect, struct cluster_run *run,
 		   struct rail *rail)
 {
 	list_for_each(pair, old->fleet->pairs) {
 		if (!translates(old, pair))
 			continue;
 		uint32_t a = old->ranks[pair->a], b = old->ranks[pair->b];
-		uint32_t index = campaign_enter(campaign, rail, a, b);
+		uint32_t index = cluster_add_pair(run, rail, a, b);
 
 		if (index == NO_PAIR)
 			return -1;
 		if (!old->is_whole || !pair_status_is_good(pair->status) || is_suspect[a] ||
 		    is_suspect[b])
 			continue;
-		copy_figures(old, pair, &rail->logbook, index);
-		rail->logbook.pairs[index].state = PAIR_MEASURED;
-		rail->logbook.pairs[index].is_inherited = true;
+		copy_figures(old, pair, &rail->matrix, index);
+		rail->matrix.pairs[index].state = PAIR_MEASURED;
+		rail->matrix.pairs[index].is_inherited = true;
 	}
 	return 0;
 }
 
 /* The job may lack a suspect's old partners, or have nodes that are new. */
-static int find_partners(const bool *is_suspect, struct campaign *campaign, struct rail *rail)
+static int find_partners(const bool *is_suspect, struct cluster_run *run, struct rail *rail)
 {
-	const struct logbook *logbook = &rail->logbook;
-	size_t wanted = MIN(DEFAULT_PARTNERS, logbook->nodes - 1);
-	uint64_t random = campaign->draw.seed;
+	const struct pair_matrix *matrix = &rail->matrix;
+	size_t wanted = MIN(DEFAULT_PARTNERS, matrix->nodes - 1);
+	uint64_t random = run->pairing.seed;
 
-	for (uint32_t node = 0; node < logbook->nodes; node++) {
+	for (uint32_t node = 0; node < matrix->nodes; node++) {
 		size_t partners = 0;
 
-		for (uint32_t i = logbook->first[node]; i != NO_PAIR;
-		     i = logbook_next(logbook, node, i))
+		for (uint32_t i = matrix->first[node]; i != NO_PAIR;
+		     i = matrix_next(matrix, node, i))
 			partners++;
 		if (partners && !is_suspect[node])
 			continue;
 		while (partners < wanted) {
-			uint32_t partner = (uint32_t)(random_next(&random) % logbook->nodes);
+			uint32_t partner = (uint32_t)(random_next(&random) % matrix->nodes);
 
-			if (partner == node || logbook_find(logbook, node, partner) != NO_PAIR)
+			if (partner == node || matrix_find(matrix, node, partner) != NO_PAIR)
 				continue;
-			if (campaign_enter(campaign, rail, node, partner) == NO_PAIR)
+			if (cluster_add_pair(run, rail, node, partner) == NO_PAIR)
 				return -1;
 			partners++;
 		}
@@ -279,44 +280,43 @@ static int find_partners(const bool *is_suspect, struct campaign *campaign, stru
 	return 0;
 }
 
-static int schedule_the_rest(struct schedule *schedule, const struct logbook *logbook,
+static int schedule_the_rest(struct schedule *schedule, const struct pair_matrix *matrix,
 			     size_t concurrency)
 {
-	schedule->matches = calloc(logbook->count + 1, sizeof(struct match));
+	schedule->matches = calloc(matrix->count + 1, sizeof(struct match));
 	if (!schedule->matches)
 		return -1;
-	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
-	     pair++)
+	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count; pair++)
 		if (!pair->is_inherited)
 			schedule->matches[schedule->count++] =
 				(struct match){ pair->a, pair->b, 0 };
-	return schedule_pack(schedule, logbook->nodes, concurrency);
+	return schedule_pack(schedule, matrix->nodes, concurrency);
 }
 
-int history_plan_retest(struct campaign *campaign, struct rail *rail)
+int history_plan_retest(struct cluster_run *run, struct rail *rail)
 {
-	struct translation old = translation_open(&campaign->cluster->earlier, campaign, rail);
-	bool *is_suspect = allocate(rail->logbook.nodes, sizeof(bool));
+	struct translation old = translation_open(&run->cluster->earlier, run, rail);
+	bool *is_suspect = allocate(rail->matrix.nodes, sizeof(bool));
 
 	/* A few suspects are no fleet, so they are held to the earlier one's median. */
-	for (size_t probe = 0; probe < rail->exercises.count; probe++) {
-		const struct fleet_column *column = column_at(&old, old.column_of[probe * WAYS]);
+	for (size_t case_index = 0; case_index < rail->cases.count; case_index++) {
+		const struct fleet_column *column =
+			column_at(&old, old.column_of[case_index * WAYS]);
 
-		rail->logbook.probes[probe].median = column ? known_or(column->usual, 0) : 0;
+		rail->matrix.cases[case_index].median = column ? known_or(column->usual, 0) : 0;
 	}
 	old.is_whole = old.is_whole && has_same_options(&old, rail);
 	rail->has_other_tests = !old.is_whole;
 	if (!old.is_whole)
-		campaign_warn(campaign,
-			      "the earlier run had other tests or limits over %s, so none of its "
-			      "pairs there is carried over",
-			      rail_name(rail).s);
+		cluster_warn(run,
+			     "the earlier run had other tests or limits over %s, so none of its "
+			     "pairs there is carried over",
+			     rail_name(rail).s);
 	flag_suspects(&old, is_suspect);
 
-	bool failed =
-		inherit(&old, is_suspect, campaign, rail) ||
-		find_partners(is_suspect, campaign, rail) ||
-		schedule_the_rest(&rail->schedule, &rail->logbook, campaign->draw.concurrency);
+	bool failed = inherit(&old, is_suspect, run, rail) ||
+		      find_partners(is_suspect, run, rail) ||
+		      schedule_the_rest(&rail->schedule, &rail->matrix, run->pairing.concurrency);
 
 	translation_close(&old);
 	free(is_suspect);

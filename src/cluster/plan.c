@@ -48,16 +48,16 @@ struct rail_offers {
 	size_t count;
 };
 
-static int ask_for_rails(struct trial *trial)
+static int ask_for_rails(struct test *test)
 {
-	const struct node *node = trial->ends[CLIENT];
+	const struct node *node = test->ends[CLIENT];
 	json_t *request =
-		request_offers(trial->spec, node->agent ? &node->address : &(struct address){ 0 });
+		request_offers(test->spec, node->agent ? &node->address : &(struct address){ 0 });
 
 	json_put_text(request, "type", "rails");
-	trial_ask(trial, AT_CLIENT, request);
-	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info there");
-	return trial_expect(trial, AT_CLIENT, "rails", trial_rest);
+	test_ask(test, AT_CLIENT, request);
+	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info there");
+	return test_expect(test, AT_CLIENT, "rails", test_done);
 }
 
 /* Gives none once the run has been interrupted. */
@@ -75,15 +75,15 @@ static struct rail_offers gather_offers(struct coordinator *coordinator, const s
 	step_await(&step, UINT64_MAX);
 	for (size_t rank = 0; rank < coordinator->count && !coordinator->cause.status; rank++) {
 		struct rail_offer *offer = RECORD_ADD(offers, rail_offer);
-		const struct trial *trial = coordinator->nodes[rank].trial;
+		const struct test *test = coordinator->nodes[rank].test;
 
 		if (coordinator->nodes[rank].presence != NODE_PRESENT)
 			continue;
-		if (trial->error.status)
-			string_set(&offer->reason, trial->error.text);
+		if (test->error.status)
+			string_set(&offer->reason, test->error.text);
 		else
 			record_from_json(&rail_offer_record, offer,
-					 json_at(trial_reply(trial, CLIENT, "rails"), "offer"),
+					 json_at(test_reply(test, CLIENT, "rails"), "offer"),
 					 &ignored);
 	}
 	step_close(&step);
@@ -97,12 +97,12 @@ static void free_offers(struct rail_offers *offers)
 	free(offers->each);
 }
 
-static struct rail *rail_for(struct campaign *campaign, const char *provider, const char *domain)
+static struct rail *rail_for(struct cluster_run *run, const char *provider, const char *domain)
 {
-	list_for_each(rail, campaign->rails)
+	list_for_each(rail, run->rails)
 		if (!strcmp(rail->provider.s, provider) && !strcmp(rail->domain.s, domain))
 			return rail;
-	struct rail *added = LIST_ADD(campaign->rails);
+	struct rail *added = LIST_ADD(run->rails);
 
 	added->provider = text_format("%s", provider);
 	added->domain = text_format("%s", domain);
@@ -110,22 +110,22 @@ static struct rail *rail_for(struct campaign *campaign, const char *provider, co
 }
 
 /* What the nodes made of a test, taken together. */
-struct election {
+struct choice {
 	struct text provider; /* empty if none will do */
-	size_t voters;	      /* for it */
+	size_t supporters;    /* for it */
 	uint64_t max_size;
-	struct set rails;   /* the devices that those voters have */
+	struct set rails;   /* the devices that those nodes have */
 	struct set reasons; /* why the others cannot run it */
 };
 
-static void vote(struct set *votes, const char *word)
+static void count_word(struct set *counts, const char *word)
 {
 	if (*word)
-		set_add(votes, word);
+		set_add(counts, word);
 }
 
 /* As between two hosts, one node with RDMA hardware rules out TCP unless it is named. */
-static void count_votes(const struct rail_offers *offers, struct election *election)
+static void count_votes(const struct rail_offers *offers, struct choice *choice)
 {
 	struct set providers = { 0 };
 	bool needs_fabric = false;
@@ -134,22 +134,22 @@ static void count_votes(const struct rail_offers *offers, struct election *elect
 		needs_fabric |= offer->needs_fabric;
 	list_for_each(offer, *offers) {
 		if (!needs_fabric || offer->needs_fabric)
-			vote(&providers, offer->provider);
-		vote(&election->reasons, offer->reason);
+			count_word(&providers, offer->provider);
+		count_word(&choice->reasons, offer->reason);
 	}
-	election->provider = text_format("%s", set_commonest(&providers)->text);
-	election->voters = set_commonest(&providers)->count;
+	choice->provider = text_format("%s", set_commonest(&providers)->text);
+	choice->supporters = set_commonest(&providers)->count;
 	set_free(&providers);
 }
 
-static void count_rails(const struct rail_offers *offers, struct election *election)
+static void count_rails(const struct rail_offers *offers, struct choice *choice)
 {
 	list_for_each(offer, *offers) {
-		if (!election->voters || strcmp(offer->provider, election->provider.s) != 0)
+		if (!choice->supporters || strcmp(offer->provider, choice->provider.s) != 0)
 			continue;
-		election->max_size = MAX(election->max_size, offer->max_size);
+		choice->max_size = MAX(choice->max_size, offer->max_size);
 		list_for_each(rail, offer->rails)
-			vote(&election->rails, *rail);
+			count_word(&choice->rails, *rail);
 	}
 }
 
@@ -162,86 +162,86 @@ static struct text size_word(uint64_t bytes)
 			   : text_format("%" PRIu64 "M", bytes / MIB);
 }
 
-static void add_exercises(struct campaign *campaign, const struct section *section,
-			  const struct election *election, const char *domain)
+static void add_cases(struct cluster_run *run, const struct section *section,
+		      const struct choice *choice, const char *domain)
 {
 	const char *named = section->spec.provider;
-	struct rail *rail = rail_for(campaign, *named ? named : election->provider.s, domain);
+	struct rail *rail = rail_for(run, *named ? named : choice->provider.s, domain);
 	struct size_list sizes;
 
 	plan_sizes(&section->spec, &sizes);
 	for (const struct size_entry *size = sizes.each; size < sizes.each + sizes.count; size++) {
-		if (size > sizes.each && size->swept && size->bytes > election->max_size) {
-			campaign_warn(campaign,
-				      "[%s] leaves out the sizes over %s, the most that %s "
-				      "carries",
-				      section->name, size_text(election->max_size).s,
-				      rail->provider.s);
+		if (size > sizes.each && size->swept && size->bytes > choice->max_size) {
+			cluster_warn(run,
+				     "[%s] leaves out the sizes over %s, the most that %s "
+				     "carries",
+				     section->name, size_text(choice->max_size).s,
+				     rail->provider.s);
 			continue;
 		}
-		struct exercise *exercise = LIST_ADD(rail->exercises);
+		struct test_case *test_case = LIST_ADD(rail->cases);
 
-		exercise->section = section;
-		exercise->size = size->bytes;
-		exercise->spec = spec_on(section, rail->provider.s, domain);
-		exercise->spec->sizes = (struct size_list){ 1, { { size->bytes, false } } };
-		exercise->options = options_on(section, rail->provider.s, domain);
-		variables_set(&exercise->options, "size", size_word(size->bytes).s);
+		test_case->section = section;
+		test_case->size = size->bytes;
+		test_case->spec = spec_on(section, rail->provider.s, domain);
+		test_case->spec->sizes = (struct size_list){ 1, { { size->bytes, false } } };
+		test_case->options = options_on(section, rail->provider.s, domain);
+		variables_set(&test_case->options, "size", size_word(size->bytes).s);
 	}
 }
 
 /* A device that most nodes lack is theirs alone, and no rail. */
-static void add_rails(struct campaign *campaign, const struct section *section,
-		      const struct election *election)
+static void add_rails(struct cluster_run *run, const struct section *section,
+		      const struct choice *choice)
 {
-	size_t most = set_commonest(&election->rails)->count;
+	size_t most = set_commonest(&choice->rails)->count;
 
-	set_for_each(device, election->rails) {
-		if (2 * device->count < election->voters && device->count < most)
-			campaign_warn(campaign,
-				      "%s is not tested: only %zu of %zu nodes have it up; name it "
-				      "with -d if it is a rail",
-				      device->text, device->count, election->voters);
+	set_for_each(device, choice->rails) {
+		if (2 * device->count < choice->supporters && device->count < most)
+			cluster_warn(run,
+				     "%s is not tested: only %zu of %zu nodes have it up; name it "
+				     "with -d if it is a rail",
+				     device->text, device->count, choice->supporters);
 		else
-			add_exercises(campaign, section, election, device->text);
+			add_cases(run, section, choice, device->text);
 	}
 }
 
-static struct result *add_refusal(struct campaign *campaign, const struct section *section,
+static struct result *add_refusal(struct cluster_run *run, const struct section *section,
 				  const struct error *why)
 {
-	struct result *refusal = LIST_ADD(campaign->refusals);
+	struct result *refusal = LIST_ADD(run->refusals);
 
 	result_init(refusal, &section->spec, "", ENDPOINT_ANY, NOT_SET);
 	result_fail(refusal, why);
 	return refusal;
 }
 
-static void refuse(struct campaign *campaign, const struct section *section, const char *reason)
+static void refuse(struct cluster_run *run, const struct section *section, const char *reason)
 {
 	struct error err;
 
 	error_describe(&err, STATUS_UNSUPPORTED, "no node can run [%s]: %s", section->name,
 		       *reason ? reason : "none is left");
-	string_set(&add_refusal(campaign, section, &err)->section, section->name);
+	string_set(&add_refusal(run, section, &err)->section, section->name);
 }
 
 /* Add the ports that most nodes have active. */
 static void count_ports(const struct rail_offers *offers, size_t present, struct set *common)
 {
-	struct set votes = { 0 };
+	struct set counts = { 0 };
 
 	list_for_each(offer, *offers)
 		list_for_each(port, offer->ports)
-			vote(&votes, *port);
-	set_for_each(port, votes)
+			count_word(&counts, *port);
+	set_for_each(port, counts)
 		if (2 * port->count > present)
 			set_add(common, port->text);
-	set_free(&votes);
+	set_free(&counts);
 }
 
 /* Any section's rail will do, since each provider's ports may have a section of their own. */
-static void refuse_untested_ports(struct campaign *campaign, const struct set *ports)
+static void refuse_untested_ports(struct cluster_run *run, const struct set *ports)
 {
 	char names[400] = "";
 	struct error err;
@@ -249,7 +249,7 @@ static void refuse_untested_ports(struct campaign *campaign, const struct set *p
 	set_for_each(port, *ports) {
 		bool is_rail = false;
 
-		list_for_each(rail, campaign->rails)
+		list_for_each(rail, run->rails)
 			is_rail |= !strcmp(rail->domain.s, port->text);
 		if (!is_rail)
 			text_list_add(names, sizeof(names), port->text);
@@ -260,80 +260,79 @@ static void refuse_untested_ports(struct campaign *campaign, const struct set *p
 		"PORT on a node says why, or choose the rails with -d",
 		names);
 	if (*names)
-		add_refusal(campaign, campaign->cluster->acceptance->sections, &err);
+		add_refusal(run, run->cluster->acceptance->sections, &err);
 }
 
 /* `ports` gains those that should be rails. */
-static void plan_device(struct campaign *campaign, const struct section *section,
-			const char *domain, struct set *ports)
+static void plan_device(struct cluster_run *run, const struct section *section, const char *domain,
+			struct set *ports)
 {
 	bool is_chosen = *domain && !spec_takes_all_ports(&section->spec);
 	struct spec *spec = spec_on(section, "", domain);
-	struct rail_offers offers = gather_offers(&campaign->coordinator, spec);
-	struct election election = { 0 };
+	struct rail_offers offers = gather_offers(&run->coordinator, spec);
+	struct choice choice = { 0 };
 
 	if (offers.count) {
-		count_votes(&offers, &election);
-		count_rails(&offers, &election);
-		if (!election.voters)
-			refuse(campaign, section, set_commonest(&election.reasons)->text);
-		else if (is_chosen || !election.rails.count)
-			add_exercises(campaign, section, &election, domain);
+		count_votes(&offers, &choice);
+		count_rails(&offers, &choice);
+		if (!choice.supporters)
+			refuse(run, section, set_commonest(&choice.reasons)->text);
+		else if (is_chosen || !choice.rails.count)
+			add_cases(run, section, &choice, domain);
 		else
-			add_rails(campaign, section, &election);
-		if (!is_chosen && election.rails.count)
-			count_ports(&offers, campaign->coordinator.present, ports);
+			add_rails(run, section, &choice);
+		if (!is_chosen && choice.rails.count)
+			count_ports(&offers, run->coordinator.present, ports);
 	}
 	free(spec);
 	free_offers(&offers);
-	set_free(&election.rails);
-	set_free(&election.reasons);
+	set_free(&choice.rails);
+	set_free(&choice.reasons);
 }
 
-static int plan_pairs(struct campaign *campaign, struct rail *rail)
+static int plan_pairs(struct cluster_run *run, struct rail *rail)
 {
-	const struct options *options = campaign->cluster->options;
+	const struct options *options = run->cluster->options;
 	struct schedule *schedule = &rail->schedule;
 
-	if (rail_open(rail, campaign->coordinator.count) ||
-	    (options->baseline && history_set_baseline(campaign, rail)))
+	if (rail_open(rail, run->coordinator.count) ||
+	    (options->baseline && history_set_baseline(run, rail)))
 		return -1;
-	if (options->fleet.retest ? history_plan_retest(campaign, rail)
-				  : schedule_draw(schedule, &campaign->draw))
+	if (options->fleet.retest ? history_plan_retest(run, rail)
+				  : schedule_make(schedule, &run->pairing))
 		return -1;
 	for (size_t i = 0; i < schedule->count; i++)
-		if (campaign_enter(campaign, rail, schedule->matches[i].a,
-				   schedule->matches[i].b) == NO_PAIR)
+		if (cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b) ==
+		    NO_PAIR)
 			return -1;
-	campaign->steps += schedule->rounds * rail_steps(rail);
+	run->steps += schedule->rounds * rail_steps(rail);
 	return 0;
 }
 
-int campaign_plan(struct campaign *campaign, struct error *err)
+int cluster_plan(struct cluster_run *run, struct error *err)
 {
-	const struct acceptance *acceptance = campaign->cluster->acceptance;
+	const struct acceptance *acceptance = run->cluster->acceptance;
 	struct set ports = { 0 };
 	struct text domain;
 
 	for (size_t i = 0; i < acceptance->count; i++)
 		for (const char *domains = acceptance->sections[i].spec.domain;
 		     text_list_next(&domains, &domain);)
-			plan_device(campaign, &acceptance->sections[i], domain.s, &ports);
-	refuse_untested_ports(campaign, &ports);
+			plan_device(run, &acceptance->sections[i], domain.s, &ports);
+	refuse_untested_ports(run, &ports);
 	set_free(&ports);
-	list_for_each(rail, campaign->rails)
-		if (plan_pairs(campaign, rail))
+	list_for_each(rail, run->rails)
+		if (plan_pairs(run, rail))
 			return error_no_memory(err);
 	return 0;
 }
 
-void campaign_call_roll(struct campaign *campaign, struct rail *rail)
+void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 {
-	struct rail_offers offers =
-		gather_offers(&campaign->coordinator, rail->exercises.each->spec);
+	struct rail_offers offers = gather_offers(&run->coordinator, rail->cases.each->spec);
 
 	for (size_t rank = 0; rank < offers.count; rank++)
 		if (*offers.each[rank].reason)
-			rail->berths[rank].lack = string_new(offers.each[rank].reason);
+			rail->ranks[rank].lack = string_new(offers.each[rank].reason);
 	free_offers(&offers);
 }

@@ -4,60 +4,60 @@
 
 int rail_open(struct rail *rail, size_t ranks)
 {
-	if (logbook_open(&rail->logbook, ranks, rail->exercises.count))
+	if (matrix_open(&rail->matrix, ranks, rail->cases.count))
 		return -1;
-	rail->berths = allocate(ranks, sizeof(*rail->berths));
+	rail->ranks = allocate(ranks, sizeof(*rail->ranks));
 	for (size_t rank = 0; rank < ranks; rank++)
-		record_init(&setup_record, &rail->berths[rank].setup);
-	for (size_t i = 0; i < rail->exercises.count; i++) {
-		const struct exercise *exercise = &rail->exercises.each[i];
+		record_init(&setup_record, &rail->ranks[rank].setup);
+	for (size_t i = 0; i < rail->cases.count; i++) {
+		const struct test_case *test_case = &rail->cases.each[i];
 
-		rail->logbook.probes[i].metric =
-			metric_headline(exercise->section->spec.test, exercise->size);
-		rail->logbook.probes[i].is_directed = section_ways(exercise->section) > 1;
+		rail->matrix.cases[i].metric =
+			metric_headline(test_case->section->spec.test, test_case->size);
+		rail->matrix.cases[i].is_directed = section_ways(test_case->section) > 1;
 	}
 	return 0;
 }
 
 void rail_close(struct rail *rail)
 {
-	list_for_each(exercise, rail->exercises) {
-		free(exercise->spec);
-		variables_free(&exercise->options);
-		results_free(&exercise->sample);
-		set_free(&exercise->warnings);
+	list_for_each(test_case, rail->cases) {
+		free(test_case->spec);
+		variables_free(&test_case->options);
+		results_free(&test_case->sample);
+		set_free(&test_case->warnings);
 	}
-	for (size_t rank = 0; rail->berths && rank < rail->logbook.nodes; rank++) {
-		record_clear(&setup_record, &rail->berths[rank].setup);
-		string_free(rail->berths[rank].lack);
+	for (size_t rank = 0; rail->ranks && rank < rail->matrix.nodes; rank++) {
+		record_clear(&setup_record, &rail->ranks[rank].setup);
+		string_free(rail->ranks[rank].lack);
 	}
 	list_for_each(kept, rail->kept)
 		result_clear(&kept->result);
-	free(rail->exercises.each);
-	free(rail->berths);
+	free(rail->cases.each);
+	free(rail->ranks);
 	free(rail->kept.each);
 	set_free(&rail->kept_index);
 	schedule_close(&rail->schedule);
 	explanation_close(&rail->explanation);
-	logbook_close(&rail->logbook);
+	matrix_close(&rail->matrix);
 }
 
-static struct text key_of(uint32_t index, size_t probe, enum way way, bool broke_the_pair)
+static struct text key_of(uint32_t index, size_t case_index, enum way way, bool broke_the_pair)
 {
 	return broke_the_pair ? text_format("%u", index)
-			      : text_format("%u %zu %d", index, probe, way);
+			      : text_format("%u %zu %d", index, case_index, way);
 }
 
-void rail_keep_result(struct rail *rail, uint32_t index, size_t probe, enum way way,
+void rail_keep_result(struct rail *rail, uint32_t index, size_t case_index, enum way way,
 		      const struct result *result, bool broke_the_pair)
 {
 	size_t place =
-		set_add(&rail->kept_index, key_of(index, probe, way, broke_the_pair).s)->index;
+		set_add(&rail->kept_index, key_of(index, case_index, way, broke_the_pair).s)->index;
 	struct kept_result *kept =
 		place < rail->kept.count ? &rail->kept.each[place] : LIST_ADD(rail->kept);
 
 	result_clear(&kept->result);
-	kept->probe = probe;
+	kept->case_index = case_index;
 	kept->way = way;
 	record_copy(&result_record, &kept->result, result);
 }
@@ -71,34 +71,34 @@ static const struct kept_result *find_kept(const struct rail *rail, struct text 
 
 enum pair_status rail_pair_status(const struct rail *rail, uint32_t index)
 {
-	const struct pair *pair = &rail->logbook.pairs[index];
+	const struct pair *pair = &rail->matrix.pairs[index];
 
 	if (pair->state == PAIR_UNTESTED)
 		return STATUS_PAIR_UNTESTED;
 	if (!pair->flaws && pair->was_bad)
-		return pair->had_company && !pair->was_broken ? STATUS_PAIR_CROWDED
-							      : STATUS_PAIR_RECOVERED;
+		return pair->ran_with_others && !pair->was_broken ? STATUS_PAIR_CROWDED
+								  : STATUS_PAIR_RECOVERED;
 	if (!pair->flaws)
 		return pair->is_inherited ? STATUS_PAIR_INHERITED : STATUS_PAIR_OK;
 	if (!rail->explanation.is_fleet_wide &&
-	    !explanation_of(&rail->explanation, &rail->logbook, index))
+	    !explanation_of(&rail->explanation, &rail->matrix, index))
 		return STATUS_PAIR_UNCONFIRMED;
 	return pair->flaws & FLAW_BROKEN ? STATUS_PAIR_BROKEN : STATUS_PAIR_BAD;
 }
 
 bool rail_blames_another(const struct rail *rail, uint32_t index, uint32_t rank)
 {
-	return rail->logbook.pairs[index].flaws &&
-	       explanation_of(&rail->explanation, &rail->logbook, index) &&
+	return rail->matrix.pairs[index].flaws &&
+	       explanation_of(&rail->explanation, &rail->matrix, index) &&
 	       rail->explanation.suspect_of[rank] == NOBODY;
 }
 
 enum node_status rail_node_status(const struct rail *rail, uint32_t rank)
 {
-	const struct logbook *logbook = &rail->logbook;
+	const struct pair_matrix *matrix = &rail->matrix;
 	bool has_good_pair = false, is_in_doubt = false;
 
-	for (uint32_t i = logbook->first[rank]; i != NO_PAIR; i = logbook_next(logbook, rank, i)) {
+	for (uint32_t i = matrix->first[rank]; i != NO_PAIR; i = matrix_next(matrix, rank, i)) {
 		enum pair_status status = rail_pair_status(rail, i);
 
 		if (rail_blames_another(rail, i, rank))
@@ -108,57 +108,57 @@ enum node_status rail_node_status(const struct rail *rail, uint32_t rank)
 		has_good_pair |= pair_status_is_good(status);
 		is_in_doubt |= status == STATUS_PAIR_UNCONFIRMED;
 	}
-	if (rail->berths[rank].lack)
+	if (rail->ranks[rank].lack)
 		return NODE_FAILED;
 	return has_good_pair && !is_in_doubt ? NODE_OK : NODE_UNTESTED;
 }
 
 /* A directed figure says more than a round trip does, and a worse one more than a better. */
-static double weight(const struct probe *probe, const struct figure *figure)
+static double weight(const struct case_stats *stats, const struct figure *figure)
 {
-	return (figure->marks & MARK_OUTLIER ? 4 : 0) + (probe->is_directed ? 2 : 0) -
-	       fmin(metric_share(probe->metric, figure->value, probe->median), 1);
+	return (figure->marks & MARK_OUTLIER ? 4 : 0) + (stats->is_directed ? 2 : 0) -
+	       fmin(metric_share(stats->metric, figure->value, stats->median), 1);
 }
 
 struct symptom rail_symptom(const struct rail *rail, uint32_t index)
 {
-	const struct logbook *logbook = &rail->logbook;
+	const struct pair_matrix *matrix = &rail->matrix;
 	const struct kept_result *kept = find_kept(rail, key_of(index, 0, FORTH, true));
 	struct symptom best = { 0 };
 
-	if (logbook->pairs[index].flaws & FLAW_BROKEN)
-		return kept ? (struct symptom){ kept->probe, kept->way, NULL, &kept->result }
+	if (matrix->pairs[index].flaws & FLAW_BROKEN)
+		return kept ? (struct symptom){ kept->case_index, kept->way, NULL, &kept->result }
 			    : best;
-	for (size_t i = 0; i < logbook->probe_count * WAYS; i++) {
+	for (size_t i = 0; i < matrix->case_count * WAYS; i++) {
 		struct symptom each = { i / WAYS, i % WAYS,
-					.figure = logbook_figure(logbook, index, i / WAYS,
-								 i % WAYS) };
+					.figure =
+						matrix_figure(matrix, index, i / WAYS, i % WAYS) };
 
 		if (each.figure->marks &&
-		    (!best.figure || weight(&logbook->probes[each.probe], each.figure) >
-					     weight(&logbook->probes[best.probe], best.figure)))
+		    (!best.figure || weight(&matrix->cases[each.case_index], each.figure) >
+					     weight(&matrix->cases[best.case_index], best.figure)))
 			best = each;
 	}
-	kept = find_kept(rail, key_of(index, best.probe, best.way, false));
+	kept = find_kept(rail, key_of(index, best.case_index, best.way, false));
 	best.result = kept && best.figure ? &kept->result : NULL;
 	return best;
 }
 
-struct fleet_column exercise_column(const struct exercise *exercise, enum way way)
+struct fleet_column test_case_column(const struct test_case *test_case, enum way way)
 {
-	const struct spec *spec = &exercise->section->spec;
+	const struct spec *spec = &test_case->section->spec;
 	struct fleet_column column;
 
 	record_init(&fleet_column_record, &column);
-	column.section = exercise->section->name;
+	column.section = test_case->section->name;
 	column.test = spec->test;
 	column.op = spec->op;
-	column.size = exercise->size;
+	column.size = test_case->size;
 	column.lanes = (double)MAX(MAX(spec->lanes, spec->threads), 1);
-	column.direction = section_ways(exercise->section) == 1 ? DIRECTION_BOTH
-			   : way == FORTH			? DIRECTION_FORWARD
-								: DIRECTION_REVERSE;
-	column.unit = metric_headline(spec->test, exercise->size)->unit;
+	column.direction = section_ways(test_case->section) == 1 ? DIRECTION_BOTH
+			   : way == FORTH			 ? DIRECTION_FORWARD
+								 : DIRECTION_REVERSE;
+	column.unit = metric_headline(spec->test, test_case->size)->unit;
 	return column;
 }
 
@@ -166,7 +166,7 @@ size_t rail_steps(const struct rail *rail)
 {
 	size_t steps = 0;
 
-	list_for_each(exercise, rail->exercises)
-		steps += section_ways(exercise->section);
+	list_for_each(test_case, rail->cases)
+		steps += section_ways(test_case->section);
 	return steps;
 }

@@ -6,7 +6,7 @@
 #include "cluster/history.h"
 
 struct review {
-	const struct campaign *campaign;
+	const struct cluster_run *run;
 	const struct fleet *earlier;
 	const uint32_t *ranks; /* now, of the earlier nodes */
 };
@@ -23,8 +23,8 @@ static uint32_t rank_of(const struct review *review, const struct fleet_suspect 
 static enum repair_state review_link(const struct review *review,
 				     const struct fleet_suspect *suspect, const struct rail *rail)
 {
-	uint32_t index = logbook_find(&rail->logbook, rank_of(review, suspect, 0),
-				      rank_of(review, suspect, 1));
+	uint32_t index = matrix_find(&rail->matrix, rank_of(review, suspect, 0),
+				     rank_of(review, suspect, 1));
 	enum pair_status status =
 		index == NO_PAIR ? STATUS_PAIR_UNTESTED : rail_pair_status(rail, index);
 
@@ -36,7 +36,7 @@ static enum repair_state review_link(const struct review *review,
 static enum repair_state review_node(const struct review *review, uint32_t rank,
 				     const struct rail *rail)
 {
-	const struct fleet *now = &review->campaign->cluster->document->fleet;
+	const struct fleet *now = &review->run->cluster->document->fleet;
 
 	if (rank == NOBODY)
 		return REPAIR_NOT_RETESTED;
@@ -70,10 +70,10 @@ static enum repair_state review_suspect(const struct review *review,
 	/* A rank that never came has no name to go by, so only a job that is whole again clears it.
 	 */
 	if (!suspect->culprit.hosts.count)
-		return review->campaign->coordinator.present >= review->earlier->nodes.count
+		return review->run->coordinator.present >= review->earlier->nodes.count
 			       ? REPAIR_FIXED
 			       : REPAIR_NOT_RETESTED;
-	list_for_each(rail, review->campaign->rails) {
+	list_for_each(rail, review->run->rails) {
 		if (suspect->rail != NOT_SET &&
 		    history_rail(review->earlier, rail) != suspect->rail)
 			continue;
@@ -105,47 +105,46 @@ static bool missed_under_load(const struct document *earlier)
 	return false;
 }
 
-static bool failed_under_other_tests(const struct campaign *campaign)
+static bool failed_under_other_tests(const struct cluster_run *run)
 {
 	bool has_other_tests = false;
 
-	list_for_each(rail, campaign->rails)
+	list_for_each(rail, run->rails)
 		has_other_tests |= rail->has_other_tests;
-	return has_other_tests && campaign->cluster->earlier.origin.verdict == VERDICT_FAIL;
+	return has_other_tests && run->cluster->earlier.origin.verdict == VERDICT_FAIL;
 }
 
-void repairs_add(const struct campaign *campaign)
+void repairs_add(const struct cluster_run *run)
 {
-	const struct document *earlier = &campaign->cluster->earlier;
-	uint32_t *ranks = history_ranks(&earlier->fleet, &campaign->coordinator);
-	const struct review review = { campaign, &earlier->fleet, ranks };
+	const struct document *earlier = &run->cluster->earlier;
+	uint32_t *ranks = history_ranks(&earlier->fleet, &run->coordinator);
+	const struct review review = { run, &earlier->fleet, ranks };
 	size_t left_out = 0;
 
 	list_for_each(suspect, earlier->fleet.suspects) {
-		struct repair *repair =
-			RECORD_ADD(campaign->cluster->document->fleet.repairs, repair);
+		struct repair *repair = RECORD_ADD(run->cluster->document->fleet.repairs, repair);
 
 		repair->state = review_suspect(&review, suspect);
 		record_copy(&culprit_record, &repair->culprit, &suspect->culprit);
 		left_out += repair->state == REPAIR_NOT_RETESTED;
 	}
 	if (left_out)
-		campaign_fall_short(
-			campaign,
+		cluster_add_shortfall(
+			run,
 			"%zu of the earlier suspects could not be retested; give the job "
 			"their hosts, and at least two good ones",
 			left_out);
-	if (failed_under_other_tests(campaign))
-		campaign_fall_short(campaign, "the earlier run failed under other tests or limits, "
-					      "which this one cannot clear; give it the same");
+	if (failed_under_other_tests(run))
+		cluster_add_shortfall(run, "the earlier run failed under other tests or limits, "
+					   "which this one cannot clear; give it the same");
 	left_out = count_pairs_left_out(&review);
 	if (left_out)
-		campaign_fall_short(campaign,
-				    "%zu pairs that the earlier run left untested or bad have a "
-				    "host that this job lacks",
-				    left_out);
+		cluster_add_shortfall(run,
+				      "%zu pairs that the earlier run left untested or bad have a "
+				      "host that this job lacks",
+				      left_out);
 	if (missed_under_load(earlier))
-		campaign_fall_short(campaign, "the earlier run missed its limits under load, which "
-					      "only --pairs bisection can test again");
+		cluster_add_shortfall(run, "the earlier run missed its limits under load, which "
+					   "only --pairs bisection can test again");
 	free(ranks);
 }

@@ -40,37 +40,37 @@ static void add_options(char *command, const struct variables *options)
 }
 
 /* Without a device, the test goes over the network of the address, so a name will not do. */
-static struct text server_word(const struct campaign *campaign, const struct rail *rail,
+static struct text server_word(const struct cluster_run *run, const struct rail *rail,
 			       uint32_t server)
 {
-	const char *address = setup_device(&rail->berths[server].setup, 0).address;
-	const struct node *node = &campaign->coordinator.nodes[server];
+	const char *address = setup_device(&rail->ranks[server].setup, 0).address;
+	const struct node *node = &run->coordinator.nodes[server];
 
 	if (!*rail->domain.s && *address)
 		return text_format("%s", address);
 	return address_is_loopback(&node->address) ? node->host : address_text(&node->address);
 }
 
-void reproduce_add(const struct campaign *campaign, const struct rail *rail, uint32_t index,
+void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint32_t index,
 		   struct fleet_suspect *suspect)
 {
-	const struct pair *pair = &rail->logbook.pairs[index];
+	const struct pair *pair = &rail->matrix.pairs[index];
 	struct symptom symptom = rail_symptom(rail, index);
-	const struct exercise *exercise = &rail->exercises.each[symptom.probe];
-	uint32_t client = exercise_client(exercise, pair, symptom.way);
+	const struct test_case *test_case = &rail->cases.each[symptom.case_index];
+	uint32_t client = test_case_client(test_case, pair, symptom.way);
 	uint32_t server = pair_partner(pair, client);
-	struct text target = server_word(campaign, rail, server);
+	struct text target = server_word(run, rail, server);
 	char command[COMMAND_MAX] = "fabperf";
 
-	add_word(command, test_names[exercise->section->spec.test]);
-	add_options(command, &exercise->options);
+	add_word(command, test_names[test_case->section->spec.test]);
+	add_options(command, &test_case->options);
 	if (*target.s == '-')
 		add_word(command, "--");
 	add_word(command, target.s);
 	*LIST_ADD(suspect->reproduce) =
-		(struct host_command){ string_new(campaign->coordinator.nodes[server].host.s),
+		(struct host_command){ string_new(run->coordinator.nodes[server].host.s),
 				       string_new("fabperf serve --once") };
 	*LIST_ADD(suspect->reproduce) =
-		(struct host_command){ string_new(campaign->coordinator.nodes[client].host.s),
+		(struct host_command){ string_new(run->coordinator.nodes[client].host.s),
 				       string_new(command) };
 }

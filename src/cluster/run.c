@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-void campaign_warn(struct campaign *campaign, const char *format, ...)
+void cluster_warn(struct cluster_run *run, const char *format, ...)
 {
 	char text[512];
 	va_list args;
@@ -12,12 +12,12 @@ void campaign_warn(struct campaign *campaign, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	set_add(&campaign->warnings, text);
+	set_add(&run->warnings, text);
 }
 
-struct result *campaign_add_error(const struct campaign *campaign, const struct error *why)
+struct result *cluster_add_error(const struct cluster_run *run, const struct error *why)
 {
-	const struct cluster *cluster = campaign->cluster;
+	const struct cluster *cluster = run->cluster;
 	struct result result, *added;
 
 	result_init(&result, &cluster->acceptance->sections->spec, "", ENDPOINT_ANY, NOT_SET);
@@ -27,7 +27,7 @@ struct result *campaign_add_error(const struct campaign *campaign, const struct 
 	return added;
 }
 
-struct result *campaign_fall_short(const struct campaign *campaign, const char *format, ...)
+struct result *cluster_add_shortfall(const struct cluster_run *run, const char *format, ...)
 {
 	struct error why = { .status = STATUS_ERROR };
 	va_list args;
@@ -35,16 +35,16 @@ struct result *campaign_fall_short(const struct campaign *campaign, const char *
 	va_start(args, format);
 	vsnprintf(why.text, sizeof(why.text), format, args);
 	va_end(args);
-	return campaign_add_error(campaign, &why);
+	return cluster_add_error(run, &why);
 }
 
-uint32_t campaign_enter(const struct campaign *campaign, struct rail *rail, uint32_t a, uint32_t b)
+uint32_t cluster_add_pair(const struct cluster_run *run, struct rail *rail, uint32_t a, uint32_t b)
 {
-	const struct node *nodes = campaign->coordinator.nodes;
-	uint32_t index = logbook_enter(&rail->logbook, a, b);
+	const struct node *nodes = run->coordinator.nodes;
+	uint32_t index = matrix_add(&rail->matrix, a, b);
 
 	if (index != NO_PAIR)
-		rail->logbook.pairs[index].is_local = !campaign->is_one_host && *nodes[a].host.s &&
-						      !strcmp(nodes[a].host.s, nodes[b].host.s);
+		rail->matrix.pairs[index].is_local = !run->is_one_host && *nodes[a].host.s &&
+						     !strcmp(nodes[a].host.s, nodes[b].host.s);
 	return index;
 }

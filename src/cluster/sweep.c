@@ -13,53 +13,52 @@
 #include "run/measure.h"
 
 /*
- * A node that has never got through costs every round a timeout, so it sits out the rest of the
- * sweep after a few strikes. Failing with a partner that works is the clearer sign.
+ * A node that has never got through costs every round a timeout, so it is left out of the rest of
+ * the sweep after a few failures. Failing with a partner that works is the clearer sign.
  */
-enum { STRIKES_MAX = 9, CLEAR_STRIKES = 3, WARNINGS_MAX = 8 };
+enum { FAILURES_MAX = 9, CLEAR_FAILURE = 3, WARNINGS_MAX = 8 };
 
-struct bout {
+struct pair_run {
 	uint32_t index; /* of the pair */
-	enum { BOUT_GOING, BOUT_BROKEN, BOUT_VOID } state;
-	struct results runs; /* of the step in hand */
+	enum { PAIR_RUN_GOING, PAIR_RUN_BROKEN, PAIR_RUN_VOID } state;
+	struct results runs; /* of the step in progress */
 };
 
 struct round {
-	struct campaign *campaign;
+	struct cluster_run *run;
 	struct rail *rail;
-	struct bout *bouts;
+	struct pair_run *pair_runs;
 	size_t count;
 	uint32_t doubt; /* NO_PAIR in the sweep */
 	bool is_bisection;
 	double measuring_s; /* summed over the pairs */
 
-	/* The step in hand. */
-	size_t probe;
+	/* The step in progress. */
+	size_t case_index;
 	enum way way;
-	size_t *running; /* for each of its tests, a place in `bouts` */
+	size_t *running; /* for each of its tests, a place in `pair_runs` */
 };
 
-static void note_who_is_out(const struct campaign *campaign, struct rail *rail)
+static void note_who_is_out(const struct cluster_run *run, struct rail *rail)
 {
-	for (size_t rank = 0; rank < rail->logbook.nodes; rank++)
-		rail->logbook.is_out[rank] =
-			rail->berths[rank].lack ||
-			campaign->coordinator.nodes[rank].presence != NODE_PRESENT;
+	for (size_t rank = 0; rank < rail->matrix.nodes; rank++)
+		rail->matrix.is_out[rank] = rail->ranks[rank].lack ||
+					    run->coordinator.nodes[rank].presence != NODE_PRESENT;
 }
 
-static void find_roles(const struct round *round, const struct bout *bout, uint32_t *client,
+static void find_roles(const struct round *round, const struct pair_run *pair_run, uint32_t *client,
 		       uint32_t *server)
 {
-	const struct pair *pair = &round->rail->logbook.pairs[bout->index];
+	const struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
 
-	*client = exercise_client(&round->rail->exercises.each[round->probe], pair, round->way);
+	*client = test_case_client(&round->rail->cases.each[round->case_index], pair, round->way);
 	*server = pair_partner(pair, *client);
 }
 
-static void take_setup(struct berth *berth, const struct setup *setup)
+static void take_setup(struct rank_rail *rank_rail, const struct setup *setup)
 {
-	if (!*berth->setup.host && *setup->host)
-		record_copy(&setup_record, &berth->setup, setup);
+	if (!*rank_rail->setup.host && *setup->host)
+		record_copy(&setup_record, &rank_rail->setup, setup);
 }
 
 static struct figure figure_of(const struct result *result)
@@ -72,89 +71,94 @@ static struct figure figure_of(const struct result *result)
 	return figure;
 }
 
-static void add_to_exercise(struct round *round, const struct result *result,
-			    const struct figure *figure)
+static void add_to_test_case(struct round *round, const struct result *result,
+			     const struct figure *figure)
 {
-	struct exercise *exercise = &round->rail->exercises.each[round->probe];
+	struct test_case *test_case = &round->rail->cases.each[round->case_index];
 
-	if (!exercise->sample.count)
-		results_add(&exercise->sample, result);
-	exercise->iterations += result->figures.total.iterations;
-	exercise->seconds += result->figures.total.seconds;
+	if (!test_case->sample.count)
+		results_add(&test_case->sample, result);
+	test_case->iterations += result->figures.total.iterations;
+	test_case->seconds += result->figures.total.seconds;
 	round->measuring_s += result->figures.total.seconds;
-	exercise->spans_hosts |= result->same_host != YES;
+	test_case->spans_hosts |= result->same_host != YES;
 	list_for_each(warning, result->warnings)
-		if (exercise->warnings.count < WARNINGS_MAX)
-			set_add(&exercise->warnings, *warning);
-	exercise->misses += round->is_bisection && figure->marks;
+		if (test_case->warnings.count < WARNINGS_MAX)
+			set_add(&test_case->warnings, *warning);
+	test_case->misses += round->is_bisection && figure->marks;
 	if (round->is_bisection && result->test == TEST_BW) {
-		exercise->totals[round->way] += figure->value;
-		exercise->crossings[round->way]++;
+		test_case->totals[round->way] += figure->value;
+		test_case->crossings[round->way]++;
 	}
 }
 
-static void take_figure(struct round *round, const struct bout *bout, const struct result *result)
+static void take_figure(struct round *round, const struct pair_run *pair_run,
+			const struct result *result)
 {
 	struct rail *rail = round->rail;
 	struct figure figure = figure_of(result);
 
-	judge_take(&rail->logbook, bout->index, round->probe, round->way, &figure, round->doubt);
-	logbook_figure(&rail->logbook, bout->index, round->probe, round->way)->baseline =
-		past_figure(rail->baseline, &rail->logbook.pairs[bout->index], round->probe,
+	judge_take(&rail->matrix, pair_run->index, round->case_index, round->way, &figure,
+		   round->doubt);
+	matrix_figure(&rail->matrix, pair_run->index, round->case_index, round->way)->baseline =
+		past_figure(rail->baseline, &rail->matrix.pairs[pair_run->index], round->case_index,
 			    round->way);
-	add_to_exercise(round, result, &figure);
+	add_to_test_case(round, result, &figure);
 	if (round->doubt != NO_PAIR)
-		rail_keep_result(rail, bout->index, round->probe, round->way, result, false);
+		rail_keep_result(rail, pair_run->index, round->case_index, round->way, result,
+				 false);
 }
 
-static void take_failure(struct round *round, struct bout *bout, const struct result *result)
+static void take_failure(struct round *round, struct pair_run *pair_run,
+			 const struct result *result)
 {
-	struct pair *pair = &round->rail->logbook.pairs[bout->index];
+	struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
 
 	if (!pair->is_corrupt) /* which no later failure may hide */
-		rail_keep_result(round->rail, bout->index, round->probe, round->way, result, true);
+		rail_keep_result(round->rail, pair_run->index, round->case_index, round->way,
+				 result, true);
 	pair->is_corrupt |= result->corrupt > 0;
-	bout->state = BOUT_BROKEN;
+	pair_run->state = PAIR_RUN_BROKEN;
 }
 
-static bool is_attended(const struct round *round, const struct bout *bout)
+static bool is_attended(const struct round *round, const struct pair_run *pair_run)
 {
-	const struct pair *pair = &round->rail->logbook.pairs[bout->index];
-	const struct node *nodes = round->campaign->coordinator.nodes;
+	const struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
+	const struct node *nodes = round->run->coordinator.nodes;
 
 	return nodes[pair->a].presence == NODE_PRESENT && nodes[pair->b].presence == NODE_PRESENT;
 }
 
 /* A failure says nothing of the fabric if an end was lost meanwhile. */
-static void take_runs(struct round *round, struct bout *bout)
+static void take_runs(struct round *round, struct pair_run *pair_run)
 {
-	const struct section *section = round->rail->exercises.each[round->probe].section;
-	struct result merged, *result = bout->runs.each;
+	const struct section *section = round->rail->cases.each[round->case_index].section;
+	struct result merged, *result = pair_run->runs.each;
 	uint32_t client, server;
 
-	if (bout->runs.count > 1) {
-		repeats_merge(&merged, &bout->runs, 0, NULL);
+	if (pair_run->runs.count > 1) {
+		repeats_merge(&merged, &pair_run->runs, 0, NULL);
 		result_clear(result);
 		*result = merged;
 	}
 	limits_judge(&section->limits, result);
-	find_roles(round, bout, &client, &server);
-	take_setup(&round->rail->berths[client], &result->ends[CLIENT]);
-	take_setup(&round->rail->berths[server], &result->ends[SERVER]);
+	find_roles(round, pair_run, &client, &server);
+	take_setup(&round->rail->ranks[client], &result->ends[CLIENT]);
+	take_setup(&round->rail->ranks[server], &result->ends[SERVER]);
 	if (result_is_whole(result) && result_headline_value(result) > 0)
-		take_figure(round, bout, result);
-	else if (is_attended(round, bout) || result->corrupt > 0)
-		take_failure(round, bout, result);
+		take_figure(round, pair_run, result);
+	else if (is_attended(round, pair_run) || result->corrupt > 0)
+		take_failure(round, pair_run, result);
 	else
-		bout->state = BOUT_VOID;
+		pair_run->state = PAIR_RUN_VOID;
 }
 
-static int keep_run(void *context, size_t test, struct result *result, struct error *err)
+static int keep_run(void *context, size_t index, struct result *result, struct error *err)
 {
 	struct round *round = context;
 
 	(void)err;
-	*LIST_ADD(round->bouts[round->running[test]].runs) = *result;
+	*LIST_ADD(round->pair_runs[round->running[index]].runs) = *result;
 	record_init(&result_record, result);
 	return 0;
 }
@@ -162,21 +166,22 @@ static int keep_run(void *context, size_t test, struct result *result, struct er
 /* Each pair that is still going, and has not failed an earlier repeat, runs the test case once. */
 static void run_once(struct round *round)
 {
-	struct coordinator *coordinator = &round->campaign->coordinator;
+	struct coordinator *coordinator = &round->run->coordinator;
 	uint32_t client, server;
 	struct step step;
 
 	step_open(&step, coordinator, round->count);
 	for (size_t i = 0; i < round->count; i++) {
-		const struct bout *bout = &round->bouts[i];
+		const struct pair_run *pair_run = &round->pair_runs[i];
 
-		if (bout->state != BOUT_GOING ||
-		    (bout->runs.count && !result_is_whole(&bout->runs.each[bout->runs.count - 1])))
+		if (pair_run->state != PAIR_RUN_GOING ||
+		    (pair_run->runs.count &&
+		     !result_is_whole(&pair_run->runs.each[pair_run->runs.count - 1])))
 			continue;
-		find_roles(round, bout, &client, &server);
+		find_roles(round, pair_run, &client, &server);
 		round->running[step.count] = i;
 		step_add(&step, &coordinator->nodes[client], &coordinator->nodes[server],
-			 round->rail->exercises.each[round->probe].spec)
+			 round->rail->cases.each[round->case_index].spec)
 			->keeps_paths = round->doubt == NO_PAIR;
 	}
 	step_measure(&step, &(struct observer){ keep_run, .context = round });
@@ -185,58 +190,59 @@ static void run_once(struct round *round)
 
 static int run_step(struct round *round)
 {
-	const struct error *cause = &round->campaign->coordinator.cause;
-	const struct section *section = round->rail->exercises.each[round->probe].section;
+	const struct error *cause = &round->run->coordinator.cause;
+	const struct section *section = round->rail->cases.each[round->case_index].section;
 
 	round->running = allocate(round->count, sizeof(*round->running));
 	for (uint64_t i = 0; i < section->repeat && !cause->status; i++)
 		run_once(round);
-	for (struct bout *bout = round->bouts; bout < round->bouts + round->count; bout++) {
-		if (bout->runs.count && !cause->status)
-			take_runs(round, bout);
-		results_free(&bout->runs);
+	for (struct pair_run *pair_run = round->pair_runs;
+	     pair_run < round->pair_runs + round->count; pair_run++) {
+		if (pair_run->runs.count && !cause->status)
+			take_runs(round, pair_run);
+		results_free(&pair_run->runs);
 	}
 	free(round->running);
 	return cause->status ? -1 : 0;
 }
 
-static void close_bout(struct round *round, const struct bout *bout)
+static void close_pair_run(struct round *round, const struct pair_run *pair_run)
 {
-	struct pair *pair = &round->rail->logbook.pairs[bout->index];
-	struct berth *a = &round->rail->berths[pair->a], *b = &round->rail->berths[pair->b];
+	struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
+	struct rank_rail *a = &round->rail->ranks[pair->a], *b = &round->rail->ranks[pair->b];
 
-	if (bout->state == BOUT_VOID)
+	if (pair_run->state == PAIR_RUN_VOID)
 		return;
-	pair->had_company |= round->count > 1;
+	pair->ran_with_others |= round->count > 1;
 	pair->is_inherited = false;
-	pair->state = bout->state == BOUT_BROKEN ? PAIR_BROKEN : PAIR_MEASURED;
+	pair->state = pair_run->state == PAIR_RUN_BROKEN ? PAIR_BROKEN : PAIR_MEASURED;
 	if (pair->state == PAIR_MEASURED) {
 		a->has_worked = b->has_worked = true;
 	} else {
-		a->strikes += b->has_worked ? CLEAR_STRIKES : 1;
-		b->strikes += a->has_worked ? CLEAR_STRIKES : 1;
+		a->failures += b->has_worked ? CLEAR_FAILURE : 1;
+		b->failures += a->has_worked ? CLEAR_FAILURE : 1;
 	}
 }
 
 static int run_round(struct round *round)
 {
-	struct campaign *campaign = round->campaign;
+	struct cluster_run *run = round->run;
 	const struct rail *rail = round->rail;
 
-	for (round->probe = 0; round->probe < rail->exercises.count; round->probe++) {
-		size_t ways = section_ways(rail->exercises.each[round->probe].section);
+	for (round->case_index = 0; round->case_index < rail->cases.count; round->case_index++) {
+		size_t ways = section_ways(rail->cases.each[round->case_index].section);
 
 		for (round->way = FORTH; round->way < ways; round->way++) {
 			uint64_t start_ns = clock_now_ns();
 
 			if (run_step(round))
 				return -1;
-			campaign->steps_done++;
-			campaign->stepping_ns += clock_now_ns() - start_ns;
+			run->steps_done++;
+			run->stepping_ns += clock_now_ns() - start_ns;
 		}
 	}
 	for (size_t i = 0; i < round->count; i++)
-		close_bout(round, &round->bouts[i]);
+		close_pair_run(round, &round->pair_runs[i]);
 	return 0;
 }
 
@@ -247,7 +253,7 @@ static int run_timed_round(struct round *round)
 	round->measuring_s = 0;
 	if (run_round(round))
 		return -1;
-	*LIST_ADD(round->campaign->rounds) =
+	*LIST_ADD(round->run->rounds) =
 		(struct round_time){ (double)round->count,
 				     (double)(clock_now_ns() - start_ns) / 1e9,
 				     round->measuring_s / (double)MAX(round->count, 1) };
@@ -256,67 +262,68 @@ static int run_timed_round(struct round *round)
 
 static bool sits_out(const struct rail *rail, uint32_t rank)
 {
-	const struct berth *berth = &rail->berths[rank];
+	const struct rank_rail *rank_rail = &rail->ranks[rank];
 
-	return rail->logbook.is_out[rank] || (!berth->has_worked && berth->strikes >= STRIKES_MAX);
+	return rail->matrix.is_out[rank] ||
+	       (!rank_rail->has_worked && rank_rail->failures >= FAILURES_MAX);
 }
 
-void campaign_sweep(struct campaign *campaign, struct rail *rail)
+void cluster_sweep(struct cluster_run *run, struct rail *rail)
 {
 	const struct schedule *schedule = &rail->schedule;
-	struct round round = { campaign, rail, allocate(rail->logbook.nodes, sizeof(struct bout)),
+	struct round round = { run, rail, allocate(rail->matrix.nodes, sizeof(struct pair_run)),
 			       .doubt = NO_PAIR };
 	const struct match *match = schedule->matches, *end = match + schedule->count;
 
 	for (size_t number = 0; number < schedule->rounds; number++) {
-		note_who_is_out(campaign, rail);
-		round.is_bisection = campaign->draw.pairing == PAIRING_BISECTION && !number;
+		note_who_is_out(run, rail);
+		round.is_bisection = run->pairing.kind == PAIRING_BISECTION && !number;
 		for (round.count = 0; match < end && match->round == number; match++)
 			if (!sits_out(rail, match->a) && !sits_out(rail, match->b))
-				round.bouts[round.count++] =
-					(struct bout){ logbook_find(&rail->logbook, match->a,
-								    match->b),
-						       .state = BOUT_GOING };
-		campaign->activity = text_format("%s: round %zu of %zu", rail_name(rail).s,
-						 number + 1, schedule->rounds);
+				round.pair_runs[round.count++] =
+					(struct pair_run){ matrix_find(&rail->matrix, match->a,
+								       match->b),
+							   .state = PAIR_RUN_GOING };
+		run->activity = text_format("%s: round %zu of %zu", rail_name(rail).s, number + 1,
+					    schedule->rounds);
 		if (run_timed_round(&round))
 			break;
 	}
-	free(round.bouts);
+	free(round.pair_runs);
 }
 
 static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_left)
 {
 	struct round *round = context;
-	struct campaign *campaign = round->campaign;
-	const struct pair *pair = &round->rail->logbook.pairs[index];
+	struct cluster_run *run = round->run;
+	const struct pair *pair = &round->rail->matrix.pairs[index];
 
-	if (campaign->coordinator.cause.status)
+	if (run->coordinator.cause.status)
 		return -1;
-	campaign_enter(campaign, round->rail, pair->a, pair->b);
-	*round->bouts = (struct bout){ index, .state = BOUT_GOING };
+	cluster_add_pair(run, round->rail, pair->a, pair->b);
+	*round->pair_runs = (struct pair_run){ index, .state = PAIR_RUN_GOING };
 	round->doubt = doubt;
-	campaign->retests_left = retests_left;
-	campaign->steps += rail_steps(round->rail);
-	campaign->activity = text_format("%s: retesting %.30s with %.30s", rail_name(round->rail).s,
-					 campaign->coordinator.nodes[pair->a].name.s,
-					 campaign->coordinator.nodes[pair->b].name.s);
+	run->retests_left = retests_left;
+	run->steps += rail_steps(round->rail);
+	run->activity = text_format("%s: retesting %.30s with %.30s", rail_name(round->rail).s,
+				    run->coordinator.nodes[pair->a].name.s,
+				    run->coordinator.nodes[pair->b].name.s);
 	if (run_round(round))
 		return -1;
-	campaign->retests++;
-	campaign->retests_left = 0;
-	note_who_is_out(campaign, round->rail);
+	run->retests++;
+	run->retests_left = 0;
+	note_who_is_out(run, round->rail);
 	return 0;
 }
 
-int campaign_inquire(struct campaign *campaign, struct rail *rail, struct error *err)
+int cluster_retest(struct cluster_run *run, struct rail *rail, struct error *err)
 {
-	struct bout bout;
-	struct round round = { campaign, rail, &bout, .count = 1 };
+	struct pair_run pair_run;
+	struct round round = { run, rail, &pair_run, .count = 1 };
 
-	note_who_is_out(campaign, rail);
-	if (inquire(&rail->logbook, &campaign->cluster->standards, retest, &round,
-		    &rail->explanation))
+	note_who_is_out(run, rail);
+	if (blame_with_retests(&rail->matrix, &run->cluster->standards, retest, &round,
+			       &rail->explanation))
 		return error_no_memory(err);
 	return 0;
 }

@@ -62,42 +62,42 @@ static void say(const struct handshake *handshake, json_t *message)
 	channel_send(handshake->channel, message, &ignored);
 }
 
-struct greeter {
+struct opening {
 	const struct handshake *handshake;
 	json_t *nonce, *challenge;
 	bool was_busy;
 };
 
-static int take_challenge(struct greeter *greeter, json_t *challenge, struct error *err)
+static int take_challenge(struct opening *opening, json_t *challenge, struct error *err)
 {
-	const struct handshake *handshake = greeter->handshake;
+	const struct handshake *handshake = opening->handshake;
 
 	if (!handshake->token->length)
 		return error_set(err, "%s needs a token; give --token-file with the same secret",
 				 handshake->peer);
 	json_t *answer = message_new("answer");
 
-	greeter->challenge = json_incref(challenge);
+	opening->challenge = json_incref(challenge);
 	json_object_set_new(answer, "proof",
 			    token_proof(handshake->token, "client",
-					json_string_value(greeter->nonce),
+					json_string_value(opening->nonce),
 					json_text_at(challenge, "nonce")));
 	say(handshake, answer);
 	return 0;
 }
 
 /* Gives 1 for a hello that can be trusted, 0 to hear more, or -1. */
-static int take_reply(struct greeter *greeter, json_t *reply, struct error *err)
+static int take_reply(struct opening *opening, json_t *reply, struct error *err)
 {
-	const struct handshake *handshake = greeter->handshake;
+	const struct handshake *handshake = opening->handshake;
 
-	if (message_is(reply, "challenge") && !greeter->challenge)
-		return take_challenge(greeter, reply, err);
+	if (message_is(reply, "challenge") && !opening->challenge)
+		return take_challenge(opening, reply, err);
 	if (message_is(reply, "busy")) {
-		if (!greeter->was_busy)
+		if (!opening->was_busy)
 			complain("%s is busy with another client; waiting for a turn",
 				 handshake->peer);
-		greeter->was_busy = true;
+		opening->was_busy = true;
 		return 0;
 	}
 	if (message_is(reply, "error"))
@@ -106,8 +106,8 @@ static int take_reply(struct greeter *greeter, json_t *reply, struct error *err)
 	if (check_hello(reply, handshake->peer, err))
 		return -1;
 	if (handshake->token->length &&
-	    !token_accepts(handshake->token, "server", json_string_value(greeter->nonce),
-			   json_text_at(greeter->challenge, "nonce"), json_text_at(reply, "proof")))
+	    !token_accepts(handshake->token, "server", json_string_value(opening->nonce),
+			   json_text_at(opening->challenge, "nonce"), json_text_at(reply, "proof")))
 		return error_set(err,
 				 "%s does not have the token; start it with the same --token-file",
 				 handshake->peer);
@@ -116,11 +116,11 @@ static int take_reply(struct greeter *greeter, json_t *reply, struct error *err)
 
 json_t *handshake_greet(const struct handshake *handshake, json_t *extras, struct error *err)
 {
-	struct greeter greeter = { handshake, .nonce = token_nonce() };
+	struct opening opening = { handshake, .nonce = token_nonce() };
 	json_t *hello = hello_new(handshake), *reply = NULL;
-	int rc = greeter.nonce ? 0 : error_no_memory(err);
+	int rc = opening.nonce ? 0 : error_no_memory(err);
 
-	json_object_set(hello, "nonce", greeter.nonce);
+	json_object_set(hello, "nonce", opening.nonce);
 	json_object_update_missing(hello, extras);
 	say(handshake, hello);
 	while (!rc) {
@@ -129,10 +129,10 @@ json_t *handshake_greet(const struct handshake *handshake, json_t *extras, struc
 			handshake,
 			"; check that fabperf, and not another program, is running on that port",
 			err);
-		rc = reply ? take_reply(&greeter, reply, err) : -1;
+		rc = reply ? take_reply(&opening, reply, err) : -1;
 	}
-	json_decref(greeter.nonce);
-	json_decref(greeter.challenge);
+	json_decref(opening.nonce);
+	json_decref(opening.challenge);
 	if (rc > 0)
 		return reply;
 	json_decref(reply);

@@ -6,34 +6,34 @@
 /* Bounds how late a sleeping loop sees the stop flag, or lets the provider run its timers. */
 #define LONGEST_SLEEP_NS (5 * NS_PER_MS)
 
-void flow_fill(struct run *run, struct flow *flow, uint64_t index)
+void flow_fill(struct loop *loop, struct flow *flow, uint64_t index)
 {
 	struct slot *slot = flow->lane->free;
 
-	if (!slot || op_is_atomic(run->op))
+	if (!slot || op_is_atomic(loop->op))
 		return;
 	uint8_t *payload = (uint8_t *)slot->buffer + flow->lane->shape.send_prefix;
 
 	/* A read that brought nothing must not pass on what the buffer held before. */
-	if (run->pass.verify && run->op == OP_READ)
-		memset(payload, 0xa5, run->pass.size);
-	else if (run->pass.verify)
-		run->pattern(payload, 0, run->pass.size, run->pass.first + index);
+	if (loop->run.verify && loop->op == OP_READ)
+		memset(payload, 0xa5, loop->run.size);
+	else if (loop->run.verify)
+		loop->pattern(payload, 0, loop->run.size, loop->run.first + index);
 }
 
-static size_t rotate(const struct run *run, const struct lane *lane, size_t *offset)
+static size_t rotate(const struct loop *loop, const struct lane *lane, size_t *offset)
 {
 	size_t current = *offset;
 
-	*offset += round_up(MAX(run->length, 1), CACHE_LINE);
-	if (*offset + run->length + lane->shape.cell_bytes > lane->shape.area_bytes)
+	*offset += round_up(MAX(loop->length, 1), CACHE_LINE);
+	if (*offset + loop->length + lane->shape.cell_bytes > lane->shape.area_bytes)
 		*offset = 0;
 	return current;
 }
 
-void flow_rotate_receive(const struct run *run, struct flow *flow, struct slot *slot)
+void flow_rotate_receive(const struct loop *loop, struct flow *flow, struct slot *slot)
 {
-	slot->buffer = flow->lane->in.base + rotate(run, flow->lane, &flow->in_offset);
+	slot->buffer = flow->lane->in.base + rotate(loop, flow->lane, &flow->in_offset);
 	slot->descriptor = flow->lane->in.descriptor;
 }
 
@@ -52,118 +52,119 @@ ssize_t flow_post_fence(struct flow *flow, struct transfer transfer)
 	return rc;
 }
 
-static struct transfer next_transfer(const struct run *run, const struct flow *flow)
+static struct transfer next_transfer(const struct loop *loop, const struct flow *flow)
 {
 	const struct lane *lane = flow->lane;
-	struct transfer transfer = { run->op, lane->free->buffer + flow->out_offset,
-				     lane->free->descriptor, run->length,
+	struct transfer transfer = { loop->op, lane->free->buffer + flow->out_offset,
+				     lane->free->descriptor, loop->length,
 				     .offset = flow->out_offset };
 
-	if (op_is_atomic(run->op)) {
-		flow_set_operands(run, flow, run->op, &transfer);
-	} else if (run->pass.verify) {
+	if (op_is_atomic(loop->op)) {
+		flow_set_operands(loop, flow, loop->op, &transfer);
+	} else if (loop->run.verify) {
 		/* Each one in flight has a cell of its own at the peer. */
-		transfer.data = (uint32_t)(flow->sent % (run->op == OP_READ ? lane->shape.cells
-									    : run->pass.window));
+		transfer.data = (uint32_t)(flow->sent % (loop->op == OP_READ ? lane->shape.cells
+									     : loop->run.window));
 		transfer.offset = transfer.data * lane->shape.cell_bytes;
 	}
 	return transfer;
 }
 
-static ssize_t post(struct run *run, struct flow *flow, uint64_t flags)
+static ssize_t post(struct loop *loop, struct flow *flow, uint64_t flags)
 {
 	struct lane *lane = flow->lane;
-	struct transfer transfer = next_transfer(run, flow);
-	bool signalled = !lane->is_selective || (flow->sent + 1) % run->spec->signal_every == 0;
+	struct transfer transfer = next_transfer(loop, flow);
+	bool signalled = !lane->is_selective || (flow->sent + 1) % loop->spec->signal_every == 0;
 
-	if (run->op == OP_WRITE && !run->spec->poll_memory && flow_needs_fence(run, flow))
+	if (loop->op == OP_WRITE && !loop->spec->poll_memory && flow_needs_fence(loop, flow))
 		return flow_post_fence(flow, transfer);
-	lane->free->confirms = op_fetches(run->op);
+	lane->free->confirms = op_fetches(loop->op);
 	lane->free->sequence = flow->sent;
-	if (run->injects)
+	if (loop->injects)
 		return lane_inject(lane, transfer);
 	if (flags || lane->is_selective)
 		return lane_start_flagged(lane, &transfer, signalled ? lane->free : NULL, flags);
 	return lane_transmit(lane, transfer);
 }
 
-ssize_t flow_post_general(struct run *run, struct flow *flow, uint64_t flags)
+ssize_t flow_post_general(struct loop *loop, struct flow *flow, uint64_t flags)
 {
-	ssize_t rc = flow->lane->free ? post(run, flow, flags) : -FI_EAGAIN;
+	ssize_t rc = flow->lane->free ? post(loop, flow, flags) : -FI_EAGAIN;
 
-	if (!rc && run->spec->footprint)
-		rotate(run, flow->lane, &flow->out_offset);
+	if (!rc && loop->spec->footprint)
+		rotate(loop, flow->lane, &flow->out_offset);
 	return rc;
 }
 
 /* The peer's next writes are all in place, and wait to be checked. */
-static int check_writes(struct run *run, struct flow *flow)
+static int check_writes(struct loop *loop, struct flow *flow)
 {
-	uint64_t end = flow->arrived + run->pass.credit;
+	uint64_t end = flow->arrived + loop->run.credit;
 
-	for (end = run->pass.count ? MIN(end, run->pass.count) : end; flow->arrived < end;
+	for (end = loop->run.count ? MIN(end, loop->run.count) : end; flow->arrived < end;
 	     flow->arrived++)
-		if (verify_write(run, flow, flow->arrived % run->pass.window))
+		if (verify_write(loop, flow, flow->arrived % loop->run.window))
 			return -1;
 	return 0;
 }
 
-int flow_take_other(struct run *run, struct flow *flow, size_t length)
+int flow_take_other(struct loop *loop, struct flow *flow, size_t length)
 {
-	if (run->checks_writes && length == CHECK_NOTE_BYTES)
-		return check_writes(run, flow);
-	if (run->foreign_pattern)
-		return error_set(&run->err, "the peer sent %s where %s was due",
-				 size_text(length).s, size_text(run->pass.size).s);
-	return error_with(&run->err, STATUS_CORRUPT,
+	if (loop->checks_writes && length == CHECK_NOTE_BYTES)
+		return check_writes(loop, flow);
+	if (loop->foreign_pattern)
+		return error_set(&loop->err, "the peer sent %s where %s was due",
+				 size_text(length).s, size_text(loop->run.size).s);
+	return error_with(&loop->err, STATUS_CORRUPT,
 			  "data corrupted: message %s arrived with a length of %s, not %s",
 			  count_text(flow->arrived + 1).s, size_text(length).s,
-			  size_text(run->pass.size).s);
+			  size_text(loop->run.size).s);
 }
 
-void flow_begin(const struct run *run, struct flow *flow, uint64_t now)
+void flow_begin(const struct loop *loop, struct flow *flow, uint64_t now)
 {
 	flow->start = now;
 	flow->deadline = UINT64_MAX;
-	TALLY_STORE(flow->tally->start, now);
-	if (!run->pass.duration_ns)
+	COUNTER_STORE(flow->counters->start, now);
+	if (!loop->run.duration_ns)
 		return;
-	uint64_t ticks = clock_ticks_in(&run->clock, run->pass.duration_ns);
+	uint64_t ticks = clock_ticks_in(&loop->clock, loop->run.duration_ns);
 
 	flow->deadline = now + ticks;
-	if (run->ticks_per_message > 0)
-		flow->goal = round_up(
-			(uint64_t)CLAMP(round((double)ticks / run->ticks_per_message), 1.0, 0x1p62),
-			run->pass.credit);
+	if (loop->ticks_per_message > 0)
+		flow->goal =
+			round_up((uint64_t)CLAMP(round((double)ticks / loop->ticks_per_message),
+						 1.0, 0x1p62),
+				 loop->run.credit);
 }
 
-uint64_t flow_due_at(const struct run *run, const struct flow *flow, uint64_t index)
+uint64_t flow_due_at(const struct loop *loop, const struct flow *flow, uint64_t index)
 {
-	return flow->start + (uint64_t)MIN((double)index * run->ticks_per_message, 0x1p62);
+	return flow->start + (uint64_t)MIN((double)index * loop->ticks_per_message, 0x1p62);
 }
 
-uint64_t flow_due_by(const struct run *run, const struct flow *flow, uint64_t now)
+uint64_t flow_due_by(const struct loop *loop, const struct flow *flow, uint64_t now)
 {
-	uint64_t burst = MAX(run->spec->burst, 1);
-	double periods = (double)(now - flow->start) / run->ticks_per_message;
+	uint64_t burst = MAX(loop->spec->burst, 1);
+	double periods = (double)(now - flow->start) / loop->ticks_per_message;
 
 	return ((uint64_t)MIN(periods, 0x1p62) / burst + 1) * burst;
 }
 
-void run_record(struct run *run, uint64_t ticks)
+void loop_record(struct loop *loop, uint64_t ticks)
 {
-	if (run->samples && run->histogram->count < SAMPLES_MAX)
-		run->samples[run->histogram->count] = clock_ns_in(&run->clock, ticks);
-	histogram_record(run->histogram, ticks);
+	if (loop->samples && loop->histogram->count < SAMPLES_MAX)
+		loop->samples[loop->histogram->count] = clock_ns_in(&loop->clock, ticks);
+	histogram_record(loop->histogram, ticks);
 }
 
-void run_idle(const struct run *run, uint64_t wake_at)
+void loop_idle(const struct loop *loop, uint64_t wake_at)
 {
-	if (run->spec->wait != WAIT_BLOCK)
+	if (loop->spec->wait != WAIT_BLOCK)
 		return;
-	uint64_t now = run_now(run), longest = clock_ticks_in(&run->clock, LONGEST_SLEEP_NS);
+	uint64_t now = loop_now(loop), longest = clock_ticks_in(&loop->clock, LONGEST_SLEEP_NS);
 
 	if (wake_at > now)
-		lanes_sleep(run->lanes, run->count,
-			    clock_ns_in(&run->clock, MIN(wake_at - now, longest)));
+		lanes_sleep(loop->lanes, loop->count,
+			    clock_ns_in(&loop->clock, MIN(wake_at - now, longest)));
 }

@@ -56,9 +56,9 @@ bool payload_matches(payload_pattern *pattern, const void *payload, size_t size,
 	return true;
 }
 
-static uint64_t *word_for(struct ledger *ledger, uint64_t index)
+static uint64_t *word_for(struct arrivals *arrivals, uint64_t index)
 {
-	return &ledger->seen[index % LEDGER_SPAN / 64];
+	return &arrivals->seen[index % ARRIVALS_SPAN / 64];
 }
 
 static uint64_t bit_for(uint64_t index)
@@ -66,22 +66,22 @@ static uint64_t bit_for(uint64_t index)
 	return UINT64_C(1) << index % 64;
 }
 
-void ledger_forget(struct ledger *ledger, uint64_t index)
+void arrivals_forget(struct arrivals *arrivals, uint64_t index)
 {
-	if (index > ledger->missing && index - ledger->missing >= LEDGER_SPAN) {
-		memset(ledger->seen, 0, sizeof(ledger->seen));
-		ledger->missing = index;
+	if (index > arrivals->missing && index - arrivals->missing >= ARRIVALS_SPAN) {
+		memset(arrivals->seen, 0, sizeof(arrivals->seen));
+		arrivals->missing = index;
 	}
-	for (uint64_t *at = &ledger->missing; *at < index || *word_for(ledger, *at) & bit_for(*at);
-	     ++*at)
-		*word_for(ledger, *at) &= ~bit_for(*at);
+	for (uint64_t *at = &arrivals->missing;
+	     *at < index || *word_for(arrivals, *at) & bit_for(*at); ++*at)
+		*word_for(arrivals, *at) &= ~bit_for(*at);
 }
 
-bool ledger_admit(struct ledger *ledger, uint64_t index, uint64_t span)
+bool arrivals_admit(struct arrivals *arrivals, uint64_t index, uint64_t span)
 {
-	if (index - ledger->missing >= span || *word_for(ledger, index) & bit_for(index))
+	if (index - arrivals->missing >= span || *word_for(arrivals, index) & bit_for(index))
 		return false;
-	*word_for(ledger, index) |= bit_for(index);
-	ledger_forget(ledger, 0);
+	*word_for(arrivals, index) |= bit_for(index);
+	arrivals_forget(arrivals, 0);
 	return true;
 }

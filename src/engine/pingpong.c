@@ -12,76 +12,76 @@ static uint8_t marker(uint64_t index)
 	return (uint8_t)(index % 255 + 1);
 }
 
-static int poll_memory(struct run *run, struct flow *flow)
+static int poll_memory(struct loop *loop, struct flow *flow)
 {
 	const char *payload = flow->lane->in.base;
-	size_t last = run->pass.size - 1;
+	size_t last = loop->run.size - 1;
 
 	if (__atomic_load_n((const uint8_t *)payload + last, __ATOMIC_ACQUIRE) !=
 	    marker(flow->arrived))
 		return 0;
-	if (run->pass.verify && verify_payload(run, payload, last, flow->arrived))
+	if (loop->run.verify && verify_payload(loop, payload, last, flow->arrived))
 		return -1;
 	flow->arrived++;
 	return 0;
 }
 
 /* Poll until `*counter` reaches `target`. */
-ALWAYS_INLINE int await(struct run *run, struct flow *flow, const uint64_t *counter,
+ALWAYS_INLINE int await(struct loop *loop, struct flow *flow, const uint64_t *counter,
 			uint64_t target, struct fi_cq_data_entry *entries, const struct variant v)
 {
 	while (*counter < target) {
-		if (unlikely(flow_replenish(run, flow, v)))
+		if (unlikely(flow_replenish(loop, flow, v)))
 			return FAILED;
-		ssize_t count = lane_reap(flow->lane, entries, &run->err);
+		ssize_t count = lane_reap(flow->lane, entries, &loop->err);
 
 		/* As a rule only one thing is under way, and the clock is running. */
-		if (unlikely(count == 1 ? flow_take(run, flow, entries, v)
-					: flow_take_all(run, flow, entries, count, v) < 0))
+		if (unlikely(count == 1 ? flow_take(loop, flow, entries, v)
+					: flow_take_all(loop, flow, entries, count, v) < 0))
 			return FAILED;
-		if (!v.plain && run->spec->poll_memory && poll_memory(run, flow))
+		if (!v.plain && loop->spec->poll_memory && poll_memory(loop, flow))
 			return FAILED;
-		if (!count && run_stopped(run))
+		if (!count && loop_stopped(loop))
 			return STOPPED;
 		if (!v.plain && !count)
-			run_idle(run, UINT64_MAX);
+			loop_idle(loop, UINT64_MAX);
 	}
 	return DONE;
 }
 
-ALWAYS_INLINE int await_answer(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
-			       const struct variant v)
+ALWAYS_INLINE int await_answer(struct loop *loop, struct flow *flow,
+			       struct fi_cq_data_entry *entries, const struct variant v)
 {
-	bool completes = op_fetches(v.op) || (v.op == OP_WRITE && run->spec->await_delivery);
+	bool completes = op_fetches(v.op) || (v.op == OP_WRITE && loop->spec->await_delivery);
 
-	return await(run, flow, completes ? &flow->delivered : &flow->arrived, flow->sent, entries,
+	return await(loop, flow, completes ? &flow->delivered : &flow->arrived, flow->sent, entries,
 		     v);
 }
 
-static void fill(struct run *run, struct flow *flow)
+static void fill(struct loop *loop, struct flow *flow)
 {
-	flow_fill(run, flow, flow->sent);
-	if (run->spec->poll_memory && flow->lane->free)
-		flow->lane->free->buffer[run->pass.size - 1] = (char)marker(flow->sent);
+	flow_fill(loop, flow, flow->sent);
+	if (loop->spec->poll_memory && flow->lane->free)
+		flow->lane->free->buffer[loop->run.size - 1] = (char)marker(flow->sent);
 }
 
-ALWAYS_INLINE int post(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
+ALWAYS_INLINE int post(struct loop *loop, struct flow *flow, struct fi_cq_data_entry *entries,
 		       const struct variant v)
 {
 	for (;;) {
 		ssize_t rc =
-			v.plain ? flow_post_plain(run, flow, v) : flow_post_general(run, flow, 0);
+			v.plain ? flow_post_plain(loop, flow, v) : flow_post_general(loop, flow, 0);
 
 		if (likely(!rc)) {
 			flow->sent++;
 			return DONE;
 		}
-		if (flow_outcome(run, flow, rc) < 0 || flow_reap(run, flow, entries, v) < 0)
+		if (flow_outcome(loop, flow, rc) < 0 || flow_reap(loop, flow, entries, v) < 0)
 			return FAILED;
-		if (run_stopped(run))
+		if (loop_stopped(loop))
 			return STOPPED;
 		if (!v.plain)
-			fill(run, flow); /* the first free slot may be another by now */
+			fill(loop, flow); /* the first free slot may be another by now */
 	}
 }
 
@@ -89,42 +89,43 @@ ALWAYS_INLINE int post(struct run *run, struct flow *flow, struct fi_cq_data_ent
  * Wait for the next ping's turn, and give the tick from which to time it. A round trip is
  * reported halved, but a late start delays a message in full: so that counts twice.
  */
-static uint64_t take_turn(struct run *run, struct flow *flow, uint64_t previous_end)
+static uint64_t take_turn(struct loop *loop, struct flow *flow, uint64_t previous_end)
 {
-	bool paced = run->ticks_per_message > 0;
-	uint64_t due = paced ? flow_due_at(run, flow, flow->sent) : previous_end, now;
+	bool paced = loop->ticks_per_message > 0;
+	uint64_t due = paced ? flow_due_at(loop, flow, flow->sent) : previous_end, now;
 
 	if (!paced && flow->sent)
-		due += clock_ticks_in(&run->clock, run->spec->gap_ns);
-	fill(run, flow);
-	while ((now = run_now(run)) < due && !run_stopped(run)) {
-		if (run->spec->wait == WAIT_BLOCK)
-			clock_sleep(MIN(clock_ns_in(&run->clock, due - now), 5 * NS_PER_MS));
+		due += clock_ticks_in(&loop->clock, loop->spec->gap_ns);
+	fill(loop, flow);
+	while ((now = loop_now(loop)) < due && !loop_stopped(loop)) {
+		if (loop->spec->wait == WAIT_BLOCK)
+			clock_sleep(MIN(clock_ns_in(&loop->clock, due - now), 5 * NS_PER_MS));
 	}
 	if (!paced || now < due)
 		return now;
-	return spec_times_completion(run->spec) ? due : due - (now - due);
+	return spec_times_completion(loop->spec) ? due : due - (now - due);
 }
 
-ALWAYS_INLINE bool wants_more(const struct run *run, const struct flow *flow, uint64_t now)
+ALWAYS_INLINE bool wants_more(const struct loop *loop, const struct flow *flow, uint64_t now)
 {
-	return likely(flow->sent < flow->goal && now < flow->deadline && !run_stopped(run));
+	return likely(flow->sent < flow->goal && now < flow->deadline && !loop_stopped(loop));
 }
 
-ALWAYS_INLINE void record(struct run *run, struct flow *flow, uint64_t start, uint64_t end,
+ALWAYS_INLINE void record(struct loop *loop, struct flow *flow, uint64_t start, uint64_t end,
 			  uint64_t done)
 {
-	histogram_record(run->histogram, end - start);
-	tally_advance(flow->tally, end, done);
+	histogram_record(loop->histogram, end - start);
+	counters_advance(flow->counters, end, done);
 }
 
 /* Count what fi_cq_read gave, away from the loop that asked. */
-static COLD int take_others(struct run *run, struct flow *flow,
+static COLD int take_others(struct loop *loop, struct flow *flow,
 			    const struct fi_cq_data_entry *entries, ssize_t count)
 {
-	count = lane_reaped(flow->lane, count, &run->err);
-	return flow_take_all(run, flow, entries, count, (struct variant){ .op = run->op }) < 0 ? -1
-											       : 0;
+	count = lane_reaped(flow->lane, count, &loop->err);
+	return flow_take_all(loop, flow, entries, count, (struct variant){ .op = loop->op }) < 0
+		       ? -1
+		       : 0;
 }
 
 /*
@@ -132,8 +133,8 @@ static COLD int take_others(struct run *run, struct flow *flow,
  * going, with few enough values for the registers, and leaves all else to ping_plain. A ping is
  * under way when it is called, and the same or a later one, timed from `*started`, when it returns.
  */
-ALWAYS_INLINE int rally(struct run *run, struct flow *flow, uint64_t *started,
-			const struct variant v)
+ALWAYS_INLINE int inject_round_trips(struct loop *loop, struct flow *flow, uint64_t *started,
+				     const struct variant v)
 {
 	struct fi_cq_data_entry entries[REAP_MAX];
 	struct lane *lane = flow->lane;
@@ -142,17 +143,17 @@ ALWAYS_INLINE int rally(struct run *run, struct flow *flow, uint64_t *started,
 		ssize_t count;
 
 		while (unlikely((count = fi_cq_read(lane->queue, entries, REAP_MAX)) != 1))
-			if (count != -FI_EAGAIN || run_stopped(run))
-				return take_others(run, flow, entries, count);
+			if (count != -FI_EAGAIN || loop_stopped(loop))
+				return take_others(loop, flow, entries, count);
 		struct slot *slot = entries->op_context;
 		uint64_t end = clock_cycles();
 
-		if (unlikely(!slot->receives || entries->len != run->arrival_length ||
-			     !wants_more(run, flow, end) ||
-			     lane_inject(lane, flow_plain_transfer(run, lane, v))))
-			return take_others(run, flow, entries, 1);
+		if (unlikely(!slot->receives || entries->len != loop->arrival_length ||
+			     !wants_more(loop, flow, end) ||
+			     lane_inject(lane, flow_plain_transfer(loop, lane, v))))
+			return take_others(loop, flow, entries, 1);
 		flow->arrived++;
-		record(run, flow, *started, end, flow->sent++);
+		record(loop, flow, *started, end, flow->sent++);
 		*started = end;
 		if (unlikely(lane_receive(lane, v.op == OP_TAGGED, slot))) {
 			slot_push(&lane->unposted, slot);
@@ -161,83 +162,85 @@ ALWAYS_INLINE int rally(struct run *run, struct flow *flow, uint64_t *started,
 	}
 }
 
-static NOINLINE int rally_injected(struct run *run, struct flow *flow, uint64_t *started)
+static NOINLINE int inject_loop(struct loop *loop, struct flow *flow, uint64_t *started)
 {
-	return run->op == OP_SEND ? PLAIN(rally, OP_SEND, true, run, flow, started)
-				  : PLAIN(rally, OP_TAGGED, true, run, flow, started);
+	return loop->op == OP_SEND
+		       ? PLAIN(inject_round_trips, OP_SEND, true, loop, flow, started)
+		       : PLAIN(inject_round_trips, OP_TAGGED, true, loop, flow, started);
 }
 
 /* Each round trip starts where the one before ended, so it takes one reading of the clock. */
-ALWAYS_INLINE int ping_plain(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
+ALWAYS_INLINE int ping_plain(struct loop *loop, struct flow *flow, struct fi_cq_data_entry *entries,
 			     const struct variant v)
 {
 	uint64_t start = flow->start;
-	int rc = post(run, flow, entries, v);
+	int rc = post(loop, flow, entries, v);
 
 	while (rc == DONE) {
-		if (unlikely(flow_replenish(run, flow, v)))
+		if (unlikely(flow_replenish(loop, flow, v)))
 			return FAILED;
-		if (v.inject && op_is_message(v.op) && run->clock.cycles && !flow->lane->unposted &&
-		    rally_injected(run, flow, &start))
+		if (v.inject && op_is_message(v.op) && loop->clock.cycles &&
+		    !flow->lane->unposted && inject_loop(loop, flow, &start))
 			return FAILED;
-		rc = await_answer(run, flow, entries, v);
+		rc = await_answer(loop, flow, entries, v);
 		if (unlikely(rc != DONE))
 			break;
-		uint64_t end = run_now(run), done = flow->sent;
+		uint64_t end = loop_now(loop), done = flow->sent;
 
-		rc = wants_more(run, flow, end) ? post(run, flow, entries, v) : STOPPED;
-		record(run, flow, start, end, done);
+		rc = wants_more(loop, flow, end) ? post(loop, flow, entries, v) : STOPPED;
+		record(loop, flow, start, end, done);
 		start = end;
 	}
 	return rc;
 }
 
 /* The target does not see a write arrive, so it is asked to check each, off the clock. */
-static int have_write_checked(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries)
+static int have_write_checked(struct loop *loop, struct flow *flow,
+			      struct fi_cq_data_entry *entries)
 {
 	const struct variant v = { .op = OP_WRITE };
 	int asked;
 
-	while (!(asked = flow_ask_for_check(run, flow))) {
-		if (flow_reap(run, flow, entries, v) < 0)
+	while (!(asked = flow_ask_for_check(loop, flow))) {
+		if (flow_reap(loop, flow, entries, v) < 0)
 			return FAILED;
-		if (run_stopped(run))
+		if (loop_stopped(loop))
 			return STOPPED;
 	}
-	return asked < 0 ? FAILED : await(run, flow, &flow->credits, flow->sent + 1, entries, v);
+	return asked < 0 ? FAILED : await(loop, flow, &flow->credits, flow->sent + 1, entries, v);
 }
 
-ALWAYS_INLINE int ping_general(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
-			       const struct variant v)
+ALWAYS_INLINE int ping_general(struct loop *loop, struct flow *flow,
+			       struct fi_cq_data_entry *entries, const struct variant v)
 {
-	uint64_t end = flow->start, gap = clock_ticks_in(&run->clock, run->spec->gap_ns);
+	uint64_t end = flow->start, gap = clock_ticks_in(&loop->clock, loop->spec->gap_ns);
 
-	while (wants_more(run, flow, end + (flow->sent ? gap : 0))) {
-		uint64_t start = take_turn(run, flow, end);
-		int rc = post(run, flow, entries, v);
+	while (wants_more(loop, flow, end + (flow->sent ? gap : 0))) {
+		uint64_t start = take_turn(loop, flow, end);
+		int rc = post(loop, flow, entries, v);
 
-		if (rc != DONE || (rc = await_answer(run, flow, entries, v)) != DONE)
+		if (rc != DONE || (rc = await_answer(loop, flow, entries, v)) != DONE)
 			return rc;
-		end = run_now(run);
-		run_record(run, end - start);
-		tally_advance(flow->tally, end, flow->sent);
-		if (run->checks_writes && (rc = have_write_checked(run, flow, entries)) != DONE)
+		end = loop_now(loop);
+		loop_record(loop, end - start);
+		counters_advance(flow->counters, end, flow->sent);
+		if (loop->checks_writes && (rc = have_write_checked(loop, flow, entries)) != DONE)
 			return rc;
 	}
 	return DONE;
 }
 
-ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant v)
+ALWAYS_INLINE int ping(struct loop *loop, struct flow *flow, const struct variant v)
 {
 	struct fi_cq_data_entry entries[REAP_MAX];
 	int rc = DONE;
 
-	if (!run->foreign_pattern)
-		rc = await(run, flow, &flow->credits, 1, entries, v);
-	if (rc != DONE || flow_replenish(run, flow, v))
+	if (!loop->foreign_pattern)
+		rc = await(loop, flow, &flow->credits, 1, entries, v);
+	if (rc != DONE || flow_replenish(loop, flow, v))
 		return rc == STOPPED ? 0 : -1;
-	flow_begin(run, flow, run_now(run));
-	rc = v.plain ? ping_plain(run, flow, entries, v) : ping_general(run, flow, entries, v);
+	flow_begin(loop, flow, loop_now(loop));
+	rc = v.plain ? ping_plain(loop, flow, entries, v) : ping_general(loop, flow, entries, v);
 	return rc == FAILED ? -1 : 0;
 }
 
@@ -245,57 +248,58 @@ ALWAYS_INLINE int ping(struct run *run, struct flow *flow, const struct variant 
  * A foreign protocol has the answering end report too. It times from one ping to the next,
  * so the wait for the first, which is the peer's start-up, counts only if it is the only one.
  */
-static void record_answer(struct run *run, struct flow *flow, uint64_t *previous)
+static void record_answer(struct loop *loop, struct flow *flow, uint64_t *previous)
 {
-	uint64_t now = run_now(run), done = flow->sent;
+	uint64_t now = loop_now(loop), done = flow->sent;
 
 	if (done == 1 && flow->goal > 1) {
-		flow_begin(run, flow, now);
+		flow_begin(loop, flow, now);
 	} else {
 		uint64_t span = now - flow->start;
 
-		run_record(run, now - *previous);
-		tally_publish(flow->tally, now + (done > 1 ? span / (done - 1) : 0), done, done, 0);
+		loop_record(loop, now - *previous);
+		counters_publish(flow->counters, now + (done > 1 ? span / (done - 1) : 0), done,
+				 done, 0);
 	}
 	*previous = now;
 }
 
-ALWAYS_INLINE int pong(struct run *run, struct flow *flow, const struct variant v)
+ALWAYS_INLINE int pong(struct loop *loop, struct flow *flow, const struct variant v)
 {
 	struct fi_cq_data_entry entries[REAP_MAX];
 	uint64_t previous = flow->start;
 	int rc = DONE;
 
 	while (rc == DONE && flow->sent < flow->goal) {
-		rc = await(run, flow, &flow->arrived, flow->sent + 1, entries, v);
+		rc = await(loop, flow, &flow->arrived, flow->sent + 1, entries, v);
 		if (unlikely(rc != DONE))
 			break;
 		if (!v.plain)
-			fill(run, flow);
-		rc = post(run, flow, entries, v);
-		if (unlikely(run->foreign_pattern) && rc == DONE)
-			record_answer(run, flow, &previous);
+			fill(loop, flow);
+		rc = post(loop, flow, entries, v);
+		if (unlikely(loop->foreign_pattern) && rc == DONE)
+			record_answer(loop, flow, &previous);
 	}
 	return rc == FAILED ? -1 : 0;
 }
 
-int pingpong_ping(struct run *run)
+int pingpong_ping(struct loop *loop)
 {
-	return SPECIALISE(ping, run, run->flows);
+	return SPECIALISE(ping, loop, loop->flows);
 }
 
-int pingpong_pong(struct run *run, uint64_t count)
+int pingpong_pong(struct loop *loop, uint64_t count)
 {
-	struct flow *flow = run->flows;
-	int said = run->foreign_pattern ? 1 : 0;
+	struct flow *flow = loop->flows;
+	int said = loop->foreign_pattern ? 1 : 0;
 
-	while (!said && !run_stopped(run)) {
-		said = flow_send_credit(run, flow);
+	while (!said && !loop_stopped(loop)) {
+		said = flow_send_credit(loop, flow);
 		lane_progress(flow->lane);
 	}
 	if (said <= 0)
 		return said;
-	flow_begin(run, flow, run_now(run));
+	flow_begin(loop, flow, loop_now(loop));
 	flow->goal = count;
-	return SPECIALISE(pong, run, flow);
+	return SPECIALISE(pong, loop, flow);
 }

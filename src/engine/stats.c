@@ -3,54 +3,55 @@
 #include <string.h>
 #include <sys/mman.h>
 
-struct board *board_open(void)
+struct shared_stats *stats_open(void)
 {
-	void *board = mmap(NULL, sizeof(struct board), PROT_READ | PROT_WRITE,
+	void *stats = mmap(NULL, sizeof(struct shared_stats), PROT_READ | PROT_WRITE,
 			   MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	return board == MAP_FAILED ? NULL : board;
+	return stats == MAP_FAILED ? NULL : stats;
 }
 
-void board_close(struct board *board)
+void stats_close(struct shared_stats *stats)
 {
-	if (board)
-		munmap(board, sizeof(*board));
+	if (stats)
+		munmap(stats, sizeof(*stats));
 }
 
-void board_clear(struct board *board, size_t lanes, size_t histograms)
+void stats_clear(struct shared_stats *stats, size_t lanes, size_t histograms)
 {
-	memset(board->tallies, 0, lanes * sizeof(*board->tallies));
-	memset(board->histograms, 0, histograms * sizeof(*board->histograms));
-	board->unproved_rails = 0;
-	board->stop = false;
+	memset(stats->lane_counters, 0, lanes * sizeof(*stats->lane_counters));
+	memset(stats->histograms, 0, histograms * sizeof(*stats->histograms));
+	stats->unproved_rails = 0;
+	stats->stop = false;
 }
 
-uint64_t board_progress(const struct board *board, size_t lanes)
+uint64_t stats_progress(const struct shared_stats *stats, size_t lanes)
 {
-	uint64_t progress = board->setup_progress;
+	uint64_t progress = stats->setup_progress;
 
 	for (size_t i = 0; i < lanes; i++)
-		progress += board->tallies[i].confirmed + board->tallies[i].heard;
+		progress += stats->lane_counters[i].confirmed + stats->lane_counters[i].heard;
 	return progress;
 }
 
-struct reading board_read(const struct board *board, size_t lane, const struct clock *clock)
+struct flow_sample stats_read(const struct shared_stats *stats, size_t lane,
+			      const struct clock *clock)
 {
-	const struct tally *tally = &board->tallies[lane];
-	struct reading reading;
+	const struct lane_counters *counters = &stats->lane_counters[lane];
+	struct flow_sample reading;
 
 	/* Bounded, since the worker may have died halfway through a change. */
 	for (int tries = 1000; tries; tries--) {
-		uint64_t version = tally->version;
+		uint64_t version = counters->version;
 
-		reading = (struct reading){
-			.start_ns = clock_ns_in(clock, tally->start),
-			.last_ns = clock_ns_in(clock, tally->last),
-			.sent = tally->sent,
-			.confirmed = tally->confirmed,
-			.lost = tally->lost,
+		reading = (struct flow_sample){
+			.start_ns = clock_ns_in(clock, counters->start),
+			.last_ns = clock_ns_in(clock, counters->last),
+			.sent = counters->sent,
+			.confirmed = counters->confirmed,
+			.lost = counters->lost,
 		};
-		if (version % 2 == 0 && version == tally->version)
+		if (version % 2 == 0 && version == counters->version)
 			break;
 	}
 	return reading;

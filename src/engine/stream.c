@@ -6,20 +6,20 @@
 #include "engine/flow.h"
 
 /* Under --verify, only an unbroken run of messages frees the buffers that they used. */
-ALWAYS_INLINE uint64_t creditable(const struct run *run, const struct flow *flow,
+ALWAYS_INLINE uint64_t creditable(const struct loop *loop, const struct flow *flow,
 				  const struct variant v)
 {
-	return !v.plain && run->pass.verify && !op_fetches(v.op) ? flow->ledger.missing
+	return !v.plain && loop->run.verify && !op_fetches(v.op) ? flow->arrivals.missing
 								 : flow->arrived;
 }
 
-ALWAYS_INLINE int give_credit(struct run *run, struct flow *flow, const struct variant v)
+ALWAYS_INLINE int give_credit(struct loop *loop, struct flow *flow, const struct variant v)
 {
-	uint64_t arrived = creditable(run, flow, v), step = run->pass.credit;
+	uint64_t arrived = creditable(loop, flow, v), step = loop->run.credit;
 
 	while (arrived - flow->credited >= step ||
-	       (arrived == run->pass.count && arrived != flow->credited)) {
-		int sent = flow_send_credit(run, flow);
+	       (arrived == loop->run.count && arrived != flow->credited)) {
+		int sent = flow_send_credit(loop, flow);
 
 		if (sent <= 0)
 			return sent;
@@ -28,141 +28,141 @@ ALWAYS_INLINE int give_credit(struct run *run, struct flow *flow, const struct v
 	return 0;
 }
 
-static void confirm(struct run *run, struct flow *flow, uint64_t confirmed)
+static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed)
 {
-	uint64_t now = run_now(run);
+	uint64_t now = loop_now(loop);
 
 	if (!flow->limit)
-		flow_begin(run, flow, now);
+		flow_begin(loop, flow, now);
 	if (now >= flow->deadline)
-		flow->goal = MIN(flow->goal, round_up(flow->sent, run->pass.credit));
+		flow->goal = MIN(flow->goal, round_up(flow->sent, loop->run.credit));
 	flow->confirmed = confirmed = MIN(confirmed, flow->sent);
-	flow->limit = MIN(flow->goal, confirmed + run->pass.window);
+	flow->limit = MIN(flow->goal, confirmed + loop->run.window);
 
 	/* A paced message has its whole period, or a short run would seem faster than its pace. */
-	if (run->ticks_per_message > 0)
-		now = MAX(now, flow_due_at(run, flow, confirmed));
-	tally_publish(flow->tally, now, confirmed, confirmed, 0);
+	if (loop->ticks_per_message > 0)
+		now = MAX(now, flow_due_at(loop, flow, confirmed));
+	counters_publish(flow->counters, now, confirmed, confirmed, 0);
 }
 
-ALWAYS_INLINE void take_credit(struct run *run, struct flow *flow, const struct variant v)
+ALWAYS_INLINE void take_credit(struct loop *loop, struct flow *flow, const struct variant v)
 {
-	bool by_credit = op_is_seen(v.op) || (!v.plain && run->checks_writes);
+	bool by_credit = op_is_seen(v.op) || (!v.plain && loop->checks_writes);
 
 	if (!flow->credits)
 		return;
-	uint64_t confirmed = by_credit ? (flow->credits - 1) * run->pass.credit : flow->delivered;
+	uint64_t confirmed = by_credit ? (flow->credits - 1) * loop->run.credit : flow->delivered;
 
 	if (MIN(confirmed, flow->sent) > flow->confirmed || unlikely(!flow->limit))
-		confirm(run, flow, confirmed);
+		confirm(loop, flow, confirmed);
 }
 
 /* Gives 1 if it posted anything, 0 if not, and -1 on an error. */
-ALWAYS_INLINE int fill_window_plain(struct run *run, struct flow *flow, const struct variant v)
+ALWAYS_INLINE int fill_window_plain(struct loop *loop, struct flow *flow, const struct variant v)
 {
 	uint64_t sent = flow->sent, limit = flow->limit;
 	ssize_t rc = 0;
 
 	/* Only one-sided posts read the count, so for the others it can stay in a register. */
-	while (sent < limit && likely(!(rc = flow_post_plain(run, flow, v)))) {
+	while (sent < limit && likely(!(rc = flow_post_plain(loop, flow, v)))) {
 		sent++;
 		if (!op_is_seen(v.op))
 			flow->sent = sent;
 	}
 	flow->sent = sent;
-	return flow_outcome(run, flow, rc);
+	return flow_outcome(loop, flow, rc);
 }
 
-static int ask_for_check(struct run *run, struct flow *flow)
+static int ask_for_check(struct loop *loop, struct flow *flow)
 {
 	if (flow->delivered < flow->limit || flow->announced == flow->delivered)
 		return 0;
-	int sent = flow_ask_for_check(run, flow);
+	int sent = flow_ask_for_check(loop, flow);
 
 	if (sent > 0)
 		flow->announced = flow->delivered;
 	return sent;
 }
 
-static int fill_window_general(struct run *run, struct flow *flow, uint64_t *wake_at)
+static int fill_window_general(struct loop *loop, struct flow *flow, uint64_t *wake_at)
 {
-	uint64_t limit = flow->limit, batch = MAX(run->spec->batch, 1), before = flow->sent;
+	uint64_t limit = flow->limit, batch = MAX(loop->spec->batch, 1), before = flow->sent;
 	int went = 1;
 
-	if (run->ticks_per_message > 0 && flow->sent < limit) {
-		uint64_t due = flow_due_by(run, flow, run_now(run));
+	if (loop->ticks_per_message > 0 && flow->sent < limit) {
+		uint64_t due = flow_due_by(loop, flow, loop_now(loop));
 
 		if (due < limit) {
 			limit = due;
-			*wake_at = MIN(*wake_at, flow_due_at(run, flow, due));
+			*wake_at = MIN(*wake_at, flow_due_at(loop, flow, due));
 		}
 	}
 	for (; flow->sent < limit && went > 0; flow->sent += went > 0) {
 		bool more = flow->sent + 1 < limit && (flow->sent + 1) % batch;
 
-		flow_fill(run, flow, flow->sent);
-		went = flow_outcome(run, flow, flow_post_general(run, flow, more ? FI_MORE : 0));
+		flow_fill(loop, flow, flow->sent);
+		went = flow_outcome(loop, flow, flow_post_general(loop, flow, more ? FI_MORE : 0));
 	}
-	if (went < 0 || (run->checks_writes && ask_for_check(run, flow) < 0))
+	if (went < 0 || (loop->checks_writes && ask_for_check(loop, flow) < 0))
 		return -1;
 	return flow->sent > before;
 }
 
-static void rest(const struct run *run)
+static void rest(const struct loop *loop)
 {
-	for (uint64_t until = run_now(run) + run->rest_ticks; run_now(run) < until;)
+	for (uint64_t until = loop_now(loop) + loop->rest_ticks; loop_now(loop) < until;)
 		;
 }
 
 /* One turn for one flow. Gives whether anything moved, or -1. */
-ALWAYS_INLINE int step(struct run *run, struct flow *flow, struct fi_cq_data_entry *entries,
+ALWAYS_INLINE int step(struct loop *loop, struct flow *flow, struct fi_cq_data_entry *entries,
 		       uint64_t *wake_at, const struct variant v)
 {
-	int posted =
-		v.plain ? fill_window_plain(run, flow, v) : fill_window_general(run, flow, wake_at);
-	ssize_t reaped = posted < 0 ? -1 : flow_reap(run, flow, entries, v);
+	int posted = v.plain ? fill_window_plain(loop, flow, v)
+			     : fill_window_general(loop, flow, wake_at);
+	ssize_t reaped = posted < 0 ? -1 : flow_reap(loop, flow, entries, v);
 
-	if (unlikely(reaped < 0 || flow_replenish(run, flow, v)))
+	if (unlikely(reaped < 0 || flow_replenish(loop, flow, v)))
 		return -1;
-	if (!flow->initiates && unlikely(give_credit(run, flow, v)))
+	if (!flow->initiates && unlikely(give_credit(loop, flow, v)))
 		return -1;
 	if (reaped) {
-		TALLY_STORE(flow->tally->heard, flow->arrived);
+		COUNTER_STORE(flow->counters->heard, flow->arrived);
 		if (flow->initiates)
-			take_credit(run, flow, v);
+			take_credit(loop, flow, v);
 	}
-	if (op_is_seen(v.op) && run->rest_ticks && !flow->initiates && reaped < REAP_MAX / 2)
-		rest(run);
+	if (op_is_seen(v.op) && loop->rest_ticks && !flow->initiates && reaped < REAP_MAX / 2)
+		rest(loop);
 	return posted || reaped;
 }
 
-ALWAYS_INLINE int stream(struct run *run, bool until_stopped, const struct variant v)
+ALWAYS_INLINE int stream(struct loop *loop, bool until_stopped, const struct variant v)
 {
 	struct fi_cq_data_entry entries[REAP_MAX];
 	bool finished = false;
 
-	while (!finished && !run_stopped(run)) {
+	while (!finished && !loop_stopped(loop)) {
 		uint64_t wake_at = UINT64_MAX;
 		bool moved = false;
 
 		finished = !until_stopped;
-		for (struct flow *flow = run->flows; flow < run->flows + run->count; flow++) {
-			int rc = step(run, flow, entries, &wake_at, v);
+		for (struct flow *flow = loop->flows; flow < loop->flows + loop->count; flow++) {
+			int rc = step(loop, flow, entries, &wake_at, v);
 
 			if (unlikely(rc < 0))
 				return -1;
 			moved |= rc;
 			finished &= flow->confirmed >= flow->goal;
 			if (!v.plain && finished) /* the last paced message has its period too */
-				finished = run_now(run) >= flow->tally->last;
+				finished = loop_now(loop) >= flow->counters->last;
 		}
 		if (!v.plain && !moved && !finished)
-			run_idle(run, wake_at);
+			loop_idle(loop, wake_at);
 	}
 	return 0;
 }
 
-int stream_run(struct run *run, bool until_stopped)
+int stream_run(struct loop *loop, bool until_stopped)
 {
-	return SPECIALISE(stream, run, until_stopped);
+	return SPECIALISE(stream, loop, until_stopped);
 }

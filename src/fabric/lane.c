@@ -8,7 +8,7 @@
 #include "fabric/post.h"
 
 enum {
-	SPARE_TRANSMIT_SLOTS = 4, /* for notes, and for sends that complete late */
+	SPARE_TRANSMIT_SLOTS = 4, /* for control messages, and for sends that complete late */
 	USUAL_QUEUE_SIZE = 1024,
 };
 
@@ -47,7 +47,8 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 		shape.cells = MAX(shape.transmit_slots, shape.receive_slots);
 	shape.receive_stride = shape.cells > 1 ? shape.cell_bytes : 0;
 
-	/* Any lane's greeting may land in any shared receive, and must not overwrite another's. */
+	/* Any lane's path probe may land in any shared receive, and must not overwrite another's.
+	 */
 	if (spec->shared_receive && !shape.receive_stride)
 		shape.receive_stride = SCRATCH_BYTES;
 
@@ -229,7 +230,8 @@ static void prepare_slots(struct lane *lane)
 		struct slot *slot = &lane->slots[shape->transmit_slots + i];
 
 		slot->receives = true;
-		slot->buffer = slot->scratch; /* beside one-sided traffic, only notes arrive */
+		slot->buffer =
+			slot->scratch; /* beside one-sided traffic, only control messages arrive */
 		slot->descriptor = lane->scratch_descriptor;
 		if (op_is_message(op)) {
 			slot->buffer = lane->in.base + i * shape->receive_stride;

@@ -93,8 +93,8 @@ ssize_t lane_start_flagged(struct lane *lane, const struct transfer *transfer, s
 	return rc;
 }
 
-/* Put a note in the first free slot, which must exist. */
-static struct transfer write_note(struct lane *lane, const void *bytes, size_t length)
+/* Put a control message in the first free slot, which must exist. */
+static struct transfer write_control(struct lane *lane, const void *bytes, size_t length)
 {
 	struct slot *slot = lane->free;
 
@@ -108,25 +108,25 @@ static struct transfer write_note(struct lane *lane, const void *bytes, size_t l
 	};
 }
 
-ssize_t lane_send_note(struct lane *lane, const void *bytes, size_t length)
+ssize_t lane_send_control(struct lane *lane, const void *bytes, size_t length)
 {
 	if (!lane->free)
 		return -FI_EAGAIN;
-	const struct transfer note = write_note(lane, bytes, length);
+	const struct transfer control = write_control(lane, bytes, length);
 
-	if (lane_can_inject(lane, note.op, note.length))
-		return lane_inject(lane, note);
-	return lane->is_selective ? lane_start_flagged(lane, &note, lane->free, 0)
-				  : lane_transmit(lane, note);
+	if (lane_can_inject(lane, control.op, control.length))
+		return lane_inject(lane, control);
+	return lane->is_selective ? lane_start_flagged(lane, &control, lane->free, 0)
+				  : lane_transmit(lane, control);
 }
 
-ssize_t lane_send_last_note(struct lane *lane, const void *bytes, size_t length)
+ssize_t lane_send_last_control(struct lane *lane, const void *bytes, size_t length)
 {
 	if (!lane->free)
 		return -FI_EAGAIN;
-	const struct transfer note = write_note(lane, bytes, length);
+	const struct transfer control = write_control(lane, bytes, length);
 
-	return lane_start_flagged(lane, &note, lane->free, FI_TRANSMIT_COMPLETE);
+	return lane_start_flagged(lane, &control, lane->free, FI_TRANSMIT_COMPLETE);
 }
 
 void lanes_sleep(struct lane *const *lanes, size_t count, uint64_t ns)

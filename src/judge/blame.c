@@ -7,7 +7,7 @@
 /* Beyond this many, bad links that meet at one node are better told as that node. */
 enum { LINKS_AT_A_NODE_MAX = 3 };
 
-struct tally {
+struct lane_counters {
 	size_t measured, bad, sending, receiving;
 };
 
@@ -23,20 +23,21 @@ struct island {
 };
 
 /* Add a node's pairs with those who are not suspects. */
-static void tally_node(const struct evidence *evidence, uint32_t node, struct tally *tally)
+static void count_node(const struct evidence *evidence, uint32_t node,
+		       struct lane_counters *counters)
 {
-	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
-	     i = logbook_next(evidence->logbook, node, i)) {
-		const struct pair *pair = &evidence->logbook->pairs[i];
+	for (uint32_t i = evidence->matrix->first[node]; i != NO_PAIR;
+	     i = matrix_next(evidence->matrix, node, i)) {
+		const struct pair *pair = &evidence->matrix->pairs[i];
 		unsigned flaws = evidence_flaws(evidence, pair), out = pair_way_from(pair, node);
 
 		if (!evidence_admits(evidence, pair) ||
 		    evidence_suspects(evidence, pair_partner(pair, node)))
 			continue;
-		tally->measured++;
-		tally->bad += flaws != 0;
-		tally->sending += flaws >> out & 1;
-		tally->receiving += flaws >> !out & 1;
+		counters->measured++;
+		counters->bad += flaws != 0;
+		counters->sending += flaws >> out & 1;
+		counters->receiving += flaws >> !out & 1;
 	}
 }
 
@@ -53,37 +54,37 @@ static int worst_candidate_first(const void *left, const void *right)
 	return a->bad != b->bad ? (int)b->bad - (int)a->bad : (int)a->node - (int)b->node;
 }
 
-typedef bool guilt(const struct tally *tally, bool has_good_pair);
+typedef bool guilt(const struct lane_counters *counters, bool has_good_pair);
 
-static bool is_always_bad(const struct tally *tally, bool has_good_pair)
+static bool is_always_bad(const struct lane_counters *counters, bool has_good_pair)
 {
-	return tally->bad >= 2 && !has_good_pair;
+	return counters->bad >= 2 && !has_good_pair;
 }
 
-static bool is_often_bad(const struct tally *tally, bool has_good_pair)
+static bool is_often_bad(const struct lane_counters *counters, bool has_good_pair)
 {
 	(void)has_good_pair;
-	return tally->bad > LINKS_AT_A_NODE_MAX ||
-	       (tally->bad >= 2 && 2 * tally->bad > tally->measured);
+	return counters->bad > LINKS_AT_A_NODE_MAX ||
+	       (counters->bad >= 2 && 2 * counters->bad > counters->measured);
 }
 
 /* The worst go first, and take their bad pairs off their partners' accounts. */
 static void find_nodes(struct evidence *evidence, struct candidate *candidates, guilt *is_guilty)
 {
-	size_t nodes = evidence->logbook->nodes;
+	size_t nodes = evidence->matrix->nodes;
 
 	for (uint32_t node = 0; node < nodes; node++) {
-		struct tally tally = { 0 };
+		struct lane_counters counters = { 0 };
 
-		tally_node(evidence, node, &tally);
-		candidates[node] = (struct candidate){ node, tally.bad };
+		count_node(evidence, node, &counters);
+		candidates[node] = (struct candidate){ node, counters.bad };
 	}
 	qsort(candidates, nodes, sizeof(*candidates), worst_candidate_first);
 	for (size_t i = 0; i < nodes && candidates[i].bad; i++) {
-		struct tally tally = { 0 };
+		struct lane_counters counters = { 0 };
 
-		tally_node(evidence, candidates[i].node, &tally);
-		if (is_guilty(&tally, evidence->has_good_pair[candidates[i].node]))
+		count_node(evidence, candidates[i].node, &counters);
+		if (is_guilty(&counters, evidence->has_good_pair[candidates[i].node]))
 			set_apart(evidence, candidates[i].node);
 	}
 }
@@ -99,11 +100,11 @@ static uint32_t island_of(struct island *islands, uint32_t node)
 /* Join the ends of every good pair, among the suspects or among the others. */
 static void chart_islands(const struct evidence *evidence, struct island *islands, bool of_suspects)
 {
-	const struct logbook *logbook = evidence->logbook;
+	const struct pair_matrix *matrix = evidence->matrix;
 
-	for (uint32_t node = 0; node < logbook->nodes; node++)
+	for (uint32_t node = 0; node < matrix->nodes; node++)
 		islands[node] = (struct island){ node, .size = 1 };
-	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
+	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count;
 	     pair++) {
 		uint32_t a = island_of(islands, pair->a), b = island_of(islands, pair->b);
 
@@ -119,10 +120,10 @@ static void chart_islands(const struct evidence *evidence, struct island *island
 /* Nodes that are good with each other, and only bad with a larger island, are cut off from it. */
 static void find_islands(struct evidence *evidence, struct island *islands)
 {
-	const struct logbook *logbook = evidence->logbook;
+	const struct pair_matrix *matrix = evidence->matrix;
 
 	chart_islands(evidence, islands, false);
-	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
+	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count;
 	     pair++) {
 		uint32_t a = island_of(islands, pair->a), b = island_of(islands, pair->b);
 		struct island *low = &islands[MIN(a, b)], *high = &islands[MAX(a, b)];
@@ -131,7 +132,7 @@ static void find_islands(struct evidence *evidence, struct island *islands)
 		    !evidence_suspects(evidence, pair->a) && !evidence_suspects(evidence, pair->b))
 			(low->size < high->size ? low : high)->bad_crossings++;
 	}
-	for (uint32_t node = 0; node < logbook->nodes; node++) {
+	for (uint32_t node = 0; node < matrix->nodes; node++) {
 		const struct island *island = &islands[island_of(islands, node)];
 
 		if (island->size >= 2 && island->bad_crossings >= 2)
@@ -145,7 +146,7 @@ static void name_nodes_and_groups(struct evidence *evidence, struct island *isla
 	struct explanation *explanation = evidence->explanation;
 
 	chart_islands(evidence, islands, true);
-	for (uint32_t node = 0; node < evidence->logbook->nodes; node++) {
+	for (uint32_t node = 0; node < evidence->matrix->nodes; node++) {
 		uint32_t first = island_of(islands, node);
 
 		if (!evidence_suspects(evidence, node))
@@ -172,14 +173,14 @@ static unsigned directions_of(size_t sending, size_t receiving)
 
 static void weigh(const struct evidence *evidence, struct suspect *suspect)
 {
-	struct tally tally = { 0 };
+	struct lane_counters counters = { 0 };
 
 	for (uint32_t node = suspect->node; node != NOBODY;
 	     node = evidence->explanation->next_member[node])
-		tally_node(evidence, node, &tally);
-	suspect->bad = tally.bad;
-	suspect->measured = tally.measured;
-	suspect->directions = directions_of(tally.sending, tally.receiving);
+		count_node(evidence, node, &counters);
+	suspect->bad = counters.bad;
+	suspect->measured = counters.measured;
+	suspect->directions = directions_of(counters.sending, counters.receiving);
 }
 
 static int worst_link_first(const void *left, const void *right, void *pairs)
@@ -202,11 +203,11 @@ static bool is_accounted_for(const struct explanation *explanation, const struct
 static void name_links(struct evidence *evidence)
 {
 	struct explanation *explanation = evidence->explanation;
-	const struct logbook *logbook = evidence->logbook;
+	const struct pair_matrix *matrix = evidence->matrix;
 	size_t first = explanation->count;
 
-	for (uint32_t i = 0; i < logbook->count; i++) {
-		const struct pair *pair = &logbook->pairs[i];
+	for (uint32_t i = 0; i < matrix->count; i++) {
+		const struct pair *pair = &matrix->pairs[i];
 		unsigned flaws = evidence_flaws(evidence, pair);
 
 		if (flaws && !is_accounted_for(explanation, pair))
@@ -220,17 +221,16 @@ static void name_links(struct evidence *evidence)
 			};
 	}
 	qsort_r(explanation->suspects + first, explanation->count - first, sizeof(struct suspect),
-		worst_link_first, logbook->pairs);
+		worst_link_first, matrix->pairs);
 }
 
 /* Gives whether any pair is good. Without one, no node can be told from another. */
 static bool find_good_pairs(struct evidence *evidence)
 {
-	const struct logbook *logbook = evidence->logbook;
+	const struct pair_matrix *matrix = evidence->matrix;
 	bool any = false;
 
-	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
-	     pair++)
+	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count; pair++)
 		if (evidence_is_good(evidence, pair))
 			any = evidence->has_good_pair[pair->a] = evidence->has_good_pair[pair->b] =
 				true;
@@ -241,7 +241,7 @@ static void explain(struct evidence *evidence, struct candidate *candidates, str
 {
 	struct explanation *explanation = evidence->explanation;
 
-	for (size_t node = 0; node < evidence->logbook->nodes; node++)
+	for (size_t node = 0; node < evidence->matrix->nodes; node++)
 		explanation->suspect_of[node] = explanation->next_member[node] = NOBODY;
 	confirm_fleet(evidence);
 	if (explanation->retest_count || !find_good_pairs(evidence))
@@ -256,19 +256,19 @@ static void explain(struct evidence *evidence, struct candidate *candidates, str
 	confirm_suspects(evidence);
 }
 
-int blame(const struct logbook *logbook, struct explanation *explanation)
+int blame(const struct pair_matrix *matrix, struct explanation *explanation)
 {
-	size_t nodes = logbook->nodes, most = nodes;
+	size_t nodes = matrix->nodes, most = nodes;
 
-	for (size_t i = 0; i < logbook->count; i++)
-		most += logbook->pairs[i].flaws != 0;
+	for (size_t i = 0; i < matrix->count; i++)
+		most += matrix->pairs[i].flaws != 0;
 	*explanation = (struct explanation){
 		.suspects = calloc(most, sizeof(struct suspect)),
 		.suspect_of = calloc(nodes, sizeof(uint32_t)),
 		.next_member = calloc(nodes, sizeof(uint32_t)),
 		.retests = calloc(most * RETESTS_EACH, sizeof(struct retest)),
 	};
-	struct evidence evidence = { logbook, explanation, calloc(nodes, sizeof(bool)) };
+	struct evidence evidence = { matrix, explanation, calloc(nodes, sizeof(bool)) };
 	struct candidate *candidates = calloc(nodes, sizeof(*candidates));
 	struct island *islands = calloc(nodes, sizeof(*islands));
 	bool has_memory = explanation->suspects && explanation->suspect_of &&
@@ -295,9 +295,9 @@ void explanation_close(struct explanation *explanation)
 }
 
 const struct suspect *explanation_of(const struct explanation *explanation,
-				     const struct logbook *logbook, uint32_t index)
+				     const struct pair_matrix *matrix, uint32_t index)
 {
-	const struct pair *pair = &logbook->pairs[index];
+	const struct pair *pair = &matrix->pairs[index];
 	const struct suspect *suspects = explanation->suspects;
 
 	if (explanation->count && is_accounted_for(explanation, pair)) {

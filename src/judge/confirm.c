@@ -1,4 +1,4 @@
-/* Nobody is blamed on what was measured in a crowd: each suspicion must survive retests. */
+/* Pairs that run together can slow each other, so a suspect must also be bad in retests alone. */
 #include "judge/evidence.h"
 
 enum {
@@ -8,7 +8,7 @@ enum {
 };
 
 /* How a set of pairs fared alone. */
-struct hearing {
+struct solo_outcomes {
 	size_t bad, good, asked;
 	uint32_t doubt; /* one of its bad pairs */
 };
@@ -22,50 +22,50 @@ static void ask(struct evidence *evidence, uint32_t a, uint32_t b, uint32_t doub
 
 static void ask_again(struct evidence *evidence, uint32_t index)
 {
-	ask(evidence, evidence->logbook->pairs[index].a, evidence->logbook->pairs[index].b, index);
+	ask(evidence, evidence->matrix->pairs[index].a, evidence->matrix->pairs[index].b, index);
 }
 
-static bool is_convincing(const struct hearing *hearing)
+static bool is_convincing(const struct solo_outcomes *outcomes)
 {
-	return hearing->bad >= WITNESSES && hearing->bad > hearing->good;
+	return outcomes->bad >= WITNESSES && outcomes->bad > outcomes->good;
 }
 
-static bool wants_more(const struct hearing *hearing)
+static bool wants_more(const struct solo_outcomes *outcomes)
 {
-	size_t needed = hearing->bad < WITNESSES ? WITNESSES - hearing->bad : WITNESSES;
+	size_t needed = outcomes->bad < WITNESSES ? WITNESSES - outcomes->bad : WITNESSES;
 
-	return !is_convincing(hearing) && hearing->asked < needed;
+	return !is_convincing(outcomes) && outcomes->asked < needed;
 }
 
-static void hear(struct hearing *hearing, const struct pair *pair, unsigned flaws)
+static void hear(struct solo_outcomes *outcomes, const struct pair *pair, unsigned flaws)
 {
 	if (pair->retests)
-		++*(flaws ? &hearing->bad : &hearing->good);
+		++*(flaws ? &outcomes->bad : &outcomes->good);
 }
 
 void confirm_fleet(struct evidence *evidence)
 {
-	const struct logbook *logbook = evidence->logbook;
-	struct hearing hearing = { 0 };
+	const struct pair_matrix *matrix = evidence->matrix;
+	struct solo_outcomes outcomes = { 0 };
 	size_t measured = 0, bad = 0;
 
-	for (const struct pair *pair = logbook->pairs; pair < logbook->pairs + logbook->count;
+	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count;
 	     pair++) {
 		if (!evidence_admits(evidence, pair))
 			continue;
 		measured++;
 		bad += pair->flaws != 0;
-		hear(&hearing, pair, pair->flaws);
+		hear(&outcomes, pair, pair->flaws);
 	}
 	if (100 * bad <= FLEET_WIDE_PERCENT * measured)
 		return;
-	for (uint32_t i = 0; i < logbook->count && wants_more(&hearing); i++) {
-		if (evidence_flaws(evidence, &logbook->pairs[i]) && !logbook->pairs[i].retests) {
+	for (uint32_t i = 0; i < matrix->count && wants_more(&outcomes); i++) {
+		if (evidence_flaws(evidence, &matrix->pairs[i]) && !matrix->pairs[i].retests) {
 			ask_again(evidence, i);
-			hearing.asked++;
+			outcomes.asked++;
 		}
 	}
-	evidence->explanation->is_fleet_wide = !hearing.asked;
+	evidence->explanation->is_fleet_wide = !outcomes.asked;
 }
 
 static bool is_known_good(const struct evidence *evidence, uint32_t node)
@@ -73,27 +73,27 @@ static bool is_known_good(const struct evidence *evidence, uint32_t node)
 	return evidence->has_good_pair[node] && !evidence_suspects(evidence, node);
 }
 
-static bool can_be_met(const struct logbook *logbook, uint32_t node, uint32_t partner)
+static bool can_be_met(const struct pair_matrix *matrix, uint32_t node, uint32_t partner)
 {
-	uint32_t index = logbook_find(logbook, node, partner);
+	uint32_t index = matrix_find(matrix, node, partner);
 
 	return partner != node &&
 	       (index == NO_PAIR ||
-		(logbook->pairs[index].state == PAIR_UNTESTED && !logbook->pairs[index].retests &&
-		 !logbook->pairs[index].is_local));
+		(matrix->pairs[index].state == PAIR_UNTESTED && !matrix->pairs[index].retests &&
+		 !matrix->pairs[index].is_local));
 }
 
 /* Ask for up to `count` known good partners that the node has not met. Gives how many. */
-static size_t ask_strangers(struct evidence *evidence, uint32_t node, uint32_t doubt, size_t count)
+static size_t admit_pending(struct evidence *evidence, uint32_t node, uint32_t doubt, size_t count)
 {
-	size_t nodes = evidence->logbook->nodes, asked = 0;
+	size_t nodes = evidence->matrix->nodes, asked = 0;
 
 	for (size_t step = 0; step < nodes && asked < count; step++) {
 		/* From the far side of the fleet, which is the least likely to share its fault. */
 		uint32_t partner = (uint32_t)((node + nodes / 2 + step) % nodes);
 
 		if (is_known_good(evidence, partner) &&
-		    can_be_met(evidence->logbook, node, partner)) {
+		    can_be_met(evidence->matrix, node, partner)) {
 			ask(evidence, node, partner, doubt);
 			asked++;
 		}
@@ -102,19 +102,19 @@ static size_t ask_strangers(struct evidence *evidence, uint32_t node, uint32_t d
 }
 
 static void hear_node(const struct evidence *evidence, uint32_t node, struct suspect *suspect,
-		      struct hearing *hearing)
+		      struct solo_outcomes *outcomes)
 {
-	const struct pair *pairs = evidence->logbook->pairs;
+	const struct pair *pairs = evidence->matrix->pairs;
 
-	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
-	     i = logbook_next(evidence->logbook, node, i)) {
+	for (uint32_t i = evidence->matrix->first[node]; i != NO_PAIR;
+	     i = matrix_next(evidence->matrix, node, i)) {
 		unsigned flaws = evidence_flaws(evidence, &pairs[i]);
 
-		hearing->doubt = flaws ? i : hearing->doubt;
+		outcomes->doubt = flaws ? i : outcomes->doubt;
 		if (!evidence_admits(evidence, &pairs[i]) ||
 		    !is_known_good(evidence, pair_partner(&pairs[i], node)))
 			continue;
-		hear(hearing, &pairs[i], flaws);
+		hear(outcomes, &pairs[i], flaws);
 		if (flaws && pairs[i].retests &&
 		    (suspect->witness == NO_PAIR || pairs[i].share < pairs[suspect->witness].share))
 			suspect->witness = i;
@@ -123,17 +123,17 @@ static void hear_node(const struct evidence *evidence, uint32_t node, struct sus
 
 /* A group's witnesses come from different members. */
 static void ask_node(struct evidence *evidence, uint32_t node, bool is_member,
-		     struct hearing *hearing)
+		     struct solo_outcomes *outcomes)
 {
-	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
-	     i = logbook_next(evidence->logbook, node, i)) {
-		const struct pair *pair = &evidence->logbook->pairs[i];
+	for (uint32_t i = evidence->matrix->first[node]; i != NO_PAIR;
+	     i = matrix_next(evidence->matrix, node, i)) {
+		const struct pair *pair = &evidence->matrix->pairs[i];
 
-		if (!wants_more(hearing) || pair->retests || !evidence_flaws(evidence, pair) ||
+		if (!wants_more(outcomes) || pair->retests || !evidence_flaws(evidence, pair) ||
 		    !is_known_good(evidence, pair_partner(pair, node)))
 			continue;
 		ask_again(evidence, i);
-		hearing->asked++;
+		outcomes->asked++;
 		if (is_member)
 			return;
 	}
@@ -142,19 +142,19 @@ static void ask_node(struct evidence *evidence, uint32_t node, bool is_member,
 static void confirm_nodes(struct evidence *evidence, struct suspect *suspect)
 {
 	const uint32_t *next = evidence->explanation->next_member;
-	struct hearing hearing = { .doubt = NO_PAIR };
+	struct solo_outcomes outcomes = { .doubt = NO_PAIR };
 
 	for (uint32_t node = suspect->node; node != NOBODY; node = next[node])
-		hear_node(evidence, node, suspect, &hearing);
+		hear_node(evidence, node, suspect, &outcomes);
 	for (uint32_t node = suspect->node; node != NOBODY; node = next[node])
-		ask_node(evidence, node, suspect->kind == SUSPECT_GROUP, &hearing);
+		ask_node(evidence, node, suspect->kind == SUSPECT_GROUP, &outcomes);
 
-	size_t heard = hearing.bad + hearing.good + hearing.asked;
+	size_t heard = outcomes.bad + outcomes.good + outcomes.asked;
 
 	if (heard < WITNESSES)
-		hearing.asked +=
-			ask_strangers(evidence, suspect->node, hearing.doubt, WITNESSES - heard);
-	suspect->is_confirmed = !hearing.asked && hearing.bad;
+		outcomes.asked +=
+			admit_pending(evidence, suspect->node, outcomes.doubt, WITNESSES - heard);
+	suspect->is_confirmed = !outcomes.asked && outcomes.bad;
 }
 
 /* Gives whether a retest must still show that this end of a bad link is good with others. */
@@ -162,9 +162,9 @@ static bool ask_end(struct evidence *evidence, uint32_t node, uint32_t link)
 {
 	uint32_t partner = NOBODY;
 
-	for (uint32_t i = evidence->logbook->first[node]; i != NO_PAIR;
-	     i = logbook_next(evidence->logbook, node, i)) {
-		const struct pair *pair = &evidence->logbook->pairs[i];
+	for (uint32_t i = evidence->matrix->first[node]; i != NO_PAIR;
+	     i = matrix_next(evidence->matrix, node, i)) {
+		const struct pair *pair = &evidence->matrix->pairs[i];
 
 		if (evidence_is_good(evidence, pair) && pair->retests)
 			return false;
@@ -172,14 +172,14 @@ static bool ask_end(struct evidence *evidence, uint32_t node, uint32_t link)
 			partner = pair_partner(pair, node);
 	}
 	if (partner == NOBODY)
-		return ask_strangers(evidence, node, link, 1);
+		return admit_pending(evidence, node, link, 1);
 	ask(evidence, node, partner, link);
 	return true;
 }
 
 static void confirm_link(struct evidence *evidence, struct suspect *suspect)
 {
-	const struct pair *pair = &evidence->logbook->pairs[suspect->witness];
+	const struct pair *pair = &evidence->matrix->pairs[suspect->witness];
 
 	if (pair->retests < (pair->flaws & FLAW_BROKEN ? 1 : SLOW_LINK_RETESTS)) {
 		ask_again(evidence, suspect->witness);
@@ -197,7 +197,7 @@ static void introduce_neighbours(struct evidence *evidence)
 	const struct explanation *explanation = evidence->explanation;
 	uint32_t before = NOBODY;
 
-	for (uint32_t node = 0; node < evidence->logbook->nodes; node++) {
+	for (uint32_t node = 0; node < evidence->matrix->nodes; node++) {
 		if (!evidence_suspects(evidence, node))
 			continue;
 		const struct suspect *suspect =
@@ -205,7 +205,7 @@ static void introduce_neighbours(struct evidence *evidence)
 
 		if (before != NOBODY && suspect->is_confirmed &&
 		    explanation->suspect_of[before] != explanation->suspect_of[node] &&
-		    can_be_met(evidence->logbook, before, node))
+		    can_be_met(evidence->matrix, before, node))
 			ask(evidence, before, node, suspect->witness);
 		before = node;
 	}

@@ -4,24 +4,24 @@
 
 #include "judge/checks.h"
 
-static double outlier_limit(const struct probe *probe, double usual,
+static double outlier_limit(const struct case_stats *stats, double usual,
 			    const struct standards *standards)
 {
-	return usual * (probe->metric->bound == BOUND_MAX ? standards->most_latency
+	return usual * (stats->metric->bound == BOUND_MAX ? standards->most_latency
 							  : standards->least_bandwidth);
 }
 
-static bool is_outlier(const struct probe *probe, double value, double usual,
+static bool is_outlier(const struct case_stats *stats, double value, double usual,
 		       const struct standards *standards)
 {
-	return !bound_is_met(probe->metric->bound, outlier_limit(probe, usual, standards), value);
+	return !bound_is_met(stats->metric->bound, outlier_limit(stats, usual, standards), value);
 }
 
 /*
  * A fault can slow most pairs: one between two switches does, or one node of three. If the median
  * is itself an outlier beside the best quarter, only the figures that are not such outliers count.
  */
-static double fleet_median(const struct probe *probe, double *values, size_t count,
+static double fleet_median(const struct case_stats *stats, double *values, size_t count,
 			   const struct standards *standards)
 {
 	double median = median_of(values, count);
@@ -30,88 +30,88 @@ static double fleet_median(const struct probe *probe, double *values, size_t cou
 	if (count < 3) /* no quarter to speak of */
 		return known_or(median, 0);
 	double quartile =
-		values[probe->metric->bound == BOUND_MAX ? count / 4 : count - 1 - count / 4];
+		values[stats->metric->bound == BOUND_MAX ? count / 4 : count - 1 - count / 4];
 
-	if (!is_outlier(probe, median, quartile, standards))
+	if (!is_outlier(stats, median, quartile, standards))
 		return median;
 	for (size_t i = 0; i < count; i++)
-		if (!is_outlier(probe, values[i], quartile, standards))
+		if (!is_outlier(stats, values[i], quartile, standards))
 			values[kept++] = values[i];
 	return median_of(values, kept);
 }
 
-static size_t gather(const struct logbook *logbook, size_t probe, double *values)
+static size_t gather(const struct pair_matrix *matrix, size_t case_index, double *values)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < logbook->count; i++)
+	for (size_t i = 0; i < matrix->count; i++)
 		for (enum way way = FORTH; way < WAYS; way++)
-			if (!logbook->pairs[i].is_local &&
-			    logbook_figure(logbook, i, probe, way)->value > 0)
-				values[count++] = logbook_figure(logbook, i, probe, way)->value;
+			if (!matrix->pairs[i].is_local &&
+			    matrix_figure(matrix, i, case_index, way)->value > 0)
+				values[count++] = matrix_figure(matrix, i, case_index, way)->value;
 	return count;
 }
 
-int judge_fleet(struct logbook *logbook, const struct standards *standards)
+int judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
 {
-	double *values = calloc(logbook->count * WAYS + 1, sizeof(*values));
+	double *values = calloc(matrix->count * WAYS + 1, sizeof(*values));
 
 	if (!values)
 		return -1;
-	for (size_t i = 0; i < logbook->probe_count; i++) {
-		struct probe *probe = &logbook->probes[i];
+	for (size_t i = 0; i < matrix->case_count; i++) {
+		struct case_stats *stats = &matrix->cases[i];
 
-		if (probe->median <= 0)
-			probe->median =
-				fleet_median(probe, values, gather(logbook, i, values), standards);
+		if (stats->median <= 0)
+			stats->median =
+				fleet_median(stats, values, gather(matrix, i, values), standards);
 	}
 	free(values);
-	for (uint32_t i = 0; i < logbook->count; i++)
-		judge_pair(logbook, i, standards);
+	for (uint32_t i = 0; i < matrix->count; i++)
+		judge_pair(matrix, i, standards);
 	return 0;
 }
 
-static void judge_figure(struct pair *pair, const struct probe *probe, enum way way,
+static void judge_figure(struct pair *pair, const struct case_stats *stats, enum way way,
 			 struct figure *figure, const struct standards *standards)
 {
-	uint8_t flaw = probe->is_directed ? 1 << way : FLAW_UNDIRECTED;
+	uint8_t flaw = stats->is_directed ? 1 << way : FLAW_UNDIRECTED;
 
 	figure->marks &= pair->is_local ? 0 : MARK_LIMIT;
 	if (figure->value <= 0 || pair->is_local)
 		return;
 	if (figure->baseline > 0 &&
-	    !bound_is_met(probe->metric->bound,
-			  limit_within(probe->metric, figure->baseline, standards->tolerance),
+	    !bound_is_met(stats->metric->bound,
+			  limit_within(stats->metric, figure->baseline, standards->tolerance),
 			  figure->value))
 		figure->marks |= MARK_DRIFT;
-	if (probe->median > 0 && is_outlier(probe, figure->value, probe->median, standards))
+	if (stats->median > 0 && is_outlier(stats, figure->value, stats->median, standards))
 		figure->marks |= MARK_OUTLIER;
-	if (probe->median > 0 && figure->marks)
+	if (stats->median > 0 && figure->marks)
 		pair->share = MIN(pair->share,
-				  (float)metric_share(probe->metric, figure->value, probe->median));
+				  (float)metric_share(stats->metric, figure->value, stats->median));
 	pair->flaws |= figure->marks ? flaw : 0;
 	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
 }
 
-void judge_pair(struct logbook *logbook, uint32_t index, const struct standards *standards)
+void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standards *standards)
 {
-	struct pair *pair = &logbook->pairs[index];
+	struct pair *pair = &matrix->pairs[index];
 	bool is_broken = pair->state == PAIR_BROKEN || pair->is_corrupt;
 
 	pair->flaws = pair->own_flaws = is_broken ? FLAW_BROKEN : 0;
 	pair->share = is_broken ? 0.0F : 1.0F;
-	for (size_t probe = 0; probe < logbook->probe_count; probe++)
+	for (size_t case_index = 0; case_index < matrix->case_count; case_index++)
 		for (enum way way = FORTH; way < WAYS; way++)
-			judge_figure(pair, &logbook->probes[probe], way,
-				     logbook_figure(logbook, index, probe, way), standards);
+			judge_figure(pair, &matrix->cases[case_index], way,
+				     matrix_figure(matrix, index, case_index, way), standards);
 	pair->was_bad |= pair->flaws != 0;
 	pair->was_broken |= is_broken;
 }
 
-void judge_add_checks(struct result *result, const struct probe *probe, const struct figure *figure,
-		      const struct standards *standards)
+void judge_add_checks(struct result *result, const struct case_stats *stats,
+		      const struct figure *figure, const struct standards *standards)
 {
-	const struct metric *metric = probe->metric;
+	const struct metric *metric = stats->metric;
 	struct check drift = check_of("baseline", metric,
 				      limit_within(metric, figure->baseline, standards->tolerance),
 				      figure->value);
@@ -120,29 +120,30 @@ void judge_add_checks(struct result *result, const struct probe *probe, const st
 	if (figure->marks & MARK_OUTLIER)
 		checks_add(result, check_of(metric->bound == BOUND_MAX ? "outlier-latency"
 								       : "outlier-bandwidth",
-					    metric, outlier_limit(probe, probe->median, standards),
+					    metric, outlier_limit(stats, stats->median, standards),
 					    figure->value));
 	if (figure->marks & MARK_DRIFT)
 		checks_add(result, drift);
 	checks_settle(result);
 }
 
-static bool is_in_doubt(const struct logbook *logbook, uint32_t doubt, size_t probe)
+static bool is_in_doubt(const struct pair_matrix *matrix, uint32_t doubt, size_t case_index)
 {
-	return doubt != NO_PAIR && (logbook_figure(logbook, doubt, probe, FORTH)->marks ||
-				    logbook_figure(logbook, doubt, probe, BACK)->marks);
+	return doubt != NO_PAIR && (matrix_figure(matrix, doubt, case_index, FORTH)->marks ||
+				    matrix_figure(matrix, doubt, case_index, BACK)->marks);
 }
 
-void judge_take(struct logbook *logbook, uint32_t index, size_t probe, enum way way,
+void judge_take(struct pair_matrix *matrix, uint32_t index, size_t case_index, enum way way,
 		const struct figure *figure, uint32_t doubt)
 {
-	struct figure *entry = logbook_figure(logbook, index, probe, way);
+	struct figure *entry = matrix_figure(matrix, index, case_index, way);
 	float baseline = entry->baseline;
-	bool is_suspected = entry->marks || (doubt != index && is_in_doubt(logbook, doubt, probe));
+	bool is_suspected =
+		entry->marks || (doubt != index && is_in_doubt(matrix, doubt, case_index));
 
 	if (entry->value <= 0 || is_suspected ||
 	    (!figure->marks &&
-	     metric_share(logbook->probes[probe].metric, figure->value, entry->value) > 1))
+	     metric_share(matrix->cases[case_index].metric, figure->value, entry->value) > 1))
 		*entry = *figure;
 	entry->baseline = baseline;
 }

@@ -8,15 +8,15 @@
 enum { FIRST_CAPACITY = 64 };
 
 /* The slot that holds the pair, or the empty one where it belongs. */
-static uint32_t *slot_of(const struct logbook *logbook, uint32_t a, uint32_t b)
+static uint32_t *slot_of(const struct pair_matrix *matrix, uint32_t a, uint32_t b)
 {
 	uint64_t key = (uint64_t)MIN(a, b) << 32 | MAX(a, b);
 
 	for (uint64_t at = random_next(&key);; at++) {
-		uint32_t *slot = &logbook->slots[at & (2 * logbook->capacity - 1)];
+		uint32_t *slot = &matrix->slots[at & (2 * matrix->capacity - 1)];
 
 		if (*slot == NO_PAIR ||
-		    (logbook->pairs[*slot].a == MIN(a, b) && logbook->pairs[*slot].b == MAX(a, b)))
+		    (matrix->pairs[*slot].a == MIN(a, b) && matrix->pairs[*slot].b == MAX(a, b)))
 			return slot;
 	}
 }
@@ -28,71 +28,69 @@ static uint32_t *no_pairs(size_t count)
 	return indexes ? memset(indexes, 0xff, count * sizeof(*indexes)) : NULL;
 }
 
-static int grow(struct logbook *logbook, size_t capacity)
+static int grow(struct pair_matrix *matrix, size_t capacity)
 {
-	struct pair *pairs = reallocarray(logbook->pairs, capacity, sizeof(*pairs));
-	struct figure *figures = reallocarray(logbook->figures, capacity,
-					      logbook->probe_count * WAYS * sizeof(*figures));
+	struct pair *pairs = reallocarray(matrix->pairs, capacity, sizeof(*pairs));
+	struct figure *figures = reallocarray(matrix->figures, capacity,
+					      matrix->case_count * WAYS * sizeof(*figures));
 
-	logbook->pairs = pairs ? pairs : logbook->pairs;
-	logbook->figures = figures ? figures : logbook->figures;
+	matrix->pairs = pairs ? pairs : matrix->pairs;
+	matrix->figures = figures ? figures : matrix->figures;
 
 	uint32_t *slots = pairs && figures ? no_pairs(2 * capacity) : NULL;
 
 	if (!slots)
 		return -1;
-	free(logbook->slots);
-	logbook->slots = slots;
-	logbook->capacity = capacity;
-	for (uint32_t i = 0; i < logbook->count; i++)
-		*slot_of(logbook, pairs[i].a, pairs[i].b) = i;
+	free(matrix->slots);
+	matrix->slots = slots;
+	matrix->capacity = capacity;
+	for (uint32_t i = 0; i < matrix->count; i++)
+		*slot_of(matrix, pairs[i].a, pairs[i].b) = i;
 	return 0;
 }
 
-int logbook_open(struct logbook *logbook, size_t nodes, size_t probe_count)
+int matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count)
 {
-	*logbook = (struct logbook){
+	*matrix = (struct pair_matrix){
 		.nodes = nodes,
-		.probe_count = probe_count,
-		.probes = calloc(probe_count, sizeof(struct probe)),
+		.case_count = case_count,
+		.cases = calloc(case_count, sizeof(struct case_stats)),
 		.is_out = calloc(nodes, sizeof(bool)),
 		.first = no_pairs(nodes),
 	};
-	return logbook->probes && logbook->is_out && logbook->first ? grow(logbook, FIRST_CAPACITY)
-								    : -1;
+	return matrix->cases && matrix->is_out && matrix->first ? grow(matrix, FIRST_CAPACITY) : -1;
 }
 
-void logbook_close(struct logbook *logbook)
+void matrix_close(struct pair_matrix *matrix)
 {
-	free(logbook->probes);
-	free(logbook->is_out);
-	free(logbook->pairs);
-	free(logbook->figures);
-	free(logbook->first);
-	free(logbook->slots);
-	*logbook = (struct logbook){ 0 };
+	free(matrix->cases);
+	free(matrix->is_out);
+	free(matrix->pairs);
+	free(matrix->figures);
+	free(matrix->first);
+	free(matrix->slots);
+	*matrix = (struct pair_matrix){ 0 };
 }
 
-uint32_t logbook_find(const struct logbook *logbook, uint32_t a, uint32_t b)
+uint32_t matrix_find(const struct pair_matrix *matrix, uint32_t a, uint32_t b)
 {
-	return *slot_of(logbook, a, b);
+	return *slot_of(matrix, a, b);
 }
 
-uint32_t logbook_enter(struct logbook *logbook, uint32_t a, uint32_t b)
+uint32_t matrix_add(struct pair_matrix *matrix, uint32_t a, uint32_t b)
 {
-	uint32_t index = logbook_find(logbook, a, b), low = MIN(a, b), high = MAX(a, b);
+	uint32_t index = matrix_find(matrix, a, b), low = MIN(a, b), high = MAX(a, b);
 
 	if (index != NO_PAIR)
 		return index;
-	if (logbook->count == logbook->capacity && grow(logbook, 2 * logbook->capacity))
+	if (matrix->count == matrix->capacity && grow(matrix, 2 * matrix->capacity))
 		return NO_PAIR;
-	index = (uint32_t)logbook->count++;
-	*slot_of(logbook, a, b) = index;
-	logbook->pairs[index] = (struct pair){
-		low, high, { logbook->first[low], logbook->first[high] }, .share = 1
-	};
-	logbook->first[low] = logbook->first[high] = index;
-	memset(logbook_figure(logbook, index, 0, FORTH), 0,
-	       logbook->probe_count * WAYS * sizeof(struct figure));
+	index = (uint32_t)matrix->count++;
+	*slot_of(matrix, a, b) = index;
+	matrix->pairs[index] =
+		(struct pair){ low, high, { matrix->first[low], matrix->first[high] }, .share = 1 };
+	matrix->first[low] = matrix->first[high] = index;
+	memset(matrix_figure(matrix, index, 0, FORTH), 0,
+	       matrix->case_count * WAYS * sizeof(struct figure));
 	return index;
 }

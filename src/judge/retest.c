@@ -3,13 +3,13 @@
 
 enum { LEAST_BUDGET = 256 };
 
-size_t inquiry_budget(size_t nodes)
+size_t retest_budget(size_t nodes)
 {
 	return MAX(nodes, LEAST_BUDGET);
 }
 
-struct inquiry {
-	struct logbook *logbook;
+struct retesting {
+	struct pair_matrix *matrix;
 	const struct standards *standards;
 	retester *retest;
 	void *context;
@@ -17,43 +17,43 @@ struct inquiry {
 };
 
 /* Gives -1 when out of memory. */
-static int run_retests(struct inquiry *inquiry, const struct explanation *explanation)
+static int run_retests(struct retesting *retesting, const struct explanation *explanation)
 {
-	struct logbook *logbook = inquiry->logbook;
+	struct pair_matrix *matrix = retesting->matrix;
 
-	for (size_t i = 0; i < explanation->retest_count && inquiry->budget; i++) {
+	for (size_t i = 0; i < explanation->retest_count && retesting->budget; i++) {
 		const struct retest *wanted = &explanation->retests[i];
-		uint32_t index = logbook_enter(logbook, wanted->a, wanted->b);
+		uint32_t index = matrix_add(matrix, wanted->a, wanted->b);
 
 		if (index == NO_PAIR)
 			return -1;
-		if (logbook->pairs[index].retests && index != wanted->doubt)
+		if (matrix->pairs[index].retests && index != wanted->doubt)
 			continue; /* two suspects asked for it */
-		if (inquiry->retest(inquiry->context, index, wanted->doubt,
-				    MIN(explanation->retest_count - i, inquiry->budget))) {
-			inquiry->budget = 0;
+		if (retesting->retest(retesting->context, index, wanted->doubt,
+				      MIN(explanation->retest_count - i, retesting->budget))) {
+			retesting->budget = 0;
 		} else {
-			inquiry->budget--;
-			logbook->pairs[index].retests++;
+			retesting->budget--;
+			matrix->pairs[index].retests++;
 		}
-		judge_pair(logbook, index, inquiry->standards);
+		judge_pair(matrix, index, retesting->standards);
 	}
 	return 0;
 }
 
-int inquire(struct logbook *logbook, const struct standards *standards, retester *retest,
-	    void *context, struct explanation *explanation)
+int blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
+		       retester *retest, void *context, struct explanation *explanation)
 {
-	struct inquiry inquiry = { logbook, standards, retest, context,
-				   inquiry_budget(logbook->nodes) };
+	struct retesting retesting = { matrix, standards, retest, context,
+				       retest_budget(matrix->nodes) };
 
 	for (;;) {
 		/* Again each time, for a fleet whose first figures come from its retests. */
-		if (judge_fleet(logbook, standards) || blame(logbook, explanation))
+		if (judge_fleet(matrix, standards) || blame(matrix, explanation))
 			return -1;
-		if (!explanation->retest_count || !inquiry.budget)
+		if (!explanation->retest_count || !retesting.budget)
 			return 0;
-		int rc = run_retests(&inquiry, explanation);
+		int rc = run_retests(&retesting, explanation);
 
 		explanation_close(explanation);
 		if (rc)

@@ -2,14 +2,14 @@
 
 #include <sys/resource.h>
 
-#include "base/hostlist.h"
 #include "base/system.h"
 #include "control/handshake.h"
 #include "control/listener.h"
 #include "control/signals.h"
 #include "launch/member.h"
+#include "spec/hostlist.h"
 
-#define GREETING_PATIENCE_NS (2 * NS_PER_S)
+#define PROBE_PATIENCE_NS (2 * NS_PER_S)
 #define SIGNAL_SPREAD_NS (200 * NS_PER_MS)
 #define BEAT_NS_FOR_EACH_RANK (500 * NS_PER_US) /* which bounds the coordinator's share of them */
 
@@ -36,8 +36,8 @@ static int check_caller(const struct coordinator *coordinator, const json_t *hel
 }
 
 /* Gives whether the rank has the channel now. */
-static bool seat(struct coordinator *coordinator, const json_t *hello, json_t *welcome,
-		 struct channel *channel, struct error *err)
+static bool attach_rank(struct coordinator *coordinator, const json_t *hello, json_t *welcome,
+			struct channel *channel, struct error *err)
 {
 	size_t rank = json_count_at(hello, "rank");
 	struct node *node = &coordinator->nodes[rank];
@@ -56,14 +56,14 @@ static bool seat(struct coordinator *coordinator, const json_t *hello, json_t *w
 
 static void admit(struct coordinator *coordinator, const struct launch *launch, int fd)
 {
-	struct channel channel = channel_on(fd, GREETING_PATIENCE_NS);
-	const struct handshake handshake = { &channel, &launch->token, GREETING_PATIENCE_NS, -1,
+	struct channel channel = channel_on(fd, PROBE_PATIENCE_NS);
+	const struct handshake handshake = { &channel, &launch->token, PROBE_PATIENCE_NS, -1,
 					     "a caller" };
 	struct error err;
 	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, &err);
 
 	if (!hello || check_caller(coordinator, hello, &err) ||
-	    !seat(coordinator, hello, welcome, &channel, &err)) {
+	    !attach_rank(coordinator, hello, welcome, &channel, &err)) {
 		if (hello)
 			channel_send(&channel, message_from_error(&err), &err);
 		channel_close(&channel);

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/hostlist.h"
 #include "base/system.h"
 #include "control/channel.h"
 #include "control/net.h"
 #include "host/device.h"
+#include "spec/hostlist.h"
 
 #define DEFAULT_STARTUP_TIMEOUT_NS (120 * NS_PER_S)
 #define PMIX_EXIT_PATIENCE_NS (5 * NS_PER_S)
@@ -134,7 +134,7 @@ static void take_hosts_from_slurm(struct launch *launch)
 		strings_free(&launch->hosts);
 }
 
-static int meet_at_rendezvous(struct launch *launch, const struct options *options,
+static int find_at_rendezvous(struct launch *launch, const struct options *options,
 			      struct error *err)
 {
 	const struct rendezvous *place = &options->fleet.rendezvous;
@@ -220,7 +220,7 @@ static int fetch_card(struct launch *launch, struct channel *channel, int signal
 	return 0;
 }
 
-static int meet_through_pmix(struct launch *launch, const struct options *options, int signals,
+static int find_through_pmix(struct launch *launch, const struct options *options, int signals,
 			     struct error *err)
 {
 	if (read_variable("PMIX_RANK", &launch->rank, err) || pmix_start(&launch->pmix, err))
@@ -254,8 +254,8 @@ int launch_open(struct launch *launch, const struct options *options, int signal
 	};
 	if (token_read(&launch->token, options->contact.token_file, err))
 		return -1;
-	return *options->fleet.rendezvous.host ? meet_at_rendezvous(launch, options, err)
-					       : meet_through_pmix(launch, options, signals, err);
+	return *options->fleet.rendezvous.host ? find_at_rendezvous(launch, options, err)
+					       : find_through_pmix(launch, options, signals, err);
 }
 
 void launch_close(struct launch *launch)

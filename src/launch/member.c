@@ -13,7 +13,7 @@
 #define REPORT_PATIENCE_NS (60 * NS_PER_S)
 
 enum {
-	GREETINGS_MAX = 3,
+	PROBES_MAX = 3,
 	RANK_ZERO_TIMEOUTS = 3, /* of silence. All is lost without it, so it gets more than one */
 };
 
@@ -28,7 +28,7 @@ int member_check_version(const json_t *hello, const char *self, const char *peer
 }
 
 /* Gives rank 0's hello. */
-static json_t *greet(struct relay *relay, const struct launch *launch, struct error *err)
+static json_t *say_hello(struct relay *relay, const struct launch *launch, struct error *err)
 {
 	uint64_t now = clock_now_ns();
 	const struct handshake handshake = { &relay->channel, &launch->token,
@@ -45,25 +45,25 @@ static json_t *greet(struct relay *relay, const struct launch *launch, struct er
 /* Rank 0 may not be up yet, nor its name known, so every address is tried until the deadline. */
 static json_t *reach_rank_zero(struct relay *relay, const struct launch *launch, struct error *err)
 {
-	size_t ways = launch->ways_in.count, greetings = 0;
+	size_t ways = launch->ways_in.count, probes = 0;
 	struct dialling dialling = { .port = launch->port,
 				     .timeout_ns = DIAL_NS,
 				     .signals = relay->signals,
 				     .server_command = "rank 0" };
 	struct error first = { .status = STATUS_ERROR, .text = "the launcher gave no address" };
 
-	for (size_t tries = 0; ways && greetings < GREETINGS_MAX * ways; tries++) {
+	for (size_t tries = 0; ways && probes < PROBES_MAX * ways; tries++) {
 		dialling.host = launch->ways_in.each[tries % ways];
 		relay->channel = channel_on(net_connect(&dialling, err), DIAL_NS);
 
 		bool has_answered = relay->channel.fd >= 0;
-		json_t *welcome = has_answered ? greet(relay, launch, err) : NULL;
+		json_t *welcome = has_answered ? say_hello(relay, launch, err) : NULL;
 
 		if (welcome)
 			return welcome;
-		if (!greetings && (has_answered || tries % ways == 0))
+		if (!probes && (has_answered || tries % ways == 0))
 			first = *err;
-		greetings += has_answered;
+		probes += has_answered;
 		channel_close(&relay->channel);
 		if (err->status >= STATUS_SIGNAL ||
 		    signals_wait(relay->signals, -1, 0, clock_now_ns() + DIAL_PAUSE_NS, err))

@@ -26,26 +26,26 @@ static uint32_t *sequence(size_t count, uint64_t *state)
 }
 
 /* A round robin seats an odd number in a circle. An even fleet's last node sits in the middle. */
-static size_t circle_seats(size_t nodes)
+static size_t circle_places(size_t nodes)
 {
 	return (nodes - 1) | 1;
 }
 
 /* In an odd fleet someone sits out each turn, and one more turn makes that up. */
-static size_t count_turns(const struct draw *draw)
+static size_t count_turns(const struct pairing *pairing)
 {
-	size_t all = circle_seats(draw->nodes), odd = draw->nodes % 2;
+	size_t all = circle_places(pairing->nodes), odd = pairing->nodes % 2;
 
-	if (draw->pairing == PAIRING_BISECTION)
+	if (pairing->kind == PAIRING_BISECTION)
 		return 1;
-	return draw->pairing == PAIRING_ALL ? all : MIN(draw->partners + odd, all);
+	return pairing->kind == PAIRING_ALL ? all : MIN(pairing->partners + odd, all);
 }
 
-struct schedule schedule_size(const struct draw *draw)
+struct schedule schedule_size(const struct pairing *pairing)
 {
-	size_t each = draw->nodes / 2, turns = count_turns(draw);
-	size_t width = draw->concurrency ? draw->concurrency : each;
-	size_t extra = draw->pairing == PAIRING_BISECTION && draw->nodes % 2;
+	size_t each = pairing->nodes / 2, turns = count_turns(pairing);
+	size_t width = pairing->concurrency ? pairing->concurrency : each;
+	size_t extra = pairing->kind == PAIRING_BISECTION && pairing->nodes % 2;
 
 	return (struct schedule){ .count = turns * each + extra,
 				  .rounds = turns * (round_up(each, width) / width) + extra };
@@ -57,35 +57,35 @@ static void add(struct schedule *schedule, uint32_t a, uint32_t b, size_t round)
 		(struct match){ MIN(a, b), MAX(a, b), (uint32_t)round };
 }
 
-/* Those who face each other across the seat `pivot` meet, and no other pivot pairs them. */
-static void add_turn(struct schedule *schedule, const uint32_t *seated, size_t nodes, size_t pivot,
+/* A round of the circle method: pair the places that are equally far from `pivot`. */
+static void add_turn(struct schedule *schedule, const uint32_t *order, size_t nodes, size_t pivot,
 		     size_t round)
 {
-	size_t seats = circle_seats(nodes);
+	size_t places = circle_places(nodes);
 
-	if (seats < nodes)
-		add(schedule, seated[pivot], seated[seats], round);
-	for (size_t step = 1; step <= seats / 2; step++)
-		add(schedule, seated[(pivot + step) % seats],
-		    seated[(pivot + seats - step) % seats], round);
+	if (places < nodes)
+		add(schedule, order[pivot], order[places], round);
+	for (size_t step = 1; step <= places / 2; step++)
+		add(schedule, order[(pivot + step) % places],
+		    order[(pivot + places - step) % places], round);
 }
 
-static int draw_round_robin(struct schedule *schedule, const struct draw *draw)
+static int make_round_robin(struct schedule *schedule, const struct pairing *pairing)
 {
-	uint64_t seed = draw->seed, *state = draw->pairing == PAIRING_RANDOM ? &seed : NULL;
-	uint32_t *seated = sequence(draw->nodes, state);
-	uint32_t *pivots = sequence(circle_seats(draw->nodes), state);
-	int rc = seated && pivots ? 0 : -1;
+	uint64_t seed = pairing->seed, *state = pairing->kind == PAIRING_RANDOM ? &seed : NULL;
+	uint32_t *order = sequence(pairing->nodes, state);
+	uint32_t *pivots = sequence(circle_places(pairing->nodes), state);
+	int rc = order && pivots ? 0 : -1;
 
-	for (size_t turn = 0; !rc && turn < count_turns(draw); turn++)
-		add_turn(schedule, seated, draw->nodes, pivots[turn], turn);
-	free(seated);
+	for (size_t turn = 0; !rc && turn < count_turns(pairing); turn++)
+		add_turn(schedule, order, pairing->nodes, pivots[turn], turn);
+	free(order);
 	free(pivots);
 	return rc;
 }
 
 /* An odd fleet's last node has a round of its own afterwards, so that it too is tested. */
-static void draw_bisection(struct schedule *schedule, size_t nodes)
+static void make_bisection(struct schedule *schedule, size_t nodes)
 {
 	uint32_t half = (uint32_t)(nodes / 2);
 
@@ -114,17 +114,17 @@ static void narrow(struct schedule *schedule, size_t concurrency)
 	}
 }
 
-int schedule_draw(struct schedule *schedule, const struct draw *draw)
+int schedule_make(struct schedule *schedule, const struct pairing *pairing)
 {
-	*schedule = (struct schedule){ .matches = calloc(schedule_size(draw).count,
+	*schedule = (struct schedule){ .matches = calloc(schedule_size(pairing).count,
 							 sizeof(struct match)) };
 	if (!schedule->matches)
 		return -1;
-	if (draw->pairing == PAIRING_BISECTION)
-		draw_bisection(schedule, draw->nodes);
-	else if (draw_round_robin(schedule, draw))
+	if (pairing->kind == PAIRING_BISECTION)
+		make_bisection(schedule, pairing->nodes);
+	else if (make_round_robin(schedule, pairing))
 		return -1;
-	narrow(schedule, draw->concurrency);
+	narrow(schedule, pairing->concurrency);
 	return 0;
 }
 

@@ -12,7 +12,7 @@
 
 struct destination {
 	char path[PATH_MAX]; /* with links followed */
-	char draft[PATH_MAX + 32];
+	char parsed[PATH_MAX + 32];
 	bool is_special; /* a pipe or a device, which is written in place */
 	mode_t mode;
 };
@@ -58,13 +58,13 @@ static int resolve(const char *path, struct destination *to)
 }
 
 /* Hidden, and without the extension, so that no collector takes it for a result. */
-static int open_draft(struct destination *to)
+static int open_file(struct destination *to)
 {
 	const char *slash = strrchr(to->path, '/');
 
-	snprintf(to->draft, sizeof(to->draft), "%.*s.fabperf-XXXXXX",
+	snprintf(to->parsed, sizeof(to->parsed), "%.*s.fabperf-XXXXXX",
 		 slash ? (int)(slash + 1 - to->path) : 0, to->path);
-	return mkstemp(to->draft);
+	return mkstemp(to->parsed);
 }
 
 int file_check(const char *path, struct error *err)
@@ -73,9 +73,9 @@ int file_check(const char *path, struct error *err)
 	int rc = resolve(path, &to);
 
 	if (!rc && !to.is_special) {
-		int fd = open_draft(&to);
+		int fd = open_file(&to);
 
-		rc = fd < 0 ? -1 : close(fd) | unlink(to.draft);
+		rc = fd < 0 ? -1 : close(fd) | unlink(to.parsed);
 	}
 	return rc ? error_usage(err, "cannot write %s: %s", path, strerror(errno)) : 0;
 }
@@ -108,7 +108,7 @@ static int write_out(FILE *file, const struct contents *contents, bool sync)
 
 static int replace(struct destination *to, const struct contents *contents)
 {
-	int fd = open_draft(to);
+	int fd = open_file(to);
 
 	if (fd < 0)
 		return errno;
@@ -116,10 +116,10 @@ static int replace(struct destination *to, const struct contents *contents)
 
 	int cause = write_out(fdopen(fd, "w"), contents, true);
 
-	if (!cause && rename(to->draft, to->path))
+	if (!cause && rename(to->parsed, to->path))
 		cause = errno;
 	if (cause)
-		unlink(to->draft);
+		unlink(to->parsed);
 	return cause;
 }
 

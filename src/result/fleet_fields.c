@@ -11,7 +11,7 @@ const char *const repair_state_names[] = { "fixed", "not retested", "still bad",
 
 static const struct field fleet_column_fields[] = {
 	TEXT(fleet_column, section),
-	WORD(fleet_column, test, test, test_names, REQUIRED),
+	WORD(fleet_column, test, test_kind, test_names, REQUIRED),
 	WORD(fleet_column, op, op, op_names, REQUIRED),
 	COUNT(fleet_column, size, REQUIRED),
 	WHOLE(fleet_column, lanes),

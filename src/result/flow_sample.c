@@ -1,6 +1,6 @@
 #include "result/flow_sample.h"
 
-void reading_add(struct reading *total, const struct reading *lane)
+void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane)
 {
 	if (!lane->sent)
 		return;
@@ -11,9 +11,10 @@ void reading_add(struct reading *total, const struct reading *lane)
 	total->lost += lane->lost;
 }
 
-struct reading reading_since(const struct reading *reading, const struct reading *earlier)
+struct flow_sample flow_sample_since(const struct flow_sample *reading,
+				     const struct flow_sample *earlier)
 {
-	return (struct reading){
+	return (struct flow_sample){
 		.start_ns = earlier->sent ? earlier->last_ns : reading->start_ns,
 		.last_ns = reading->last_ns,
 		.sent = reading->sent - earlier->sent,
@@ -22,20 +23,20 @@ struct reading reading_since(const struct reading *reading, const struct reading
 	};
 }
 
-static double seconds_of(const struct reading *reading)
+static double seconds_of(const struct flow_sample *reading)
 {
 	return reading->last_ns > reading->start_ns
 		       ? (double)(reading->last_ns - reading->start_ns) / 1e9
 		       : 0;
 }
 
-static double rate_of(const struct reading *reading)
+static double rate_of(const struct flow_sample *reading)
 {
 	return seconds_of(reading) > 0 ? (double)reading->confirmed / seconds_of(reading) : 0;
 }
 
-static struct traffic traffic_of(double messages_each, uint64_t size, const struct reading *a,
-				 const struct reading *b)
+static struct traffic traffic_of(double messages_each, uint64_t size, const struct flow_sample *a,
+				 const struct flow_sample *b)
 {
 	double messages_per_s =
 		a->confirmed || b->confirmed ? messages_each * (rate_of(a) + rate_of(b)) : ABSENT;
@@ -55,9 +56,9 @@ static double messages_in_round_trip(const struct spec *spec)
 }
 
 void figures_set_traffic(struct figures *figures, const struct spec *spec, uint64_t size,
-			 const struct reading sent[ENDS])
+			 const struct flow_sample sent[ENDS])
 {
-	const struct reading none = { 0 };
+	const struct flow_sample none = { 0 };
 
 	figures->total = traffic_of(spec->test == TEST_LAT ? messages_in_round_trip(spec) : 1, size,
 				    &sent[CLIENT], &sent[SERVER]);

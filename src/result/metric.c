@@ -102,7 +102,7 @@ void metric_set(const struct metric *metric, struct result *result, struct part 
 		*(double *)((char *)base + metric->offset) = value;
 }
 
-const struct metric *metric_headline(enum test test, uint64_t size)
+const struct metric *metric_headline(enum test_kind test, uint64_t size)
 {
 	if (test == TEST_LAT)
 		return &metrics[METRIC_P50];

@@ -48,7 +48,7 @@ void result_fail(struct result *result, const struct error *err)
 		result->status = RESULT_ERROR;
 	string_set(&result->reason, err->text);
 	if (err->status == STATUS_CORRUPT)
-		result->corrupt = 1; /* a pass ends at the first */
+		result->corrupt = 1; /* a run ends at the first */
 }
 
 bool result_is_whole(const struct result *result)

@@ -156,7 +156,7 @@ static const struct record repeats_record = RECORD_OF(repeats);
 
 static const struct field result_fields[] = {
 	TEXT(result, section, CHECKED),
-	WORD(result, test, test, test_names, REQUIRED),
+	WORD(result, test, test_kind, test_names, REQUIRED),
 	TEXT(result, provider, CHECKED),
 	TEXT(result, fabric, CHECKED),
 	WORD(result, endpoint, endpoint, endpoint_names, CHECKED),

@@ -1,12 +1,12 @@
 /* A sample's keys, on the control channel. */
 #include "result/sample.h"
 
-static const struct field reading_fields[] = {
-	COUNT(reading, start_ns, REQUIRED), COUNT(reading, last_ns, REQUIRED),
-	COUNT(reading, sent, REQUIRED),	    COUNT(reading, confirmed, REQUIRED),
-	COUNT(reading, lost, REQUIRED),
+static const struct field flow_sample_fields[] = {
+	COUNT(flow_sample, start_ns, REQUIRED), COUNT(flow_sample, last_ns, REQUIRED),
+	COUNT(flow_sample, sent, REQUIRED),	COUNT(flow_sample, confirmed, REQUIRED),
+	COUNT(flow_sample, lost, REQUIRED),
 };
-static const struct record reading_record = RECORD_OF(reading);
+static const struct record flow_sample_record = RECORD_OF(flow_sample);
 
 static const struct field latency_fields[] = {
 	NUMBER(latency, min), NUMBER(latency, mean),  NUMBER(latency, stdev), NUMBER(latency, p50),
@@ -15,7 +15,7 @@ static const struct field latency_fields[] = {
 const struct record latency_record = RECORD_OF(latency);
 
 static const struct field sample_fields[] = {
-	RECORDS(sample, readings, reading, 0),
+	RECORDS(sample, readings, flow_sample, 0),
 	COUNT(sample, now_ns),
 	COUNT(sample, unproved_rails),
 	NUMBER(sample, cpu_percent),

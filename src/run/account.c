@@ -1,4 +1,4 @@
-/* Writing down a pass: what was really used at each end, and what came of it. */
+/* Writing down a run: what was really used at each end, and what came of it. */
 #include "run/test.h"
 
 #include "result/metric.h"
@@ -8,37 +8,37 @@ static double if_set(uint64_t value)
 	return value && value != NOT_SET ? (double)value : ABSENT;
 }
 
-static void describe_settings(const struct trial *trial, const struct pass *pass,
+static void describe_settings(const struct test *test, const struct run *run,
 			      struct settings *settings)
 {
-	const struct spec *spec = trial->spec;
-	struct pass warmup;
+	const struct spec *spec = test->spec;
+	struct run warmup;
 
 	string_set(&settings->wait, wait_names[spec->wait]);
 	string_set(&settings->pages, pages_names[spec->pages]);
 	string_set(&settings->multicast, spec->multicast);
 	settings->verify = answer_of(spec->verify);
 	settings->threads = (double)spec_threads(spec);
-	settings->window = (double)pass_in_flight(spec, pass);
+	settings->window = (double)run_in_flight(spec, run);
 
 	/* A shared context may hold fewer than were planned. */
-	settings->receive_depth = trial->setups[CLIENT].receive_depth;
-	if (plan_warmup(spec, pass, &warmup) && warmup.count)
+	settings->receive_depth = test->setups[CLIENT].receive_depth;
+	if (plan_warmup(spec, run, &warmup) && warmup.count)
 		settings->warmup_iterations = (double)warmup.count;
 	else
 		settings->warmup_seconds = (double)warmup.duration_ns / 1e9;
 	if (spec->op == OP_WRITE)
 		string_set(
 			&settings->write_method,
-			write_method_names[plan_write_method(spec, provider_of(trial->provider))]);
-	settings->copied = (double)pass->size <= trial->setups[CLIENT].copied_bytes;
+			write_method_names[plan_write_method(spec, provider_of(test->provider))]);
+	settings->copied = (double)run->size <= test->setups[CLIENT].copied_bytes;
 	settings->poll_memory = spec->poll_memory;
 	settings->shared_receive = spec->shared_receive;
 	settings->region_per_lane = spec->region_per_lane;
 	settings->on_demand = spec->on_demand;
-	settings->receiver_rest_ns = if_set(pass->rest_ns);
-	settings->common_tags = trial->layout.takes_common_tags;
-	settings->eager_bytes = if_set(trial->layout.eager_bytes);
+	settings->receiver_rest_ns = if_set(run->rest_ns);
+	settings->common_tags = test->layout.takes_common_tags;
+	settings->eager_bytes = if_set(test->layout.eager_bytes);
 	settings->batch = if_set(spec->batch);
 	settings->signal_every = if_set(spec->signal_every);
 	settings->burst = if_set(spec->burst);
@@ -48,20 +48,19 @@ static void describe_settings(const struct trial *trial, const struct pass *pass
 	settings->interval_seconds = if_set(spec->interval_ns) / 1e9;
 	if (spec_is_paced(spec))
 		settings->paced_messages_per_s =
-			plan_lane_rate(spec, pass->size) * (double)spec_total_lanes(spec);
+			plan_lane_rate(spec, run->size) * (double)spec_total_lanes(spec);
 }
 
-void account_begin(const struct trial *trial, const struct pass *pass, struct result *result)
+void account_begin(const struct test *test, const struct run *run, struct result *result)
 {
-	result_init(result, trial->spec, trial->provider, trial->endpoint,
-		    pass ? pass->size : NOT_SET);
-	string_set(&result->fabric, *trial->fabric ? trial->fabric : trial->spec->fabric);
+	result_init(result, test->spec, test->provider, test->endpoint, run ? run->size : NOT_SET);
+	string_set(&result->fabric, *test->fabric ? test->fabric : test->spec->fabric);
 	for (enum end end = CLIENT; end < ENDS; end++)
-		record_copy(&setup_record, &result->ends[end], &trial->setups[end]);
+		record_copy(&setup_record, &result->ends[end], &test->setups[end]);
 	if (*result->ends[SERVER].host)
-		result->same_host = answer_of(trial->same_host);
-	if (pass && pass->window)
-		describe_settings(trial, pass, &result->settings);
+		result->same_host = answer_of(test->same_host);
+	if (run && run->window)
+		describe_settings(test, run, &result->settings);
 }
 
 static void put_meter(struct setup *setup, const struct sample *sample)
@@ -81,23 +80,23 @@ static double data_rate(struct port port)
 }
 
 /* What the slower port can carry in the test's directions. ABSENT if either does not say. */
-static double link_capacity(const struct trial *trial, size_t rail)
+static double link_capacity(const struct test *test, size_t rail)
 {
-	double ours = data_rate(setup_device(&trial->setups[CLIENT], rail));
-	double theirs = data_rate(setup_device(&trial->setups[SERVER], rail));
+	double ours = data_rate(setup_device(&test->setups[CLIENT], rail));
+	double theirs = data_rate(setup_device(&test->setups[SERVER], rail));
 
-	if (trial->spec->test == TEST_LAT || !(ours > 0 && theirs > 0))
+	if (test->spec->test == TEST_LAT || !(ours > 0 && theirs > 0))
 		return ABSENT;
-	return MIN(ours, theirs) * (trial->spec->bidirectional ? 2 : 1);
+	return MIN(ours, theirs) * (test->spec->bidirectional ? 2 : 1);
 }
 
-static void put_traffic(const struct trial *trial, uint64_t size, size_t rail,
+static void put_traffic(const struct test *test, uint64_t size, size_t rail,
 			struct figures *figures)
 {
-	const struct reading sent[ENDS] = { trial_reading(trial, CLIENT, rail),
-					    trial_reading(trial, SERVER, rail) };
+	const struct flow_sample sent[ENDS] = { test_flow_sample(test, CLIENT, rail),
+						test_flow_sample(test, SERVER, rail) };
 
-	figures_set_traffic(figures, trial->spec, size, sent);
+	figures_set_traffic(figures, test->spec, size, sent);
 }
 
 /* Devices finish at different times, so the total is the sum of each one's own rate. */
@@ -115,43 +114,43 @@ static void sum_rates(struct result *result)
 	}
 }
 
-static void put_devices(const struct trial *trial, struct result *result)
+static void put_devices(const struct test *test, struct result *result)
 {
-	const struct sample *timed = &trial->samples[CLIENT];
+	const struct sample *timed = &test->samples[CLIENT];
 
-	for (size_t rail = 0; rail < spec_rails(trial->spec); rail++) {
+	for (size_t rail = 0; rail < spec_rails(test->spec); rail++) {
 		struct part *device = RECORD_ADD(result->devices, part);
 		struct figures *figures = &device->figures;
 
-		string_set(&device->domain, setup_device(&trial->setups[CLIENT], rail).domain);
-		string_set(&device->peer_domain, setup_device(&trial->setups[SERVER], rail).domain);
-		put_traffic(trial, result->size, rail, figures);
+		string_set(&device->domain, setup_device(&test->setups[CLIENT], rail).domain);
+		string_set(&device->peer_domain, setup_device(&test->setups[SERVER], rail).domain);
+		put_traffic(test, result->size, rail, figures);
 		if (rail < timed->device_latencies.count)
 			figures->latency_us = timed->device_latencies.each[rail];
-		figures->link_share = figures->total.bytes_per_s / link_capacity(trial, rail);
+		figures->link_share = figures->total.bytes_per_s / link_capacity(test, rail);
 	}
 	sum_rates(result);
 }
 
-void account_finish(const struct trial *trial, const struct pass *pass, struct result *result)
+void account_finish(const struct test *test, const struct run *run, struct result *result)
 {
-	const json_t *run = trial_reply(trial, trial->spec->reverse ? SERVER : CLIENT, "run");
+	const json_t *reply = test_reply(test, test->spec->reverse ? SERVER : CLIENT, "run");
 	struct figures *figures = &result->figures;
 	double capacity = 0;
 
-	put_traffic(trial, pass->size, ALL_RAILS, figures);
-	figures->latency_us = trial->samples[CLIENT].latency;
-	list_for_each(percentile, trial->samples[CLIENT].percentiles)
+	put_traffic(test, run->size, ALL_RAILS, figures);
+	figures->latency_us = test->samples[CLIENT].latency;
+	list_for_each(percentile, test->samples[CLIENT].percentiles)
 		*LIST_ADD(result->percentiles) = *percentile;
-	if (spec_rails(trial->spec) > 1)
-		put_devices(trial, result);
-	for (size_t rail = 0; rail < spec_rails(trial->spec); rail++)
-		capacity += link_capacity(trial, rail);
+	if (spec_rails(test->spec) > 1)
+		put_devices(test, result);
+	for (size_t rail = 0; rail < spec_rails(test->spec); rail++)
+		capacity += link_capacity(test, rail);
 	figures->link_share = figures->total.bytes_per_s / capacity;
-	if (pass->verify && is_known(figures->total.iterations))
+	if (run->verify && is_known(figures->total.iterations))
 		result->corrupt = 0;
-	if (run)
-		result->settings.inject = answer_of(json_flag_at(run, "inject"));
+	if (reply)
+		result->settings.inject = answer_of(json_flag_at(reply, "inject"));
 	for (enum end end = CLIENT; end < ENDS; end++)
-		put_meter(&result->ends[end], &trial->samples[end]);
+		put_meter(&result->ends[end], &test->samples[end]);
 }

@@ -44,13 +44,13 @@ static bool check_placement(struct result *result)
 	return between != NOT_SET || within != NOT_SET;
 }
 
-static void check_cpu_time(const struct trial *trial, enum end end, bool is_crowded,
+static void check_cpu_time(const struct test *test, enum end end, bool is_crowded,
 			   struct result *result)
 {
-	double threads = (double)spec_threads(trial->spec), quota = result->ends[end].cpu_quota;
+	double threads = (double)spec_threads(test->spec), quota = result->ends[end].cpu_quota;
 	double percent = result->ends[end].cpu_percent / threads;
 
-	if (quota > 0 && quota < threads * (trial->has_own_peer ? 2 : 1))
+	if (quota > 0 && quota < threads * (test->has_own_peer ? 2 : 1))
 		strings_add(&result->warnings,
 			    "the %s runs under a CPU quota of %g, which throttles its polling; "
 			    "lift the quota",
@@ -134,52 +134,52 @@ static void check_overlap(struct result *result)
 			    "sum may overstate what they carry together; use a duration");
 }
 
-static void check_same_host(const struct trial *trial, struct result *result)
+static void check_same_host(const struct test *test, struct result *result)
 {
-	const char *variable = provider_of(trial->provider)->shm_variable;
+	const char *variable = provider_of(test->provider)->shm_variable;
 
 	if (!variable)
 		strings_add(&result->warnings,
 			    "both ends are on one host, where %s may take a short cut through "
 			    "memory or the adapter; no cable was tested",
-			    trial->provider);
+			    test->provider);
 	else if (strcmp(variables_get(&result->ends[CLIENT].environment, variable), "0") != 0)
 		strings_add(&result->warnings,
 			    "both ends are on one host, where %s goes through shared memory and "
 			    "not the adapter; set %s=0 at both ends",
-			    trial->provider, variable);
+			    test->provider, variable);
 	else
 		strings_add(&result->warnings,
 			    "both ends are on one host, so the adapter may turn the "
 			    "traffic round; no cable was tested");
 }
 
-static void check_path(const struct trial *trial, struct result *result)
+static void check_path(const struct test *test, struct result *result)
 {
-	const char *hint = json_text_at(trial_reply(trial, CLIENT, "open"), "ignored_hint");
+	const char *hint = json_text_at(test_reply(test, CLIENT, "open"), "ignored_hint");
 
-	if (result->same_host == YES && provider_has_adapter(trial->provider))
-		check_same_host(trial, result);
+	if (result->same_host == YES && provider_has_adapter(test->provider))
+		check_same_host(test, result);
 	if (*hint)
 		strings_add(&result->warnings, "%s, so that setting changes nothing", hint);
 }
 
-void caveats_add(const struct trial *trial, struct result *result)
+void caveats_add(const struct test *test, struct result *result)
 {
-	bool polls = trial->spec->wait == WAIT_POLL;
+	bool polls = test->spec->wait == WAIT_POLL;
 	bool is_crowded = polls && check_placement(result);
 
-	strings_extend(&result->warnings, &trial->warnings);
+	strings_extend(&result->warnings, &test->warnings);
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		if (polls)
-			check_cpu_time(trial, end, is_crowded, result);
+			check_cpu_time(test, end, is_crowded, result);
 		check_environment(end, result);
 		check_link_errors(end, result);
 	}
 	check_pace(result);
-	if (trial->spec->test == TEST_LAT && !spec_is_paced(trial->spec) && !trial->spec->gap_ns)
+	if (test->spec->test == TEST_LAT && !spec_is_paced(test->spec) && !test->spec->gap_ns)
 		check_outage(result);
-	if (trial->spec->iterations && !result_exit_status(result))
+	if (test->spec->iterations && !result_exit_status(result))
 		check_overlap(result);
-	check_path(trial, result);
+	check_path(test, result);
 }

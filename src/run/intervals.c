@@ -1,4 +1,4 @@
-/* A row for each period of a pass. The peak and the worst cover all; only the latest are kept. */
+/* A row for each period of a run. The peak and the worst cover all; only the latest are kept. */
 #include "run/test.h"
 
 #include <string.h>
@@ -29,11 +29,11 @@ static const struct part *keep(struct result *result, const struct part *period)
 	return memcpy(LIST_ADD(result->intervals), period, sizeof(*period));
 }
 
-const struct part *intervals_close(struct intervals *intervals, const struct trial *trial,
+const struct part *intervals_close(struct intervals *intervals, const struct test *test,
 				   struct result *result)
 {
 	uint64_t now = clock_now_ns();
-	struct reading since[ENDS];
+	struct flow_sample since[ENDS];
 	struct part period;
 	struct traffic *total = &period.figures.total;
 
@@ -42,19 +42,19 @@ const struct part *intervals_close(struct intervals *intervals, const struct tri
 	period.to_seconds = (double)(now - intervals->started_ns) / 1e9;
 	intervals->closed_at_ns = now;
 	for (enum end end = CLIENT; end < ENDS; end++) {
-		struct reading reading = trial_reading(trial, end, ALL_RAILS);
-		uint64_t sampled_ns = trial->samples[end].now_ns;
+		struct flow_sample reading = test_flow_sample(test, end, ALL_RAILS);
+		uint64_t sampled_ns = test->samples[end].now_ns;
 
 		/* A period ends with its last confirmation, unless it ended in a stall. */
 		if (sampled_ns != NOT_SET &&
-		    sampled_ns > reading.last_ns + trial->spec->interval_ns / 20)
+		    sampled_ns > reading.last_ns + test->spec->interval_ns / 20)
 			reading.last_ns = sampled_ns;
-		since[end] = reading_since(&reading, &intervals->readings[end]);
+		since[end] = flow_sample_since(&reading, &intervals->readings[end]);
 		intervals->readings[end] = reading;
 	}
-	figures_set_traffic(&period.figures, trial->spec, result->size, since);
+	figures_set_traffic(&period.figures, test->spec, result->size, since);
 	if (!is_known(total->messages_per_s)) /* measured, and found to be nothing */
 		total->bytes_per_s = total->messages_per_s = 0;
-	period.figures.latency_us = trial->samples[CLIENT].period_latency;
+	period.figures.latency_us = test->samples[CLIENT].period_latency;
 	return keep(result, &period);
 }

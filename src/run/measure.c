@@ -8,129 +8,129 @@
 struct measurement {
 	const struct observer *observer;
 	bool is_over;	 /* its last result has been given */
-	bool has_size;	 /* it has a result for the size in hand */
-	bool is_running; /* the measured pass of that size has begun */
+	bool has_size;	 /* it has a result for the size in progress */
+	bool is_running; /* the measured run of that size has begun */
 	struct result result;
 	struct intervals intervals;
 };
 
-static void stop_run(struct trial *trial, const struct error *why)
+static void stop_run(struct test *test, const struct error *why)
 {
-	struct coordinator *coordinator = trial->step->coordinator;
+	struct coordinator *coordinator = test->step->coordinator;
 
 	if (!coordinator->cause.status)
 		coordinator->cause = *why;
 }
 
-static void deliver(struct trial *trial)
+static void deliver(struct test *test)
 {
-	const struct observer *observer = trial->measurement->observer;
-	struct result *result = &trial->measurement->result;
+	const struct observer *observer = test->measurement->observer;
+	struct result *result = &test->measurement->result;
 	struct error err;
 
-	if (observer->result(observer->context, (size_t)(trial - trial->step->each), result, &err))
-		stop_run(trial, &err);
+	if (observer->result(observer->context, (size_t)(test - test->step->each), result, &err))
+		stop_run(test, &err);
 	if (observer->tells_server)
-		trial_ask(trial, AT_SERVER,
-			  json_pack("{ss so}", "type", "result", "result",
-				    record_to_json(&result_record, result)));
+		test_ask(test, AT_SERVER,
+			 json_pack("{ss so}", "type", "result", "result",
+				   record_to_json(&result_record, result)));
 	result_clear(result);
-	trial->measurement->is_over = trial->error.status;
+	test->measurement->is_over = test->error.status;
 }
 
-static int close_interval(struct trial *trial)
+static int close_interval(struct test *test)
 {
-	struct measurement *own = trial->measurement;
-	const struct part *period = intervals_close(&own->intervals, trial, &own->result);
+	struct measurement *own = test->measurement;
+	const struct part *period = intervals_close(&own->intervals, test, &own->result);
 	const struct observer *observer = own->observer;
 
 	if (observer->tells_server)
-		trial_ask(trial, AT_SERVER,
-			  json_pack("{ss sI so}", "type", "interval", "size",
-				    (json_int_t)own->result.size, "row",
-				    record_to_json(&part_record, period)));
+		test_ask(test, AT_SERVER,
+			 json_pack("{ss sI so}", "type", "interval", "size",
+				   (json_int_t)own->result.size, "row",
+				   record_to_json(&part_record, period)));
 	if (!observer->interval ||
-	    !observer->interval(observer->context, &own->result, period, &trial->error))
+	    !observer->interval(observer->context, &own->result, period, &test->error))
 		return 0;
-	stop_run(trial, &trial->error);
+	stop_run(test, &test->error);
 	return -1;
 }
 
-static int take_interval(struct trial *trial)
+static int take_interval(struct test *test)
 {
-	trial_take_samples(trial);
-	return close_interval(trial) ? -1 : trial_resume(trial);
+	test_take_samples(test);
+	return close_interval(test) ? -1 : test_resume(test);
 }
 
-static int check_arrivals(struct trial *trial)
+static int check_arrivals(struct test *test)
 {
-	const char *peer = trial->ends[SERVER]->name.s;
+	const char *peer = test->ends[SERVER]->name.s;
 
 	for (enum end end = CLIENT; end < ENDS; end++) {
-		for (size_t rail = 0; rail < spec_rails(trial->spec); rail++) {
-			struct reading reading = trial_reading(trial, end, rail);
+		for (size_t rail = 0; rail < spec_rails(test->spec); rail++) {
+			struct flow_sample reading = test_flow_sample(test, end, rail);
 
-			if (reading.confirmed || !spec_initiates(trial->spec, end == CLIENT))
+			if (reading.confirmed || !spec_initiates(test->spec, end == CLIENT))
 				continue;
-			if (trial->pass.size <= trial->largest_worked)
+			if (test->run.size <= test->largest_worked)
 				return error_set(
-					&trial->error,
+					&test->error,
 					"nothing arrived of %s messages exchanged with %s; "
 					"check the link and any firewall",
 					count_text(reading.sent).s, peer);
-			return error_set(&trial->error, "nothing arrived between %s and %s: %s",
-					 trial->ends[CLIENT]->name.s, peer, trial->stall);
+			return error_set(&test->error, "nothing arrived between %s and %s: %s",
+					 test->ends[CLIENT]->name.s, peer, test->stall);
 		}
 	}
 	return 0;
 }
 
-static int finish_measured(struct trial *trial)
+static int finish_measured(struct test *test)
 {
-	const struct measurement *own = trial->measurement;
-	uint64_t period_ns = trial->spec->interval_ns;
+	const struct measurement *own = test->measurement;
+	uint64_t period_ns = test->spec->interval_ns;
 
 	/* A sliver at the end would say more about rounding than about the link. */
 	if (period_ns &&
 	    (!own->result.intervals.count ||
 	     clock_now_ns() - own->intervals.closed_at_ns >= period_ns / 2) &&
-	    close_interval(trial))
+	    close_interval(test))
 		return -1;
-	return check_arrivals(trial);
+	return check_arrivals(test);
 }
 
-static int start_measured(struct trial *trial)
+static int start_measured(struct test *test)
 {
-	struct measurement *own = trial->measurement;
+	struct measurement *own = test->measurement;
 	uint64_t now = clock_now_ns();
 
 	if (!own->has_size || own->result.status != RESULT_OK)
 		return 0;
 	own->is_running = true;
 	own->intervals = (struct intervals){ now, .closed_at_ns = now };
-	return trial_run(trial, trial->measured, true, finish_measured);
+	return test_run(test, test->measured, true, finish_measured);
 }
 
-static int end_interval(struct trial *trial)
+static int end_interval(struct test *test)
 {
-	return trial->measurement->is_running ? trial_sample(trial, take_interval) : 0;
+	return test->measurement->is_running ? test_sample(test, take_interval) : 0;
 }
 
-static void show_progress(const struct trial *trial, uint64_t elapsed_ns)
+static void show_progress(const struct test *test, uint64_t elapsed_ns)
 {
-	const struct measurement *own = trial->measurement;
-	const struct pass *pass = &trial->measured;
+	const struct measurement *own = test->measurement;
+	const struct run *run = &test->measured;
 	double done = -1;
 
-	if (pass->duration_ns)
-		done = (double)elapsed_ns / (double)pass->duration_ns;
-	else if (pass->count)
-		done = (double)trial->ends[CLIENT]->messages / (double)pass->count;
+	if (run->duration_ns)
+		done = (double)elapsed_ns / (double)run->duration_ns;
+	else if (run->count)
+		done = (double)test->ends[CLIENT]->messages / (double)run->count;
 	if (own->is_running)
 		own->observer->progress(own->observer->context, &own->result, MIN(done, 1));
 }
 
-/* Run the measured passes, waking only for periods and progress that somebody wants. */
+/* Run the measured runs, waking only for periods and progress that somebody wants. */
 static void run_together(struct step *step, const struct observer *observer)
 {
 	uint64_t start_ns = clock_now_ns(), period_ns = step->each->spec->interval_ns;
@@ -152,17 +152,17 @@ static void run_together(struct step *step, const struct observer *observer)
 	}
 }
 
-static bool fits(const struct trial *trial, const struct size_entry *size, struct error *why_not)
+static bool fits(const struct test *test, const struct size_entry *size, struct error *why_not)
 {
-	return !plan_check_size(&trial->limits, size->bytes, why_not);
+	return !plan_check_size(&test->limits, size->bytes, why_not);
 }
 
 /* A sweep stops at what the path can carry. Only a size that was named by itself must fit. */
-static bool takes_size(const struct trial *trial, const struct size_entry *size)
+static bool takes_size(const struct test *test, const struct size_entry *size)
 {
 	struct error ignored;
 
-	return !size->swept || fits(trial, size, &ignored);
+	return !size->swept || fits(test, size, &ignored);
 }
 
 static void name_sizes(const struct size_list *sizes, struct result *result, const char *why)
@@ -183,51 +183,50 @@ static void name_sizes(const struct size_list *sizes, struct result *result, con
 }
 
 /* A test's last result says which sizes it did not run. */
-static void name_left_out(const struct trial *trial, const struct size_list *sizes, size_t index)
+static void name_left_out(const struct test *test, const struct size_list *sizes, size_t index)
 {
 	struct size_list unreached = { 0 }, unfit = { 0 };
 	struct error why = { 0 };
 
 	for (size_t i = 0; i < sizes->count; i++) {
-		if (sizes->each[i].swept && !fits(trial, &sizes->each[i], &why))
+		if (sizes->each[i].swept && !fits(test, &sizes->each[i], &why))
 			unfit.each[unfit.count++] = sizes->each[i];
 		else if (i > index)
 			unreached.each[unreached.count++] = sizes->each[i];
 	}
-	if (unreached.count && !trial->error.status)
+	if (unreached.count && !test->error.status)
 		return;
-	name_sizes(&unreached, &trial->measurement->result, "the test ended before them");
-	name_sizes(&unfit, &trial->measurement->result, why.text);
+	name_sizes(&unreached, &test->measurement->result, "the test ended before them");
+	name_sizes(&unfit, &test->measurement->result, why.text);
 }
 
-static int prepare_size(struct trial *trial)
+static int prepare_size(struct test *test)
 {
-	const struct size_entry size = { trial->measured.size, false };
+	const struct size_entry size = { test->measured.size, false };
 	struct error ignored;
 
-	return trial->measurement->has_size && fits(trial, &size, &ignored) ? trial_prepare(trial)
-									    : 0;
+	return test->measurement->has_size && fits(test, &size, &ignored) ? test_prepare(test) : 0;
 }
 
-static void begin_result(struct trial *trial, const struct size_entry *size)
+static void begin_result(struct test *test, const struct size_entry *size)
 {
-	struct result *result = &trial->measurement->result;
+	struct result *result = &test->measurement->result;
 	struct error err;
 
-	account_begin(trial, &trial->measured, result);
-	if (!fits(trial, size, &err))
+	account_begin(test, &test->measured, result);
+	if (!fits(test, size, &err))
 		result_fail(result, &err);
 }
 
-static void finish_result(struct trial *trial)
+static void finish_result(struct test *test)
 {
-	struct measurement *own = trial->measurement;
+	struct measurement *own = test->measurement;
 
 	if (own->is_running)
-		account_finish(trial, &trial->measured, &own->result);
-	if (trial->error.status)
-		result_fail(&own->result, &trial->error);
-	caveats_add(trial, &own->result);
+		account_finish(test, &test->measured, &own->result);
+	if (test->error.status)
+		result_fail(&own->result, &test->error);
+	caveats_add(test, &own->result);
 }
 
 static void measure_size(struct step *step, const struct observer *observer,
@@ -235,78 +234,78 @@ static void measure_size(struct step *step, const struct observer *observer,
 {
 	const struct size_entry *size = &sizes->each[index];
 
-	list_for_each(trial, *step) {
-		struct measurement *own = trial->measurement;
+	list_for_each(test, *step) {
+		struct measurement *own = test->measurement;
 
-		own->has_size = !own->is_over && takes_size(trial, size);
+		own->has_size = !own->is_over && takes_size(test, size);
 		own->is_running = false;
 		if (own->has_size)
-			trial->measured =
-				plan_pass(trial->spec, &trial->limits, &trial->layout, size->bytes);
+			test->measured =
+				plan_run(test->spec, &test->limits, &test->layout, size->bytes);
 	}
 	step_begin(step, prepare_size);
 	step_await(step, UINT64_MAX);
-	list_for_each(trial, *step)
-		if (trial->measurement->has_size)
-			begin_result(trial, size);
+	list_for_each(test, *step)
+		if (test->measurement->has_size)
+			begin_result(test, size);
 	run_together(step, observer);
-	list_for_each(trial, *step) {
-		if (!trial->measurement->has_size)
+	list_for_each(test, *step) {
+		if (!test->measurement->has_size)
 			continue;
-		finish_result(trial);
-		name_left_out(trial, sizes, index);
-		deliver(trial);
+		finish_result(test);
+		name_left_out(test, sizes, index);
+		deliver(test);
 	}
 }
 
 static void report_failed_starts(struct step *step, const struct size_list *sizes)
 {
-	const struct pass only = { .size = sizes->each[0].bytes };
+	const struct run only = { .size = sizes->each[0].bytes };
 
-	list_for_each(trial, *step) {
-		if (!trial->error.status || trial->measurement->is_over)
+	list_for_each(test, *step) {
+		if (!test->error.status || test->measurement->is_over)
 			continue;
-		trial_explain_failed_open(trial);
-		account_begin(trial, sizes->count == 1 ? &only : NULL, &trial->measurement->result);
-		result_fail(&trial->measurement->result, &trial->error);
-		deliver(trial);
+		test_explain_failed_open(test);
+		account_begin(test, sizes->count == 1 ? &only : NULL, &test->measurement->result);
+		result_fail(&test->measurement->result, &test->error);
+		deliver(test);
 	}
 }
 
 /* Unless the data is to be verified, wrong atomics are only a warning. An end has stopped by now.
  */
-static void forgive_wrong_atomics(struct trial *trial)
+static void forgive_wrong_atomics(struct test *test)
 {
-	const char *known = json_text_at(trial_reply(trial, CLIENT, "open"), "atomic_fault");
-	struct error *err = &trial->error;
+	const char *known = json_text_at(test_reply(test, CLIENT, "open"), "atomic_fault");
+	struct error *err = &test->error;
 
 	if (!*known)
-		known = json_text_at(trial_reply(trial, SERVER, "open"), "atomic_fault");
+		known = json_text_at(test_reply(test, SERVER, "open"), "atomic_fault");
 	error_describe(err, STATUS_CORRUPT, "atomics give wrong results here (%s): %s", err->text,
 		       *known ? known : "the provider or the adapter is at fault");
-	if (trial->spec->verify)
+	if (test->spec->verify)
 		return;
-	strings_add(&trial->warnings, "%s", err->text);
+	strings_add(&test->warnings, "%s", err->text);
 	err->status = STATUS_OK;
 }
 
-static int open_if_closed(struct trial *trial)
+static int open_if_closed(struct test *test)
 {
-	return trial->is_paired ? 0 : trial_open(trial);
+	return test->is_paired ? 0 : test_open(test);
 }
 
 static void open_tests(struct step *step, const struct size_list *sizes)
 {
-	step_begin(step, trial_open);
+	step_begin(step, test_open);
 	step_await(step, UINT64_MAX);
 	report_failed_starts(step, sizes);
 	if (!op_is_atomic(step->each->spec->op))
 		return;
-	step_begin(step, trial_check_one_atomic);
+	step_begin(step, test_check_one_atomic);
 	step_await(step, UINT64_MAX);
-	list_for_each(trial, *step)
-		if (trial->error.status == STATUS_CORRUPT && !trial->measurement->is_over)
-			forgive_wrong_atomics(trial);
+	list_for_each(test, *step)
+		if (test->error.status == STATUS_CORRUPT && !test->measurement->is_over)
+			forgive_wrong_atomics(test);
 	step_begin(step, open_if_closed);
 	step_await(step, UINT64_MAX);
 }
@@ -327,7 +326,7 @@ void step_measure(struct step *step, const struct observer *observer)
 	open_tests(step, &sizes);
 	for (size_t i = 0; i < sizes.count; i++)
 		measure_size(step, observer, &sizes, i);
-	list_for_each(trial, *step)
-		trial->measurement = NULL;
+	list_for_each(test, *step)
+		test->measurement = NULL;
 	free(all);
 }

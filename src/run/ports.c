@@ -5,14 +5,14 @@
 
 enum { NAMES_MAX = 400 };
 
-int ports_name_all(struct trial *trial)
+int ports_name_all(struct test *test)
 {
-	struct error *err = &trial->error;
+	struct error *err = &test->error;
 	struct rdma_ports ports;
 
-	if (!spec_takes_all_ports(trial->spec))
+	if (!spec_takes_all_ports(test->spec))
 		return 0;
-	struct spec named = *trial->spec;
+	struct spec named = *test->spec;
 
 	rdma_ports_read(&ports);
 	if (match_all_ports(&named, &ports, err))
@@ -20,15 +20,15 @@ int ports_name_all(struct trial *trial)
 	if (spec_validate(&named, err))
 		return error_unsupported(err, "-d all is %zu devices here, and %s",
 					 spec_rails(&named), err->text);
-	*trial_fit_spec(trial) = named;
-	trial->takes_all_ports = true;
+	*test_fit_spec(test) = named;
+	test->takes_all_ports = true;
 	return 0;
 }
 
 /* A port that is down at the client must not pass, just as one that is down at the server. */
-static int check_all_used(struct trial *trial, enum end end, struct error *err)
+static int check_all_used(struct test *test, enum end end, struct error *err)
 {
-	const json_t *reply = trial_reply(trial, end, "open"), *port;
+	const json_t *reply = test_reply(test, end, "open"), *port;
 	char usable[NAMES_MAX] = "", others[NAMES_MAX] = "";
 	size_t i;
 
@@ -42,15 +42,15 @@ static int check_all_used(struct trial *trial, enum end end, struct error *err)
 			"%s; check fabperf info at both, or name the ports with -d",
 			end_names[end], usable);
 	if (*others && end == CLIENT)
-		strings_add(&trial->warnings, "-d all leaves out %s, which %s does not drive",
-			    others, trial->provider);
+		strings_add(&test->warnings, "-d all leaves out %s, which %s does not drive",
+			    others, test->provider);
 	return 0;
 }
 
 /* Gives whether there was a warning. */
-static bool warn_of_faster(struct trial *trial, enum end end)
+static bool warn_of_faster(struct test *test, enum end end)
 {
-	const json_t *reply = trial_reply(trial, end, "open"), *port;
+	const json_t *reply = test_reply(test, end, "open"), *port;
 	const json_t *device = json_array_get(json_at(reply, "setup.devices"), 0);
 	double rate = json_number_at(device, "link_bytes_per_s"), fastest = 0;
 	char names[NAMES_MAX] = "";
@@ -63,7 +63,7 @@ static bool warn_of_faster(struct trial *trial, enum end end)
 	}
 	if (!*names || !json_at(device, "port") || rate <= 0)
 		return false;
-	strings_add(&trial->warnings,
+	strings_add(&test->warnings,
 		    "the %s used %s, at %s, and left out faster ports, at up "
 		    "to %s: %s; choose with -d, or take them with -d all",
 		    end_names[end], json_text_at(device, "name"), bit_rate_text(rate).s,
@@ -71,15 +71,15 @@ static bool warn_of_faster(struct trial *trial, enum end end)
 	return true;
 }
 
-int ports_check_unused(struct trial *trial)
+int ports_check_unused(struct test *test)
 {
-	struct error *err = &trial->error;
-	const struct spec *spec = trial->spec;
+	struct error *err = &test->error;
+	const struct spec *spec = test->spec;
 
-	if (trial->takes_all_ports)
-		return check_all_used(trial, CLIENT, err) ? -1 : check_all_used(trial, SERVER, err);
-	if (!*spec->domain && !*spec->source && !warn_of_faster(trial, CLIENT) &&
+	if (test->takes_all_ports)
+		return check_all_used(test, CLIENT, err) ? -1 : check_all_used(test, SERVER, err);
+	if (!*spec->domain && !*spec->source && !warn_of_faster(test, CLIENT) &&
 	    !*spec->peer_domain && !*spec->peer_source)
-		warn_of_faster(trial, SERVER);
+		warn_of_faster(test, SERVER);
 	return 0;
 }

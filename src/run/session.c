@@ -70,7 +70,7 @@ static int dial_server(const struct session *session, struct error *err)
 	return net_connect(&dialling, err);
 }
 
-static int meet_server(struct session *session, struct error *err)
+static int connect_server(struct session *session, struct error *err)
 {
 	struct coordinator *coordinator = &session->coordinator;
 	struct node *client = session_node(session, CLIENT),
@@ -104,7 +104,7 @@ int session_connect(struct session *session, struct error *err)
 	struct error *cause = &session->coordinator.cause;
 
 	if (!cause->status && session_node(session, SERVER)->presence == NODE_ABSENT &&
-	    meet_server(session, err))
+	    connect_server(session, err))
 		*cause = *err;
 	if (!cause->status)
 		return 0;
@@ -148,17 +148,17 @@ void session_close(struct session *session, int status, const char *reason)
 	memset(session, 0, sizeof(*session));
 }
 
-struct trial *session_begin(struct session *session, const struct spec *spec)
+struct test *session_begin(struct session *session, const struct spec *spec)
 {
 	step_close(&session->step);
 	step_open(&session->step, &session->coordinator, 1);
 
-	struct trial *trial = step_add(&session->step, session_node(session, CLIENT),
-				       session_node(session, SERVER), spec);
+	struct test *test = step_add(&session->step, session_node(session, CLIENT),
+				     session_node(session, SERVER), spec);
 
-	trial->has_own_peer = session->own_peer;
-	trial->same_host |= trial->has_own_peer;
-	return trial;
+	test->has_own_peer = session->own_peer;
+	test->same_host |= test->has_own_peer;
+	return test;
 }
 
 void session_measure(struct session *session, const struct spec *spec, struct observer observer)
@@ -180,13 +180,13 @@ int session_survey(struct session *session, enum end end, const char *provider,
 	record_init(&survey_record, survey);
 	if (is_alone ? session_start_alone(session, NULL, err) : session_connect(session, err))
 		return -1;
-	struct trial *trial = session_begin(session, &no_spec);
+	struct test *test = session_begin(session, &no_spec);
 
-	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info");
-	if (!trial_call(trial, 1U << end,
-			json_pack("{ss ss}", "type", "survey", "provider", provider), err))
+	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info");
+	if (!test_call(test, 1U << end,
+		       json_pack("{ss ss}", "type", "survey", "provider", provider), err))
 		return record_from_json(&survey_record, survey,
-					json_at(trial_reply(trial, end, "survey"), "survey"), err);
-	trial_recover(trial);
+					json_at(test_reply(test, end, "survey"), "survey"), err);
+	test_recover(test);
 	return -1;
 }

@@ -14,41 +14,41 @@
  * A remote agent knows its own address on the control connection. One beside the coordinator may
  * not, so it takes the address at which its peer reaches the coordinator.
  */
-static struct address near_address(const struct trial *trial, enum end end)
+static struct address near_address(const struct test *test, enum end end)
 {
-	const struct node *own = trial->ends[end], *peer = trial->ends[!end];
+	const struct node *own = test->ends[end], *peer = test->ends[!end];
 	bool is_beside = own->agent || address_is_loopback(&own->address);
 
 	return is_beside ? peer->facing : (struct address){ 0 };
 }
 
 /* The size is not in the spec that travels, yet each size needs a path of its own. */
-static void ask_offers_at(struct trial *trial, enum end end, const struct spec *spec)
+static void ask_offers_at(struct test *test, enum end end, const struct spec *spec)
 {
-	struct address near = near_address(trial, end);
+	struct address near = near_address(test, end);
 	json_t *request = request_offers(spec, &near);
 
-	if (trial->keeps_paths)
+	if (test->keeps_paths)
 		json_put_count(request, "keep", spec->sizes.each[0].bytes);
-	trial_ask(trial, 1U << end, request);
+	test_ask(test, 1U << end, request);
 }
 
 static stage choose_path;
 
-static int ask_offers(struct trial *trial)
+static int ask_offers(struct test *test)
 {
 	struct spec for_server;
 
-	spec_for_peer(trial->spec, &for_server);
-	ask_offers_at(trial, SERVER, &for_server);
-	ask_offers_at(trial, CLIENT, trial->spec);
-	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info at each "
-				"end, or raise --timeout");
-	return trial_expect(trial, AT_BOTH, "offers", choose_path);
+	spec_for_peer(test->spec, &for_server);
+	ask_offers_at(test, SERVER, &for_server);
+	ask_offers_at(test, CLIENT, test->spec);
+	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info at each "
+			       "end, or raise --timeout");
+	return test_expect(test, AT_BOTH, "offers", choose_path);
 }
 
 /* Two ends with different keys would never hear each other. */
-static int compare_keys(struct trial *trial, const struct offer *ours, const struct offer *theirs,
+static int compare_keys(struct test *test, const struct offer *ours, const struct offer *theirs,
 			struct error *err)
 {
 	const struct provider *row = provider_of(ours->provider);
@@ -56,13 +56,13 @@ static int compare_keys(struct trial *trial, const struct offer *ours, const str
 	if (!*ours->key || !strcmp(ours->key, theirs->key))
 		return 0;
 	if (row->common_key && *theirs->key) {
-		trial->limits.keys_differ = true;
+		test->limits.keys_differ = true;
 		return 0;
 	}
 	/* An end that names no key finds one elsewhere, which may yet be the same. */
-	trial->keys_may_differ =
+	test->keys_may_differ =
 		!*theirs->key || !strcmp(ours->key, NO_KEY) || !strcmp(theirs->key, NO_KEY);
-	if (trial->keys_may_differ)
+	if (test->keys_may_differ)
 		return 0;
 	return error_unsupported(
 		err, "%s cannot talk between %s=%s at the client and %s at the server; %s",
@@ -71,16 +71,16 @@ static int compare_keys(struct trial *trial, const struct offer *ours, const str
 }
 
 /* Two ends of one version keep their form of tags, as one of them may not know how to change it. */
-static int compare_tags(struct trial *trial, const struct offer_list offers[ENDS],
+static int compare_tags(struct test *test, const struct offer_list offers[ENDS],
 			const struct offer *ours, const struct offer *theirs, struct error *err)
 {
 	const struct setting *mend = &provider_of(ours->provider)->common_tags;
 	const char *version = offers[SERVER].libfabric;
 
-	if (trial->spec->op != OP_TAGGED || !mend->name ||
+	if (test->spec->op != OP_TAGGED || !mend->name ||
 	    !strcmp(offers[CLIENT].libfabric, version))
 		return 0;
-	trial->limits.tags_differ = ours->has_own_tags || theirs->has_own_tags;
+	test->limits.tags_differ = ours->has_own_tags || theirs->has_own_tags;
 
 	/* fabperf 0.1 says nothing of its tags, but it can be eager only where they are its own. */
 	if (theirs->has_own_tags || !theirs->can_be_eager)
@@ -92,32 +92,32 @@ static int compare_tags(struct trial *trial, const struct offer_list offers[ENDS
 		version, ours->provider, mend->name, mend->value);
 }
 
-static int agree(struct trial *trial, const struct offer_list offers[ENDS], struct error *err)
+static int agree(struct test *test, const struct offer_list offers[ENDS], struct error *err)
 {
 	const struct circumstances circumstances = {
-		.own_peer = trial->has_own_peer,
-		.same_host = trial->same_host,
-		.provider_named = provider_is_named(trial->spec),
+		.own_peer = test->has_own_peer,
+		.same_host = test->same_host,
+		.provider_named = provider_is_named(test->spec),
 	};
-	const struct agreement *agreement = &trial->agreement;
-	struct path_limits *limits = &trial->limits;
+	const struct agreement *agreement = &test->agreement;
+	struct path_limits *limits = &test->limits;
 
-	if (offers_agree(trial->spec, &offers[CLIENT], &offers[SERVER], circumstances,
-			 &trial->agreement, err))
+	if (offers_agree(test->spec, &offers[CLIENT], &offers[SERVER], circumstances,
+			 &test->agreement, err))
 		return -1;
 	*limits = (struct path_limits){ .max_size = UINT64_MAX,
 					.receive_queue = UINT64_MAX,
 					.can_be_eager = true };
-	*trial->fabric = '\0';
+	*test->fabric = '\0';
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
 		const struct offer *ours = &offers[CLIENT].each[agreement->client[rail]];
 		const struct offer *theirs = &offers[SERVER].each[agreement->server[rail]];
 
-		TEXT_COPY(trial->provider, ours->provider);
-		trial->endpoint = ours->endpoint;
-		text_list_add(trial->fabric, sizeof(trial->fabric), ours->fabric);
-		if (compare_keys(trial, ours, theirs, err) ||
-		    compare_tags(trial, offers, ours, theirs, err))
+		TEXT_COPY(test->provider, ours->provider);
+		test->endpoint = ours->endpoint;
+		text_list_add(test->fabric, sizeof(test->fabric), ours->fabric);
+		if (compare_keys(test, ours, theirs, err) ||
+		    compare_tags(test, offers, ours, theirs, err))
 			return -1;
 		limits->lacks_writedata |= ours->lacks_writedata || theirs->lacks_writedata;
 		limits->one_at_a_time |= ours->one_at_a_time || theirs->one_at_a_time;
@@ -126,42 +126,42 @@ static int agree(struct trial *trial, const struct offer_list offers[ENDS], stru
 		limits->receive_queue =
 			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));
 	}
-	limits->shared_queue = provider_is_local(trial->provider);
-	limits->datagrams = trial->endpoint == ENDPOINT_DGRAM;
+	limits->shared_queue = provider_is_local(test->provider);
+	limits->datagrams = test->endpoint == ENDPOINT_DGRAM;
 	limits->polls_scattered =
-		trial->spec->poll_memory && provider_of(trial->provider)->scatters_writes;
-	TEXT_APPEND(limits->name, "%s %s", provider_label(trial->provider, trial->fabric).s,
-		    endpoint_names[trial->endpoint]);
-	return plan_layout(trial->spec, limits, &trial->layout, err);
+		test->spec->poll_memory && provider_of(test->provider)->scatters_writes;
+	TEXT_APPEND(limits->name, "%s %s", provider_label(test->provider, test->fabric).s,
+		    endpoint_names[test->endpoint]);
+	return plan_layout(test->spec, limits, &test->layout, err);
 }
 
-static int finish_opening(struct trial *trial)
+static int finish_opening(struct test *test)
 {
-	trial->largest_worked = NONCE_GREETING_BYTES;
+	test->largest_worked = NONCE_PROBE_BYTES;
 	return 0;
 }
 
 /* Send each end a request that carries `key` from the other's reply to `earlier`. */
-static int cross(struct trial *trial, const char *type, const char *earlier, const char *key,
+static int cross(struct test *test, const char *type, const char *earlier, const char *key,
 		 stage *next)
 {
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		json_t *request = message_new(type);
 
-		json_object_set(request, key, json_at(trial_reply(trial, !end, earlier), key));
-		trial_ask(trial, 1U << end, request);
+		json_object_set(request, key, json_at(test_reply(test, !end, earlier), key));
+		test_ask(test, 1U << end, request);
 	}
-	return trial_expect(trial, AT_BOTH, type, next);
+	return test_expect(test, AT_BOTH, type, next);
 }
 
-static int confirm_path(struct trial *trial)
+static int confirm_path(struct test *test)
 {
-	return cross(trial, "confirm", "prove", "heard", finish_opening);
+	return cross(test, "confirm", "prove", "heard", finish_opening);
 }
 
-static int prove_path(struct trial *trial)
+static int prove_path(struct test *test)
 {
-	return cross(trial, "prove", "connect", "access", confirm_path);
+	return cross(test, "prove", "connect", "access", confirm_path);
 }
 
 static struct text place_of(const struct setup *setup)
@@ -174,158 +174,158 @@ static struct text place_of(const struct setup *setup)
 }
 
 /* A variable in which the ends differ, so that they ignore each other in silence; or NULL. */
-static const char *clashing_variable(const struct trial *trial)
+static const char *clashing_variable(const struct test *test)
 {
-	for (const char *const *name = provider_of(trial->provider)->must_match; *name; name++)
-		if (strcmp(variables_get(&trial->setups[CLIENT].environment, *name),
-			   variables_get(&trial->setups[SERVER].environment, *name)) != 0)
+	for (const char *const *name = provider_of(test->provider)->must_match; *name; name++)
+		if (strcmp(variables_get(&test->setups[CLIENT].environment, *name),
+			   variables_get(&test->setups[SERVER].environment, *name)) != 0)
 			return *name;
 	return NULL;
 }
 
-static void describe_dead_path(struct trial *trial)
+static void describe_dead_path(struct test *test)
 {
-	const char *clash = clashing_variable(trial);
+	const char *clash = clashing_variable(test);
 
-	*trial->stall = '\0';
-	TEXT_APPEND(trial->stall,
+	*test->stall = '\0';
+	TEXT_APPEND(test->stall,
 		    "the control connection works, but the data path is dead: nothing passes over "
 		    "%s from %s to %s; check firewalls and routes on that network, or choose "
 		    "another with -d",
-		    trial->provider, place_of(&trial->setups[CLIENT]).s,
-		    place_of(&trial->setups[SERVER]).s);
+		    test->provider, place_of(&test->setups[CLIENT]).s,
+		    place_of(&test->setups[SERVER]).s);
 	if (clash)
-		TEXT_APPEND(trial->stall, "; but first give both ends the same %s", clash);
-	if (*trial->spec->multicast)
-		TEXT_APPEND(trial->stall, "; the server's route to %s must use that device",
-			    trial->spec->multicast);
+		TEXT_APPEND(test->stall, "; but first give both ends the same %s", clash);
+	if (*test->spec->multicast)
+		TEXT_APPEND(test->stall, "; the server's route to %s must use that device",
+			    test->spec->multicast);
 
 	/* Some providers register buffers when they connect, and just retry if that fails. */
 	for (enum end end = CLIENT; end < ENDS; end++)
-		if (is_known(trial->setups[end].locked_memory_bytes))
+		if (is_known(test->setups[end].locked_memory_bytes))
 			TEXT_APPEND(
-				trial->stall,
+				test->stall,
 				"; or the %s's locked-memory limit of %s is too low (ulimit -l)",
 				end_names[end],
-				size_text(nearest_count(trial->setups[end].locked_memory_bytes)).s);
+				size_text(nearest_count(test->setups[end].locked_memory_bytes)).s);
 }
 
-void trial_take_setups(struct trial *trial)
+void test_take_setups(struct test *test)
 {
 	struct error ignored; /* an end that did not open has none */
 
 	for (enum end end = CLIENT; end < ENDS; end++) {
-		record_clear(&setup_record, &trial->setups[end]);
-		record_from_json(&setup_record, &trial->setups[end],
-				 json_at(trial_reply(trial, end, "open"), "setup"), &ignored);
+		record_clear(&setup_record, &test->setups[end]);
+		record_from_json(&setup_record, &test->setups[end],
+				 json_at(test_reply(test, end, "open"), "setup"), &ignored);
 	}
 }
 
-static int connect_lanes(struct trial *trial)
+static int connect_lanes(struct test *test)
 {
-	trial_take_setups(trial);
-	if (ports_check_unused(trial))
+	test_take_setups(test);
+	if (ports_check_unused(test))
 		return -1;
-	describe_dead_path(trial);
-	trial->is_paired = true;
-	return cross(trial, "connect", "open", "names", prove_path);
+	describe_dead_path(test);
+	test->is_paired = true;
+	return cross(test, "connect", "open", "names", prove_path);
 }
 
-static void ask_open(struct trial *trial, enum end end)
+static void ask_open(struct test *test, enum end end)
 {
-	const struct agreement *agreement = &trial->agreement;
+	const struct agreement *agreement = &test->agreement;
 	const size_t *indexes = end == CLIENT ? agreement->client : agreement->server;
 	json_t *request = json_pack("{ss so sb}", "type", "open", "layout",
-				    layout_to_json(&trial->layout), "is_client", end == CLIENT);
+				    layout_to_json(&test->layout), "is_client", end == CLIENT);
 
 	for (size_t rail = 0; rail < agreement->rails; rail++)
 		json_append_at(request, "offers", json_integer((json_int_t)indexes[rail]));
 	if (end == CLIENT)
-		request_set_mapping(request, trial->spec->mapped_path, trial->spec->mapped_offset);
-	if (trial->same_host)
+		request_set_mapping(request, test->spec->mapped_path, test->spec->mapped_offset);
+	if (test->same_host)
 		json_put_count(request, "peer_pid",
-			       json_count_at(trial_reply(trial, !end, "offers"), "pid"));
-	if (trial->same_host && end == CLIENT)
+			       json_count_at(test_reply(test, !end, "offers"), "pid"));
+	if (test->same_host && end == CLIENT)
 		json_object_set(request, "taken_cpus",
-				json_at(trial_reply(trial, SERVER, "open"), "setup.cpus"));
-	for (size_t i = 0; trial->same_host && end == SERVER && i < trial->spec->cpus.count; i++)
-		json_append_at(request, "taken_cpus", json_integer(trial->spec->cpus.each[i]));
-	trial_ask(trial, 1U << end, request);
+				json_at(test_reply(test, SERVER, "open"), "setup.cpus"));
+	for (size_t i = 0; test->same_host && end == SERVER && i < test->spec->cpus.count; i++)
+		json_append_at(request, "taken_cpus", json_integer(test->spec->cpus.each[i]));
+	test_ask(test, 1U << end, request);
 }
 
-static int open_client(struct trial *trial)
+static int open_client(struct test *test)
 {
-	ask_open(trial, CLIENT);
-	return trial_expect(trial, AT_BOTH, "open", connect_lanes);
+	ask_open(test, CLIENT);
+	return test_expect(test, AT_BOTH, "open", connect_lanes);
 }
 
 /* On one host the client waits for the server, so that it can keep off its CPUs. */
-static int open_server(struct trial *trial)
+static int open_server(struct test *test)
 {
-	TEXT_COPY(trial->stall, "libfabric is stuck opening an endpoint; FI_LOG_LEVEL=warn may "
-				"show why, or raise --timeout");
-	ask_open(trial, SERVER);
-	return trial->same_host ? trial_expect(trial, AT_SERVER, "open", open_client)
-				: open_client(trial);
+	TEXT_COPY(test->stall, "libfabric is stuck opening an endpoint; FI_LOG_LEVEL=warn may "
+			       "show why, or raise --timeout");
+	ask_open(test, SERVER);
+	return test->same_host ? test_expect(test, AT_SERVER, "open", open_client)
+			       : open_client(test);
 }
 
-static int choose_path(struct trial *trial)
+static int choose_path(struct test *test)
 {
 	struct offer_list *offers = malloc(ENDS * sizeof(*offers));
 
 	if (!offers)
-		return error_no_memory(&trial->error);
+		return error_no_memory(&test->error);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		offer_list_from_json(&offers[end],
-				     json_at(trial_reply(trial, end, "offers"), "list"));
+				     json_at(test_reply(test, end, "offers"), "list"));
 
-	int rc = agree(trial, offers, &trial->error);
+	int rc = agree(test, offers, &test->error);
 
 	free(offers);
 	if (rc)
 		return -1;
-	if (!trial->limits.lacks_writedata || spec_posted_op(trial->spec) != OP_WRITEDATA)
-		return open_server(trial);
-	const char *advice = provider_of(trial->provider)->advice[ADVICE_WRITEDATA];
+	if (!test->limits.lacks_writedata || spec_posted_op(test->spec) != OP_WRITEDATA)
+		return open_server(test);
+	const char *advice = provider_of(test->provider)->advice[ADVICE_WRITEDATA];
 
-	if (trial->spec->op == OP_WRITEDATA)
+	if (test->spec->op == OP_WRITEDATA)
 		return error_unsupported(
-			&trial->error, "%s cannot do --op writedata, as it lacks fi_writedata; %s",
-			trial->provider, advice ? advice : "use --op write");
+			&test->error, "%s cannot do --op writedata, as it lacks fi_writedata; %s",
+			test->provider, advice ? advice : "use --op write");
 
 	/* Where a write cannot tell the target of its arrival, it is timed to its own completion.
 	 */
-	trial_fit_spec(trial)->await_delivery = true;
-	return ask_offers(trial);
+	test_fit_spec(test)->await_delivery = true;
+	return ask_offers(test);
 }
 
-int trial_open(struct trial *trial)
+int test_open(struct test *test)
 {
-	trial->allowance_ns = 0;
-	return ports_name_all(trial) ? -1 : ask_offers(trial);
+	test->allowance_ns = 0;
+	return ports_name_all(test) ? -1 : ask_offers(test);
 }
 
 /* Among several devices, say which carried nothing. */
-static void name_unproved(struct trial *trial)
+static void name_unproved(struct test *test)
 {
-	uint64_t unproved = trial->samples[CLIENT].unproved_rails;
-	const struct setup *setup = &trial->setups[CLIENT];
+	uint64_t unproved = test->samples[CLIENT].unproved_rails;
+	const struct setup *setup = &test->setups[CLIENT];
 	char names[256] = "";
 
 	for (size_t rail = 0; rail < setup->devices.count; rail++)
 		if (unproved >> rail & 1)
 			text_list_add(names, sizeof(names), setup->devices.each[rail].domain);
 	if (*names && (size_t)__builtin_popcountll(unproved) < setup->devices.count)
-		error_prefix(&trial->error, "on %s: ", names);
+		error_prefix(&test->error, "on %s: ", names);
 }
 
-void trial_explain_failed_open(struct trial *trial)
+void test_explain_failed_open(struct test *test)
 {
-	trial_take_setups(trial);
-	if (trial->error.status != STATUS_ERROR)
+	test_take_setups(test);
+	if (test->error.status != STATUS_ERROR)
 		return;
-	name_unproved(trial);
-	if (trial->keys_may_differ)
-		TEXT_APPEND(trial->error.text, "; but note that %s",
-			    provider_of(trial->provider)->advice[ADVICE_KEYS]);
+	name_unproved(test);
+	if (test->keys_may_differ)
+		TEXT_APPEND(test->error.text, "; but note that %s",
+			    provider_of(test->provider)->advice[ADVICE_KEYS]);
 }

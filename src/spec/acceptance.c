@@ -11,7 +11,7 @@
 enum { SHOWN_LINE_MAX = 1000 };
 
 struct builder {
-	struct draft draft;
+	struct parsed_file parsed;
 	struct layer command_line;
 	unsigned tests; /* the FOR_ bits of those that the file has */
 	unsigned line;	/* of the fault, or 0 if it is the whole file's */
@@ -30,7 +30,7 @@ int section_from_options(struct section *section, const struct options *options,
 	return limits_bind(&section->limits, &section->spec, err);
 }
 
-static unsigned test_bit(enum test test)
+static unsigned test_bit(enum test_kind test)
 {
 	return test == TEST_LAT ? FOR_LAT : FOR_BW;
 }
@@ -47,7 +47,7 @@ static void clear_rival(struct entry *entries, const char *name)
 		entries[option_find(rivals[index ^ 1]) - option_table].value = NULL;
 }
 
-static void lay_over(struct entry *entries, const struct layer *layer, enum test test)
+static void lay_over(struct entry *entries, const struct layer *layer, enum test_kind test)
 {
 	for (size_t i = 0; option_table[i].name; i++)
 		if (layer->entries[i].value && option_table[i].commands & test_bit(test))
@@ -78,7 +78,7 @@ static int apply_layers(struct builder *builder, const struct layer *layer, stru
 {
 	struct entry entries[OPTIONS_MAX] = { 0 };
 
-	lay_over(entries, &builder->draft.defaults, options->spec.test);
+	lay_over(entries, &builder->parsed.defaults, options->spec.test);
 	lay_over(entries, layer, options->spec.test);
 	lay_over(entries, &builder->command_line, options->spec.test);
 	for (size_t i = 0; option_table[i].name; i++) {
@@ -103,13 +103,13 @@ static int build_section(struct builder *builder, const struct layer *layer,
 			 struct section *section)
 {
 	const char *test =
-		layer->test.value ? layer->test.value : builder->draft.defaults.test.value;
+		layer->test.value ? layer->test.value : builder->parsed.defaults.test.value;
 	struct options options;
 
 	builder->line = layer->line;
 	if (!test)
 		return refuse_testless(layer, builder->err);
-	options_init(&options, (enum test)text_index(test_names, test));
+	options_init(&options, (enum test_kind)text_index(test_names, test));
 	builder->tests |= test_bit(options.spec.test);
 	if (check_use(builder, layer, test_bit(options.spec.test)) ||
 	    apply_layers(builder, layer, &options))
@@ -129,7 +129,7 @@ static int build_section(struct builder *builder, const struct layer *layer,
 static int take_run_settings(struct builder *builder, struct options *options)
 {
 	for (size_t i = 0; option_table[i].name; i++) {
-		const char *value = builder->draft.defaults.entries[i].value;
+		const char *value = builder->parsed.defaults.entries[i].value;
 
 		if (!value || option_shapes_a_test(&option_table[i]) || options->given[i])
 			continue;
@@ -142,24 +142,24 @@ static int take_run_settings(struct builder *builder, struct options *options)
 
 static int build(struct builder *builder, struct acceptance *acceptance, struct options *options)
 {
-	const struct draft *draft = &builder->draft;
+	const struct parsed_file *parsed = &builder->parsed;
 
-	if (!draft->count)
+	if (!parsed->count)
 		return error_usage(builder->err, "has no test; add a section such as [latency], "
 						 "with test = lat");
-	acceptance->sections = calloc(draft->count, sizeof(struct section));
+	acceptance->sections = calloc(parsed->count, sizeof(struct section));
 	if (!acceptance->sections)
 		return error_no_memory(builder->err);
-	acceptance->count = draft->count;
+	acceptance->count = parsed->count;
 	for (size_t i = 0; option_table[i].name; i++)
 		builder->command_line.entries[i].value = options->given[i];
-	for (size_t i = 0; i < draft->count; i++) {
-		if (build_section(builder, &draft->sections[i], &acceptance->sections[i])) {
-			error_prefix(builder->err, "[%s]: ", draft->sections[i].name);
+	for (size_t i = 0; i < parsed->count; i++) {
+		if (build_section(builder, &parsed->sections[i], &acceptance->sections[i])) {
+			error_prefix(builder->err, "[%s]: ", parsed->sections[i].name);
 			return -1;
 		}
 	}
-	if (check_use(builder, &draft->defaults, builder->tests) ||
+	if (check_use(builder, &parsed->defaults, builder->tests) ||
 	    check_use(builder, &builder->command_line, builder->tests))
 		return -1;
 	return take_run_settings(builder, options);
@@ -187,11 +187,12 @@ int acceptance_parse(struct acceptance *acceptance, const char *path, const void
 	if (acceptance->text)
 		keep_lines(&acceptance->lines, acceptance->text);
 
-	bool failed = !acceptance->text ||
-		      draft_read(&builder.draft, acceptance->text, command, &builder.line, err) ||
-		      build(&builder, acceptance, options);
+	bool failed =
+		!acceptance->text ||
+		parsed_file_read(&builder.parsed, acceptance->text, command, &builder.line, err) ||
+		build(&builder, acceptance, options);
 
-	free(builder.draft.sections);
+	free(builder.parsed.sections);
 	if (!failed)
 		return 0;
 	error_prefix(err, "%s%s: ", path, builder.line ? text_format(":%u", builder.line).s : "");

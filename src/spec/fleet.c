@@ -32,11 +32,11 @@ static int parse_pairs(const struct option_def *option, const char *text, void *
 	struct pairs *pairs = field;
 
 	(void)option;
-	*pairs = (struct pairs){ .pairing = PAIRING_RANDOM };
+	*pairs = (struct pairs){ .kind = PAIRING_RANDOM };
 	if (!strcasecmp(text, "all"))
-		pairs->pairing = PAIRING_ALL;
+		pairs->kind = PAIRING_ALL;
 	else if (!strcasecmp(text, "bisection"))
-		pairs->pairing = PAIRING_BISECTION;
+		pairs->kind = PAIRING_BISECTION;
 	else if (parse_count(text, &pairs->partners, err) || !pairs->partners ||
 		 pairs->partners > NODES_MAX)
 		return error_usage(err, "expected all, bisection, or a number of partners");

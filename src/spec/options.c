@@ -4,7 +4,7 @@
 
 #include "spec/value.h"
 
-void options_init(struct options *options, enum test test)
+void options_init(struct options *options, enum test_kind test)
 {
 	memset(options, 0, sizeof(*options));
 	spec_init(&options->spec, test);
@@ -190,7 +190,7 @@ int spec_from_json(struct spec *spec, json_t *json, struct error *err)
 
 	if (index < 0)
 		return error_unsupported(err, "this fabperf has no test '%s'", test ? test : "");
-	options_init(&options, (enum test)index);
+	options_init(&options, (enum test_kind)index);
 	json_object_foreach(json, name, value) {
 		const struct option_def *option = option_find(name);
 

@@ -11,7 +11,7 @@
 static const char DIGITS[] = "0123456789";
 
 struct reader {
-	struct draft *draft;
+	struct parsed_file *parsed;
 	struct ini ini;
 	unsigned command;
 	struct layer *layer; /* the one being read */
@@ -29,21 +29,21 @@ static int end_layer(struct reader *reader)
 }
 
 /* Where a section of this name has begun already, or 0. */
-static unsigned line_of(const struct draft *draft, const char *name)
+static unsigned line_of(const struct parsed_file *parsed, const char *name)
 {
 	if (!strcasecmp(name, "defaults"))
-		return draft->defaults.line;
-	for (size_t i = 0; i < draft->count; i++)
-		if (!strcasecmp(draft->sections[i].name, name))
-			return draft->sections[i].line;
+		return parsed->defaults.line;
+	for (size_t i = 0; i < parsed->count; i++)
+		if (!strcasecmp(parsed->sections[i].name, name))
+			return parsed->sections[i].line;
 	return 0;
 }
 
 static int begin_layer(struct reader *reader, const char *name)
 {
-	struct draft *draft = reader->draft;
+	struct parsed_file *parsed = reader->parsed;
 	bool is_test = strcasecmp(name, "defaults") != 0;
-	unsigned earlier = line_of(draft, name);
+	unsigned earlier = line_of(parsed, name);
 
 	if (end_layer(reader))
 		return -1;
@@ -53,9 +53,9 @@ static int begin_layer(struct reader *reader, const char *name)
 	if (earlier)
 		return error_usage(reader->err, "[%s] is already on line %u; rename or merge them",
 				   name, earlier);
-	if (is_test && draft->count == SECTIONS_MAX)
+	if (is_test && parsed->count == SECTIONS_MAX)
 		return error_usage(reader->err, "a file has at most %d tests", SECTIONS_MAX);
-	reader->layer = is_test ? &draft->sections[draft->count++] : &draft->defaults;
+	reader->layer = is_test ? &parsed->sections[parsed->count++] : &parsed->defaults;
 	*reader->layer = (struct layer){ .name = name, .line = reader->ini.line };
 	reader->has_keys = false;
 	return 0;
@@ -102,7 +102,7 @@ static int check_place(const struct reader *reader, const struct option_def *opt
 	if (text_index(for_the_caller, option->name) >= 0)
 		return error_usage(reader->err, "%s belongs on the command line, as --%s",
 				   option->name, option->name);
-	if (!option_shapes_a_test(option) && reader->layer != &reader->draft->defaults)
+	if (!option_shapes_a_test(option) && reader->layer != &reader->parsed->defaults)
 		return error_usage(reader->err, "%s is for the whole run; move it to [defaults]",
 				   option->name);
 	return 0;
@@ -188,12 +188,13 @@ static int read_lines(struct reader *reader)
 	return rc ? rc : end_layer(reader);
 }
 
-int draft_read(struct draft *draft, char *text, unsigned command, unsigned *line, struct error *err)
+int parsed_file_read(struct parsed_file *parsed, char *text, unsigned command, unsigned *line,
+		     struct error *err)
 {
-	struct reader reader = { draft, { .rest = text }, command, .err = err };
+	struct reader reader = { parsed, { .rest = text }, command, .err = err };
 
-	*draft = (struct draft){ .sections = malloc(SECTIONS_MAX * sizeof(struct layer)) };
-	if (!draft->sections)
+	*parsed = (struct parsed_file){ .sections = malloc(SECTIONS_MAX * sizeof(struct layer)) };
+	if (!parsed->sections)
 		return error_no_memory(err);
 	if (!read_lines(&reader))
 		return 0;

@@ -25,7 +25,7 @@ enum {
 	DEFAULT_WINDOW = 128,
 	SMALLEST_DEFAULT_WINDOW = 4,
 	DATAGRAM_WINDOW = 64,	 /* what a default UDP socket buffer holds without loss */
-	DATAGRAM_PING_DEPTH = 8, /* late replies and repeated greetings need receives too */
+	DATAGRAM_PING_DEPTH = 8, /* late replies and repeated path probes need receives too */
 };
 
 void plan_sizes(const struct spec *spec, struct size_list *sizes)
@@ -154,35 +154,35 @@ double plan_lane_rate(const struct spec *spec, uint64_t size)
 	return total / (double)spec_total_lanes(spec);
 }
 
-struct pass plan_rough_pass(const struct spec *spec)
+struct run plan_rough_run(const struct spec *spec)
 {
-	struct pass pass = { .count = spec->iterations,
-			     .duration_ns = spec->duration_ns,
-			     .verify = spec->verify };
+	struct run run = { .count = spec->iterations,
+			   .duration_ns = spec->duration_ns,
+			   .verify = spec->verify };
 
-	if (!pass.count && !pass.duration_ns && !spec->forever)
-		pass.duration_ns = DEFAULT_DURATION_NS;
-	return pass;
+	if (!run.count && !run.duration_ns && !spec->forever)
+		run.duration_ns = DEFAULT_DURATION_NS;
+	return run;
 }
 
-struct pass plan_pass(const struct spec *spec, const struct path_limits *limits,
-		      const struct layout *layout, uint64_t size)
+struct run plan_run(const struct spec *spec, const struct path_limits *limits,
+		    const struct layout *layout, uint64_t size)
 {
-	struct pass pass = plan_rough_pass(spec);
+	struct run run = plan_rough_run(spec);
 
-	pass.size = size;
-	pass.window = layout->window;
+	run.size = size;
+	run.window = layout->window;
 	if (!spec->window)
-		pass.window = MIN(pass.window, default_window(spec, limits, size));
-	pass.credit = pass_checks_writes(spec, &pass) ? pass.window : MAX(pass.window / 4, 1);
-	if (limits->shared_queue && pass.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
-		pass.rest_ns = REST_NS;
+		run.window = MIN(run.window, default_window(spec, limits, size));
+	run.credit = run_checks_writes(spec, &run) ? run.window : MAX(run.window / 4, 1);
+	if (limits->shared_queue && run.window >= DEFAULT_WINDOW && spec_endpoints(spec) == 1)
+		run.rest_ns = REST_NS;
 
-	/* A timed pass ends on a whole credit, which must not take long at a low rate. */
+	/* A timed run ends on a whole credit, which must not take long at a low rate. */
 	if (spec_is_paced(spec))
-		pass.credit = (uint64_t)CLAMP(plan_lane_rate(spec, size) / 1000, 1.0,
-					      (double)pass.credit);
-	return pass;
+		run.credit =
+			(uint64_t)CLAMP(plan_lane_rate(spec, size) / 1000, 1.0, (double)run.credit);
+	return run;
 }
 
 const char *const write_method_names[] = { "cq_data", "poll_memory", "delivery", "transmit" };
@@ -199,17 +199,17 @@ enum write_method plan_write_method(const struct spec *spec, const struct provid
 	return WRITE_DELIVERY;
 }
 
-bool pass_checks_writes(const struct spec *spec, const struct pass *pass)
+bool run_checks_writes(const struct spec *spec, const struct run *run)
 {
-	return spec_posted_op(spec) == OP_WRITE && !spec->poll_memory && pass->verify;
+	return spec_posted_op(spec) == OP_WRITE && !spec->poll_memory && run->verify;
 }
 
-uint64_t pass_in_flight(const struct spec *spec, const struct pass *pass)
+uint64_t run_in_flight(const struct spec *spec, const struct run *run)
 {
-	return pass_checks_writes(spec, pass) ? pass->credit : pass->window;
+	return run_checks_writes(spec, run) ? run->credit : run->window;
 }
 
-bool plan_warmup(const struct spec *spec, const struct pass *measured, struct pass *warmup)
+bool plan_warmup(const struct spec *spec, const struct run *measured, struct run *warmup)
 {
 	*warmup = *measured;
 	warmup->count = spec->warmup.count;
@@ -251,24 +251,24 @@ int layout_from_json(struct layout *layout, const json_t *json, struct error *er
 	return 0;
 }
 
-json_t *pass_to_json(const struct pass *pass)
+json_t *run_to_json(const struct run *run)
 {
-	json_t *json = json_pack("{sb}", "verify", pass->verify);
+	json_t *json = json_pack("{sb}", "verify", run->verify);
 
-	json_put_count(json, "size", pass->size);
-	json_put_count(json, "count", pass->count);
-	json_put_count(json, "duration_ns", pass->duration_ns);
-	json_put_count(json, "window", pass->window);
-	json_put_count(json, "credit", pass->credit);
-	json_put_count(json, "first", pass->first);
-	json_put_count(json, "rest_ns", pass->rest_ns);
+	json_put_count(json, "size", run->size);
+	json_put_count(json, "count", run->count);
+	json_put_count(json, "duration_ns", run->duration_ns);
+	json_put_count(json, "window", run->window);
+	json_put_count(json, "credit", run->credit);
+	json_put_count(json, "first", run->first);
+	json_put_count(json, "rest_ns", run->rest_ns);
 	return json;
 }
 
-int pass_from_json(struct pass *pass, const struct layout *layout, const json_t *json,
-		   struct error *err)
+int run_from_json(struct run *run, const struct layout *layout, const json_t *json,
+		  struct error *err)
 {
-	*pass = (struct pass){
+	*run = (struct run){
 		.size = json_count_at(json, "size"),
 		.count = json_count_at(json, "count"),
 		.duration_ns = json_count_at(json, "duration_ns"),
@@ -278,8 +278,10 @@ int pass_from_json(struct pass *pass, const struct layout *layout, const json_t 
 		.verify = json_flag_at(json, "verify"),
 		.rest_ns = MIN(json_count_at(json, "rest_ns"), REST_NS_MAX),
 	};
-	if (pass->size > layout->max_size || pass->window > layout->window || !pass->credit ||
-	    pass->credit > pass->window || pass->first > PASS_FIRST_MAX)
-		return error_set(err, "the pass does not fit the lanes that were opened");
+	if (run->size > layout->max_size || run->window > layout->window || !run->credit ||
+	    run->credit > run->window || run->first > RUN_FIRST_MAX)
+		return error_set(
+			err,
+			"the run asks for a size or a window that the lanes were not opened for");
 	return 0;
 }

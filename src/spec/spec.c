@@ -12,7 +12,7 @@ const char *const op_names[] = { "send", "tagged", "write", "writedata",
 const char *const wait_names[] = { "poll", "block", NULL };
 const char *const pages_names[] = { "transparent", "small", "huge", NULL };
 
-void spec_init(struct spec *spec, enum test test)
+void spec_init(struct spec *spec, enum test_kind test)
 {
 	memset(spec, 0, sizeof(*spec));
 	spec->test = test;

@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	struct layout layout;
 	struct error err;
 	struct spec spec;
-	struct pass pass;
+	struct run run;
 	json_t *message = message_parse((const char *)bytes, length, &err);
 
 	if (!message)
@@ -21,8 +21,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 	message_to_error(message, &err);
 	endpoint_name_from_json(&name, json_array_get(json_at(message, "names"), 0));
 	if (!layout_from_json(&layout, json_at(message, "layout"), &err) &&
-	    !pass_from_json(&pass, &layout, json_at(message, "pass"), &err) &&
-	    (pass.size > layout.max_size || !pass.window))
+	    !run_from_json(&run, &layout, json_at(message, "pass"), &err) &&
+	    (run.size > layout.max_size || !run.window))
 		abort();
 	if (!spec_from_json(&spec, json_at(message, "spec"), &err)) {
 		if (spec_endpoints(&spec) > LANES_MAX || spec_threads(&spec) > THREADS_MAX ||

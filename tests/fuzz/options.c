@@ -6,7 +6,7 @@
 
 enum { ARGUMENTS_MAX = 32 };
 
-static void parse_native(char *const *arguments, enum test test)
+static void parse_native(char *const *arguments, enum test_kind test)
 {
 	static struct operands operands;
 	static struct options options;

@@ -18,12 +18,12 @@ static void check(char *const *words)
 		perftest_reword(err.text, sizeof(err.text));
 		return;
 	}
-	json_t *terms = flags_to_terms(&client);
+	json_t *peer_flags = flags_to_json(&client);
 
 	server = client;
-	if (flags_accept_terms(&server, terms, &err))
+	if (flags_check_peer(&server, peer_flags, &err))
 		abort();
-	json_decref(terms);
+	json_decref(peer_flags);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

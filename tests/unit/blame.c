@@ -14,7 +14,7 @@ static void describe(const struct simulation *simulation, const struct suspect *
 		     size_t capacity)
 {
 	static const char *const directions[] = { "", " sending", " receiving", "" };
-	const struct pair *witness = &simulation->logbook.pairs[suspect->witness];
+	const struct pair *witness = &simulation->matrix.pairs[suspect->witness];
 	uint32_t last = 0, size = 0;
 
 	for (uint32_t node = suspect->node; node != NOBODY; size++) {
@@ -35,7 +35,7 @@ static size_t expect(struct simulation like, const char *expected)
 {
 	size_t most = 0;
 
-	for (like.noise = 0.02; like.draw.seed < SEEDS; like.draw.seed++) {
+	for (like.noise = 0.02; like.pairing.seed < SEEDS; like.pairing.seed++) {
 		struct simulation simulation = like;
 		const struct explanation *explanation = &simulation.explanation;
 		char text[1024] = "";
@@ -55,7 +55,7 @@ static size_t expect(struct simulation like, const char *expected)
 	return most;
 }
 
-static struct simulation fleet(enum pairing pairing, size_t nodes, fabric_model *model)
+static struct simulation fleet(enum pairing_kind pairing, size_t nodes, fabric_model *model)
 {
 	return (struct simulation){ { pairing, nodes, .partners = DEFAULT_PARTNERS },
 				    .model = model };
@@ -97,7 +97,7 @@ static void test_a_healthy_fleet_has_no_suspect(void **state)
 static void test_a_bad_node_is_named_with_its_direction_on_every_schedule(void **state)
 {
 	(void)state;
-	for (enum pairing pairing = PAIRING_ALL; pairing <= PAIRING_BISECTION; pairing++) {
+	for (enum pairing_kind pairing = PAIRING_ALL; pairing <= PAIRING_BISECTION; pairing++) {
 		for (size_t nodes = pairing == PAIRING_BISECTION ? 4 : 3; nodes < 40; nodes += 3) {
 			expect(fleet(pairing, nodes, slow_node), "node 2; ");
 			expect(fleet(pairing, nodes, dead_node), "node 2; ");
@@ -136,7 +136,7 @@ static void test_one_bad_pair_is_never_retested_as_a_group(void **state)
 		for (size_t i = 0; i < simulation.explanation.count; i++)
 			describe(&simulation, &simulation.explanation.suspects[i], text,
 				 sizeof(text));
-		if (logbook_find(&simulation.logbook, 0, 1) != NO_PAIR) {
+		if (matrix_find(&simulation.matrix, 0, 1) != NO_PAIR) {
 			assert_string_equal(text, "link 0-1; ");
 			assert_in_range(simulation.retests, 2, 4); /* itself twice, and each end */
 			links++;
@@ -177,7 +177,7 @@ static void test_retests_are_bounded_and_say_so_when_they_run_out(void **state)
 
 	(void)state;
 	simulation_run(&simulation);
-	assert_int_equal(simulation.retests, inquiry_budget(96));
+	assert_int_equal(simulation.retests, retest_budget(96));
 	assert_true(simulation.explanation.retest_count);
 	for (size_t i = 0; i < simulation.explanation.count; i++)
 		assert_false(simulation.explanation.suspects[i].is_confirmed &&
@@ -244,7 +244,7 @@ static void test_4096_noisy_nodes_give_up_their_slow_ones_and_no_healthy_one(voi
 
 		planted += plant(is_slow, seed * LARGE / 100 / SEEDS, seed);
 		simulation.faults = is_slow;
-		simulation.draw.seed = seed;
+		simulation.pairing.seed = seed;
 		simulation.noise = 0.03;
 		simulation_run(&simulation);
 		for (size_t i = 0; i < explanation->count; i++) {

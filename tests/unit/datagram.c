@@ -10,7 +10,7 @@ static struct script with_fault(enum fault fault, uint64_t at)
 
 TEST(nothing_is_lost_on_a_good_link)
 {
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		struct outcome outcome =
 			loops_run(with_fault(FAULT_NONE, 0), "%s -I 203", commands[test]);
 
@@ -24,7 +24,7 @@ TEST(one_lost_datagram_is_one_loss_wherever_it_is)
 {
 	static const uint64_t places[] = { 1, 16, 17, 50 };
 
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		for (size_t i = 0; i < COUNT_OF(places); i++) {
 			struct outcome outcome = loops_run(with_fault(FAULT_DROP, places[i]),
 							   "%s -I 50", commands[test]);
@@ -40,7 +40,7 @@ TEST(a_repeated_datagram_is_counted_once)
 {
 	const struct script twice = { .datagrams = true, .repeat_percent = 100 };
 
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		struct outcome outcome =
 			loops_run(twice, "%s -I 50 --receive-depth 64 --verify", commands[test]);
 
@@ -51,7 +51,7 @@ TEST(a_repeated_datagram_is_counted_once)
 
 TEST(a_slow_link_is_not_taken_for_a_lossy_one)
 {
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		struct outcome outcome =
 			loops_run(with_fault(FAULT_DELAY, 48), "%s -I 50", commands[test]);
 
@@ -59,7 +59,7 @@ TEST(a_slow_link_is_not_taken_for_a_lossy_one)
 	}
 }
 
-/* Whether or not a credit for the last ones crosses the first probe on its way. */
+/* Whether or not a credit for the last ones crosses the first query on its way. */
 TEST(a_datagram_that_was_overtaken_by_the_last_probe_is_not_lost)
 {
 	for (uint64_t count = 45; count <= 52; count++) {
@@ -78,7 +78,7 @@ TEST(a_provider_that_is_busy_loses_nothing)
 {
 	const struct script busy = { .datagrams = true, .busy_percent = 50 };
 
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		struct outcome outcome = loops_run(busy, "%s -I 50", commands[test]);
 
 		assert_carried(outcome, 50);
@@ -111,7 +111,7 @@ TEST(a_dead_link_is_not_flooded)
 
 TEST(a_stop_takes_nothing_in_flight_for_lost)
 {
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		struct outcome outcome =
 			loops_run(with_fault(FAULT_STOP, 40), "%s -I 200", commands[test]);
 
@@ -123,7 +123,7 @@ TEST(a_stop_takes_nothing_in_flight_for_lost)
 
 TEST(an_error_is_not_taken_for_a_loss)
 {
-	for (enum test test = TEST_LAT; test <= TEST_BW; test++) {
+	for (enum test_kind test = TEST_LAT; test <= TEST_BW; test++) {
 		struct outcome refused =
 			loops_run(with_fault(FAULT_POST, 40), "%s -I 200", commands[test]);
 		struct outcome failed =
@@ -144,7 +144,7 @@ TEST(the_loss_that_is_reported_is_the_loss_that_happened)
 
 	for (int i = 0; i < 150; i++) {
 		struct script script = random_script(&seed);
-		enum test test = random_next(&seed) % 2;
+		enum test_kind test = random_next(&seed) % 2;
 		unsigned size = sizes[random_next(&seed) % COUNT_OF(sizes)];
 		unsigned count = 1 + random_next(&seed) % (test == TEST_BW ? 400 : 20);
 		struct text window =

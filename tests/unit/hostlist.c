@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "base/hostlist.h"
 #include "base/set.h"
 #include "plan/schedule.h"
+#include "spec/hostlist.h"
 
 static struct text spell_out(const char *list)
 {

@@ -21,8 +21,8 @@ static struct host {
 	struct domain domain;
 	struct lane lanes[END_LANES_MAX], *lane_list[END_LANES_MAX];
 	struct flow flows[END_LANES_MAX];
-	struct board *board;
-	struct run run;
+	struct shared_stats *stats;
+	struct loop loop;
 	bool is_driving, has_returned;
 	unsigned reads_after_stop;
 	ucontext_t context;
@@ -73,15 +73,15 @@ static const struct scripted_traffic *traffic_of(enum end end, size_t lane)
 static void check_lane(enum end end, size_t lane)
 {
 	const struct scripted_traffic *own = traffic_of(end, lane);
-	const struct tally *tally = hosts[end].flows[lane].tally;
+	const struct lane_counters *counters = hosts[end].flows[lane].counters;
 	bool is_answered = spec->test == TEST_LAT && !op_fetches(spec->op);
 	bool writes_off_late_ones = script.datagrams && (script.reorders_transfers || is_answered);
 
-	if (tally->confirmed > traffic_of(is_answered ? !end : end, lane)->arrived)
+	if (counters->confirmed > traffic_of(is_answered ? !end : end, lane)->arrived)
 		scripted_breach("it counted what had not arrived");
-	if (tally->sent > own->posted || tally->confirmed + tally->lost != tally->sent)
+	if (counters->sent > own->posted || counters->confirmed + counters->lost != counters->sent)
 		scripted_breach("its counts did not add up");
-	if (own->most_in_flight > hosts[end].run.pass.window && !writes_off_late_ones)
+	if (own->most_in_flight > hosts[end].loop.run.window && !writes_off_late_ones)
 		scripted_breach("it exceeded the window");
 	if (own->unexpected && !script.busy_receive_percent && !script.datagrams)
 		scripted_breach("it sent more than the peer had posted receives for");
@@ -104,15 +104,15 @@ void scripted_yield(void)
 /* What a worker's thread does. */
 static void work(void)
 {
-	struct run *run = &current->run;
+	struct loop *loop = &current->loop;
 
-	engine_prepare(run);
+	engine_prepare(loop);
 
-	int rc = engine_drives(run) ? engine_drive(run) : 0;
+	int rc = engine_drives(loop) ? engine_drive(loop) : 0;
 
 	current->is_driving = false;
-	if (rc || engine_serve(run)) {
-		if (!run->err.status)
+	if (rc || engine_serve(loop)) {
+		if (!loop->err.status)
 			scripted_breach("it failed without saying why");
 		stop = true;
 	}
@@ -120,17 +120,17 @@ static void work(void)
 	current->has_returned = true;
 }
 
-static void prepare_pass(enum end end, const struct pass *pass)
+static void prepare_run(enum end end, const struct run *run)
 {
 	struct host *host = &hosts[end];
 
-	board_clear(host->board, lane_count, 1);
-	host->run = (struct run){
+	stats_clear(host->stats, lane_count, 1);
+	host->loop = (struct loop){
 		.spec = spec,
-		.pass = *pass,
+		.run = *run,
 		.clock = { script.real_time, UINT64_C(1) << 32 },
 		.stop = &stop,
-		.histogram = host->board->histograms,
+		.histogram = host->stats->histograms,
 		.flows = host->flows,
 		.lanes = host->lane_list,
 		.count = lane_count,
@@ -139,7 +139,7 @@ static void prepare_pass(enum end end, const struct pass *pass)
 		bool goes_back = spec->reverse || i >= spec_total_lanes(spec);
 
 		host->flows[i] = (struct flow){ .lane = host->lane_list[i] = &host->lanes[i],
-						.tally = &host->board->tallies[i],
+						.counters = &host->stats->lane_counters[i],
 						.initiates = (end == CLIENT) != goes_back };
 	}
 	host->is_driving = true;
@@ -151,15 +151,15 @@ static void prepare_pass(enum end end, const struct pass *pass)
 	makecontext(&host->context, work, 0);
 }
 
-static void run_pass(const struct pass *pass)
+static void run_run(const struct run *run)
 {
 	/* A stalled pass is stopped, as a supervisor would. Only the datagram loops have timers. */
 	uint64_t stall_ns = (script.datagrams ? 20 : 1) * NS_PER_MS;
 	uint64_t started_ns = scripted_now_ns;
 
 	stop = false;
-	prepare_pass(CLIENT, pass);
-	prepare_pass(SERVER, pass);
+	prepare_run(CLIENT, run);
+	prepare_run(SERVER, run);
 	while (!breach && !(hosts[CLIENT].has_returned && hosts[SERVER].has_returned)) {
 		for (current = hosts; !breach && current < hosts + ENDS; current++)
 			if (!current->has_returned)
@@ -199,9 +199,9 @@ static void open_host(struct host *host, struct fi_info *info, const struct layo
 	_Atomic uint64_t progress = 0;
 	struct error err;
 
-	if (!host->board)
-		host->board = board_open();
-	assert_non_null(host->board);
+	if (!host->stats)
+		host->stats = stats_open();
+	assert_non_null(host->stats);
 	host->domain = (struct domain){ .spec = spec,
 					.info = info,
 					.shape = lane_shape(spec, layout, info),
@@ -229,14 +229,14 @@ static void connect_lane(struct lane *lane, const struct lane *peer)
 static struct end_outcome close_host(enum end end)
 {
 	struct host *host = &hosts[end];
-	struct end_outcome outcome = { .err = host->run.err };
+	struct end_outcome outcome = { .err = host->loop.err };
 	struct scripted_traffic *sum = &outcome.traffic;
 
 	for (size_t i = 0; i < lane_count; i++) {
-		const struct reading reading = board_read(host->board, i, &host->run.clock);
+		const struct flow_sample reading = stats_read(host->stats, i, &host->loop.clock);
 		const struct scripted_traffic *traffic = traffic_of(end, i);
 
-		reading_add(&outcome.reading, &reading);
+		flow_sample_add(&outcome.reading, &reading);
 		sum->posted += traffic->posted;
 		sum->arrived += traffic->arrived;
 		sum->lost += traffic->lost;
@@ -249,7 +249,7 @@ static struct end_outcome close_host(enum end end)
 		sum->most_in_flight = MAX(sum->most_in_flight, traffic->most_in_flight);
 		sum->last_arrival_ns = MAX(sum->last_arrival_ns, traffic->last_arrival_ns);
 		if (op_is_atomic(spec->op))
-			outcome.counter += engine_counter(&host->run, &host->flows[i]);
+			outcome.counter += engine_counter(&host->loop, &host->flows[i]);
 		lane_close(&host->lanes[i]);
 	}
 	domain_close(&host->domain);
@@ -262,7 +262,7 @@ static void run_passes(struct fi_info *info)
 					    .datagrams = script.datagrams,
 					    .max_size = info->ep_attr->max_msg_size,
 					    .receive_queue = info->rx_attr->size };
-	struct pass pass, warmup;
+	struct run run, warmup;
 	struct layout layout;
 	struct error err;
 
@@ -272,16 +272,16 @@ static void run_passes(struct fi_info *info)
 	for (enum end end = CLIENT; end < ENDS; end++)
 		for (size_t i = 0; i < lane_count; i++)
 			connect_lane(&hosts[end].lanes[i], &hosts[!end].lanes[i]);
-	pass = plan_pass(spec, &limits, &layout, layout.max_size);
-	pass.first = 0x12345678;
-	if (spec->warmup.given && plan_warmup(spec, &pass, &warmup)) {
-		run_pass(&warmup);
-		if (breach || hosts[CLIENT].run.err.status || hosts[SERVER].run.err.status)
+	run = plan_run(spec, &limits, &layout, layout.max_size);
+	run.first = 0x12345678;
+	if (spec->warmup.given && plan_warmup(spec, &run, &warmup)) {
+		run_run(&warmup);
+		if (breach || hosts[CLIENT].loop.err.status || hosts[SERVER].loop.err.status)
 			return;
-		scripted_end_pass();
+		scripted_end_run();
 	}
-	pass.first += 0x9abcdef0;
-	run_pass(&pass);
+	run.first += 0x9abcdef0;
+	run_run(&run);
 }
 
 struct outcome loops_run(struct script given, const char *command, ...)
@@ -298,7 +298,7 @@ struct outcome loops_run(struct script given, const char *command, ...)
 	run_passes(scripted_open(&script));
 
 	struct outcome outcome = { close_host(CLIENT), close_host(SERVER),
-				   hosts[CLIENT].board->histograms, "" };
+				   hosts[CLIENT].stats->histograms, "" };
 
 	TEXT_APPEND(outcome.title, "%s, with seed %#" PRIx64, text, script.seed);
 	if (breach)

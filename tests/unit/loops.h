@@ -8,10 +8,10 @@
 #include "scripted.h"
 #include "unit.h"
 
-/* One end's part of the measured pass, summed over its lanes. */
+/* One end's part of the measured run, summed over its lanes. */
 struct end_outcome {
 	struct error err;		 /* with a status of 0 if its loops gave no error */
-	struct reading reading;		 /* what the loops reported */
+	struct flow_sample reading;	 /* what the loops reported */
 	struct scripted_traffic traffic; /* what the provider saw */
 	uint64_t counter;		 /* how far the peer's atomics moved it */
 };
@@ -32,7 +32,7 @@ struct outcome loops_run(struct script given, const char *command, ...) PRINTF(2
 /* A provider with any of the habits that a reliable one may have. */
 struct script random_script(uint64_t *seed);
 
-static inline uint64_t span_ns(const struct reading *reading)
+static inline uint64_t span_ns(const struct flow_sample *reading)
 {
 	return reading->last_ns - reading->start_ns;
 }
@@ -52,7 +52,7 @@ static inline uint64_t span_ns(const struct reading *reading)
 				 (outcome).server.err.text);                                       \
 	} while (0)
 
-/* The pass ended well, and the client posted, delivered and reported exactly `count`. */
+/* The run ended well, and the client posted, delivered and reported exactly `count`. */
 #define assert_carried(outcome, count)                                                             \
 	do {                                                                                       \
 		assert_no_error(outcome);                                                          \

@@ -54,7 +54,7 @@ TEST(a_range_doubles_and_ends_on_its_bound)
 		assert_int_equal(options.spec.sizes.each[i].bytes, expected[i]);
 }
 
-TEST(every_planned_pass_fits_the_lanes_and_the_provider)
+TEST(every_planned_run_fits_the_lanes_and_the_provider)
 {
 	uint64_t seed = 1;
 	int planned = 0;
@@ -66,7 +66,7 @@ TEST(every_planned_pass_fits_the_lanes_and_the_provider)
 							    2 + random_magnitude(&seed, 14) };
 		uint64_t size = random_magnitude(&seed, 24);
 		struct layout layout;
-		struct pass read_back;
+		struct run read_back;
 
 		spec_init(&options.spec, TEST_BW);
 		options.spec.sizes = (struct size_list){ 1, { { size, false } } };
@@ -74,14 +74,14 @@ TEST(every_planned_pass_fits_the_lanes_and_the_provider)
 		options.spec.window = i % 5 ? 0 : random_magnitude(&seed, 12);
 		if (plan_layout(&options.spec, &limits, &layout, &err))
 			continue;
-		struct pass pass = plan_pass(&options.spec, &limits, &layout, size);
-		json_t *json = pass_to_json(&pass);
+		struct run run = plan_run(&options.spec, &limits, &layout, size);
+		json_t *json = run_to_json(&run);
 
 		assert_true(size <= limits.max_size &&
 			    layout.receive_depth <= limits.receive_queue);
-		assert_true(pass.window < layout.receive_depth);
-		assert_true(!options.spec.window || pass.window == options.spec.window);
-		assert_int_equal(pass_from_json(&read_back, &layout, json, &err), 0);
+		assert_true(run.window < layout.receive_depth);
+		assert_true(!options.spec.window || run.window == options.spec.window);
+		assert_int_equal(run_from_json(&read_back, &layout, json, &err), 0);
 		json_decref(json);
 		planned++;
 	}
@@ -94,7 +94,7 @@ int main(void)
 		cmocka_unit_test(no_two_options_share_a_name_or_a_letter),
 		cmocka_unit_test(a_spec_crosses_the_wire_unchanged),
 		cmocka_unit_test(a_range_doubles_and_ends_on_its_bound),
-		cmocka_unit_test(every_planned_pass_fits_the_lanes_and_the_provider),
+		cmocka_unit_test(every_planned_run_fits_the_lanes_and_the_provider),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -41,12 +41,12 @@ TEST(a_short_payload_gives_its_number_back_across_a_wrap)
 	}
 }
 
-TEST(the_ledger_admits_each_message_once_in_any_order)
+TEST(the_arrivals_admits_each_message_once_in_any_order)
 {
-	static struct ledger ledger;
+	static struct arrivals arrivals;
 	uint64_t seed = 2, order[64];
 
-	for (uint64_t base = 0; base < 3 * LEDGER_SPAN; base += COUNT_OF(order)) {
+	for (uint64_t base = 0; base < 3 * ARRIVALS_SPAN; base += COUNT_OF(order)) {
 		for (size_t i = 0; i < COUNT_OF(order); i++) {
 			size_t other = random_next(&seed) % (i + 1);
 
@@ -54,12 +54,12 @@ TEST(the_ledger_admits_each_message_once_in_any_order)
 			order[i] = order[other];
 			order[other] = base + i;
 		}
-		assert_false(ledger_admit(&ledger, base + COUNT_OF(order), COUNT_OF(order)));
+		assert_false(arrivals_admit(&arrivals, base + COUNT_OF(order), COUNT_OF(order)));
 		for (size_t i = 0; i < COUNT_OF(order); i++) {
-			assert_true(ledger_admit(&ledger, order[i], COUNT_OF(order)));
-			assert_false(ledger_admit(&ledger, order[i], COUNT_OF(order)));
+			assert_true(arrivals_admit(&arrivals, order[i], COUNT_OF(order)));
+			assert_false(arrivals_admit(&arrivals, order[i], COUNT_OF(order)));
 		}
-		assert_int_equal(ledger.missing, base + COUNT_OF(order));
+		assert_int_equal(arrivals.missing, base + COUNT_OF(order));
 	}
 }
 
@@ -70,7 +70,7 @@ int main(void)
 		cmocka_unit_test(
 			no_word_of_a_message_is_that_of_its_neighbour_or_of_another_offset),
 		cmocka_unit_test(a_short_payload_gives_its_number_back_across_a_wrap),
-		cmocka_unit_test(the_ledger_admits_each_message_once_in_any_order),
+		cmocka_unit_test(the_arrivals_admits_each_message_once_in_any_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

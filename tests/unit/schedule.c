@@ -34,14 +34,14 @@ static void check(const struct schedule *schedule, size_t concurrency, size_t *p
 }
 
 /* Gives the number of rounds. */
-static size_t expect_partners(struct draw draw, size_t least, size_t most)
+static size_t expect_partners(struct pairing pairing, size_t least, size_t most)
 {
-	struct schedule schedule, size = schedule_size(&draw);
+	struct schedule schedule, size = schedule_size(&pairing);
 	size_t partners[LARGEST];
 
-	assert_int_equal(schedule_draw(&schedule, &draw), 0);
-	check(&schedule, draw.concurrency, partners);
-	for (size_t node = 0; node < draw.nodes; node++)
+	assert_int_equal(schedule_make(&schedule, &pairing), 0);
+	check(&schedule, pairing.concurrency, partners);
+	for (size_t node = 0; node < pairing.nodes; node++)
 		assert_in_range(partners[node], least, most);
 	assert_int_equal(schedule.count, size.count);
 	assert_int_equal(schedule.rounds, size.rounds);
@@ -53,7 +53,7 @@ static void test_all_pairs_meet_once_in_the_fewest_rounds(void **state)
 {
 	(void)state;
 	for (size_t nodes = 2; nodes <= LARGEST; nodes++)
-		assert_int_equal(expect_partners((struct draw){ PAIRING_ALL, .nodes = nodes },
+		assert_int_equal(expect_partners((struct pairing){ PAIRING_ALL, .nodes = nodes },
 						 nodes - 1, nodes - 1),
 				 nodes % 2 ? nodes : nodes - 1);
 }
@@ -64,12 +64,12 @@ static void test_each_node_gets_its_partners_at_any_concurrency(void **state)
 
 	(void)state;
 	for (uint64_t seed = 0; seed < 500; seed++) {
-		struct draw draw = { PAIRING_RANDOM, 2 + random_next(&random) % (LARGEST - 1),
-				     1 + random_next(&random) % 12, seed,
-				     random_next(&random) % 6 };
-		size_t least = MIN(draw.partners, draw.nodes - 1);
+		struct pairing pairing = { PAIRING_RANDOM, 2 + random_next(&random) % (LARGEST - 1),
+					   1 + random_next(&random) % 12, seed,
+					   random_next(&random) % 6 };
+		size_t least = MIN(pairing.partners, pairing.nodes - 1);
 
-		expect_partners(draw, least, least + draw.nodes % 2);
+		expect_partners(pairing, least, least + pairing.nodes % 2);
 	}
 }
 
@@ -80,7 +80,8 @@ static void test_the_seed_alone_decides_the_partners(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < 3; i++)
-		schedule_draw(&drawn[i], &(struct draw){ PAIRING_RANDOM, 40, 3, .seed = seeds[i] });
+		schedule_make(&drawn[i],
+			      &(struct pairing){ PAIRING_RANDOM, 40, 3, .seed = seeds[i] });
 	assert_memory_equal(drawn[0].matches, drawn[1].matches, 60 * sizeof(struct match));
 	assert_memory_not_equal(drawn[0].matches, drawn[2].matches, 60 * sizeof(struct match));
 	for (size_t i = 0; i < 3; i++)
@@ -92,9 +93,11 @@ static void test_bisection_sets_half_against_half_in_one_round(void **state)
 	struct schedule schedule;
 
 	(void)state;
-	assert_int_equal(expect_partners((struct draw){ PAIRING_BISECTION, .nodes = 16 }, 1, 1), 1);
-	assert_int_equal(expect_partners((struct draw){ PAIRING_BISECTION, .nodes = 17 }, 1, 2), 2);
-	schedule_draw(&schedule, &(struct draw){ PAIRING_BISECTION, .nodes = 16 });
+	assert_int_equal(expect_partners((struct pairing){ PAIRING_BISECTION, .nodes = 16 }, 1, 1),
+			 1);
+	assert_int_equal(expect_partners((struct pairing){ PAIRING_BISECTION, .nodes = 17 }, 1, 2),
+			 2);
+	schedule_make(&schedule, &(struct pairing){ PAIRING_BISECTION, .nodes = 16 });
 	for (size_t i = 0; i < schedule.count; i++)
 		assert_true(schedule.matches[i].a < 8 && schedule.matches[i].b >= 8);
 	schedule_close(&schedule);
@@ -109,7 +112,7 @@ static void test_any_choice_of_pairs_packs_into_disjoint_rounds(void **state)
 		struct schedule schedule;
 		size_t kept = 1;
 
-		schedule_draw(&schedule, &(struct draw){ PAIRING_ALL, .nodes = LARGEST });
+		schedule_make(&schedule, &(struct pairing){ PAIRING_ALL, .nodes = LARGEST });
 		for (size_t i = 1; i < schedule.count; i++)
 			if (random_next(&random) % 200 < seed)
 				schedule.matches[kept++] = schedule.matches[i];

@@ -677,7 +677,7 @@ struct scripted_traffic *scripted_traffic(struct fid_ep *fid)
 	return &((struct endpoint *)fid)->traffic;
 }
 
-void scripted_end_pass(void)
+void scripted_end_run(void)
 {
 	advance_all(NS_PER_MS);
 	for (size_t i = 0; i < fabric.endpoint_count; i++)

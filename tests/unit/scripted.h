@@ -47,7 +47,7 @@ struct script {
 	uint64_t fault_at; /* which of the client's data transfers, from 1 */
 };
 
-/* What an endpoint really sent in a pass. All but the last two count only the test's data. */
+/* What an endpoint really sent in a run. All but the last two count only the test's data. */
 struct scripted_traffic {
 	uint64_t posted, arrived, lost;
 	uint64_t injected, signalled, delivery_complete, with_more;
@@ -67,7 +67,7 @@ void scripted_connect(struct fid_ep *fid, struct fid_ep *peer, bool is_client, s
 struct scripted_traffic *scripted_traffic(struct fid_ep *fid);
 
 /* Lets all that is under way arrive, and starts the counts afresh. */
-void scripted_end_pass(void);
+void scripted_end_run(void);
 
 /* The provider's user supplies these. `scripted_yield` comes before each read of a queue. */
 void scripted_yield(void);

@@ -22,7 +22,7 @@ static struct figure noisy(struct simulation *simulation, double value)
 static int measure(void *context, uint32_t index, uint32_t doubt, size_t retests_left)
 {
 	struct simulation *simulation = context;
-	struct pair *pair = &simulation->logbook.pairs[index];
+	struct pair *pair = &simulation->matrix.pairs[index];
 	const double truth[WAYS] = { simulation->model(simulation, pair->a, pair->b),
 				     simulation->model(simulation, pair->b, pair->a) };
 	struct figure figure = noisy(simulation, 1);
@@ -31,39 +31,39 @@ static int measure(void *context, uint32_t index, uint32_t doubt, size_t retests
 	pair->state = truth[FORTH] > 0 && truth[BACK] > 0 ? PAIR_MEASURED : PAIR_BROKEN;
 	if (pair->state == PAIR_BROKEN)
 		return 0;
-	judge_take(&simulation->logbook, index, LATENCY, FORTH, &figure, doubt);
+	judge_take(&simulation->matrix, index, LATENCY, FORTH, &figure, doubt);
 	for (enum way way = FORTH; way < WAYS; way++) {
 		figure = noisy(simulation, truth[way]);
 		figure.marks = figure.value < simulation->limit ? MARK_LIMIT : 0;
-		judge_take(&simulation->logbook, index, BANDWIDTH, way, &figure, doubt);
+		judge_take(&simulation->matrix, index, BANDWIDTH, way, &figure, doubt);
 	}
 	return 0;
 }
 
 void simulation_run(struct simulation *simulation)
 {
-	struct logbook *logbook = &simulation->logbook;
+	struct pair_matrix *matrix = &simulation->matrix;
 	struct schedule schedule;
 
-	simulation->random = ~simulation->draw.seed;
-	if (schedule_draw(&schedule, &simulation->draw) ||
-	    logbook_open(logbook, simulation->draw.nodes, PROBES))
+	simulation->random = ~simulation->pairing.seed;
+	if (schedule_make(&schedule, &simulation->pairing) ||
+	    matrix_open(matrix, simulation->pairing.nodes, PROBES))
 		abort();
-	logbook->probes[LATENCY].metric = &metrics[METRIC_P50];
-	logbook->probes[BANDWIDTH].metric = &metrics[METRIC_BANDWIDTH];
-	logbook->probes[BANDWIDTH].is_directed = true;
+	matrix->cases[LATENCY].metric = &metrics[METRIC_P50];
+	matrix->cases[BANDWIDTH].metric = &metrics[METRIC_BANDWIDTH];
+	matrix->cases[BANDWIDTH].is_directed = true;
 	for (size_t i = 0; i < schedule.count; i++)
 		measure(simulation,
-			logbook_enter(logbook, schedule.matches[i].a, schedule.matches[i].b),
-			NO_PAIR, 0);
+			matrix_add(matrix, schedule.matches[i].a, schedule.matches[i].b), NO_PAIR,
+			0);
 	schedule_close(&schedule);
 	simulation->is_alone = true;
-	if (inquire(logbook, &standards, measure, simulation, &simulation->explanation))
+	if (blame_with_retests(matrix, &standards, measure, simulation, &simulation->explanation))
 		abort();
 }
 
 void simulation_close(struct simulation *simulation)
 {
 	explanation_close(&simulation->explanation);
-	logbook_close(&simulation->logbook);
+	matrix_close(&simulation->matrix);
 }

@@ -10,7 +10,7 @@ struct simulation;
 typedef double fabric_model(const struct simulation *simulation, uint32_t from, uint32_t to);
 
 struct simulation {
-	struct draw draw;
+	struct pairing pairing;
 	fabric_model *model;
 	const void *faults; /* for the model */
 	double noise;	    /* the standard deviation of a figure, as a share of it */
@@ -19,7 +19,7 @@ struct simulation {
 	bool is_alone; /* the sweep is over */
 	size_t retests;
 	uint64_t random;
-	struct logbook logbook;
+	struct pair_matrix matrix;
 	struct explanation explanation;
 };
 

@@ -5,9 +5,9 @@
 #include "run/session.h"
 
 /* The checks are for --result-file. The reason is in the table's units. */
-static void judge(const struct perftest *run, struct result *result)
+static void judge(const struct perftest *perftest, struct result *result)
 {
-	const struct flags *flags = &run->flags;
+	const struct flags *flags = &perftest->flags;
 	const struct {
 		enum flag flag;
 		enum limit_kind twin;
@@ -40,10 +40,10 @@ static void judge(const struct perftest *run, struct result *result)
 }
 
 /* The hints that never reach the provider, and what the table has no column for. */
-static void add_warnings(const struct perftest *run, struct result *result)
+static void add_warnings(const struct perftest *perftest, struct result *result)
 {
-	const struct flags *flags = &run->flags;
-	const struct spec *spec = &run->options.spec;
+	const struct flags *flags = &perftest->flags;
+	const struct spec *spec = &perftest->options.spec;
 	const char *unheeded = "so that setting changes nothing";
 
 	if (flag_count(flags, FLAG_POST_LIST) > 1 && !spec->batch)
@@ -65,60 +65,61 @@ static void add_warnings(const struct perftest *run, struct result *result)
 			    count_text(SAMPLES_MAX).s);
 }
 
-static int take_result(void *context, size_t test, struct result *result, struct error *err)
+static int take_result(void *context, size_t index, struct result *result, struct error *err)
 {
-	struct perftest *run = context;
+	struct perftest *perftest = context;
 
-	(void)test;
+	(void)index;
 	if (!result_exit_status(result))
-		judge(run, result);
-	add_warnings(run, result);
-	return sheet_result(run, result, err);
+		judge(perftest, result);
+	add_warnings(perftest, result);
+	return perftest_output_result(perftest, result, err);
 }
 
-static int take_period(void *run, const struct result *result, const struct part *period,
+static int take_period(void *perftest, const struct result *result, const struct part *period,
 		       struct error *err)
 {
-	return sheet_period(run, result, period, err);
+	return perftest_output_period(perftest, result, period, err);
 }
 
 /* The heading should not wait for the first row, at either end. */
 static void take_progress(void *context, const struct result *result, double done)
 {
-	struct perftest *run = context;
+	struct perftest *perftest = context;
 
 	(void)done;
-	if (run->info)
+	if (perftest->info)
 		return;
-	trial_ask(run->session.step.each, AT_SERVER,
-		  json_pack("{ss so}", "type", "interval", "begun",
-			    record_to_json(&result_record, result)));
-	sheet_begin(run, result);
+	test_ask(perftest->session.step.each, AT_SERVER,
+		 json_pack("{ss so}", "type", "interval", "begun",
+			   record_to_json(&result_record, result)));
+	perftest_output_begin(perftest, result);
 }
 
 /* Tests that run side by side count on each other's load to last for all of -D. */
-static int run_closing_margin(struct perftest *run, struct error *err)
+static int run_closing_margin(struct perftest *perftest, struct error *err)
 {
-	struct trial *trial = run->session.step.each;
-	struct pass pass = trial->measured;
+	struct test *test = perftest->session.step.each;
+	struct run run = test->measured;
 
-	pass.duration_ns = perftest_margin_ns(&run->flags);
-	if (!pass.duration_ns || session_cause(&run->session)->status ||
-	    result_exit_status(&run->results.each[run->results.count - 1]) > STATUS_MISSED)
+	run.duration_ns = perftest_margin_ns(&perftest->flags);
+	if (!run.duration_ns || session_cause(&perftest->session)->status ||
+	    result_exit_status(&perftest->results.each[perftest->results.count - 1]) >
+		    STATUS_MISSED)
 		return 0;
-	trial_run(trial, pass, false, trial_rest);
-	step_await(trial->step, UINT64_MAX);
-	*err = trial->error;
+	test_run(test, run, false, test_done);
+	step_await(test->step, UINT64_MAX);
+	*err = test->error;
 	return err->status ? -1 : 0;
 }
 
-int perftest_client(struct perftest *run, struct error *err)
+int perftest_client(struct perftest *perftest, struct error *err)
 {
 	const struct observer observer = { take_result, take_period, take_progress,
-					   .context = run };
-	struct session *session = &run->session;
+					   .context = perftest };
+	struct session *session = &perftest->session;
 
-	session->introduction = json_pack("{so}", "perftest", flags_to_terms(&run->flags));
+	session->introduction = json_pack("{so}", "perftest", flags_to_json(&perftest->flags));
 
 	int rc = session_connect(session, err);
 
@@ -128,6 +129,6 @@ int perftest_client(struct perftest *run, struct error *err)
 		perftest_describe_stock(session_node(session, SERVER)->name.s, err);
 	if (rc)
 		return -1;
-	session_measure(session, &run->options.spec, observer);
-	return run_closing_margin(run, err);
+	session_measure(session, &perftest->options.spec, observer);
+	return run_closing_margin(perftest, err);
 }

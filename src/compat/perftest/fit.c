@@ -12,11 +12,11 @@
 
 enum { VERBS_QUEUE = 384 }; /* the verbs provider's, unless its environment says otherwise */
 
-static int probe(struct perftest *run, enum endpoint endpoint, enum op op,
+static int probe(struct perftest *perftest, enum endpoint endpoint, enum op op,
 		 struct offer_list *offers, struct error *err)
 {
-	const struct spec *full = &run->options.spec;
-	struct session *session = &run->session;
+	const struct spec *full = &perftest->options.spec;
+	struct session *session = &perftest->session;
 	struct spec spec;
 
 	spec_init(&spec, TEST_BW);
@@ -27,32 +27,32 @@ static int probe(struct perftest *run, enum endpoint endpoint, enum op op,
 	spec.op = op;
 	spec.xrc = full->xrc && endpoint != ENDPOINT_DGRAM;
 
-	struct trial *trial = session_begin(session, full);
+	struct test *test = session_begin(session, full);
 
-	TEXT_COPY(trial->stall, "libfabric is stuck listing its providers; try fi_info");
+	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info");
 
-	int rc = trial_call(trial, AT_CLIENT, request_offers(&spec, &(struct address){ 0 }), err);
+	int rc = test_call(test, AT_CLIENT, request_offers(&spec, &(struct address){ 0 }), err);
 
 	if (!rc)
-		offer_list_from_json(offers, json_at(trial_reply(trial, CLIENT, "offers"), "list"));
-	trial_recover(trial); /* the test's worker may need other FI_* settings */
+		offer_list_from_json(offers, json_at(test_reply(test, CLIENT, "offers"), "list"));
+	test_recover(test); /* the test's worker may need other FI_* settings */
 	return rc;
 }
 
-static int choose_endpoint(struct perftest *run, struct offer_list *offers, struct error *err)
+static int choose_endpoint(struct perftest *perftest, struct offer_list *offers, struct error *err)
 {
-	struct spec *spec = &run->options.spec;
+	struct spec *spec = &perftest->options.spec;
 	enum op op = spec_posted_op(spec);
 
 	if (spec->endpoint == ENDPOINT_ANY) {
 		spec->endpoint = ENDPOINT_MSG;
-		if (!probe(run, ENDPOINT_MSG, op, offers, err))
+		if (!probe(perftest, ENDPOINT_MSG, op, offers, err))
 			return 0;
 		if (err->status != STATUS_UNSUPPORTED)
 			return -1;
 		spec->endpoint = ENDPOINT_RDM;
 	}
-	return probe(run, spec->endpoint, op, offers, err);
+	return probe(perftest, spec->endpoint, op, offers, err);
 }
 
 static void deepen_verbs_queues(const struct flags *flags)
@@ -122,12 +122,12 @@ static int check_link(const struct flags *flags, const struct offer_list *offers
 }
 
 /* A verbs port's MTU is its largest datagram. */
-static int check_mtu(struct perftest *run, struct offer_list *offers, struct error *err)
+static int check_mtu(struct perftest *perftest, struct offer_list *offers, struct error *err)
 {
-	bool is_verbs = provider_of(run->options.spec.provider)->is_verbs;
-	uint64_t asked = flag_count(&run->flags, FLAG_MTU);
+	bool is_verbs = provider_of(perftest->options.spec.provider)->is_verbs;
+	uint64_t asked = flag_count(&perftest->flags, FLAG_MTU);
 
-	if (asked && is_verbs && probe(run, ENDPOINT_DGRAM, OP_SEND, offers, err))
+	if (asked && is_verbs && probe(perftest, ENDPOINT_DGRAM, OP_SEND, offers, err))
 		return -1;
 	for (size_t i = 0; asked && i < offers->count; i++) {
 		struct offer *offer = &offers->each[i];
@@ -145,20 +145,20 @@ static int check_mtu(struct perftest *run, struct offer_list *offers, struct err
 	return 0;
 }
 
-int perftest_fit(struct perftest *run, struct error *err)
+int perftest_fit(struct perftest *perftest, struct error *err)
 {
 	struct offer_list *offers = malloc(sizeof(*offers));
-	struct spec *spec = &run->options.spec;
-	int rc = offers ? perftest_place(&run->flags, spec, err) : error_no_memory(err);
+	struct spec *spec = &perftest->options.spec;
+	int rc = offers ? perftest_place(&perftest->flags, spec, err) : error_no_memory(err);
 
 	if (provider_of(spec->provider)->is_verbs)
-		deepen_verbs_queues(&run->flags);
-	rc = rc ? rc : session_start_alone(&run->session, NULL, err);
-	rc = rc ? rc : choose_endpoint(run, offers, err);
+		deepen_verbs_queues(&perftest->flags);
+	rc = rc ? rc : session_start_alone(&perftest->session, NULL, err);
+	rc = rc ? rc : choose_endpoint(perftest, offers, err);
 	if (!rc)
-		fit_spec(&run->flags, offers, spec);
-	rc = rc ? rc : check_link(&run->flags, offers, err);
-	rc = rc ? rc : check_mtu(run, offers, err);
+		fit_spec(&perftest->flags, offers, spec);
+	rc = rc ? rc : check_link(&perftest->flags, offers, err);
+	rc = rc ? rc : check_mtu(perftest, offers, err);
 	free(offers);
 	return rc;
 }

@@ -39,11 +39,11 @@ static void put_test(const struct flags *flags, json_t *info)
 	json_put_text(info, "test", name.s);
 }
 
-static void put_posting(const struct perftest *run, const struct result *result, json_t *info)
+static void put_posting(const struct perftest *perftest, const struct result *result, json_t *info)
 {
-	const struct flags *flags = &run->flags;
-	const struct spec *spec = &run->options.spec;
-	bool is_client = perftest_is_client(run);
+	const struct flags *flags = &perftest->flags;
+	const struct spec *spec = &perftest->options.spec;
+	bool is_client = perftest_is_client(perftest);
 
 	if (spec_initiates(spec, is_client))
 		json_put_count(info, "TX_depth", nearest_count(result->settings.window));
@@ -89,12 +89,12 @@ static const char *name_method(const struct result *result)
 	return is_known(result->ends[CLIENT].copied_bytes) ? ", with rxm's copies" : "";
 }
 
-json_t *perftest_info(const struct perftest *run, const struct result *result)
+json_t *perftest_info(const struct perftest *perftest, const struct result *result)
 {
-	const struct flags *flags = &run->flags;
-	const struct spec *spec = &run->options.spec;
-	const struct setup *end = &result->ends[perftest_is_client(run) ? CLIENT : SERVER];
-	const struct setup *peer = &result->ends[perftest_is_client(run) ? SERVER : CLIENT];
+	const struct flags *flags = &perftest->flags;
+	const struct spec *spec = &perftest->options.spec;
+	const struct setup *end = &result->ends[perftest_is_client(perftest) ? CLIENT : SERVER];
+	const struct setup *peer = &result->ends[perftest_is_client(perftest) ? SERVER : CLIENT];
 	struct port device = setup_device(end, 0);
 	struct text core = provider_core(result->provider);
 	bool is_verbs = provider_of(core.s)->is_verbs;
@@ -111,7 +111,7 @@ json_t *perftest_info(const struct perftest *run, const struct result *result)
 	json_put_text(info, "Using_SRQ", on_off(spec->shared_receive));
 	json_put_text(info, "PCIe_relax_order", is_verbs ? "OFF" : "Unknown");
 	json_put_text(info, "ibv_wr_API", is_verbs ? "OFF" : "Unknown");
-	put_posting(run, result, info);
+	put_posting(perftest, result, info);
 	put_link(device, info);
 	if (op_fetches(spec->op))
 		json_put_count(info, "Outstand_reads", nearest_count(result->settings.window));

@@ -10,47 +10,48 @@ static int refuse(struct error *err)
 	return error_report(err);
 }
 
-static int finish(struct perftest *run, int status)
+static int finish(struct perftest *perftest, int status)
 {
-	sheet_end_table(run);
-	status = status_worse(status, document_exit_status(&run->report.document));
-	status = status_worse(status, session_cause(&run->session)->status);
-	session_close(&run->session, status, report_reason(&run->report));
-	status = status_worse(status, sheet_close(run));
+	perftest_output_end_table(perftest);
+	status = status_worse(status, document_exit_status(&perftest->report.document));
+	status = status_worse(status, session_cause(&perftest->session)->status);
+	session_close(&perftest->session, status, report_reason(&perftest->report));
+	status = status_worse(status, perftest_output_close(perftest));
 	if (status && status < STATUS_SIGNAL)
-		complain("%s failed", run->flags.name);
-	json_decref(run->terms);
+		complain("%s failed", perftest->flags.name);
+	json_decref(perftest->peer_flags);
 	return status;
 }
 
 int perftest_main(char *const *argv, char *const *arguments, int signals)
 {
-	struct perftest run = { 0 };
+	struct perftest perftest = { 0 };
 	struct error err;
 
-	if (flags_parse(&run.flags, arguments, &err))
+	if (flags_parse(&perftest.flags, arguments, &err))
 		return refuse(&err);
-	if (flag_given(&run.flags, FLAG_HELP) || flag_given(&run.flags, FLAG_VERSION)) {
-		if (flag_given(&run.flags, FLAG_HELP))
-			flags_help(&run.flags);
+	if (flag_given(&perftest.flags, FLAG_HELP) || flag_given(&perftest.flags, FLAG_VERSION)) {
+		if (flag_given(&perftest.flags, FLAG_HELP))
+			flags_help(&perftest.flags);
 		else
 			puts("Version: " PACKAGE_VERSION " (fabperf)");
 		return report_flush(&err) ? refuse(&err) : STATUS_OK;
 	}
-	if (perftest_translate(&run.flags, &run.options, &err) ||
-	    session_init(&run.session, &run.options.contact, signals, &err))
+	if (perftest_translate(&perftest.flags, &perftest.options, &err) ||
+	    session_init(&perftest.session, &perftest.options.contact, signals, &err))
 		return refuse(&err);
 
 	/* Some flags prove wrong only against this host's devices. Then too, no file is touched. */
-	int rc = perftest_fit(&run, &err);
+	int rc = perftest_fit(&perftest, &err);
 
-	if ((rc && err.status == STATUS_USAGE) || sheet_open(&run, argv, &err)) {
-		session_close(&run.session, err.status, NULL);
+	if ((rc && err.status == STATUS_USAGE) || perftest_output_open(&perftest, argv, &err)) {
+		session_close(&perftest.session, err.status, NULL);
 		return refuse(&err);
 	}
 	if (!rc)
-		rc = (perftest_is_client(&run) ? perftest_client : perftest_server)(&run, &err);
+		rc = (perftest_is_client(&perftest) ? perftest_client : perftest_server)(&perftest,
+											 &err);
 	if (rc)
-		sheet_fail(&run, &err);
-	return finish(&run, rc ? err.status : STATUS_OK);
+		perftest_output_fail(&perftest, &err);
+	return finish(&perftest, rc ? err.status : STATUS_OK);
 }

@@ -5,53 +5,53 @@
 
 #define DEFAULT_JSON_PATH "perftest_out.json"
 
-int sheet_open(struct perftest *run, char *const *argv, struct error *err)
+int perftest_output_open(struct perftest *perftest, char *const *argv, struct error *err)
 {
-	const struct flags *flags = &run->flags;
+	const struct flags *flags = &perftest->flags;
 
-	run->json_path = flags->each[FLAG_JSON_FILE].text;
-	if (!run->json_path && flag_given(flags, FLAG_JSON))
-		run->json_path = DEFAULT_JSON_PATH;
+	perftest->json_path = flags->each[FLAG_JSON_FILE].text;
+	if (!perftest->json_path && flag_given(flags, FLAG_JSON))
+		perftest->json_path = DEFAULT_JSON_PATH;
 	if (flag_given(flags, FLAG_CYCLES))
-		clock_init(&run->clock);
-	if (flag_given(flags, FLAG_CYCLES) && !run->clock.cycles)
+		clock_init(&perftest->clock);
+	if (flag_given(flags, FLAG_CYCLES) && !perftest->clock.cycles)
 		return error_usage(err, "-C is refused: this host has no steady cycle counter");
-	if ((run->json_path && file_check(run->json_path, err)) ||
-	    report_open(&run->report, &run->options, argv, err))
+	if ((perftest->json_path && file_check(perftest->json_path, err)) ||
+	    report_open(&perftest->report, &perftest->options, argv, err))
 		return -1;
-	run->report.streams = false;
-	run->rows = json_array();
+	perftest->report.streams = false;
+	perftest->rows = json_array();
 	return 0;
 }
 
-static bool shows_table(const struct perftest *run)
+static bool shows_table(const struct perftest *perftest)
 {
-	return run->info && !flag_given(&run->flags, FLAG_OUTPUT);
+	return perftest->info && !flag_given(&perftest->flags, FLAG_OUTPUT);
 }
 
-void sheet_begin(struct perftest *run, const struct result *result)
+void perftest_output_begin(struct perftest *perftest, const struct result *result)
 {
-	if (run->info || !result_has_settings(result))
+	if (perftest->info || !result_has_settings(result))
 		return;
-	run->info = perftest_info(run, result);
-	if (shows_table(run)) {
-		perftest_print_info(&run->flags, run->info);
-		perftest_print_titles(&run->flags);
+	perftest->info = perftest_info(perftest, result);
+	if (shows_table(perftest)) {
+		perftest_print_info(&perftest->flags, perftest->info);
+		perftest_print_titles(&perftest->flags);
 	}
 	fflush(stdout);
 }
 
-int sheet_period(struct perftest *run, const struct result *result, const struct part *period,
-		 struct error *err)
+int perftest_output_period(struct perftest *perftest, const struct result *result,
+			   const struct part *period, struct error *err)
 {
-	if (!flag_given(&run->flags, FLAG_INFINITELY))
+	if (!flag_given(&perftest->flags, FLAG_INFINITELY))
 		return 0;
-	json_t *row = perftest_row(run, result, period, DIRECTION_BOTH);
+	json_t *row = perftest_row(perftest, result, period, DIRECTION_BOTH);
 
-	sheet_begin(run, result);
-	perftest_print_row(&run->flags, row);
+	perftest_output_begin(perftest, result);
+	perftest_print_row(&perftest->flags, row);
 	json_decref(row);
-	run->periods++;
+	perftest->periods++;
 	return report_flush(err);
 }
 
@@ -64,93 +64,95 @@ static void reword(const char **string)
 	string_set(string, text);
 }
 
-static void add_row(struct perftest *run, const struct result *result)
+static void add_row(struct perftest *perftest, const struct result *result)
 {
-	json_t *row = perftest_row(run, result, NULL, DIRECTION_BOTH);
+	json_t *row = perftest_row(perftest, result, NULL, DIRECTION_BOTH);
 
-	if (run->options.spec.keeps_samples && perftest_is_client(run))
-		perftest_print_samples(run, result);
-	if (!run->periods)
-		perftest_print_row(&run->flags, row);
+	if (perftest->options.spec.keeps_samples && perftest_is_client(perftest))
+		perftest_print_samples(perftest, result);
+	if (!perftest->periods)
+		perftest_print_row(&perftest->flags, row);
 	json_put_text(row, "status", result_status_names[result->status]);
-	json_array_append_new(run->rows, row);
+	json_array_append_new(perftest->rows, row);
 }
 
-int sheet_result(struct perftest *run, struct result *result, struct error *err)
+int perftest_output_result(struct perftest *perftest, struct result *result, struct error *err)
 {
-	sheet_begin(run, result);
+	perftest_output_begin(perftest, result);
 	reword(&result->reason);
 	list_for_each(warning, result->warnings)
 		reword(warning);
 	if (perftest_has_row(result))
-		add_row(run, result);
-	results_add(&run->results, result);
+		add_row(perftest, result);
+	results_add(&perftest->results, result);
 	return report_flush(err);
 }
 
-void sheet_fail(struct perftest *run, const struct error *why)
+void perftest_output_fail(struct perftest *perftest, const struct error *why)
 {
-	const struct spec *spec = &run->options.spec;
+	const struct spec *spec = &perftest->options.spec;
 	struct error ignored; /* closing finds it again */
 	struct result result;
 
 	result_init(&result, spec, spec->provider, spec->endpoint, NOT_SET);
 	result_fail(&result, why);
-	sheet_result(run, &result, &ignored);
+	perftest_output_result(perftest, &result, &ignored);
 	result_clear(&result);
 }
 
 /* Stock's "results" is the last size. Under --output it has that figure by another name. */
-static int save_stock_json(const struct perftest *run, struct error *err)
+static int save_stock_json(const struct perftest *perftest, struct error *err)
 {
 	static const char *const only_names[] = { "bw_avg", "msgRate_avg", "avg_lat" };
-	const struct flags *flags = &run->flags;
-	json_t *last = json_copy(json_array_get(run->rows, json_array_size(run->rows) - 1));
-	json_t *json = json_pack("{so so sO}", "test_info",
-				 run->info ? json_incref(run->info) : json_object(), "results",
-				 last ? last : json_object(), "all_results", run->rows);
+	const struct flags *flags = &perftest->flags;
+	json_t *last =
+		json_copy(json_array_get(perftest->rows, json_array_size(perftest->rows) - 1));
+	json_t *json =
+		json_pack("{so so sO}", "test_info",
+			  perftest->info ? json_incref(perftest->info) : json_object(), "results",
+			  last ? last : json_object(), "all_results", perftest->rows);
 
 	if (last && flag_given(flags, FLAG_OUTPUT))
 		json_object_set(last, only_names[flag_count(flags, FLAG_OUTPUT)],
 				json_at(last, perftest_only_key(flags)));
-	json_put_text(json, "verdict", verdict_names[run->report.document.origin.verdict]);
-	json_put_text(json, "reason", report_reason(&run->report));
+	json_put_text(json, "verdict", verdict_names[perftest->report.document.origin.verdict]);
+	json_put_text(json, "reason", report_reason(&perftest->report));
 
-	int rc = file_save_json(run->json_path, json, err);
+	int rc = file_save_json(perftest->json_path, json, err);
 
 	json_decref(json);
 	return rc;
 }
 
-void sheet_end_table(struct perftest *run)
+void perftest_output_end_table(struct perftest *perftest)
 {
-	uint64_t gid = json_count_at(run->info, "GID_index");
+	uint64_t gid = json_count_at(perftest->info, "GID_index");
 	struct error ignored; /* only a streamed table can fail there */
 
-	if (shows_table(run))
+	if (shows_table(perftest))
 		perftest_print_rule();
-	if (flag_given(&run->flags, FLAG_BOTH) && json_array_size(run->rows)) {
-		perftest_print_direction(run, true);
-		perftest_print_direction(run, false);
+	if (flag_given(&perftest->flags, FLAG_BOTH) && json_array_size(perftest->rows)) {
+		perftest_print_direction(perftest, true);
+		perftest_print_direction(perftest, false);
 	}
 	fflush(stdout);
-	if (flag_given(&run->flags, FLAG_GID) && json_at(run->info, "GID_index") &&
-	    gid != flag_count(&run->flags, FLAG_GID))
+	if (flag_given(&perftest->flags, FLAG_GID) && json_at(perftest->info, "GID_index") &&
+	    gid != flag_count(&perftest->flags, FLAG_GID))
 		complain("warning: -x chose the address, but libfabric uses its GID %u",
 			 (unsigned)gid);
-	list_for_each(result, run->results)
-		report_result(&run->report, result, &ignored);
+	list_for_each(result, perftest->results)
+		report_result(&perftest->report, result, &ignored);
 }
 
-int sheet_close(struct perftest *run)
+int perftest_output_close(struct perftest *perftest)
 {
 	int status = STATUS_OK;
 	struct error err;
 
-	if (run->json_path && save_stock_json(run, &err))
+	if (perftest->json_path && save_stock_json(perftest, &err))
 		status = error_report(&err);
-	json_decref(run->info);
-	results_free(&run->results);
-	json_decref(run->rows);
-	return status_worse(status, report_close(&run->report));
+	json_decref(perftest->info);
+	results_free(&perftest->results);
+	json_decref(perftest->rows);
+	return status_worse(status, report_close(&perftest->report));
 }

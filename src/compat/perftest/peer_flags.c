@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-json_t *flags_to_terms(const struct flags *flags)
+json_t *flags_to_json(const struct flags *flags)
 {
 	json_t *given = json_object();
 
@@ -14,7 +14,7 @@ json_t *flags_to_terms(const struct flags *flags)
 	return json_pack("{ss so}", "command", flags->name, "flags", given);
 }
 
-static int read_terms(struct flags *theirs, json_t *given, struct error *err)
+static int read_peer_flags(struct flags *theirs, json_t *given, struct error *err)
 {
 	const char *name;
 	json_t *value;
@@ -41,9 +41,9 @@ static struct text describe(const struct flags *flags, enum flag flag)
 	return text_format("%s%s%.40s", flag_name(flag).s, *text ? " " : "", text);
 }
 
-int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *err)
+int flags_check_peer(struct flags *flags, const json_t *peer_flags, struct error *err)
 {
-	const char *command = json_text_at(terms, "command");
+	const char *command = json_text_at(peer_flags, "command");
 	char client[256] = "", server[256] = "";
 	bool has_limit = flag_given(flags, FLAG_LIMIT_BW);
 	struct flags theirs;
@@ -54,7 +54,7 @@ int flags_accept_terms(struct flags *flags, const json_t *terms, struct error *e
 				 "both ends",
 				 command, flags->name);
 	flags_init(&theirs, flags->name);
-	if (read_terms(&theirs, json_at(terms, "flags"), err))
+	if (read_peer_flags(&theirs, json_at(peer_flags, "flags"), err))
 		return -1;
 	for (enum flag flag = 0; flag < FLAGS; flag++) {
 		enum flag_reach reach = flag_table[flag].reach;

@@ -9,7 +9,7 @@
 #include "control/signals.h"
 
 struct visit {
-	struct perftest *run;
+	struct perftest *perftest;
 	struct result begun; /* the first result, before it had figures */
 };
 
@@ -34,10 +34,10 @@ static void impose_own_options(const struct spec *own, json_t *theirs)
 /* Not at the hello: a client that is turned away there would leave the server waiting. */
 static int take_spec(struct visit *visit, json_t *theirs, struct error *err)
 {
-	const struct spec *own = &visit->run->options.spec;
+	const struct spec *own = &visit->perftest->options.spec;
 	const char *provider = json_text_at(theirs, "provider");
 
-	if (flags_accept_terms(&visit->run->flags, visit->run->terms, err))
+	if (flags_check_peer(&visit->perftest->flags, visit->perftest->peer_flags, err))
 		return -1;
 	if (strcmp(provider, own->provider) != 0)
 		return error_set(
@@ -64,24 +64,25 @@ static int take_interval(struct visit *visit, json_t *message, struct error *err
 		result_clear(&visit->begun);
 		if (record_from_json(&result_record, &visit->begun, begun, err))
 			return refuse_result(err);
-		sheet_begin(visit->run, &visit->begun);
+		perftest_output_begin(visit->perftest, &visit->begun);
 	}
 	record_init(&part_record, &period);
 	if (row && result_has_settings(&visit->begun))
 		rc = record_from_json(&part_record, &period, row, err)
 			     ? refuse_result(err)
-			     : sheet_period(visit->run, &visit->begun, &period, err);
+			     : perftest_output_period(visit->perftest, &visit->begun, &period, err);
 	record_clear(&part_record, &period);
 	return rc;
 }
 
-static int take_result(struct perftest *run, const json_t *json, struct error *err)
+static int take_result(struct perftest *perftest, const json_t *json, struct error *err)
 {
 	struct result result;
 	int rc = record_from_json(&result_record, record_init(&result_record, &result), json, err);
 
-	rc = rc || run->results.count >= SIZES_MAX ? refuse_result(err)
-						   : sheet_result(run, &result, err);
+	rc = rc || perftest->results.count >= SIZES_MAX
+		     ? refuse_result(err)
+		     : perftest_output_result(perftest, &result, err);
 	result_clear(&result);
 	return rc;
 }
@@ -90,18 +91,18 @@ static int inspect(void *context, json_t *message, struct error *err)
 {
 	struct visit *visit = context;
 
-	if (message_is(message, "hello") && !visit->run->terms) {
-		visit->run->terms = json_incref(json_at(message, "perftest"));
-		if (!visit->run->terms)
+	if (message_is(message, "hello") && !visit->perftest->peer_flags) {
+		visit->perftest->peer_flags = json_incref(json_at(message, "perftest"));
+		if (!visit->perftest->peer_flags)
 			return error_set(err, "this server is %s; use that, or start fabperf serve",
-					 visit->run->flags.name);
+					 visit->perftest->flags.name);
 	}
 	if (message_is(message, "offers"))
 		return take_spec(visit, json_at(message, "spec"), err);
 	if (message_is(message, "interval"))
 		return take_interval(visit, message, err);
 	if (message_is(message, "result"))
-		return take_result(visit->run, json_at(message, "result"), err);
+		return take_result(visit->perftest, json_at(message, "result"), err);
 	return 0;
 }
 
@@ -139,9 +140,9 @@ static int await_client(struct relay *relay, int socket, struct address *from, s
 	return rc > 0 ? 0 : -1;
 }
 
-static bool has_bad_result(const struct perftest *run)
+static bool has_bad_result(const struct perftest *perftest)
 {
-	list_for_each(result, run->results)
+	list_for_each(result, perftest->results)
 		if (result_exit_status(result))
 			return true;
 	return false;
@@ -149,20 +150,20 @@ static bool has_bad_result(const struct perftest *run)
 
 static int serve(struct visit *visit, int listener, struct error *err)
 {
-	struct perftest *run = visit->run;
-	const struct spec *spec = &run->options.spec;
+	struct perftest *perftest = visit->perftest;
+	const struct spec *spec = &perftest->options.spec;
 	const struct service service = {
 		.policy = { .allowed = spec->cuda == NOT_SET ? ALLOW_NONE : ALLOW_CUDA,
 			    .mapped_path = spec->mapped_path,
 			    .mapped_offset = spec->mapped_offset },
-		.token = &run->session.token,
-		.timeout_ns = run->options.contact.timeout_ns,
+		.token = &perftest->session.token,
+		.timeout_ns = perftest->options.contact.timeout_ns,
 		.inspect = inspect,
 		.context = visit,
 	};
 	struct relay relay = { .service = &service,
-			       .signals = run->session.coordinator.signals,
-			       .agent = session_node(&run->session, CLIENT)->agent };
+			       .signals = perftest->session.coordinator.signals,
+			       .agent = session_node(&perftest->session, CLIENT)->agent };
 	struct address from;
 
 	if (await_client(&relay, listener, &from, err))
@@ -174,22 +175,22 @@ static int serve(struct visit *visit, int listener, struct error *err)
 		error_prefix(err, "with %s: ", address_text(&from).s);
 	if (!rc && !relay.results)
 		return error_set(err, "the client %s left without a test", address_text(&from).s);
-	return rc && !(relay.is_done && has_bad_result(run)) ? -1 : 0;
+	return rc && !(relay.is_done && has_bad_result(perftest)) ? -1 : 0;
 }
 
-int perftest_server(struct perftest *run, struct error *err)
+int perftest_server(struct perftest *perftest, struct error *err)
 {
-	const struct flag_value *each = run->flags.each;
-	const struct contact *contact = &run->options.contact;
+	const struct flag_value *each = perftest->flags.each;
+	const struct contact *contact = &perftest->options.contact;
 	int listener = net_listen(each[FLAG_SOURCE].text ? each[FLAG_SOURCE].text
 							 : each[FLAG_BIND_SOURCE].text,
 				  contact->family, (unsigned)contact->port, err);
-	struct visit visit = { .run = run };
+	struct visit visit = { .perftest = perftest };
 
 	record_init(&result_record, &visit.begun);
 	if (listener < 0)
 		return -1;
-	if (!flag_given(&run->flags, FLAG_OUTPUT))
+	if (!flag_given(&perftest->flags, FLAG_OUTPUT))
 		puts("\n************************************\n"
 		     "* Waiting for client to connect... *\n"
 		     "************************************");

@@ -12,10 +12,10 @@ double perftest_bandwidth_unit(const struct flags *flags)
 	return flag_given(flags, FLAG_GBITS) ? 1e9 / 8 : (double)MIB;
 }
 
-static double time_units_per_us(const struct perftest *run)
+static double time_units_per_us(const struct perftest *perftest)
 {
-	return flag_given(&run->flags, FLAG_CYCLES)
-		       ? (double)clock_ticks_in(&run->clock, NS_PER_S) / 1e6
+	return flag_given(&perftest->flags, FLAG_CYCLES)
+		       ? (double)clock_ticks_in(&perftest->clock, NS_PER_S) / 1e6
 		       : 1;
 }
 
@@ -69,11 +69,11 @@ static void put_bandwidth(const struct flags *flags, const struct result *result
 			  row);
 }
 
-static void put_latency(const struct perftest *run, const struct figures *figures, json_t *row)
+static void put_latency(const struct perftest *perftest, const struct figures *figures, json_t *row)
 {
 	const struct latency *latency = &figures->latency_us;
 	const struct traffic *total = &figures->total;
-	double scale = time_units_per_us(run);
+	double scale = time_units_per_us(perftest);
 
 	put_cell(row, "t_min", scale * latency->min);
 	put_cell(row, "t_max", scale * latency->max);
@@ -82,15 +82,15 @@ static void put_latency(const struct perftest *run, const struct figures *figure
 	put_cell(row, "t_stdev", scale * latency->stdev);
 	put_cell(row, "percentile_99", scale * latency->p99);
 	put_cell(row, "percentile_99.9", scale * latency->p99_9);
-	if (flag_given(&run->flags, FLAG_DURATION))
+	if (flag_given(&perftest->flags, FLAG_DURATION))
 		put_cell(row, "tps_average", (total->iterations - total->lost) / total->seconds);
 }
 
-json_t *perftest_row(const struct perftest *run, const struct result *result,
+json_t *perftest_row(const struct perftest *perftest, const struct result *result,
 		     const struct part *period, enum direction direction)
 {
 	const struct figures *figures = period ? &period->figures : &result->figures;
-	bool is_client = perftest_is_client(run);
+	bool is_client = perftest_is_client(perftest);
 	double count = traffic_in(figures, direction)->iterations;
 	json_t *row = json_object();
 
@@ -99,11 +99,11 @@ json_t *perftest_row(const struct perftest *run, const struct result *result,
 				 count);
 	json_put_count(row, "MsgSize", result->size);
 	json_put_count(row, "n_iterations", nearest_count(count));
-	if (run->flags.tool & BW_TOOLS)
-		put_bandwidth(&run->flags, result, figures, direction, row);
+	if (perftest->flags.tool & BW_TOOLS)
+		put_bandwidth(&perftest->flags, result, figures, direction, row);
 	else
-		put_latency(run, figures, row);
-	if (flag_given(&run->flags, FLAG_CPU_UTIL))
+		put_latency(perftest, figures, row);
+	if (flag_given(&perftest->flags, FLAG_CPU_UTIL))
 		put_cell(row, "CPU_util",
 			 result->ends[is_client ? CLIENT : SERVER].cpu_percent /
 				 (double)sysconf(_SC_NPROCESSORS_ONLN));
@@ -197,20 +197,20 @@ const char *perftest_only_key(const struct flags *flags)
 	return keys[flag_count(flags, FLAG_OUTPUT)];
 }
 
-void perftest_print_direction(const struct perftest *run, bool is_local)
+void perftest_print_direction(const struct perftest *perftest, bool is_local)
 {
 	enum direction direction =
-		is_local == perftest_is_client(run) ? DIRECTION_FORWARD : DIRECTION_REVERSE;
+		is_local == perftest_is_client(perftest) ? DIRECTION_FORWARD : DIRECTION_REVERSE;
 
 	printf("\n %s results: \n", is_local ? "Local" : "Remote");
 	perftest_print_rule();
-	perftest_print_titles(&run->flags);
-	list_for_each(result, run->results) {
+	perftest_print_titles(&perftest->flags);
+	list_for_each(result, perftest->results) {
 		if (!perftest_has_row(result))
 			continue;
-		json_t *row = perftest_row(run, result, NULL, direction);
+		json_t *row = perftest_row(perftest, result, NULL, direction);
 
-		perftest_print_row(&run->flags, row);
+		perftest_print_row(&perftest->flags, row);
 		json_decref(row);
 	}
 	perftest_print_rule();
@@ -223,31 +223,31 @@ static int compare_samples(const void *a, const void *b)
 	return (*x > *y) - (*x < *y);
 }
 
-static void list_samples(const struct perftest *run, bool is_whole, const uint64_t *samples,
+static void list_samples(const struct perftest *perftest, bool is_whole, const uint64_t *samples,
 			 size_t count)
 {
-	double scale = time_units_per_us(run) / (is_whole ? 1e3 : 2e3);
+	double scale = time_units_per_us(perftest) / (is_whole ? 1e3 : 2e3);
 
-	printf("#, %s\n", flag_given(&run->flags, FLAG_CYCLES) ? "cycles" : "usec");
+	printf("#, %s\n", flag_given(&perftest->flags, FLAG_CYCLES) ? "cycles" : "usec");
 	for (size_t i = 0; i < count; i++)
 		printf("%zu, %g\n", i + 1, (double)samples[i] * scale);
 }
 
-void perftest_print_samples(const struct perftest *run, const struct result *result)
+void perftest_print_samples(const struct perftest *perftest, const struct result *result)
 {
 	bool is_whole = result_times_completion(result);
-	struct board *board = session_node(&run->session, CLIENT)->agent->board;
-	size_t count = MIN(board->histograms[0].count, SAMPLES_MAX);
+	struct shared_stats *stats = session_node(&perftest->session, CLIENT)->agent->stats;
+	size_t count = MIN(stats->histograms[0].count, SAMPLES_MAX);
 
-	if (flag_given(&run->flags, FLAG_UNSORTED))
-		list_samples(run, is_whole, board->samples, count);
-	if (flag_given(&run->flags, FLAG_SORTED)) {
-		qsort(board->samples, count, sizeof(*board->samples), compare_samples);
-		list_samples(run, is_whole, board->samples, count);
+	if (flag_given(&perftest->flags, FLAG_UNSORTED))
+		list_samples(perftest, is_whole, stats->samples, count);
+	if (flag_given(&perftest->flags, FLAG_SORTED)) {
+		qsort(stats->samples, count, sizeof(*stats->samples), compare_samples);
+		list_samples(perftest, is_whole, stats->samples, count);
 	}
-	if (!flag_given(&run->flags, FLAG_OUTPUT)) {
+	if (!flag_given(&perftest->flags, FLAG_OUTPUT)) {
 		perftest_print_rule();
-		perftest_print_titles(&run->flags);
+		perftest_print_titles(&perftest->flags);
 	}
 }
 

@@ -10,35 +10,36 @@
 
 #define FAREWELL_NS NS_PER_S
 
-static int expect(struct pingpong *run, const char *word, const char *what, struct error *err)
+static int expect(struct pingpong *pingpong, const char *word, const char *what, struct error *err)
 {
 	int taken;
 
-	while ((taken = wire_take_word(&run->wire, word)) <= 0)
-		if (pingpong_read_on(run, taken, what, err))
+	while ((taken = wire_take_word(&pingpong->wire, word)) <= 0)
+		if (pingpong_read_on(pingpong, taken, what, err))
 			return -1;
 	return 0;
 }
 
-static void start(struct pingpong *run, const struct pass *pass)
+static void start(struct pingpong *pingpong, const struct run *run)
 {
-	*run->trial->stall = '\0';
-	TEXT_APPEND(run->trial->stall, "a message of %s did not come: ", size_text(pass->size).s);
-	if (run->trial->endpoint == ENDPOINT_DGRAM)
-		TEXT_APPEND(run->trial->stall,
+	*pingpong->test->stall = '\0';
+	TEXT_APPEND(pingpong->test->stall,
+		    "a message of %s did not come: ", size_text(run->size).s);
+	if (pingpong->test->endpoint == ENDPOINT_DGRAM)
+		TEXT_APPEND(pingpong->test->stall,
 			    "a datagram was lost (fabperf lat counts losses), or ");
-	TEXT_APPEND(run->trial->stall,
+	TEXT_APPEND(pingpong->test->stall,
 		    "the peer is frozen, or the data path is blocked; check that both "
 		    "ends have the same options, then firewalls and the MTU");
-	if (run->trial->largest_worked)
-		TEXT_APPEND(run->trial->stall, " (the largest size that worked was %s)",
-			    size_text(run->trial->largest_worked).s);
-	trial_ask(run->trial, AT_CLIENT, request_run(pass));
+	if (pingpong->test->largest_worked)
+		TEXT_APPEND(pingpong->test->stall, " (the largest size that worked was %s)",
+			    size_text(pingpong->test->largest_worked).s);
+	test_ask(pingpong->test, AT_CLIENT, request_run(run));
 }
 
-static int await(struct pingpong *run, const char *type, struct error *err)
+static int await(struct pingpong *pingpong, const char *type, struct error *err)
 {
-	if (trial_wait(run->trial, AT_CLIENT, type, UINT64_MAX, err) > 0)
+	if (test_wait(pingpong->test, AT_CLIENT, type, UINT64_MAX, err) > 0)
 		return 0;
 	if (err->status == STATUS_ERROR && !strstr(err->text, "same"))
 		TEXT_APPEND(err->text, "; also check that both ends have the same options");
@@ -46,63 +47,63 @@ static int await(struct pingpong *run, const char *type, struct error *err)
 }
 
 /* The peer's next message on the fabric follows our next word, so the loop must end first. */
-static int stop(struct pingpong *run, struct error *err)
+static int stop(struct pingpong *pingpong, struct error *err)
 {
-	trial_ask(run->trial, AT_CLIENT, message_new("stop"));
-	if (await(run, "run", err))
+	test_ask(pingpong->test, AT_CLIENT, message_new("stop"));
+	if (await(pingpong, "run", err))
 		return -1;
-	return trial_call(run->trial, AT_CLIENT, request_sample(SAMPLE_METER | SAMPLE_PERCENTILES),
-			  err);
+	return test_call(pingpong->test, AT_CLIENT,
+			 request_sample(SAMPLE_METER | SAMPLE_PERCENTILES), err);
 }
 
-static int play_client(struct pingpong *run, const struct pass *pass, uint64_t *acknowledged,
+static int play_client(struct pingpong *pingpong, const struct run *run, uint64_t *acknowledged,
 		       struct error *err)
 {
-	wire_put_word(&run->wire, "q");
-	if (expect(run, "a", "go-ahead", err))
+	wire_put_word(&pingpong->wire, "q");
+	if (expect(pingpong, "a", "go-ahead", err))
 		return -1;
-	start(run, pass);
-	if (await(run, "finished", err) || stop(run, err))
+	start(pingpong, run);
+	if (await(pingpong, "finished", err) || stop(pingpong, err))
 		return -1;
-	*acknowledged = pass->count;
-	wire_put_count(&run->wire, *acknowledged);
-	return expect(run, "cnt ok", "receipt for the count", err);
+	*acknowledged = run->count;
+	wire_put_count(&pingpong->wire, *acknowledged);
+	return expect(pingpong, "cnt ok", "receipt for the count", err);
 }
 
-static int play_server(struct pingpong *run, const struct pass *pass, uint64_t *acknowledged,
+static int play_server(struct pingpong *pingpong, const struct run *run, uint64_t *acknowledged,
 		       struct error *err)
 {
 	int taken;
 
-	if (expect(run, "q", "request for the next size", err))
+	if (expect(pingpong, "q", "request for the next size", err))
 		return -1;
-	start(run, pass);
-	if (await(run, "started", err))
+	start(pingpong, run);
+	if (await(pingpong, "started", err))
 		return -1;
-	wire_put_word(&run->wire, "a");
-	if (await(run, "finished", err))
+	wire_put_word(&pingpong->wire, "a");
+	if (await(pingpong, "finished", err))
 		return -1;
-	while ((taken = wire_take_count(&run->wire, acknowledged)) <= 0)
-		if (pingpong_read_on(run, taken, "count", err))
+	while ((taken = wire_take_count(&pingpong->wire, acknowledged)) <= 0)
+		if (pingpong_read_on(pingpong, taken, "count", err))
 			return -1;
-	if (stop(run, err))
+	if (stop(pingpong, err))
 		return -1;
-	wire_put_word(&run->wire, "cnt ok");
+	wire_put_word(&pingpong->wire, "cnt ok");
 	return 0;
 }
 
 /* Takes over the result. The session calls its only end the client. */
-static void record(const struct pingpong *run, struct report *report, struct result *result)
+static void record(const struct pingpong *pingpong, struct report *report, struct result *result)
 {
 	char heading[HEADING_MAX];
 	struct error ignored; /* only a streamed table can fail here */
 
-	caveats_add(run->trial, result);
-	if (!run->is_client) {
+	caveats_add(pingpong->test, result);
+	if (!pingpong->is_client) {
 		result->ends[SERVER] = result->ends[CLIENT];
 		record_init(&setup_record, &result->ends[CLIENT]);
 	}
-	if (run->flags.is_verbose && result_has_settings(result) &&
+	if (pingpong->flags.is_verbose && result_has_settings(result) &&
 	    !report->document.results.count) {
 		heading_format(result, heading, sizeof(heading));
 		fputs(heading, stderr);
@@ -111,115 +112,118 @@ static void record(const struct pingpong *run, struct report *report, struct res
 	result_clear(result);
 }
 
-static void print_row(const struct pingpong *run, size_t index, uint64_t acknowledged,
+static void print_row(const struct pingpong *pingpong, size_t index, uint64_t acknowledged,
 		      const struct result *result)
 {
 	if (!index)
 		pingpong_print_titles();
-	pingpong_print_row(run->sizes.each[index].bytes,
+	pingpong_print_row(pingpong->sizes.each[index].bytes,
 			   nearest_count(result->figures.total.iterations), acknowledged,
 			   result->figures.total.seconds);
 	fflush(stdout);
 }
 
-static int run_size(struct pingpong *run, size_t index, struct report *report, struct error *err)
+static int run_size(struct pingpong *pingpong, size_t index, struct report *report,
+		    struct error *err)
 {
-	const struct spec *spec = run->trial->spec;
-	const struct pass pass = {
-		run->sizes.each[index].bytes,	   spec->iterations,	  .window = 1, .credit = 1,
+	const struct spec *spec = pingpong->test->spec;
+	const struct run run = {
+		pingpong->sizes.each[index].bytes, spec->iterations,	  .window = 1, .credit = 1,
 		.first = index * spec->iterations, .verify = spec->verify
 	};
-	const char *known = json_text_at(trial_reply(run->trial, CLIENT, "open"), "stock_fault");
+	const char *known = json_text_at(test_reply(pingpong->test, CLIENT, "open"), "stock_fault");
 	struct result made, *result = &made;
 	uint64_t acknowledged = 0;
 
-	account_begin(run->trial, &pass, result);
-	json_object_del(run->trial->ends[CLIENT]->replies, "started");
+	account_begin(pingpong->test, &run, result);
+	json_object_del(pingpong->test->ends[CLIENT]->replies, "started");
 
-	int rc = (run->is_client ? play_client : play_server)(run, &pass, &acknowledged, err);
+	int rc = (pingpong->is_client ? play_client : play_server)(pingpong, &run, &acknowledged,
+								   err);
 
 	if (rc) {
-		shutdown(run->wire.fd,
+		shutdown(pingpong->wire.fd,
 			 SHUT_RDWR); /* before the data path breaks, which says less */
-		trial_recover(run->trial);
+		test_recover(pingpong->test);
 	}
 	if (rc && err->status == STATUS_CORRUPT && !index && strstr(err->text, "message 1, byte 0"))
 		TEXT_APPEND(err->text, "; check that both ends have -c");
 	if (rc && *known && err->status < STATUS_SIGNAL)
 		TEXT_APPEND(err->text, "; note that %s", known);
-	trial_take_samples(run->trial);
-	if (trial_reply(run->trial, CLIENT, "started"))
-		account_finish(run->trial, &pass, result);
+	test_take_samples(pingpong->test);
+	if (test_reply(pingpong->test, CLIENT, "started"))
+		account_finish(pingpong->test, &run, result);
 	if (rc)
 		result_fail(result, err);
 	else
-		print_row(run, index, acknowledged, result);
-	run->trial->largest_worked = pass.size;
-	record(run, report, result);
+		print_row(pingpong, index, acknowledged, result);
+	pingpong->test->largest_worked = run.size;
+	record(pingpong, report, result);
 	return rc;
 }
 
 /* The figures are in by now, so a farewell that fails costs nothing. */
-static void say_farewell(struct pingpong *run)
+static void say_farewell(struct pingpong *pingpong)
 {
 	struct error ignored;
 
-	session_watch_peer(&run->session, -1);
-	trial_ask(run->trial, AT_CLIENT, json_pack("{ss ss}", "type", "farewell", "words", "fin"));
-	if (trial_wait(run->trial, AT_CLIENT, "farewell", clock_now_ns() + FAREWELL_NS, &ignored) <=
-	    0)
-		agent_reset(run->trial->ends[CLIENT]->agent);
+	session_watch_peer(&pingpong->session, -1);
+	test_ask(pingpong->test, AT_CLIENT,
+		 json_pack("{ss ss}", "type", "farewell", "words", "fin"));
+	if (test_wait(pingpong->test, AT_CLIENT, "farewell", clock_now_ns() + FAREWELL_NS,
+		      &ignored) <= 0)
+		agent_reset(pingpong->test->ends[CLIENT]->agent);
 }
 
-static int run_all(struct pingpong *run, struct report *report, struct error *err)
+static int run_all(struct pingpong *pingpong, struct report *report, struct error *err)
 {
-	int rc = pingpong_meet(run, err);
+	int rc = pingpong_connect(pingpong, err);
 
-	trial_take_setups(run->trial);
+	test_take_setups(pingpong->test);
 	if (rc) {
 		struct result made, *result = &made;
 
-		account_begin(run->trial, NULL, result);
-		trial_recover(run->trial);
-		if (run->wire.fd >= 0)
-			wire_put_word(&run->wire, WIRE_GIVE_UP);
+		account_begin(pingpong->test, NULL, result);
+		test_recover(pingpong->test);
+		if (pingpong->wire.fd >= 0)
+			wire_put_word(&pingpong->wire, WIRE_GIVE_UP);
 		result_fail(result, err);
-		record(run, report, result);
+		record(pingpong, report, result);
 		return -1;
 	}
-	for (size_t i = 0; i < run->sizes.count; i++)
-		if (run_size(run, i, report, err))
+	for (size_t i = 0; i < pingpong->sizes.count; i++)
+		if (run_size(pingpong, i, report, err))
 			return -1;
-	say_farewell(run);
+	say_farewell(pingpong);
 	return 0;
 }
 
 int pingpong_main(char *const *argv, char *const *arguments, int signals)
 {
-	struct pingpong run = { .wire = { .fd = -1 } };
-	struct options *options = &run.flags.options;
+	struct pingpong pingpong = { .wire = { .fd = -1 } };
+	struct options *options = &pingpong.flags.options;
 	struct report report;
 	struct error err;
 
-	if (pingpong_parse(&run.flags, arguments, &err))
+	if (pingpong_parse(&pingpong.flags, arguments, &err))
 		return error_report(&err);
 	if (options->help) {
 		pingpong_help();
 		return report_flush(&err) ? error_report(&err) : STATUS_OK;
 	}
 	if (report_open(&report, options, argv, &err) ||
-	    session_init(&run.session, &options->contact, signals, &err))
+	    session_init(&pingpong.session, &options->contact, signals, &err))
 		return error_report(&err);
 	report.streams = false;
-	run.is_client = options->contact.host;
-	if (!run.is_client)
-		session_node(&run.session, SERVER)->name = text_format("the client");
-	run.trial = session_begin(&run.session, &options->spec);
+	pingpong.is_client = options->contact.host;
+	if (!pingpong.is_client)
+		session_node(&pingpong.session, SERVER)->name = text_format("the client");
+	pingpong.test = session_begin(&pingpong.session, &options->spec);
 
-	int status = run_all(&run, &report, &err) ? err.status : STATUS_OK;
+	int status = run_all(&pingpong, &report, &err) ? err.status : STATUS_OK;
 
-	if (run.wire.fd >= 0)
-		close(run.wire.fd);
-	session_close(&run.session, status, NULL);
+	if (pingpong.wire.fd >= 0)
+		close(pingpong.wire.fd);
+	session_close(&pingpong.session, status, NULL);
 	return status_worse(status, report_close(&report));
 }

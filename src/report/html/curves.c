@@ -71,7 +71,7 @@ static const struct result *result_at(const struct plotter *plotter, uint64_t pl
 	return &plotter->document->results.each[place];
 }
 
-static void gather(struct plotter *plotter, enum test test)
+static void gather(struct plotter *plotter, enum test_kind test)
 {
 	drop_curves(plotter);
 	for (size_t i = 0; i < plotter->document->results.count; i++) {

@@ -134,7 +134,7 @@ static void write_figures(FILE *file, uint64_t shown, const struct result *resul
 }
 
 /* It has a column for each metric that is above 0 in some result. Gives their bits. */
-static uint64_t open_figures(FILE *file, const struct results *results, enum test test)
+static uint64_t open_figures(FILE *file, const struct results *results, enum test_kind test)
 {
 	struct strings titles = { 0 };
 	uint64_t shown = 0;
@@ -156,7 +156,7 @@ static uint64_t open_figures(FILE *file, const struct results *results, enum tes
 	return shown;
 }
 
-static void write_test(FILE *file, const struct results *results, enum test test)
+static void write_test(FILE *file, const struct results *results, enum test_kind test)
 {
 	struct title last = { "" };
 	uint64_t shown = 0;
@@ -179,6 +179,6 @@ static void write_test(FILE *file, const struct results *results, enum test test
 
 void html_figures(FILE *file, const struct document *document)
 {
-	for (enum test test = TEST_LAT; test < TEST_KINDS; test++)
+	for (enum test_kind test = TEST_LAT; test < TEST_KINDS; test++)
 		write_test(file, &document->results, test);
 }

@@ -1,4 +1,4 @@
-#include "base/hostlist.h"
+#include "spec/hostlist.h"
 
 #include <ctype.h>
 #include <stdio.h>
