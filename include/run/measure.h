@@ -5,7 +5,7 @@
 
 /* Whoever wants the results as they come. A callback that gives -1 ends the run. */
 struct observer {
-	/* It borrows the result, and may add to it. `test` is its place in the step. */
+	/* It borrows the result, and may add to it. `index` is its test's place in the step. */
 	int (*result)(void *context, size_t index, struct result *result, struct error *err);
 
 	/* These may be NULL. `result` has no figures yet. `done` runs to 1, or is negative. */

@@ -68,7 +68,7 @@ static int wait_for_turn(struct relay *relay, int parent, struct error *err)
 	return -1;
 }
 
-static void log_visit(const struct relay *relay, const struct address *from, const char *outcome)
+static void log_client(const struct relay *relay, const struct address *from, const char *outcome)
 {
 	struct text who = *relay->host.s
 				  ? text_format("%s (%s)", address_text(from).s, relay->host.s)
@@ -83,8 +83,13 @@ static void log_visit(const struct relay *relay, const struct address *from, con
 	complain("%s %s: %s%s", system_time_text().s, who.s, what.s, outcome);
 }
 
+static void log_timeout(const struct address *from, const struct error *why)
+{
+	log_client(&(struct relay){ 0 }, from, why->text);
+}
+
 /* In the client's own process. Gives its exit status. */
-static int attend(const struct server *server, int fd, int parent)
+static int serve_client(const struct server *server, int fd, int parent)
 {
 	const struct address from = net_peer_address(fd);
 	struct relay relay = { server->service, channel_on(fd, server->service->timeout_ns),
@@ -99,12 +104,12 @@ static int attend(const struct server *server, int fd, int parent)
 	channel_close(&relay.channel);
 	agent_close(relay.agent);
 	if (rc || !server->quiet)
-		log_visit(&relay, &from, rc ? err.text : "ok");
+		log_client(&relay, &from, rc ? err.text : "ok");
 	fflush(NULL);
 	return rc ? status_worse(err.status, STATUS_OK) : STATUS_OK;
 }
 
-static size_t count_standing(const struct server *server, enum state state)
+static size_t count_in_state(const struct server *server, enum state state)
 {
 	size_t count = 0;
 
@@ -113,7 +118,7 @@ static size_t count_standing(const struct server *server, enum state state)
 	return count;
 }
 
-static void see_out(struct server *server, size_t index, uint64_t patience_ns)
+static void reap(struct server *server, size_t index, uint64_t patience_ns)
 {
 	struct client client = server->clients[index];
 	int status = child_end(client.child.pid, patience_ns);
@@ -132,17 +137,16 @@ static void see_out(struct server *server, size_t index, uint64_t patience_ns)
 	}
 }
 
-/* Connections that never finish their handshake must not keep real clients out, so the oldest makes
- * room. */
+/* Unfinished handshakes must not keep real clients out, so the oldest makes room. */
 static void make_room(struct server *server)
 {
-	bool is_crowded = count_standing(server, UNIDENTIFIED) + count_standing(server, REFUSED) >=
+	bool is_crowded = count_in_state(server, UNIDENTIFIED) + count_in_state(server, REFUSED) >=
 			  UNIDENTIFIED_MAX;
 
 	for (size_t i = 0; is_crowded && i < server->count; i++) {
 		if (server->clients[i].state == UNIDENTIFIED ||
 		    server->clients[i].state == REFUSED) {
-			see_out(server, i, 0);
+			reap(server, i, 0);
 			return;
 		}
 	}
@@ -160,7 +164,7 @@ static void admit(struct server *server)
 	if (child_start(&child, SIGTERM, fd, &err))
 		complain("%s", err.text);
 	else if (!child.pid)
-		_exit(attend(server, fd, child.fd));
+		_exit(serve_client(server, fd, child.fd));
 	else
 		server->clients[server->count++] = (struct client){ child, UNIDENTIFIED };
 	close(fd);
@@ -178,8 +182,8 @@ static void hear(struct server *server, size_t index)
 	char word;
 
 	if (read(client->child.fd, &word, 1) != 1)
-		see_out(server, index, CLIENT_EXIT_PATIENCE_NS);
-	else if (count_standing(server, WAITING) < WAITING_MAX)
+		reap(server, index, CLIENT_EXIT_PATIENCE_NS);
+	else if (count_in_state(server, WAITING) < WAITING_MAX)
 		client->state = WAITING;
 	else
 		tell(client, FULL, REFUSED);
@@ -188,7 +192,7 @@ static void hear(struct server *server, size_t index)
 static void give_turns(struct server *server)
 {
 	const struct policy *policy = &server->service->policy;
-	size_t served = count_standing(server, SERVED);
+	size_t served = count_in_state(server, SERVED);
 
 	for (size_t i = 0; i < server->count && served < (policy->once ? 1 : policy->max_clients);
 	     i++) {
@@ -227,8 +231,9 @@ int server_run(const struct service *service, int listener, int signals, bool qu
 	struct server server = { service, .signals = signals, .quiet = quiet };
 	struct error err;
 
-	if (listener_open(&server.listener, listener, &err))
+	if (listener_open(&server.listener, listener, service->timeout_ns, &err))
 		return error_report(&err);
+	server.listener.on_timeout = log_timeout;
 	while (!server.is_done)
 		turn(&server);
 	listener_close(&server.listener);
@@ -236,6 +241,6 @@ int server_run(const struct service *service, int listener, int signals, bool qu
 		kill(server.clients[i].child.pid,
 		     server.clients[i].state == UNIDENTIFIED ? SIGKILL : SIGTERM);
 	while (server.count)
-		see_out(&server, 0, CLIENT_EXIT_PATIENCE_NS);
+		reap(&server, 0, CLIENT_EXIT_PATIENCE_NS);
 	return server.status;
 }

@@ -5,9 +5,11 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/units.h"
 #include "control/handshake.h"
 #include "control/net.h"
 
@@ -20,12 +22,12 @@ static int watch(const struct listener *listener, int fd)
 	return epoll_ctl(listener->events, EPOLL_CTL_ADD, fd, &event);
 }
 
-int listener_open(struct listener *listener, int socket, struct error *err)
+int listener_open(struct listener *listener, int socket, uint64_t timeout_ns, struct error *err)
 {
-	listener->socket = socket;
-	listener->events = epoll_create1(EPOLL_CLOEXEC);
-	listener->count = 0;
-	if (!watch(listener, socket))
+	*listener = (struct listener){ socket, epoll_create1(EPOLL_CLOEXEC),
+				       timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+				       .timeout_ns = timeout_ns };
+	if (!watch(listener, socket) && !watch(listener, listener->timer))
 		return 0;
 	error_describe(err, STATUS_ERROR, "cannot wait for connections: %s; check ulimit -n",
 		       strerror(errno));
@@ -36,10 +38,11 @@ int listener_open(struct listener *listener, int socket, struct error *err)
 void listener_close(struct listener *listener)
 {
 	while (listener->count)
-		close(listener->pending[--listener->count]);
+		close(listener->pending[--listener->count].fd);
+	close(listener->timer);
 	close(listener->events);
 	close(listener->socket);
-	listener->events = listener->socket = -1;
+	listener->events = listener->timer = listener->socket = -1;
 }
 
 static void wake_at(int fd, int bytes)
@@ -52,7 +55,7 @@ static int release(struct listener *listener, int fd)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < listener->count; i++)
-		if (listener->pending[i] != fd)
+		if (listener->pending[i].fd != fd)
 			listener->pending[kept++] = listener->pending[i];
 	listener->count = kept;
 	epoll_ctl(listener->events, EPOLL_CTL_DEL, fd, NULL);
@@ -65,17 +68,46 @@ static void accept_one(struct listener *listener)
 	int fd = net_accept(listener->socket);
 
 	if (listener->count == PENDING_MAX || (fd < 0 && errno == EMFILE && listener->count))
-		close(release(listener, listener->pending[0]));
+		close(release(listener, listener->pending[0].fd));
 	if (fd < 0) {
 		clock_sleep(ACCEPT_PAUSE_NS); /* descriptors may have run out */
 		return;
 	}
 	wake_at(fd, sizeof(uint32_t));
-	listener->pending[listener->count++] = fd;
+	listener->pending[listener->count++] =
+		(struct pending_connection){ fd, clock_now_ns() + listener->timeout_ns };
 	watch(listener, fd);
 }
 
-/* So is one that has closed, or has sent what can be no hello: reading it fails at once. */
+static void drop_oldest(struct listener *listener)
+{
+	struct channel channel = channel_on(release(listener, listener->pending[0].fd), 0);
+	const struct address from = net_peer_address(channel.fd);
+	struct error why, ignored;
+
+	error_describe(&why, STATUS_ERROR, "the client said nothing for %s",
+		       time_text(listener->timeout_ns).s);
+	channel_send(&channel, message_from_error(&why), &ignored);
+	channel_close(&channel);
+	if (listener->on_timeout)
+		listener->on_timeout(&from, &why);
+}
+
+/* Drop those whose time is up, and set the timer for the next. */
+static void drop_overdue(struct listener *listener)
+{
+	uint64_t now = clock_now_ns();
+
+	while (listener->count && listener->pending[0].due_ns <= now)
+		drop_oldest(listener);
+	uint64_t left_ns = listener->count ? listener->pending[0].due_ns - now : 0;
+	const struct itimerspec once = { .it_value = { (time_t)(left_ns / NS_PER_S),
+						       (long)(left_ns % NS_PER_S) } };
+
+	timerfd_settime(listener->timer, 0, &once, NULL);
+}
+
+/* Whether its first message is whole, or reading it would fail at once. */
 static bool is_ready(const struct epoll_event *event)
 {
 	int fd = event->data.fd, have = 0;
@@ -92,17 +124,18 @@ static bool is_ready(const struct epoll_event *event)
 
 int listener_next(struct listener *listener)
 {
-	struct epoll_event events[PENDING_MAX + 1];
+	struct epoll_event events[PENDING_MAX + 2];
 	int count = epoll_wait(listener->events, events, COUNT_OF(events), 0);
 	bool has_caller = false;
 
 	for (int i = 0; i < count; i++) {
 		if (events[i].data.fd == listener->socket)
 			has_caller = true;
-		else if (is_ready(&events[i]))
+		else if (events[i].data.fd != listener->timer && is_ready(&events[i]))
 			return release(listener, events[i].data.fd);
 	}
 	if (has_caller)
 		accept_one(listener);
+	drop_overdue(listener);
 	return -1;
 }

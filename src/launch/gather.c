@@ -9,7 +9,7 @@
 #include "launch/member.h"
 #include "spec/hostlist.h"
 
-#define PROBE_PATIENCE_NS (2 * NS_PER_S)
+#define HELLO_PATIENCE_NS (2 * NS_PER_S)
 #define SIGNAL_SPREAD_NS (200 * NS_PER_MS)
 #define BEAT_NS_FOR_EACH_RANK (500 * NS_PER_US) /* which bounds the coordinator's share of them */
 
@@ -56,8 +56,8 @@ static bool attach_rank(struct coordinator *coordinator, const json_t *hello, js
 
 static void admit(struct coordinator *coordinator, const struct launch *launch, int fd)
 {
-	struct channel channel = channel_on(fd, PROBE_PATIENCE_NS);
-	const struct handshake handshake = { &channel, &launch->token, PROBE_PATIENCE_NS, -1,
+	struct channel channel = channel_on(fd, HELLO_PATIENCE_NS);
+	const struct handshake handshake = { &channel, &launch->token, HELLO_PATIENCE_NS, -1,
 					     "a caller" };
 	struct error err;
 	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, &err);
@@ -115,7 +115,7 @@ int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_
 	name_node(coordinator->nodes, 0, launch_host_name().s);
 	coordinator->nodes->address = address_parse("127.0.0.1");
 	launch->listener = -1;
-	if (listener_open(&listener, socket, err))
+	if (listener_open(&listener, socket, MAX(timeout_ns, LEAST_SILENCE_NS), err))
 		return -1;
 	admit_all(coordinator, launch, &listener);
 	listener_close(&listener);

@@ -130,7 +130,7 @@ static void show_progress(const struct test *test, uint64_t elapsed_ns)
 		own->observer->progress(own->observer->context, &own->result, MIN(done, 1));
 }
 
-/* Run the measured runs, waking only for periods and progress that somebody wants. */
+/* Start the measured runs, and wake only for periods and progress that somebody wants. */
 static void run_together(struct step *step, const struct observer *observer)
 {
 	uint64_t start_ns = clock_now_ns(), period_ns = step->each->spec->interval_ns;
@@ -272,8 +272,7 @@ static void report_failed_starts(struct step *step, const struct size_list *size
 	}
 }
 
-/* Unless the data is to be verified, wrong atomics are only a warning. An end has stopped by now.
- */
+/* Unless the data is to be verified, wrong atomics are only a warning. */
 static void forgive_wrong_atomics(struct test *test)
 {
 	const char *known = json_text_at(test_reply(test, CLIENT, "open"), "atomic_fault");

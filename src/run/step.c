@@ -209,6 +209,15 @@ static void take_error(struct test *test)
 		error_prefix(&test->error, "at %s, with %s: ", here, there);
 }
 
+/* A stage that succeeds may have described a failure on its way, and then got round it. */
+static int take_stage(struct test *test, stage *next)
+{
+	if (next(test))
+		return -1;
+	test->error.status = STATUS_OK;
+	return 0;
+}
+
 /* Gives whether it has moved on, and so may do so again. */
 static bool advance_once(struct test *test)
 {
@@ -237,7 +246,7 @@ static bool advance_once(struct test *test)
 	if (awaits(test, CLIENT) || awaits(test, SERVER))
 		return false;
 	stop_waiting(test);
-	if (test->next && test->next(test))
+	if (test->next && take_stage(test, test->next))
 		fail(test);
 	return true;
 }
@@ -316,7 +325,7 @@ void step_begin(struct step *step, stage *first)
 	list_for_each(test, *step) {
 		if (test->error.status)
 			continue;
-		if (!is_cut_off(test) && !first(test))
+		if (!is_cut_off(test) && !take_stage(test, first))
 			continue;
 		stop_waiting(test);
 		start_recovery(test);

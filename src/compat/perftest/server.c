@@ -106,6 +106,11 @@ static int inspect(void *context, json_t *message, struct error *err)
 	return 0;
 }
 
+static void log_refusal(const struct address *from, const struct error *why)
+{
+	complain("turned away %s, and still waiting: %s", address_text(from).s, why->text);
+}
+
 /* Gives 1 for a client, 0 for a connection that was turned away, and -1 to stop waiting. */
 static int answer(struct relay *relay, int fd, const struct address *from, struct error *err)
 {
@@ -120,7 +125,7 @@ static int answer(struct relay *relay, int fd, const struct address *from, struc
 		perftest_describe_stock(text_format("the client %s", address_text(from).s).s, err);
 	if (is_stock || err->status >= STATUS_SIGNAL)
 		return -1;
-	complain("turned away %s, and still waiting: %s", address_text(from).s, err->text);
+	log_refusal(from, err);
 	return 0;
 }
 
@@ -128,8 +133,9 @@ static int answer(struct relay *relay, int fd, const struct address *from, struc
 static int await_client(struct relay *relay, int socket, struct address *from, struct error *err)
 {
 	struct listener listener;
-	int rc = listener_open(&listener, socket, err);
+	int rc = listener_open(&listener, socket, relay->service->timeout_ns, err);
 
+	listener.on_timeout = log_refusal;
 	while (!rc && signals_wait(relay->signals, listener.events, POLLIN, UINT64_MAX, err) > 0) {
 		int fd = listener_next(&listener);
 
