@@ -13,11 +13,11 @@ uint64_t history_rail(const struct fleet *fleet, const struct rail *rail);
 const struct setup **history_setups(const struct fleet *fleet,
 				    const struct coordinator *coordinator, const struct rail *rail);
 
-/* These two give -1 when out of memory. The first fills in `rail->baseline`. */
-int history_set_baseline(struct cluster_run *run, struct rail *rail);
+/* Fill in `rail->baseline`. */
+void history_set_baseline(struct cluster_run *run, struct rail *rail);
 
 /* Enter the pairs that were good, and schedule the others. */
-int history_plan_retest(struct cluster_run *run, struct rail *rail);
+void history_plan_retest(struct cluster_run *run, struct rail *rail);
 
 /* What the pair gave then, or else what its ends gave with others; 0 if neither is known. */
 float past_figure(const struct past *past, const struct pair *pair, size_t case_index,

@@ -4,7 +4,7 @@
 #include "cluster/run.h"
 
 /* Fix the providers and the rails from what the nodes offer, and plan the pairs. */
-int cluster_plan(struct cluster_run *run, struct error *err);
+void cluster_plan(struct cluster_run *run);
 
 /* Find the nodes that lack this rail. */
 void cluster_check_rail(struct cluster_run *run, struct rail *rail);

@@ -52,7 +52,7 @@ struct rail {
 };
 
 /* Make room for the figures of this many ranks, once the test cases are known. */
-int rail_open(struct rail *rail, size_t ranks);
+void rail_open(struct rail *rail, size_t ranks);
 void rail_close(struct rail *rail);
 
 static inline struct text rail_name(const struct rail *rail)

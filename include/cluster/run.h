@@ -34,7 +34,7 @@ struct result *cluster_add_error(const struct cluster_run *run, const struct err
 struct result *cluster_add_shortfall(const struct cluster_run *run, const char *format, ...)
 	PRINTF(2);
 
-/* Enter a pair into the rail's matrix, if it is not there. NO_PAIR means out of memory. */
+/* Enter a pair into the rail's matrix, if it is not there. */
 uint32_t cluster_add_pair(const struct cluster_run *run, struct rail *rail, uint32_t a, uint32_t b);
 
 static inline size_t cluster_rail_number(const struct cluster_run *run, const struct rail *rail)

@@ -4,4 +4,4 @@
 #include "cluster/run.h"
 
 void cluster_sweep(struct cluster_run *run, struct rail *rail);
-int cluster_retest(struct cluster_run *run, struct rail *rail, struct error *err);
+void cluster_retest(struct cluster_run *run, struct rail *rail);

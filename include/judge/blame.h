@@ -35,8 +35,8 @@ struct explanation {
 	size_t retest_count;
 };
 
-/* Explain a pair matrix that has been judged. Gives -1 when out of memory. */
-int blame(const struct pair_matrix *matrix, struct explanation *explanation);
+/* Explain a pair matrix that has been judged. */
+void blame(const struct pair_matrix *matrix, struct explanation *explanation);
 void explanation_close(struct explanation *explanation);
 
 /* The suspect that accounts for a bad pair, or NULL. */
@@ -47,8 +47,8 @@ const struct suspect *explanation_of(const struct explanation *explanation,
 typedef int retester(void *context, uint32_t index, uint32_t doubt, size_t retests_left);
 
 /* Judge, blame and retest by turns, until nothing is in doubt or the retests are used up. */
-int blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
-		       retester *retest, void *context, struct explanation *explanation);
+void blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
+			retester *retest, void *context, struct explanation *explanation);
 
 /* How many retests a rail of this many nodes may have. */
 size_t retest_budget(size_t nodes);

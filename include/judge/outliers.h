@@ -9,8 +9,8 @@ struct standards {
 	double tolerance;	/* for drift from a baseline */
 };
 
-/* Give a median to each test case that has none yet, and judge every pair. -1: out of memory. */
-int judge_fleet(struct pair_matrix *matrix, const struct standards *standards);
+/* Give a median to each test case that has none yet, and judge every pair. */
+void judge_fleet(struct pair_matrix *matrix, const struct standards *standards);
 
 /* Bring a pair's marks and flaws up to date. MARK_LIMIT is for whoever measures to set. */
 void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standards *standards);

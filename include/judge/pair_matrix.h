@@ -64,14 +64,14 @@ struct pair_matrix {
 	uint32_t *slots; /* a hash table of pairs, twice `capacity` long */
 };
 
-/* Gives -1 when out of memory. The caller fills in the test cases. */
-int matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count);
+/* The caller fills in the test cases. */
+void matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count);
 void matrix_close(struct pair_matrix *matrix);
 
 /* The index of the pair, whichever end comes first, or NO_PAIR. */
 uint32_t matrix_find(const struct pair_matrix *matrix, uint32_t a, uint32_t b);
 
-/* The same, adding an untested one if need be. NO_PAIR means out of memory. Pairs may move. */
+/* The same, adding an untested one if need be. Pairs may move. */
 uint32_t matrix_add(struct pair_matrix *matrix, uint32_t a, uint32_t b);
 
 static inline struct figure *matrix_figure(const struct pair_matrix *matrix, size_t pair,

@@ -24,11 +24,10 @@ struct pairing {
 	size_t concurrency; /* the most matches in a round, or 0 for any number */
 };
 
-/* These two give -1 when out of memory. */
-int schedule_make(struct schedule *schedule, const struct pairing *pairing);
+void schedule_make(struct schedule *schedule, const struct pairing *pairing);
 
 /* Give rounds to the matches that are there, whatever they had. */
-int schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency);
+void schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency);
 
 /* What schedule_make would give, without the matches. */
 struct schedule schedule_size(const struct pairing *pairing);

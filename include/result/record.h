@@ -70,8 +70,7 @@ struct record {
 #define COUNT(owner, member, ...) FIELD(owner, member, uint64_t, FIELD_COUNT, __VA_ARGS__)
 #define FLAG(owner, member, ...) FIELD(owner, member, bool, FIELD_FLAG, __VA_ARGS__)
 #define ANSWER(owner, member, ...) FIELD(owner, member, enum answer, FIELD_ANSWER, __VA_ARGS__)
-#define WORD(owner, member, name, names, more)                                                     \
-	FIELD(owner, member, enum name, FIELD_WORD, more, names)
+#define WORD(owner, member, type, names, more) FIELD(owner, member, type, FIELD_WORD, more, names)
 #define TEXTS(owner, member, more)                                                                 \
 	FIELD(owner, member, struct strings, FIELD_TEXT, AS_LIST | (more))
 #define COUNTS(owner, member) FIELD(owner, member, struct counts, FIELD_COUNT, AS_LIST)

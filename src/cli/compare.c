@@ -146,7 +146,8 @@ static void describe_test(const struct spec *asked, enum test_kind test, struct 
 	}
 }
 
-static void take_turn(struct comparison *comparison, struct candidate *candidate, uint64_t round)
+static void run_candidate(struct comparison *comparison, struct candidate *candidate,
+			  uint64_t round)
 {
 	struct text label =
 		text_format("round %" PRIu64 " of %" PRIu64 ", %s, ", round + 1, comparison->rounds,
@@ -165,11 +166,11 @@ static void take_turn(struct comparison *comparison, struct candidate *candidate
 }
 
 /* Every other round runs backwards, so that a steady drift favours nobody. */
-static void hold_rounds(struct comparison *comparison)
+static void run_rounds(struct comparison *comparison)
 {
 	for (uint64_t round = 0; round < comparison->rounds; round++) {
 		for (size_t i = 0; i < comparison->count; i++) {
-			take_turn(
+			run_candidate(
 				comparison,
 				&comparison->candidates[round % 2 ? comparison->count - 1 - i : i],
 				round);
@@ -229,7 +230,7 @@ int run_compare(const struct invocation *invocation)
 	comparison.rounds = options.repeat ? options.repeat : DEFAULT_ROUNDS;
 	report_defer(&comparison.job.report);
 	find_candidates(&comparison);
-	hold_rounds(&comparison);
+	run_rounds(&comparison);
 	for (size_t i = 0; i < comparison.count; i++)
 		report_candidate(&comparison, &comparison.candidates[i]);
 	ranking_put(&comparison.job.report.document);

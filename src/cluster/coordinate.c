@@ -15,7 +15,7 @@
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 #define CHECKPOINT_PERIOD_NS (30 * NS_PER_S)
-#define CALL_OFF_PATIENCE_NS (10 * NS_PER_S)
+#define CANCEL_PATIENCE_NS (10 * NS_PER_S)
 
 /* From the pace so far, or at first from the plan. Retests that are not yet due are not in it. */
 static uint64_t time_left_ns(const struct cluster_run *run)
@@ -42,27 +42,24 @@ static void tell_progress(const struct cluster_run *run)
 }
 
 /* Rails that the run did not reach, or finish, are judged on what they have. */
-static void write_up(struct cluster_run *run, struct error *failure)
+static void write_up(struct cluster_run *run)
 {
-	for (size_t i = 0; !failure->status && i < run->rails.count; i++)
-		if (!run->rails.each[i].explanation.suspects)
-			cluster_retest(run, &run->rails.each[i], failure);
-	if (failure->status)
-		findings_write_failure(run, failure);
-	else
-		findings_write(run);
+	list_for_each(rail, run->rails)
+		if (!rail->explanation.suspects)
+			cluster_retest(run, rail);
+	findings_write(run);
 }
 
 /* A scheduler may kill without warning. A copy of this process winds up as if it had. */
 static void save_checkpoint(struct cluster_run *run)
 {
 	const struct watcher *watcher = &run->cluster->watcher;
-	struct error failure = { 0 };
+	struct error ignored;
 
 	if (run->saver.pid)
 		child_end(run->saver.pid, 0);
 	run->saver.pid = 0;
-	if (child_start(&run->saver, SIGKILL, -1, &failure))
+	if (child_start(&run->saver, SIGKILL, -1, &ignored))
 		return; /* the run itself can still end well */
 	close(run->saver.fd);
 	if (run->saver.pid)
@@ -71,7 +68,7 @@ static void save_checkpoint(struct cluster_run *run)
 		       "this is a checkpoint: the run was still going, or was killed");
 	for (size_t i = 0; i < run->rails.count; i++)
 		explanation_close(&run->rails.each[i].explanation);
-	write_up(run, &failure);
+	write_up(run);
 	watcher->checkpoint(watcher->context);
 	_exit(STATUS_OK);
 }
@@ -118,7 +115,7 @@ static void check_host_names(struct cluster_run *run)
 	set_free(&hosts);
 }
 
-static int test_rails(struct cluster_run *run, struct error *err)
+static void test_rails(struct cluster_run *run)
 {
 	run->activity = text_format("listing the nodes' devices");
 	run->pairing = cluster_pairing(run->cluster->options, run->coordinator.count);
@@ -127,17 +124,14 @@ static int test_rails(struct cluster_run *run, struct error *err)
 	if (option_was_given(run->cluster->options, "seed") &&
 	    !run->cluster->options->fleet.retest && run->pairing.kind == PAIRING_ALL)
 		cluster_warn(run, "--seed changes nothing: at this size all pairs are tested");
-	if (cluster_plan(run, err))
-		return -1;
+	cluster_plan(run);
 	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
 		struct rail *rail = &run->rails.each[i];
 
 		cluster_check_rail(run, rail);
 		cluster_sweep(run, rail);
-		if (cluster_retest(run, rail, err))
-			return -1;
+		cluster_retest(run, rail);
 	}
-	return 0;
 }
 
 static int assemble(struct coordinator *coordinator, struct cluster_run *run,
@@ -161,19 +155,22 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 	uint64_t now = clock_now_ns();
 	struct cluster_run run = { cluster, .started_ns = now, .told_at_ns = now,
 				   .saved_at_ns = now };
-	struct error failure = { 0 }, err;
+	struct error err;
+	bool has_started = !assemble(&run.coordinator, &run, options, signals, UINT64_MAX, &err);
 
-	if (assemble(&run.coordinator, &run, options, signals, UINT64_MAX, &err) ||
-	    test_rails(&run, &err))
-		failure = err;
+	if (has_started)
+		test_rails(&run);
 	if (run.saver.pid)
 		child_end(run.saver.pid, NS_PER_S);
 	gather_dismiss(&run.coordinator);
-	write_up(&run, &failure);
+	if (has_started)
+		write_up(&run);
+	else
+		findings_write_failure(&run, &err);
 	cluster->watcher.conclude(cluster->watcher.context);
 
-	int status =
-		failure.status >= STATUS_SIGNAL ? failure.status : run.coordinator.cause.status;
+	int status = !has_started && err.status >= STATUS_SIGNAL ? err.status
+								 : run.coordinator.cause.status;
 
 	coordinator_close(&run.coordinator);
 	list_for_each(rail, run.rails) {
@@ -193,7 +190,7 @@ void cluster_cancel(const struct options *options, int signals)
 	struct coordinator coordinator = { 0 };
 	struct error ignored; /* the bad input is what the user must hear of */
 
-	assemble(&coordinator, NULL, options, signals, clock_now_ns() + CALL_OFF_PATIENCE_NS,
+	assemble(&coordinator, NULL, options, signals, clock_now_ns() + CANCEL_PATIENCE_NS,
 		 &ignored);
 	gather_dismiss(&coordinator);
 	coordinator_close(&coordinator);

@@ -145,37 +145,22 @@ static void copy_medians(const struct translation *old, struct past *past)
 				fleet_node_median(old->fleet, i, old->rail, old->column_of[at]), 0);
 }
 
-static int fill_past(struct past *past, const struct translation *old,
-		     const struct pair_matrix *like)
-{
-	past->medians = allocate(like->nodes * like->case_count, WAYS * sizeof(float));
-	if (matrix_open(&past->matrix, like->nodes, like->case_count))
-		return -1;
-	memcpy(past->matrix.cases, like->cases, like->case_count * sizeof(struct case_stats));
-	copy_medians(old, past);
-	list_for_each(pair, old->fleet->pairs) {
-		if (!translates(old, pair))
-			continue;
-		uint32_t index =
-			matrix_add(&past->matrix, old->ranks[pair->a], old->ranks[pair->b]);
-
-		if (index == NO_PAIR)
-			return -1;
-		copy_figures(old, pair, &past->matrix, index);
-	}
-	return 0;
-}
-
-int history_set_baseline(struct cluster_run *run, struct rail *rail)
+void history_set_baseline(struct cluster_run *run, struct rail *rail)
 {
 	struct translation old = translation_open(&run->cluster->baseline, run, rail);
+	const struct pair_matrix *like = &rail->matrix;
+	struct past *past = rail->baseline = allocate(1, sizeof(struct past));
 
-	rail->baseline = allocate(1, sizeof(struct past));
-
-	int rc = fill_past(rail->baseline, &old, &rail->matrix);
-
+	past->medians = allocate(like->nodes * like->case_count, WAYS * sizeof(float));
+	matrix_open(&past->matrix, like->nodes, like->case_count);
+	memcpy(past->matrix.cases, like->cases, like->case_count * sizeof(struct case_stats));
+	copy_medians(&old, past);
+	list_for_each(pair, old.fleet->pairs)
+		if (translates(&old, pair))
+			copy_figures(
+				&old, pair, &past->matrix,
+				matrix_add(&past->matrix, old.ranks[pair->a], old.ranks[pair->b]));
 	translation_close(&old);
-	return rc;
 }
 
 float past_figure(const struct past *past, const struct pair *pair, size_t case_index, enum way way)
@@ -231,8 +216,8 @@ static void flag_suspects(const struct translation *old, bool *is_suspect)
 	}
 }
 
-static int inherit(const struct translation *old, const bool *is_suspect, struct cluster_run *run,
-		   struct rail *rail)
+static void inherit(const struct translation *old, const bool *is_suspect, struct cluster_run *run,
+		    struct rail *rail)
 {
 	list_for_each(pair, old->fleet->pairs) {
 		if (!translates(old, pair))
@@ -240,8 +225,6 @@ static int inherit(const struct translation *old, const bool *is_suspect, struct
 		uint32_t a = old->ranks[pair->a], b = old->ranks[pair->b];
 		uint32_t index = cluster_add_pair(run, rail, a, b);
 
-		if (index == NO_PAIR)
-			return -1;
 		if (!old->is_whole || !pair_status_is_good(pair->status) || is_suspect[a] ||
 		    is_suspect[b])
 			continue;
@@ -249,11 +232,10 @@ static int inherit(const struct translation *old, const bool *is_suspect, struct
 		rail->matrix.pairs[index].state = PAIR_MEASURED;
 		rail->matrix.pairs[index].is_inherited = true;
 	}
-	return 0;
 }
 
 /* The job may lack a suspect's old partners, or have nodes that are new. */
-static int find_partners(const bool *is_suspect, struct cluster_run *run, struct rail *rail)
+static void find_partners(const bool *is_suspect, struct cluster_run *run, struct rail *rail)
 {
 	const struct pair_matrix *matrix = &rail->matrix;
 	size_t wanted = MIN(DEFAULT_PARTNERS, matrix->nodes - 1);
@@ -272,28 +254,24 @@ static int find_partners(const bool *is_suspect, struct cluster_run *run, struct
 
 			if (partner == node || matrix_find(matrix, node, partner) != NO_PAIR)
 				continue;
-			if (cluster_add_pair(run, rail, node, partner) == NO_PAIR)
-				return -1;
+			cluster_add_pair(run, rail, node, partner);
 			partners++;
 		}
 	}
-	return 0;
 }
 
-static int schedule_the_rest(struct schedule *schedule, const struct pair_matrix *matrix,
-			     size_t concurrency)
+static void schedule_the_rest(struct schedule *schedule, const struct pair_matrix *matrix,
+			      size_t concurrency)
 {
-	schedule->matches = calloc(matrix->count + 1, sizeof(struct match));
-	if (!schedule->matches)
-		return -1;
+	schedule->matches = allocate(matrix->count, sizeof(struct match));
 	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count; pair++)
 		if (!pair->is_inherited)
 			schedule->matches[schedule->count++] =
 				(struct match){ pair->a, pair->b, 0 };
-	return schedule_pack(schedule, matrix->nodes, concurrency);
+	schedule_pack(schedule, matrix->nodes, concurrency);
 }
 
-int history_plan_retest(struct cluster_run *run, struct rail *rail)
+void history_plan_retest(struct cluster_run *run, struct rail *rail)
 {
 	struct translation old = translation_open(&run->cluster->earlier, run, rail);
 	bool *is_suspect = allocate(rail->matrix.nodes, sizeof(bool));
@@ -313,12 +291,9 @@ int history_plan_retest(struct cluster_run *run, struct rail *rail)
 			     "pairs there is carried over",
 			     rail_name(rail).s);
 	flag_suspects(&old, is_suspect);
-
-	bool failed = inherit(&old, is_suspect, run, rail) ||
-		      find_partners(is_suspect, run, rail) ||
-		      schedule_the_rest(&rail->schedule, &rail->matrix, run->pairing.concurrency);
-
+	inherit(&old, is_suspect, run, rail);
+	find_partners(is_suspect, run, rail);
+	schedule_the_rest(&rail->schedule, &rail->matrix, run->pairing.concurrency);
 	translation_close(&old);
 	free(is_suspect);
-	return failed ? -1 : 0;
 }

@@ -290,26 +290,24 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 	set_free(&choice.reasons);
 }
 
-static int plan_pairs(struct cluster_run *run, struct rail *rail)
+static void plan_pairs(struct cluster_run *run, struct rail *rail)
 {
 	const struct options *options = run->cluster->options;
 	struct schedule *schedule = &rail->schedule;
 
-	if (rail_open(rail, run->coordinator.count) ||
-	    (options->baseline && history_set_baseline(run, rail)))
-		return -1;
-	if (options->fleet.retest ? history_plan_retest(run, rail)
-				  : schedule_make(schedule, &run->pairing))
-		return -1;
+	rail_open(rail, run->coordinator.count);
+	if (options->baseline)
+		history_set_baseline(run, rail);
+	if (options->fleet.retest)
+		history_plan_retest(run, rail);
+	else
+		schedule_make(schedule, &run->pairing);
 	for (size_t i = 0; i < schedule->count; i++)
-		if (cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b) ==
-		    NO_PAIR)
-			return -1;
+		cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b);
 	run->steps += schedule->rounds * rail_steps(rail);
-	return 0;
 }
 
-int cluster_plan(struct cluster_run *run, struct error *err)
+void cluster_plan(struct cluster_run *run)
 {
 	const struct acceptance *acceptance = run->cluster->acceptance;
 	struct set ports = { 0 };
@@ -322,9 +320,7 @@ int cluster_plan(struct cluster_run *run, struct error *err)
 	refuse_untested_ports(run, &ports);
 	set_free(&ports);
 	list_for_each(rail, run->rails)
-		if (plan_pairs(run, rail))
-			return error_no_memory(err);
-	return 0;
+		plan_pairs(run, rail);
 }
 
 void cluster_check_rail(struct cluster_run *run, struct rail *rail)

@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 
-int rail_open(struct rail *rail, size_t ranks)
+void rail_open(struct rail *rail, size_t ranks)
 {
-	if (matrix_open(&rail->matrix, ranks, rail->cases.count))
-		return -1;
+	matrix_open(&rail->matrix, ranks, rail->cases.count);
 	rail->ranks = allocate(ranks, sizeof(*rail->ranks));
 	for (size_t rank = 0; rank < ranks; rank++)
 		record_init(&setup_record, &rail->ranks[rank].setup);
@@ -16,7 +15,6 @@ int rail_open(struct rail *rail, size_t ranks)
 			metric_headline(test_case->section->spec.test, test_case->size);
 		rail->matrix.cases[i].is_directed = section_ways(test_case->section) > 1;
 	}
-	return 0;
 }
 
 void rail_close(struct rail *rail)

@@ -67,8 +67,7 @@ static enum repair_state review_suspect(const struct review *review,
 	enum repair_state worst = REPAIR_FIXED;
 	bool was_run = false;
 
-	/* A rank that never came has no name to go by, so only a job that is whole again clears it.
-	 */
+	/* A rank that never came has no name, so only a job that is whole again clears it. */
 	if (!suspect->culprit.hosts.count)
 		return review->run->coordinator.present >= review->earlier->nodes.count
 			       ? REPAIR_FIXED

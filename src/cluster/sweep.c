@@ -121,7 +121,7 @@ static void take_failure(struct round *round, struct pair_run *pair_run,
 	pair_run->state = PAIR_RUN_BROKEN;
 }
 
-static bool is_attended(const struct round *round, const struct pair_run *pair_run)
+static bool has_both_ends(const struct round *round, const struct pair_run *pair_run)
 {
 	const struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
 	const struct node *nodes = round->run->coordinator.nodes;
@@ -147,7 +147,7 @@ static void take_runs(struct round *round, struct pair_run *pair_run)
 	take_setup(&round->rail->ranks[server], &result->ends[SERVER]);
 	if (result_is_whole(result) && result_headline_value(result) > 0)
 		take_figure(round, pair_run, result);
-	else if (is_attended(round, pair_run) || result->corrupt > 0)
+	else if (has_both_ends(round, pair_run) || result->corrupt > 0)
 		take_failure(round, pair_run, result);
 	else
 		pair_run->state = PAIR_RUN_VOID;
@@ -260,7 +260,7 @@ static int run_timed_round(struct round *round)
 	return 0;
 }
 
-static bool sits_out(const struct rail *rail, uint32_t rank)
+static bool is_left_out(const struct rail *rail, uint32_t rank)
 {
 	const struct rank_rail *rank_rail = &rail->ranks[rank];
 
@@ -279,7 +279,7 @@ void cluster_sweep(struct cluster_run *run, struct rail *rail)
 		note_who_is_out(run, rail);
 		round.is_bisection = run->pairing.kind == PAIRING_BISECTION && !number;
 		for (round.count = 0; match < end && match->round == number; match++)
-			if (!sits_out(rail, match->a) && !sits_out(rail, match->b))
+			if (!is_left_out(rail, match->a) && !is_left_out(rail, match->b))
 				round.pair_runs[round.count++] =
 					(struct pair_run){ matrix_find(&rail->matrix, match->a,
 								       match->b),
@@ -316,14 +316,12 @@ static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_
 	return 0;
 }
 
-int cluster_retest(struct cluster_run *run, struct rail *rail, struct error *err)
+void cluster_retest(struct cluster_run *run, struct rail *rail)
 {
 	struct pair_run pair_run;
 	struct round round = { run, rail, &pair_run, .count = 1 };
 
 	note_who_is_out(run, rail);
-	if (blame_with_retests(&rail->matrix, &run->cluster->standards, retest, &round,
-			       &rail->explanation))
-		return error_no_memory(err);
-	return 0;
+	blame_with_retests(&rail->matrix, &run->cluster->standards, retest, &round,
+			   &rail->explanation);
 }

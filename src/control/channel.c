@@ -53,7 +53,7 @@ int channel_queue(struct channel *channel, json_t *message, struct error *err)
 				: NULL;
 
 	if (backlog) {
-		memcpy(mempcpy(backlog + at, &header, sizeof(header)), text, length);
+		mempcpy(mempcpy(backlog + at, &header, sizeof(header)), text, length);
 		channel->backlog = backlog;
 		channel->backlog_bytes += sizeof(header) + length;
 	}

@@ -7,7 +7,7 @@
 /* Beyond this many, bad links that meet at one node are better told as that node. */
 enum { LINKS_AT_A_NODE_MAX = 3 };
 
-struct lane_counters {
+struct pair_totals {
 	size_t measured, bad, sending, receiving;
 };
 
@@ -23,8 +23,7 @@ struct island {
 };
 
 /* Add a node's pairs with those who are not suspects. */
-static void count_node(const struct evidence *evidence, uint32_t node,
-		       struct lane_counters *counters)
+static void count_node(const struct evidence *evidence, uint32_t node, struct pair_totals *totals)
 {
 	for (uint32_t i = evidence->matrix->first[node]; i != NO_PAIR;
 	     i = matrix_next(evidence->matrix, node, i)) {
@@ -34,10 +33,10 @@ static void count_node(const struct evidence *evidence, uint32_t node,
 		if (!evidence_admits(evidence, pair) ||
 		    evidence_suspects(evidence, pair_partner(pair, node)))
 			continue;
-		counters->measured++;
-		counters->bad += flaws != 0;
-		counters->sending += flaws >> out & 1;
-		counters->receiving += flaws >> !out & 1;
+		totals->measured++;
+		totals->bad += flaws != 0;
+		totals->sending += flaws >> out & 1;
+		totals->receiving += flaws >> !out & 1;
 	}
 }
 
@@ -54,37 +53,38 @@ static int worst_candidate_first(const void *left, const void *right)
 	return a->bad != b->bad ? (int)b->bad - (int)a->bad : (int)a->node - (int)b->node;
 }
 
-typedef bool guilt(const struct lane_counters *counters, bool has_good_pair);
+typedef bool node_rule(const struct pair_totals *totals, bool has_good_pair);
 
-static bool is_always_bad(const struct lane_counters *counters, bool has_good_pair)
+static bool is_always_bad(const struct pair_totals *totals, bool has_good_pair)
 {
-	return counters->bad >= 2 && !has_good_pair;
+	return totals->bad >= 2 && !has_good_pair;
 }
 
-static bool is_often_bad(const struct lane_counters *counters, bool has_good_pair)
+static bool is_often_bad(const struct pair_totals *totals, bool has_good_pair)
 {
 	(void)has_good_pair;
-	return counters->bad > LINKS_AT_A_NODE_MAX ||
-	       (counters->bad >= 2 && 2 * counters->bad > counters->measured);
+	return totals->bad > LINKS_AT_A_NODE_MAX ||
+	       (totals->bad >= 2 && 2 * totals->bad > totals->measured);
 }
 
 /* The worst go first, and take their bad pairs off their partners' accounts. */
-static void find_nodes(struct evidence *evidence, struct candidate *candidates, guilt *is_guilty)
+static void find_nodes(struct evidence *evidence, struct candidate *candidates,
+		       node_rule *is_suspect)
 {
 	size_t nodes = evidence->matrix->nodes;
 
 	for (uint32_t node = 0; node < nodes; node++) {
-		struct lane_counters counters = { 0 };
+		struct pair_totals totals = { 0 };
 
-		count_node(evidence, node, &counters);
-		candidates[node] = (struct candidate){ node, counters.bad };
+		count_node(evidence, node, &totals);
+		candidates[node] = (struct candidate){ node, totals.bad };
 	}
 	qsort(candidates, nodes, sizeof(*candidates), worst_candidate_first);
 	for (size_t i = 0; i < nodes && candidates[i].bad; i++) {
-		struct lane_counters counters = { 0 };
+		struct pair_totals totals = { 0 };
 
-		count_node(evidence, candidates[i].node, &counters);
-		if (is_guilty(&counters, evidence->has_good_pair[candidates[i].node]))
+		count_node(evidence, candidates[i].node, &totals);
+		if (is_suspect(&totals, evidence->has_good_pair[candidates[i].node]))
 			set_apart(evidence, candidates[i].node);
 	}
 }
@@ -98,7 +98,8 @@ static uint32_t island_of(struct island *islands, uint32_t node)
 }
 
 /* Join the ends of every good pair, among the suspects or among the others. */
-static void chart_islands(const struct evidence *evidence, struct island *islands, bool of_suspects)
+static void find_components(const struct evidence *evidence, struct island *islands,
+			    bool of_suspects)
 {
 	const struct pair_matrix *matrix = evidence->matrix;
 
@@ -122,7 +123,7 @@ static void find_islands(struct evidence *evidence, struct island *islands)
 {
 	const struct pair_matrix *matrix = evidence->matrix;
 
-	chart_islands(evidence, islands, false);
+	find_components(evidence, islands, false);
 	for (const struct pair *pair = matrix->pairs; pair < matrix->pairs + matrix->count;
 	     pair++) {
 		uint32_t a = island_of(islands, pair->a), b = island_of(islands, pair->b);
@@ -145,7 +146,7 @@ static void name_nodes_and_groups(struct evidence *evidence, struct island *isla
 {
 	struct explanation *explanation = evidence->explanation;
 
-	chart_islands(evidence, islands, true);
+	find_components(evidence, islands, true);
 	for (uint32_t node = 0; node < evidence->matrix->nodes; node++) {
 		uint32_t first = island_of(islands, node);
 
@@ -171,16 +172,16 @@ static unsigned directions_of(size_t sending, size_t receiving)
 	       (3 * receiving >= sending ? RECEIVING : 0);
 }
 
-static void weigh(const struct evidence *evidence, struct suspect *suspect)
+static void count_pairs(const struct evidence *evidence, struct suspect *suspect)
 {
-	struct lane_counters counters = { 0 };
+	struct pair_totals totals = { 0 };
 
 	for (uint32_t node = suspect->node; node != NOBODY;
 	     node = evidence->explanation->next_member[node])
-		count_node(evidence, node, &counters);
-	suspect->bad = counters.bad;
-	suspect->measured = counters.measured;
-	suspect->directions = directions_of(counters.sending, counters.receiving);
+		count_node(evidence, node, &totals);
+	suspect->bad = totals.bad;
+	suspect->measured = totals.measured;
+	suspect->directions = directions_of(totals.sending, totals.receiving);
 }
 
 static int worst_link_first(const void *left, const void *right, void *pairs)
@@ -251,38 +252,31 @@ static void explain(struct evidence *evidence, struct candidate *candidates, str
 	find_nodes(evidence, candidates, is_often_bad);
 	name_nodes_and_groups(evidence, islands);
 	for (size_t i = 0; i < explanation->count; i++)
-		weigh(evidence, &explanation->suspects[i]);
+		count_pairs(evidence, &explanation->suspects[i]);
 	name_links(evidence);
 	confirm_suspects(evidence);
 }
 
-int blame(const struct pair_matrix *matrix, struct explanation *explanation)
+void blame(const struct pair_matrix *matrix, struct explanation *explanation)
 {
 	size_t nodes = matrix->nodes, most = nodes;
 
 	for (size_t i = 0; i < matrix->count; i++)
 		most += matrix->pairs[i].flaws != 0;
 	*explanation = (struct explanation){
-		.suspects = calloc(most, sizeof(struct suspect)),
-		.suspect_of = calloc(nodes, sizeof(uint32_t)),
-		.next_member = calloc(nodes, sizeof(uint32_t)),
-		.retests = calloc(most * RETESTS_EACH, sizeof(struct retest)),
+		.suspects = allocate(most, sizeof(struct suspect)),
+		.suspect_of = allocate(nodes, sizeof(uint32_t)),
+		.next_member = allocate(nodes, sizeof(uint32_t)),
+		.retests = allocate(most * RETESTS_EACH, sizeof(struct retest)),
 	};
-	struct evidence evidence = { matrix, explanation, calloc(nodes, sizeof(bool)) };
-	struct candidate *candidates = calloc(nodes, sizeof(*candidates));
-	struct island *islands = calloc(nodes, sizeof(*islands));
-	bool has_memory = explanation->suspects && explanation->suspect_of &&
-			  explanation->next_member && explanation->retests &&
-			  evidence.has_good_pair && candidates && islands;
+	struct evidence evidence = { matrix, explanation, allocate(nodes, sizeof(bool)) };
+	struct candidate *candidates = allocate(nodes, sizeof(*candidates));
+	struct island *islands = allocate(nodes, sizeof(*islands));
 
-	if (has_memory)
-		explain(&evidence, candidates, islands);
-	else
-		explanation_close(explanation);
+	explain(&evidence, candidates, islands);
 	free(evidence.has_good_pair);
 	free(candidates);
 	free(islands);
-	return has_memory ? 0 : -1;
 }
 
 void explanation_close(struct explanation *explanation)

@@ -52,12 +52,10 @@ static size_t gather(const struct pair_matrix *matrix, size_t case_index, double
 	return count;
 }
 
-int judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
+void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
 {
-	double *values = calloc(matrix->count * WAYS + 1, sizeof(*values));
+	double *values = allocate(matrix->count * WAYS, sizeof(*values));
 
-	if (!values)
-		return -1;
 	for (size_t i = 0; i < matrix->case_count; i++) {
 		struct case_stats *stats = &matrix->cases[i];
 
@@ -68,7 +66,6 @@ int judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
 	free(values);
 	for (uint32_t i = 0; i < matrix->count; i++)
 		judge_pair(matrix, i, standards);
-	return 0;
 }
 
 static void judge_figure(struct pair *pair, const struct case_stats *stats, enum way way,

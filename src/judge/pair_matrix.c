@@ -23,42 +23,28 @@ static uint32_t *slot_of(const struct pair_matrix *matrix, uint32_t a, uint32_t 
 
 static uint32_t *no_pairs(size_t count)
 {
-	uint32_t *indexes = malloc(count * sizeof(*indexes));
-
-	return indexes ? memset(indexes, 0xff, count * sizeof(*indexes)) : NULL;
+	return memset(allocate(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
 }
 
-static int grow(struct pair_matrix *matrix, size_t capacity)
+static void rehash(struct pair_matrix *matrix, size_t capacity)
 {
-	struct pair *pairs = reallocarray(matrix->pairs, capacity, sizeof(*pairs));
-	struct figure *figures = reallocarray(matrix->figures, capacity,
-					      matrix->case_count * WAYS * sizeof(*figures));
-
-	matrix->pairs = pairs ? pairs : matrix->pairs;
-	matrix->figures = figures ? figures : matrix->figures;
-
-	uint32_t *slots = pairs && figures ? no_pairs(2 * capacity) : NULL;
-
-	if (!slots)
-		return -1;
 	free(matrix->slots);
-	matrix->slots = slots;
+	matrix->slots = no_pairs(2 * capacity);
 	matrix->capacity = capacity;
 	for (uint32_t i = 0; i < matrix->count; i++)
-		*slot_of(matrix, pairs[i].a, pairs[i].b) = i;
-	return 0;
+		*slot_of(matrix, matrix->pairs[i].a, matrix->pairs[i].b) = i;
 }
 
-int matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count)
+void matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count)
 {
 	*matrix = (struct pair_matrix){
 		.nodes = nodes,
 		.case_count = case_count,
-		.cases = calloc(case_count, sizeof(struct case_stats)),
-		.is_out = calloc(nodes, sizeof(bool)),
+		.cases = allocate(case_count, sizeof(struct case_stats)),
+		.is_out = allocate(nodes, sizeof(bool)),
 		.first = no_pairs(nodes),
 	};
-	return matrix->cases && matrix->is_out && matrix->first ? grow(matrix, FIRST_CAPACITY) : -1;
+	rehash(matrix, FIRST_CAPACITY);
 }
 
 void matrix_close(struct pair_matrix *matrix)
@@ -83,14 +69,15 @@ uint32_t matrix_add(struct pair_matrix *matrix, uint32_t a, uint32_t b)
 
 	if (index != NO_PAIR)
 		return index;
-	if (matrix->count == matrix->capacity && grow(matrix, 2 * matrix->capacity))
-		return NO_PAIR;
+	if (matrix->count == matrix->capacity)
+		rehash(matrix, 2 * matrix->capacity);
+	matrix->pairs = list_make_room(matrix->pairs, matrix->count, sizeof(struct pair));
+	matrix->figures = list_make_room(matrix->figures, matrix->count,
+					 matrix->case_count * WAYS * sizeof(struct figure));
 	index = (uint32_t)matrix->count++;
 	*slot_of(matrix, a, b) = index;
 	matrix->pairs[index] =
 		(struct pair){ low, high, { matrix->first[low], matrix->first[high] }, .share = 1 };
 	matrix->first[low] = matrix->first[high] = index;
-	memset(matrix_figure(matrix, index, 0, FORTH), 0,
-	       matrix->case_count * WAYS * sizeof(struct figure));
 	return index;
 }

@@ -16,8 +16,7 @@ struct retesting {
 	size_t budget;
 };
 
-/* Gives -1 when out of memory. */
-static int run_retests(struct retesting *retesting, const struct explanation *explanation)
+static void run_retests(struct retesting *retesting, const struct explanation *explanation)
 {
 	struct pair_matrix *matrix = retesting->matrix;
 
@@ -25,8 +24,6 @@ static int run_retests(struct retesting *retesting, const struct explanation *ex
 		const struct retest *wanted = &explanation->retests[i];
 		uint32_t index = matrix_add(matrix, wanted->a, wanted->b);
 
-		if (index == NO_PAIR)
-			return -1;
 		if (matrix->pairs[index].retests && index != wanted->doubt)
 			continue; /* two suspects asked for it */
 		if (retesting->retest(retesting->context, index, wanted->doubt,
@@ -38,25 +35,21 @@ static int run_retests(struct retesting *retesting, const struct explanation *ex
 		}
 		judge_pair(matrix, index, retesting->standards);
 	}
-	return 0;
 }
 
-int blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
-		       retester *retest, void *context, struct explanation *explanation)
+void blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
+			retester *retest, void *context, struct explanation *explanation)
 {
 	struct retesting retesting = { matrix, standards, retest, context,
 				       retest_budget(matrix->nodes) };
 
 	for (;;) {
 		/* Again each time, for a fleet whose first figures come from its retests. */
-		if (judge_fleet(matrix, standards) || blame(matrix, explanation))
-			return -1;
+		judge_fleet(matrix, standards);
+		blame(matrix, explanation);
 		if (!explanation->retest_count || !retesting.budget)
-			return 0;
-		int rc = run_retests(&retesting, explanation);
-
+			return;
+		run_retests(&retesting, explanation);
 		explanation_close(explanation);
-		if (rc)
-			return -1;
 	}
 }

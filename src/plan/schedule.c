@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/list.h"
+
 uint64_t random_next(uint64_t *state)
 {
 	uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
@@ -14,9 +16,9 @@ uint64_t random_next(uint64_t *state)
 /* The numbers below `count`: in order, or shuffled if there is a `state`. */
 static uint32_t *sequence(size_t count, uint64_t *state)
 {
-	uint32_t *numbers = calloc(count, sizeof(*numbers));
+	uint32_t *numbers = allocate(count, sizeof(*numbers));
 
-	for (size_t i = 0; numbers && i < count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		size_t place = state ? random_next(state) % (i + 1) : i;
 
 		numbers[i] = numbers[place];
@@ -25,14 +27,14 @@ static uint32_t *sequence(size_t count, uint64_t *state)
 	return numbers;
 }
 
-/* A round robin seats an odd number in a circle. An even fleet's last node sits in the middle. */
+/* The circle has an odd number of places. An even fleet's last node is paired with the pivot. */
 static size_t circle_places(size_t nodes)
 {
 	return (nodes - 1) | 1;
 }
 
-/* In an odd fleet someone sits out each turn, and one more turn makes that up. */
-static size_t count_turns(const struct pairing *pairing)
+/* In an odd fleet one node is idle in each round, and one more round makes that up. */
+static size_t count_rounds(const struct pairing *pairing)
 {
 	size_t all = circle_places(pairing->nodes), odd = pairing->nodes % 2;
 
@@ -43,12 +45,12 @@ static size_t count_turns(const struct pairing *pairing)
 
 struct schedule schedule_size(const struct pairing *pairing)
 {
-	size_t each = pairing->nodes / 2, turns = count_turns(pairing);
+	size_t each = pairing->nodes / 2, rounds = count_rounds(pairing);
 	size_t width = pairing->concurrency ? pairing->concurrency : each;
 	size_t extra = pairing->kind == PAIRING_BISECTION && pairing->nodes % 2;
 
-	return (struct schedule){ .count = turns * each + extra,
-				  .rounds = turns * (round_up(each, width) / width) + extra };
+	return (struct schedule){ .count = rounds * each + extra,
+				  .rounds = rounds * (round_up(each, width) / width) + extra };
 }
 
 static void add(struct schedule *schedule, uint32_t a, uint32_t b, size_t round)
@@ -58,8 +60,8 @@ static void add(struct schedule *schedule, uint32_t a, uint32_t b, size_t round)
 }
 
 /* A round of the circle method: pair the places that are equally far from `pivot`. */
-static void add_turn(struct schedule *schedule, const uint32_t *order, size_t nodes, size_t pivot,
-		     size_t round)
+static void add_round(struct schedule *schedule, const uint32_t *order, size_t nodes, size_t pivot,
+		      size_t round)
 {
 	size_t places = circle_places(nodes);
 
@@ -70,18 +72,16 @@ static void add_turn(struct schedule *schedule, const uint32_t *order, size_t no
 		    order[(pivot + places - step) % places], round);
 }
 
-static int make_round_robin(struct schedule *schedule, const struct pairing *pairing)
+static void make_round_robin(struct schedule *schedule, const struct pairing *pairing)
 {
 	uint64_t seed = pairing->seed, *state = pairing->kind == PAIRING_RANDOM ? &seed : NULL;
 	uint32_t *order = sequence(pairing->nodes, state);
 	uint32_t *pivots = sequence(circle_places(pairing->nodes), state);
-	int rc = order && pivots ? 0 : -1;
 
-	for (size_t turn = 0; !rc && turn < count_turns(pairing); turn++)
-		add_turn(schedule, order, pairing->nodes, pivots[turn], turn);
+	for (size_t round = 0; round < count_rounds(pairing); round++)
+		add_round(schedule, order, pairing->nodes, pivots[round], round);
 	free(order);
 	free(pivots);
-	return rc;
 }
 
 /* An odd fleet's last node has a round of its own afterwards, so that it too is tested. */
@@ -114,18 +114,15 @@ static void narrow(struct schedule *schedule, size_t concurrency)
 	}
 }
 
-int schedule_make(struct schedule *schedule, const struct pairing *pairing)
+void schedule_make(struct schedule *schedule, const struct pairing *pairing)
 {
-	*schedule = (struct schedule){ .matches = calloc(schedule_size(pairing).count,
-							 sizeof(struct match)) };
-	if (!schedule->matches)
-		return -1;
+	*schedule = (struct schedule){ .matches = allocate(schedule_size(pairing).count,
+							   sizeof(struct match)) };
 	if (pairing->kind == PAIRING_BISECTION)
 		make_bisection(schedule, pairing->nodes);
-	else if (make_round_robin(schedule, pairing))
-		return -1;
+	else
+		make_round_robin(schedule, pairing);
 	narrow(schedule, pairing->concurrency);
-	return 0;
 }
 
 static int compare_matches(const void *left, const void *right)
@@ -135,12 +132,10 @@ static int compare_matches(const void *left, const void *right)
 	return a->round != b->round ? (int)a->round - (int)b->round : (int)a->a - (int)b->a;
 }
 
-int schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency)
+void schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency)
 {
-	uint32_t *free_from = calloc(nodes, sizeof(*free_from));
+	uint32_t *free_from = allocate(nodes, sizeof(*free_from));
 
-	if (!free_from)
-		return -1;
 	for (size_t i = 0; i < schedule->count; i++) {
 		struct match *match = &schedule->matches[i];
 
@@ -151,7 +146,6 @@ int schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency)
 	if (schedule->count)
 		qsort(schedule->matches, schedule->count, sizeof(struct match), compare_matches);
 	narrow(schedule, concurrency);
-	return 0;
 }
 
 void schedule_close(struct schedule *schedule)

@@ -15,7 +15,7 @@ static const struct field origin_fields[] = {
 	TEXT(origin, version, REQUIRED),
 	TEXTS(origin, command, REQUIRED),
 	TEXT(origin, started, REQUIRED),
-	WORD(origin, verdict, verdict, verdict_names, REQUIRED),
+	WORD(origin, verdict, enum verdict, verdict_names, REQUIRED),
 	TEXT(origin, reason),
 	NESTED(origin, acceptance, file_copy, 0),
 };
@@ -30,17 +30,17 @@ static const struct field baseline_summary_fields[] = {
 const struct record baseline_summary_record = RECORD_OF(baseline_summary);
 
 static const struct field standing_fields[] = {
-	COUNT(standing, size),	  WORD(standing, unit, unit, unit_names, 0),
+	COUNT(standing, size),	  WORD(standing, unit, enum unit, unit_names, 0),
 	NUMBER(standing, median), NUMBER(standing, min),
 	NUMBER(standing, max),	  NUMBER(standing, spread),
-	NUMBER(standing, ratio),  WORD(standing, standing, place, place_names, 0),
+	NUMBER(standing, ratio),  WORD(standing, standing, enum place, place_names, 0),
 };
 static const struct record standing_record = RECORD_OF(standing);
 
 static const struct field ranked_path_fields[] = {
 	TEXT(ranked_path, provider),
 	TEXT(ranked_path, fabric),
-	WORD(ranked_path, endpoint, endpoint, endpoint_names, 0),
+	WORD(ranked_path, endpoint, enum endpoint, endpoint_names, 0),
 	TEXT(ranked_path, domain),
 	TEXT(ranked_path, reason),
 	NESTED_AS("latency", ranked_path, standings[0], standing, 0),

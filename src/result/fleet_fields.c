@@ -11,12 +11,12 @@ const char *const repair_state_names[] = { "fixed", "not retested", "still bad",
 
 static const struct field fleet_column_fields[] = {
 	TEXT(fleet_column, section),
-	WORD(fleet_column, test, test_kind, test_names, REQUIRED),
-	WORD(fleet_column, op, op, op_names, REQUIRED),
+	WORD(fleet_column, test, enum test_kind, test_names, REQUIRED),
+	WORD(fleet_column, op, enum op, op_names, REQUIRED),
 	COUNT(fleet_column, size, REQUIRED),
 	WHOLE(fleet_column, lanes),
-	WORD(fleet_column, direction, direction, direction_names, REQUIRED),
-	WORD(fleet_column, unit, unit, unit_names, REQUIRED),
+	WORD(fleet_column, direction, enum direction, direction_names, REQUIRED),
+	WORD(fleet_column, unit, enum unit, unit_names, REQUIRED),
 	RECORDS(fleet_column, options, variable, AS_MAP),
 	NUMBER(fleet_column, usual),
 	NUMBER(fleet_column, total),
@@ -42,7 +42,7 @@ const struct record node_rail_record = RECORD_OF(node_rail);
 static const struct field fleet_node_fields[] = {
 	TEXT(fleet_node, host),
 	COUNT(fleet_node, rank),
-	WORD(fleet_node, status, node_status, node_status_names, REQUIRED),
+	WORD(fleet_node, status, enum node_status, node_status_names, REQUIRED),
 	TEXT(fleet_node, reason),
 	COUNT(fleet_node, suspect),
 	RECORDS(fleet_node, rails, node_rail, 0),
@@ -98,7 +98,7 @@ const struct record fleet_pair_record = { sizeof(struct fleet_pair), 1, pair_val
 					  .to_json = pair_to_json, .from_json = pair_from_json };
 
 static const struct field culprit_fields[] = {
-	WORD(culprit, kind, suspect_kind, suspect_kind_names, REQUIRED),
+	WORD(culprit, kind, enum suspect_kind, suspect_kind_names, REQUIRED),
 	FIELD(culprit, ranks, struct counts, FIELD_COUNT, AS_LIST | REQUIRED),
 	TEXTS(culprit, hosts, REQUIRED),
 	TEXT(culprit, hostlist),
@@ -126,7 +126,7 @@ static const struct field fleet_suspect_fields[] = {
 const struct record fleet_suspect_record = RECORD_OF(fleet_suspect);
 
 static const struct field repair_fields[] = {
-	WORD(repair, state, repair_state, repair_state_names, REQUIRED),
+	WORD(repair, state, enum repair_state, repair_state_names, REQUIRED),
 	NESTED_AS(NULL, repair, culprit, culprit, 0),
 	UNKNOWN_MEMBERS(repair),
 };

@@ -4,7 +4,7 @@
 
 static const struct field surveyed_path_fields[] = {
 	TEXT(surveyed_path, provider),
-	WORD(surveyed_path, endpoint, endpoint, endpoint_names, 0),
+	WORD(surveyed_path, endpoint, enum endpoint, endpoint_names, 0),
 	TEXT(surveyed_path, fabric),
 	COUNT(surveyed_path, max_size),
 	WHOLE(surveyed_path, inject_size),

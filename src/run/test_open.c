@@ -293,8 +293,7 @@ static int choose_path(struct test *test)
 			&test->error, "%s cannot do --op writedata, as it lacks fi_writedata; %s",
 			test->provider, advice ? advice : "use --op write");
 
-	/* Where a write cannot tell the target of its arrival, it is timed to its own completion.
-	 */
+	/* A write that cannot tell the target of its arrival is timed to its completion. */
 	test_fit_spec(test)->await_delivery = true;
 	return ask_offers(test);
 }

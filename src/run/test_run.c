@@ -1,4 +1,4 @@
-/* Running one run at both ends, and the uncounted ones that go before a measurement. */
+/* A run at both ends, and the uncounted runs that go before a measurement. */
 #include "run/test.h"
 
 #include <inttypes.h>

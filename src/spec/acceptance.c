@@ -147,9 +147,7 @@ static int build(struct builder *builder, struct acceptance *acceptance, struct 
 	if (!parsed->count)
 		return error_usage(builder->err, "has no test; add a section such as [latency], "
 						 "with test = lat");
-	acceptance->sections = calloc(parsed->count, sizeof(struct section));
-	if (!acceptance->sections)
-		return error_no_memory(builder->err);
+	acceptance->sections = allocate(parsed->count, sizeof(struct section));
 	acceptance->count = parsed->count;
 	for (size_t i = 0; option_table[i].name; i++)
 		builder->command_line.entries[i].value = options->given[i];
@@ -203,8 +201,8 @@ int acceptance_parse(struct acceptance *acceptance, const char *path, const void
 int acceptance_read(struct acceptance *acceptance, const char *path, struct options *options,
 		    unsigned command, struct error *err)
 {
-	char *bytes = malloc(ACCEPTANCE_BYTES_MAX + 1);
-	FILE *file = bytes ? fopen(path, "re") : NULL;
+	char *bytes = allocate(ACCEPTANCE_BYTES_MAX + 1, 1);
+	FILE *file = fopen(path, "re");
 	size_t length = file ? fread(bytes, 1, ACCEPTANCE_BYTES_MAX + 1, file) : 0;
 
 	*acceptance = (struct acceptance){ 0 };

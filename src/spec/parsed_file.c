@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/list.h"
 #include "spec/ini.h"
 #include "spec/value.h"
 
@@ -193,9 +194,7 @@ int parsed_file_read(struct parsed_file *parsed, char *text, unsigned command, u
 {
 	struct reader reader = { parsed, { .rest = text }, command, .err = err };
 
-	*parsed = (struct parsed_file){ .sections = malloc(SECTIONS_MAX * sizeof(struct layer)) };
-	if (!parsed->sections)
-		return error_no_memory(err);
+	*parsed = (struct parsed_file){ .sections = allocate(SECTIONS_MAX, sizeof(struct layer)) };
 	if (!read_lines(&reader))
 		return 0;
 	*line = reader.ini.line;

@@ -3,6 +3,8 @@
 #include <iconv.h>
 #include <stdlib.h>
 
+#include "base/list.h"
+
 enum { BYTE_ORDER_MARK = 0xfeff, ZERO_WIDTH_SPACE = 0x200b, DOS_END_OF_FILE = 0x1a };
 enum { REPLACEMENT = 0xfffd, LAST_CHARACTER = 0x10ffff };
 
@@ -94,9 +96,9 @@ static char *decode(const void *bytes, size_t length, bool makes_plain, struct e
 				 iconv_open("WCHAR_T", utf16 ? utf16 : "UTF-8"),
 				 iconv_open("WCHAR_T", "CP1252") };
 	iconv_t utf8 = iconv_open("UTF-8", "WCHAR_T");
-	char *text = calloc(length + 1, 3); /* a byte becomes at most three */
+	char *text = allocate(length + 1, 3); /* a byte becomes at most three */
 
-	if (text ? recode(&source, utf8, text, makes_plain, err) : error_no_memory(err)) {
+	if (recode(&source, utf8, text, makes_plain, err)) {
 		free(text);
 		text = NULL;
 	}

@@ -1,5 +1,6 @@
 """Faults are this tool's ordinary input: both ends finish, say why, and leave nothing behind."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -281,6 +282,20 @@ def test_a_silent_connection_is_dropped(local):
     server = local.serve("--timeout 0.3")
     assert "said nothing" in Peer(connect(local)).receive()["reason"]
     server.wait_for("said nothing for 300 ms")
+
+
+@pytest.mark.any_libfabric
+def test_a_server_that_sends_one_unknown_message_after_another_is_left(local):
+    with listen(local) as listener:
+        client = local.start("lat --timeout 1h 127.0.0.1")
+        with listener.accept()[0] as connection:
+            server = Peer(connection)
+            server.receive()
+            server.send("hello", protocol=1, timeout_ns=10**12)
+            with contextlib.suppress(OSError):
+                for number in range(100):
+                    server.send(f"unknown{number}")
+            assert "nothing asked for" in client.expect(3).err
 
 
 @pytest.mark.any_libfabric

@@ -39,7 +39,7 @@ static size_t expect_partners(struct pairing pairing, size_t least, size_t most)
 	struct schedule schedule, size = schedule_size(&pairing);
 	size_t partners[LARGEST];
 
-	assert_int_equal(schedule_make(&schedule, &pairing), 0);
+	schedule_make(&schedule, &pairing);
 	check(&schedule, pairing.concurrency, partners);
 	for (size_t node = 0; node < pairing.nodes; node++)
 		assert_in_range(partners[node], least, most);
@@ -117,7 +117,7 @@ static void test_any_choice_of_pairs_packs_into_disjoint_rounds(void **state)
 			if (random_next(&random) % 200 < seed)
 				schedule.matches[kept++] = schedule.matches[i];
 		schedule.count = kept;
-		assert_int_equal(schedule_pack(&schedule, LARGEST, seed % 4), 0);
+		schedule_pack(&schedule, LARGEST, seed % 4);
 		check(&schedule, seed % 4, partners);
 		assert_true(seed % 4 || schedule.rounds < LARGEST);
 		schedule_close(&schedule);

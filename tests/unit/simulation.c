@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { LATENCY, BANDWIDTH, PROBES };
+enum { LATENCY, BANDWIDTH, CASES };
 
 static const struct standards standards = { .least_bandwidth = 0.9, .most_latency = 2 };
 
@@ -46,9 +46,8 @@ void simulation_run(struct simulation *simulation)
 	struct schedule schedule;
 
 	simulation->random = ~simulation->pairing.seed;
-	if (schedule_make(&schedule, &simulation->pairing) ||
-	    matrix_open(matrix, simulation->pairing.nodes, PROBES))
-		abort();
+	schedule_make(&schedule, &simulation->pairing);
+	matrix_open(matrix, simulation->pairing.nodes, CASES);
 	matrix->cases[LATENCY].metric = &metrics[METRIC_P50];
 	matrix->cases[BANDWIDTH].metric = &metrics[METRIC_BANDWIDTH];
 	matrix->cases[BANDWIDTH].is_directed = true;
@@ -58,8 +57,7 @@ void simulation_run(struct simulation *simulation)
 			0);
 	schedule_close(&schedule);
 	simulation->is_alone = true;
-	if (blame_with_retests(matrix, &standards, measure, simulation, &simulation->explanation))
-		abort();
+	blame_with_retests(matrix, &standards, measure, simulation, &simulation->explanation);
 }
 
 void simulation_close(struct simulation *simulation)
