@@ -13,7 +13,7 @@
 #define TURN_NS (200 * NS_PER_MS)
 #define BYE_PATIENCE_NS (100 * NS_PER_MS)
 
-enum { EVENTS_AT_ONCE = 256 };
+enum { EVENTS_AT_ONCE = 256, REPLY_TYPES_MAX = 32 };
 
 int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t timeout_ns,
 		     int signals, struct error *err)
@@ -151,6 +151,9 @@ static void take(struct coordinator *coordinator, struct node *node, json_t *mes
 	} else if (message_is(message, "bye")) {
 		node->was_signalled = json_count_at(message, "status") >= STATUS_SIGNAL;
 		coordinator_lose(coordinator, node, LOSS_LEFT, json_text_at(message, "reason"));
+	} else if (json_object_size(node->replies) >= REPLY_TYPES_MAX) {
+		coordinator_lose(coordinator, node, LOSS_CLOSED,
+				 "sends messages that nothing asked for");
 	} else {
 		if (!message_is(message, "sample")) /* which the supervisor gives, come what may */
 			node->moved_at_ns = node->heard_at_ns;
