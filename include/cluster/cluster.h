@@ -37,6 +37,7 @@ void cluster_close(struct cluster *cluster);
 
 /* The tests to run when there is no file. */
 extern const char cluster_default_tests[];
+#define CLUSTER_DEFAULT_TESTS_NAME "the default tests"
 
 /* How the nodes of a job of this size would be paired. */
 struct pairing cluster_pairing(const struct options *options, size_t nodes);

@@ -11,10 +11,8 @@ struct title fleet_summary(const struct fleet *fleet);
 struct strings fleet_faults(const struct document *document);
 struct strings fleet_notes(const struct document *document);
 
-static inline struct text fleet_rail_name(const struct fleet_rail *rail)
-{
-	return rail_title(rail->provider, rail->domain);
-}
+/* "verbs on mlx5_0", or "efa-direct on rdmap79s0" if all its tests chose that fabric. */
+struct text fleet_rail_name(const struct fleet_rail *rail);
 
 /* "node n3 on mlx5_0", "link n1 - n5", "group n[5-8]" */
 struct title culprit_title(const struct culprit *culprit);

@@ -85,7 +85,7 @@ static int read_tests(const struct invocation *invocation, struct options *optio
 {
 	if (operands->count)
 		return cli_read_acceptance(invocation, options, operands, acceptance, err);
-	return acceptance_parse(acceptance, "the default tests", cluster_default_tests,
+	return acceptance_parse(acceptance, CLUSTER_DEFAULT_TESTS_NAME, cluster_default_tests,
 				strlen(cluster_default_tests), options, FOR_TESTS, err);
 }
 

@@ -114,8 +114,9 @@ struct choice {
 	struct text provider; /* empty if none will do */
 	size_t supporters;    /* for it */
 	uint64_t max_size;
-	struct set rails;   /* the devices that those nodes have */
-	struct set reasons; /* why the others cannot run it */
+	struct size_list sizes; /* those that are to be run */
+	struct set rails;	/* the devices that those nodes have */
+	struct set reasons;	/* why the others cannot run it */
 };
 
 static void count_word(struct set *counts, const char *word)
@@ -167,18 +168,8 @@ static void add_cases(struct cluster_run *run, const struct section *section,
 {
 	const char *named = section->spec.provider;
 	struct rail *rail = rail_for(run, *named ? named : choice->provider.s, domain);
-	struct size_list sizes;
 
-	plan_sizes(&section->spec, &sizes);
-	for (const struct size_entry *size = sizes.each; size < sizes.each + sizes.count; size++) {
-		if (size > sizes.each && size->swept && size->bytes > choice->max_size) {
-			cluster_warn(run,
-				     "[%s] leaves out the sizes over %s, the most that %s "
-				     "carries",
-				     section->name, size_text(choice->max_size).s,
-				     rail->provider.s);
-			continue;
-		}
+	list_for_each(size, choice->sizes) {
 		struct test_case *test_case = LIST_ADD(rail->cases);
 
 		test_case->section = section;
@@ -224,6 +215,38 @@ static void refuse(struct cluster_run *run, const struct section *section, const
 	error_describe(&err, STATUS_UNSUPPORTED, "no node can run [%s]: %s", section->name,
 		       *reason ? reason : "none is left");
 	string_set(&add_refusal(run, section, &err)->section, section->name);
+}
+
+/* A size that no node carries says nothing of the fleet, so it must not be run and fail. */
+static void choose_sizes(struct cluster_run *run, const struct section *section,
+			 struct choice *choice)
+{
+	const struct cluster *cluster = run->cluster;
+	bool is_default = !strcmp(cluster->acceptance->path, CLUSTER_DEFAULT_TESTS_NAME) &&
+			  !option_was_given(cluster->options, "size");
+	struct text limit = text_format("%s carries at most %s",
+					provider_label(choice->provider.s, section->spec.fabric).s,
+					size_text(choice->max_size).s);
+	struct size_list asked, *sizes = &choice->sizes;
+	bool is_refused = false;
+
+	plan_sizes(&section->spec, &asked);
+	list_for_each(size, asked) {
+		if (size->bytes <= choice->max_size) {
+			sizes->each[sizes->count++] = *size;
+		} else if (is_default) {
+			sizes->each[sizes->count++].bytes = choice->max_size;
+			cluster_warn(run, "[%s] is not at %s, as %s", section->name,
+				     size_text(size->bytes).s, limit.s);
+		} else if (size->swept && sizes->count) {
+			cluster_warn(run, "[%s] leaves out the larger sizes, as %s", section->name,
+				     limit.s);
+		} else {
+			is_refused = true;
+		}
+	}
+	if (is_refused)
+		refuse(run, section, text_format("%s; use smaller sizes", limit.s).s);
 }
 
 /* Add the ports that most nodes have active. */
@@ -272,17 +295,17 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 	struct rail_offers offers = gather_offers(&run->coordinator, spec);
 	struct choice choice = { 0 };
 
-	if (offers.count) {
-		count_votes(&offers, &choice);
-		count_rails(&offers, &choice);
-		if (!choice.supporters)
-			refuse(run, section, set_commonest(&choice.reasons)->text);
-		else if (is_chosen || !choice.rails.count)
-			add_cases(run, section, &choice, domain);
-		else
-			add_rails(run, section, &choice);
-		if (!is_chosen && choice.rails.count)
-			count_ports(&offers, run->coordinator.present, ports);
+	count_votes(&offers, &choice);
+	count_rails(&offers, &choice);
+	if (choice.supporters)
+		choose_sizes(run, section, &choice);
+	else if (offers.count)
+		refuse(run, section, set_commonest(&choice.reasons)->text);
+	if (choice.sizes.count && (is_chosen || !choice.rails.count)) {
+		add_cases(run, section, &choice, domain);
+	} else if (choice.sizes.count) {
+		add_rails(run, section, &choice);
+		count_ports(&offers, run->coordinator.present, ports);
 	}
 	free(spec);
 	free_offers(&offers);

@@ -5,6 +5,18 @@
 
 enum { EXAMPLES_MAX = 4 };
 
+struct text fleet_rail_name(const struct fleet_rail *rail)
+{
+	const char *fabric = "";
+
+	list_for_each(column, rail->columns) {
+		const char *own = variables_get(&column->options, "fabric");
+
+		fabric = column == rail->columns.each || !strcmp(own, fabric) ? own : "";
+	}
+	return rail_title(provider_label(rail->provider, fabric).s, rail->domain);
+}
+
 struct title fleet_summary(const struct fleet *fleet)
 {
 	const double *pairs = fleet->cluster.pairs.with_status;

@@ -181,6 +181,14 @@ def test_the_ranks_give_up_on_a_rank_0_that_is_killed(fleet):
     wait_until(lambda: not job.leader.family(), "rank 0's children are gone")
 
 
+@pytest.mark.once
+def test_a_size_that_no_node_carries_is_not_measured_and_condemns_nobody(fleet):
+    document = fleet.measure(f"-p udp {NO_OUTLIERS}", status=3, hosts=FOUR[:2])
+    assert (document["verdict"], list(statuses(document).values())) == ("incomplete", ["ok"])
+    (refused,) = [result for result in document["results"] if result["status"] != "ok"]
+    assert "no node can run [stream]: udp carries at most 1472 B" in refused["reason"]
+
+
 def test_a_rank_that_lacks_the_provider_is_a_suspect_and_uses_no_other(fleet):
     document = fleet.measure(status=3, env={"n3": {"FI_PROVIDER": "udp"}})
     assert blamed(document) == [("node", "n3")]
