@@ -63,20 +63,24 @@ static void enter_shared(struct comparison *comparison, const char *name,
 			 const struct survey surveys[ENDS])
 {
 	const struct spec *spec = comparison->spec;
+	const char *unlisted = spec->fabric; /* such as a subnet, which no survey names */
 	bool is_found = false;
 
+	list_for_each(ours, surveys[CLIENT].providers)
+		unlisted = strcmp(ours->fabric, unlisted) ? unlisted : "";
 	list_for_each(ours, surveys[CLIENT].providers) {
+		const char *fabric = *ours->fabric ? ours->fabric : unlisted;
 		const struct surveyed_path *theirs =
 			survey_find(&surveys[SERVER], ours->provider, ours->fabric, ours->endpoint);
 
 		if (!theirs || !can_do(ours, spec->op) || !can_do(theirs, spec->op) ||
 		    (spec->endpoint != ENDPOINT_ANY && spec->endpoint != ours->endpoint) ||
-		    (*spec->fabric && strcmp(spec->fabric, ours->fabric) != 0) ||
+		    (*spec->fabric && strcmp(spec->fabric, fabric) != 0) ||
 		    (provider_is_local(ours->provider) && !is_one_host(&comparison->job.session)) ||
 		    (*name && strcasecmp(name, ours->provider) != 0 &&
 		     strcasecmp(name, provider_core(ours->provider).s) != 0))
 			continue;
-		enter(comparison, ours->provider, ours->fabric, ours->endpoint,
+		enter(comparison, ours->provider, fabric, ours->endpoint,
 		      MIN(ours->max_size, theirs->max_size));
 		is_found = true;
 	}

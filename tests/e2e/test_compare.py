@@ -27,6 +27,13 @@ def test_every_endpoint_type_of_the_named_providers_gets_a_row(local):
 
 
 @pytest.mark.once
+def test_a_subnet_as_the_fabric_keeps_every_endpoint_type(local):
+    found = rows(local.measure(f"{BRIEF} -S 8 -p udp --fabric 127.0.0.1/32"))
+    assert {key: row["fabric"] for key, row in found.items()} == {
+        ("udp", "dgram"): "127.0.0.1/32", ("udp;ofi_rxd", "rdm"): "127.0.0.1/32"}
+
+
+@pytest.mark.once
 @pytest.mark.parametrize("fault", ["crash", "hang"])
 @pytest.mark.parametrize("named, status", [("", 0), ("-p strict,shm", 3)])
 def test_a_broken_provider_costs_only_its_row_unless_named(local, strict, fault, named, status):
