@@ -12,6 +12,9 @@ void test_explain_failed_open(struct test *test);
 /* Read what each end opened. */
 void test_take_setups(struct test *test);
 
+/* Whether an end has left on its provider's own path through shared memory. */
+bool test_may_use_shm(const struct test *test, enum end end);
+
 /* Under -d all, name this host's ports in the test's spec. */
 stage ports_name_all;
 

@@ -66,7 +66,7 @@ struct provider {
 	struct setting settings[4];
 	const char *must_match[3];  /* variables in which the ends may not differ */
 	uint32_t eager_version;	    /* the one libfabric in which its eager limit can be raised */
-	const char *shm_variable;   /* unless this is 0, it goes by shm within a host */
+	const char *shm_variable;   /* unless 0, rdm on its default fabric has a path by shm */
 	struct setting common_tags; /* mends FAULT_OWN_TAGS, and breaks a peer that has it */
 	const char *writedata_variable; /* from libfabric 2.5, this mends FAULT_NO_WRITEDATA */
 
@@ -80,6 +80,7 @@ struct provider {
 	bool signals_every_send;
 	bool ignores_traffic_class;
 	bool spins_when_blocked;
+	bool loops_by_shm;	   /* traffic from an adapter to itself never reaches it */
 	bool copies;		   /* rxm over an adapter, which would move the data by itself */
 	bool scatters_writes;	   /* a write's last byte may be placed before the rest */
 	bool delivery_is_slow;	   /* and without it, a completion shows arrival at the adapter */

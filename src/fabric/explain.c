@@ -121,6 +121,19 @@ static void explain_verbs(const char *provider, const struct rdma_ports *ports, 
 			  "(rdma link)");
 }
 
+/* "info" lists efa's fabrics as it does providers, so one is easily given to -p. */
+static bool describe_as_fabric(const char *name, char *why, size_t capacity)
+{
+	struct fi_info *entries = discover_entries("", ENDPOINT_RDM, OP_SEND);
+
+	for (const struct fi_info *info = entries; info && !*why; info = info->next)
+		if (entry_provider(info)->fabric && !strcmp(info->fabric_attr->name, name))
+			text_append(why, capacity, "it is a fabric: use -p %s --fabric %s",
+				    info->fabric_attr->prov_name, name);
+	fi_freeinfo(entries);
+	return *why;
+}
+
 void explain_provider(const char *provider, const struct rdma_ports *ports, char *why,
 		      size_t capacity)
 {
@@ -135,12 +148,13 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 		return;
 	else if (row->is_verbs)
 		explain_verbs(provider, ports, why, capacity);
-	else if (!is_built_in(core.s)) /* some providers register only when they find a device */
+	else if (is_built_in(core.s))
+		text_append(why, capacity, "it found no device that it can use");
+	else if (row->name || !describe_as_fabric(provider, why, capacity))
+		/* Some providers register only when they find a device. */
 		text_append(why, capacity,
 			    "libfabric %s here has no provider of that name, or no device for it",
 			    library_version().s);
-	else
-		text_append(why, capacity, "it found no device that it can use");
 }
 
 static bool describe_named_trouble(const char *item, const struct device *devices, size_t count,
@@ -259,6 +273,24 @@ static int explain_fabric(const struct spec *spec, enum endpoint endpoint, const
 				 spec->fabric, endpoint_names[endpoint], all);
 }
 
+static int explain_unit(const struct spec *spec, enum endpoint endpoint, struct error *err)
+{
+	const char *variable = provider_of(spec->provider)->unit_variable;
+
+	if (!variable || *spec->domain)
+		return 0;
+	struct fi_info *entries = discover_entries(spec->provider, endpoint, spec->op);
+	bool is_found = !entries;
+
+	for (const struct fi_info *info = entries; info; info = info->next)
+		is_found |= !entry_is_deselected(info);
+	fi_freeinfo(entries);
+	return is_found ? 0
+			: error_unsupported(err,
+					    "%s=%s names no adapter that %s has; see fabperf info",
+					    variable, getenv(variable), spec->provider);
+}
+
 static const char *unusual_demand(const struct spec *spec)
 {
 	if (spec->cuda != NOT_SET)
@@ -280,7 +312,8 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 
 	if (explain_endpoint(spec, endpoint, provider, ports, err) ||
 	    explain_fabric(spec, endpoint, provider, err) ||
-	    explain_device(spec, endpoint, provider, ports, err))
+	    explain_device(spec, endpoint, provider, ports, err) ||
+	    explain_unit(spec, endpoint, err))
 		return;
 	if (*spec->source)
 		error_describe(err, STATUS_UNSUPPORTED,

@@ -107,6 +107,9 @@ static void write_row(struct row row)
 	put_named(&row, METRIC_REPEATS);
 	put_named(&row, METRIC_SPREAD);
 	put_text(&row, "source", result->source);
+	put_text(&row, "fabric", result->fabric);
+	put_text(&row, "write_method", result->settings.write_method);
+	put_text(&row, "copied", result->settings.copied ? "true" : "");
 	metric_for_each(metric)
 		if (metric->csv &&
 		    (metric - metrics >= METRICS_NAMED || !row.has_metric[metric - metrics]))

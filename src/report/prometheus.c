@@ -70,6 +70,8 @@ static void identify(struct labels *labels, const struct result *result)
 	add_label(labels, "section", result->section);
 	add_label(labels, "test", test_names[result->test]);
 	add_label(labels, "provider", result->provider);
+	if (provider_of(result->provider)->fabric)
+		add_label(labels, "fabric", result->fabric);
 	add_label(labels, "endpoint_type", endpoint_text(result->endpoint));
 	add_label(labels, "op", op_names[result->op]);
 	add_label(labels, "direction", direction_text(result->direction));

@@ -34,7 +34,7 @@ static void join(const struct strings *words, char *text, size_t capacity)
 
 static void write_providers(FILE *file, const struct survey *survey)
 {
-	static const char layout[] = "%-16s %-6s %8s  %-43s  %s\n";
+	static const char layout[] = "%-16s %-6s %12s  %-43s  %s\n";
 	char ops[128], domains[512];
 
 	fprintf(file, layout, "provider", "type", "largest", "operations", "domains");

@@ -12,7 +12,7 @@
 		.column[TEST_LAT] = { word " us", .width = (characters) },                         \
 		.page[TEST_LAT] = (title), .csv = #member "_us"
 #define LATENCY_GAUGE(word)                                                                        \
-	.prometheus = { "latency_seconds", "Half a round trip, or a whole read or atomic.", word }
+	.prometheus = { "latency_seconds", "Half a round trip, or a whole operation.", word }
 
 #define ONE_WAY(member, in)                                                                        \
 	{ FIGURE(forward.member, "forward." #member, in) },                                        \

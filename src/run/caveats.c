@@ -136,29 +136,35 @@ static void check_overlap(struct result *result)
 
 static void check_same_host(const struct test *test, struct result *result)
 {
-	const char *variable = provider_of(test->provider)->shm_variable;
+	const struct provider *row = provider_of(test->provider);
+	bool is_one_adapter = !strcmp(result->ends[CLIENT].domain, result->ends[SERVER].domain);
 
-	if (!variable)
+	if (test_may_use_shm(test, CLIENT) && test_may_use_shm(test, SERVER))
+		strings_add(&result->warnings,
+			    "both ends are on one host, where %s goes through shared memory and "
+			    "not the adapter; set %s=0 at both ends",
+			    test->provider, row->shm_variable);
+	else if (row->loops_by_shm && is_one_adapter)
+		strings_add(&result->warnings,
+			    "both ends are on one host, where %s goes through shared memory and "
+			    "not the adapter; only another host can test that",
+			    test->provider);
+	else if (row->shm_variable)
+		strings_add(&result->warnings,
+			    "both ends are on one host, so the adapter may turn the "
+			    "traffic round; no cable was tested");
+	else
 		strings_add(&result->warnings,
 			    "both ends are on one host, where %s may take a short cut through "
 			    "memory or the adapter; no cable was tested",
 			    test->provider);
-	else if (strcmp(variables_get(&result->ends[CLIENT].environment, variable), "0") != 0)
-		strings_add(&result->warnings,
-			    "both ends are on one host, where %s goes through shared memory and "
-			    "not the adapter; set %s=0 at both ends",
-			    test->provider, variable);
-	else
-		strings_add(&result->warnings,
-			    "both ends are on one host, so the adapter may turn the "
-			    "traffic round; no cable was tested");
 }
 
 static void check_path(const struct test *test, struct result *result)
 {
 	const char *hint = json_text_at(test_reply(test, CLIENT, "open"), "ignored_hint");
 
-	if (result->same_host == YES && provider_has_adapter(test->provider))
+	if (test->same_host && *result->ends[CLIENT].host && provider_has_adapter(test->provider))
 		check_same_host(test, result);
 	if (*hint)
 		strings_add(&result->warnings, "%s, so that setting changes nothing", hint);

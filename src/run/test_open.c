@@ -173,10 +173,26 @@ static struct text place_of(const struct setup *setup)
 	return text_format("%s", setup->domain);
 }
 
+bool test_may_use_shm(const struct test *test, enum end end)
+{
+	const struct provider *row = provider_of(test->provider);
+
+	if (!row->shm_variable || test->endpoint != ENDPOINT_RDM ||
+	    strcmp(test->fabric, row->fabric) != 0)
+		return false;
+	const char *value = variables_get(&test->setups[end].environment, row->shm_variable);
+
+	return !*value || strtol(value, NULL, 0); /* as libfabric reads it */
+}
+
 /* A variable in which the ends differ, so that they ignore each other in silence; or NULL. */
 static const char *clashing_variable(const struct test *test)
 {
-	for (const char *const *name = provider_of(test->provider)->must_match; *name; name++)
+	const struct provider *row = provider_of(test->provider);
+
+	if (test->same_host && test_may_use_shm(test, CLIENT) != test_may_use_shm(test, SERVER))
+		return row->shm_variable;
+	for (const char *const *name = row->must_match; *name; name++)
 		if (strcmp(variables_get(&test->setups[CLIENT].environment, *name),
 			   variables_get(&test->setups[SERVER].environment, *name)) != 0)
 			return *name;
@@ -295,6 +311,10 @@ static int choose_path(struct test *test)
 
 	/* A write that cannot tell the target of its arrival is timed to its completion. */
 	test_fit_spec(test)->await_delivery = true;
+	strings_add(&test->warnings,
+		    "latency is of the whole write and not half a round trip, as %s lacks "
+		    "fi_writedata",
+		    test->provider);
 	return ask_offers(test);
 }
 

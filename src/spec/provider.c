@@ -73,7 +73,7 @@ const struct provider provider_table[] = {
 	  .unit_variable = "FI_OPX_HFI_SELECT",
 	  .key_variables = { "FI_OPX_UUID", "SLURM_JOB_ID", "I_MPI_HYDRA_UUID" },
 	  .common_key = "00112233445566778899aabbccddeeff", /* its own default */
-	  .ignores_traffic_class = true, .scatters_writes = true,
+	  .ignores_traffic_class = true, .scatters_writes = true, .loops_by_shm = true,
 	  .mended_in = { [FAULT_NO_WRITEDATA] = LIBFABRIC(2, 1),
 			 [FAULT_NO_INJECT_WRITEDATA] = NOT_MENDED,
 			 [FAULT_ANY_TYPE] = NOT_MENDED,

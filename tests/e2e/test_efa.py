@@ -1,5 +1,8 @@
 """libfabric's real efa provider, on the emulated adapters of tests/soft-efa."""
 
+import csv
+import re
+
 import pytest
 
 from fleet import NO_OUTLIERS, Job
@@ -80,12 +83,45 @@ def test_all_tests_each_adapter_of_a_node_and_not_its_shared_memory(efa):
     assert min(node.bytes_sent()) >= 10 * 65536
 
 
-def test_a_figure_of_efas_own_shared_memory_says_so(efa):
+@pytest.mark.parametrize("options, shm, by_memory", [
+    ("", "1", True), ("", "no", False), ("-e dgram", "1", False)])
+def test_a_figure_is_said_to_be_of_efas_shared_memory_only_if_it_is(efa, options, shm, by_memory):
     (node,) = efa(1)
-    result = node.measure(f"bw -p efa -S 64k {BRIEF}",
+    result = node.measure(f"lat -p efa -S 4k {BRIEF} {options}",
+                          env={"FI_EFA_ENABLE_SHM_TRANSFER": shm}).result
+    assert (sum(node.bytes_sent()) < 10 * 4096) == by_memory
+    assert any("through shared memory" in warning for warning in result["warnings"]) == by_memory
+
+
+def test_the_fi_pingpong_front_end_says_when_it_went_through_shared_memory(efa):
+    (node,) = efa(1)
+    line = "fi_pingpong -p efa -f efa -e rdm -S 4096 -I 10"
+    passive = node.start(line)
+    node.wait_for_port(47592)
+    active = node.start(line, node.address)
+    assert all("through shared memory" in end.expect().err for end in (active, passive))
+    assert sum(node.bytes_sent()) < 10 * 4096
+
+
+def test_shared_memory_at_one_end_only_is_not_used_or_is_named_as_the_fault(efa,
+                                                                            libfabric_version):
+    (node,) = efa(1)
+    node.serve()
+    is_dead = libfabric_version >= (2, 0)
+    result = node.measure(f"lat -p efa -S 4k {BRIEF} --timeout {3 if is_dead else 30}",
+                          node.address, status=3 if is_dead else 0,
                           env={"FI_EFA_ENABLE_SHM_TRANSFER": "1"}).result
-    assert sum(node.bytes_sent()) < 65536
-    assert any("through shared memory" in warning for warning in result["warnings"])
+    if is_dead:
+        assert "give both ends the same FI_EFA_ENABLE_SHM_TRANSFER" in result["reason"]
+    else:
+        assert sum(node.bytes_sent()) >= 10 * 4096
+        assert not any("through shared memory" in warning for warning in result["warnings"])
+
+
+def test_a_fabric_that_is_given_as_a_provider_is_pointed_to_its_option(efa, libfabric_version):
+    (node,) = efa(1)
+    reason = node.measure("lat -p efa-direct", status=3).result["reason"]
+    assert ("-p efa --fabric efa-direct" in reason) == (libfabric_version >= (2, 1))
 
 
 def test_an_option_that_efa_cannot_honour_is_refused_with_the_reason(efa, libfabric_version):
@@ -98,21 +134,40 @@ def test_an_option_that_efa_cannot_honour_is_refused_with_the_reason(efa, libfab
     node.measure(f"{line} --wait block", status=0 if libfabric_version >= (2, 5) else 3)
 
 
-def test_compare_has_a_row_for_each_fabric_at_the_size_that_it_carries(efa, libfabric_version):
+def test_compare_has_a_row_for_each_fabric_at_the_size_that_it_carries(efa, tmp_path,
+                                                                       libfabric_version):
     client, server = efa(2)
     server.serve()
-    run = client.measure("compare -p efa -e rdm -D 2ms --warmup 0 --repeat 2", server.address)
+    run = client.measure("compare -p efa -e rdm -D 2ms --warmup 0 --repeat 2 "
+                         f"-o {tmp_path}/run.csv -o {tmp_path}/run.prom", server.address)
     direct = {"efa-direct": PACKET} if libfabric_version >= (2, 1) else {}
     assert {row["fabric"]: row["bandwidth"]["size"] for row in run.document["comparison"]} == {
         "efa": MIB, **direct}
+    fabrics = [result["fabric"] for result in run.results]
+    rows = csv.DictReader((tmp_path / "run.csv").read_text().splitlines())
+    assert [row["fabric"] for row in rows] == fabrics
+    assert re.findall(r'^fabperf_test_ok.*fabric="(.*?)"', (tmp_path / "run.prom").read_text(),
+                      re.MULTILINE) == fabrics
+
+
+def start_cluster(nodes, options):
+    line = f"cluster --rendezvous 127.0.0.1:{PORT} {BRIEF} {NO_OUTLIERS} {options}"
+    return Job([node.start(line, env={"RANK": str(rank), "WORLD_SIZE": str(len(nodes))})
+                for rank, node in enumerate(nodes)])
+
+
+def test_a_cluster_on_efa_direct_names_it_and_passes_at_its_largest_size(efa, libfabric_version):
+    job = start_cluster(efa(2, SOFT_EFA_DEVICES="1"), "--fabric efa-direct")
+    if libfabric_version < (2, 1):
+        assert "has no fabric 'efa-direct'" in " ".join(job.expect(3).out.split())
+    else:
+        table = job.expect(0).out
+        assert "efa-direct on rdmap79s0" in table and f"[bandwidth] {PACKET} B" in table
 
 
 def test_a_healthy_cluster_of_three_passes_on_every_rail(efa):
     nodes = efa(3)
-    job = Job([node.start(f"cluster --rendezvous 127.0.0.1:{PORT} {BRIEF} {NO_OUTLIERS} "
-                          "--format json", env={"RANK": str(rank), "WORLD_SIZE": "3"})
-               for rank, node in enumerate(nodes)])
-    document = job.expect(0).document
+    document = start_cluster(nodes, "--format json").expect(0).document
     assert [row[3] for row in document["pairs"]] == ["ok"] * 3 * len(nodes[0].adapters)
     assert min(sent for node in nodes for sent in node.bytes_sent()) >= 2 * 10 * MIB
 

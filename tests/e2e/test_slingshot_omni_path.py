@@ -1,5 +1,7 @@
 """Slingshot and Omni-Path, on the strict provider's modes for cxi and opx."""
 
+import csv
+
 import pytest
 
 from fleet import NO_OUTLIERS, Job
@@ -91,6 +93,16 @@ def test_opx_times_a_write_to_its_delivery_before_2_1(opx, libfabric_version):
 
 
 @pytest.mark.once
+def test_a_latency_of_the_whole_write_says_so_in_a_comparison_and_in_csv(cxi, tmp_path):
+    table = cxi.start("compare -p cxi,shm --op write -S 8 -D 1ms --warmup 0 --repeat 2 "
+                      f"-o {tmp_path}/run.csv").expect().out
+    assert "warning (cxi rdm): latency is of the whole write" in table
+    rows = csv.DictReader((tmp_path / "run.csv").read_text().splitlines())
+    assert {row["provider"]: row["write_method"] for row in rows if row["test"] == "lat"} == {
+        "cxi": "delivery", "shm": "cq_data"}
+
+
+@pytest.mark.once
 def test_writedata_on_cxi_is_refused_with_the_way_to_enable_it(cxi):
     refused = cxi.measure("bw --op writedata -S 8", status=3).result
     assert refused["status"] == "unsupported" and "FI_CXI_ENABLE_WRITEDATA=1" in refused["reason"]
@@ -152,6 +164,18 @@ def test_the_adapters_that_d_names_carry_opxs_traffic(opx):
     opx.measure(f"bw -d all --threads 1 -S 64k {BRIEF}")
     assert all(now - before >= 20 * 65536
                for now, before in zip(bytes_sent_by_each_hfi(opx), (first, second)))
+
+
+@pytest.mark.once
+def test_opx_is_said_to_go_through_memory_from_an_adapter_to_itself(opx):
+    warnings = opx.measure(f"bw -d all --threads 1 -S 8 {BRIEF}").result["warnings"]
+    assert any("goes through shared memory and not the adapter" in each for each in warnings)
+
+
+@pytest.mark.once
+def test_a_unit_that_opx_is_told_to_take_and_lacks_is_named(opx):
+    refused = opx.measure("lat -S 8", status=3, FI_OPX_HFI_SELECT="7").result
+    assert "FI_OPX_HFI_SELECT=7" in refused["reason"]
 
 
 def test_opx_talks_between_two_jobs(opx):

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "compat/pingpong.h"
+#include "control/net.h"
 #include "report/report.h"
 
 #define FAREWELL_NS NS_PER_S
@@ -191,6 +192,9 @@ static int run_all(struct pingpong *pingpong, struct report *report, struct erro
 		record(pingpong, report, result);
 		return -1;
 	}
+	struct address peer = net_peer_address(pingpong->wire.fd);
+
+	pingpong->test->same_host = address_equal(&peer, &pingpong->near);
 	for (size_t i = 0; i < pingpong->sizes.count; i++)
 		if (run_size(pingpong, i, report, err))
 			return -1;
