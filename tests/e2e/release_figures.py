@@ -16,6 +16,7 @@ WORDED = r"reason notes departures\.\d+ reproduce\.\d+\.\w+".split()
 COUNTED_IN_TIME = ["iterations", "lost", "window", "receive_depth"]
 OCCASIONAL = ["warnings", "by_name", "receiver_rest_ns"]
 PERIODS = ["peak_interval", "worst_interval"]
+BETWEEN_ROUND_TRIPS = ["verify", "poll_memory", "gap_seconds"]
 
 
 def merged(rows):
@@ -80,8 +81,16 @@ def of_any_figures(figures, result, wall_seconds):
                 figures.get(key, 0), sum(part.get(key, 0) for part in parts))
 
 
+def is_back_to_back(result):
+    """Whether one reading of the clock ends a round trip and starts the next. Otherwise any time
+    can pass between them."""
+    settings = result["settings"]
+    return (result["lanes"], settings["wait"]) == (1, "poll") and not (
+        result["endpoint"] == "dgram" or any(map(settings.get, BETWEEN_ROUND_TRIPS)))
+
+
 def of_one_pass(result):
-    settings, arrived = result["settings"], result["iterations"] - result["lost"]
+    arrived = result["iterations"] - result["lost"]
     each = 2 if result["test"] == "lat" and result["op"] not in ("read", "fadd", "cswap") else 1
     if not parts_of(result):
         yield "the rate is what arrived in the time", close(
@@ -92,9 +101,10 @@ def of_one_pass(result):
             close(rungs[percent], result["latency_us"][key])
             for percent, key in ((0, "min"), (50, "p50"), (99, "p99"), (100, "max")))
         busy = each * arrived * result["latency_us"]["mean"] / 1e6 / result["lanes"]
-        is_steady = result["lanes"] == 1 and not (settings["verify"] or "gap_seconds" in settings)
-        if result["endpoint"] != "dgram":  # whose times can add up to more than its seconds
-            yield "round trips fill the time", is_steady * 0.6 < busy / result["seconds"] < 1.1
+        if is_back_to_back(result):
+            yield "round trips fill the time", close(busy, result["seconds"])
+        elif result["endpoint"] != "dgram":  # whose times can add up to more than its seconds
+            yield "round trips lie within the time", 0 < busy < 1.001 * result["seconds"]
     if "link_share" in result:
         rate = sum(device["link_bytes_per_s"] for device in result["client"]["devices"])
         yield "link_share is of the ports' rate", close(

@@ -73,6 +73,7 @@ PERIODS = f"{TCP} -e msg -S 1k -D 400ms --interval 100ms --warmup 2"
 RUNS = {
     "lat-repeats": Run(f"lat {TCP} -S 8,4k -I 50 --warmup 5 --repeat 3 --max-p50 1s"),
     "lat-periods": Run(f"lat {PERIODS} --gap 1ms", seconds=0.4),
+    "lat-polling": Run("lat -p tcp -e msg -S 8 -I 4 --warmup 0"),
     "lat-poll-memory": Run("lat -p tcp -e msg --op write --poll-memory -S 8 -I 4 --warmup 0"),
     "bw-periods": Run(f"bw {PERIODS} --window 4 --rate 8Mbit/s --min-sustained 100Tbit/s",
                       status=1, seconds=0.4),

@@ -63,7 +63,7 @@ def start(program, hosts, file):
 
 
 @pytest.mark.parametrize("name", [name for name in RUNS if name not in (
-    "check-operations", "compare-two", "token")])  # which are long, or add no key
+    "check-operations", "compare-two", "lat-polling", "token")])  # which are long, or add no key
 def test_run(program, hosts, file, name):
     client, _ = RUNS[name].start(program, program, hosts, file.parent, f"-o {file.name}")
     client.expect(RUNS[name].status)
