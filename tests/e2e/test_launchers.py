@@ -42,7 +42,7 @@ PartitionName=all Nodes=ALL Default=YES State=UP
 
 # As the first process of its namespace, this takes all the daemons with it when it ends.
 DAEMONS = """
-hostname head; ip link set lo up
+hostname head; ip link set lo up; mount --bind /dev/null /proc/kallsyms
 ip link add eth0 type veth peer eth1; ip addr add 10.9.0.1/24 dev eth0
 ip link set eth0 up; ip link set eth1 up
 mkdir state tmp-n1 tmp-n2 tmp-n3
@@ -143,7 +143,7 @@ def test_scontrol_takes_the_list_of_suspects(slurm, pmix):
 def test_the_sbatch_script_outlives_a_dead_or_frozen_rank(slurm, pmix, fate, tmp_path):
     job = slurm.start("sbatch", "--parsable", "-N3", "-o", tmp_path / "log",
                       ROOT / "examples" / "cluster.sbatch", *QUICK, "-D", "300ms",
-                      "--timeout", "2s" if fate == signal.SIGSTOP else NEVER,
+                      "--timeout", "5s" if fate == signal.SIGSTOP else NEVER,
                       "-o", tmp_path / "run.json").expect().out.strip()
     for pid in slurm.rank(1) if fate else []:
         os.kill(pid, fate)
