@@ -46,7 +46,7 @@ const struct part *intervals_close(struct intervals *intervals, const struct tes
 		uint64_t sampled_ns = test->samples[end].now_ns;
 
 		/* A period ends with its last confirmation, unless it ended in a stall. */
-		if (sampled_ns != NOT_SET &&
+		if (reading.sent && sampled_ns != NOT_SET &&
 		    sampled_ns > reading.last_ns + test->spec->interval_ns / 20)
 			reading.last_ns = sampled_ns;
 		since[end] = flow_sample_since(&reading, &intervals->readings[end]);
