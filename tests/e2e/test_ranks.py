@@ -1,10 +1,14 @@
-"""How a rank of fabperf cluster learns its number: under a stand-in for Flux, or by variables."""
+"""How a rank of fabperf cluster learns its number, joins rank 0 and keeps in touch with it."""
+
+import os
+import re
 
 import pytest
 
 from conftest import unavailable
-from fleet import NO_OUTLIERS
-from harness import BUILD, FABPERF
+from fleet import NO_OUTLIERS, Job
+from harness import BUILD, FABPERF, NEVER, PATIENCE, descendants, wait_until
+from releases import TODAY, released
 
 pytestmark = pytest.mark.once
 
@@ -53,3 +57,45 @@ def test_pals_without_a_size_is_told_once_how_to_give_it(local):
                       for rank in "10"]
     assert "export WORLD_SIZE" in leader.expect(2).err
     assert member.expect(2).err == ""
+
+
+@pytest.mark.parametrize("old_rank", [0, 1])
+def test_ranks_of_different_versions_say_so_and_end_before_any_timeout(local, tmp_path, old_rank):
+    line = f"{CLUSTER} --rendezvous 127.0.0.1 --startup-timeout {NEVER} --timeout {NEVER}"
+    ranks = [(released("0.1") if rank == old_rank else TODAY).start(
+        local, tmp_path, line, {"RANK": str(rank), "WORLD_SIZE": "2"}) for rank in (0, 1)]
+    assert [rank.wait().status for rank in ranks] == [3, 3], ranks
+    assert re.search(r"runs fabperf 0\.1\.0, and rank \d runs [\d.]+; the ranks of one job must be "
+                     "of one version", ranks[1 - old_rank].err), ranks
+
+
+LONG_STEP = """
+[defaults]
+provider = tcp
+wait = block
+test = lat
+size = 8
+warmup = 0
+
+[long]
+duration = 75s
+gap = 100ms
+
+[next]
+iterations = 10
+"""
+
+
+@pytest.mark.slow
+def test_the_step_after_one_of_hundreds_of_heartbeats_is_run(local, tmp_path):
+    """280 unread ones fill a socket pair, and a request is lost if rank 0 outruns its reader."""
+    (tmp_path / "site.ini").write_text(LONG_STEP)
+    line = "cluster site.ini --rendezvous 127.0.0.1 --timeout 1s --format json"
+    job = Job([local.spawn("taskset", "--cpu-list", cpu, FABPERF, *line.split(), cwd=tmp_path,
+                           env={"RANK": rank, "WORLD_SIZE": "2"})
+               for rank, cpu in zip("01", os.sched_getaffinity(0))])
+    wait_until(job.leader.workers, "rank 0 has a worker")
+    for pid in set(descendants(job.leader.pid)) - set(job.leader.workers()):  # any such reader
+        os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+    job.leader.wait(75 + PATIENCE)
+    assert [result["section"] for result in job.expect(0).results] == ["long", "next"]
