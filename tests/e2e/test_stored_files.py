@@ -1,14 +1,16 @@
 """Results and acceptance files that sites have kept. See docs/releases.md."""
 
 import copy
+import functools
 import json
+import re
 
 import pytest
 
 from fleet import Fleet, statuses
 from harness import load_document
 from release_figures import pair_figures
-from release_outputs import assert_kept, differences, report_differences
+from release_outputs import Page, assert_kept, differences, report_differences
 from release_runs import start_job
 from releases import COMMITS, EXTENSIONS, STORED, TODAY, released
 
@@ -82,6 +84,42 @@ def test_keys_that_no_stored_result_has_are_kept_too(local, tmp_path):
                                 "reason": "it crashed", "optional": True})
     (tmp_path / "rare.json").write_text(json.dumps(document))
     assert_kept("0.1", "rare.json", compare_reports(released("0.1"), local, tmp_path, "rare.json"))
+
+
+FIGURES = {
+    "bw.json": "client.cpu_percent server.cpu_percent iterations bytes_per_s lost "
+               "messages_per_s link_share forward.bytes_per_s worst_interval.bytes_per_s",
+    "lat.json": "iterations latency_us.min latency_us.mean latency_us.p99 latency_us.max",
+    "lat-repeats.json": "repeats.spread"}
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name, figure", [(name, figure) for name, figures in FIGURES.items()
+                                          for figure in figures.split()])
+def test_a_figure_that_is_null_or_left_out_is_never_shown_as_0(local, tmp_path, name, figure):
+    document, runs = read(FIRST / name), {}
+    *parents, key = figure.split(".")
+    parent = functools.reduce(dict.get, parents, document["results"][0])
+    for case, value in dict(known=parent[key] or 7, zero=0, null=None, absent=None).items():
+        parent[key] = value
+        if case == "absent":
+            del parent[key]
+        (tmp_path / case).mkdir()
+        (tmp_path / case / name).write_text(json.dumps(document))
+        runs[case] = TODAY.report(local, tmp_path / case, name)
+
+    def zeros(case, extension):
+        text = (tmp_path / case / f"today.{extension}").read_text()
+        return len(re.findall(r"(?<![\w.])0(?:\.0+)?(?![\w.])",
+                              Page(text).text if extension == "html" else text))
+
+    def with_more_zeros(case):
+        return [each for each in EXTENSIONS if zeros(case, each) > zeros("known", each)]
+
+    ended = {case: run.wait().status for case, run in runs.items()}
+    assert with_more_zeros("zero")
+    for case in "null", "absent":  # a file may also be refused, by the figure's name
+        assert key in runs[case].err if ended[case] == 2 else not with_more_zeros(case), case
 
 
 @pytest.mark.once
