@@ -32,6 +32,7 @@ struct node {
 	struct address address, facing; /* the connection's ends: its own, and the coordinator's */
 
 	json_t *replies; /* the latest of each type */
+	json_t *earlier; /* for message_expand, if it is a rank */
 	uint64_t heard_at_ns, moved_at_ns;
 	uint64_t progress, messages; /* as its last heartbeat had them */
 	bool is_frozen;		     /* its worker */

@@ -25,8 +25,10 @@ static void say(struct relay *relay, json_t *message)
 {
 	struct error ignored;
 
-	if (message)
-		channel_send(&relay->channel, message, &ignored);
+	if (!message)
+		return;
+	message_abridge(message, relay->earlier);
+	channel_send(&relay->channel, message, &ignored);
 }
 
 int relay_answer(struct relay *relay, struct error *err)

@@ -35,23 +35,22 @@ static int check_caller(const struct coordinator *coordinator, const json_t *hel
 	return 0;
 }
 
-/* Gives whether the rank has the channel now. */
-static bool attach_rank(struct coordinator *coordinator, const json_t *hello, json_t *welcome,
-			struct channel *channel, struct error *err)
+/* One of another version is welcomed first: if refused, it would try again until its deadline. */
+static void attach_rank(struct coordinator *coordinator, const json_t *hello, json_t *welcome,
+			struct channel channel)
 {
 	size_t rank = json_count_at(hello, "rank");
 	struct node *node = &coordinator->nodes[rank];
+	struct error err;
 
 	name_node(node, rank, json_text_at(hello, "node"));
-	if (member_check_version(hello, "rank 0", node->name.s, err)) {
-		coordinator_lose(coordinator, node, LOSS_REFUSED, err->text);
-		return false;
-	}
 	json_put_count(welcome, "patience_ns", coordinator->timeout_ns);
 	json_put_count(welcome, "beat_ns", coordinator->heartbeat.period_ns);
-	channel_send(channel, json_incref(welcome), err); /* the next read tells of a failure */
-	coordinator_attach(coordinator, node, *channel, hello);
-	return true;
+	channel_send(&channel, json_incref(welcome), &err); /* the next read tells of a failure */
+	node->earlier = json_array();
+	coordinator_attach(coordinator, node, channel, hello);
+	if (member_check_version(hello, "rank 0", node->name.s, &err))
+		coordinator_lose(coordinator, node, LOSS_REFUSED, err.text);
 }
 
 static void admit(struct coordinator *coordinator, const struct launch *launch, int fd)
@@ -62,8 +61,9 @@ static void admit(struct coordinator *coordinator, const struct launch *launch, 
 	struct error err;
 	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, &err);
 
-	if (!hello || check_caller(coordinator, hello, &err) ||
-	    !attach_rank(coordinator, hello, welcome, &channel, &err)) {
+	if (hello && !check_caller(coordinator, hello, &err)) {
+		attach_rank(coordinator, hello, welcome, channel);
+	} else {
 		if (hello)
 			channel_send(&channel, message_from_error(&err), &err);
 		channel_close(&channel);

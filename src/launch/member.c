@@ -103,7 +103,8 @@ static int serve(struct relay *relay, struct service *service, const json_t *wel
 int member_join(struct launch *launch, int signals, struct error *err)
 {
 	struct service service = { .policy = { .allowed = ALLOW_CUDA }, .is_rank = true };
-	struct relay relay = { &service, channel_on(-1, 0), .signals = signals };
+	struct relay relay = { &service, channel_on(-1, 0), .signals = signals,
+			       .earlier = json_array() };
 	json_t *welcome = reach_rank_zero(&relay, launch, err);
 	struct text self = text_format("rank %zu", launch->rank);
 
@@ -114,6 +115,7 @@ int member_join(struct launch *launch, int signals, struct error *err)
 			 : serve(&relay, &service, welcome, err);
 
 	json_decref(welcome);
+	json_decref(relay.earlier);
 	channel_close(&relay.channel);
 	return rc;
 }

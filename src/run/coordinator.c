@@ -44,6 +44,7 @@ void coordinator_close(struct coordinator *coordinator)
 	for (size_t i = 0; i < coordinator->count; i++) {
 		channel_close(&coordinator->nodes[i].channel);
 		json_decref(coordinator->nodes[i].replies);
+		json_decref(coordinator->nodes[i].earlier);
 	}
 	if (coordinator->own)
 		agent_close(coordinator->own->agent);
@@ -202,6 +203,7 @@ static void hear(struct coordinator *coordinator, struct node *node, uint32_t ev
 		flush(coordinator, node);
 	if (channel_receive(&node->channel, &message, &what_it_did) < 0)
 		coordinator_lose(coordinator, node, LOSS_CLOSED, what_it_did.text);
+	message_expand(message, node->earlier);
 	take(coordinator, node, message);
 }
 
