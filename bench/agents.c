@@ -1,0 +1,173 @@
+/*
+ * Stand-ins for ranks 1 to N of a cluster whose rank 0 listens on loopback. Each has its own
+ * connection, and answers at once with what a real rank answered. cluster_overhead.py records that.
+ *
+ * Usage: agents PORT N VERSION <replies
+ * A line of the replies is the test, the end and the request, and then the reply:
+ *   lat client stop {"type":"run",...}
+ * The first line that fits is used. The end may also be "any", or "once" for the first time only.
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <netinet/tcp.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { REPLIES_MAX = 64, BYTES_MAX = 32 << 10, EVENTS_AT_ONCE = 256 };
+
+struct bytes {
+	size_t count;
+	char each[BYTES_MAX];
+};
+
+struct reply {
+	char test[8], end[8], request[16];
+	char *text;
+};
+
+struct agent {
+	int fd;
+	const char *test, *end;
+	uint64_t used; /* a bit for each reply */
+	struct bytes unread;
+};
+
+static void add_message(struct bytes *out, const char *text)
+{
+	size_t length = strlen(text);
+	uint32_t header = htonl((uint32_t)length);
+
+	if (out->count + sizeof(header) + length > BYTES_MAX)
+		errx(1, "a reply is too long");
+	memcpy(mempcpy(out->each + out->count, &header, sizeof(header)), text, length);
+	out->count += sizeof(header) + length;
+}
+
+static void flush(const struct agent *agent, struct bytes *out)
+{
+	if (out->count && send(agent->fd, out->each, out->count, MSG_NOSIGNAL) < 0)
+		err(1, "send");
+	out->count = 0;
+}
+
+static bool is(const char *request, const char *type)
+{
+	const char *own = request + strlen("{\"type\":\"");
+	size_t length = strlen(type);
+
+	return !strncmp(own, type, length) && own[length] == '"';
+}
+
+static void answer(struct agent *agent, const char *request, const struct reply *replies,
+		   struct bytes *out)
+{
+	if (is(request, "hello") || is(request, "bye"))
+		return;
+	if (is(request, "offers"))
+		agent->test = strstr(request, "\"test\":\"lat\"") ? "lat" : "bw";
+	if (is(request, "open"))
+		agent->end = strstr(request, "\"is_client\":true") ? "client" : "server";
+	for (size_t i = 0; replies[i].text; i++) {
+		const char *end = replies[i].end;
+
+		if (is(request, replies[i].request) && !strcmp(replies[i].test, agent->test) &&
+		    (!strcmp(end, agent->end) || !strcmp(end, "any") ||
+		     (!strcmp(end, "once") && !(agent->used >> i & 1)))) {
+			agent->used |= 1ULL << i;
+			add_message(out, replies[i].text);
+			return;
+		}
+	}
+	errx(1, "no reply was recorded for %s", request);
+}
+
+/* Gives false once rank 0 has closed the connection. */
+static bool serve(struct agent *agent, const struct reply *replies, struct bytes *out)
+{
+	struct bytes *in = &agent->unread;
+	ssize_t got = read(agent->fd, in->each + in->count, BYTES_MAX - 1 - in->count);
+	uint32_t header;
+
+	if (got <= 0)
+		return false;
+	for (in->count += (size_t)got; in->count >= sizeof(header);) {
+		memcpy(&header, in->each, sizeof(header));
+
+		size_t end = sizeof(header) + ntohl(header);
+
+		if (end > in->count)
+			break;
+		char next = in->each[end];
+
+		in->each[end] = '\0';
+		answer(agent, in->each + sizeof(header), replies, out);
+		in->each[end] = next;
+		in->count -= end;
+		memmove(in->each, in->each + end, in->count);
+	}
+	flush(agent, out);
+	return true;
+}
+
+/* Each has a boot id of its own, as on a host of its own. */
+static void join(struct agent *agent, long rank, char **argv, struct bytes *out)
+{
+	struct sockaddr_in to = { AF_INET, htons((uint16_t)strtol(argv[1], NULL, 10)),
+				  .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	char hello[256];
+	int on = 1;
+
+	agent->fd = socket(AF_INET, SOCK_STREAM, 0);
+	agent->test = "lat";
+	agent->end = "client";
+	if (agent->fd < 0 || connect(agent->fd, (struct sockaddr *)&to, sizeof(to)))
+		err(1, "rank %ld cannot reach rank 0", rank);
+	setsockopt(agent->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	snprintf(hello, sizeof(hello),
+		 "{\"type\":\"hello\",\"protocol\":1,\"version\":\"%s\",\"rank\":%ld,\"size\":%ld,"
+		 "\"node\":\"n%ld\",\"boot\":\"%ld\"}",
+		 argv[3], rank, strtol(argv[2], NULL, 10) + 1, rank, rank);
+	add_message(out, hello);
+	flush(agent, out);
+}
+
+int main(int argc, char **argv)
+{
+	long count = argc == 4 ? strtol(argv[2], NULL, 10) : 0;
+	struct agent *agents = count > 0 ? calloc((size_t)count, sizeof(*agents)) : NULL;
+	struct reply replies[REPLIES_MAX + 1] = { 0 };
+	struct epoll_event events[EVENTS_AT_ONCE];
+	struct bytes out = { 0 };
+	int epoll = epoll_create1(0);
+
+	if (!agents)
+		errx(2, "usage: agents PORT N VERSION <replies");
+	for (struct reply *each = replies; each < replies + REPLIES_MAX; each++)
+		if (scanf("%7s %7s %15s %m[^\n]", each->test, each->end, each->request,
+			  &each->text) != 4)
+			break;
+	for (long i = 0; i < count; i++) {
+		join(&agents[i], i + 1, argv, &out);
+		epoll_ctl(epoll, EPOLL_CTL_ADD, agents[i].fd,
+			  &(struct epoll_event){ EPOLLIN, { &agents[i] } });
+	}
+	while (count) {
+		int ready = epoll_wait(epoll, events, EVENTS_AT_ONCE, -1);
+
+		for (int i = 0; i < ready; i++) {
+			struct agent *agent = events[i].data.ptr;
+
+			if (!serve(agent, replies, &out)) {
+				close(agent->fd);
+				count--;
+			}
+		}
+	}
+	free(agents);
+	return 0;
+}
