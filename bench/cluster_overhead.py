@@ -158,7 +158,7 @@ def run_stand_ins(build: str, count: int, recording: tuple[str, str],
 
 def time_stand_ins(build: str, count: int, runs: int, options: list[str]) -> bool:
     recording, is_met = record_replies(f"{build}/fabperf", options), True
-    for warmup, more in ("none", SHORT), ("default", []):
+    for warmup, more in {"none": SHORT, "default": []}.items():
         rounds, wholes, cpus, sizes = zip(*(
             run_stand_ins(build, count, recording, more + options) for _ in range(runs)))
         print(f"{count:9} {warmup:>8} {spread(rounds, 2):>18} {spread(wholes):>18} "
