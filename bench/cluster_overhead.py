@@ -158,9 +158,9 @@ def run_stand_ins(build: str, count: int, recording: tuple[str, str],
 
 def time_stand_ins(build: str, count: int, runs: int, options: list[str]) -> bool:
     recording, is_met = record_replies(f"{build}/fabperf", options), True
-    for warmup, more in {"none": SHORT, "default": []}.items():
+    for warmup, line in ("none", SHORT + options), ("default", options):
         rounds, wholes, cpus, sizes = zip(*(
-            run_stand_ins(build, count, recording, more + options) for _ in range(runs)))
+            run_stand_ins(build, count, recording, line) for _ in range(runs)))
         print(f"{count:9} {warmup:>8} {spread(rounds, 2):>18} {spread(wholes):>18} "
               f"{spread(cpus):>18} {max(sizes):5.0f}", flush=True)
         is_met &= (statistics.median(rounds) < STAND_INS_TARGET_S
