@@ -136,7 +136,7 @@ def record_replies(fabperf: str, options: list[str]) -> tuple[str, str]:
 
 def run_stand_ins(build: str, count: int, recording: tuple[str, str],
                   options: list[str]) -> tuple[float, ...]:
-    """A round's seconds, and the whole job's seconds, CPU seconds and MiB at rank 0."""
+    """The median round's seconds, and the whole job's seconds, CPU seconds and MiB at rank 0."""
     started = time.monotonic()
 
     # Rank 0's own agent is real and has no partner to measure with, so it is denied the provider.
@@ -152,7 +152,7 @@ def run_stand_ins(build: str, count: int, recording: tuple[str, str],
     document = json.loads(output)
     if agents.wait() or any(row[3] != "ok" for row in document["pairs"] if 0 not in row[1:3]):
         sys.exit("not every pair of stand-ins was measured")
-    return (statistics.mean(each["seconds"] for each in document["cluster"]["rounds"]), seconds,
+    return (statistics.median(each["seconds"] for each in document["cluster"]["rounds"]), seconds,
             usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
