@@ -43,7 +43,7 @@ extern const char cluster_default_tests[];
 struct pairing cluster_pairing(const struct options *options, size_t nodes);
 
 /* How long one round takes. A test that counts iterations is taken to need no time for them. */
-uint64_t cluster_round_ns(const struct acceptance *acceptance);
+uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pairing *pairing);
 
 /* Rank 0's part. Gives the status of the signal that cut it short, or 0. */
 int cluster_coordinate(const struct cluster *cluster, int signals);

@@ -56,7 +56,7 @@ static int show_estimate(const struct cluster *cluster)
 	const struct options *options = cluster->options;
 	struct pairing pairing = cluster_pairing(options, options->fleet.nodes);
 	struct schedule schedule = schedule_size(&pairing);
-	double round_ns = (double)cluster_round_ns(cluster->acceptance);
+	double round_ns = (double)cluster_round_ns(cluster->acceptance, &pairing);
 	size_t rails = MAX(options->fleet.expected_devices, 1);
 	bool has_counts = false;
 

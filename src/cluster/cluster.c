@@ -13,7 +13,8 @@
 #define DEFAULT_LEAST_BANDWIDTH 0.9
 #define DEFAULT_MOST_LATENCY 2.0
 #define SAVED_PRECISION 1e-7
-#define STEP_OVERHEAD_NS (15 * NS_PER_MS) /* opening a path, and proving it */
+#define STEP_OVERHEAD_NS (15 * NS_PER_MS)	/* opening a path, and proving it */
+#define STEP_NS_FOR_EACH_RANK (700 * NS_PER_US) /* rank 0's work: see bench/cluster_overhead.py */
 
 const char cluster_default_tests[] = "[latency]\n"
 				     "test = lat\n"
@@ -159,16 +160,19 @@ struct pairing cluster_pairing(const struct options *options, size_t nodes)
 	return pairing;
 }
 
-static uint64_t step_ns(const struct spec *spec)
+static uint64_t step_ns(const struct spec *spec, size_t ranks)
 {
 	struct run run = plan_rough_run(spec), warmup;
 
 	plan_warmup(spec, &run, &warmup);
-	return STEP_OVERHEAD_NS + warmup.duration_ns + run.duration_ns;
+	return STEP_OVERHEAD_NS + ranks * STEP_NS_FOR_EACH_RANK + warmup.duration_ns +
+	       run.duration_ns;
 }
 
-uint64_t cluster_round_ns(const struct acceptance *acceptance)
+uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pairing *pairing)
 {
+	size_t ranks = pairing->concurrency ? MIN(pairing->nodes, 2 * pairing->concurrency)
+					    : pairing->nodes;
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < acceptance->count; i++) {
@@ -176,7 +180,7 @@ uint64_t cluster_round_ns(const struct acceptance *acceptance)
 		struct size_list sizes;
 
 		plan_sizes(&section->spec, &sizes);
-		total += step_ns(&section->spec) * sizes.count * section_ways(section) *
+		total += step_ns(&section->spec, ranks) * sizes.count * section_ways(section) *
 			 section->repeat;
 	}
 	return total;

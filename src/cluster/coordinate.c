@@ -24,7 +24,7 @@ static uint64_t time_left_ns(const struct cluster_run *run)
 	size_t left = run->steps - run->steps_done + each * (MAX(run->retests_left, 1) - 1);
 
 	if (run->steps_done < each)
-		return cluster_round_ns(run->cluster->acceptance) / each * left;
+		return cluster_round_ns(run->cluster->acceptance, &run->pairing) / each * left;
 	return run->stepping_ns / run->steps_done * left;
 }
 

@@ -411,7 +411,7 @@ def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
 def test_a_dry_run_counts_the_rounds_and_their_time(local):
     # 255 rounds of 100 ms and twice 250 ms, each after 50 ms of warm-up: 191 s and the overhead.
     out = local.start("cluster --dry-run --nodes 256 -d a,b").expect().out
-    assert "32,640 pairs in 255 rounds" in out and "about 3 min a rail, and 7 min for 2" in out
+    assert "32,640 pairs in 255 rounds" in out and "about 6 min a rail, and 11 min for 2" in out
     assert "16,384 pairs in 8 rounds" in local.start("cluster --dry-run --nodes 4096").expect().out
 
 
