@@ -77,7 +77,8 @@ def test_only_what_both_ends_have_is_compared(pair):
 
 
 def test_an_interrupted_comparison_keeps_its_rounds_and_does_not_pass(local):
-    run = local.start("compare -p udp -e dgram -D 20ms --warmup 0 --repeat 1000 --format json")
+    run = local.start("compare -p udp -e dgram --wait block -D 20ms --warmup 0 --repeat 1000 "
+                      "--format json")
     wait_until(lambda: local.counters("lo")["rx"]["bytes"] > 20e6, "it has measured bandwidth")
     run.signal(signal.SIGINT)
     assert run.expect(128 + signal.SIGINT).document["verdict"] == "incomplete"
