@@ -59,6 +59,8 @@ def overheads_ms(fabperf: str, ranks: int, options: list[str]) -> tuple[float, f
         sys.exit(f"fabperf failed with {ranks} ranks: {outputs[0][1].decode()}")
     first, *later = [1e3 * (each["seconds"] - each["measuring_seconds"])
                      for each in json.loads(outputs[0][0])["cluster"]["rounds"]]
+    if not later:
+        sys.exit("there was only one round; give more --ranks or --pairs")
     return first, statistics.mean(later)
 
 
