@@ -1,7 +1,7 @@
 /* A failure is described once, where its cause is known, and printed once, at the top. */
 #pragma once
 
-#include "base/util.h"
+#include "base/text.h"
 
 /* The first five are the program's exit statuses. */
 enum status {
@@ -14,21 +14,54 @@ enum status {
 	STATUS_SIGNAL = 128,	/* plus the signal's number */
 };
 
+/* The causes whose remedy depends on the command line in use. The numbers cross the wire. */
+enum error_code {
+	ERROR_OTHER,
+	ERROR_ENDPOINT_TYPE,
+	ERROR_NO_WRITEDATA,
+	ERROR_SHARED_CPU,
+	ERROR_SLOWER_PORT,
+	ERROR_FIRST_BYTE, /* of the first message: the peer may not be sending the pattern */
+	ERROR_CODES,
+};
+
 struct error {
 	int status;
+	enum error_code code;
+	char option[24]; /* the native name of the one that it concerns, or "" */
+	char cause[384]; /* the text without flag and remedy, if error_about made it */
 	char text[768];
 };
 
+/* What a command line calls the options, and what its user can do about each cause. */
+struct wording {
+	bool has_every_option;	  /* as --NAME, unless `flags` says otherwise */
+	const char *flags[24][2]; /* a native name, and its flag */
+	const char *remedies[ERROR_CODES];
+};
+
+/* The native one, unless a front end has set its own, which it does before anything else. */
+extern const struct wording *wording;
+
+/* "" if the command line has no such flag. */
+struct text wording_flag(const char *option);
+
 void error_describe(struct error *err, int status, const char *format, ...) PRINTF(3);
+
+/* The text is "FLAG: CAUSE; REMEDY", as far as the command line has those. Yields -1. */
+int error_about(struct error *err, int status, enum error_code code, const char *option,
+		const char *format, ...) PRINTF(5);
 
 /* Each of these yields -1, so that a caller can return it. */
 #define error_with(err, status, ...) (error_describe(err, status, __VA_ARGS__), -1)
 #define error_set(err, ...) error_with(err, STATUS_ERROR, __VA_ARGS__)
 #define error_usage(err, ...) error_with(err, STATUS_USAGE, __VA_ARGS__)
 #define error_unsupported(err, ...) error_with(err, STATUS_UNSUPPORTED, __VA_ARGS__)
+#define error_unfit(err, ...) error_about(err, STATUS_UNSUPPORTED, ERROR_OTHER, __VA_ARGS__)
+#define error_misused(err, ...) error_about(err, STATUS_USAGE, ERROR_OTHER, __VA_ARGS__)
 #define error_no_memory(err) error_set(err, "out of memory")
 
-/* Put text in front of the description, which keeps its status. */
+/* Put text in front of the description, which keeps its status and code. */
 void error_prefix(struct error *err, const char *format, ...) PRINTF(2);
 
 /* The exit status that covers both: a signal, then corruption, then an error, then a limit. */

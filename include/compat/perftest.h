@@ -70,9 +70,6 @@ const char *perftest_only_key(const struct flags *flags);
 /* A size that broke off has none: a script would take its figures for the fabric's. */
 bool perftest_has_row(const struct result *result);
 
-/* Put perftest's flags in place of the native ones in a message of the engine's. */
-void perftest_reword(char *message, size_t capacity);
-
 /* What both ends do as the test goes. Those that can fail do so when standard output does. */
 int perftest_output_open(struct perftest *perftest, char *const *argv, struct error *err);
 void perftest_output_begin(struct perftest *perftest, const struct result *result);

@@ -4,7 +4,44 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
+static const struct wording native = {
+	.has_every_option = true,
+	.flags = { { "endpoint", "-e" } },
+	.remedies = { [ERROR_ENDPOINT_TYPE] = "choose with -e",
+		      [ERROR_NO_WRITEDATA] = "use --op write",
+		      [ERROR_SHARED_CPU] =
+			      "allow more CPUs, or choose them with --cpu and --peer-cpu",
+		      [ERROR_SLOWER_PORT] = "choose with -d, or take them with -d all" },
+};
+
+const struct wording *wording = &native;
+
+struct text wording_flag(const char *option)
+{
+	for (size_t i = 0; i < COUNT_OF(wording->flags) && wording->flags[i][0]; i++)
+		if (!strcmp(wording->flags[i][0], option))
+			return text_format("%s", wording->flags[i][1]);
+	return *option && wording->has_every_option ? text_format("--%s", option)
+						    : (struct text){ "" };
+}
+
+int error_about(struct error *err, int status, enum error_code code, const char *option,
+		const char *format, ...)
+{
+	struct error fresh = { .status = status, .code = code };
+	const char *remedy = wording->remedies[code];
+	struct text flag = wording_flag(option);
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(fresh.cause, sizeof(fresh.cause), format, args);
+	va_end(args);
+	TEXT_COPY(fresh.option, option);
+	TEXT_APPEND(fresh.text, "%s%s%s%s%s", flag.s, *flag.s ? ": " : "", fresh.cause,
+		    remedy ? "; " : "", remedy ? remedy : "");
+	*err = fresh;
+	return -1;
+}
 
 void error_describe(struct error *err, int status, const char *format, ...)
 {
@@ -19,13 +56,14 @@ void error_describe(struct error *err, int status, const char *format, ...)
 
 void error_prefix(struct error *err, const char *format, ...)
 {
-	char prefix[sizeof(err->text)];
+	struct error fresh = { .status = err->status, .code = err->code };
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(prefix, sizeof(prefix), format, args);
+	vsnprintf(fresh.text, sizeof(fresh.text), format, args);
 	va_end(args);
-	error_describe(err, err->status, "%s%s", prefix, err->text);
+	TEXT_APPEND(fresh.text, "%s", err->text);
+	*err = fresh;
 }
 
 static int exit_status(int status)

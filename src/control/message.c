@@ -105,16 +105,26 @@ json_t *message_from_error(const struct error *err)
 
 	json_put_count(message, "status", (uint64_t)err->status);
 	json_put_text(message, "reason", err->text);
+	if (*err->cause) {
+		json_put_count(message, "code", err->code);
+		json_put_text(message, "option", err->option);
+		json_put_text(message, "cause", err->cause);
+	}
 	return message;
 }
 
+/* A cause is worded for this end's command line. The first release sends only its own text. */
 void message_to_error(const json_t *message, struct error *err)
 {
-	uint64_t status = json_count_at(message, "status");
+	uint64_t status = json_count_at(message, "status"), code = json_count_at(message, "code");
 	bool is_known =
 		status == STATUS_CORRUPT || status == STATUS_UNSUPPORTED || status == STATUS_USAGE;
-	const char *reason = json_text_at(message, "reason");
+	const char *reason = json_text_at(message, "reason"),
+		   *cause = json_text_at(message, "cause");
 
 	error_describe(err, is_known ? (int)status : STATUS_ERROR, "%s",
 		       *reason ? reason : "it gave no reason");
+	if (*cause && code < ERROR_CODES)
+		error_about(err, err->status, (enum error_code)code,
+			    json_text_at(message, "option"), "%s", cause);
 }

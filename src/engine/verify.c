@@ -17,9 +17,10 @@ int verify_payload(struct loop *loop, const char *payload, size_t size, uint64_t
 	    payload_matches(loop->pattern, payload, size, claimed, &ignored))
 		remark = text_format(" (the buffer holds message %s)",
 				     count_text(claimed - loop->run.first + 1).s);
-	return error_with(&loop->err, STATUS_CORRUPT,
-			  "data corrupted: in message %s, byte %zu is 0x%02x, not 0x%02x%s",
-			  count_text(index + 1).s, flaw.at, flaw.found, flaw.expected, remark.s);
+	return error_about(&loop->err, STATUS_CORRUPT,
+			   index || flaw.at ? ERROR_OTHER : ERROR_FIRST_BYTE, "",
+			   "data corrupted: in message %s, byte %zu is 0x%02x, not 0x%02x%s",
+			   count_text(index + 1).s, flaw.at, flaw.found, flaw.expected, remark.s);
 }
 
 /* Messages may overtake each other within the window, so each says which it is. */

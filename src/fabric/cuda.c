@@ -57,8 +57,8 @@ static int fail(const struct cuda *cuda, const char *action, int code, struct er
 	const char *text = NULL;
 
 	cuda->calls.describe(code, &text);
-	return error_unsupported(err, "--cuda: cannot %s: %s; see nvidia-smi", action,
-				 text ? text : "the driver does not say why");
+	return error_unfit(err, "cuda", "cannot %s: %s; see nvidia-smi", action,
+			   text ? text : "the driver does not say why");
 }
 
 /* The driver stays loaded: it does not survive being unloaded. */
@@ -67,12 +67,11 @@ static int find_gpu(struct cuda *cuda, uint64_t number, struct error *err)
 	void *driver = dlopen(DRIVER, RTLD_NOW), *found[COUNT_OF(symbols)];
 
 	if (!driver)
-		return error_unsupported(err, "--cuda: there is no CUDA driver here (%s)",
-					 dlerror());
+		return error_unfit(err, "cuda", "there is no CUDA driver here (%s)", dlerror());
 	for (size_t i = 0; i < COUNT_OF(symbols); i++)
 		if (!(found[i] = dlsym(driver, symbols[i])))
-			return error_unsupported(err, "--cuda: " DRIVER " lacks %s; upgrade it",
-						 symbols[i]);
+			return error_unfit(err, "cuda", "%s lacks %s; upgrade it", DRIVER,
+					   symbols[i]);
 	memcpy(&cuda->calls, found, sizeof(found));
 
 	int rc = cuda->calls.init(0);

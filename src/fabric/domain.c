@@ -49,8 +49,8 @@ int domain_register(struct domain *domain, enum region_kind kind, void *base, si
 
 	/* Where the device cannot page on demand, verbs pins the memory without a word. */
 	if (domain->spec->on_demand && memory_pinned_bytes() >= pinned_before + bytes)
-		return error_unsupported(err, "--on-demand: %s cannot page on demand",
-					 domain->info->domain_attr->name);
+		return error_unfit(err, "on-demand", "%s cannot page on demand",
+				   domain->info->domain_attr->name);
 	return 0;
 }
 
@@ -94,10 +94,10 @@ static int open_shared_receiver(struct domain *domain, struct error *err)
 	if (rc)
 		return library_fail(err, domain->info, "share a receive context", rc);
 	if (attributes->size < 2 * domain->lanes)
-		return error_unsupported(err,
-					 "--shared-receive: a context holds %zu receives, "
-					 "too few for %zu lanes; add --threads",
-					 attributes->size, domain->lanes);
+		return error_unfit(err, "shared-receive",
+				   "a context holds %zu receives, "
+				   "too few for %zu lanes; use fewer on each thread",
+				   attributes->size, domain->lanes);
 	domain->shape.receive_slots =
 		MIN(domain->shape.receive_slots, attributes->size / domain->lanes);
 	return 0;

@@ -144,9 +144,9 @@ int entry_check_posting(const struct spec *spec, const struct fi_info *info, str
 	const struct provider *row = entry_provider(info);
 
 	if (spec->batch > 1 && row->ignores_batches)
-		return error_unsupported(err, "--batch: %s posts each message by itself", provider);
+		return error_unfit(err, "batch", "%s posts each message by itself", provider);
 	if (spec->signal_every > 1 && row->signals_every_send)
-		return error_unsupported(err, "--signal-every: %s signals every send", provider);
+		return error_unfit(err, "signal-every", "%s signals every send", provider);
 	return 0;
 }
 
@@ -156,25 +156,21 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 	const struct provider *row = entry_provider(info);
 
 	if (spec->traffic_class != NOT_SET && row->ignores_traffic_class)
-		return error_unsupported(err, "--traffic-class: %s does not mark its traffic",
-					 provider);
+		return error_unfit(err, "traffic-class", "%s does not mark its traffic", provider);
 	if (spec->on_demand && !row->is_verbs)
-		return error_unsupported(err, "--on-demand is for verbs, not %s", provider);
+		return error_unfit(err, "on-demand", "it is for verbs, not %s", provider);
 	if (spec->wait == WAIT_BLOCK && row->spins_when_blocked)
-		return error_unsupported(err, "--wait block: %s cannot sleep, it only spins",
-					 provider);
+		return error_unfit(err, "wait", "%s cannot sleep, it only spins", provider);
 	if (spec->inject_limit != NOT_SET && spec->inject_limit > info->tx_attr->inject_size)
-		return error_unsupported(err, "--inject-limit: %s injects at most %s", provider,
-					 size_text(info->tx_attr->inject_size).s);
+		return error_unfit(err, "inject-limit", "%s injects at most %s", provider,
+				   size_text(info->tx_attr->inject_size).s);
 	if (spec->inject_limit != NOT_SET && spec->inject_limit && entry_cannot_inject(spec, info))
-		return error_unsupported(
-			err, "--inject-limit: %s cannot inject a write with CQ data", provider);
+		return error_unfit(err, "inject-limit", "%s cannot inject a write with CQ data",
+				   provider);
 	if (MAX(spec->batch, spec->signal_every) > 1 && spec->op == OP_WRITEDATA &&
 	    entry_has_fault(info, FAULT_NO_WRITEMSG_DATA))
-		return error_unsupported(
-			err,
-			"--batch and --signal-every: %s takes no flags on a write with CQ data",
-			provider);
+		return error_unfit(err, spec->batch > 1 ? "batch" : "signal-every",
+				   "%s takes no flags on a write with CQ data", provider);
 	if (info->ep_attr->type == FI_EP_DGRAM &&
 	    (spec->footprint ||
 	     (MAX(spec->batch, spec->signal_every) > 1 && !spec->posting_is_hint)))
@@ -186,10 +182,10 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 							   : "--signal-every");
 	if (spec->signal_every > 1 && spec->op == OP_WRITE && !spec->posting_is_hint &&
 	    !entry_orders_writes(info, 1))
-		return error_unsupported(err,
-					 "--signal-every: %s does not order its writes, so "
-					 "only a completion shows that one arrived",
-					 provider);
+		return error_unfit(err, "signal-every",
+				   "%s does not order its writes, so "
+				   "only a completion shows that one arrived",
+				   provider);
 	return spec->posting_is_hint ? 0 : entry_check_posting(spec, info, err);
 }
 
@@ -203,7 +199,7 @@ const char *entry_atomic_fault(const struct fi_info *info)
 {
 	if (info->ep_attr->type == FI_EP_MSG && entry_has_fault(info, FAULT_ATOMIC_OPERANDS))
 		return "before libfabric 2.2, verbs msg endpoints send an atomic operand's address "
-		       "in place of its value; use -e rdm, or a newer libfabric";
+		       "in place of its value; use --endpoint rdm, or a newer libfabric";
 	return NULL;
 }
 

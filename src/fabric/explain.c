@@ -222,17 +222,21 @@ static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, con
 		return 0;
 	if (has_entries(spec->provider, endpoint, OP_SEND)) {
 		list_endpoints(spec->provider, spec->op, list);
-		return error_unsupported(err, "%s cannot do --op %s on %s endpoints%s%s", provider,
-					 op_names[spec->op], endpoint_names[endpoint],
-					 *list ? "; it can with -e " : "", list);
+		return error_unsupported(
+			err, "%s cannot do %s on %s endpoints%s", provider, op_names[spec->op],
+			endpoint_names[endpoint],
+			*list ? text_format("; it can with %s %s", wording_flag("endpoint").s, list)
+					.s
+			      : "");
 	}
 	list_endpoints(spec->provider, OP_SEND, list);
 	if (*list && provider_of(provider)->needs_ip &&
 	    explain_ports(provider, ports, why, sizeof(why)))
 		return error_unsupported(err, "%s", why);
 	if (*list)
-		return error_unsupported(err, "%s has no %s endpoint; it has %s (choose with -e)",
-					 provider, endpoint_names[endpoint], list);
+		return error_about(err, STATUS_UNSUPPORTED, ERROR_ENDPOINT_TYPE, "",
+				   "%s has no %s endpoint; it has %s", provider,
+				   endpoint_names[endpoint], list);
 	if (!*spec->provider)
 		return error_unsupported(err, "libfabric lists no provider; check FI_PROVIDER, and "
 					      "that a network interface is up");
@@ -266,9 +270,9 @@ static int explain_fabric(const struct spec *spec, enum endpoint endpoint, const
 	if (!*spec->fabric || list_fabrics(spec, endpoint, spec->op, able))
 		return 0;
 	if (list_fabrics(spec, endpoint, OP_SEND, all))
-		return error_unsupported(
-			err, "libfabric's %s fabric cannot do --op %s on this host; %s can",
-			spec->fabric, op_names[spec->op], able);
+		return error_unsupported(err,
+					 "libfabric's %s fabric cannot do %s on this host; %s can",
+					 spec->fabric, op_names[spec->op], able);
 	return error_unsupported(err, "%s has no fabric '%s' for %s endpoints; it has %s", provider,
 				 spec->fabric, endpoint_names[endpoint], all);
 }
@@ -291,17 +295,25 @@ static int explain_unit(const struct spec *spec, enum endpoint endpoint, struct 
 					    variable, getenv(variable), spec->provider);
 }
 
-static const char *unusual_demand(const struct spec *spec)
+static int explain_demand(const struct spec *spec, const char *provider, const char *endpoint,
+			  struct error *err)
 {
-	if (spec->cuda != NOT_SET)
-		return "--cuda (GPU memory, FI_HMEM)";
-	if (*spec->multicast)
-		return "--multicast over IPv4";
-	if (spec->xrc)
-		return "XRC";
-	if (spec->shared_receive)
-		return "--shared-receive";
-	return spec->traffic_class != NOT_SET ? "--traffic-class" : "writes with remote CQ data";
+	const struct {
+		bool is_made;
+		const char *option, *what;
+	} demands[] = {
+		{ spec->cuda != NOT_SET, "cuda", "GPU memory (FI_HMEM)" },
+		{ *spec->multicast, "multicast", "multicast over IPv4" },
+		{ spec->xrc, "", "XRC" },
+		{ spec->shared_receive, "shared-receive", "shared receive contexts" },
+		{ spec->traffic_class != NOT_SET, "traffic-class", "traffic classes" },
+		{ true, "", "writes with remote CQ data" },
+	}, *demand = demands;
+
+	while (!demand->is_made)
+		demand++;
+	return error_unfit(err, demand->option, "%s cannot do %s on %s endpoints", provider,
+			   demand->what, endpoint);
 }
 
 void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, struct error *err)
@@ -323,6 +335,5 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 		error_describe(err, STATUS_UNSUPPORTED, "%s is not on the fabric %s", spec->domain,
 			       spec->fabric);
 	else
-		error_describe(err, STATUS_UNSUPPORTED, "%s cannot do %s on %s endpoints", provider,
-			       unusual_demand(spec), endpoint_names[endpoint]);
+		explain_demand(spec, provider, endpoint_names[endpoint], err);
 }

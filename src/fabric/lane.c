@@ -80,7 +80,8 @@ static int open_queue(struct lane *lane, struct error *err)
 	if (!rc && attributes.wait_obj == FI_WAIT_FD)
 		rc = fi_control(&lane->queue->fid, FI_GETWAIT, &lane->wait_fd);
 	if (rc && attributes.wait_obj == FI_WAIT_FD)
-		return library_advise(err, lane->info, "sleep for --wait block", rc, ADVICE_BLOCK);
+		return library_advise(err, lane->info, "sleep until a completion comes", rc,
+				      ADVICE_BLOCK);
 	return rc ? library_fail(err, lane->info, "open a completion queue", rc) : 0;
 }
 
@@ -177,11 +178,11 @@ static int take_limits(struct lane *lane, struct error *err)
 
 	if (lane->shape.largest > largest)
 		return error_unsupported(err,
-					 "%s carries at most %s for --op %s; use smaller sizes",
+					 "%s carries at most %s for each %s; use smaller sizes",
 					 name.s, size_text(largest).s, op_names[spec->op]);
 	if (spec->inject_limit != NOT_SET && spec->inject_limit > inject)
-		return error_unsupported(err, "--inject-limit: %s injects at most %s for --op %s",
-					 name.s, size_text(inject).s, op_names[spec->op]);
+		return error_unfit(err, "inject-limit", "%s injects at most %s for each %s", name.s,
+				   size_text(inject).s, op_names[spec->op]);
 	if (inject < lane->inject_below)
 		lane->inject_below = inject ? inject + 1 : 0;
 	return 0;

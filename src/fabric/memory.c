@@ -54,11 +54,10 @@ static int map(struct memory *memory, size_t whole_pages, enum pages pages, stru
 	void *mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
 
 	if (mapping == MAP_FAILED && pages == PAGES_HUGE)
-		return error_unsupported(
-			err,
-			"--pages huge needs %zu free pages of %s; reserve them with "
-			"sysctl vm.nr_hugepages",
-			bytes / memory->page_bytes, size_text(memory->page_bytes).s);
+		return error_unfit(err, "pages",
+				   "the test needs %zu free huge pages of %s; reserve them with "
+				   "sysctl vm.nr_hugepages",
+				   bytes / memory->page_bytes, size_text(memory->page_bytes).s);
 	if (mapping == MAP_FAILED)
 		return error_set(err, "cannot allocate %s of buffers: %s; use smaller sizes",
 				 memory_text(bytes).s, strerror(errno));

@@ -25,9 +25,7 @@ static void describe(const struct lane *lane, int cause, const char *detail, str
 			lane->info->domain_attr->name, lane->info->fabric_attr->prov_name,
 			fi_strerror(cause), detail);
 	else if (cause == FI_ETRUNC || cause == FI_EMSGSIZE)
-		error_describe(err, STATUS_ERROR,
-			       "a message was longer than the test's sizes; "
-			       "check that both ends run the same test");
+		error_describe(err, STATUS_ERROR, "a message was longer than the test's sizes");
 	else
 		library_describe(err, lane->info, text_format("complete a transfer%s", detail).s,
 				 cause);

@@ -34,9 +34,8 @@ static bool check_placement(struct result *result)
 	if (between != NOT_SET)
 		strings_add(&result->warnings,
 			    "both ends share CPU %" PRIu64
-			    ", so the figures are the scheduler's; allow "
-			    "more CPUs, or choose them with --cpu and --peer-cpu",
-			    between);
+			    ", so the figures are the scheduler's; %s",
+			    between, wording->remedies[ERROR_SHARED_CPU]);
 	else if (within != NOT_SET)
 		strings_add(&result->warnings,
 			    "several polling threads share CPU %" PRIu64 "; use fewer threads",
@@ -100,8 +99,9 @@ static void check_pace(struct result *result)
 		return;
 	result->rate_reached = answer_of(pace >= asked * (1 - RATE_TOLERANCE));
 	if (result->rate_reached == NO)
-		strings_add(&result->warnings, "--rate was not reached at %s: %s of %s msg/s",
-			    size_text(result->size).s, decimal_text(pace).s, decimal_text(asked).s);
+		strings_add(&result->warnings, "%s was not reached at %s: %s of %s msg/s",
+			    wording_flag("rate").s, size_text(result->size).s, decimal_text(pace).s,
+			    decimal_text(asked).s);
 }
 
 /* Pings slow down while none is answered, so an outage costs few of them. */

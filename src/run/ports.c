@@ -65,9 +65,9 @@ static bool warn_of_faster(struct test *test, enum end end)
 		return false;
 	strings_add(&test->warnings,
 		    "the %s used %s, at %s, and left out faster ports, at up "
-		    "to %s: %s; choose with -d, or take them with -d all",
+		    "to %s: %s; %s",
 		    end_names[end], json_text_at(device, "name"), bit_rate_text(rate).s,
-		    bit_rate_text(fastest).s, names);
+		    bit_rate_text(fastest).s, names, wording->remedies[ERROR_SLOWER_PORT]);
 	return true;
 }
 

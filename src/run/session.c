@@ -128,7 +128,7 @@ static void lose_peer(void *context)
 
 	session->coordinator.watched.fd = -1;
 	coordinator_lose(&session->coordinator, session_node(session, SERVER), LOSS_CLOSED,
-			 "closed the control connection (are its options the same?)");
+			 "closed the control connection");
 }
 
 void session_watch_peer(struct session *session, int fd)

@@ -305,9 +305,9 @@ static int choose_path(struct test *test)
 	const char *advice = provider_of(test->provider)->advice[ADVICE_WRITEDATA];
 
 	if (test->spec->op == OP_WRITEDATA)
-		return error_unsupported(
-			&test->error, "%s cannot do --op writedata, as it lacks fi_writedata; %s",
-			test->provider, advice ? advice : "use --op write");
+		return error_about(&test->error, STATUS_UNSUPPORTED, ERROR_NO_WRITEDATA, "",
+				   "%s cannot do writedata, as it lacks fi_writedata%s",
+				   test->provider, advice ? advice : "");
 
 	/* A write that cannot tell the target of its arrival is timed to its completion. */
 	test_fit_spec(test)->await_delivery = true;

@@ -178,7 +178,7 @@ static int explain(const struct talks *talks, struct error *err)
 	return error_unsupported(err,
 				 "no provider works between the two ends: the client, with "
 				 "libfabric %s, has %s; the server, with libfabric %s, has %s; "
-				 "name one with -p, or use the same libfabric at both ends",
+				 "name one with --provider, or use the same libfabric at both ends",
 				 client->libfabric, here, server->libfabric, there);
 }
 

@@ -45,10 +45,10 @@ int plan_check_size(const struct path_limits *limits, uint64_t size, struct erro
 		return error_unsupported(err, "%s carries at most %s in a message", limits->name,
 					 size_text(limits->max_size).s);
 	if (size > CACHE_LINE && limits->polls_scattered)
-		return error_unsupported(err,
-					 "--poll-memory: past %d B, %s may place a write's last "
-					 "byte before the rest",
-					 CACHE_LINE, limits->name);
+		return error_unfit(err, "poll-memory",
+				   "past %d B, %s may place a write's last "
+				   "byte before the rest",
+				   CACHE_LINE, limits->name);
 	if (!size && limits->datagrams)
 		return error_unsupported(err, "an empty datagram has no room for its number, "
 					      "which is what tells a lost one from a late one");
@@ -76,7 +76,7 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 		return error_unsupported(
 			err, "a window of %" PRIu64 " needs %" PRIu64 " receives, and %s %" PRIu64,
 			needed, needed * each + SPARE_RECEIVES,
-			spec->receive_depth ? "--receive-depth is"
+			spec->receive_depth ? "the receive depth is"
 					    : text_format("%s has room for", limits->name).s,
 			room);
 	layout->window = spec->window;
@@ -88,10 +88,10 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 		layout->window = MIN(layout->window, MAX(affordable, MAX(needed, 2)));
 	}
 	if (limits->one_at_a_time && spec->window > 1)
-		return error_unsupported(err,
-					 "--window: in this libfabric, %s crashes with two %s "
-					 "operations in flight",
-					 limits->name, op_names[spec->op]);
+		return error_unfit(err, "window",
+				   "in this libfabric, %s crashes with two %s "
+				   "operations in flight",
+				   limits->name, op_names[spec->op]);
 	/* Each checked swap depends on the one before. */
 	if (limits->one_at_a_time || (spec->verify && spec->op == OP_CSWAP))
 		layout->window = 1;
@@ -126,8 +126,8 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 	if (smallest == UINT64_MAX)
 		return -1;
 	if (spec->receive_depth > limits->receive_queue)
-		return error_unsupported(err, "--receive-depth: %s has room for %" PRIu64,
-					 limits->name, limits->receive_queue);
+		return error_unfit(err, "receive-depth", "%s has room for %" PRIu64, limits->name,
+				   limits->receive_queue);
 	if (spec->test == TEST_BW && plan_stream(spec, limits, smallest, layout, err))
 		return -1;
 	if (spec->test == TEST_LAT && limits->datagrams)

@@ -45,8 +45,7 @@ const struct provider provider_table[] = {
 	  .ignores_traffic_class = true, .scatters_writes = true,
 	  .sends_prefix_since = LIBFABRIC(2, 6),
 	  .advice[ADVICE_BLOCK] =
-		  "it can sleep only from libfabric 2.5 (2.3 with --fabric "
-		  "efa-direct), and not with FI_EFA_ENABLE_SHM_TRANSFER=1; use --wait poll" },
+		  "it can sleep only from libfabric 2.5 (2.3 on the fabric efa-direct), and not with FI_EFA_ENABLE_SHM_TRANSFER=1; poll instead" },
 
 	{ "cxi", .rank = 2, .is_expected = true, .driver = "cxi",
 	  .writedata_variable = "FI_CXI_ENABLE_WRITEDATA",
@@ -60,8 +59,7 @@ const struct provider provider_table[] = {
 			  "it needs a CXI service and a VNI, which the launcher gives to a job "
 			  "step; on one node, try srun --network=single_node_vni",
 		  [ADVICE_WRITEDATA] =
-			  "use --op write, or libfabric 2.5 or later with "
-			  "FI_CXI_ENABLE_WRITEDATA=1 at both ends",
+			  " without libfabric 2.5 or later and FI_CXI_ENABLE_WRITEDATA=1 at both ends",
 		  [ADVICE_KEYS] =
 			  "each job step has a VNI of its own: run both ends in one step, as "
 			  "fabperf cluster does, or start both steps with "
@@ -79,7 +77,7 @@ const struct provider provider_table[] = {
 			 [FAULT_ANY_TYPE] = NOT_MENDED,
 			 [FAULT_NO_COMPLETION] = LIBFABRIC(2, 1) },
 	  .advice = {
-		  [ADVICE_WRITEDATA] = "use --op write, or libfabric 2.1 or later",
+		  [ADVICE_WRITEDATA] = " before libfabric 2.1",
 		  [ADVICE_KEYS] = "both ends need one job key: give them the same FI_OPX_UUID",
 	  } },
 	{ "psm2", .rank = 5, .driver = "hfi1", .ignores_traffic_class = true },

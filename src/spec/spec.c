@@ -233,22 +233,6 @@ static bool has_all_among_others(const char *list)
 	return false;
 }
 
-static int validate_path(const struct spec *s, struct error *err)
-{
-	const struct rule rules[] = {
-		{ has_all_among_others(s->domain),
-		  "--domain: all stands alone, with no other name" },
-		{ !strcmp(s->peer_domain, "all"),
-		  "--peer-domain takes names; -d all by itself is for both ends" },
-		{ (*s->source || *s->peer_source) && !spec_takes_one_device(s),
-		  "--source is for one device: with several, give their addresses to --domain" },
-		{ s->shared_receive && s->endpoint != ENDPOINT_MSG,
-		  "--shared-receive is for msg endpoints: add -e msg" },
-	};
-
-	return enforce(rules, COUNT_OF(rules), err);
-}
-
 static int validate_width(const struct spec *s, struct error *err)
 {
 	size_t lanes = spec_total_lanes(s), threads = spec_threads(s);
@@ -265,35 +249,53 @@ static int validate_width(const struct spec *s, struct error *err)
 	};
 
 	if (spec_rails(s) > RAILS_MAX)
-		return error_usage(err, "--domain names more than %d devices", RAILS_MAX);
+		return error_misused(err, "domain", "it names more than %d devices", RAILS_MAX);
 	if (spec_endpoints(s) > LANES_MAX)
-		return error_usage(err, "--lanes: at most %d over all devices and directions",
-				   LANES_MAX);
+		return error_misused(err, "lanes", "at most %d over all devices and directions",
+				     LANES_MAX);
 	if (threads > THREADS_MAX)
-		return error_usage(err, "--lanes: at most %d threads", THREADS_MAX);
+		return error_misused(err, "lanes", "at most %d threads", THREADS_MAX);
 	return enforce(rules, COUNT_OF(rules), err);
 }
 
-static int validate_memory(const struct spec *s, struct error *err)
+/* A front end can break these too, so each gives its option apart from its words. */
+static int validate_path_and_memory(const struct spec *s, struct error *err)
 {
 	bool on_gpu = s->cuda != NOT_SET || s->peer_cuda != NOT_SET;
-	const struct rule rules[] = {
-		{ s->mapped_offset && !s->mapped_path, "--mmap-offset needs --mmap" },
-		{ s->mapped_path && s->cuda != NOT_SET, "give only one of --mmap and --cuda" },
-		{ s->mapped_path && s->pages == PAGES_HUGE,
-		  "a file's pages are its file system's: leave out --pages" },
-		{ on_gpu && (s->verify || s->poll_memory),
-		  "the CPU cannot read GPU memory: leave out --verify and --poll-memory" },
-		{ on_gpu && op_is_atomic(s->op),
-		  "atomics on GPU memory cannot be checked: use another --op" },
-		{ on_gpu && (s->endpoint == ENDPOINT_DGRAM || *s->multicast),
-		  "the CPU numbers each datagram, so they cannot be in GPU memory: use -e rdm" },
-		{ on_gpu && s->inject_limit && s->inject_limit != NOT_SET,
-		  "GPU memory is never injected: leave out --inject-limit" },
-		{ on_gpu && s->on_demand, "--on-demand is for host memory" },
+	const struct {
+		bool broken;
+		const char *option, *why;
+	} rules[] = {
+		{ has_all_among_others(s->domain), "domain",
+		  "all stands alone, with no other name" },
+		{ !strcmp(s->peer_domain, "all"), "peer-domain",
+		  "it takes names; -d all by itself is for both ends" },
+		{ (*s->source || *s->peer_source) && !spec_takes_one_device(s), "domain",
+		  "a source address is for one device; name several by their addresses" },
+		{ s->shared_receive && s->endpoint != ENDPOINT_MSG, "endpoint",
+		  "a shared receive queue needs a msg endpoint" },
+		{ s->mapped_offset && !s->mapped_path, "mmap-offset", "it needs --mmap" },
+		{ s->mapped_path && s->cuda != NOT_SET, "cuda", "a mapped file is in host memory" },
+		{ s->mapped_path && s->pages == PAGES_HUGE, "pages",
+		  "a mapped file's pages are its file system's" },
+		{ on_gpu && (s->verify || s->poll_memory), s->verify ? "verify" : "poll-memory",
+		  "the CPU cannot read GPU memory" },
+		{ on_gpu && op_is_atomic(s->op), "cuda",
+		  "atomics on GPU memory cannot be checked" },
+		{ on_gpu && (s->endpoint == ENDPOINT_DGRAM || *s->multicast), "cuda",
+		  "the CPU numbers each datagram, so they cannot be in GPU memory" },
+		{ on_gpu && s->inject_limit && s->inject_limit != NOT_SET, "inject-limit",
+		  "GPU memory is never injected" },
+		{ on_gpu && s->on_demand, "on-demand", "it is not for GPU memory" },
+		{ *s->multicast && (s->bidirectional || s->reverse), "multicast",
+		  "it goes only from client to server" },
+		{ *s->multicast && !spec_takes_one_device(s), "multicast", "it is for one device" },
 	};
 
-	return enforce(rules, COUNT_OF(rules), err);
+	for (size_t i = 0; i < COUNT_OF(rules); i++)
+		if (rules[i].broken)
+			return error_misused(err, rules[i].option, "%s", rules[i].why);
+	return 0;
 }
 
 static int validate_multicast(const struct spec *s, struct error *err)
@@ -306,8 +308,6 @@ static int validate_multicast(const struct spec *s, struct error *err)
 		{ s->op != OP_SEND ||
 			  (s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_DGRAM),
 		  "--multicast is for --op send on dgram endpoints" },
-		{ s->bidirectional || s->reverse, "--multicast goes only from client to server" },
-		{ !spec_takes_one_device(s), "--multicast is for one device" },
 	};
 
 	return *s->multicast ? enforce(rules, COUNT_OF(rules), err) : 0;
@@ -315,9 +315,8 @@ static int validate_multicast(const struct spec *s, struct error *err)
 
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	if (validate_traffic(spec, err) || validate_path(spec, err) ||
-	    (!spec_takes_all_ports(spec) && validate_width(spec, err)) ||
-	    validate_memory(spec, err))
+	if (validate_traffic(spec, err) || validate_path_and_memory(spec, err) ||
+	    (!spec_takes_all_ports(spec) && validate_width(spec, err)))
 		return -1;
 	return validate_multicast(spec, err);
 }

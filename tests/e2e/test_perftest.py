@@ -277,6 +277,24 @@ def test_ends_that_differ_both_say_how(pair, client_line, server_line, words):
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("line, words", [
+    ("ib_write_bw -T 106", "-T or --tclass: tcp"), ("ib_write_bw --odp", "--odp: "),
+    ("ib_send_bw -I 1M", "-I: tcp injects"), ("ib_send_bw -r 60000", "-r: tcp"),
+    ("ib_send_bw -c UD", "choose with -c"), ("ib_atomic_bw --endpoint msg", "--endpoint rdm")])
+def test_the_engines_refusals_name_perftests_flags(pair, line, words):
+    for end in run(pair, line, status=3):
+        assert words in end.err
+
+
+@pytest.mark.once
+def test_a_native_servers_refusal_names_perftests_flag(pair):
+    here, there = pair
+    there.start(f"serve -P {PORT}")
+    client = here.start(f"ib_write_bw {there.address} --provider tcp -T 106").expect(3)
+    assert re.search("at the server [0-9.]+: -T or --tclass: tcp", client.err)
+
+
+@pytest.mark.once
 def test_a_server_without_the_clients_size_and_count_follows_it(pair):
     _, server = run(pair, "ib_write_bw -s 64 -n 10 --report_gbits -w 1e-6", "ib_write_bw")
     assert rows(server.out)[0][:2] == [64, 10] and "MB/sec" in server.out
@@ -353,6 +371,10 @@ BAD_LINES = dict([
     ("ib_write_bw -D 4 -n 5", "-n cannot be combined with -D"), ("ib_write_bw -s", "needs a value"),
     ("ib_write_bw --report", "could mean"), ("ib_write_bw --reportgbits", "--report_gbits"),
     ("ib_write_bw a b", "one host"), ("ib_write_bw --out_json_file=/none/x", "cannot write"),
+    ("ib_write_bw --use_cuda=0 --odp", "--odp: "), ("ib_write_lat -q 200", "-q: at most"),
+    ("ib_write_bw --mmap=f --use_hugepages", "--use_hugepages: "), ("ib_send_bw -d a,all", "-d: "),
+    ("ib_send_bw --use-srq --endpoint rdm", "--endpoint: "),
+    ("ib_atomic_bw --use_cuda=0", "--use_cuda: "),
     ("ib_write_bw --provider tcp -d lo -m 4096", "on lo is 65536")])
 
 

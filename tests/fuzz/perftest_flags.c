@@ -15,7 +15,6 @@ static void check(char *const *words)
 	if (flags_parse(&client, words, &err) || perftest_translate(&client, &options, &err)) {
 		if (err.status != STATUS_USAGE)
 			abort();
-		perftest_reword(err.text, sizeof(err.text));
 		return;
 	}
 	json_t *peer_flags = flags_to_json(&client);

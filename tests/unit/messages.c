@@ -60,6 +60,49 @@ TEST(a_peer_cannot_turn_an_error_into_success)
 	json_decref(message);
 }
 
+/* The error as another end would get it, if that end had the given wording. */
+static struct error as_received(const struct wording *theirs)
+{
+	const struct wording *ours = wording;
+	json_t *message = message_from_error(&err);
+	struct error received;
+
+	wording = theirs;
+	message_to_error(message, &received);
+	wording = ours;
+	json_decref(message);
+	return received;
+}
+
+TEST(an_error_is_worded_for_the_command_line_that_receives_it)
+{
+	const struct wording other = { .flags = { { "batch", "-l" } },
+				       .remedies[ERROR_ENDPOINT_TYPE] = "try -c" };
+
+	error_about(&err, STATUS_UNSUPPORTED, ERROR_ENDPOINT_TYPE, "batch", "not on %s", "--batch");
+	assert_string_equal(err.text, "--batch: not on --batch; choose with -e");
+	assert_string_equal(as_received(&other).text, "-l: not on --batch; try -c");
+	assert_string_equal(as_received(&(struct wording){ 0 }).text, "not on --batch");
+	assert_int_equal(as_received(&other).status, STATUS_UNSUPPORTED);
+}
+
+TEST(an_error_without_a_known_code_is_shown_as_it_was_sent)
+{
+	static const char *const sent[] = {
+		"{\"type\":\"error\",\"reason\":\"--batch: no\"}",
+		"{\"type\":\"error\",\"reason\":\"--batch: no\",\"cause\":\"no\",\"code\":999}",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(sent); i++) {
+		json_t *message = parse(sent[i]);
+
+		message_to_error(message, &err);
+		assert_string_equal(err.text, "--batch: no");
+		assert_int_equal(err.code, ERROR_OTHER);
+		json_decref(message);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -67,6 +110,8 @@ int main(void)
 		cmocka_unit_test(brackets_inside_strings_are_not_nesting),
 		cmocka_unit_test(control_characters_are_escaped_at_any_depth),
 		cmocka_unit_test(a_peer_cannot_turn_an_error_into_success),
+		cmocka_unit_test(an_error_is_worded_for_the_command_line_that_receives_it),
+		cmocka_unit_test(an_error_without_a_known_code_is_shown_as_it_was_sent),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

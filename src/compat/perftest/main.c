@@ -2,10 +2,32 @@
 
 #include "compat/perftest.h"
 
+static const struct wording perftest_wording = {
+	.flags = { { "batch", "-l" },
+		   { "signal-every", "-Q" },
+		   { "window", "-t" },
+		   { "receive-depth", "-r" },
+		   { "inject-limit", "-I" },
+		   { "lanes", "-q" },
+		   { "wait", "-e" },
+		   { "multicast", "-g" },
+		   { "shared-receive", "--use-srq" },
+		   { "traffic-class", "-T or --tclass" },
+		   { "rate", "--rate_limit" },
+		   { "pages", "--use_hugepages" },
+		   { "on-demand", "--odp" },
+		   { "cuda", "--use_cuda" },
+		   { "domain", "-d" },
+		   { "endpoint", "--endpoint" } },
+	.remedies = { [ERROR_ENDPOINT_TYPE] = "choose with -c or --endpoint",
+		      [ERROR_NO_WRITEDATA] = "leave out --write_with_imm",
+		      [ERROR_SHARED_CPU] = "allow more CPUs, with taskset or numactl",
+		      [ERROR_SLOWER_PORT] = "choose with -d" },
+};
+
 /* Scripts take the words "error" and "fail" as the sign of a failure, so every failure has one. */
 static int refuse(struct error *err)
 {
-	perftest_reword(err->text, sizeof(err->text));
 	error_prefix(err, "error: ");
 	return error_report(err);
 }
@@ -28,6 +50,7 @@ int perftest_main(char *const *argv, char *const *arguments, int signals)
 	struct perftest perftest = { 0 };
 	struct error err;
 
+	wording = &perftest_wording;
 	if (flags_parse(&perftest.flags, arguments, &err))
 		return refuse(&err);
 	if (flag_given(&perftest.flags, FLAG_HELP) || flag_given(&perftest.flags, FLAG_VERSION)) {

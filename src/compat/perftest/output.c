@@ -55,15 +55,6 @@ int perftest_output_period(struct perftest *perftest, const struct result *resul
 	return report_flush(err);
 }
 
-static void reword(const char **string)
-{
-	char text[1024];
-
-	TEXT_COPY(text, *string);
-	perftest_reword(text, sizeof(text));
-	string_set(string, text);
-}
-
 static void add_row(struct perftest *perftest, const struct result *result)
 {
 	json_t *row = perftest_row(perftest, result, NULL, DIRECTION_BOTH);
@@ -79,9 +70,6 @@ static void add_row(struct perftest *perftest, const struct result *result)
 int perftest_output_result(struct perftest *perftest, struct result *result, struct error *err)
 {
 	perftest_output_begin(perftest, result);
-	reword(&result->reason);
-	list_for_each(warning, result->warnings)
-		reword(warning);
 	if (perftest_has_row(result))
 		add_row(perftest, result);
 	results_add(&perftest->results, result);

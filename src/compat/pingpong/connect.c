@@ -159,12 +159,12 @@ static int await_connect(struct pingpong *pingpong, struct error *err)
 	session_watch_peer(&pingpong->session, pingpong->wire.fd);
 	pingpong->test->moved_at_ns = clock_now_ns();
 	TEXT_COPY(pingpong->test->stall,
-		  "the endpoints do not connect; " SAME_OPTIONS ", and firewalls");
+		  "the endpoints do not connect, perhaps because of a firewall");
 	pingpong->test->is_paired =
 		test_wait(pingpong->test, AT_CLIENT, "connect", UINT64_MAX, err) > 0;
 	if (pingpong->test->is_paired)
 		return 0;
-	if (test_reply(pingpong->test, CLIENT, "error"))
+	if (err->status < STATUS_SIGNAL)
 		TEXT_APPEND(err->text, "; " SAME_OPTIONS);
 	return -1;
 }

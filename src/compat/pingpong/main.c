@@ -11,6 +11,13 @@
 
 #define FAREWELL_NS NS_PER_S
 
+static const struct wording pingpong_wording = {
+	.flags = { { "endpoint", "-e" } },
+	.remedies = { [ERROR_ENDPOINT_TYPE] = "choose with -e",
+		      [ERROR_SHARED_CPU] = "allow more CPUs, with taskset or numactl",
+		      [ERROR_SLOWER_PORT] = "choose with -d" },
+};
+
 static int expect(struct pingpong *pingpong, const char *word, const char *what, struct error *err)
 {
 	int taken;
@@ -30,8 +37,7 @@ static void start(struct pingpong *pingpong, const struct run *run)
 		TEXT_APPEND(pingpong->test->stall,
 			    "a datagram was lost (fabperf lat counts losses), or ");
 	TEXT_APPEND(pingpong->test->stall,
-		    "the peer is frozen, or the data path is blocked; check that both "
-		    "ends have the same options, then firewalls and the MTU");
+		    "the peer is frozen, or the data path is blocked by a firewall or the MTU");
 	if (pingpong->test->largest_worked)
 		TEXT_APPEND(pingpong->test->stall, " (the largest size that worked was %s)",
 			    size_text(pingpong->test->largest_worked).s);
@@ -42,8 +48,8 @@ static int await(struct pingpong *pingpong, const char *type, struct error *err)
 {
 	if (test_wait(pingpong->test, AT_CLIENT, type, UINT64_MAX, err) > 0)
 		return 0;
-	if (err->status == STATUS_ERROR && !strstr(err->text, "same"))
-		TEXT_APPEND(err->text, "; also check that both ends have the same options");
+	if (err->status == STATUS_ERROR)
+		TEXT_APPEND(err->text, "; check that both ends have the same options");
 	return -1;
 }
 
@@ -53,8 +59,8 @@ static int stop(struct pingpong *pingpong, struct error *err)
 	test_ask(pingpong->test, AT_CLIENT, message_new("stop"));
 	if (await(pingpong, "run", err))
 		return -1;
-	return test_call(pingpong->test, AT_CLIENT,
-			 request_sample(SAMPLE_METER | SAMPLE_PERCENTILES), err);
+	test_ask(pingpong->test, AT_CLIENT, request_sample(SAMPLE_METER | SAMPLE_PERCENTILES));
+	return await(pingpong, "sample", err);
 }
 
 static int play_client(struct pingpong *pingpong, const struct run *run, uint64_t *acknowledged,
@@ -147,7 +153,7 @@ static int run_size(struct pingpong *pingpong, size_t index, struct report *repo
 			 SHUT_RDWR); /* before the data path breaks, which says less */
 		test_recover(pingpong->test);
 	}
-	if (rc && err->status == STATUS_CORRUPT && !index && strstr(err->text, "message 1, byte 0"))
+	if (rc && err->code == ERROR_FIRST_BYTE && !index)
 		TEXT_APPEND(err->text, "; check that both ends have -c");
 	if (rc && *known && err->status < STATUS_SIGNAL)
 		TEXT_APPEND(err->text, "; note that %s", known);
@@ -209,6 +215,7 @@ int pingpong_main(char *const *argv, char *const *arguments, int signals)
 	struct report report;
 	struct error err;
 
+	wording = &pingpong_wording;
 	if (pingpong_parse(&pingpong.flags, arguments, &err))
 		return error_report(&err);
 	if (options->help) {
