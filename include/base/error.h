@@ -33,10 +33,13 @@ struct error {
 	char text[768];
 };
 
+struct spelling {
+	const char *option, *flag; /* the native name, and what is typed for it */
+};
+
 /* What a command line calls the options, and what its user can do about each cause. */
 struct wording {
-	bool has_every_option;	  /* as --NAME, unless `flags` says otherwise */
-	const char *flags[24][2]; /* a native name, and its flag */
+	const struct spelling *spellings; /* ends with an empty one; natively the rest are --NAME */
 	const char *remedies[ERROR_CODES];
 };
 

@@ -17,6 +17,7 @@ struct perftest {
 	struct results results; /* fabperf's own, which go to the report when the table has ended */
 	json_t *rows;		/* its "results", for each size */
 	json_t *peer_flags;	/* from the client's hello; the server's flags point into them */
+	struct result begun;	/* at the server: the first result, before it had figures */
 	uint64_t periods;	/* rows printed under --run_infinitely */
 };
 
@@ -73,8 +74,8 @@ bool perftest_has_row(const struct result *result);
 /* What both ends do as the test goes. Those that can fail do so when standard output does. */
 int perftest_output_open(struct perftest *perftest, char *const *argv, struct error *err);
 void perftest_output_begin(struct perftest *perftest, const struct result *result);
-int perftest_output_period(struct perftest *perftest, const struct result *result,
-			   const struct part *period, struct error *err);
+int perftest_output_period(void *perftest, const struct result *result, const struct part *period,
+			   struct error *err);
 int perftest_output_result(struct perftest *perftest, struct result *result, struct error *err);
 
 /* Record a failure that belongs to no size. */

@@ -5,8 +5,7 @@
 #include <string.h>
 
 static const struct wording native = {
-	.has_every_option = true,
-	.flags = { { "endpoint", "-e" } },
+	(const struct spelling[]){ { "endpoint", "-e" }, { 0 } },
 	.remedies = { [ERROR_ENDPOINT_TYPE] = "choose with -e",
 		      [ERROR_NO_WRITEDATA] = "use --op write",
 		      [ERROR_SHARED_CPU] =
@@ -18,11 +17,10 @@ const struct wording *wording = &native;
 
 struct text wording_flag(const char *option)
 {
-	for (size_t i = 0; i < COUNT_OF(wording->flags) && wording->flags[i][0]; i++)
-		if (!strcmp(wording->flags[i][0], option))
-			return text_format("%s", wording->flags[i][1]);
-	return *option && wording->has_every_option ? text_format("--%s", option)
-						    : (struct text){ "" };
+	for (const struct spelling *each = wording->spellings; each->option; each++)
+		if (!strcmp(each->option, option))
+			return text_format("%s", each->flag);
+	return *option && wording == &native ? text_format("--%s", option) : (struct text){ "" };
 }
 
 int error_about(struct error *err, int status, enum error_code code, const char *option,

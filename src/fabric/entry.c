@@ -174,12 +174,12 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 	if (info->ep_attr->type == FI_EP_DGRAM &&
 	    (spec->footprint ||
 	     (MAX(spec->batch, spec->signal_every) > 1 && !spec->posting_is_hint)))
-		return error_unsupported(err,
-					 "%s is not for dgram endpoints, where each message "
-					 "needs a buffer of its own for its number",
-					 spec->footprint   ? "--footprint"
-					 : spec->batch > 1 ? "--batch"
-							   : "--signal-every");
+		return error_unfit(err,
+				   spec->footprint   ? "footprint"
+				   : spec->batch > 1 ? "batch"
+						     : "signal-every",
+				   "it is not for dgram endpoints, where each message "
+				   "needs a buffer of its own for its number");
 	if (spec->signal_every > 1 && spec->op == OP_WRITE && !spec->posting_is_hint &&
 	    !entry_orders_writes(info, 1))
 		return error_unfit(err, "signal-every",

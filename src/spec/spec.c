@@ -262,6 +262,8 @@ static int validate_width(const struct spec *s, struct error *err)
 static int validate_path_and_memory(const struct spec *s, struct error *err)
 {
 	bool on_gpu = s->cuda != NOT_SET || s->peer_cuda != NOT_SET;
+	const struct address group = address_parse(s->multicast),
+			     groups = address_parse("224.0.0.0/4");
 	const struct {
 		bool broken;
 		const char *option, *why;
@@ -287,6 +289,11 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 		{ on_gpu && s->inject_limit && s->inject_limit != NOT_SET, "inject-limit",
 		  "GPU memory is never injected" },
 		{ on_gpu && s->on_demand, "on-demand", "it is not for GPU memory" },
+		{ *s->multicast && !address_in_subnet(&group, &groups), "multicast",
+		  "it needs an IPv4 group's address, such as 239.1.2.3" },
+		{ *s->multicast && (s->op != OP_SEND ||
+				    (s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_DGRAM)),
+		  "multicast", "it is for sends on dgram endpoints" },
 		{ *s->multicast && (s->bidirectional || s->reverse), "multicast",
 		  "it goes only from client to server" },
 		{ *s->multicast && !spec_takes_one_device(s), "multicast", "it is for one device" },
@@ -298,25 +305,9 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 	return 0;
 }
 
-static int validate_multicast(const struct spec *s, struct error *err)
-{
-	const struct address group = address_parse(s->multicast),
-			     all = address_parse("224.0.0.0/4");
-	const struct rule rules[] = {
-		{ !address_in_subnet(&group, &all),
-		  "--multicast needs an IPv4 group's address, such as 239.1.2.3" },
-		{ s->op != OP_SEND ||
-			  (s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_DGRAM),
-		  "--multicast is for --op send on dgram endpoints" },
-	};
-
-	return *s->multicast ? enforce(rules, COUNT_OF(rules), err) : 0;
-}
-
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	if (validate_traffic(spec, err) || validate_path_and_memory(spec, err) ||
-	    (!spec_takes_all_ports(spec) && validate_width(spec, err)))
+	if (validate_traffic(spec, err) || validate_path_and_memory(spec, err))
 		return -1;
-	return validate_multicast(spec, err);
+	return spec_takes_all_ports(spec) ? 0 : validate_width(spec, err);
 }

@@ -76,12 +76,6 @@ static int take_result(void *context, size_t index, struct result *result, struc
 	return perftest_output_result(perftest, result, err);
 }
 
-static int take_period(void *perftest, const struct result *result, const struct part *period,
-		       struct error *err)
-{
-	return perftest_output_period(perftest, result, period, err);
-}
-
 /* The heading should not wait for the first row, at either end. */
 static void take_progress(void *context, const struct result *result, double done)
 {
@@ -115,7 +109,7 @@ static int run_closing_margin(struct perftest *perftest, struct error *err)
 
 int perftest_client(struct perftest *perftest, struct error *err)
 {
-	const struct observer observer = { take_result, take_period, take_progress,
+	const struct observer observer = { take_result, perftest_output_period, take_progress,
 					   .context = perftest };
 	struct session *session = &perftest->session;
 

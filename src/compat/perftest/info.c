@@ -30,15 +30,6 @@ static struct text name_test(const struct flags *flags)
 	return name;
 }
 
-static void put_test(const struct flags *flags, json_t *info)
-{
-	struct text name = name_test(flags);
-
-	for (char *space; (space = strchr(name.s, ' '));)
-		*space = '_';
-	json_put_text(info, "test", name.s);
-}
-
 static void put_posting(const struct perftest *perftest, const struct result *result, json_t *info)
 {
 	const struct flags *flags = &perftest->flags;
@@ -100,9 +91,12 @@ json_t *perftest_info(const struct perftest *perftest, const struct result *resu
 	bool is_verbs = provider_of(core.s)->is_verbs;
 	bool is_datagram = spec->endpoint == ENDPOINT_DGRAM;
 	uint64_t connection = is_datagram ? CONNECTION_UD : flag_count(flags, FLAG_CONNECTION);
+	struct text name = name_test(flags);
 	json_t *info = json_object();
 
-	put_test(flags, info);
+	for (char *space; (space = strchr(name.s, ' '));)
+		*space = '_';
+	json_put_text(info, "test", name.s);
 	json_put_text(info, "Dual_port", on_off(flag_given(flags, FLAG_DUAL_PORT)));
 	json_put_text(info, "Device", *device.name ? device.name : device.domain);
 	json_put_count(info, "Number_of_qps", nearest_count(result->lanes));

@@ -41,9 +41,11 @@ void perftest_output_begin(struct perftest *perftest, const struct result *resul
 	fflush(stdout);
 }
 
-int perftest_output_period(struct perftest *perftest, const struct result *result,
-			   const struct part *period, struct error *err)
+int perftest_output_period(void *context, const struct result *result, const struct part *period,
+			   struct error *err)
 {
+	struct perftest *perftest = context;
+
 	if (!flag_given(&perftest->flags, FLAG_INFINITELY))
 		return 0;
 	json_t *row = perftest_row(perftest, result, period, DIRECTION_BOTH);

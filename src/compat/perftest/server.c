@@ -8,11 +8,6 @@
 #include "control/net.h"
 #include "control/signals.h"
 
-struct visit {
-	struct perftest *perftest;
-	struct result begun; /* the first result, before it had figures */
-};
-
 /* The options that each end chooses for itself. */
 static void impose_own_options(const struct spec *own, json_t *theirs)
 {
@@ -32,12 +27,12 @@ static void impose_own_options(const struct spec *own, json_t *theirs)
 }
 
 /* Not at the hello: a client that is turned away there would leave the server waiting. */
-static int take_spec(struct visit *visit, json_t *theirs, struct error *err)
+static int take_spec(struct perftest *perftest, json_t *theirs, struct error *err)
 {
-	const struct spec *own = &visit->perftest->options.spec;
+	const struct spec *own = &perftest->options.spec;
 	const char *provider = json_text_at(theirs, "provider");
 
-	if (flags_check_peer(&visit->perftest->flags, visit->perftest->peer_flags, err))
+	if (flags_check_peer(&perftest->flags, perftest->peer_flags, err))
 		return -1;
 	if (strcmp(provider, own->provider) != 0)
 		return error_set(
@@ -54,23 +49,23 @@ static int refuse_result(struct error *err)
 	return error_set(err, "the client sent a result that the server did not expect");
 }
 
-static int take_interval(struct visit *visit, json_t *message, struct error *err)
+static int take_interval(struct perftest *perftest, json_t *message, struct error *err)
 {
 	const json_t *begun = json_at(message, "begun"), *row = json_at(message, "row");
 	struct part period;
 	int rc = 0;
 
-	if (begun && !result_has_settings(&visit->begun)) {
-		result_clear(&visit->begun);
-		if (record_from_json(&result_record, &visit->begun, begun, err))
+	if (begun && !result_has_settings(&perftest->begun)) {
+		result_clear(&perftest->begun);
+		if (record_from_json(&result_record, &perftest->begun, begun, err))
 			return refuse_result(err);
-		perftest_output_begin(visit->perftest, &visit->begun);
+		perftest_output_begin(perftest, &perftest->begun);
 	}
 	record_init(&part_record, &period);
-	if (row && result_has_settings(&visit->begun))
+	if (row && result_has_settings(&perftest->begun))
 		rc = record_from_json(&part_record, &period, row, err)
 			     ? refuse_result(err)
-			     : perftest_output_period(visit->perftest, &visit->begun, &period, err);
+			     : perftest_output_period(perftest, &perftest->begun, &period, err);
 	record_clear(&part_record, &period);
 	return rc;
 }
@@ -89,20 +84,20 @@ static int take_result(struct perftest *perftest, const json_t *json, struct err
 
 static int inspect(void *context, json_t *message, struct error *err)
 {
-	struct visit *visit = context;
+	struct perftest *perftest = context;
 
-	if (message_is(message, "hello") && !visit->perftest->peer_flags) {
-		visit->perftest->peer_flags = json_incref(json_at(message, "perftest"));
-		if (!visit->perftest->peer_flags)
+	if (message_is(message, "hello") && !perftest->peer_flags) {
+		perftest->peer_flags = json_incref(json_at(message, "perftest"));
+		if (!perftest->peer_flags)
 			return error_set(err, "this server is %s; use that, or start fabperf serve",
-					 visit->perftest->flags.name);
+					 perftest->flags.name);
 	}
 	if (message_is(message, "offers"))
-		return take_spec(visit, json_at(message, "spec"), err);
+		return take_spec(perftest, json_at(message, "spec"), err);
 	if (message_is(message, "interval"))
-		return take_interval(visit, message, err);
+		return take_interval(perftest, message, err);
 	if (message_is(message, "result"))
-		return take_result(visit->perftest, json_at(message, "result"), err);
+		return take_result(perftest, json_at(message, "result"), err);
 	return 0;
 }
 
@@ -154,9 +149,8 @@ static bool has_bad_result(const struct perftest *perftest)
 	return false;
 }
 
-static int serve(struct visit *visit, int listener, struct error *err)
+static int serve(struct perftest *perftest, int listener, struct error *err)
 {
-	struct perftest *perftest = visit->perftest;
 	const struct spec *spec = &perftest->options.spec;
 	const struct service service = {
 		.policy = { .allowed = spec->cuda == NOT_SET ? ALLOW_NONE : ALLOW_CUDA,
@@ -165,7 +159,7 @@ static int serve(struct visit *visit, int listener, struct error *err)
 		.token = &perftest->session.token,
 		.timeout_ns = perftest->options.contact.timeout_ns,
 		.inspect = inspect,
-		.context = visit,
+		.context = perftest,
 	};
 	struct relay relay = { .service = &service,
 			       .signals = perftest->session.coordinator.signals,
@@ -191,17 +185,16 @@ int perftest_server(struct perftest *perftest, struct error *err)
 	int listener = net_listen(each[FLAG_SOURCE].text ? each[FLAG_SOURCE].text
 							 : each[FLAG_BIND_SOURCE].text,
 				  contact->family, (unsigned)contact->port, err);
-	struct visit visit = { .perftest = perftest };
 
-	record_init(&result_record, &visit.begun);
+	record_init(&result_record, &perftest->begun);
 	if (listener < 0)
 		return -1;
 	if (!flag_given(&perftest->flags, FLAG_OUTPUT))
 		puts("\n************************************\n"
 		     "* Waiting for client to connect... *\n"
 		     "************************************");
-	int rc = report_flush(err) ? -1 : serve(&visit, listener, err);
+	int rc = report_flush(err) ? -1 : serve(perftest, listener, err);
 
-	result_clear(&visit.begun);
+	result_clear(&perftest->begun);
 	return rc;
 }

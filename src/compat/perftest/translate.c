@@ -76,23 +76,21 @@ static struct text provider_of_environment(void)
 /* The flags that are native options under another name. */
 static int run_on(const struct flags *flags, struct options *options, struct error *err)
 {
-	static const struct {
-		enum flag flag;
-		const char *option;
-	} twins[] = {
-		{ FLAG_PROVIDER, "provider" }, { FLAG_TIMEOUT, "timeout" },
-		{ FLAG_TOKEN, "token-file" },  { FLAG_RESULT_FILE, "output" },
-		{ FLAG_SOURCE, "source" },     { FLAG_BIND_SOURCE, "source" },
-		{ FLAG_DEVICE, "domain" },     { FLAG_MMAP, "mmap" },
-		{ FLAG_ENDPOINT, "endpoint" },
+	static const char *const twins[FLAGS] = {
+		[FLAG_PROVIDER] = "provider", [FLAG_TIMEOUT] = "timeout",
+		[FLAG_TOKEN] = "token-file",  [FLAG_RESULT_FILE] = "output",
+		[FLAG_SOURCE] = "source",     [FLAG_BIND_SOURCE] = "source",
+		[FLAG_DEVICE] = "domain",     [FLAG_MMAP] = "mmap",
+		[FLAG_ENDPOINT] = "endpoint",
 	};
 
 	TEXT_COPY(options->spec.provider, provider_of_environment().s);
-	for (size_t i = 0; i < COUNT_OF(twins); i++) {
-		const char *text = flags->each[twins[i].flag].text;
+	for (enum flag flag = 0; flag < FLAGS; flag++) {
+		const char *text = flags->each[flag].text;
 
-		if (text && option_set(options, option_find(twins[i].option), text, err)) {
-			error_prefix(err, "%s '%.80s': ", flag_name(twins[i].flag).s, text);
+		if (text && twins[flag] &&
+		    option_set(options, option_find(twins[flag]), text, err)) {
+			error_prefix(err, "%s '%.80s': ", flag_name(flag).s, text);
 			return -1;
 		}
 	}

@@ -40,14 +40,6 @@ static void add_size(struct size_list *sizes, uint64_t bytes, bool swept)
 	sizes->each[sizes->count++] = (struct size_entry){ bytes, swept };
 }
 
-static void list_usual_sizes(struct size_list *sizes)
-{
-	static const uint64_t usual[] = { 64, 256, KIB, 4 * KIB, 64 * KIB, MIB };
-
-	for (size_t i = 0; i < COUNT_OF(usual); i++)
-		add_size(sizes, usual[i], true);
-}
-
 static void list_all_sizes(struct size_list *sizes)
 {
 	add_size(sizes, 0, true);
@@ -163,6 +155,7 @@ static int parse_flags(struct pingpong_flags *flags, int count, char *const *arg
 
 int pingpong_parse(struct pingpong_flags *flags, char *const *arguments, struct error *err)
 {
+	static const uint64_t usual[] = { 64, 256, KIB, 4 * KIB, 64 * KIB, MIB };
 	struct options *options = &flags->options;
 	int count = 0;
 
@@ -172,7 +165,8 @@ int pingpong_parse(struct pingpong_flags *flags, char *const *arguments, struct 
 	options->contact.family = AF_INET;
 	options->spec.iterations = DEFAULT_ITERATIONS;
 	options->spec.warmup.given = true; /* the protocol has no room for one */
-	list_usual_sizes(&options->spec.sizes);
+	for (size_t i = 0; i < COUNT_OF(usual); i++)
+		add_size(&options->spec.sizes, usual[i], true);
 	while (arguments[count])
 		count++;
 	if (parse_flags(flags, count, arguments, err))

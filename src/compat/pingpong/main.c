@@ -12,7 +12,7 @@
 #define FAREWELL_NS NS_PER_S
 
 static const struct wording pingpong_wording = {
-	.flags = { { "endpoint", "-e" } },
+	(const struct spelling[]){ { "endpoint", "-e" }, { 0 } },
 	.remedies = { [ERROR_ENDPOINT_TYPE] = "choose with -e",
 		      [ERROR_SHARED_CPU] = "allow more CPUs, with taskset or numactl",
 		      [ERROR_SLOWER_PORT] = "choose with -d" },
@@ -30,14 +30,13 @@ static int expect(struct pingpong *pingpong, const char *word, const char *what,
 
 static void start(struct pingpong *pingpong, const struct run *run)
 {
-	*pingpong->test->stall = '\0';
-	TEXT_APPEND(pingpong->test->stall,
-		    "a message of %s did not come: ", size_text(run->size).s);
-	if (pingpong->test->endpoint == ENDPOINT_DGRAM)
-		TEXT_APPEND(pingpong->test->stall,
-			    "a datagram was lost (fabperf lat counts losses), or ");
-	TEXT_APPEND(pingpong->test->stall,
-		    "the peer is frozen, or the data path is blocked by a firewall or the MTU");
+	snprintf(pingpong->test->stall, sizeof(pingpong->test->stall),
+		 "a message of %s did not come: %sthe peer is frozen, or a firewall or the MTU "
+		 "blocks the data path",
+		 size_text(run->size).s,
+		 pingpong->test->endpoint == ENDPOINT_DGRAM
+			 ? "a datagram was lost (fabperf lat counts losses), or "
+			 : "");
 	if (pingpong->test->largest_worked)
 		TEXT_APPEND(pingpong->test->stall, " (the largest size that worked was %s)",
 			    size_text(pingpong->test->largest_worked).s);
