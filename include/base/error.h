@@ -29,7 +29,7 @@ struct error {
 	int status;
 	enum error_code code;
 	char option[24]; /* the native name of the one that it concerns, or "" */
-	char cause[384]; /* the text without flag and remedy, if error_about made it */
+	char cause[768]; /* the text without flag and remedy; "" once it has a prefix */
 	char text[768];
 };
 
@@ -49,13 +49,13 @@ extern const struct wording *wording;
 /* "" if the command line has no such flag. */
 struct text wording_flag(const char *option);
 
-void error_describe(struct error *err, int status, const char *format, ...) PRINTF(3);
-
-/* The text is "FLAG: CAUSE; REMEDY", as far as the command line has those. Yields -1. */
-int error_about(struct error *err, int status, enum error_code code, const char *option,
+/* The text is "FLAG: CAUSE; REMEDY", as far as the command line has those. */
+void error_make(struct error *err, int status, enum error_code code, const char *option,
 		const char *format, ...) PRINTF(5);
+#define error_describe(err, status, ...) error_make(err, status, ERROR_OTHER, "", __VA_ARGS__)
 
 /* Each of these yields -1, so that a caller can return it. */
+#define error_about(...) (error_make(__VA_ARGS__), -1)
 #define error_with(err, status, ...) (error_describe(err, status, __VA_ARGS__), -1)
 #define error_set(err, ...) error_with(err, STATUS_ERROR, __VA_ARGS__)
 #define error_usage(err, ...) error_with(err, STATUS_USAGE, __VA_ARGS__)

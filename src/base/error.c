@@ -23,10 +23,10 @@ struct text wording_flag(const char *option)
 	return *option && wording == &native ? text_format("--%s", option) : (struct text){ "" };
 }
 
-int error_about(struct error *err, int status, enum error_code code, const char *option,
+void error_make(struct error *err, int status, enum error_code code, const char *option,
 		const char *format, ...)
 {
-	struct error fresh = { .status = status, .code = code };
+	struct error fresh = { .status = status, .code = code }; /* an argument may be err's own */
 	const char *remedy = wording->remedies[code];
 	struct text flag = wording_flag(option);
 	va_list args;
@@ -37,18 +37,6 @@ int error_about(struct error *err, int status, enum error_code code, const char 
 	TEXT_COPY(fresh.option, option);
 	TEXT_APPEND(fresh.text, "%s%s%s%s%s", flag.s, *flag.s ? ": " : "", fresh.cause,
 		    remedy ? "; " : "", remedy ? remedy : "");
-	*err = fresh;
-	return -1;
-}
-
-void error_describe(struct error *err, int status, const char *format, ...)
-{
-	struct error fresh = { .status = status }; /* an argument may be err's own text */
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(fresh.text, sizeof(fresh.text), format, args);
-	va_end(args);
 	*err = fresh;
 }
 

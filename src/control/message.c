@@ -105,7 +105,7 @@ json_t *message_from_error(const struct error *err)
 
 	json_put_count(message, "status", (uint64_t)err->status);
 	json_put_text(message, "reason", err->text);
-	if (*err->cause) {
+	if (err->code || *err->option) {
 		json_put_count(message, "code", err->code);
 		json_put_text(message, "option", err->option);
 		json_put_text(message, "cause", err->cause);
@@ -125,6 +125,6 @@ void message_to_error(const json_t *message, struct error *err)
 	error_describe(err, is_known ? (int)status : STATUS_ERROR, "%s",
 		       *reason ? reason : "it gave no reason");
 	if (*cause && code < ERROR_CODES)
-		error_about(err, err->status, (enum error_code)code,
-			    json_text_at(message, "option"), "%s", cause);
+		error_make(err, err->status, (enum error_code)code, json_text_at(message, "option"),
+			   "%s", cause);
 }

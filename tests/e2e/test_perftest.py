@@ -371,7 +371,7 @@ BAD_LINES = dict([
     ("ib_write_bw -D 4 -n 5", "-n cannot be combined with -D"), ("ib_write_bw -s", "needs a value"),
     ("ib_write_bw --report", "could mean"), ("ib_write_bw --reportgbits", "--report_gbits"),
     ("ib_write_bw a b", "one host"), ("ib_write_bw --out_json_file=/none/x", "cannot write"),
-    ("ib_write_bw --use_cuda=0 --odp", "--odp: "), ("ib_write_lat -q 200", "-q: at most"),
+    ("ib_write_bw --use_cuda=0 --odp", "--odp: "), ("ib_send_bw -b -q 600", "-q: at most"),
     ("ib_write_bw --mmap=f --use_hugepages", "--use_hugepages: "), ("ib_send_bw -d a,all", "-d: "),
     ("ib_send_bw --use-srq --endpoint rdm", "--endpoint: "),
     ("ib_atomic_bw --use_cuda=0", "--use_cuda: "),

@@ -79,7 +79,7 @@ TEST(an_error_is_worded_for_the_command_line_that_receives_it)
 	const struct spelling spellings[] = { { "batch", "-l" }, { 0 } };
 	const struct wording other = { spellings, .remedies[ERROR_ENDPOINT_TYPE] = "try -c" };
 
-	error_about(&err, STATUS_UNSUPPORTED, ERROR_ENDPOINT_TYPE, "batch", "not on %s", "--batch");
+	error_make(&err, STATUS_UNSUPPORTED, ERROR_ENDPOINT_TYPE, "batch", "not on %s", "--batch");
 	assert_string_equal(err.text, "--batch: not on --batch; choose with -e");
 	assert_string_equal(as_received(&other).text, "-l: not on --batch; try -c");
 	assert_string_equal(as_received(&(struct wording){ .spellings = spellings + 1 }).text,

@@ -6,19 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static unsigned tool_named(const char *name)
+void flags_init(struct flags *flags, const char *name)
 {
 	static const char *const names[] = { "ib_send_bw",   "ib_write_bw",   "ib_read_bw",
 					     "ib_atomic_bw", "ib_send_lat",   "ib_write_lat",
 					     "ib_read_lat",  "ib_atomic_lat", NULL };
 	int index = text_index(names, name);
-
-	return index < 0 ? 0 : 1U << index;
-}
-
-void flags_init(struct flags *flags, const char *name)
-{
-	unsigned tool = tool_named(name);
+	unsigned tool = index < 0 ? 0 : 1U << index;
 
 	*flags = (struct flags){ .name = name, .tool = tool };
 	flags->each[FLAG_SIZE].number = tool & ATOMIC_TOOLS ? ATOMIC_BYTES

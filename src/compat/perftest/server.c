@@ -141,14 +141,6 @@ static int await_client(struct relay *relay, int socket, struct address *from, s
 	return rc > 0 ? 0 : -1;
 }
 
-static bool has_bad_result(const struct perftest *perftest)
-{
-	list_for_each(result, perftest->results)
-		if (result_exit_status(result))
-			return true;
-	return false;
-}
-
 static int serve(struct perftest *perftest, int listener, struct error *err)
 {
 	const struct spec *spec = &perftest->options.spec;
@@ -175,7 +167,10 @@ static int serve(struct perftest *perftest, int listener, struct error *err)
 		error_prefix(err, "with %s: ", address_text(&from).s);
 	if (!rc && !relay.results)
 		return error_set(err, "the client %s left without a test", address_text(&from).s);
-	return rc && !(relay.is_done && has_bad_result(perftest)) ? -1 : 0;
+	list_for_each(result, perftest->results)
+		if (relay.is_done && result_exit_status(result))
+			return 0; /* the result has told of it */
+	return rc;
 }
 
 int perftest_server(struct perftest *perftest, struct error *err)

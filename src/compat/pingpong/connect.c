@@ -311,9 +311,7 @@ static uint64_t dismiss_silent(struct pingpong *pingpong, struct pending *pendin
 			 "fi_pingpong, " SAME_OPTIONS ")",
 			 address_text(&from).s, time_text(timeout_ns).s);
 		close(take_out(pending, 0).fd);
-		if (!pending->count) { /* a stock client may be stuck on the endpoint until it
-					* closes
-					*/
+		if (!pending->count) { /* a stock client may be stuck until the endpoint closes */
 			test_recover(pingpong->test);
 			pending->is_open = false;
 		}

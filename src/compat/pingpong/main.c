@@ -148,8 +148,8 @@ static int run_size(struct pingpong *pingpong, size_t index, struct report *repo
 								   err);
 
 	if (rc) {
-		shutdown(pingpong->wire.fd,
-			 SHUT_RDWR); /* before the data path breaks, which says less */
+		/* Before the data path breaks, which says less. */
+		shutdown(pingpong->wire.fd, SHUT_RDWR);
 		test_recover(pingpong->test);
 	}
 	if (rc && err->code == ERROR_FIRST_BYTE && !index)
