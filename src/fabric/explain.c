@@ -125,11 +125,12 @@ static void explain_verbs(const char *provider, const struct rdma_ports *ports, 
 static bool describe_as_fabric(const char *name, char *why, size_t capacity)
 {
 	struct fi_info *entries = discover_entries("", ENDPOINT_RDM, OP_SEND);
+	struct text flag = wording_flag("fabric");
 
-	for (const struct fi_info *info = entries; info && !*why; info = info->next)
+	for (const struct fi_info *info = entries; info && *flag.s && !*why; info = info->next)
 		if (entry_provider(info)->fabric && !strcmp(info->fabric_attr->name, name))
-			text_append(why, capacity, "it is a fabric: use -p %s --fabric %s",
-				    info->fabric_attr->prov_name, name);
+			text_append(why, capacity, "it is a fabric: use -p %s %s %s",
+				    info->fabric_attr->prov_name, flag.s, name);
 	fi_freeinfo(entries);
 	return *why;
 }

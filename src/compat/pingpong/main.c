@@ -12,7 +12,7 @@
 #define FAREWELL_NS NS_PER_S
 
 static const struct wording pingpong_wording = {
-	(const struct spelling[]){ { "endpoint", "-e" }, { 0 } },
+	(const struct spelling[]){ { "endpoint", "-e" }, { "fabric", "-f" }, { 0 } },
 	.remedies = { [ERROR_ENDPOINT_TYPE] = "choose with -e",
 		      [ERROR_SHARED_CPU] = "allow more CPUs, with taskset or numactl",
 		      [ERROR_SLOWER_PORT] = "choose with -d" },
