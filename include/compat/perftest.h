@@ -71,10 +71,10 @@ const char *perftest_only_key(const struct flags *flags);
 /* A size that broke off has none: a script would take its figures for the fabric's. */
 bool perftest_has_row(const struct result *result);
 
-/* What both ends do as the test goes. Those that can fail do so when standard output does. */
+/* What both ends do as the test goes; `context` is the perftest. They fail when stdout does. */
 int perftest_output_open(struct perftest *perftest, char *const *argv, struct error *err);
 void perftest_output_begin(struct perftest *perftest, const struct result *result);
-int perftest_output_period(void *perftest, const struct result *result, const struct part *period,
+int perftest_output_period(void *context, const struct result *result, const struct part *period,
 			   struct error *err);
 int perftest_output_result(struct perftest *perftest, struct result *result, struct error *err);
 
