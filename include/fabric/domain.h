@@ -22,6 +22,8 @@ struct domain {
 	struct fid_eq *events;	  /* for connections and multicast */
 	struct fid_pep *listener; /* msg, at the server */
 	struct fid_ep *shared_receiver;
+	struct lane
+		*owners[2]; /* with many peers: of the endpoints for flows in, and for flows out */
 	struct memory memory[REGION_KINDS];
 	struct fid_mr *regions[REGION_KINDS]; /* NULL where each lane has its own */
 	size_t inject_limit;

@@ -1,4 +1,7 @@
-/* A lane: one endpoint with its queue and its buffers, tied to one endpoint at the peer. */
+/*
+ * A lane: one endpoint with its queue and its buffers, tied to one endpoint at the peer. Lanes to
+ * many peers share an endpoint, and each keeps its own buffers and completions.
+ */
 #pragma once
 
 #include <rdma/fabric.h>
@@ -32,6 +35,8 @@ struct slot {
 	char *buffer;
 	void *descriptor;
 	char *scratch;
+	struct lane *lane;
+	size_t length; /* that it completed with, while it waits in its lane's `sorted` */
 };
 
 /* The parts of one lane's memory, and how many slots it has. */
@@ -56,6 +61,7 @@ struct lane {
 	struct fid_ep *receiver; /* the endpoint, or a shared receive context */
 	struct fid_cq *queue;
 	fi_addr_t peer;
+	fi_addr_t source;      /* of what it receives: the peer on a shared endpoint, else any */
 	struct slot *free;     /* transmit slots */
 	struct slot *unposted; /* receive slots */
 	size_t receive_bytes;  /* the length that every receive is posted with */
@@ -83,6 +89,14 @@ struct lane {
 	uint64_t region_offset; /* of `out`, in that region */
 	struct slot *slots;
 	int wait_fd;
+
+	struct lane
+		*owner; /* the lane that opens the endpoint and its queue: itself, unless shared */
+	struct fid_cq *provider_queue; /* the same as `queue`, unless shared */
+	struct {
+		struct fid_cq queue;
+		struct slot *first, *last;
+	} sorted; /* its own completions, of those that have been read from a shared queue */
 };
 
 struct endpoint_name {
@@ -111,6 +125,9 @@ int lane_start(struct lane *lane, struct fi_info *info, struct error *err);
 /* The same for a lane that receives multicast. Its name is then the group's, with its own port. */
 int lane_start_in_group(struct lane *lane, struct error *err);
 void lane_close(struct lane *lane);
+
+/* Take the owner's endpoint, with a `queue` that gives only this lane's completions. */
+void lane_share(struct lane *lane);
 
 int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err);
 

@@ -122,9 +122,9 @@ ALWAYS_INLINE ssize_t lane_receive(struct lane *lane, bool tagged, struct slot *
 {
 	if (tagged)
 		return fi_trecv(lane->receiver, slot->buffer, lane->receive_bytes, slot->descriptor,
-				FI_ADDR_UNSPEC, LANE_TAG, 0, slot);
+				lane->source, LANE_TAG, 0, slot);
 	return fi_recv(lane->receiver, slot->buffer, lane->receive_bytes, slot->descriptor,
-		       FI_ADDR_UNSPEC, slot);
+		       lane->source, slot);
 }
 
 /* Post as many of the unposted receives as there is room for. */

@@ -37,7 +37,9 @@ struct node {
 	uint64_t progress, messages; /* as its last heartbeat had them */
 	bool is_frozen;		     /* its worker */
 	bool has_news, has_backlog;
-	struct test *test; /* the test that it takes part in, or NULL */
+	LIST(struct test *) tests[ENDS]; /* that it takes part in, by its end in them */
+	bool owes_sample, owes_reset;	 /* so that several tests ask only once */
+	size_t held;			 /* how many of its tests have made the next request */
 };
 
 struct coordinator {

@@ -47,6 +47,9 @@ struct test {
 
 	struct measurement *measurement; /* measure.c's */
 
+	/* Where nodes are in several tests: this one's part of each end's messages. */
+	json_t *requests[ENDS], *replies[ENDS];
+
 	/* The wait in progress. */
 	const char *awaited; /* a reply's type, or NULL */
 	unsigned awaited_ends;
@@ -62,6 +65,8 @@ struct step {
 	struct test *each;
 	size_t count;
 	size_t waiting;
+	size_t most_flows;    /* the most tests that one node is in */
+	struct error cause;   /* where that is several: the first failure, which ends them all */
 	uint64_t check_at_ns; /* no deadline is earlier */
 };
 
@@ -69,7 +74,7 @@ struct step {
 void step_open(struct step *step, struct coordinator *coordinator, size_t capacity);
 void step_close(struct step *step);
 
-/* A `server` that is NULL or absent leaves the test with one end. No node may be in two. */
+/* A `server` that is NULL or absent leaves the test with one end. See flows.h for a node in two. */
 struct test *step_add(struct step *step, struct node *client, struct node *server,
 		      const struct spec *spec);
 
@@ -90,6 +95,12 @@ int test_expect(struct test *test, unsigned ends, const char *type, stage *next)
 
 /* The stage after the last. */
 stage test_done;
+
+/* The latest message of each type from that end. */
+static inline json_t *test_replies(const struct test *test, enum end end)
+{
+	return test->step->most_flows > 1 ? test->replies[end] : test->ends[end]->replies;
+}
 
 /* Valid until that end is asked the same again. NULL if none came. */
 json_t *test_reply(const struct test *test, enum end end, const char *type);

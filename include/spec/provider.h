@@ -80,6 +80,7 @@ struct provider {
 	bool signals_every_send;
 	bool ignores_traffic_class;
 	bool spins_when_blocked;
+	bool directs_only_tagged;  /* despite FI_DIRECTED_RECV, fi_recv takes any peer's message */
 	bool loops_by_shm;	   /* traffic from an adapter to itself never reaches it */
 	bool copies;		   /* rxm over an adapter, which would move the data by itself */
 	bool scatters_writes;	   /* a write's last byte may be placed before the rest */

@@ -65,6 +65,7 @@ struct spec {
 	uint64_t lanes; /* for each device */
 	uint64_t threads;
 	bool shared_receive, region_per_lane;
+	uint64_t flows_out, flows_in; /* one end's, where it may have many peers; else both are 0 */
 
 	uint64_t window, receive_depth, batch, signal_every;
 	uint64_t inject_limit, traffic_class; /* or NOT_SET */
@@ -116,6 +117,12 @@ size_t spec_total_lanes(const struct spec *spec);
  * slower direction would set the pace of both.
  */
 size_t spec_endpoints(const struct spec *spec);
+
+/* Whether this end's lanes each lead to a peer of their own. They then share endpoints. */
+static inline bool spec_has_many_peers(const struct spec *spec)
+{
+	return spec->flows_out || spec->flows_in;
+}
 
 size_t spec_threads(const struct spec *spec);
 const char *spec_direction(const struct spec *spec);

@@ -189,13 +189,14 @@ static void sample_period(struct agent *agent, struct sample *sample)
 
 static json_t *take_sample(struct agent *agent, const json_t *request)
 {
+	size_t readings = spec_has_many_peers(&agent->spec) ? agent->lanes : agent->rails;
 	struct sample sample;
 
 	record_init(&sample_record, &sample);
-	for (size_t rail = 0; rail < agent->rails; rail++) {
+	for (size_t first = 0; first < readings; first++) {
 		struct flow_sample *total = LIST_ADD(sample.readings);
 
-		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails) {
+		for (size_t lane = first; lane < agent->lanes; lane += readings) {
 			struct flow_sample reading = stats_read(agent->stats, lane, &agent->clock);
 
 			flow_sample_add(total, &reading);

@@ -30,7 +30,7 @@ static bool is_worth_keeping(const struct worker *worker)
 	       entry_provider(path->entries[0])->can_change_peer &&
 	       path->layout.max_size <= KEPT_SIZE_MAX && op_is_message(spec->op) &&
 	       !spec->footprint && spec->pages != PAGES_HUGE && spec->cuda == NOT_SET &&
-	       !spec->mapped_path;
+	       !spec->mapped_path && !spec_has_many_peers(spec);
 }
 
 static void discard(struct kept *kept)

@@ -29,11 +29,24 @@ static bool access_from_json(struct lane_access *access, const json_t *json)
 	return json_read_hex(json_at(json, "raw"), access->raw, &access->raw_length);
 }
 
+/* On a shared endpoint, only its source tells one flow from another. */
+static bool names_a_peer_twice(const json_t *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < i; j++)
+			if (json_equal(json_array_get(names, i), json_array_get(names, j)))
+				return true;
+	return false;
+}
+
 int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	struct path *path = &worker->path;
 	struct lane_access access;
 
+	if (spec_has_many_peers(&worker->spec) &&
+	    names_a_peer_twice(json_at(request, "names"), path->lane_count))
+		return error_set(err, "two flows lead to the same endpoint");
 	for (size_t i = 0; i < path->lane_count; i++, ++*path->progress) {
 		if (cache_connect(worker, &path->lanes[i],
 				  json_array_get(json_at(request, "names"), i), err))

@@ -75,6 +75,8 @@ static bool initiates_on(const struct worker *worker, size_t lane)
 {
 	bool goes_back = worker->spec.reverse || lane >= spec_total_lanes(&worker->spec);
 
+	if (spec_has_many_peers(&worker->spec))
+		return lane / worker->path.rails < worker->spec.flows_out;
 	return worker->path.is_client != goes_back;
 }
 

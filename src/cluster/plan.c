@@ -75,10 +75,11 @@ static struct rail_offers gather_offers(struct coordinator *coordinator, const s
 	step_await(&step, UINT64_MAX);
 	for (size_t rank = 0; rank < coordinator->count && !coordinator->cause.status; rank++) {
 		struct rail_offer *offer = RECORD_ADD(offers, rail_offer);
-		const struct test *test = coordinator->nodes[rank].test;
 
 		if (coordinator->nodes[rank].presence != NODE_PRESENT)
 			continue;
+		const struct test *test = *coordinator->nodes[rank].tests[CLIENT].each;
+
 		if (test->error.status)
 			string_set(&offer->reason, test->error.text);
 		else

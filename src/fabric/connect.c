@@ -11,6 +11,7 @@
 #include "fabric/entry.h"
 #include "fabric/library.h"
 #include "fabric/match.h"
+#include "fabric/post.h"
 
 int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err)
 {
@@ -135,9 +136,14 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 	if (domain_is_connected(lane->domain))
 		return dial(lane, &name, err);
 
-	int rc = fi_av_insert(lane->addresses, name.bytes, 1, &lane->peer, 0, NULL);
+	int rc = fi_av_insert(lane->owner->addresses, name.bytes, 1, &lane->peer, 0, NULL);
 
-	return rc == 1 ? 0 : connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
+	if (rc != 1)
+		return connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
+	if (!spec_has_many_peers(lane->domain->spec))
+		return 0;
+	lane->source = lane->peer;
+	return lane_replenish(lane, lane->tagged, err);
 }
 
 int lane_disconnect(struct lane *lane, struct error *err)

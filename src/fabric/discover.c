@@ -21,6 +21,8 @@ static bool is_wanted(const struct spec *spec, const struct fi_info *info, enum 
 		return false;
 	if (!*spec->domain && entry_is_deselected(info))
 		return false;
+	if (row->directs_only_tagged && spec_has_many_peers(spec) && spec->op != OP_TAGGED)
+		return false;
 	if (row->is_emulation)
 		return named_in_full;
 	if (spec->endpoint != ENDPOINT_ANY)
@@ -145,7 +147,7 @@ int catalog_open(struct catalog *catalog, const struct spec *spec, const struct 
 	TEXT_COPY(catalog->offers.libfabric, library_version().s);
 
 	gather(catalog, spec, near, spec->endpoint == ENDPOINT_ANY ? ENDPOINT_RDM : spec->endpoint);
-	if (spec->endpoint == ENDPOINT_ANY)
+	if (spec->endpoint == ENDPOINT_ANY && !spec_has_many_peers(spec))
 		gather(catalog, spec, near, ENDPOINT_DGRAM);
 	if (!covers_every_rail(&catalog->offers, spec)) {
 		explain_no_offer(spec, &catalog->ports, err);

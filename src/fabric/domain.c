@@ -112,6 +112,12 @@ int domain_open(struct domain *domain, _Atomic uint64_t *progress, struct error 
 		return library_advise(err, domain->info,
 				      text_format("open %s", domain->info->domain_attr->name).s, rc,
 				      ADVICE_OPEN);
+	if (spec_has_many_peers(domain->spec) &&
+	    domain->lanes * domain->shape.receive_slots > domain->info->rx_attr->size)
+		return error_unsupported(
+			err,
+			"%zu flows need more than an endpoint's %zu receives; use a smaller window",
+			domain->lanes, domain->info->rx_attr->size);
 	domain->inject_limit = entry_inject_limit(domain->spec, domain->info);
 	if ((domain_is_connected(domain) || domain_joins_group(domain)) && open_events(domain, err))
 		return -1;

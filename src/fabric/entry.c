@@ -154,9 +154,15 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 {
 	const char *provider = info->fabric_attr->prov_name;
 	const struct provider *row = entry_provider(info);
+	const char *universe = getenv("FI_UNIVERSE_SIZE");
 
 	if (spec->traffic_class != NOT_SET && row->ignores_traffic_class)
 		return error_unfit(err, "traffic-class", "%s does not mark its traffic", provider);
+	if (row->is_verbs && universe &&
+	    MAX(spec->flows_out, spec->flows_in) > MAX(strtoull(universe, NULL, 10), 1))
+		return error_unsupported(err,
+					 "%s has queues for %.20s peers; raise FI_UNIVERSE_SIZE",
+					 provider, universe);
 	if (spec->on_demand && !row->is_verbs)
 		return error_unfit(err, "on-demand", "it is for verbs, not %s", provider);
 	if (spec->wait == WAIT_BLOCK && row->spins_when_blocked)

@@ -305,6 +305,7 @@ static int explain_demand(const struct spec *spec, const char *provider, const c
 	} demands[] = {
 		{ spec->cuda != NOT_SET, "cuda", "GPU memory (FI_HMEM)" },
 		{ *spec->multicast, "multicast", "multicast over IPv4" },
+		{ spec_has_many_peers(spec), "", "flows to many peers (FI_DIRECTED_RECV)" },
 		{ spec->xrc, "", "XRC" },
 		{ spec->shared_receive, "shared-receive", "shared receive contexts" },
 		{ spec->traffic_class != NOT_SET, "traffic-class", "traffic classes" },

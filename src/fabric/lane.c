@@ -69,20 +69,30 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 static int open_queue(struct lane *lane, struct error *err)
 {
 	const struct domain *domain = lane->domain;
-	size_t outstanding = 2 * (lane->shape.transmit_slots + lane->shape.receive_slots);
+	size_t lanes = spec_has_many_peers(domain->spec) ? domain->lanes : 1;
+	size_t outstanding = 2 * lanes * (lane->shape.transmit_slots + lane->shape.receive_slots);
 	struct fi_cq_attr attributes = {
 		.size = outstanding > USUAL_QUEUE_SIZE ? outstanding : 0,
 		.format = FI_CQ_FORMAT_DATA,
 		.wait_obj = domain->spec->wait == WAIT_BLOCK ? FI_WAIT_FD : FI_WAIT_NONE,
 	};
-	int rc = fi_cq_open(domain->handle, &attributes, &lane->queue, NULL);
+	int rc = fi_cq_open(domain->handle, &attributes, &lane->provider_queue, NULL);
 
+	lane->queue = lane->provider_queue;
 	if (!rc && attributes.wait_obj == FI_WAIT_FD)
 		rc = fi_control(&lane->queue->fid, FI_GETWAIT, &lane->wait_fd);
 	if (rc && attributes.wait_obj == FI_WAIT_FD)
 		return library_advise(err, lane->info, "sleep until a completion comes", rc,
 				      ADVICE_BLOCK);
 	return rc ? library_fail(err, lane->info, "open a completion queue", rc) : 0;
+}
+
+/* Flows out and flows in have an endpoint each, so that no credit queues behind data. */
+static struct lane *find_owner(struct domain *domain, struct lane *lane, size_t flow)
+{
+	struct lane **owner = &domain->owners[flow < domain->spec->flows_out];
+
+	return *owner = *owner ? *owner : lane;
 }
 
 int lane_open(struct lane *lane, struct domain *domain, struct error *err)
@@ -97,6 +107,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 
 	*lane = (struct lane){
 		.peer = FI_ADDR_UNSPEC,
+		.source = FI_ADDR_UNSPEC,
 		.receive_bytes = op_is_message(spec->op) ? shape->cell_bytes : shape->scratch_bytes,
 		.inject_below = domain->inject_limit ? domain->inject_limit + 1 : 0,
 		.tagged = spec->op == OP_TAGGED,
@@ -113,6 +124,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 		.info = domain->info,
 		.slots = calloc(slots, sizeof(struct slot)),
 		.wait_fd = -1,
+		.owner = spec_has_many_peers(spec) ? find_owner(domain, lane, index) : lane,
 	};
 	if (!lane->slots)
 		return error_no_memory(err);
@@ -120,14 +132,17 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 		MIN(lane->receive_bytes - shape->prefix, lane->info->ep_attr->max_msg_size) +
 		shape->prefix;
 	for (size_t i = 0; i < slots; i++)
-		lane->slots[i].scratch = control + i * shape->scratch_bytes;
-	return open_queue(lane, err);
+		lane->slots[i] = (struct slot){ .scratch = control + i * shape->scratch_bytes,
+						.lane = lane };
+	return lane->owner == lane ? open_queue(lane, err) : 0;
 }
 
 static int open_endpoint(struct lane *lane, struct fi_info *info)
 {
 	const struct domain *domain = lane->domain;
-	struct fi_av_attr table = { .type = info->domain_attr->av_type, .count = 1 };
+	struct fi_av_attr table = { .type = info->domain_attr->av_type,
+				    .count =
+					    spec_has_many_peers(domain->spec) ? domain->lanes : 1 };
 	int rc;
 
 	if (domain->shared_receiver)
@@ -244,28 +259,34 @@ static void prepare_slots(struct lane *lane)
 
 int lane_start(struct lane *lane, struct fi_info *info, struct error *err)
 {
-	int rc = open_endpoint(lane, info);
+	int rc = lane->owner == lane ? open_endpoint(lane, info) : 0;
 
 	if (rc)
 		return library_fail(err, lane->info, "open an endpoint", rc);
+	if (spec_has_many_peers(lane->domain->spec))
+		lane_share(lane);
 	if (take_limits(lane, err) || register_memory(lane, err))
 		return -1;
 	prepare_slots(lane);
+	if (spec_has_many_peers(lane->domain->spec))
+		return 0; /* its receives name the peer, so they wait for lane_connect */
 	return lane_replenish(lane, lane->tagged, err);
 }
 
 void lane_close(struct lane *lane)
 {
+	if (lane->owner != lane) {
+		lane->endpoint = NULL;
+		lane->provider_queue = NULL;
+	}
 	if (lane->remote.key_is_mapped)
 		fi_mr_unmap_key(lane->domain->handle, lane->remote.key);
 	CLOSE_OBJECT(lane->group);
-	if (lane->endpoint && !entry_provider(lane->info)->closes_regions_first)
-		CLOSE_OBJECT(lane->endpoint);
+	CLOSE_OBJECT(lane->endpoint);
 	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
 		CLOSE_OBJECT(lane->regions[kind]);
-	CLOSE_OBJECT(lane->endpoint);
 	CLOSE_OBJECT(lane->addresses);
-	CLOSE_OBJECT(lane->queue);
+	CLOSE_OBJECT(lane->provider_queue);
 	free(lane->slots);
 	*lane = (struct lane){ 0 };
 }

@@ -19,10 +19,12 @@ static int check_memory(const struct path *path, uint64_t max_memory, struct err
 {
 	struct shape shape = lane_shape(path->spec, &path->layout, path->entries[0]);
 	bool is_rdm = path->entries[0]->ep_attr->type == FI_EP_RDM;
+	bool shares = spec_has_many_peers(path->spec);
 	double each = 2 * (double)shape.area_stride + (double)shape.control_bytes +
-		      (double)(is_rdm ? RDM_LANE_BYTES : OTHER_LANE_BYTES);
+		      (double)(is_rdm && !shares ? RDM_LANE_BYTES : OTHER_LANE_BYTES);
+	uint64_t domain_bytes = DOMAIN_BYTES + (shares ? 2 * RDM_LANE_BYTES : 0);
 	double needed =
-		(double)path->lane_count * each + (double)(path->domain_count * DOMAIN_BYTES);
+		(double)path->lane_count * each + (double)(path->domain_count * domain_bytes);
 	uint64_t least_footprint = 4 * shape.cell_bytes * path->lane_count;
 	uint64_t allowed = max_memory ? max_memory : system_memory_bytes() / 2;
 
@@ -159,6 +161,12 @@ int path_enter(const struct path *path, size_t thread, struct error *err)
 
 void path_close(struct path *path)
 {
+	/* Some providers want regions closed before their endpoint, which lanes may share. */
+	for (size_t i = 0; path->lanes && i < path->lane_count; i++)
+		if (path->lanes[i].info &&
+		    entry_provider(path->lanes[i].info)->closes_regions_first)
+			for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
+				CLOSE_OBJECT(path->lanes[i].regions[kind]);
 	/* A shared receive context holds the lanes' slots, yet must outlast their endpoints. */
 	for (size_t i = 0; path->lanes && path->spec->shared_receive && i < path->lane_count; i++)
 		CLOSE_OBJECT(path->lanes[i].endpoint);

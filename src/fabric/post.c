@@ -42,12 +42,12 @@ void lane_describe_reap(const struct lane *lane, ssize_t code, struct error *err
 	struct text detail = { "" };
 	char words[80] = "";
 
-	if (code != -FI_EAVAIL || fi_cq_readerr(lane->queue, &failure, 0) < 0) {
+	if (code != -FI_EAVAIL || fi_cq_readerr(lane->provider_queue, &failure, 0) < 0) {
 		describe(lane, (int)-code, "", err);
 		return;
 	}
-	const char *account = fi_cq_strerror(lane->queue, failure.prov_errno, failure.err_data,
-					     words, sizeof(words));
+	const char *account = fi_cq_strerror(lane->provider_queue, failure.prov_errno,
+					     failure.err_data, words, sizeof(words));
 
 	if (failure.prov_errno && account && *account)
 		detail = text_format(" (%s)", account);
@@ -133,9 +133,9 @@ void lanes_sleep(struct lane *const *lanes, size_t count, uint64_t ns)
 	struct timespec span = clock_timespec(ns);
 
 	for (size_t i = 0; i < count; i++) {
-		struct fid *queue = &lanes[i]->queue->fid;
+		struct fid *queue = &lanes[i]->provider_queue->fid;
 
-		if (fi_trywait(lanes[i]->domain->fabric, &queue, 1))
+		if (lanes[i]->sorted.first || fi_trywait(lanes[i]->domain->fabric, &queue, 1))
 			return;
 		waits[i] = (struct pollfd){ .fd = lanes[i]->wait_fd, .events = POLLIN };
 	}

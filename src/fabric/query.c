@@ -32,7 +32,8 @@ struct fi_info *discover_for_spec(const struct spec *spec, enum endpoint endpoin
 	if (!hints)
 		return NULL;
 	hints->caps = capabilities(op) | (*spec->multicast ? FI_MULTICAST : 0) |
-		      (spec->cuda != NOT_SET ? FI_HMEM : 0);
+		      (spec->cuda != NOT_SET ? FI_HMEM : 0) |
+		      (spec_has_many_peers(spec) ? FI_DIRECTED_RECV : 0);
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
 	if (endpoint == ENDPOINT_DGRAM)
 		hints->mode |= FI_MSG_PREFIX;

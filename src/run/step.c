@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "run/flows.h"
+
 /* When one end fails, the other may be about to say why. */
 #define HINDSIGHT_NS (100 * NS_PER_MS)
 #define HASTY_RECOVERY_NS (500 * NS_PER_MS)
@@ -16,7 +18,7 @@ void step_close(struct step *step)
 {
 	list_for_each(test, *step) {
 		for (enum end end = CLIENT; end < ENDS; end++) {
-			test->ends[end]->test = NULL;
+			flows_leave(test, end);
 			record_clear(&setup_record, &test->setups[end]);
 			record_clear(&sample_record, &test->samples[end]);
 		}
@@ -41,7 +43,8 @@ struct test *step_add(struct step *step, struct node *client, struct node *serve
 	test->endpoint = spec->endpoint;
 	TEXT_COPY(test->provider, spec->provider);
 	for (enum end end = CLIENT; end < ENDS; end++) {
-		test->ends[end]->test = test;
+		if (end == CLIENT || server)
+			flows_join(test, end);
 		json_object_clear(test->ends[end]->replies);
 		record_init(&setup_record, &test->setups[end]);
 		record_init(&sample_record, &test->samples[end]);
@@ -51,7 +54,7 @@ struct test *step_add(struct step *step, struct node *client, struct node *serve
 
 json_t *test_reply(const struct test *test, enum end end, const char *type)
 {
-	return test->parts >> end & 1 ? json_object_get(test->ends[end]->replies, type) : NULL;
+	return test->parts >> end & 1 ? json_object_get(test_replies(test, end), type) : NULL;
 }
 
 void test_take_samples(struct test *test)
@@ -72,8 +75,7 @@ void test_ask(struct test *test, unsigned ends, json_t *request)
 		test->moved_at_ns = clock_now_ns(); /* a new stage gets a whole timeout */
 	for (size_t end = ENDS; end--;)
 		if ((ends & test->parts) >> end & 1)
-			coordinator_ask(test->step->coordinator, test->ends[end],
-					json_incref(request));
+			flows_ask(test, (enum end)end, json_incref(request));
 	json_decref(request);
 }
 
@@ -123,6 +125,7 @@ static void stop_waiting(struct test *test)
 
 static void start_recovery(struct test *test)
 {
+	flows_fail(test);
 	test->is_recovering = true;
 	test_ask(test, AT_BOTH, request_sample(SAMPLE_METER | SAMPLE_PERCENTILES));
 	test_ask(test, AT_BOTH, message_new("reset"));
@@ -154,7 +157,7 @@ static void finish_recovery(struct test *test)
 		if (awaits(test, end) && node->presence == NODE_PRESENT &&
 		    !coordinator->cause.status)
 			coordinator_lose(coordinator, node, LOSS_SILENT, time_text(waited_ns).s);
-		json_object_del(node->replies, "error");
+		json_object_del(test_replies(test, end), "error");
 	}
 	stop_waiting(test);
 	test->is_recovering = test->is_paired = false;
@@ -189,7 +192,9 @@ static bool is_cut_off(struct test *test)
 			return true;
 		}
 	}
-	return false;
+	if (test->step->cause.status)
+		test->error = test->step->cause;
+	return test->step->cause.status;
 }
 
 static void take_error(struct test *test)
@@ -205,7 +210,7 @@ static void take_error(struct test *test)
 		return;
 	if (end == SERVER)
 		error_prefix(&test->error, "at %s: ", there);
-	else if (test->is_paired)
+	else if (test->is_paired || test->step->most_flows > 1)
 		error_prefix(&test->error, "at %s, with %s: ", here, there);
 }
 
@@ -274,6 +279,8 @@ static void describe_stall(struct test *test)
 		return;
 	error_describe(&test->error, STATUS_ERROR, "no progress with %s for %s: %s",
 		       test->ends[SERVER]->name.s, timeout.s, test->stall);
+	if (test->step->most_flows > 1) /* a node answers for all its flows at once */
+		error_prefix(&test->error, "on this flow or one beside it, ");
 	for (size_t end = ENDS; end--;)
 		if (test->ends[end]->is_frozen)
 			error_describe(
@@ -316,7 +323,10 @@ static void take_news(struct coordinator *coordinator)
 			&coordinator->nodes[coordinator->news.each[--coordinator->news.count]];
 
 		node->has_news = false;
-		advance(node->test);
+		flows_deliver(node);
+		for (enum end end = CLIENT; end < ENDS; end++)
+			list_for_each(test, node->tests[end])
+				advance(*test);
 	}
 }
 
@@ -338,6 +348,7 @@ bool step_await(struct step *step, uint64_t until_ns)
 
 	list_for_each(test, *step)
 		advance(test);
+	take_news(coordinator);
 	while (step->waiting && clock_now_ns() < until_ns) {
 		int cause = coordinator->cause.status;
 

@@ -126,7 +126,8 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 		limits->receive_queue =
 			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));
 	}
-	limits->shared_queue = provider_is_local(test->provider);
+	limits->receive_queue /= test->step->most_flows;
+	limits->shared_queue = provider_is_local(test->provider) && test->step->most_flows == 1;
 	limits->datagrams = test->endpoint == ENDPOINT_DGRAM;
 	limits->polls_scattered =
 		test->spec->poll_memory && provider_of(test->provider)->scatters_writes;
@@ -281,8 +282,9 @@ static int open_server(struct test *test)
 	TEXT_COPY(test->stall, "libfabric is stuck opening an endpoint; FI_LOG_LEVEL=warn may "
 			       "show why, or raise --timeout");
 	ask_open(test, SERVER);
-	return test->same_host ? test_expect(test, AT_SERVER, "open", open_client)
-			       : open_client(test);
+	return test->same_host && test->step->most_flows == 1
+		       ? test_expect(test, AT_SERVER, "open", open_client)
+		       : open_client(test);
 }
 
 static int choose_path(struct test *test)

@@ -94,7 +94,7 @@ static json_t *request_last_sample(const struct test *test)
 static int take_last_samples(struct test *test)
 {
 	for (enum end end = CLIENT; end < ENDS; end++)
-		if (json_object_set(test->ends[end]->replies, "sample",
+		if (json_object_set(test_replies(test, end), "sample",
 				    json_at(test_reply(test, end, "run"), "sample")))
 			test_ask(test, 1U << end, request_last_sample(test));
 	return test_expect(test, AT_BOTH, "sample", finish_run);
@@ -117,6 +117,8 @@ int test_run(struct test *test, struct run run, bool is_counted, stage *next)
 {
 	system_random(&run.first, sizeof(run.first));
 	run.first = run.first % (RUN_FIRST_MAX / 2) + RUN_FIRST_MAX / 4;
+	if (test->step->most_flows > 1 && test != test->step->each)
+		run.first = test->step->each->run.first; /* a node runs all its flows as one */
 	test->run = run;
 	test->is_counted = is_counted;
 	test->after_run = next;
@@ -159,7 +161,8 @@ static int warm_up(struct test *test)
 
 static bool may_be_slow(const struct test *test)
 {
-	return !test->has_own_peer && !spec_is_paced(test->spec) && !test->spec->gap_ns;
+	return test->step->most_flows == 1 && !test->has_own_peer && !spec_is_paced(test->spec) &&
+	       !test->spec->gap_ns;
 }
 
 static stage judge_window;

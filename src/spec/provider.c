@@ -86,7 +86,7 @@ const struct provider provider_table[] = {
 	{ "shm", MEMORY, .rank = 1, .is_expected = true, .names_are_files = true },
 	{ "sm2", MEMORY },
 
-	{ "tcp", TCP, .is_expected = true },
+	{ "tcp", TCP, .is_expected = true, .directs_only_tagged = true },
 	{ "tcp;ofi_rxm", TCP, RXM, .eager_version = LIBFABRIC(1, 17),
 	  .mended_in[FAULT_OWN_TAGS] = LIBFABRIC(1, 18),
 	  .common_tags = { .name = "FI_OFI_RXM_ENABLE_DYN_RBUF", .value = "0" },
@@ -96,7 +96,7 @@ const struct provider provider_table[] = {
 	  } },
 	{ "udp", UDP, .is_expected = true },
 	{ "udp;ofi_rxd", UDP, RXD },
-	{ "net", SOCKETS },
+	{ "net", SOCKETS, .directs_only_tagged = true },
 	{ "net;ofi_rxm", SOCKETS, RXM },
 	{ "sockets", SOCKETS },
 	{ 0 },

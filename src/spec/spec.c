@@ -57,6 +57,8 @@ size_t spec_total_lanes(const struct spec *spec)
 
 size_t spec_endpoints(const struct spec *spec)
 {
+	if (spec_has_many_peers(spec))
+		return spec_rails(spec) * (spec->flows_out + spec->flows_in);
 	return spec_total_lanes(spec) * (spec->bidirectional ? 2 : 1);
 }
 
@@ -305,9 +307,27 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 	return 0;
 }
 
+static int validate_peers(const struct spec *s, struct error *err)
+{
+	const struct rule rules[] = {
+		{ s->test != TEST_BW, "flows to many peers are for bw" },
+		{ s->endpoint != ENDPOINT_ANY && s->endpoint != ENDPOINT_RDM,
+		  "flows to many peers need rdm endpoints: use -e rdm" },
+		{ s->op == OP_WRITEDATA || op_is_atomic(s->op),
+		  "flows to many peers are for --op send, tagged, write or read" },
+		{ s->lanes > 1 || s->threads || s->bidirectional || s->reverse,
+		  "flows to many peers each go one way, on one lane for each device: leave out "
+		  "--lanes, --threads, --bidirectional and --reverse" },
+		{ spec_endpoints(s) > LANES_MAX, "too many flows at one host: use fewer peers" },
+	};
+
+	return spec_has_many_peers(s) ? enforce(rules, COUNT_OF(rules), err) : 0;
+}
+
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	if (validate_traffic(spec, err) || validate_path_and_memory(spec, err))
+	if (validate_peers(spec, err) || validate_traffic(spec, err) ||
+	    validate_path_and_memory(spec, err))
 		return -1;
 	return spec_takes_all_ports(spec) ? 0 : validate_width(spec, err);
 }
