@@ -89,7 +89,7 @@ static int read_tests(const struct invocation *invocation, struct options *optio
 				strlen(cluster_default_tests), options, FOR_TESTS, err);
 }
 
-static int open_stage(struct display *display, const struct invocation *invocation,
+static int open_display(struct display *display, const struct invocation *invocation,
 		      struct cluster *cluster, struct error *err)
 {
 	*display = (struct display){ *cluster->options, .logged_at_ns = clock_now_ns() };
@@ -115,7 +115,7 @@ static int lead(const struct invocation *invocation, struct options *options,
 
 	if (read_tests(invocation, options, operands, &acceptance, &err) ||
 	    cluster_open(&cluster, options, &acceptance, &err) ||
-	    open_stage(&display, invocation, &cluster, &err)) {
+	    open_display(&display, invocation, &cluster, &err)) {
 		status = error_report(&err);
 		if (!options->dry_run)
 			cluster_cancel(&as_typed, invocation->signals);

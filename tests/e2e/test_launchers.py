@@ -121,7 +121,10 @@ def test_one_srun_finds_its_ranks_through_pmix_and_gives_the_verdict(slurm, pmix
 
 
 def test_slurm_without_pmix_is_told_once_to_use_a_rendezvous_which_works(slurm):
-    assert slurm.srun("--mpi=none").expect(2).err.count("--rendezvous") == 1
+    # srun gives the highest status, and that of a rank which it ends while it is starting is 143.
+    refused = slurm.srun("--mpi=none").wait()
+    assert refused.status in (2, 143) and "Exited with exit code 2" in refused.err
+    assert refused.err.count("--rendezvous") == 1
     run = slurm.srun("--mpi=none", "--rendezvous", "10.9.0.1", "--format", "json").expect(0)
     assert hosts_of(run.document) == ["n1", "n2", "n3"]
 
