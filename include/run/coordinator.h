@@ -26,6 +26,7 @@ struct node {
 	enum loss loss;
 	char loss_detail[256];
 	bool was_signalled; /* so it may only have been interrupted, along with the whole job */
+	bool is_excused;    /* it was lost because the coordinator itself was silent */
 
 	struct agent *agent; /* if it is in this process; else it has a channel */
 	struct channel channel;
@@ -51,7 +52,9 @@ struct coordinator {
 	int signals, events;
 	uint64_t timeout_ns;
 	struct heartbeat heartbeat;
-	struct error cause; /* why no more can be run; else its status is 0 */
+	uint64_t awake_at_ns;
+	uint64_t frozen_ns, resumed_at_ns; /* its own latest long silence */
+	struct error cause;		   /* why no more can be run; else its status is 0 */
 
 	/* The caller may set these. */
 	bool needs_every_node;	   /* so losing one is such a cause */

@@ -121,7 +121,8 @@ static void add_absences(const struct cluster_run *run)
 
 		if (node->presence == NODE_PRESENT) {
 			check_devices(run, rank);
-		} else if (!node->was_signalled || !coordinator->cause.status) {
+		} else if (!coordinator->cause.status ||
+			   !(node->was_signalled || node->is_excused)) {
 			tell_fate(coordinator, rank, fate);
 			add_absence(run, rank, NULL, fate);
 		}

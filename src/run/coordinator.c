@@ -25,6 +25,7 @@ int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t tim
 		.events = epoll_create1(EPOLL_CLOEXEC),
 		.timeout_ns = timeout_ns,
 		.heartbeat = { .period_ns = heartbeat_period_ns(timeout_ns) },
+		.awake_at_ns = clock_now_ns(),
 		.watched = { .fd = -1 },
 	};
 	for (size_t i = 0; i < count; i++) {
@@ -116,6 +117,30 @@ void node_describe_loss(const struct node *node, struct error *err)
 			       node->loss_detail);
 }
 
+static uint64_t silence_limit_ns(const struct coordinator *coordinator)
+{
+	return MAX(coordinator->timeout_ns, coordinator->least_silence_ns);
+}
+
+static void note_awake(struct coordinator *coordinator)
+{
+	uint64_t now = clock_now_ns();
+
+	if (now - coordinator->awake_at_ns > 2 * silence_limit_ns(coordinator)) {
+		coordinator->frozen_ns = now - coordinator->awake_at_ns;
+		coordinator->resumed_at_ns = now;
+	}
+	coordinator->awake_at_ns = now;
+}
+
+/* Agents leave a coordinator that has been silent, which is no fault of theirs. */
+static bool has_just_resumed(struct coordinator *coordinator)
+{
+	note_awake(coordinator);
+	return coordinator->frozen_ns &&
+	       clock_now_ns() - coordinator->resumed_at_ns < silence_limit_ns(coordinator);
+}
+
 void coordinator_lose(struct coordinator *coordinator, struct node *node, enum loss loss,
 		      const char *detail)
 {
@@ -123,13 +148,21 @@ void coordinator_lose(struct coordinator *coordinator, struct node *node, enum l
 		watch(coordinator, node, EPOLL_CTL_DEL);
 		channel_close(&node->channel);
 		coordinator->present--;
+		node->is_excused = has_just_resumed(coordinator);
 	}
 	node->presence = NODE_LOST;
 	node->loss = loss;
 	TEXT_COPY(node->loss_detail, detail);
 	add_news(coordinator, node);
-	if (coordinator->needs_every_node && !coordinator->cause.status)
+	if (coordinator->cause.status)
+		return;
+	if (coordinator->needs_every_node)
 		node_describe_loss(node, &coordinator->cause);
+	else if (node->is_excused)
+		error_describe(&coordinator->cause, STATUS_ERROR,
+			       "rank 0 was frozen for %s, so other ranks gave up on it; check what "
+			       "stopped it, and run again",
+			       rough_time_text(coordinator->frozen_ns).s);
 }
 
 static void take_beat(struct node *node, const json_t *beat)
@@ -248,6 +281,7 @@ void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 
 	until_ns = MIN(MIN(until_ns, coordinator->heartbeat.due_ns), clock_now_ns() + TURN_NS);
 	poll(waits, COUNT_OF(waits), poll_timeout(until_ns));
+	note_awake(coordinator);
 	if (waits[0].revents)
 		signals_check(coordinator->signals, &coordinator->cause);
 	if (own && waits[1].revents)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 
 import pytest
 
@@ -67,6 +68,19 @@ def test_ranks_of_different_versions_say_so_and_end_before_any_timeout(local, tm
     assert [rank.wait().status for rank in ranks] == [3, 3], ranks
     assert re.search(r"runs fabperf 0\.1\.0, and rank \d runs [\d.]+; the ranks of one job must be "
                      "of one version", ranks[1 - old_rank].err), ranks
+
+
+def test_ranks_that_gave_up_on_a_frozen_rank_0_are_not_suspects(local):
+    line = (f"cluster -p tcp --wait block -S 8 -D 1s --gap 10ms {NO_OUTLIERS} --format json "
+            "--rendezvous 127.0.0.1 --timeout 2s")
+    first, *others = [local.spawn(FABPERF, *line.split(), env={"RANK": rank, "WORLD_SIZE": "3"})
+                      for rank in "012"]
+    wait_until(lambda: all(rank.workers() for rank in others), "the ranks have joined")
+    os.kill(first.pid, signal.SIGSTOP)
+    assert [rank.wait().status for rank in others] == [3, 3], others
+    os.kill(first.pid, signal.SIGCONT)
+    assert first.expect(3).document["suspects"] == []
+    assert "rank 0 was frozen" in first.results[-1]["reason"]
 
 
 LONG_STEP = """
