@@ -52,5 +52,5 @@ json_t *agent_beat(struct agent *agent);
 
 #define ALL_RAILS SIZE_MAX
 
-/* Kill the worker, and clear up after it. What is on the shared stats stays. */
+/* Kill the worker, and clear up after it. What is in the shared stats stays. */
 void agent_reset(struct agent *agent);

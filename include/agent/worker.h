@@ -54,7 +54,7 @@ void worker_main(struct worker *worker);
 typedef int worker_step(struct worker *worker, json_t *request, json_t *reply, struct error *err);
 worker_step worker_rails, worker_connect, worker_prove, worker_confirm, worker_farewell, worker_run;
 
-/* Close the path and the catalog, or put them on the endpoint cache. */
+/* Close the path and the catalog, or put them in the endpoint cache. */
 void cache_store(struct worker *worker);
 void cache_clear(struct worker *worker);
 

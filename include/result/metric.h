@@ -92,5 +92,5 @@ static inline double metric_share(const struct metric *metric, double value, dou
 	return metric->bound == BOUND_MAX ? usual / value : value / usual;
 }
 
-/* Sorts the values, and runs over those that are ABSENT. So is the median of none. */
+/* Sorts the values, and skips those that are ABSENT. So is the median of none. */
 double median_of(double *values, size_t count);

@@ -5,7 +5,7 @@
 
 struct sample {
 	LIST(struct flow_sample) readings; /* for each device */
-	uint64_t now_ns;		   /* on the readings' clock, while the run runs */
+	uint64_t now_ns;		   /* on the readings' clock, during the run */
 	uint64_t unproved_rails;	   /* a bit for each whose proof has begun, and not ended */
 
 	/* The last sample of a run has these. */

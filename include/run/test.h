@@ -32,10 +32,10 @@ static inline struct spec *test_fit_spec(struct test *test)
 	return test->fitted;
 }
 
-/* Run a run at both ends, and take its last sample. Only a counted one is metered. */
+/* Start a run at both ends, and take its last sample. Only a counted one is metered. */
 int test_run(struct test *test, struct run run, bool is_counted, stage *next);
 
-/* While a run runs: take a sample that ends a period. `next` must end with test_resume. */
+/* During a run: take a sample that ends a period. `next` must end with test_resume. */
 int test_sample(struct test *test, stage *next);
 stage test_resume;
 

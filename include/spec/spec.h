@@ -58,7 +58,7 @@ struct spec {
 
 	uint64_t iterations, duration_ns, interval_ns;
 	bool forever;
-	bool keeps_samples; /* the first lane's round trips, in order, on the shared stats */
+	bool keeps_samples; /* the first lane's round trips, in order, in the shared stats */
 	struct warmup warmup;
 
 	bool bidirectional, reverse;

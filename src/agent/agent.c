@@ -253,7 +253,7 @@ static void prepare_run(struct agent *agent, const json_t *request)
 	agent->is_running = true;
 }
 
-static int run_on(struct agent *agent, json_t *request, struct error *err)
+static int pass_on(struct agent *agent, json_t *request, struct error *err)
 {
 	if (agent->is_running)
 		return error_set(err, "a request came during a run");
@@ -292,7 +292,7 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	} else if (message_is(request, "reset")) {
 		agent_reset(agent);
 		reply = message_new("reset");
-	} else if (run_on(agent, request, &err)) {
+	} else if (pass_on(agent, request, &err)) {
 		reply = message_from_error(&err);
 	}
 	json_decref(request);

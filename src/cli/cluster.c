@@ -90,7 +90,7 @@ static int read_tests(const struct invocation *invocation, struct options *optio
 }
 
 static int open_display(struct display *display, const struct invocation *invocation,
-		      struct cluster *cluster, struct error *err)
+			struct cluster *cluster, struct error *err)
 {
 	*display = (struct display){ *cluster->options, .logged_at_ns = clock_now_ns() };
 	display->options.baseline = NULL;
@@ -103,8 +103,8 @@ static int open_display(struct display *display, const struct invocation *invoca
 	return 0;
 }
 
-static int lead(const struct invocation *invocation, struct options *options,
-		const struct operands *operands)
+static int coordinate(const struct invocation *invocation, struct options *options,
+		      const struct operands *operands)
 {
 	const struct options as_typed = *options; /* which is all that the other ranks know */
 	struct acceptance acceptance = { 0 };
@@ -159,7 +159,7 @@ int run_cluster(const struct invocation *invocation)
 	if (cli_parse(invocation, &options, &operands, 1, &err) || check_start(&options, &err))
 		return refuse(&options, &err);
 	if (!launch_is_bystander(&options))
-		return lead(invocation, &options, &operands);
+		return coordinate(invocation, &options, &operands);
 	if (options.dry_run || !cluster_join(&options, invocation->signals, &err))
 		return STATUS_OK;
 	return err.status >= STATUS_SIGNAL ? err.status : error_report(&err);

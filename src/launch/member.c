@@ -13,7 +13,7 @@
 #define REPORT_PATIENCE_NS (60 * NS_PER_S)
 
 enum {
-	PROBES_MAX = 3,
+	HELLOS_MAX = 3,
 	RANK_ZERO_TIMEOUTS = 3, /* of silence. All is lost without it, so it gets more than one */
 };
 
@@ -45,14 +45,14 @@ static json_t *say_hello(struct relay *relay, const struct launch *launch, struc
 /* Rank 0 may not be up yet, nor its name known, so every address is tried until the deadline. */
 static json_t *reach_rank_zero(struct relay *relay, const struct launch *launch, struct error *err)
 {
-	size_t ways = launch->ways_in.count, probes = 0;
+	size_t ways = launch->ways_in.count, hellos = 0;
 	struct dialling dialling = { .port = launch->port,
 				     .timeout_ns = DIAL_NS,
 				     .signals = relay->signals,
 				     .server_command = "rank 0" };
 	struct error first = { .status = STATUS_ERROR, .text = "the launcher gave no address" };
 
-	for (size_t tries = 0; ways && probes < PROBES_MAX * ways; tries++) {
+	for (size_t tries = 0; ways && hellos < HELLOS_MAX * ways; tries++) {
 		dialling.host = launch->ways_in.each[tries % ways];
 		relay->channel = channel_on(net_connect(&dialling, err), DIAL_NS);
 
@@ -61,9 +61,9 @@ static json_t *reach_rank_zero(struct relay *relay, const struct launch *launch,
 
 		if (welcome)
 			return welcome;
-		if (!probes && (has_answered || tries % ways == 0))
+		if (!hellos && (has_answered || tries % ways == 0))
 			first = *err;
-		probes += has_answered;
+		hellos += has_answered;
 		channel_close(&relay->channel);
 		if (err->status >= STATUS_SIGNAL ||
 		    signals_wait(relay->signals, -1, 0, clock_now_ns() + DIAL_PAUSE_NS, err))

@@ -28,7 +28,7 @@ static bool has_result_that_counts(const struct document *document)
 	return false;
 }
 
-static void withhold_run(struct document *document)
+static void withhold_pass(struct document *document)
 {
 	if (document->origin.verdict == VERDICT_PASS)
 		document->origin.verdict = VERDICT_INCOMPLETE;
@@ -40,7 +40,7 @@ static void update_verdict(struct document *document, enum result_status status)
 	if (status == RESULT_FAILED)
 		document->origin.verdict = VERDICT_FAIL;
 	else if (status != RESULT_OK)
-		withhold_run(document);
+		withhold_pass(document);
 	else if (!has_result_that_counts(document) && !*document->origin.reason)
 		document->origin.verdict = VERDICT_PASS;
 }
@@ -56,7 +56,7 @@ void document_fall_short(struct document *document, const char *reason)
 {
 	if (!*document->origin.reason)
 		string_set(&document->origin.reason, reason);
-	withhold_run(document);
+	withhold_pass(document);
 }
 
 int document_exit_status(const struct document *document)

@@ -14,7 +14,7 @@ struct measurement {
 	struct intervals intervals;
 };
 
-static void stop_run(struct test *test, const struct error *why)
+static void end_all(struct test *test, const struct error *why)
 {
 	struct coordinator *coordinator = test->step->coordinator;
 
@@ -29,7 +29,7 @@ static void deliver(struct test *test)
 	struct error err;
 
 	if (observer->result(observer->context, (size_t)(test - test->step->each), result, &err))
-		stop_run(test, &err);
+		end_all(test, &err);
 	if (observer->tells_server)
 		test_ask(test, AT_SERVER,
 			 json_pack("{ss so}", "type", "result", "result",
@@ -52,7 +52,7 @@ static int close_interval(struct test *test)
 	if (!observer->interval ||
 	    !observer->interval(observer->context, &own->result, period, &test->error))
 		return 0;
-	stop_run(test, &test->error);
+	end_all(test, &test->error);
 	return -1;
 }
 

@@ -110,7 +110,7 @@ TEST(test_repeats_give_the_middle_of_any_order_and_forget_no_link_error)
 	}
 }
 
-TEST(test_too_few_repeats_do_not_run)
+TEST(test_too_few_repeats_do_not_pass)
 {
 	assert_int_equal(judge(LIMIT_BANDWIDTH, (struct limit){ UNIT_BYTES_PER_S, 1 },
 			       merge("a", (double[]){ 5, 6 }, 2, 3)),
@@ -144,7 +144,7 @@ int main(void)
 		cmocka_unit_test(test_a_limit_is_met_up_to_and_at_its_value),
 		cmocka_unit_test(
 			test_repeats_give_the_middle_of_any_order_and_forget_no_link_error),
-		cmocka_unit_test(test_too_few_repeats_do_not_run),
+		cmocka_unit_test(test_too_few_repeats_do_not_pass),
 		cmocka_unit_test(test_providers_whose_rounds_overlap_are_tied),
 	};
 

@@ -151,9 +151,9 @@ static void prepare_run(enum end end, const struct run *run)
 	makecontext(&host->context, work, 0);
 }
 
-static void run_run(const struct run *run)
+static void simulate_run(const struct run *run)
 {
-	/* A stalled pass is stopped, as a supervisor would. Only the datagram loops have timers. */
+	/* A stalled run is stopped, as a supervisor would. Only the datagram loops have timers. */
 	uint64_t stall_ns = (script.datagrams ? 20 : 1) * NS_PER_MS;
 	uint64_t started_ns = scripted_now_ns;
 
@@ -275,13 +275,13 @@ static void run_passes(struct fi_info *info)
 	run = plan_run(spec, &limits, &layout, layout.max_size);
 	run.first = 0x12345678;
 	if (spec->warmup.given && plan_warmup(spec, &run, &warmup)) {
-		run_run(&warmup);
+		simulate_run(&warmup);
 		if (breach || hosts[CLIENT].loop.err.status || hosts[SERVER].loop.err.status)
 			return;
 		scripted_end_run();
 	}
 	run.first += 0x9abcdef0;
-	run_run(&run);
+	simulate_run(&run);
 }
 
 struct outcome loops_run(struct script given, const char *command, ...)

@@ -41,7 +41,7 @@ TEST(a_short_payload_gives_its_number_back_across_a_wrap)
 	}
 }
 
-TEST(the_arrivals_admits_each_message_once_in_any_order)
+TEST(the_arrivals_admit_each_message_once_in_any_order)
 {
 	static struct arrivals arrivals;
 	uint64_t seed = 2, order[64];
@@ -70,7 +70,7 @@ int main(void)
 		cmocka_unit_test(
 			no_word_of_a_message_is_that_of_its_neighbour_or_of_another_offset),
 		cmocka_unit_test(a_short_payload_gives_its_number_back_across_a_wrap),
-		cmocka_unit_test(the_arrivals_admits_each_message_once_in_any_order),
+		cmocka_unit_test(the_arrivals_admit_each_message_once_in_any_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

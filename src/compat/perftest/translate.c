@@ -74,7 +74,7 @@ static struct text provider_of_environment(void)
 }
 
 /* The flags that are native options under another name. */
-static int run_on(const struct flags *flags, struct options *options, struct error *err)
+static int pass_on(const struct flags *flags, struct options *options, struct error *err)
 {
 	static const char *const twins[FLAGS] = {
 		[FLAG_PROVIDER] = "provider", [FLAG_TIMEOUT] = "timeout",
@@ -209,7 +209,7 @@ int perftest_translate(const struct flags *flags, struct options *options, struc
 	struct spec *spec = &options->spec;
 
 	options_init(options, flags->tool & BW_TOOLS ? TEST_BW : TEST_LAT);
-	if (run_on(flags, options, err))
+	if (pass_on(flags, options, err))
 		return -1;
 	const struct provider *provider = provider_of(spec->provider);
 	const char *refusal = refusal_of_values(flags, provider);
