@@ -78,8 +78,11 @@ static int pair_from_json(void *value, json_t *row, struct error *err)
 	int status = word ? text_index(pair_status_names, word) : -1;
 	struct fleet_pair *pair = value;
 
-	if (status < 0)
-		return error_usage(err, " is not a pair with a status");
+	(void)err;
+	if (status < 0) { /* as a pair of no rail, it is then left out */
+		*pair = (struct fleet_pair){ .rail = UINT32_MAX };
+		return 0;
+	}
 	*pair = (struct fleet_pair){ index_at(row, RAIL), index_at(row, A), index_at(row, B),
 				     .status = (enum pair_status)status };
 	for (size_t i = FIRST_VALUE; i < json_array_size(row); i++) {

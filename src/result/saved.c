@@ -26,14 +26,19 @@ static int check_results(const struct document *document, struct error *err)
 	return 0;
 }
 
-static int check_pairs(const struct fleet *fleet, struct error *err)
+/* Leave out each row that is not of two nodes on one rail. */
+static void drop_senseless_pairs(struct fleet *fleet)
 {
-	list_for_each(pair, fleet->pairs)
-		if (pair->rail >= fleet->rails.count || pair->a >= fleet->nodes.count ||
-		    pair->b >= fleet->nodes.count || pair->a == pair->b)
-			return error_usage(err, "pairs[%td] is not of two nodes on one rail",
-					   pair - fleet->pairs.each);
-	return 0;
+	size_t kept = 0;
+
+	list_for_each(pair, fleet->pairs) {
+		if (pair->rail < fleet->rails.count && MAX(pair->a, pair->b) < fleet->nodes.count &&
+		    pair->a != pair->b)
+			fleet->pairs.each[kept++] = *pair;
+		else
+			free(pair->values.each);
+	}
+	fleet->pairs.count = kept;
 }
 
 static int take_document(struct document *document, json_t *json, const char *path,
@@ -51,8 +56,10 @@ static int take_document(struct document *document, json_t *json, const char *pa
 				   path, json_number_value(format), RESULT_FORMAT);
 	json_make_safe(json);
 	if (!record_from_json(&document_record, document, json, err) &&
-	    !check_results(document, err) && !check_pairs(&document->fleet, err))
+	    !check_results(document, err)) {
+		drop_senseless_pairs(&document->fleet);
 		return 0;
+	}
 	error_prefix(err, "%s is damaged: ", path);
 	return -1;
 }

@@ -1,5 +1,6 @@
 """fabperf cluster under a real Slurm of three nodes, and under Open MPI's mpirun."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -149,7 +150,8 @@ def test_the_sbatch_script_outlives_a_dead_or_frozen_rank(slurm, pmix, fate, tmp
                       "--timeout", "5s" if fate == signal.SIGSTOP else NEVER,
                       "-o", tmp_path / "run.json").expect().out.strip()
     for pid in slurm.rank(1) if fate else []:
-        os.kill(pid, fate)
+        with contextlib.suppress(ProcessLookupError):  # the others die with the first
+            os.kill(pid, fate)
     assert slurm.exit_status(job) == (3 if fate else 0), (tmp_path / "log").read_text()
     document = load_document((tmp_path / "run.json").read_text())
     assert document["cluster"]["exclude"] == ("n2" if fate else "")
