@@ -34,7 +34,9 @@ static size_t count_items(const char *list)
 
 size_t spec_rails(const struct spec *spec)
 {
-	return count_items(spec->domain);
+	size_t count = count_items(spec->domain);
+
+	return MAX(count, 1);
 }
 
 bool spec_takes_all_ports(const struct spec *spec)
