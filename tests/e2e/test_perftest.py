@@ -452,7 +452,11 @@ def test_tables_and_json_keys_are_the_stock_tools(need, guest, line):
              f"SERVER=$FABPERF CLIENT=$FABPERF both {name}/ours {line} -F --timeout 60").expect()
     stock, ours = ({file.name: file.read_text() for file in (guest.folder / name / who).iterdir()}
                    for who in ("stock", "ours"))
-    assert outline(ours["client"]) == outline(stock["client"]), (ours, stock)
+
+    # The stock tool times its CPU's clock after the test. If the guest is paused meanwhile, it
+    # takes the frequency as 0, and prints latencies that are not numbers.
+    table = re.sub(r"(?<=\s)-?(inf|nan)\b", "0", stock["client"])
+    assert outline(ours["client"]) == outline(table), (ours, stock)
     assert outline(ours["server"])[0] == outline(stock["server"])[0]
     assert rows(ours["server"]) and ours["server"].endswith("status 0\n")
     saved = json.loads(ours["client.json"])
