@@ -3,24 +3,46 @@
 #include <endian.h>
 #include <string.h>
 
-static uint64_t word_of(uint64_t number, uint64_t index)
-{
-	uint64_t mixed =
-		number * UINT64_C(0x9e3779b97f4a7c15) + index * UINT64_C(0xd1b54a32d192ed03);
+#define NUMBER_STEP UINT64_C(0x9e3779b97f4a7c15)
+#define WORD_STEP UINT64_C(0xd1b54a32d192ed03)
 
-	return htole64(index ? mixed ^ mixed >> 29 : number);
+/* The loader picks the version that the CPU can run. Every 64-bit Arm has NEON. */
+#ifdef __x86_64__
+#define VECTORISED __attribute__((target_clones("avx2", "default")))
+#else
+#define VECTORISED
+#endif
+
+enum { VECTOR_WORDS = 4 };
+typedef uint64_t vector __attribute__((vector_size(VECTOR_WORDS * sizeof(uint64_t))));
+
+ALWAYS_INLINE void store_mixed(uint8_t *to, size_t length, const vector *sums)
+{
+	vector words = *sums ^ *sums >> 29;
+
+	for (size_t i = 0; BYTE_ORDER != LITTLE_ENDIAN && i < VECTOR_WORDS; i++)
+		words[i] = htole64(words[i]);
+	memcpy(to, &words, length);
+}
+
+VECTORISED static void fill_mixed(uint8_t *to, size_t length, uint64_t first_sum)
+{
+	vector sums = first_sum + (vector){ 0, 1, 2, 3 } * WORD_STEP;
+
+	for (; length >= sizeof(sums); to += sizeof(sums), length -= sizeof(sums)) {
+		store_mixed(to, sizeof(sums), &sums);
+		sums += VECTOR_WORDS * WORD_STEP;
+	}
+	store_mixed(to, length, &sums);
 }
 
 void payload_numbered(uint8_t *to, size_t offset, size_t length, uint64_t number)
 {
-	uint64_t index = offset / sizeof(uint64_t), word;
+	uint64_t header = htole64(number);
 
-	for (; length >= sizeof(word); to += sizeof(word), length -= sizeof(word)) {
-		word = word_of(number, index++);
-		memcpy(to, &word, sizeof(word));
-	}
-	word = word_of(number, index);
-	memcpy(to, &word, length);
+	fill_mixed(to, length, number * NUMBER_STEP + offset / sizeof(uint64_t) * WORD_STEP);
+	if (!offset)
+		memcpy(to, &header, MIN(length, sizeof(header)));
 }
 
 uint64_t payload_number(const void *payload, size_t size, uint64_t at_least)
