@@ -26,6 +26,7 @@ class Cell:
     test: str
     size: int
     seconds: float
+    earlier_build: Optional[pathlib.Path] = None
     count: int = 0  # round trips or messages that take about that long
 
 
@@ -73,12 +74,17 @@ def floor(cell: Cell) -> float:
                          str(1.5 * cell.seconds)]))  # it times from a half to all of that
 
 
-def fabperf(cell: Cell) -> float:
+def fabperf(cell: Cell, *options: str) -> float:
     (result,) = json.loads(output([
         f"{cell.build}/fabperf", cell.test, "-p", cell.provider, "-S", str(cell.size), "-D",
         str(cell.seconds), "--cpu", CLIENT_CPU, "--peer-cpu", SERVER_CPU, "--format", "json",
-    ]))["results"]
+        *options]))["results"]
     return float(result["latency_us"]["mean"] if cell.test == "lat" else result["messages_per_s"])
+
+
+def earlier(cell: Cell) -> float:
+    assert cell.earlier_build
+    return fabperf(dataclasses.replace(cell, build=cell.earlier_build))
 
 
 def pingpong(tool: list[str], cell: Cell) -> float:
@@ -103,9 +109,11 @@ def ucx(cell: Cell) -> float:
 
 
 CONTENDERS: dict[str, Callable[[Cell], float]] = {
-    "floor": floor, "fabperf": fabperf, "ucx": ucx, "stock": stock_pingpong, "front": front_end}
+    "floor": floor, "fabperf": fabperf, "ucx": ucx, "stock": stock_pingpong, "front": front_end,
+    "earlier": earlier}
 RATIOS = {"vs floor": ("fabperf", "floor"), "vs ucx_perftest": ("fabperf", "ucx"),
-          "vs fi_pingpong": ("fabperf", "stock"), "front end vs stock": ("front", "stock")}
+          "vs fi_pingpong": ("fabperf", "stock"), "front end vs stock": ("front", "stock"),
+          "vs the earlier build": ("fabperf", "earlier")}
 
 
 def median_interval(values: list[float]) -> tuple[float, float]:
@@ -123,22 +131,38 @@ def speed_ratio(cell: Cell, ours: list[float], theirs: list[float]) -> str:
     return f"{statistics.median(ratios):.2f} ({low:.2f}-{high:.2f})"
 
 
+def take_turns(cell: Cell, contenders: dict[str, Callable[[Cell], float]],
+               rounds: int) -> dict[str, list[float]]:
+    figures: dict[str, list[float]] = {name: [] for name in contenders}
+    chance = random.Random(1)
+    with cpus_kept_awake():
+        for _ in range(rounds):
+            for name in chance.sample(list(contenders), len(contenders)):
+                figures[name].append(contenders[name](cell))
+    return figures
+
+
 def compare(cell: Cell, names: list[str], rounds: int) -> str:
     figure = fabperf(cell)
     count = cell.seconds * (1e6 / 2 / figure if cell.test == "lat" else figure)
     cell = dataclasses.replace(cell, count=max(int(count), 10))
     names = [name for name in names if cell.test == "lat" or name not in ("stock", "front")]
-    figures: dict[str, list[float]] = {name: [] for name in names}
-    chance = random.Random(1)
-    for _ in range(rounds):
-        for name in chance.sample(names, len(names)):
-            figures[name].append(CONTENDERS[name](cell))
+    figures = take_turns(cell, {name: CONTENDERS[name] for name in names}, rounds)
     median = statistics.median(figures["fabperf"])
     return " | ".join([
         f"| {cell.provider} {cell.test} {'1 MiB' if cell.size == 1 << 20 else f'{cell.size} B'}",
         f"{median:.3g} µs" if cell.test == "lat" else f"{median:,.0f} msg/s",
         *(speed_ratio(cell, figures[a], figures[b]) if a in names and b in names else ""
           for a, b in RATIOS.values())]) + " |"
+
+
+def compare_verified(cell: Cell, rounds: int) -> str:
+    """Checked messages cannot share a buffer, so the yardstick goes through as much memory."""
+    figures = take_turns(cell, {"checked": lambda cell: fabperf(cell, "--verify"),
+                                "unchecked": lambda cell: fabperf(cell, "--footprint", "24M")},
+                         rounds)
+    return (f"shm bw {cell.size >> 10} KiB, --verify over --footprint 24M: "
+            + speed_ratio(cell, figures["checked"], figures["unchecked"]))
 
 
 def own_instructions(build: pathlib.Path, role: str, messages: int) -> int:
@@ -165,17 +189,23 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.1, help="for each measurement")
     parser.add_argument("--only", default="", help="cells whose name holds this, such as 'shm lat'")
     parser.add_argument("--against", default="floor,ucx,stock,front")
+    parser.add_argument("--earlier", type=pathlib.Path, metavar="BUILD",
+                        help="also take turns with the fabperf in this folder")
     options = parser.parse_args()
+    names = ["fabperf", *filter(None, options.against.split(",")),
+             *(["earlier"] if options.earlier else [])]
 
     print(output([f"{options.build}/fabperf", "--version"]).splitlines()[1].split(" (")[0])
     print("Speed ratios: above 1, fabperf is faster. Median of the rounds (95% interval).\n")
     print("| cell | fabperf |", " | ".join(RATIOS), "|\n" + "|---" * (len(RATIOS) + 2) + "|")
-    for cell in [Cell(options.build, provider, test, size, options.seconds)
+    for cell in [Cell(options.build, provider, test, size, options.seconds, options.earlier)
                  for provider in ("shm", "tcp") for test in ("lat", "bw") for size in (8, 1 << 20)]:
         if options.rounds and options.only in f"{cell.provider} {cell.test} {cell.size}":
-            with cpus_kept_awake():
-                row = compare(cell, ["fabperf", *options.against.split(",")], options.rounds)
-            print(row, flush=True)
+            print(compare(cell, names, options.rounds), flush=True)
+    for cell in [Cell(options.build, "shm", "bw", size, options.seconds)
+                 for size in (64 << 10, 1 << 20)]:
+        if options.rounds and options.only in f"verify {cell.size}":
+            print("\n" + compare_verified(cell, options.rounds), flush=True)
     if not options.only:
         print_cost(options.build)
 
