@@ -13,8 +13,9 @@ void rounds_add(struct rounds *rounds, const struct result *result);
 void rounds_free(struct rounds *rounds);
 
 /*
- * Make `merged`, which is new. If a run failed, it is that run. If there are fewer than `wanted`,
- * it has their figures, but fails with the status of `why_fewer`.
+ * Make `merged`, which is new. If fewer than `wanted` runs are whole, it has the figures of those,
+ * but fails: as the run that broke off did, or else with `why_fewer`. If none is whole, or data was
+ * corrupted, it is the run that broke off.
  */
 void repeats_merge(struct result *merged, const struct results *runs, size_t wanted,
 		   const struct error *why_fewer);

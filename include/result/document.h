@@ -1,6 +1,7 @@
 /* A document: all that one command measured, and its verdict. A result file holds one. */
 #pragma once
 
+#include "result/burn_in.h"
 #include "result/fleet.h"
 
 enum { RESULT_FORMAT = 1, RANKED_METRICS = 3 };
@@ -59,6 +60,7 @@ struct document {
 	LIST(struct ranked_path) comparison; /* open only in a comparison */
 	LIST(struct origin) sources;
 	struct fleet fleet;
+	struct burn_in burn_in;
 	struct json_t *unknown;
 };
 
@@ -81,4 +83,9 @@ void document_overlay(struct document *document, const struct document *saved, c
 static inline bool document_is_cluster(const struct document *document)
 {
 	return document->fleet.nodes.each;
+}
+
+static inline bool document_is_burn_in(const struct document *document)
+{
+	return document->burn_in.nodes.each;
 }

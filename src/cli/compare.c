@@ -192,7 +192,9 @@ static void report_candidate(struct comparison *comparison, struct candidate *ca
 	struct result merged;
 
 	list_for_each(runs, candidate->rounds) {
-		repeats_merge(&merged, runs, comparison->rounds,
+		struct results last = { &runs->each[runs->count - 1], 1 };
+
+		repeats_merge(&merged, is_out ? &last : runs, comparison->rounds,
 			      session_cause(session)->status ? session_cause(session)
 							     : &candidate->fault);
 		merged.optional = !*comparison->spec->provider && !session_cause(session)->status;

@@ -98,18 +98,8 @@ static void copy_typical(struct result *merged, const struct results *runs)
 	repeats->spread = (repeats->max - repeats->min) / middle;
 }
 
-void repeats_merge(struct result *merged, const struct results *runs, size_t wanted,
-		   const struct error *why_fewer)
+static void merge_whole(struct result *merged, const struct results *runs)
 {
-	struct error err;
-
-	assert(runs->each && runs->count <= REPEAT_MAX);
-	list_for_each(run, *runs) {
-		if (!result_is_whole(run)) {
-			record_copy(&result_record, merged, run);
-			return;
-		}
-	}
 	copy_typical(merged, runs);
 	take_medians(merged, runs);
 	list_for_each(run, *runs) {
@@ -118,9 +108,31 @@ void repeats_merge(struct result *merged, const struct results *runs, size_t wan
 		list_for_each(warning, run->warnings)
 			strings_add_once(&merged->warnings, *warning);
 	}
-	if (runs->count >= wanted)
+}
+
+void repeats_merge(struct result *merged, const struct results *runs, size_t wanted,
+		   const struct error *why_fewer)
+{
+	struct results whole = { runs->each, 0 };
+	struct error err;
+
+	assert(runs->each && runs->count <= REPEAT_MAX);
+	while (whole.count < runs->count && result_is_whole(&runs->each[whole.count]))
+		whole.count++;
+
+	const struct result *broken = whole.count < runs->count ? &runs->each[whole.count] : NULL;
+
+	if (broken && (!whole.count || broken->corrupt > 0)) {
+		record_copy(&result_record, merged, broken);
 		return;
-	error_describe(&err, why_fewer->status, "only %zu of %zu runs were made: %s", runs->count,
-		       wanted, why_fewer->text);
+	}
+	merge_whole(merged, &whole);
+	if (!broken && whole.count >= wanted)
+		return;
+	error_describe(&err, broken ? STATUS_ERROR : why_fewer->status,
+		       "only %zu of %zu runs were made: %s", whole.count, MAX(wanted, runs->count),
+		       broken ? broken->reason : why_fewer->text);
 	result_fail(merged, &err);
+	if (broken)
+		merged->status = broken->status;
 }

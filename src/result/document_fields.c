@@ -59,6 +59,7 @@ static const struct field document_fields[] = {
 	RECORDS(document, comparison, ranked_path, CHECKED),
 	NESTED(document, baseline, baseline_summary, 0),
 	TEXTS(document, notes, 0),
+	NESTED(document, burn_in, burn_in, CHECKED),
 	NESTED_AS(NULL, document, fleet, fleet, 0),
 	UNKNOWN_MEMBERS(document),
 };

@@ -158,3 +158,15 @@ def test_an_interrupted_run_is_saved_and_does_not_pass(local, tmp_path, repeat):
     carried = local.counters("lo")["rx"]["bytes"]  # with headers and control messages
     assert 0.8 * carried < 2 * 1024 * result["iterations"] < carried
     assert 0 < result["latency_us"]["min"] <= result["latency_us"]["p50"] < result["seconds"] * 1e6
+
+
+@pytest.mark.once
+def test_an_interrupted_repeat_keeps_the_runs_that_were_whole(local):
+    run = local.start("bw -p tcp -e msg -S 4k -I 250 --rate 1000msg/s --warmup 0 --wait block "
+                      "--repeat 1000 --format json")
+    wait_until(lambda: local.counters("lo")["rx"]["bytes"] > 2.7e6, "the third run is under way")
+    run.signal(signal.SIGINT)
+    result = run.expect(128 + signal.SIGINT).results[0]
+    assert (result["status"], result["iterations"]) == ("interrupted", 250)
+    assert result["repeats"]["count"] >= 2
+    assert result["reason"].startswith(f"only {result['repeats']['count']} of 1000 runs")
