@@ -47,6 +47,12 @@ struct part {
 	struct json_t *unknown;
 };
 
+/* Periods that follow each other. Where they are several, `whole` has no latency. */
+struct timeline_row {
+	struct part whole, worst, best;
+	double periods, mean_latency_us;
+};
+
 struct percentiles {
 	struct percentile {
 		double percent, latency_us;
@@ -151,6 +157,7 @@ struct result {
 	LIST(struct part) devices, intervals;
 	double interval_count;
 	struct part peak_interval, worst_interval;
+	LIST(struct timeline_row) timeline;
 	struct repeats repeats;
 
 	/* In a cluster. */

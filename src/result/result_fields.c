@@ -18,6 +18,15 @@ static const struct field part_fields[] = {
 };
 const struct record part_record = RECORD_OF(part);
 
+static const struct field timeline_row_fields[] = {
+	WHOLE(timeline_row, periods),
+	NUMBER(timeline_row, mean_latency_us),
+	NESTED(timeline_row, worst, part, 0),
+	NESTED(timeline_row, best, part, 0),
+	NESTED_AS(NULL, timeline_row, whole, part, 0), /* last, since it takes what is left */
+};
+static const struct record timeline_row_record = RECORD_OF(timeline_row);
+
 static const struct field percentile_fields[] = {
 	NUMBER(percentile, percent),
 	NUMBER(percentile, latency_us),
@@ -182,6 +191,7 @@ static const struct field result_fields[] = {
 	NESTED(result, worst_interval, part, 0),
 	WHOLE(result, interval_count),
 	RECORDS(result, intervals, part, 0),
+	RECORDS(result, timeline, timeline_row, 0),
 	NESTED(result, repeats, repeats, 0),
 	WHOLE(result, corrupt, CHECKED),
 	ANSWER(result, rate_reached),

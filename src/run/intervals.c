@@ -1,33 +1,7 @@
-/* A row for each period of a run. The peak and the worst cover all; only the latest are kept. */
+/* A row for each period of a run. */
 #include "run/test.h"
 
-#include <string.h>
-
-enum { PERIODS_KEPT = 1000 };
-
-/* Higher is better. A period in which nothing arrived is the worst of all. */
-static double merit(const struct part *period)
-{
-	double mean = period->figures.latency_us.mean;
-
-	return mean > 0 ? 1 / mean : period->figures.total.messages_per_s;
-}
-
-/* A period owns no memory, so it is copied by assignment. */
-static const struct part *keep(struct result *result, const struct part *period)
-{
-	bool is_first = !result->intervals.count;
-
-	if (is_first || merit(period) > merit(&result->peak_interval))
-		result->peak_interval = *period;
-	if (is_first || merit(period) < merit(&result->worst_interval))
-		result->worst_interval = *period;
-	result->interval_count = known_or(result->interval_count, 0) + 1;
-	if (result->intervals.count == PERIODS_KEPT)
-		memmove(result->intervals.each, result->intervals.each + 1,
-			--result->intervals.count * sizeof(*period));
-	return memcpy(LIST_ADD(result->intervals), period, sizeof(*period));
-}
+#include "result/timeline.h"
 
 const struct part *intervals_close(struct intervals *intervals, const struct test *test,
 				   struct result *result)
@@ -56,5 +30,5 @@ const struct part *intervals_close(struct intervals *intervals, const struct tes
 	if (!is_known(total->messages_per_s)) /* measured, and found to be nothing */
 		total->bytes_per_s = total->messages_per_s = 0;
 	period.figures.latency_us = test->samples[CLIENT].period_latency;
-	return keep(result, &period);
+	return timeline_add(result, &period);
 }
