@@ -21,6 +21,7 @@ struct flow {
 	uint64_t delivered; /* one-sided operations that have completed at the target */
 	uint64_t credits;   /* control messages from the peer; the first says that it is ready */
 	uint64_t fenced;    /* writes that a fence has followed */
+	uint64_t fence_every;
 	uint64_t announced; /* writes that the peer was asked to check */
 	uint64_t start, deadline;
 
@@ -68,7 +69,8 @@ struct loop {
 	bool checks_writes;	       /* the target checks them, so its credits confirm them */
 	size_t length, arrival_length; /* of a message, with any prefix */
 	size_t control_bytes;
-	uint64_t fence_every;
+	uint64_t fence_every; /* the most that a flow's may be */
+	uint64_t fence_ticks; /* the time to aim for between fences, or 0 for any */
 	uint64_t rest_ticks;
 	double ticks_per_message; /* 0 if unpaced */
 	payload_pattern *pattern;

@@ -80,6 +80,13 @@ ALWAYS_INLINE uint64_t loop_now(const struct loop *loop)
 	return clock_ticks(&loop->clock);
 }
 
+/* The clock is read once for a batch of arrivals, so a receiver that is behind hardly reads it. */
+ALWAYS_INLINE void flow_hear(const struct loop *loop, struct flow *flow)
+{
+	if (flow->arrived != atomic_load_explicit(&flow->counters->heard, memory_order_relaxed))
+		counters_hear(flow->counters, loop_now(loop), flow->arrived);
+}
+
 /* Gives 1 if a post went, 0 if there is no room now, and -1 on an error. */
 ALWAYS_INLINE int flow_outcome(struct loop *loop, struct flow *flow, ssize_t rc)
 {
@@ -114,9 +121,9 @@ ALWAYS_INLINE void flow_set_operands(const struct loop *loop, const struct flow 
 }
 
 /* A write's completion proves nothing, so now and then one must ask for proof of delivery. */
-ALWAYS_INLINE bool flow_needs_fence(const struct loop *loop, const struct flow *flow)
+ALWAYS_INLINE bool flow_needs_fence(const struct flow *flow)
 {
-	return flow->sent + 1 - flow->fenced >= loop->fence_every || flow->sent + 1 == flow->goal;
+	return flow->sent + 1 - flow->fenced >= flow->fence_every || flow->sent + 1 == flow->goal;
 }
 
 ALWAYS_INLINE struct transfer flow_plain_transfer(const struct loop *loop, const struct lane *lane,
@@ -132,7 +139,7 @@ ALWAYS_INLINE ssize_t flow_post_plain(struct loop *loop, struct flow *flow, cons
 	struct lane *lane = flow->lane;
 	struct transfer transfer = flow_plain_transfer(loop, lane, v);
 
-	if (v.op == OP_WRITE && flow_needs_fence(loop, flow))
+	if (v.op == OP_WRITE && flow_needs_fence(flow))
 		return flow_post_fence(flow, transfer);
 	if (v.inject)
 		return lane_inject(lane, transfer);

@@ -10,12 +10,12 @@
 #include "base/histogram.h"
 #include "result/flow_sample.h"
 
-/* One lane's own traffic in one run. Times are clock ticks. */
+/* One lane in one run. Times are clock ticks. A lane that receives starts when it is ready. */
 struct lane_counters {
 	_Alignas(CACHE_LINE) _Atomic uint64_t version; /* odd while the next five change */
 	_Atomic uint64_t start, last;
 	_Atomic uint64_t sent, confirmed, lost;
-	_Atomic uint64_t heard; /* the peer's messages, which count only as progress */
+	_Atomic uint64_t heard, heard_at; /* the peer's messages, and when a stream's latest came */
 };
 
 enum { SAMPLES_MAX = 1 << 24 };
@@ -65,4 +65,11 @@ ALWAYS_INLINE void counters_advance(struct lane_counters *counters, uint64_t las
 	COUNTER_STORE(counters->last, last);
 	COUNTER_STORE(counters->sent, confirmed);
 	COUNTER_STORE(counters->confirmed, confirmed);
+}
+
+/* `count` of the peer's messages had arrived at `now`. */
+ALWAYS_INLINE void counters_hear(struct lane_counters *counters, uint64_t now, uint64_t count)
+{
+	COUNTER_STORE(counters->heard_at, now);
+	atomic_store_explicit(&counters->heard, count, memory_order_release);
 }

@@ -5,16 +5,19 @@
 #include "base/histogram.h"
 #include "result/result.h"
 
-/* What one or more lanes of one end have sent. Times are on that end's clock. */
+/* What one or more lanes of one end have sent and received. Times are on that end's clock. */
 struct flow_sample {
 	uint64_t start_ns, last_ns;
 	uint64_t sent, confirmed, lost;
+
+	/* Of the peer's stream. Release 0.1 does not give these, so they may be NOT_SET. */
+	uint64_t ready_ns, arrived_ns, arrived;
 };
 
 /* Lanes that ran side by side span from the first start to the last confirmation. */
 void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane);
 
-/* What happened after `earlier`, a reading of the same lanes. */
+/* What was sent after `earlier`, a reading of the same lanes. */
 struct flow_sample flow_sample_since(const struct flow_sample *reading,
 				     const struct flow_sample *earlier);
 

@@ -56,13 +56,3 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 
 /* Add a warning for each thing that may have spoiled the figures. */
 void caveats_add(const struct test *test, struct result *result);
-
-/* The periods of a run under --interval. */
-struct intervals {
-	uint64_t started_ns, closed_at_ns;
-	struct flow_sample readings[ENDS];
-};
-
-/* End a period at the last sample, and add it to the result. */
-const struct part *intervals_close(struct intervals *intervals, const struct test *test,
-				   struct result *result);

@@ -42,7 +42,8 @@ struct run {
 	uint64_t credit; /* messages for each confirmation */
 	uint64_t first;	 /* the first message's number, so that no two runs share any */
 	bool verify;
-	uint64_t rest_ns; /* how long a receiver that has caught up leaves its queue alone */
+	uint64_t rest_ns;   /* how long a receiver that has caught up leaves its queue alone */
+	uint64_t period_ns; /* the time between samples, which must hold many confirmations; or 0 */
 };
 
 #define RUN_FIRST_MAX (UINT64_C(1) << 48)

@@ -58,7 +58,8 @@ struct spec {
 
 	uint64_t iterations, duration_ns, interval_ns;
 	bool forever;
-	bool keeps_samples; /* the first lane's round trips, in order, in the shared stats */
+	bool wants_only_peak; /* nobody asked for the periods, or for their length */
+	bool keeps_samples;   /* the first lane's round trips, in order, in the shared stats */
 	struct warmup warmup;
 
 	bool bidirectional, reverse;

@@ -107,6 +107,8 @@ static void take_control(struct loop *loop, struct flow *flow, const char *paylo
 	} else {
 		flow->datagram.newest = MAX(flow->datagram.newest, le64toh(control.through));
 		flow->datagram.owes_answer = true;
+		if (!flow->datagram.newest) /* the sender starts on this answer */
+			COUNTER_STORE(flow->counters->start, loop_now(loop));
 	}
 }
 
@@ -345,8 +347,8 @@ int datagram_stream(struct loop *loop, bool until_stopped)
 
 			if (reaped < 0)
 				return -1;
-			if (reaped && loop->spec->test == TEST_BW) /* a ping counts once answered */
-				COUNTER_STORE(flow->counters->heard, flow->arrived);
+			if (loop->spec->test == TEST_BW) /* a ping counts once answered */
+				flow_hear(loop, flow);
 			moved |= pushed || reaped;
 			finished &= !sending;
 		}

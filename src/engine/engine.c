@@ -3,6 +3,8 @@
 
 #include "fabric/entry.h"
 
+enum { FENCES_IN_PERIOD = 64, FIRST_FENCE_BYTES = 16 * KIB };
+
 static bool uses_datagram_loops(const struct loop *loop)
 {
 	return loop->flows->lane->info->ep_attr->type == FI_EP_DGRAM && !loop->foreign_pattern;
@@ -38,6 +40,21 @@ static bool fences_every_write(const struct loop *loop)
 	return loop->op == OP_WRITE && !loop->spec->poll_memory && loop->fence_every == 1;
 }
 
+static void prepare_flow(const struct loop *loop, struct flow *flow)
+{
+	flow->fence_every = loop->fence_every;
+	if (loop->fence_ticks) /* the link may be slow, until a confirmation shows otherwise */
+		flow->fence_every =
+			CLAMP(FIRST_FENCE_BYTES / MAX(loop->run.size, 1), 1, loop->fence_every);
+	if (!uses_datagram_loops(loop))
+		flow->credited = -loop->run.credit; /* it owes the one that says "ready" */
+	prepare_memory(loop, flow);
+	if (flow->initiates)
+		flow->goal = loop->run.count ? loop->run.count : UINT64_MAX;
+	else
+		COUNTER_STORE(flow->counters->start, loop_now(loop));
+}
+
 void engine_prepare(struct loop *loop)
 {
 	const struct spec *spec = loop->spec;
@@ -59,16 +76,15 @@ void engine_prepare(struct loop *loop)
 					    entry_orders_writes(lane->info, loop->run.size)
 				    ? loop->run.credit
 				    : 1;
+	if (spec->test == TEST_BW && !loop->checks_writes)
+		loop->fence_ticks =
+			clock_ticks_in(&loop->clock, loop->run.period_ns / FENCES_IN_PERIOD);
 	loop->injects = lane_can_inject(lane, loop->op, loop->length) && spec->batch <= 1 &&
 			!lane->is_selective && !fences_every_write(loop);
 
 	for (struct flow *flow = loop->flows; flow < loop->flows + loop->count; flow++) {
 		loop->initiates |= flow->initiates;
-		if (flow->initiates)
-			flow->goal = loop->run.count ? loop->run.count : UINT64_MAX;
-		if (!uses_datagram_loops(loop))
-			flow->credited = -loop->run.credit; /* it owes the one that says "ready" */
-		prepare_memory(loop, flow);
+		prepare_flow(loop, flow);
 	}
 }
 

@@ -76,7 +76,7 @@ static ssize_t post(struct loop *loop, struct flow *flow, uint64_t flags)
 	struct transfer transfer = next_transfer(loop, flow);
 	bool signalled = !lane->is_selective || (flow->sent + 1) % loop->spec->signal_every == 0;
 
-	if (loop->op == OP_WRITE && !loop->spec->poll_memory && flow_needs_fence(loop, flow))
+	if (loop->op == OP_WRITE && !loop->spec->poll_memory && flow_needs_fence(flow))
 		return flow_post_fence(flow, transfer);
 	lane->free->confirms = op_fetches(loop->op);
 	lane->free->sequence = flow->sent;

@@ -42,7 +42,7 @@ struct flow_sample stats_read(const struct shared_stats *stats, size_t lane,
 
 	/* Bounded, since the worker may have died halfway through a change. */
 	for (int tries = 1000; tries; tries--) {
-		uint64_t version = counters->version;
+		uint64_t version = counters->version, heard = counters->heard;
 
 		reading = (struct flow_sample){
 			.start_ns = clock_ns_in(clock, counters->start),
@@ -50,8 +50,11 @@ struct flow_sample stats_read(const struct shared_stats *stats, size_t lane,
 			.sent = counters->sent,
 			.confirmed = counters->confirmed,
 			.lost = counters->lost,
+			.ready_ns = clock_ns_in(clock, counters->start),
+			.arrived_ns = clock_ns_in(clock, counters->heard_at),
+			.arrived = counters->heard_at ? heard : 0,
 		};
-		if (version % 2 == 0 && version == counters->version)
+		if (version % 2 == 0 && version == counters->version && heard == counters->heard)
 			break;
 	}
 	return reading;

@@ -28,6 +28,13 @@ ALWAYS_INLINE int give_credit(struct loop *loop, struct flow *flow, const struct
 	return 0;
 }
 
+/* A timed run ends on a whole credit, and on a write that has a fence. */
+static uint64_t last_goal(const struct loop *loop, const struct flow *flow)
+{
+	return round_up(flow->sent + (loop->op == OP_WRITE && flow->fenced < flow->sent),
+			loop->run.credit);
+}
+
 static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed)
 {
 	uint64_t now = loop_now(loop);
@@ -35,7 +42,7 @@ static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed)
 	if (!flow->limit)
 		flow_begin(loop, flow, now);
 	if (now >= flow->deadline)
-		flow->goal = MIN(flow->goal, round_up(flow->sent, loop->run.credit));
+		flow->goal = MIN(flow->goal, last_goal(loop, flow));
 	flow->confirmed = confirmed = MIN(confirmed, flow->sent);
 	flow->limit = MIN(flow->goal, confirmed + loop->run.window);
 
@@ -43,6 +50,16 @@ static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed)
 	if (loop->ticks_per_message > 0)
 		now = MAX(now, flow_due_at(loop, flow, confirmed));
 	counters_publish(flow->counters, now, confirmed, confirmed, 0);
+}
+
+/* Space the fences by the rate since the last confirmation, so that a period holds many. */
+static void space_fences(const struct loop *loop, struct flow *flow)
+{
+	uint64_t now = loop_now(loop), ticks = now - MIN(flow->counters->last, now - 1);
+	double writes = (double)(flow->delivered - flow->confirmed) * (double)loop->fence_ticks /
+			(double)ticks;
+
+	flow->fence_every = (uint64_t)CLAMP(writes, 1.0, (double)loop->fence_every);
 }
 
 ALWAYS_INLINE void take_credit(struct loop *loop, struct flow *flow, const struct variant v)
@@ -53,6 +70,8 @@ ALWAYS_INLINE void take_credit(struct loop *loop, struct flow *flow, const struc
 		return;
 	uint64_t confirmed = by_credit ? (flow->credits - 1) * loop->run.credit : flow->delivered;
 
+	if (v.op == OP_WRITE && loop->fence_ticks && confirmed > flow->confirmed)
+		space_fences(loop, flow);
 	if (MIN(confirmed, flow->sent) > flow->confirmed || unlikely(!flow->limit))
 		confirm(loop, flow, confirmed);
 }
@@ -124,14 +143,15 @@ ALWAYS_INLINE int step(struct loop *loop, struct flow *flow, struct fi_cq_data_e
 
 	if (unlikely(reaped < 0 || flow_replenish(loop, flow, v)))
 		return -1;
-	if (!flow->initiates && unlikely(give_credit(loop, flow, v)))
-		return -1;
-	if (reaped) {
-		COUNTER_STORE(flow->counters->heard, flow->arrived);
-		if (flow->initiates)
+	if (flow->initiates) {
+		if (reaped)
 			take_credit(loop, flow, v);
+		return posted || reaped;
 	}
-	if (op_is_seen(v.op) && loop->rest_ticks && !flow->initiates && reaped < REAP_MAX / 2)
+	if (unlikely(give_credit(loop, flow, v)))
+		return -1;
+	flow_hear(loop, flow);
+	if (op_is_seen(v.op) && reaped < REAP_MAX / 2 && loop->rest_ticks)
 		rest(loop);
 	return posted || reaped;
 }

@@ -1,7 +1,16 @@
 #include "result/flow_sample.h"
 
+static void add_arrivals(struct flow_sample *total, const struct flow_sample *lane)
+{
+	total->ready_ns = total->arrived ? MIN(total->ready_ns, lane->ready_ns) : lane->ready_ns;
+	total->arrived_ns = MAX(total->arrived_ns, lane->arrived_ns);
+	total->arrived += lane->arrived;
+}
+
 void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane)
 {
+	if (lane->arrived && lane->arrived != NOT_SET)
+		add_arrivals(total, lane);
 	if (!lane->sent)
 		return;
 	total->start_ns = total->sent ? MIN(total->start_ns, lane->start_ns) : lane->start_ns;
@@ -14,12 +23,15 @@ void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane)
 struct flow_sample flow_sample_since(const struct flow_sample *reading,
 				     const struct flow_sample *earlier)
 {
+	uint64_t confirmed = reading->confirmed - earlier->confirmed;
+	uint64_t lost = reading->lost - MIN(earlier->lost, reading->lost); /* stragglers came */
+
 	return (struct flow_sample){
 		.start_ns = earlier->sent ? earlier->last_ns : reading->start_ns,
 		.last_ns = reading->last_ns,
-		.sent = reading->sent - earlier->sent,
-		.confirmed = reading->confirmed - earlier->confirmed,
-		.lost = reading->lost - MIN(earlier->lost, reading->lost), /* stragglers came */
+		.sent = confirmed + lost,
+		.confirmed = confirmed,
+		.lost = lost,
 	};
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "run/intervals.h"
+
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 
 /* One test's way through the sizes. */
@@ -41,9 +43,12 @@ static void deliver(struct test *test)
 static int close_interval(struct test *test)
 {
 	struct measurement *own = test->measurement;
-	const struct part *period = intervals_close(&own->intervals, test, &own->result);
+	const struct part *period =
+		intervals_close(&own->intervals, test, clock_now_ns(), &own->result);
 	const struct observer *observer = own->observer;
 
+	if (!period)
+		return 0;
 	if (observer->tells_server)
 		test_ask(test, AT_SERVER,
 			 json_pack("{ss sI so}", "type", "interval", "size",
@@ -87,14 +92,7 @@ static int check_arrivals(struct test *test)
 
 static int finish_measured(struct test *test)
 {
-	const struct measurement *own = test->measurement;
-	uint64_t period_ns = test->spec->interval_ns;
-
-	/* A sliver at the end would say more about rounding than about the link. */
-	if (period_ns &&
-	    (!own->result.intervals.count ||
-	     clock_now_ns() - own->intervals.closed_at_ns >= period_ns / 2) &&
-	    close_interval(test))
+	if (test->spec->interval_ns && close_interval(test))
 		return -1;
 	return check_arrivals(test);
 }

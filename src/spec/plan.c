@@ -171,6 +171,7 @@ struct run plan_run(const struct spec *spec, const struct path_limits *limits,
 	struct run run = plan_rough_run(spec);
 
 	run.size = size;
+	run.period_ns = spec->interval_ns;
 	run.window = layout->window;
 	if (!spec->window)
 		run.window = MIN(run.window, default_window(spec, limits, size));
@@ -262,6 +263,7 @@ json_t *run_to_json(const struct run *run)
 	json_put_count(json, "credit", run->credit);
 	json_put_count(json, "first", run->first);
 	json_put_count(json, "rest_ns", run->rest_ns);
+	json_put_count(json, "period_ns", run->period_ns);
 	return json;
 }
 
@@ -277,6 +279,7 @@ int run_from_json(struct run *run, const struct layout *layout, const json_t *js
 		.first = json_count_at(json, "first"),
 		.verify = json_flag_at(json, "verify"),
 		.rest_ns = MIN(json_count_at(json, "rest_ns"), REST_NS_MAX),
+		.period_ns = json_count_at(json, "period_ns"),
 	};
 	if (run->size > layout->max_size || run->window > layout->window || !run->credit ||
 	    run->credit > run->window || run->first > RUN_FIRST_MAX)

@@ -90,12 +90,12 @@ def test_a_rate_is_kept_within_one_percent(pair, path, rate):
     assert 2e6 < server.counters("eth0")["rx"]["bytes"] < 2.6e6
 
 
-@pytest.mark.idle
+@pytest.mark.once
 def test_bursts_leave_together(local):
-    result = local.measure("bw -p udp -S 8 -D 1 --rate 100msg/s --burst 50 --interval 50ms "
-                           "--warmup 0").result
-    counts = [row.get("iterations", 0) for row in result["intervals"]]
-    assert sum(counts) == 100 and sum(count > 0 for count in counts) <= 4
+    """One at a time, they would take an hour."""
+    local.filter("udp length 1008 counter")
+    local.start("bw -p udp -S 1000 --forever --rate 0.01msg/s --burst 40 --warmup 0 --wait block")
+    wait_until(lambda: local.packets_counted() == 40, "the first burst has arrived")
 
 
 def test_a_rate_that_was_not_reached_is_flagged(pair):

@@ -56,6 +56,43 @@ TEST(only_ordered_writes_share_a_proof_of_delivery)
 			 203);
 }
 
+TEST(the_receiver_counts_each_arrival_and_notes_when_the_last_came)
+{
+	for (enum op op = OP_SEND; op_names[op]; op++) {
+		struct outcome outcome = stream(
+			(struct script){ .fault = FAULT_DELAY, .fault_at = 50 }, op, "-I 50");
+		const struct flow_sample *seen = &outcome.server.reading;
+
+		assert_count(outcome, server.reading.arrived, op_is_seen(op) ? 50 : 0);
+		if (!op_is_seen(op))
+			continue;
+		assert_in_range(seen->arrived_ns - outcome.client.traffic.last_arrival_ns, 0,
+				DELAY_NS / 2);
+		assert_in_range(outcome.client.reading.start_ns - seen->ready_ns, 0, 2 * DELAY_NS);
+	}
+}
+
+TEST(writes_are_confirmed_more_often_only_where_a_period_needs_it)
+{
+	const char *const command = "bw --op write -S 400 --window 16 -I 400 --interval 10ms";
+	struct outcome quick = loops_run(orderly, "%s", command);
+	struct outcome slow =
+		loops_run((struct script){ .fault = FAULT_DELAY, .fault_at = 200 }, "%s", command);
+
+	assert_count(quick, client.traffic.delivery_complete, 400 / 4);
+	assert_true(slow.client.traffic.delivery_complete > 400 / 4);
+}
+
+TEST(a_timed_stream_of_writes_ends_wherever_its_fences_fall)
+{
+	/* At the deadline it has sent four whole credits, and the last 20 have no fence. */
+	struct outcome outcome =
+		loops_run((struct script){ .fault = FAULT_DELAY, .fault_at = 1 },
+			  "bw --op write -S 400 --window 180 -D 1ms --interval 10ms");
+
+	assert_carried(outcome, 225);
+}
+
 TEST(messages_are_injected_up_to_the_limit)
 {
 	const char *const command = "bw -I 10 -S";
@@ -231,6 +268,9 @@ int main(void)
 		cmocka_unit_test(the_clock_runs_until_the_last_message_has_arrived),
 		cmocka_unit_test(a_credit_confirms_a_quarter_of_the_window),
 		cmocka_unit_test(only_ordered_writes_share_a_proof_of_delivery),
+		cmocka_unit_test(the_receiver_counts_each_arrival_and_notes_when_the_last_came),
+		cmocka_unit_test(writes_are_confirmed_more_often_only_where_a_period_needs_it),
+		cmocka_unit_test(a_timed_stream_of_writes_ends_wherever_its_fences_fall),
 		cmocka_unit_test(messages_are_injected_up_to_the_limit),
 		cmocka_unit_test(a_batch_is_closed_even_when_it_is_short),
 		cmocka_unit_test(only_every_nth_send_asks_for_a_completion),

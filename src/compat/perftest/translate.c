@@ -145,8 +145,10 @@ static void set_time(const struct flags *flags, struct spec *spec)
 		spec->duration_ns = duration_ns - 2 * margin_ns;
 	else
 		spec->iterations = flag_count(flags, FLAG_ITERS);
-	if (spec->test == TEST_BW && spec->iterations && spec->iterations <= PEAK_ITERATIONS_MAX &&
-	    !flag_given(flags, FLAG_NO_PEAK))
+	spec->wants_only_peak = spec->test == TEST_BW && spec->iterations &&
+				spec->iterations <= PEAK_ITERATIONS_MAX &&
+				!flag_given(flags, FLAG_NO_PEAK);
+	if (spec->wants_only_peak)
 		spec->interval_ns = PEAK_PERIOD_NS;
 }
 
