@@ -44,3 +44,6 @@ int relay_answer(struct relay *relay, struct error *err);
 
 /* Serve until the client leaves. Gives -1, with the client's status, if it did not end well. */
 int relay_serve(struct relay *relay, struct error *err);
+
+/* Both of those, with an agent of its own, for the client that has started this process. */
+int relay_serve_alone(struct relay *relay, struct error *err);

@@ -16,6 +16,9 @@ void text_append(char *to, size_t capacity, const char *format, ...) PRINTF(3);
 #define TEXT_COPY(array, from) text_copy(array, sizeof(array), from)
 #define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
 
+/* Append a space and `word`, which a shell then takes as one word, whatever it holds. */
+void text_append_word(char *command, size_t capacity, const char *word);
+
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

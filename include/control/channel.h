@@ -6,7 +6,7 @@
 enum { MESSAGE_MAX = 4 << 20, MESSAGE_NESTING_MAX = 16 };
 
 struct channel {
-	int fd;
+	int fd, write_fd;     /* the same, unless it is a pair of pipes */
 	size_t limit;	      /* on one message's bytes */
 	uint64_t patience_ns; /* for a peer that does not read */
 	bool is_garbled;      /* what came was not a message */

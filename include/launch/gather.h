@@ -1,4 +1,4 @@
-/* Start-up at rank 0: admitting the ranks, and naming those that do not come. */
+/* Start-up at the coordinator: admitting the ranks, and naming those that do not come. */
 #pragma once
 
 #include "launch/launch.h"

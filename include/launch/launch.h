@@ -1,4 +1,4 @@
-/* What the launcher tells a rank: who it is, and how to find rank 0. */
+/* How a job starts: what a launcher tells a rank, or the hosts on which ssh is to start them. */
 #pragma once
 
 #include "base/child.h"
@@ -18,15 +18,30 @@ struct launch {
 	struct strings ways_in;
 	unsigned port;
 
+	/* Or this is a head node, which starts every rank through ssh and is none of them. */
+	const struct ssh_options *ssh;
+
 	struct child pmix;
+	uint64_t timeout_ns;
 	uint64_t deadline_ns; /* for the whole start-up */
 };
 
 /* Whether the environment says that this is a rank other than 0, which should not print. */
 bool launch_is_bystander(const struct options *options);
 
+static inline bool launch_is_by_ssh(const struct options *options)
+{
+	return options->fleet.hosts || options->fleet.hostfile;
+}
+
+/* Fill in `options->fleet.ssh_hosts`, which the caller frees, from --hosts or --hostfile. */
+int launch_read_hosts(struct options *options, struct error *err);
+
 /* Refuses a start that can never find its peers. It needs no peer to tell. */
 int launch_check(const struct options *options, struct error *err);
+
+/* Whether a launcher has started other ranks, which will be waiting for this one. */
+bool launch_has_other_ranks(const struct options *options);
 
 int launch_open(struct launch *launch, const struct options *options, int signals,
 		struct error *err);

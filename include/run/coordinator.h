@@ -8,25 +8,28 @@
 
 #include "agent/agent.h"
 #include "control/heartbeat.h"
+#include "control/ssh.h"
 
 enum presence { NODE_ABSENT, NODE_PRESENT, NODE_LOST };
 
 enum loss {
-	LOSS_CLOSED,  /* the detail is what it did to the connection */
-	LOSS_LEFT,    /* the reason that it gave */
-	LOSS_SILENT,  /* for how long */
-	LOSS_REFUSED, /* why it may not take part */
+	LOSS_CLOSED,	/* the detail is what it did to the connection */
+	LOSS_LEFT,	/* the reason that it gave */
+	LOSS_SILENT,	/* for how long */
+	LOSS_REFUSED,	/* why it may not take part */
+	LOSS_UNSTARTED, /* why ssh could not start it */
 };
 
 /* One agent. */
 struct node {
 	struct text name;	/* in messages: "the server node2" */
 	struct text host, boot; /* the latter is equal under one kernel */
+	struct text own_name;	/* what the host calls itself, which a list for ssh need not */
 	enum presence presence;
 	enum loss loss;
-	char loss_detail[256];
+	char loss_detail[512];
 	bool was_signalled; /* so it may only have been interrupted, along with the whole job */
-	bool is_excused;    /* it was lost because the coordinator itself was silent */
+	bool is_excused;    /* it was lost because the coordinator was silent, or interrupted */
 
 	struct agent *agent; /* if it is in this process; else it has a channel */
 	struct channel channel;
@@ -60,6 +63,7 @@ struct coordinator {
 	bool needs_every_node;	   /* so losing one is such a cause */
 	uint64_t least_silence_ns; /* less says more about a scheduler than about a node */
 	struct pollfd watched;	   /* one more descriptor that ends a turn, or -1 */
+	struct ssh *ssh;	   /* which starts the agents, and is closed with this */
 	void (*on_watched)(void *context);
 	void (*on_turn)(void *context); /* a few times a second, at least */
 	void *context;
@@ -74,6 +78,13 @@ void coordinator_close(struct coordinator *coordinator);
 int coordinator_start_own(struct coordinator *coordinator, struct node *node, struct error *err);
 void coordinator_attach(struct coordinator *coordinator, struct node *node, struct channel channel,
 			const json_t *hello);
+
+/* For a node that ssh started, whose channel has no addresses. Call it after attaching. */
+static inline void node_take_addresses(struct node *node, const struct ssh_host *host)
+{
+	node->address = host->address;
+	node->facing = host->facing;
+}
 
 /* Takes over `request`, and forgets the last reply to it. A failure shows as a loss. */
 void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t *request);

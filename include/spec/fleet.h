@@ -1,6 +1,7 @@
 /* The options that only the cluster command has. */
 #pragma once
 
+#include "base/list.h"
 #include "spec/limits.h"
 
 enum pairing_kind { PAIRING_DEFAULT, PAIRING_ALL, PAIRING_RANDOM, PAIRING_BISECTION };
@@ -11,6 +12,8 @@ struct fleet_options {
 		char host[256]; /* empty: use PMIx */
 		uint64_t port;	/* or 0 */
 	} rendezvous;
+	const char *hosts, *hostfile;
+	struct strings ssh_hosts;    /* read from either */
 	uint64_t startup_timeout_ns; /* or 0 */
 
 	struct pairs {

@@ -20,12 +20,20 @@ struct output_list {
 	} each[OUTPUTS_MAX];
 };
 
+/* How agents are started through ssh. What is NULL or 0 takes its default. */
+struct ssh_options {
+	bool is_wanted;
+	const char *command, *program;
+	uint64_t fanout;
+};
+
 /* How a client reaches its server. */
 struct contact {
 	const char *host; /* NULL: start a peer on this machine */
 	uint64_t port;
 	uint64_t timeout_ns;
 	const char *token_file;
+	struct ssh_options ssh;
 	int family;		    /* AF_INET or AF_INET6, where a front end insists */
 	const char *server_command; /* what a front end's user must start there */
 };
@@ -76,7 +84,8 @@ enum {
 	FOR_TESTS = FOR_LAT | FOR_BW,
 	FOR_RUNS = FOR_TESTS | FOR_COMPARE | FOR_CHECK | FOR_CLUSTER,
 	FOR_RESULTS = FOR_RUNS | FOR_REPORT,
-	FOR_SESSIONS = FOR_RUNS | FOR_SERVE | FOR_INFO,
+	FOR_CLIENTS = FOR_RUNS | FOR_INFO,
+	FOR_SESSIONS = FOR_CLIENTS | FOR_SERVE,
 	FOR_ALL = FOR_SESSIONS | FOR_REPORT,
 };
 

@@ -213,3 +213,13 @@ int relay_serve(struct relay *relay, struct error *err)
 		agent_reset(relay->agent);
 	return rc;
 }
+
+int relay_serve_alone(struct relay *relay, struct error *err)
+{
+	relay->agent = agent_open(err);
+
+	int rc = relay->agent && !relay_answer(relay, err) ? relay_serve(relay, err) : -1;
+
+	agent_close(relay->agent);
+	return rc;
+}

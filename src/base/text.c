@@ -52,6 +52,21 @@ bool text_list_next(const char **cursor, struct text *item)
 	return true;
 }
 
+void text_append_word(char *command, size_t capacity, const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789%+,-./:=_";
+
+	if (*word && !word[strspn(word, plain)]) {
+		text_append(command, capacity, " %s", word);
+		return;
+	}
+	text_append(command, capacity, " '");
+	for (; *word; word++) /* within quotes, csh heeds the second of these and fish the third */
+		text_append(command, capacity, strchr("'!\\", *word) ? "'\\%c'" : "%c", *word);
+	text_append(command, capacity, "'");
+}
+
 void text_list_add(char *list, size_t capacity, const char *word)
 {
 	struct text item;

@@ -103,6 +103,27 @@ static int open_display(struct display *display, const struct invocation *invoca
 	return 0;
 }
 
+/* The hosts may be named in the acceptance file, so this comes after reading it. */
+static int check_start(const struct options *as_typed, struct options *options, struct error *err)
+{
+	struct fleet_options *fleet = &options->fleet;
+	sigset_t held = cli_admit_signals(); /* a host file may be a pipe */
+	int rc = launch_read_hosts(options, err);
+
+	cli_hold_signals(&held);
+	if (rc)
+		return -1;
+	if (launch_is_by_ssh(options) && !options->dry_run && launch_has_other_ranks(as_typed))
+		return error_usage(err, "a launcher has started this job, so the file must name no "
+					"hosts; --expect-hosts checks the launcher's");
+	if (!options->dry_run)
+		return launch_check(options, err);
+	if (!fleet->nodes)
+		fleet->nodes = fleet->ssh_hosts.count;
+	return fleet->nodes ? 0
+			    : error_usage(err, "--dry-run needs the cluster's size: add --nodes N");
+}
+
 static int coordinate(const struct invocation *invocation, struct options *options,
 		      const struct operands *operands)
 {
@@ -114,10 +135,11 @@ static int coordinate(const struct invocation *invocation, struct options *optio
 	int status;
 
 	if (read_tests(invocation, options, operands, &acceptance, &err) ||
+	    check_start(&as_typed, options, &err) ||
 	    cluster_open(&cluster, options, &acceptance, &err) ||
 	    open_display(&display, invocation, &cluster, &err)) {
 		status = error_report(&err);
-		if (!options->dry_run)
+		if (!options->dry_run && launch_has_other_ranks(&as_typed))
 			cluster_cancel(&as_typed, invocation->signals);
 	} else if (options->dry_run) {
 		report_abandon(&display.report);
@@ -130,14 +152,8 @@ static int coordinate(const struct invocation *invocation, struct options *optio
 	}
 	cluster_close(&cluster);
 	acceptance_close(&acceptance);
+	strings_free(&options->fleet.ssh_hosts);
 	return status;
-}
-
-static int check_start(const struct options *options, struct error *err)
-{
-	if (options->dry_run && !options->fleet.nodes)
-		return error_usage(err, "--dry-run needs the cluster's size: add --nodes N");
-	return options->dry_run ? 0 : launch_check(options, err);
 }
 
 /* Rank 0 has the same to say. A launcher may kill it once another rank has failed. */
@@ -156,11 +172,20 @@ int run_cluster(const struct invocation *invocation)
 	struct error err;
 
 	options_init(&options, TEST_LAT);
-	if (cli_parse(invocation, &options, &operands, 1, &err) || check_start(&options, &err))
+	if (cli_parse(invocation, &options, &operands, 1, &err))
 		return refuse(&options, &err);
 	if (!launch_is_bystander(&options))
 		return coordinate(invocation, &options, &operands);
-	if (options.dry_run || !cluster_join(&options, invocation->signals, &err))
+	if (options.dry_run)
+		return STATUS_OK;
+	if (launch_is_by_ssh(&options)) {
+		complain("--hosts and --hostfile start the ranks themselves, and the environment "
+			 "says that this is one; run it once, without a launcher");
+		return STATUS_USAGE;
+	}
+	if (launch_check(&options, &err))
+		return refuse(&options, &err);
+	if (!cluster_join(&options, invocation->signals, &err))
 		return STATUS_OK;
 	return err.status >= STATUS_SIGNAL ? err.status : error_report(&err);
 }

@@ -8,6 +8,7 @@ const struct command commands[] = {
 		      "-p verbs -S 8 --max-p99 5us node2\tone size, with a verdict\n" },
 	{ "bw", run_bw, FOR_BW, "[HOST]", "bandwidth and message rate",
 	  .examples = "node2\tto a host that runs fabperf serve\n"
+		      "--ssh node2\tstart the peer there through ssh\n"
 		      "-p tcp -S all -o bw.json node2\tevery size, saved as JSON too\n"
 		      "--op write -d mlx5_0,mlx5_1 node2\tRDMA writes on two devices\n"
 		      "-d all --verify\teach adapter of this node\n" },
@@ -26,6 +27,7 @@ const struct command commands[] = {
 	{ "cluster", run_cluster, FOR_CLUSTER, "[SPEC.ini]",
 	  "every node of a job, naming the bad node or link",
 	  .examples = "site.ini -o site.html\tstarted by srun --mpi=pmix, or by mpirun\n"
+		      "site.ini --hosts 'n[001-256]'\tfrom a head node, through ssh\n"
 		      "--rendezvous node1\tby any other launcher; node1 has rank 0\n"
 		      "site.ini --retest site.json\tafter repairs\n"
 		      "--dry-run --nodes 512\thow long it would take\n",

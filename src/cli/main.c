@@ -5,7 +5,9 @@
 #include "cli/cli.h"
 #include "compat/compat.h"
 #include "control/signals.h"
+#include "control/ssh.h"
 #include "fabric/library.h"
+#include "launch/member.h"
 
 /* The dynamic loader calls this before any library's constructor. */
 __attribute__((section(".preinit_array"),
@@ -72,6 +74,8 @@ int main(int argc, char **argv)
 	int signals = signals_open();
 	struct error err;
 
+	if (argc == 2 && !strcmp(argv[1], SSH_AGENT_FLAG)) /* its streams are not for writers */
+		return member_serve_ssh(signals);
 	output_start();
 	if (signals_check(signals, &err))
 		return error_report(&err);

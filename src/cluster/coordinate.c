@@ -96,9 +96,9 @@ static void check_host_names(struct cluster_run *run)
 	struct set hosts = { 0 };
 
 	for (size_t rank = 0; rank < coordinator->count; rank++)
-		if (*coordinator->nodes[rank].host.s &&
-		    set_add(&hosts, coordinator->nodes[rank].host.s)->count == 2)
-			strings_add(&shared, "%s", coordinator->nodes[rank].host.s);
+		if (*coordinator->nodes[rank].own_name.s &&
+		    set_add(&hosts, coordinator->nodes[rank].own_name.s)->count == 2)
+			strings_add(&shared, "%s", coordinator->nodes[rank].own_name.s);
 
 	const char *list = hostlist_compress(&shared);
 

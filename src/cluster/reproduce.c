@@ -1,25 +1,7 @@
 /* The two commands with which an administrator, or a vendor, sees a fault without the cluster. */
 #include "cluster/suspects.h"
 
-#include <string.h>
-
 enum { COMMAND_MAX = 4096 };
-
-/* As one word for a shell, whatever it holds. */
-static void add_word(char *command, const char *word)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789%+,-./:=_";
-
-	if (*word && !word[strspn(word, plain)]) {
-		text_append(command, COMMAND_MAX, " %s", word);
-		return;
-	}
-	text_append(command, COMMAND_MAX, " '");
-	for (; *word; word++)
-		text_append(command, COMMAND_MAX, *word == '\'' ? "'\\%c'" : "%c", *word);
-	text_append(command, COMMAND_MAX, "'");
-}
 
 static void add_options(char *command, const struct variables *options)
 {
@@ -29,13 +11,15 @@ static void add_options(char *command, const struct variables *options)
 		if (!*value)
 			continue;
 		if (!option->argument) {
-			add_word(command, text_format("--%s=%s", option->name, value).s);
+			text_append_word(command, COMMAND_MAX,
+					 text_format("--%s=%s", option->name, value).s);
 			continue;
 		}
-		add_word(command, (option->letter ? text_format("-%c", option->letter)
-						  : text_format("--%s", option->name))
-					  .s);
-		add_word(command, value);
+		text_append_word(command, COMMAND_MAX,
+				 (option->letter ? text_format("-%c", option->letter)
+						 : text_format("--%s", option->name))
+					 .s);
+		text_append_word(command, COMMAND_MAX, value);
 	}
 }
 
@@ -48,7 +32,9 @@ static struct text server_word(const struct cluster_run *run, const struct rail 
 
 	if (!*rail->domain.s && *address)
 		return text_format("%s", address);
-	return address_is_loopback(&node->address) ? node->host : address_text(&node->address);
+	return !node->address.family || address_is_loopback(&node->address)
+		       ? node->host
+		       : address_text(&node->address);
 }
 
 void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint32_t index,
@@ -62,11 +48,11 @@ void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint3
 	struct text target = server_word(run, rail, server);
 	char command[COMMAND_MAX] = "fabperf";
 
-	add_word(command, test_names[test_case->section->spec.test]);
+	text_append_word(command, COMMAND_MAX, test_names[test_case->section->spec.test]);
 	add_options(command, &test_case->options);
 	if (*target.s == '-')
-		add_word(command, "--");
-	add_word(command, target.s);
+		text_append_word(command, COMMAND_MAX, "--");
+	text_append_word(command, COMMAND_MAX, target.s);
 	*LIST_ADD(suspect->reproduce) =
 		(struct host_command){ string_new(run->coordinator.nodes[server].host.s),
 				       string_new("fabperf serve --once") };

@@ -43,7 +43,7 @@ uint32_t cluster_add_pair(const struct cluster_run *run, struct rail *rail, uint
 	const struct node *nodes = run->coordinator.nodes;
 	uint32_t index = matrix_add(&rail->matrix, a, b);
 
-	rail->matrix.pairs[index].is_local =
-		!run->is_one_host && *nodes[a].host.s && !strcmp(nodes[a].host.s, nodes[b].host.s);
+	rail->matrix.pairs[index].is_local = !run->is_one_host && *nodes[a].own_name.s &&
+					     !strcmp(nodes[a].own_name.s, nodes[b].own_name.s);
 	return index;
 }

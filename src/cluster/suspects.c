@@ -98,6 +98,8 @@ static void tell_fate(const struct coordinator *coordinator, size_t rank, char *
 			 rank,
 			 coordinator->cause.status ? "before the interruption"
 						   : "within --startup-timeout");
+	else if (node->loss == LOSS_UNSTARTED)
+		snprintf(text, REASON_MAX, "could not be started: %s", node->loss_detail);
 	else if (node->loss == LOSS_CLOSED)
 		snprintf(text, REASON_MAX, "died during the run: its rank %s; see that node's log",
 			 node->loss_detail);

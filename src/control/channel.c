@@ -16,7 +16,7 @@ enum { BACKLOG_MAX = 4 * MESSAGE_MAX };
 
 struct channel channel_on(int fd, uint64_t patience_ns)
 {
-	return (struct channel){ .fd = fd, .limit = MESSAGE_MAX, .patience_ns = patience_ns };
+	return (struct channel){ fd, fd, .limit = MESSAGE_MAX, .patience_ns = patience_ns };
 }
 
 void channel_close(struct channel *channel)
@@ -29,6 +29,8 @@ void channel_close(struct channel *channel)
 			break;
 	if (channel->fd >= 0)
 		close(channel->fd);
+	if (channel->fd >= 0 && channel->write_fd != channel->fd)
+		close(channel->write_fd);
 	free(channel->body);
 	free(channel->backlog);
 	*channel = channel_on(-1, 0);
@@ -65,7 +67,7 @@ int channel_queue(struct channel *channel, json_t *message, struct error *err)
 /* After a failure nothing is left either. The next read tells, after the peer's last words. */
 bool channel_flush(struct channel *channel)
 {
-	ssize_t written = send(channel->fd, channel->backlog, channel->backlog_bytes, MSG_NOSIGNAL);
+	ssize_t written = write(channel->write_fd, channel->backlog, channel->backlog_bytes);
 
 	if (written < 0 && (errno == EAGAIN || errno == EINTR))
 		return false;
@@ -79,7 +81,7 @@ int channel_send(struct channel *channel, json_t *message, struct error *err)
 {
 	if (channel_queue(channel, message, err))
 		return -1;
-	int rc = net_write(channel->fd, channel->backlog, channel->backlog_bytes,
+	int rc = net_write(channel->write_fd, channel->backlog, channel->backlog_bytes,
 			   clock_now_ns() + channel->patience_ns);
 
 	channel->backlog_bytes = 0;

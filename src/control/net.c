@@ -251,7 +251,7 @@ int net_accept(int listener)
 int net_write(int fd, const void *bytes, size_t length, uint64_t until_ns)
 {
 	for (const char *at = bytes, *end = at + length; at < end;) {
-		ssize_t written = send(fd, at, (size_t)(end - at), MSG_NOSIGNAL);
+		ssize_t written = write(fd, at, (size_t)(end - at));
 
 		if (written < 0 && errno != EAGAIN && errno != EINTR)
 			return -1;

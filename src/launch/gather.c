@@ -1,5 +1,6 @@
 #include "launch/gather.h"
 
+#include <stdlib.h>
 #include <sys/resource.h>
 
 #include "base/system.h"
@@ -7,15 +8,17 @@
 #include "control/listener.h"
 #include "control/signals.h"
 #include "launch/member.h"
+#include "result/metric.h"
 #include "spec/hostlist.h"
 
 #define HELLO_PATIENCE_NS (2 * NS_PER_S)
 #define SIGNAL_SPREAD_NS (200 * NS_PER_MS)
+#define SMALL_LOCKED_MEMORY_BYTES (64 * MIB)
 #define BEAT_NS_FOR_EACH_RANK (500 * NS_PER_US) /* which bounds the coordinator's share of them */
 
 static void name_node(struct node *node, size_t rank, const char *host)
 {
-	node->host = text_format("%s", host);
+	node->host = node->own_name = text_format("%s", host);
 	node->name = *host ? node->host : text_format("rank %zu", rank);
 }
 
@@ -43,7 +46,9 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 	struct node *node = &coordinator->nodes[rank];
 	struct error err;
 
-	name_node(node, rank, json_text_at(hello, "node"));
+	node->own_name = text_format("%s", json_text_at(hello, "node"));
+	if (!coordinator->ssh) /* else it keeps the name by which the user listed it */
+		name_node(node, rank, json_text_at(hello, "node"));
 	json_put_count(welcome, "patience_ns", coordinator->timeout_ns);
 	json_put_count(welcome, "beat_ns", coordinator->heartbeat.period_ns);
 	channel_send(&channel, json_incref(welcome), &err); /* the next read tells of a failure */
@@ -53,39 +58,78 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 		coordinator_lose(coordinator, node, LOSS_REFUSED, err.text);
 }
 
-static void admit(struct coordinator *coordinator, const struct launch *launch, int fd)
+/* Takes over the channel. */
+static int admit(struct coordinator *coordinator, const struct launch *launch,
+		 struct channel channel, const char *peer, struct error *err)
 {
-	struct channel channel = channel_on(fd, HELLO_PATIENCE_NS);
-	const struct handshake handshake = { &channel, &launch->token, HELLO_PATIENCE_NS, -1,
-					     "a caller" };
-	struct error err;
-	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, &err);
+	const struct handshake handshake = { &channel, &launch->token, channel.patience_ns, -1,
+					     peer };
+	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, err);
+	int rc = hello ? check_caller(coordinator, hello, err) : -1;
+	struct error ignored;
 
-	if (hello && !check_caller(coordinator, hello, &err)) {
+	if (!rc) {
 		attach_rank(coordinator, hello, welcome, channel);
 	} else {
 		if (hello)
-			channel_send(&channel, message_from_error(&err), &err);
+			channel_send(&channel, message_from_error(err), &ignored);
 		channel_close(&channel);
 	}
 	json_decref(welcome);
 	json_decref(hello);
+	return rc;
 }
 
+static void admit_caller(struct coordinator *coordinator, const struct launch *launch,
+			 struct listener *listener)
+{
+	int fd = listener_next(listener);
+	struct error ignored; /* it has been told */
+
+	if (fd >= 0)
+		admit(coordinator, launch, channel_on(fd, HELLO_PATIENCE_NS), "a caller", &ignored);
+}
+
+/* Gives whether another may be ready. */
+static bool admit_started(struct coordinator *coordinator, const struct launch *launch)
+{
+	struct ssh_host *host = ssh_next(coordinator->ssh);
+	struct error err;
+
+	if (!host)
+		return false;
+
+	json_int_t rank = host - coordinator->ssh->hosts;
+	struct node *node = &coordinator->nodes[rank];
+
+	if (*host->failure)
+		coordinator_lose(coordinator, node, LOSS_UNSTARTED, host->failure);
+	else if (admit(coordinator, launch,
+		       ssh_connect(
+			       host,
+			       json_pack("{sI sI}", "rank", rank, "size", (json_int_t)launch->size),
+			       &launch->token, MAX(coordinator->timeout_ns, HELLO_PATIENCE_NS)),
+		       "its agent", &err))
+		coordinator_lose(coordinator, node, LOSS_UNSTARTED, err.text);
+	node_take_addresses(node, host);
+	return true;
+}
+
+/* The ranks call the listener or, without one, are started through ssh. */
 static void admit_all(struct coordinator *coordinator, const struct launch *launch,
 		      struct listener *listener)
 {
-	size_t awaited = 1; /* no rank before this one is absent */
+	size_t awaited = 0; /* no rank before this one is absent */
+	bool has_more = false;
 
-	coordinator->watched = (struct pollfd){ listener->events, POLLIN, 0 };
+	coordinator->watched = (struct pollfd){ listener ? listener->events : -1, POLLIN, 0 };
 	while (awaited < coordinator->count && !coordinator->cause.status &&
 	       clock_now_ns() < launch->deadline_ns) {
-		coordinator_turn(coordinator, launch->deadline_ns);
-
-		int fd = listener_next(listener);
-
-		if (fd >= 0)
-			admit(coordinator, launch, fd);
+		coordinator_turn(coordinator, has_more ? 0 : launch->deadline_ns);
+		if (listener)
+			admit_caller(coordinator, launch, listener);
+		else
+			has_more = admit_started(coordinator, launch);
 		while (awaited < coordinator->count &&
 		       coordinator->nodes[awaited].presence != NODE_ABSENT)
 			awaited++;
@@ -93,33 +137,86 @@ static void admit_all(struct coordinator *coordinator, const struct launch *laun
 	coordinator->watched.fd = -1;
 }
 
+static int gather_callers(struct coordinator *coordinator, struct launch *launch, struct error *err)
+{
+	int socket = launch->listener;
+	struct listener listener;
+
+	if (coordinator_start_own(coordinator, coordinator->nodes, err))
+		return -1;
+	name_node(coordinator->nodes, 0, launch_host_name().s);
+	coordinator->nodes->address = address_parse("127.0.0.1");
+	launch->listener = -1;
+	if (listener_open(&listener, socket, MAX(coordinator->timeout_ns, LEAST_SILENCE_NS), err))
+		return -1;
+	admit_all(coordinator, launch, &listener);
+	listener_close(&listener);
+	return 0;
+}
+
+/*
+ * A login through sshd often misses the limits that the site has set. Where most hosts have the
+ * same small one, it may be all that their provider needs; if not, the provider's failure names it.
+ */
+static void refuse_small_limits(struct coordinator *coordinator)
+{
+	double *limits = allocate(coordinator->count, sizeof(*limits));
+	const struct ssh_host *hosts = coordinator->ssh->hosts;
+	struct error why;
+
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		limits[rank] = coordinator->nodes[rank].presence == NODE_PRESENT
+				       ? (double)hosts[rank].locked_memory_bytes
+				       : ABSENT;
+
+	double enough = fmin(median_of(limits, coordinator->count), SMALL_LOCKED_MEMORY_BYTES);
+
+	for (size_t rank = 0; rank < coordinator->count; rank++) {
+		if (coordinator->nodes[rank].presence != NODE_PRESENT ||
+		    (double)hosts[rank].locked_memory_bytes >= enough)
+			continue;
+		error_describe(&why, STATUS_ERROR,
+			       "its locked-memory limit under sshd is %s, less than the others'; "
+			       "raise it (memlock in limits.conf with UsePAM, or LimitMEMLOCK for "
+			       "sshd under systemd)",
+			       size_text(hosts[rank].locked_memory_bytes).s);
+		coordinator_lose(coordinator, &coordinator->nodes[rank], LOSS_REFUSED, why.text);
+	}
+	free(limits);
+}
+
+static int gather_through_ssh(struct coordinator *coordinator, const struct launch *launch)
+{
+	coordinator->ssh =
+		ssh_open(launch->ssh, &launch->hosts, launch->timeout_ns, "--startup-timeout");
+	admit_all(coordinator, launch, NULL);
+	refuse_small_limits(coordinator);
+
+	/* Only an interruption leaves a host unsettled, which is no fault of its own. */
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		coordinator->nodes[rank].is_excused |=
+			coordinator->nodes[rank].presence == NODE_ABSENT;
+	return 0;
+}
+
 int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_t timeout_ns,
 		 int signals, void (*on_turn)(void *context), void *context, struct error *err)
 {
 	struct heartbeat *heartbeat = &coordinator->heartbeat;
-	int socket = launch->listener;
-	struct listener listener;
 
-	system_lift_limit(RLIMIT_NOFILE); /* each rank takes one, and 1,024 are usual */
-	if (coordinator_open(coordinator, launch->size, timeout_ns, signals, err) ||
-	    coordinator_start_own(coordinator, coordinator->nodes, err))
+	system_lift_limit(RLIMIT_NOFILE); /* each rank takes one or two, and 1,024 are usual */
+	if (coordinator_open(coordinator, launch->size, timeout_ns, signals, err))
 		return -1;
 	coordinator->on_turn = on_turn;
 	coordinator->context = context;
 	coordinator->least_silence_ns = LEAST_SILENCE_NS;
 	heartbeat->period_ns = MAX(heartbeat->period_ns,
 				   MIN(launch->size * BEAT_NS_FOR_EACH_RANK, timeout_ns / 4));
-	for (size_t rank = 1; rank < launch->size; rank++)
+	for (size_t rank = 0; rank < launch->size; rank++)
 		name_node(&coordinator->nodes[rank], rank,
 			  rank < launch->hosts.count ? launch->hosts.each[rank] : "");
-	name_node(coordinator->nodes, 0, launch_host_name().s);
-	coordinator->nodes->address = address_parse("127.0.0.1");
-	launch->listener = -1;
-	if (listener_open(&listener, socket, MAX(timeout_ns, LEAST_SILENCE_NS), err))
-		return -1;
-	admit_all(coordinator, launch, &listener);
-	listener_close(&listener);
-	return 0;
+	return launch->ssh ? gather_through_ssh(coordinator, launch)
+			   : gather_callers(coordinator, launch, err);
 }
 
 static bool has_host(const struct coordinator *coordinator, const char *host)

@@ -8,7 +8,9 @@
 #include "base/system.h"
 #include "control/channel.h"
 #include "control/net.h"
+#include "control/ssh.h"
 #include "host/device.h"
+#include "spec/hostfile.h"
 #include "spec/hostlist.h"
 
 #define DEFAULT_STARTUP_TIMEOUT_NS (120 * NS_PER_S)
@@ -109,18 +111,57 @@ static int read_identity(size_t *rank, size_t *size, struct error *err)
 	return 0;
 }
 
+static int read_hostfile(struct strings *hosts, const char *path, struct error *err)
+{
+	struct text_file file;
+	int rc = text_file_open(&file, path, err) ? -1 : hostfile_read(hosts, &file, err);
+
+	text_file_close(&file);
+	return rc;
+}
+
+int launch_read_hosts(struct options *options, struct error *err)
+{
+	struct fleet_options *fleet = &options->fleet;
+
+	if (!!fleet->hosts + !!fleet->hostfile + !!*fleet->rendezvous.host > 1)
+		return error_usage(err, "give only one of --hosts, --hostfile and --rendezvous");
+	if (fleet->hosts && hostlist_expand(&fleet->ssh_hosts, fleet->hosts, err)) {
+		error_prefix(err, "--hosts '%.80s': ", fleet->hosts);
+		return -1;
+	}
+	if (fleet->hostfile && read_hostfile(&fleet->ssh_hosts, fleet->hostfile, err))
+		return -1;
+	if (fleet->ssh_hosts.count == 1)
+		return error_usage(err,
+				   "a cluster needs two hosts or more, and only %s is listed; "
+				   "this host takes part only if it is listed too",
+				   *fleet->ssh_hosts.each);
+	return ssh_check(&options->contact, &fleet->ssh_hosts, err);
+}
+
 int launch_check(const struct options *options, struct error *err)
 {
 	size_t rank, size;
 
+	if (launch_is_by_ssh(options))
+		return 0;
 	if (*options->fleet.rendezvous.host)
 		return read_identity(&rank, &size, err);
 	if (!getenv("PMIX_RANK"))
 		return error_usage(
 			err,
 			"no launcher with PMIx started this; use srun --mpi=pmix, "
-			"mpirun or flux run -o pmi=pmix, or name rank 0's host with --rendezvous");
+			"mpirun or flux run -o pmi=pmix, name rank 0's host with --rendezvous, "
+			"or start the ranks through ssh with --hosts");
 	return 0;
+}
+
+bool launch_has_other_ranks(const struct options *options)
+{
+	struct error ignored;
+
+	return !launch_is_by_ssh(options) && !launch_check(options, &ignored);
 }
 
 /* With a task on each node, Slurm's list of nodes is in the order of the ranks. */
@@ -242,6 +283,18 @@ static int find_through_pmix(struct launch *launch, const struct options *option
 	return rc;
 }
 
+/* Each host has the timeout from its own start, so the whole has no deadline. */
+static int prepare_ssh(struct launch *launch, const struct options *options)
+{
+	launch->ssh = &options->contact.ssh;
+	launch->size = options->fleet.ssh_hosts.count;
+	launch->deadline_ns = UINT64_MAX;
+	strings_extend(&launch->hosts, &options->fleet.ssh_hosts);
+	if (!launch->token.length)
+		token_invent(&launch->token);
+	return 0;
+}
+
 int launch_open(struct launch *launch, const struct options *options, int signals,
 		struct error *err)
 {
@@ -249,11 +302,13 @@ int launch_open(struct launch *launch, const struct options *options, int signal
 
 	*launch = (struct launch){
 		.listener = -1,
-		.deadline_ns =
-			clock_now_ns() + (timeout_ns ? timeout_ns : DEFAULT_STARTUP_TIMEOUT_NS),
+		.timeout_ns = timeout_ns ? timeout_ns : DEFAULT_STARTUP_TIMEOUT_NS,
 	};
+	launch->deadline_ns = clock_now_ns() + launch->timeout_ns;
 	if (token_read(&launch->token, options->contact.token_file, err))
 		return -1;
+	if (launch_is_by_ssh(options))
+		return prepare_ssh(launch, options);
 	return *options->fleet.rendezvous.host ? find_at_rendezvous(launch, options, err)
 					       : find_through_pmix(launch, options, signals, err);
 }

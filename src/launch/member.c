@@ -7,6 +7,7 @@
 #include "control/handshake.h"
 #include "control/net.h"
 #include "control/signals.h"
+#include "control/ssh.h"
 
 #define DIAL_NS (2 * NS_PER_S)
 #define DIAL_PAUSE_NS (100 * NS_PER_MS)
@@ -86,7 +87,6 @@ static int serve(struct relay *relay, struct service *service, const json_t *wel
 	relay->timeout_ns = relay->channel.patience_ns = service->timeout_ns;
 	relay->heartbeat.period_ns =
 		CLAMP(json_count_at(welcome, "beat_ns"), NS_PER_MS, timeout_ns);
-	relay->near = net_local_address(relay->channel.fd);
 	relay->agent = agent_open(err);
 
 	int rc = relay->agent ? relay_serve(relay, err) : -1;
@@ -108,6 +108,7 @@ int member_join(struct launch *launch, int signals, struct error *err)
 	json_t *welcome = reach_rank_zero(&relay, launch, err);
 	struct text self = text_format("rank %zu", launch->rank);
 
+	relay.near = net_local_address(relay.channel.fd);
 	launch_close(launch);
 
 	int rc = !welcome || member_check_version(welcome, self.s, "rank 0", err)
@@ -118,4 +119,44 @@ int member_join(struct launch *launch, int signals, struct error *err)
 	json_decref(relay.earlier);
 	channel_close(&relay.channel);
 	return rc;
+}
+
+static int serve_as_rank(struct relay *relay, struct service *service, const struct launch *launch,
+			 struct error *err)
+{
+	json_t *welcome = say_hello(relay, launch, err);
+
+	service->is_rank = true;
+	relay->earlier = json_array();
+
+	int rc = welcome ? serve(relay, service, welcome, err) : -1;
+
+	json_decref(welcome);
+	json_decref(relay->earlier);
+	return rc;
+}
+
+/* Once there is a job, its coordinator tells what goes wrong. */
+int member_serve_ssh(int signals)
+{
+	struct launch launch = { 0 };
+	struct service service = { .policy = { .allowed = ALLOW_CUDA }, .token = &launch.token };
+	struct relay relay = { &service, .signals = signals };
+	struct error err;
+	json_t *card = ssh_answer(&relay.channel, &launch.token, signals, &err);
+
+	if (!card)
+		return error_report(&err);
+	launch.rank = json_count_at(card, "rank");
+	launch.size = json_count_at(card, "size");
+	service.timeout_ns = relay.channel.patience_ns = json_count_at(card, "timeout_ns");
+	launch.deadline_ns = clock_now_ns() + RANK_ZERO_TIMEOUTS * service.timeout_ns;
+	relay.near = address_parse(json_text_at(card, "near"));
+	json_decref(card);
+
+	int rc = launch.size ? serve_as_rank(&relay, &service, &launch, &err)
+			     : relay_serve_alone(&relay, &err);
+
+	channel_close(&relay.channel);
+	return rc ? STATUS_ERROR : STATUS_OK;
 }

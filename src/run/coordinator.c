@@ -49,6 +49,7 @@ void coordinator_close(struct coordinator *coordinator)
 	}
 	if (coordinator->own)
 		agent_close(coordinator->own->agent);
+	ssh_close(coordinator->ssh);
 	close(coordinator->events);
 	free(coordinator->nodes);
 	free(coordinator->news.each);
@@ -160,8 +161,9 @@ void coordinator_lose(struct coordinator *coordinator, struct node *node, enum l
 		node_describe_loss(node, &coordinator->cause);
 	else if (node->is_excused)
 		error_describe(&coordinator->cause, STATUS_ERROR,
-			       "rank 0 was frozen for %s, so other ranks gave up on it; check what "
+			       "%s was frozen for %s, so other ranks gave up on it; check what "
 			       "stopped it, and run again",
+			       coordinator->ssh ? "the head node" : "rank 0",
 			       rough_time_text(coordinator->frozen_ns).s);
 }
 
@@ -277,6 +279,7 @@ void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 		{ own ? own->agent->channel.fd : -1, POLLIN, 0 },
 		{ coordinator->events, POLLIN, 0 },
 		coordinator->watched,
+		{ coordinator->ssh ? coordinator->ssh->events : -1, POLLIN, 0 },
 	};
 
 	until_ns = MIN(MIN(until_ns, coordinator->heartbeat.due_ns), clock_now_ns() + TURN_NS);
@@ -290,6 +293,8 @@ void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 		hear_all(coordinator);
 	if (waits[3].revents && coordinator->on_watched)
 		coordinator->on_watched(coordinator->context);
+	if (waits[4].revents)
+		ssh_read(coordinator->ssh);
 	if (heartbeat_take(&coordinator->heartbeat))
 		beat(coordinator);
 	if (coordinator->on_turn)

@@ -10,11 +10,21 @@
 
 #define OWN_PEER_EXIT_PATIENCE_NS NS_PER_S
 
+/* The HOST, if ssh is to start the peer there. */
+static struct strings ssh_hosts(struct contact *contact)
+{
+	return (struct strings){ &contact->host, contact->host && contact->ssh.is_wanted };
+}
+
 int session_init(struct session *session, const struct contact *contact, int signals,
 		 struct error *err)
 {
 	*session = (struct session){ .contact = *contact };
-	if (token_read(&session->token, contact->token_file, err) ||
+
+	const struct strings hosts = ssh_hosts(&session->contact);
+
+	if (ssh_check(contact, &hosts, err) ||
+	    token_read(&session->token, contact->token_file, err) ||
 	    coordinator_open(&session->coordinator, ENDS, contact->timeout_ns, signals, err))
 		return -1;
 	session->coordinator.needs_every_node = true;
@@ -35,10 +45,7 @@ static int be_own_peer(const struct session *session, int fd)
 			       .near = address_parse("127.0.0.1") };
 	struct error err;
 
-	relay.agent = agent_open(&err);
-	if (relay.agent && !relay_answer(&relay, &err))
-		relay_serve(&relay, &err);
-	agent_close(relay.agent);
+	relay_serve_alone(&relay, &err);
 	return STATUS_OK;
 }
 
@@ -70,16 +77,48 @@ static int dial_server(const struct session *session, struct error *err)
 	return net_connect(&dialling, err);
 }
 
+static int start_through_ssh(struct session *session, struct channel *channel, struct error *err)
+{
+	struct coordinator *coordinator = &session->coordinator;
+	const struct strings hosts = ssh_hosts(&session->contact);
+	struct ssh_host *host;
+
+	coordinator->ssh =
+		ssh_open(&session->contact.ssh, &hosts, coordinator->timeout_ns, "--timeout");
+	while (!(host = ssh_next(coordinator->ssh)) && !coordinator->cause.status)
+		coordinator_turn(coordinator, UINT64_MAX);
+	if (!host) {
+		*err = coordinator->cause;
+		return -1;
+	}
+	if (*host->failure)
+		return error_set(err, "%s could not be started: %s", host->name, host->failure);
+	if (!session->token.length)
+		token_invent(&session->token);
+	*channel = ssh_connect(host, json_object(), &session->token, coordinator->timeout_ns);
+	return 0;
+}
+
+static int open_channel(struct session *session, struct channel *channel, struct error *err)
+{
+	if (session->contact.ssh.is_wanted)
+		return start_through_ssh(session, channel, err);
+	*channel = channel_on(session->contact.host ? dial_server(session, err)
+						    : start_own_peer(session, err),
+			      session->coordinator.timeout_ns);
+	return channel->fd < 0 ? -1 : 0;
+}
+
 static int connect_server(struct session *session, struct error *err)
 {
 	struct coordinator *coordinator = &session->coordinator;
 	struct node *client = session_node(session, CLIENT),
 		    *server = session_node(session, SERVER);
-	int fd = session->contact.host ? dial_server(session, err) : start_own_peer(session, err);
-	struct channel channel = channel_on(fd, coordinator->timeout_ns);
+	struct channel channel = channel_on(-1, 0);
 	const struct handshake handshake = { &channel, &session->token, coordinator->timeout_ns,
 					     coordinator->signals, server->name.s };
-	json_t *hello = fd < 0 || coordinator_start_own(coordinator, client, err)
+	json_t *hello = open_channel(session, &channel, err) ||
+					coordinator_start_own(coordinator, client, err)
 				? NULL
 				: handshake_greet(&handshake, session->introduction, err);
 
@@ -90,6 +129,8 @@ static int connect_server(struct session *session, struct error *err)
 		return -1;
 	}
 	coordinator_attach(coordinator, server, channel, hello);
+	if (coordinator->ssh)
+		node_take_addresses(server, coordinator->ssh->hosts);
 	if (session->own_peer)
 		server->facing = address_parse("127.0.0.1");
 	coordinator->heartbeat.period_ns =

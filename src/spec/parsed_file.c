@@ -98,7 +98,10 @@ static int refuse_unknown(const struct reader *reader, const char *key)
 
 static int check_place(const struct reader *reader, const struct option_def *option)
 {
-	static const char *const for_the_caller[] = { "format", "output", "dry-run", "help", NULL };
+	/* A file may come from a vendor, so it names no command to run. */
+	static const char *const for_the_caller[] = { "format", "output",      "dry-run",
+						      "help",	"ssh-command", "remote-program",
+						      NULL };
 
 	if (text_index(for_the_caller, option->name) >= 0)
 		return error_usage(reader->err, "%s belongs on the command line, as --%s",

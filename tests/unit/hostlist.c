@@ -7,6 +7,7 @@
 
 #include "base/set.h"
 #include "plan/schedule.h"
+#include "spec/hostfile.h"
 #include "spec/hostlist.h"
 
 static struct text spell_out(const char *list)
@@ -103,6 +104,53 @@ static void test_a_short_name_is_its_full_name(void **state)
 	assert_false(host_is("n1", "n10") || host_is("n1.a", "n1.b"));
 }
 
+static struct text hosts_in(const char *content)
+{
+	struct strings names = { 0 };
+	struct text_file file;
+	struct error err;
+
+	assert_int_equal(text_file_decode(&file, "f", content, strlen(content), &err), 0);
+
+	struct text text = text_format("%s", hostfile_read(&names, &file, &err) ? err.text : "");
+
+	list_for_each(name, names)
+		TEXT_APPEND(text.s, "%s ", *name);
+	strings_free(&names);
+	text_file_close(&file);
+	return text;
+}
+
+static void test_a_host_file_may_be_as_mpi_pdsh_or_pbs_has_it(void **state)
+{
+	static const char *const files[] = {
+		"# a=b\nn2 slots=4 max_slots=8\n\n\tn1\tslots = 4 # n9\nn3",
+		"n2:4\nn1:4:ifhn=ib0\nn3:2 binding=user:0,1\n",
+		"n2,n1\nn[1-3]\n",
+		"\xef\xbb\xbfn2\r\nn2\r\nn1\r\nn1\r\nn3\r\nn2\r\n",
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(files); i++)
+		assert_string_equal(hosts_in(files[i]).s, "n2 n1 n3 ");
+}
+
+static void test_a_bad_host_file_is_refused_with_its_line(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "# none\n", "f: names no host" },
+		{ "n1\nslots=4", "f:2: expected a host's name first" },
+		{ "n1:four", "f:1: expected a number of slots" },
+		{ "n1 4", "f:1: '4' is not a host's name" },
+		{ "n1\n\n$(n2)", "f:3: a host's name has no '$'" },
+		{ "n[1-40000]\nn[1-40000]", "f:2: names more than 65536 hosts" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_non_null(strstr(hosts_in(cases[i][0]).s, cases[i][1]));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -111,6 +159,8 @@ int main(void)
 		cmocka_unit_test(test_names_fold_into_ranges_only_where_padding_allows),
 		cmocka_unit_test(test_folding_then_expanding_gives_the_same_hosts),
 		cmocka_unit_test(test_a_short_name_is_its_full_name),
+		cmocka_unit_test(test_a_host_file_may_be_as_mpi_pdsh_or_pbs_has_it),
+		cmocka_unit_test(test_a_bad_host_file_is_refused_with_its_line),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,78 @@
+#include "spec/hostfile.h"
+
+#include <string.h>
+
+#include "base/set.h"
+#include "spec/hostlist.h"
+
+#define DIGITS "0123456789"
+
+struct reader {
+	struct set hosts;
+	size_t from_ranges; /* with repeats, so that a short file cannot take long */
+	struct error *err;
+};
+
+/* Drop a comment, and the settings: all from the word before the first '='. */
+static void cut_to_hosts(char *line)
+{
+	char *end = line + strcspn(line, "#=");
+
+	if (*end == '=') {
+		while (end > line && end[-1] == ' ')
+			end--;
+		while (end > line && end[-1] != ' ' && end[-1] != ':')
+			end--;
+	}
+	*end = '\0';
+}
+
+static int read_word(struct reader *reader, char *word)
+{
+	const char *list = strsep(&word, ":");
+	struct strings names = { 0 };
+
+	if (word && word[strspn(word, DIGITS ":")])
+		return error_usage(reader->err, "expected a number of slots after ':', not '%.40s'",
+				   word);
+	if (!list[strspn(list, DIGITS)])
+		return error_usage(reader->err, "'%.40s' is not a host's name", list);
+	if (hostlist_expand(&names, list, reader->err))
+		return -1;
+	list_for_each(name, names)
+		set_add(&reader->hosts, *name);
+	reader->from_ranges += names.count - 1;
+	strings_free(&names);
+	if (MAX(reader->hosts.count, reader->from_ranges) > NODES_MAX)
+		return error_usage(reader->err, "names more than %d hosts", NODES_MAX);
+	return 0;
+}
+
+static int read_line(struct reader *reader, char *line)
+{
+	bool has_settings = line[strcspn(line, "#=")] == '=';
+
+	cut_to_hosts(line);
+	if (has_settings && !line[strspn(line, " ")])
+		return error_usage(reader->err, "expected a host's name first, as in n1 slots=4");
+	for (char *word; (word = strsep(&line, " "));)
+		if (*word && read_word(reader, word))
+			return -1;
+	return 0;
+}
+
+int hostfile_read(struct strings *names, struct text_file *file, struct error *err)
+{
+	struct reader reader = { .err = err };
+	int rc = 0;
+
+	for (char *line; !rc && (line = text_file_line(file));)
+		rc = read_line(&reader, line) ? text_file_locate(file, err) : 0;
+	if (!rc && !reader.hosts.count)
+		rc = error_usage(err, "%s: names no host", file->path);
+	set_for_each(host, reader.hosts)
+		if (!rc)
+			strings_add(names, "%s", host->text);
+	set_free(&reader.hosts);
+	return rc;
+}
