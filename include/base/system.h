@@ -15,6 +15,9 @@ struct text system_kernel(void);
 /* Now, as "2026-01-31T10:00:00Z". */
 struct text system_time_text(void);
 
+/* This long before now, as "2026-01-31T10:00:00.250Z". */
+struct text system_time_ago_text(double seconds);
+
 /* Equal for two processes exactly when they run under one kernel, and so share its CPUs. */
 struct text system_boot_id(void);
 

@@ -6,6 +6,8 @@
 #include "judge/checks.h"
 #include "result/summary.h"
 
+enum { EVENTS_SHOWN = 50 }; /* in a report for people */
+
 void verdict_print_titles(FILE *file);
 
 /* A row for each of the result's checks, or one with its figure if it has none. */
@@ -13,7 +15,7 @@ void verdict_print_rows(FILE *file, const struct result *result);
 
 const char *verdict_in_capitals(const struct document *document);
 
-/* The notes and the last line. Nothing, unless a verdict was asked for. */
+/* The events. Then the notes and the last line, if a verdict was asked for. */
 void verdict_print(FILE *file, const struct document *document);
 
 /* "+3.2%", or empty. */

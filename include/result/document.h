@@ -2,6 +2,7 @@
 #pragma once
 
 #include "result/burn_in.h"
+#include "result/event.h"
 #include "result/fleet.h"
 
 enum { RESULT_FORMAT = 1, RANKED_METRICS = 3 };
@@ -55,6 +56,7 @@ struct document {
 	struct origin origin;
 	const char *target;
 	struct results results;
+	struct events events;
 	struct strings notes;
 	struct baseline_summary baseline;
 	LIST(struct ranked_path) comparison; /* open only in a comparison */

@@ -9,6 +9,7 @@
 #include "agent/agent.h"
 #include "control/heartbeat.h"
 #include "control/ssh.h"
+#include "result/event.h"
 
 enum presence { NODE_ABSENT, NODE_PRESENT, NODE_LOST };
 
@@ -44,6 +45,10 @@ struct node {
 	LIST(struct test *) tests[ENDS]; /* that it takes part in, by its end in them */
 	bool owes_sample, owes_reset;	 /* so that several tests ask only once */
 	size_t held;			 /* how many of its tests have made the next request */
+
+	struct events events;
+	double clock_offset_s, clock_read_at_s; /* from its agent's clock to an event's seconds */
+	double counter_lag_s; /* the most that its devices' counters were seen to lag */
 };
 
 struct coordinator {
@@ -55,7 +60,7 @@ struct coordinator {
 	int signals, events;
 	uint64_t timeout_ns;
 	struct heartbeat heartbeat;
-	uint64_t awake_at_ns;
+	uint64_t started_ns, awake_at_ns;
 	uint64_t frozen_ns, resumed_at_ns; /* its own latest long silence */
 	struct error cause;		   /* why no more can be run; else its status is 0 */
 
@@ -67,6 +72,10 @@ struct coordinator {
 	void (*on_watched)(void *context);
 	void (*on_turn)(void *context); /* a few times a second, at least */
 	void *context;
+
+	/* An event has ended, or has grown by a neighbour that has. */
+	void (*on_event)(void *context, const struct event *event);
+	void *event_context;
 };
 
 /* Every node starts absent. One that is all zeros, or failed to open, can be closed. */

@@ -3,6 +3,7 @@
 
 #include "control/token.h"
 #include "result/survey.h"
+#include "run/events.h"
 #include "run/measure.h"
 #include "spec/options.h"
 

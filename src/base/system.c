@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+
 struct text system_read(const char *path_format, ...)
 {
 	struct text line = { "" };
@@ -63,14 +65,26 @@ struct text system_kernel(void)
 	return text_safe(uname(&names) ? "" : names.release);
 }
 
-struct text system_time_text(void)
+static struct text utc_text(time_t time, const char *ending)
 {
-	time_t now = time(NULL);
 	struct text text;
 	struct tm utc;
 
-	strftime(text.s, sizeof(text.s), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
+	strftime(text.s, sizeof(text.s), "%Y-%m-%dT%H:%M:%S", gmtime_r(&time, &utc));
+	TEXT_APPEND(text.s, "%s", ending);
 	return text;
+}
+
+struct text system_time_text(void)
+{
+	return utc_text(time(NULL), "Z");
+}
+
+struct text system_time_ago_text(double seconds)
+{
+	uint64_t ms = nearest_count((double)clock_read_ns(CLOCK_REALTIME) / 1e6 - seconds * 1e3);
+
+	return utc_text((time_t)(ms / 1000), text_format(".%03uZ", (unsigned)(ms % 1000)).s);
 }
 
 struct text system_boot_id(void)

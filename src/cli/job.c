@@ -122,6 +122,7 @@ void job_run_section(struct job *job, const struct section *section)
 
 int job_close(struct job *job)
 {
+	coordinator_list_events(&job->session.coordinator, &job->report.document.events);
 	report_conclude(&job->report);
 
 	int status = status_worse(document_exit_status(&job->report.document),

@@ -7,6 +7,7 @@
 #include "cluster/repairs.h"
 #include "cluster/summaries.h"
 #include "cluster/suspects.h"
+#include "run/events.h"
 
 /* What stands in for suspects when nearly every pair is bad. */
 static void tell_fleet_wide(const struct cluster_run *run, const struct rail *rail,
@@ -243,6 +244,7 @@ void findings_write(struct cluster_run *run)
 		document_add(run->cluster->document, refusal);
 	if (run->coordinator.cause.status)
 		cluster_add_error(run, &run->coordinator.cause);
+	coordinator_list_events(&run->coordinator, &run->cluster->document->events);
 	add_nodes(run, fleet);
 	suspects_add(run);
 	list_for_each(rail, run->rails) {

@@ -148,6 +148,7 @@ static void print_warnings(FILE *file, const struct document *document)
 void fleet_print(FILE *file, const struct document *document)
 {
 	struct strings faults = fleet_faults(document), notes = fleet_notes(document);
+	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
 	const struct fleet *fleet = &document->fleet;
 
 	if (fleet->nodes.count)
@@ -157,6 +158,7 @@ void fleet_print(FILE *file, const struct document *document)
 	print_suspects(file, fleet);
 	if (fleet->nodes.count)
 		fputc('\n', file);
+	print_each(file, "event: ", &events);
 	print_warnings(file, document);
 	print_each(file, "note: ", &notes);
 	print_each(file, "fault: ", &faults);
@@ -165,4 +167,5 @@ void fleet_print(FILE *file, const struct document *document)
 		fprintf(file, "suspects: %s\n", fleet->cluster.exclude);
 	strings_free(&faults);
 	strings_free(&notes);
+	strings_free(&events);
 }

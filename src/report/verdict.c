@@ -81,6 +81,11 @@ const char *verdict_in_capitals(const struct document *document)
 
 void verdict_print(FILE *file, const struct document *document)
 {
+	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
+
+	list_for_each(line, events)
+		fprintf(file, "%sevent: %s\n", line == events.each ? "\n" : "", *line);
+	strings_free(&events);
 	if (!summary_is_judged(document))
 		return;
 	fputc('\n', file);

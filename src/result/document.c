@@ -86,6 +86,8 @@ void document_overlay(struct document *document, const struct document *saved, c
 		if (!*added->source)
 			string_set(&added->source, name);
 	}
+	list_for_each(event, saved->events)
+		record_copy(&event_record, LIST_ADD(document->events), event);
 	if (*source->reason || !has_result_that_counts(saved))
 		document_fall_short(document, text_format("%s is incomplete", name).s);
 }

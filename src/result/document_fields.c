@@ -56,6 +56,7 @@ static const struct field document_fields[] = {
 	TEXT(document, target),
 	RECORDS(document, sources, origin, 0),
 	RECORDS(document, results, result, REQUIRED),
+	RECORDS(document, events, event, CHECKED),
 	RECORDS(document, comparison, ranked_path, CHECKED),
 	NESTED(document, baseline, baseline_summary, 0),
 	TEXTS(document, notes, 0),

@@ -9,6 +9,7 @@
 #include "base/system.h"
 #include "control/net.h"
 #include "control/signals.h"
+#include "run/events.h"
 
 #define TURN_NS (200 * NS_PER_MS)
 #define BYE_PATIENCE_NS (100 * NS_PER_MS)
@@ -25,6 +26,7 @@ int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t tim
 		.events = epoll_create1(EPOLL_CLOEXEC),
 		.timeout_ns = timeout_ns,
 		.heartbeat = { .period_ns = heartbeat_period_ns(timeout_ns) },
+		.started_ns = clock_now_ns(),
 		.awake_at_ns = clock_now_ns(),
 		.watched = { .fd = -1 },
 	};
@@ -46,6 +48,7 @@ void coordinator_close(struct coordinator *coordinator)
 		channel_close(&coordinator->nodes[i].channel);
 		json_decref(coordinator->nodes[i].replies);
 		json_decref(coordinator->nodes[i].earlier);
+		events_free(&coordinator->nodes[i].events);
 	}
 	if (coordinator->own)
 		agent_close(coordinator->own->agent);
@@ -70,6 +73,7 @@ int coordinator_start_own(struct coordinator *coordinator, struct node *node, st
 	node->agent = agent_open(err);
 	if (!node->agent)
 		return -1;
+	node->host = system_host_name();
 	node->boot = system_boot_id();
 	coordinator->own = node;
 	make_present(coordinator, node);
@@ -88,6 +92,8 @@ void coordinator_attach(struct coordinator *coordinator, struct node *node, stru
 			const json_t *hello)
 {
 	node->channel = channel;
+	if (!*node->host.s)
+		node->host = text_format("%s", json_text_at(hello, "host"));
 	node->boot = text_format("%s", json_text_at(hello, "boot"));
 	node->address = net_peer_address(channel.fd);
 	node->facing = net_local_address(channel.fd);
@@ -182,6 +188,7 @@ static void take(struct coordinator *coordinator, struct node *node, json_t *mes
 	if (!message)
 		return;
 	node->heard_at_ns = clock_now_ns();
+	node_take_events(coordinator, node, message);
 	if (message_is(message, "beat")) {
 		take_beat(node, message);
 	} else if (message_is(message, "bye")) {

@@ -42,6 +42,7 @@ static int finish(struct perftest *perftest, int status)
 	perftest_output_end_table(perftest);
 	status = status_worse(status, document_exit_status(&perftest->report.document));
 	status = status_worse(status, session_cause(&perftest->session)->status);
+	coordinator_list_events(&perftest->session.coordinator, &perftest->report.document.events);
 	session_close(&perftest->session, status, report_reason(&perftest->report));
 	status = status_worse(status, perftest_output_close(perftest));
 	if (status && status < STATUS_SIGNAL)

@@ -234,6 +234,7 @@ int pingpong_main(char *const *argv, char *const *arguments, int signals)
 
 	if (pingpong.wire.fd >= 0)
 		close(pingpong.wire.fd);
+	coordinator_list_events(&pingpong.session.coordinator, &report.document.events);
 	session_close(&pingpong.session, status, NULL);
 	return status_worse(status, report_close(&report));
 }
