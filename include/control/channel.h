@@ -10,6 +10,7 @@ struct channel {
 	size_t limit;	      /* on one message's bytes */
 	uint64_t patience_ns; /* for a peer that does not read */
 	bool is_garbled;      /* what came was not a message */
+	bool skips_text;      /* between messages, each of which begins with a zero byte */
 
 	uint8_t header[4];
 	size_t have; /* of the header and the body */

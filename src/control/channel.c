@@ -12,7 +12,7 @@
 #include "control/net.h"
 #include "control/signals.h"
 
-enum { BACKLOG_MAX = 4 * MESSAGE_MAX };
+enum { BACKLOG_MAX = 4 * MESSAGE_MAX, SKIPPED_AT_ONCE = 4096 };
 
 struct channel channel_on(int fd, uint64_t patience_ns)
 {
@@ -113,10 +113,22 @@ static int refuse_length(struct channel *channel, uint32_t length, struct error 
 			 size_text(length).s, size_text(channel->limit).s);
 }
 
+static int fill_header(struct channel *channel, struct error *err)
+{
+	for (size_t skipped = 0; channel->skips_text && !channel->have; skipped++) {
+		int rc = skipped < SKIPPED_AT_ONCE ? fill(channel, channel->header, 0, 1, err) : 0;
+
+		if (rc <= 0)
+			return rc;
+		channel->have = !*channel->header;
+	}
+	return fill(channel, channel->header, 0, sizeof(channel->header), err);
+}
+
 int channel_receive(struct channel *channel, json_t **message, struct error *err)
 {
 	const size_t header_bytes = sizeof(channel->header);
-	int rc = fill(channel, channel->header, 0, header_bytes, err);
+	int rc = fill_header(channel, err);
 	uint32_t length;
 
 	*message = NULL;

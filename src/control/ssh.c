@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
@@ -149,7 +150,8 @@ static void take_output(struct ssh_host *host, const char *line)
 	char facing[64] = "", address[64] = "", *rest;
 
 	TEXT_COPY(host->last_output, line);
-	sscanf(line, "fabperf %23[0-9.]", host->version);
+	if (!fnmatch("fabperf [0-9]*", line, 0))
+		TEXT_COPY(host->version, strchr(line, ' ') + 1);
 	if (strstr(line, LOGIN_MARK))
 		*host->version = *host->last_output = '\0';
 	if (strncmp(line, OUTPUT_MARK, strlen(OUTPUT_MARK)) != 0)
@@ -385,6 +387,7 @@ struct channel ssh_connect(struct ssh_host *host, json_t *card, const struct tok
 	struct channel channel = channel_on(host->out.fd, patience_ns);
 	struct error ignored; /* the next read tells of a failure */
 
+	channel.skips_text = true; /* from what a profile has left running */
 	host->out.fd = -1;
 	json_put_text(card, "type", "card");
 	json_put_count(card, "timeout_ns", patience_ns);

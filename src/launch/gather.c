@@ -62,8 +62,8 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 static int admit(struct coordinator *coordinator, const struct launch *launch,
 		 struct channel channel, const char *peer, struct error *err)
 {
-	const struct handshake handshake = { &channel, &launch->token, channel.patience_ns, -1,
-					     peer };
+	const struct handshake handshake = { &channel, &launch->token, channel.patience_ns,
+					     coordinator->signals, peer };
 	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, err);
 	int rc = hello ? check_caller(coordinator, hello, err) : -1;
 	struct error ignored;
@@ -75,6 +75,8 @@ static int admit(struct coordinator *coordinator, const struct launch *launch,
 			channel_send(&channel, message_from_error(err), &ignored);
 		channel_close(&channel);
 	}
+	if (rc && err->status >= STATUS_SIGNAL)
+		coordinator->cause = *err;
 	json_decref(welcome);
 	json_decref(hello);
 	return rc;
@@ -102,14 +104,15 @@ static bool admit_started(struct coordinator *coordinator, const struct launch *
 	json_int_t rank = host - coordinator->ssh->hosts;
 	struct node *node = &coordinator->nodes[rank];
 
-	if (*host->failure)
+	if (*host->failure) {
 		coordinator_lose(coordinator, node, LOSS_UNSTARTED, host->failure);
-	else if (admit(coordinator, launch,
-		       ssh_connect(
-			       host,
-			       json_pack("{sI sI}", "rank", rank, "size", (json_int_t)launch->size),
-			       &launch->token, MAX(coordinator->timeout_ns, HELLO_PATIENCE_NS)),
-		       "its agent", &err))
+		return true;
+	}
+	json_t *card = json_pack("{sI sI}", "rank", rank, "size", (json_int_t)launch->size);
+	struct channel channel = ssh_connect(host, card, &launch->token,
+					     MAX(coordinator->timeout_ns, HELLO_PATIENCE_NS));
+
+	if (admit(coordinator, launch, channel, "its agent", &err) && !coordinator->cause.status)
 		coordinator_lose(coordinator, node, LOSS_UNSTARTED, err.text);
 	node_take_addresses(node, host);
 	return true;

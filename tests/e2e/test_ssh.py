@@ -180,6 +180,13 @@ def test_two_names_of_one_host_get_a_warning(local):
 
 
 @pytest.mark.once
+def test_what_a_profile_leaves_running_may_print_throughout(local):
+    profile = "(while echo Still here; do sleep 0.01; done) &"
+    local.start(f"lat {TEST} -d lo -D 300ms --gap 10ms --ssh a", "--ssh-command",
+                f"""sh -c '{profile} exec sh -c "$1"'""").expect(0)
+
+
+@pytest.mark.once
 def test_a_dry_run_counts_the_hosts(local):
     assert local.run("cluster --dry-run --hosts n[01-16]").expect(0).out.startswith("16 nodes")
 
