@@ -1,5 +1,6 @@
 #include "spec/unicode.h"
 
+#include <ctype.h>
 #include <iconv.h>
 #include <stdlib.h>
 
@@ -45,6 +46,11 @@ static wchar_t take(struct source *source)
 	size_t invalid = source->utf16 ? MIN(source->left, 2) : 1;
 	wchar_t code = 0;
 
+	/* A topology may have 64 MiB, and iconv is slow for one character. */
+	if (!source->utf16 && isascii(*source->at)) {
+		source->left--;
+		return *source->at++;
+	}
 	if (take_with(source->unicode, source, &code) ||
 	    (!source->utf16 && take_with(source->windows, source, &code)))
 		return code;
@@ -81,8 +87,12 @@ static int recode(struct source *source, iconv_t utf8, char *to, bool makes_plai
 
 		wchar_t kept = code == '\r' ? '\n' : makes_plain ? plain(code) : code;
 
-		if (code != BYTE_ORDER_MARK && code != ZERO_WIDTH_SPACE &&
-		    code != DOS_END_OF_FILE && (code != '\n' || previous != '\r'))
+		if (code == BYTE_ORDER_MARK || code == ZERO_WIDTH_SPACE ||
+		    code == DOS_END_OF_FILE || (code == '\n' && previous == '\r'))
+			continue;
+		if (isascii(kept))
+			*to++ = (char)kept;
+		else
 			iconv(utf8, &(char *){ (char *)&kept }, &(size_t){ sizeof(kept) }, &to,
 			      &room);
 	}
