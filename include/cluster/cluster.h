@@ -2,7 +2,8 @@
 #pragma once
 
 #include "judge/outliers.h"
-#include "plan/schedule.h"
+#include "plan/pairs_file.h"
+#include "plan/topology.h"
 #include "result/document.h"
 #include "spec/acceptance.h"
 
@@ -23,7 +24,9 @@ struct cluster {
 	const struct options *options;
 	const struct acceptance *acceptance;
 	struct standards standards;
-	struct strings expected_hosts;
+	struct strings expected_hosts; /* with those of --pairs-file */
+	struct pairs_file pairs_file;
+	struct topology topology;
 	struct document baseline, earlier; /* of --baseline and --retest, or empty */
 
 	struct document *document; /* the caller's */
@@ -40,7 +43,7 @@ extern const char cluster_default_tests[];
 #define CLUSTER_DEFAULT_TESTS_NAME "the default tests"
 
 /* How the nodes of a job of this size would be paired. */
-struct pairing cluster_pairing(const struct options *options, size_t nodes);
+struct pairing cluster_pairing(const struct cluster *cluster, size_t nodes);
 
 /* How long one round takes. A test that counts iterations is taken to need no time for them. */
 uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pairing *pairing);

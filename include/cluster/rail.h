@@ -3,6 +3,7 @@
 
 #include "base/set.h"
 #include "judge/blame.h"
+#include "plan/placement.h"
 #include "plan/schedule.h"
 #include "spec/acceptance.h"
 
@@ -40,6 +41,8 @@ struct rail {
 	struct text provider, domain; /* no domain: the device of the control connection */
 	LIST(struct test_case) cases;
 
+	struct placement placement;
+	struct pairing pairing; /* the run's, with the placement's order */
 	struct schedule schedule;
 	struct pair_matrix matrix;
 	struct rank_rail *ranks; /* for each rank */

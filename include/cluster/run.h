@@ -12,6 +12,8 @@ struct cluster_run {
 	struct strings
 		missing_hosts; /* expected, but with no rank; their nodes follow the ranks' */
 	struct pairing pairing;
+	struct schedule given;	   /* those of --pairs-file, as ranks */
+	struct topology addresses; /* from the ranks' environments, if there is no --topology */
 	bool is_one_host;
 
 	LIST(struct rail) rails;

@@ -21,10 +21,16 @@ struct pairing {
 	size_t nodes;	 /* two or more */
 	size_t partners; /* at least this many each, under PAIRING_RANDOM */
 	uint64_t seed;
-	size_t concurrency; /* the most matches in a round, or 0 for any number */
+	size_t concurrency;	      /* the most matches in a round, or 0 for any number */
+	const uint32_t *order;	      /* the nodes leaf by leaf, or NULL if there is no topology */
+	const struct schedule *given; /* the pairs, under PAIRING_GIVEN */
 };
 
 void schedule_make(struct schedule *schedule, const struct pairing *pairing);
+
+/* Gather pairs, to be packed later. */
+void schedule_add(struct schedule *schedule, uint32_t a, uint32_t b);
+void schedule_drop_repeats(struct schedule *schedule);
 
 /* Give rounds to the matches that are there, whatever they had. */
 void schedule_pack(struct schedule *schedule, size_t nodes, size_t concurrency);

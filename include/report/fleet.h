@@ -35,5 +35,8 @@ struct placing {
 /* Every node on a rail, the worst first. Free it. */
 struct placing *fleet_ranking(const struct fleet *fleet, size_t rail);
 
+/* A line with its source and size, or nothing if there was none. */
+void fleet_print_topology(FILE *file, const struct topology_summary *topology);
+
 format_writer fleet_print, html_suspects, html_heat_maps, html_ranking;
 extern const char html_fleet_style[];

@@ -46,6 +46,12 @@ struct column_values {
 /* ABSENT past the last. */
 double column_value(const struct column_values *values, size_t column);
 
+/* The median latency of the pairs that have so many switches between them. */
+struct distance_usual {
+	uint64_t switches; /* NOT_SET where the topology has no path */
+	double usual;
+};
+
 /* One test at one size, in one direction. */
 struct fleet_column {
 	const char *section;
@@ -57,6 +63,7 @@ struct fleet_column {
 	enum unit unit;
 	struct variables options;
 	double usual, total, total_of;
+	LIST(struct distance_usual) distances;
 	struct json_t *unknown;
 };
 
@@ -68,6 +75,8 @@ struct fleet_rail {
 
 struct node_rail {
 	struct column_values medians;
+	const char *switch_name;
+	uint64_t port, place; /* the switch's port, and the node's place in the order by leaf */
 	struct setup setup;
 	struct json_t *unknown;
 };
@@ -76,6 +85,7 @@ struct fleet_node {
 	const char *host, *reason;
 	uint64_t rank, suspect;
 	enum node_status status;
+	bool unlisted; /* --pairs-file has no pair of it */
 	LIST(struct node_rail) rails;
 	struct json_t *unknown;
 };
@@ -93,6 +103,8 @@ struct culprit {
 	struct counts ranks;
 	struct strings hosts, domains;
 	const char *hostlist;
+	const char *switch_name; /* where a node is cabled, or what a group is behind */
+	uint64_t port;
 };
 
 struct host_command {
@@ -124,6 +136,13 @@ struct pair_counts {
 	double with_status[PAIR_STATUSES];
 };
 
+/* Its source is empty if there was none. Slurm's have hosts, and no adapters or cables. */
+struct topology_summary {
+	const char *source;
+	double switches, leaves, hosts, adapters, cables;
+	struct strings cabling; /* what is odd in it */
+};
+
 /* How the run was held. */
 struct fleet_run {
 	const char *pairing, *baseline_started, *exclude;
@@ -133,6 +152,7 @@ struct fleet_run {
 	struct pair_counts pairs;
 	LIST(struct round_time) rounds;
 	enum answer relative;
+	struct topology_summary topology;
 	struct strings warnings;
 	struct json_t *unknown;
 };
@@ -149,7 +169,7 @@ struct fleet {
 
 extern const struct record fleet_record, fleet_suspect_record, repair_record, fleet_rail_record;
 extern const struct record fleet_node_record, node_rail_record, fleet_column_record, culprit_record;
-extern const struct record fleet_pair_record;
+extern const struct record fleet_pair_record, topology_summary_record;
 
 /* NULL if there is no such rail or node. */
 const struct node_rail *fleet_node_rail(const struct fleet *fleet, size_t node, size_t rail);

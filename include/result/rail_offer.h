@@ -10,6 +10,17 @@ struct rail_offer {
 	uint64_t max_size;
 	struct strings rails; /* that provider's devices */
 	struct strings ports; /* the active ones, which should all be rails */
+
+	/* Where it is in a topology: its RDMA port, and Slurm's variables. */
+	const char *guid, *gid;
+	uint64_t port;
+	const char *topology_address, *topology_pattern;
+};
+
+/* One for each rank. That of a rank that is not present has nothing in it. */
+struct rail_offers {
+	struct rail_offer *each;
+	size_t count;
 };
 
 extern const struct record rail_offer_record;

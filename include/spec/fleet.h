@@ -4,7 +4,13 @@
 #include "base/list.h"
 #include "spec/limits.h"
 
-enum pairing_kind { PAIRING_DEFAULT, PAIRING_ALL, PAIRING_RANDOM, PAIRING_BISECTION };
+enum pairing_kind {
+	PAIRING_DEFAULT,
+	PAIRING_ALL,
+	PAIRING_RANDOM,
+	PAIRING_BISECTION,
+	PAIRING_GIVEN
+};
 enum { NODES_MAX = 65536 };
 
 struct fleet_options {
@@ -20,6 +26,7 @@ struct fleet_options {
 		enum pairing_kind kind;
 		uint64_t partners;
 	} pairs;
+	const char *pairs_file, *topology;
 	uint64_t seed, concurrency;
 
 	struct limit least_bandwidth; /* a share of the fleet's median */

@@ -1,6 +1,7 @@
 /* The worker's answer to a cluster's coordinator: the provider and the rails that it would take. */
 #include "agent/worker.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "result/rail_offer.h"
@@ -42,6 +43,22 @@ static void list_rails(const struct spec *spec, const struct offer_list *offers,
 			strings_add_once(rails, *offer->port ? offer->port : offer->domain);
 }
 
+/* `name` is the port's, or its interface's. */
+static void identify_port(const char *name, struct rail_offer *own)
+{
+	struct rdma_ports ports;
+
+	rdma_ports_read(&ports);
+	list_for_each(port, ports) {
+		if (!*name || (strcmp(name, device_port_name(port).s) != 0 &&
+			       strcmp(name, port->interface) != 0))
+			continue;
+		string_set(&own->guid, port->guid);
+		string_set(&own->gid, device_gid_at(port, 0).text.s);
+		own->port = port->port;
+	}
+}
+
 static int choose(const struct spec *spec, const struct offer_list *offers, struct rail_offer *own,
 		  struct error *err)
 {
@@ -60,6 +77,7 @@ static int choose(const struct spec *spec, const struct offer_list *offers, stru
 	string_set(&own->provider, provider_core(chosen->provider).s);
 	own->max_size = chosen->max_size;
 	list_rails(spec, offers, chosen->provider, &own->rails);
+	identify_port(*chosen->port ? chosen->port : chosen->domain, own);
 	return 0;
 }
 
@@ -77,6 +95,10 @@ int worker_rails(struct worker *worker, json_t *request, json_t *reply, struct e
 	    catalog_open(&worker->catalog, &worker->spec, &near, err) ||
 	    choose(&worker->spec, &worker->catalog.offers, &own, err))
 		string_set(&own.reason, err->text);
+	if (*own.reason) /* a port that is down has no offer, and its place matters most */
+		identify_port(worker->spec.domain, &own);
+	string_set(&own.topology_address, getenv("SLURM_TOPOLOGY_ADDR"));
+	string_set(&own.topology_pattern, getenv("SLURM_TOPOLOGY_ADDR_PATTERN"));
 	json_object_set_new(reply, "offer", record_to_json(&rail_offer_record, &own));
 	record_clear(&rail_offer_record, &own);
 	return 0;

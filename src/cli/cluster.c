@@ -5,8 +5,9 @@
 
 #include "base/clock.h"
 #include "cli/cli.h"
+#include "cluster/locations.h"
 #include "launch/launch.h"
-#include "report/formats.h"
+#include "report/fleet.h"
 #include "report/report.h"
 
 #define LOG_PERIOD_NS (10 * NS_PER_S)
@@ -51,10 +52,24 @@ static void conclude(void *context)
 	display->status = report_close(&display->report);
 }
 
+static void show_topology(const struct cluster *cluster)
+{
+	struct topology_summary summary;
+
+	record_init(&topology_summary_record, &summary);
+	string_set(&summary.source, cluster->options->fleet.topology);
+	locations_summarise(&cluster->topology, &summary);
+	fleet_print_topology(stdout, &summary);
+	list_for_each(fault, summary.cabling)
+		printf("note: %s\n", *fault);
+	record_clear(&topology_summary_record, &summary);
+}
+
 static int show_estimate(const struct cluster *cluster)
 {
 	const struct options *options = cluster->options;
-	struct pairing pairing = cluster_pairing(options, options->fleet.nodes);
+	struct pairing pairing = cluster_pairing(
+		cluster, MAX(options->fleet.nodes, cluster->pairs_file.hosts.count));
 	struct schedule schedule = schedule_size(&pairing);
 	double round_ns = (double)cluster_round_ns(cluster->acceptance, &pairing);
 	size_t rails = MAX(options->fleet.expected_devices, 1);
@@ -143,6 +158,7 @@ static int coordinate(const struct invocation *invocation, struct options *optio
 			cluster_cancel(&as_typed, invocation->signals);
 	} else if (options->dry_run) {
 		report_abandon(&display.report);
+		show_topology(&cluster);
 		status = show_estimate(&cluster);
 	} else {
 		if (operands->count)

@@ -6,7 +6,9 @@
 #include "cluster/rail.h"
 #include "judge/baseline.h"
 #include "launch/member.h"
+#include "plan/topology_file.h"
 #include "result/saved.h"
+#include "spec/host_index.h"
 #include "spec/hostlist.h"
 #include "spec/plan.h"
 
@@ -42,6 +44,11 @@ static int check_options(const struct options *options, struct error *err)
 		return error_usage(err,
 				   "--retest takes its pairs from the earlier run: leave out %s",
 				   options->dry_run ? "--dry-run" : "--pairs");
+	if (fleet->pairs_file && (pairing || fleet->retest || option_was_given(options, "seed")))
+		return error_usage(err, "--pairs-file names the pairs: leave out %s",
+				   pairing	   ? "--pairs"
+				   : fleet->retest ? "--retest"
+						   : "--seed");
 	if (fleet->rendezvous.port && option_was_given(options, "port"))
 		return error_usage(err, "give the port once, in --rendezvous or in --port");
 	return 0;
@@ -118,6 +125,38 @@ static int read_run(struct document *document, const char *option, const char *p
 	return 0;
 }
 
+static int read_topology(struct topology *topology, const char *path, struct error *err)
+{
+	struct text_file file;
+	int rc = text_file_open(&file, path, err)
+			 ?: topology_parse(topology, &file, text_file_open, err);
+
+	if (rc)
+		error_prefix(err, "--topology: ");
+	text_file_close(&file);
+	return rc;
+}
+
+/* A host that is in a pair must have a rank. */
+static int read_pairs(struct cluster *cluster, const char *path, struct error *err)
+{
+	struct set expected = { 0 };
+	struct text_file file;
+	int rc = text_file_open(&file, path, err)
+			 ?: pairs_file_parse(&cluster->pairs_file, &file, err);
+
+	if (rc)
+		error_prefix(err, "--pairs-file: ");
+	list_for_each(host, cluster->expected_hosts)
+		host_index_add(&expected, *host, 0);
+	set_for_each(host, cluster->pairs_file.hosts)
+		if (host_index_find(&expected, host->text) == NOT_SET)
+			strings_add(&cluster->expected_hosts, "%s", host->text);
+	set_free(&expected);
+	text_file_close(&file);
+	return rc;
+}
+
 int cluster_open(struct cluster *cluster, const struct options *options,
 		 const struct acceptance *acceptance, struct error *err)
 {
@@ -134,6 +173,9 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 		error_prefix(err, "--expect-hosts '%.80s': ", fleet->expected_hosts);
 		return -1;
 	}
+	if ((fleet->topology && read_topology(&cluster->topology, fleet->topology, err)) ||
+	    (fleet->pairs_file && read_pairs(cluster, fleet->pairs_file, err)))
+		return -1;
 	if (read_run(&cluster->baseline, "--baseline", options->baseline, err) ||
 	    read_run(&cluster->earlier, "--retest", fleet->retest, err))
 		return -1;
@@ -143,17 +185,22 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 void cluster_close(struct cluster *cluster)
 {
 	strings_free(&cluster->expected_hosts);
+	pairs_file_close(&cluster->pairs_file);
+	topology_close(&cluster->topology);
 	document_clear(&cluster->baseline);
 	document_clear(&cluster->earlier);
 }
 
-struct pairing cluster_pairing(const struct options *options, size_t nodes)
+struct pairing cluster_pairing(const struct cluster *cluster, size_t nodes)
 {
-	const struct fleet_options *fleet = &options->fleet;
-	struct pairing pairing = { fleet->pairs.kind, nodes, fleet->pairs.partners, fleet->seed,
-				   fleet->concurrency };
+	const struct fleet_options *fleet = &cluster->options->fleet;
+	struct pairing pairing = { fleet->pairs.kind,	  nodes,
+				   fleet->pairs.partners, fleet->seed,
+				   fleet->concurrency,	  .given = &cluster->pairs_file.pairs };
 
-	if (pairing.kind == PAIRING_DEFAULT) {
+	if (fleet->pairs_file) {
+		pairing.kind = PAIRING_GIVEN;
+	} else if (pairing.kind == PAIRING_DEFAULT) {
 		pairing.kind = nodes <= ALL_PAIRS_UP_TO ? PAIRING_ALL : PAIRING_RANDOM;
 		pairing.partners = DEFAULT_PARTNERS;
 	}

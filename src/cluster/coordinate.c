@@ -118,7 +118,7 @@ static void check_host_names(struct cluster_run *run)
 static void test_rails(struct cluster_run *run)
 {
 	run->activity = text_format("listing the nodes' devices");
-	run->pairing = cluster_pairing(run->cluster->options, run->coordinator.count);
+	run->pairing = cluster_pairing(run->cluster, run->coordinator.count);
 	run->missing_hosts = gather_find_missing(&run->coordinator, &run->cluster->expected_hosts);
 	check_host_names(run);
 	if (option_was_given(run->cluster->options, "seed") &&
@@ -181,6 +181,8 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 	free(run.rounds.each);
 	results_free(&run.refusals);
 	strings_free(&run.missing_hosts);
+	schedule_close(&run.given);
+	topology_close(&run.addresses);
 	set_free(&run.warnings);
 	return status;
 }

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cluster/history.h"
+#include "cluster/locations.h"
 #include "cluster/repairs.h"
 #include "cluster/summaries.h"
 #include "cluster/suspects.h"
@@ -114,7 +115,11 @@ static void add_nodes(const struct cluster_run *run, struct fleet *fleet)
 			node->status = MAX(node->status, rail_node_status(rail, index));
 			add_node_rail(rail, index, values, node);
 		}
-		string_set(&node->reason, reasons[node->status]);
+		node->unlisted = run->pairing.kind == PAIRING_GIVEN &&
+				 node->status == NODE_UNTESTED && run->rails.count &&
+				 run->rails.each->matrix.first[index] == NO_PAIR;
+		string_set(&node->reason, node->unlisted ? "--pairs-file gives it no partner"
+							 : reasons[node->status]);
 	}
 	list_for_each(host, run->missing_hosts)
 		string_set(&RECORD_ADD(fleet->nodes, fleet_node)->host, *host);
@@ -184,7 +189,7 @@ static size_t count_tested_nodes(const struct cluster_run *run)
 
 static void describe_run(const struct cluster_run *run, struct fleet_run *fleet_run)
 {
-	static const char *const pairings[] = { NULL, "all", "random", "bisection" };
+	static const char *const pairings[] = { NULL, "all", "random", "bisection", "given" };
 	const struct cluster *cluster = run->cluster;
 	bool is_retest = document_is_cluster(&cluster->earlier);
 	bool has_baseline = document_is_cluster(&cluster->baseline);
@@ -246,6 +251,7 @@ void findings_write(struct cluster_run *run)
 		cluster_add_error(run, &run->coordinator.cause);
 	coordinator_list_events(&run->coordinator, &run->cluster->document->events);
 	add_nodes(run, fleet);
+	locations_add(run, fleet);
 	suspects_add(run);
 	list_for_each(rail, run->rails) {
 		add_pairs(run, rail, fleet);

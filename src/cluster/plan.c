@@ -5,8 +5,9 @@
 #include <string.h>
 
 #include "cluster/history.h"
-#include "result/rail_offer.h"
+#include "cluster/locations.h"
 #include "run/step.h"
+#include "spec/host_index.h"
 #include "spec/offer.h"
 #include "spec/plan.h"
 
@@ -42,17 +43,21 @@ static struct spec *spec_on(const struct section *section, const char *provider,
 	return spec;
 }
 
-/* One for each rank. That of a rank that is not present has nothing in it. */
-struct rail_offers {
-	struct rail_offer *each;
-	size_t count;
-};
+/* The coordinator's own host is on the network at which the others reach it. */
+static struct address own_address(const struct coordinator *coordinator)
+{
+	for (size_t rank = 0; rank < coordinator->count; rank++)
+		if (coordinator->nodes[rank].facing.family &&
+		    !address_is_loopback(&coordinator->nodes[rank].facing))
+			return coordinator->nodes[rank].facing;
+	return coordinator->own->address;
+}
 
 static int ask_for_rails(struct test *test)
 {
-	const struct node *node = test->ends[CLIENT];
-	json_t *request =
-		request_offers(test->spec, node->agent ? &node->address : &(struct address){ 0 });
+	struct address near = test->ends[CLIENT]->agent ? own_address(test->step->coordinator)
+							: (struct address){ 0 };
+	json_t *request = request_offers(test->spec, &near);
 
 	json_put_text(request, "type", "rails");
 	test_ask(test, AT_CLIENT, request);
@@ -296,6 +301,7 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 	struct rail_offers offers = gather_offers(&run->coordinator, spec);
 	struct choice choice = { 0 };
 
+	locations_learn(run, &offers);
 	count_votes(&offers, &choice);
 	count_rails(&offers, &choice);
 	if (choice.supporters)
@@ -314,18 +320,55 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 	set_free(&choice.reasons);
 }
 
+/* A pair with a host that has no rank is left out. That host is named as missing. */
+static void translate_given_pairs(struct cluster_run *run)
+{
+	const struct pairs_file *file = &run->cluster->pairs_file;
+	size_t *ranks = allocate(file->hosts.count, sizeof(*ranks));
+	struct set index = { 0 };
+
+	for (size_t rank = 0; rank < run->coordinator.count; rank++)
+		host_index_add(&index, run->coordinator.nodes[rank].host.s, rank);
+	set_for_each(host, file->hosts)
+		if ((ranks[host->index] = host_index_find(&index, host->text)) == NOT_SET)
+			strings_add_once(&run->missing_hosts, host->text);
+	for (size_t i = 0; i < file->pairs.count; i++) {
+		size_t a = ranks[file->pairs.matches[i].a], b = ranks[file->pairs.matches[i].b];
+
+		if (a != NOT_SET && b != NOT_SET && a != b)
+			schedule_add(&run->given, (uint32_t)a, (uint32_t)b);
+	}
+	schedule_drop_repeats(&run->given);
+	run->pairing.given = &run->given;
+	set_free(&index);
+	free(ranks);
+}
+
+static void place_ranks(struct cluster_run *run, struct rail *rail)
+{
+	struct rail_offers offers = { 0 };
+
+	if (run->cluster->topology.has_cabling)
+		offers = gather_offers(&run->coordinator, rail->cases.each->spec);
+	locations_place(run, rail, &offers);
+	free_offers(&offers);
+	rail->pairing = run->pairing;
+	rail->pairing.order = rail->placement.order;
+}
+
 static void plan_pairs(struct cluster_run *run, struct rail *rail)
 {
 	const struct options *options = run->cluster->options;
 	struct schedule *schedule = &rail->schedule;
 
 	rail_open(rail, run->coordinator.count);
+	place_ranks(run, rail);
 	if (options->baseline)
 		history_set_baseline(run, rail);
 	if (options->fleet.retest)
 		history_plan_retest(run, rail);
 	else
-		schedule_make(schedule, &run->pairing);
+		schedule_make(schedule, &rail->pairing);
 	for (size_t i = 0; i < schedule->count; i++)
 		cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b);
 	run->steps += schedule->rounds * rail_steps(rail);
@@ -343,6 +386,7 @@ void cluster_plan(struct cluster_run *run)
 			plan_device(run, &acceptance->sections[i], domain.s, &ports);
 	refuse_untested_ports(run, &ports);
 	set_free(&ports);
+	translate_given_pairs(run);
 	list_for_each(rail, run->rails)
 		plan_pairs(run, rail);
 }

@@ -35,6 +35,7 @@ void rail_close(struct rail *rail)
 	free(rail->ranks);
 	free(rail->kept.each);
 	set_free(&rail->kept_index);
+	placement_close(&rail->placement);
 	schedule_close(&rail->schedule);
 	explanation_close(&rail->explanation);
 	matrix_close(&rail->matrix);

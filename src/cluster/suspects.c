@@ -129,9 +129,13 @@ static void add_absences(const struct cluster_run *run)
 			add_absence(run, rank, NULL, fate);
 		}
 	}
-	for (size_t i = 0; i < run->missing_hosts.count; i++)
-		add_absence(run, coordinator->count + i, NULL,
-			    "is in --expect-hosts, but no rank of this job runs there");
+	for (size_t i = 0; i < run->missing_hosts.count; i++) {
+		snprintf(fate, sizeof(fate), "is in %s, but no rank of this job runs there",
+			 set_find(&run->cluster->pairs_file.hosts, run->missing_hosts.each[i])
+				 ? "--pairs-file"
+				 : "--expect-hosts");
+		add_absence(run, coordinator->count + i, NULL, fate);
+	}
 }
 
 static void tell_figure(const struct rail *rail, const struct symptom *symptom, char *text)

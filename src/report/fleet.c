@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXAMPLES_MAX = 4 };
+enum { EXAMPLES_MAX = 4, CABLING_SHOWN = 16 };
 
 struct text fleet_rail_name(const struct fleet_rail *rail)
 {
@@ -53,6 +53,10 @@ struct title culprit_title(const struct culprit *culprit)
 	list_for_each(domain, culprit->domains)
 		TEXT_APPEND(title.s, "%s%s", domain == culprit->domains.each ? " on " : ", ",
 			    *domain);
+	if (*culprit->switch_name)
+		TEXT_APPEND(title.s, ", at %s", culprit->switch_name);
+	if (culprit->port != NOT_SET)
+		TEXT_APPEND(title.s, " port %zu", (size_t)culprit->port);
 	return title;
 }
 
@@ -138,6 +142,17 @@ static void note_pairs(struct strings *notes, const struct fleet *fleet, enum pa
 			    count > EXAMPLES_MAX ? " ..." : "");
 }
 
+static void note_cabling(struct strings *notes, const struct strings *cabling)
+{
+	for (size_t i = 0; i < MIN(cabling->count, CABLING_SHOWN); i++)
+		strings_add(notes, "%s", cabling->each[i]);
+	if (cabling->count > CABLING_SHOWN)
+		strings_add(
+			notes,
+			"%zu more such cables and leaves are in the JSON, and --dry-run lists them",
+			cabling->count - CABLING_SHOWN);
+}
+
 struct strings fleet_notes(const struct document *document)
 {
 	const struct fleet *fleet = &document->fleet;
@@ -147,6 +162,7 @@ struct strings fleet_notes(const struct document *document)
 		   "slow only while others ran, and good alone");
 	note_pairs(&notes, fleet, STATUS_PAIR_RECOVERED, "bad once, and good when run again");
 	note_pairs(&notes, fleet, STATUS_PAIR_UNCONFIRMED, "bad, with no retest to say why");
+	note_cabling(&notes, &fleet->cluster.topology.cabling);
 	strings_extend(&notes, &document->notes);
 	return notes;
 }

@@ -118,6 +118,18 @@ static void print_suspects(FILE *file, const struct fleet *fleet)
 			culprit_title(&repair->culprit).s);
 }
 
+void fleet_print_topology(FILE *file, const struct topology_summary *topology)
+{
+	if (!*topology->source)
+		return;
+	fprintf(file, "topology of %s: switches %.0f, leaves %.0f, ", topology->source,
+		topology->switches, topology->leaves);
+	if (is_known(topology->cables))
+		fprintf(file, "adapters %.0f, cables %.0f\n", topology->adapters, topology->cables);
+	else
+		fprintf(file, "hosts %.0f\n", topology->hosts);
+}
+
 static void print_heading(FILE *file, const struct fleet *fleet)
 {
 	const struct fleet_run *run = &fleet->cluster;
@@ -128,9 +140,12 @@ static void print_heading(FILE *file, const struct fleet *fleet)
 		fprintf(file, "%zu random partners each (seed %zu)", (size_t)run->partners,
 			(size_t)run->seed);
 	else
-		fputs(!strcmp(run->pairing, "all") ? "all pairs" : run->pairing, file);
+		fprintf(file, "%s%s", run->pairing,
+			!strcmp(run->pairing, "all") || !strcmp(run->pairing, "given") ? " pairs"
+										       : "");
 	fprintf(file, ": %zu round%s and %zu retest%s in %s\n", rounds, plural(rounds), retests,
 		plural(retests), rough_time_text(nearest_count(run->seconds * 1e9)).s);
+	fleet_print_topology(file, &run->topology);
 }
 
 static void print_warnings(FILE *file, const struct document *document)

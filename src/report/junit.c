@@ -76,6 +76,8 @@ static enum case_kind kind_of_node(const struct fleet_node *node)
 {
 	if (node->status == NODE_OK)
 		return PASSED;
+	if (node->unlisted && node->status == NODE_UNTESTED)
+		return SKIPPED;
 	return node->status == NODE_SUSPECT || node->status == NODE_FAILED ? FAILED : BROKEN;
 }
 

@@ -9,6 +9,18 @@ const char *const node_status_names[] = { "ok", "untested", "failed", "suspect",
 const char *const suspect_kind_names[] = { "node", "link", "group", NULL };
 const char *const repair_state_names[] = { "fixed", "not retested", "still bad", NULL };
 
+/* The key is a word of C. */
+#define SWITCH_NAME(owner)                                                                         \
+	{                                                                                          \
+		"switch", offsetof(struct owner, switch_name), .type = FIELD_TEXT                  \
+	}
+
+static const struct field distance_usual_fields[] = {
+	COUNT(distance_usual, switches),
+	NUMBER(distance_usual, usual),
+};
+static const struct record distance_usual_record = RECORD_OF(distance_usual);
+
 static const struct field fleet_column_fields[] = {
 	TEXT(fleet_column, section),
 	WORD(fleet_column, test, enum test_kind, test_names, REQUIRED),
@@ -19,6 +31,7 @@ static const struct field fleet_column_fields[] = {
 	WORD(fleet_column, unit, enum unit, unit_names, REQUIRED),
 	RECORDS(fleet_column, options, variable, AS_MAP),
 	NUMBER(fleet_column, usual),
+	RECORDS(fleet_column, distances, distance_usual, 0),
 	NUMBER(fleet_column, total),
 	WHOLE(fleet_column, total_of),
 	UNKNOWN_MEMBERS(fleet_column),
@@ -34,6 +47,9 @@ const struct record fleet_rail_record = RECORD_OF(fleet_rail);
 
 static const struct field node_rail_fields[] = {
 	FIELD(node_rail, medians, struct column_values, FIELD_NUMBER, AS_LIST),
+	SWITCH_NAME(node_rail),
+	COUNT(node_rail, port),
+	COUNT(node_rail, place),
 	NESTED(node_rail, setup, setup, 0),
 	UNKNOWN_MEMBERS(node_rail),
 };
@@ -45,6 +61,7 @@ static const struct field fleet_node_fields[] = {
 	WORD(fleet_node, status, enum node_status, node_status_names, REQUIRED),
 	TEXT(fleet_node, reason),
 	COUNT(fleet_node, suspect),
+	FLAG(fleet_node, unlisted),
 	RECORDS(fleet_node, rails, node_rail, 0),
 	UNKNOWN_MEMBERS(fleet_node),
 };
@@ -106,6 +123,8 @@ static const struct field culprit_fields[] = {
 	TEXTS(culprit, hosts, REQUIRED),
 	TEXT(culprit, hostlist),
 	TEXTS(culprit, domains, REQUIRED),
+	SWITCH_NAME(culprit),
+	COUNT(culprit, port),
 };
 const struct record culprit_record = RECORD_OF(culprit);
 
@@ -159,6 +178,14 @@ static const struct field pair_counts_fields[] = {
 };
 static const struct record pair_counts_record = RECORD_OF(pair_counts);
 
+static const struct field topology_summary_fields[] = {
+	TEXT(topology_summary, source),	     WHOLE(topology_summary, switches),
+	WHOLE(topology_summary, leaves),     WHOLE(topology_summary, hosts),
+	WHOLE(topology_summary, adapters),   WHOLE(topology_summary, cables),
+	TEXTS(topology_summary, cabling, 0),
+};
+const struct record topology_summary_record = RECORD_OF(topology_summary);
+
 static const struct field fleet_run_fields[] = {
 	TEXT(fleet_run, pairing),
 	COUNT(fleet_run, partners),
@@ -174,6 +201,7 @@ static const struct field fleet_run_fields[] = {
 	TEXT(fleet_run, baseline_started),
 	NUMBER(fleet_run, tolerance),
 	WHOLE(fleet_run, expected_devices),
+	NESTED(fleet_run, topology, topology_summary, 0),
 	TEXT(fleet_run, exclude),
 	TEXTS(fleet_run, warnings, 0),
 	UNKNOWN_MEMBERS(fleet_run),

@@ -180,6 +180,10 @@ const struct option_def option_table[] = {
 
 	{ "pairs", 0, "WHICH", FOR_CLUSTER, AT(fleet.pairs), &value_pairs,
 	  .help = "all, N partners each, or bisection (past 256 nodes: 8)", .heading = "Cluster" },
+	{ "pairs-file", 0, "FILE", FOR_CLUSTER, AT(fleet.pairs_file), &value_path,
+	  .help = "test only these pairs: two hosts a line" },
+	{ "topology", 0, "FILE", FOR_CLUSTER, AT(fleet.topology), &value_path,
+	  .help = "Slurm's topology, or the output of ibnetdiscover" },
 	{ "seed", 0, "N", FOR_CLUSTER, AT(fleet.seed), &value_count,
 	  .help = "for the choice of random partners (default: 0)", .max = UINT32_MAX },
 	{ "concurrency", 0, "N", FOR_CLUSTER, AT(fleet.concurrency), &value_count,

@@ -60,15 +60,20 @@ static void test_all_pairs_meet_once_in_the_fewest_rounds(void **state)
 
 static void test_each_node_gets_its_partners_at_any_concurrency(void **state)
 {
+	uint32_t order[LARGEST];
 	uint64_t random = 1;
 
 	(void)state;
 	for (uint64_t seed = 0; seed < 500; seed++) {
 		struct pairing pairing = { PAIRING_RANDOM, 2 + random_next(&random) % (LARGEST - 1),
 					   1 + random_next(&random) % 12, seed,
-					   random_next(&random) % 6 };
+					   .concurrency = random_next(&random) % 6 };
 		size_t least = MIN(pairing.partners, pairing.nodes - 1);
 
+		expect_partners(pairing, least, least + pairing.nodes % 2);
+		for (uint32_t place = 0; place < pairing.nodes; place++)
+			order[place] = (uint32_t)pairing.nodes - 1 - place;
+		pairing.order = order;
 		expect_partners(pairing, least, least + pairing.nodes % 2);
 	}
 }
@@ -124,6 +129,55 @@ static void test_any_choice_of_pairs_packs_into_disjoint_rounds(void **state)
 	}
 }
 
+/* Ranks are dealt to four leaves in turn. Gives the nodes that meet across the top in a round. */
+static size_t count_crossings(struct pairing pairing, size_t round, size_t *in_a_leaf)
+{
+	uint32_t order[LARGEST], each = (uint32_t)pairing.nodes / 4;
+	struct schedule schedule;
+	size_t crossings = *in_a_leaf = 0;
+
+	for (uint32_t place = 0; place < pairing.nodes; place++)
+		order[place] = place % each * 4 + place / each;
+	pairing.order = order;
+	schedule_make(&schedule, &pairing);
+	for (struct match *match = schedule.matches; match < schedule.matches + schedule.count;
+	     match++) {
+		crossings += match->round == round && match->a % 4 / 2 != match->b % 4 / 2;
+		*in_a_leaf += match->round == round && match->a % 4 == match->b % 4;
+	}
+	schedule_close(&schedule);
+	return crossings;
+}
+
+static void test_with_a_topology_one_round_crosses_the_top_and_one_stays_in_the_leaves(void **state)
+{
+	size_t in_a_leaf;
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 60; seed++) {
+		struct pairing pairing = { PAIRING_RANDOM, 8 + seed % 6 * 8, 2, .seed = seed };
+
+		assert_int_equal(count_crossings(pairing, 0, &in_a_leaf), pairing.nodes / 2);
+		assert_int_equal(count_crossings(pairing, 1, &in_a_leaf), 0);
+		assert_int_equal(in_a_leaf, pairing.nodes / 2);
+		pairing.kind = PAIRING_BISECTION;
+		assert_int_equal(count_crossings(pairing, 0, &in_a_leaf), pairing.nodes / 2);
+	}
+}
+
+static void test_a_chain_of_given_pairs_takes_two_rounds(void **state)
+{
+	struct schedule given = { 0 };
+
+	(void)state;
+	for (uint32_t node = 1; node < LARGEST; node++)
+		schedule_add(&given, node, node - 1);
+	assert_int_equal(
+		expect_partners((struct pairing){ PAIRING_GIVEN, LARGEST, .given = &given }, 1, 2),
+		2);
+	schedule_close(&given);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -132,6 +186,9 @@ int main(void)
 		cmocka_unit_test(test_the_seed_alone_decides_the_partners),
 		cmocka_unit_test(test_bisection_sets_half_against_half_in_one_round),
 		cmocka_unit_test(test_any_choice_of_pairs_packs_into_disjoint_rounds),
+		cmocka_unit_test(
+			test_with_a_topology_one_round_crosses_the_top_and_one_stays_in_the_leaves),
+		cmocka_unit_test(test_a_chain_of_given_pairs_takes_two_rounds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
