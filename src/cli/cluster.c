@@ -104,6 +104,16 @@ static int read_tests(const struct invocation *invocation, struct options *optio
 				strlen(cluster_default_tests), options, FOR_TESTS, err);
 }
 
+static int open_cluster(struct cluster *cluster, const struct options *options,
+			const struct acceptance *acceptance, struct error *err)
+{
+	sigset_t held = cli_admit_signals(); /* a topology may be a pipe from ibnetdiscover */
+	int rc = cluster_open(cluster, options, acceptance, err);
+
+	cli_hold_signals(&held);
+	return rc;
+}
+
 static int open_display(struct display *display, const struct invocation *invocation,
 			struct cluster *cluster, struct error *err)
 {
@@ -135,8 +145,9 @@ static int check_start(const struct options *as_typed, struct options *options, 
 		return launch_check(options, err);
 	if (!fleet->nodes)
 		fleet->nodes = fleet->ssh_hosts.count;
-	return fleet->nodes ? 0
-			    : error_usage(err, "--dry-run needs the cluster's size: add --nodes N");
+	return fleet->nodes || fleet->pairs_file || fleet->topology
+		       ? 0
+		       : error_usage(err, "--dry-run needs the cluster's size: add --nodes N");
 }
 
 static int coordinate(const struct invocation *invocation, struct options *options,
@@ -151,7 +162,7 @@ static int coordinate(const struct invocation *invocation, struct options *optio
 
 	if (read_tests(invocation, options, operands, &acceptance, &err) ||
 	    check_start(&as_typed, options, &err) ||
-	    cluster_open(&cluster, options, &acceptance, &err) ||
+	    open_cluster(&cluster, options, &acceptance, &err) ||
 	    open_display(&display, invocation, &cluster, &err)) {
 		status = error_report(&err);
 		if (!options->dry_run && launch_has_other_ranks(&as_typed))
@@ -159,7 +170,8 @@ static int coordinate(const struct invocation *invocation, struct options *optio
 	} else if (options->dry_run) {
 		report_abandon(&display.report);
 		show_topology(&cluster);
-		status = show_estimate(&cluster);
+		status = options->fleet.nodes || options->fleet.pairs_file ? show_estimate(&cluster)
+									   : cli_finish(STATUS_OK);
 	} else {
 		if (operands->count)
 			report_set_acceptance(&display.report, &acceptance);

@@ -76,7 +76,7 @@ def test_a_bad_file_is_refused_with_its_cause(local, tmp_path, arguments, cause)
     with open(tmp_path / "huge", "wb") as huge:
         huge.truncate((64 << 20) + 1)
     assert cause in local.run(
-        f"cluster --dry-run --nodes 4 {arguments.format(tmp_path)}").expect(2).err
+        f"cluster --dry-run {arguments.format(tmp_path)}").expect(2).err
 
 
 def test_slurms_addresses_set_leaf_against_leaf_and_a_copied_one_is_not_trusted(fleet):
@@ -92,7 +92,7 @@ def test_slurms_addresses_set_leaf_against_leaf_and_a_copied_one_is_not_trusted(
 def test_each_form_of_the_real_ibnetdiscover_gives_the_same_cabling(local, ibnetdiscover):
     for flags in ([], ["--grouping"], ["--full"], ["--ports"]):
         cabling = ibnetdiscover(*flags)
-        out = local.run(f"cluster --dry-run --nodes 3 --topology {cabling}").expect().out
+        out = local.run(f"cluster --dry-run --topology {cabling}").expect().out
         assert "switches 3, leaves 2, adapters 3, cables 6\n" in out
         assert re.findall("^note: (.*)", out, re.M) == CABLING
 
