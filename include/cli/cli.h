@@ -53,6 +53,9 @@ int cli_read_acceptance(const struct invocation *invocation, struct options *opt
 sigset_t cli_admit_signals(void);
 void cli_hold_signals(const sigset_t *held);
 
+/* For --dry-run: how many cycles a burn-in would have, if one is asked for. */
+void cli_show_burn_in(const struct options *options, double cycle_ns, bool has_counts);
+
 /* Give `status`, unless standard output has failed. */
 int cli_finish(int status);
 

@@ -7,9 +7,18 @@
 #include "report/report.h"
 #include "run/session.h"
 
+/* Where the judged results of job_run_section go, and their periods: at first, to the report. */
+struct sink {
+	int (*result)(void *context, struct result *result, struct error *err);
+	int (*interval)(void *context, const struct result *result, const struct part *period,
+			struct error *err);
+	void *context;
+};
+
 struct job {
 	struct session session;
 	struct report report;
+	struct sink sink;
 };
 
 /* Nothing is contacted yet. After a failure there is nothing to close. */

@@ -9,7 +9,11 @@
 
 struct burn_in_log {
 	struct burn_in record; /* the caller names its nodes, and counts its cycles */
-	uint8_t (*cells)[MAP_CELLS_MAX];
+	struct logged_node {
+		uint8_t cells[MAP_CELLS_MAX];
+		double links_until_s; /* how far its events have been read */
+	} * nodes;
+	double last_down_s; /* when the latest episode of being down ended */
 
 	struct set index; /* from a test's identity to its place in the list */
 	LIST(struct logged_test {
@@ -28,6 +32,10 @@ void burn_in_log_good(struct burn_in_log *log, size_t node, double from_s, doubl
 
 /* It is joined with the node's episodes of that state that it touches. Its texts are borrowed. */
 void burn_in_log_episode(struct burn_in_log *log, size_t node, const struct episode *episode);
+
+/* Make episodes of the times at which its links were down, as far as those are new. */
+void burn_in_log_links(struct burn_in_log *log, size_t node, const struct events *events,
+		       double now_s);
 
 /* Keep the result if it is its test's worst, and each of its checks that is the worst yet. */
 void burn_in_log_result(struct burn_in_log *log, const struct result *result);

@@ -21,6 +21,7 @@ struct launch {
 	/* Or this is a head node, which starts every rank through ssh and is none of them. */
 	const struct ssh_options *ssh;
 
+	bool keeps_silent; /* ranks wait out a loss of the control network, as in a burn-in */
 	struct child pmix;
 	uint64_t timeout_ns;
 	uint64_t deadline_ns; /* for the whole start-up */

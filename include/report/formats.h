@@ -13,8 +13,8 @@ format_writer table_write, json_write, csv_write, junit_write, html_write, prome
 /* Whether a result could be saved under this name. */
 int file_check(const char *path, struct error *err);
 
-/* Whether it can be saved more than once, which a pipe or a device cannot. */
-bool file_is_replaceable(const char *path);
+/* Save the run so far to each output that can be saved again, which a pipe or a device cannot. */
+void file_save_checkpoint(const struct output_list *outputs, struct document *document);
 
 format_writer *format_writer_of(enum format format);
 

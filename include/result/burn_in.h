@@ -57,3 +57,6 @@ struct text elapsed_text(double seconds);
 
 /* "was down for 6 s, from 0:00:10.2". It is empty for a node that was always good. */
 void node_history_describe(const struct node_history *node, char *text, size_t capacity);
+
+/* Its length, the nodes that were slow or down, and the drift, as sentences. */
+void burn_in_add_notes(const struct burn_in *burn_in, struct strings *notes);

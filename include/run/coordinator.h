@@ -39,8 +39,10 @@ struct node {
 	json_t *replies; /* the latest of each type */
 	json_t *earlier; /* for message_expand, if it is a rank */
 	uint64_t heard_at_ns, moved_at_ns;
-	uint64_t progress, messages; /* as its last heartbeat had them */
-	bool is_frozen;		     /* its worker */
+	uint64_t progressed_at_ns;	     /* when a heartbeat last showed that data had moved */
+	uint64_t lost_at_ns, returned_at_ns; /* the last word before a loss, and the reset after */
+	uint64_t progress, messages;	     /* as its last heartbeat had them */
+	bool is_frozen;			     /* its worker */
 	bool has_news, has_backlog;
 	LIST(struct test *) tests[ENDS]; /* that it takes part in, by its end in them */
 	bool owes_sample, owes_reset;	 /* so that several tests ask only once */
@@ -66,6 +68,7 @@ struct coordinator {
 
 	/* The caller may set these. */
 	bool needs_every_node;	   /* so losing one is such a cause */
+	bool keeps_silent;	   /* a silent node keeps its connection, so it can return */
 	uint64_t least_silence_ns; /* less says more about a scheduler than about a node */
 	struct pollfd watched;	   /* one more descriptor that ends a turn, or -1 */
 	struct ssh *ssh;	   /* which starts the agents, and is closed with this */
@@ -101,8 +104,14 @@ void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t 
 /* Sleep until something happens, or until `until_ns`, and take what came. */
 void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns);
 
+/* Take turns for this long, or until there is a cause to stop. */
+void coordinator_pause(struct coordinator *coordinator, uint64_t pause_ns);
+
 void coordinator_lose(struct coordinator *coordinator, struct node *node, enum loss loss,
 		      const char *detail);
+
+/* Between steps: make present again the nodes that were silent, and have answered since. */
+void coordinator_readmit(struct coordinator *coordinator);
 void node_describe_loss(const struct node *node, struct error *err);
 
 /* Tell every agent that there is no more to do, and how it went. `reason` may be NULL. */

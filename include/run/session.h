@@ -24,6 +24,9 @@ int session_init(struct session *session, const struct contact *contact, int sig
 /* Reach the server, or start a peer here. Does nothing if that was done, or has failed. */
 int session_connect(struct session *session, struct error *err);
 
+/* If the server was lost or never reached, forget that, so that the next test tries again. */
+void session_retry(struct session *session);
+
 /* Instead: run only this end, against a peer with a protocol of its own. */
 int session_start_alone(struct session *session, payload_pattern *pattern, struct error *err);
 

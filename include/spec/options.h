@@ -66,6 +66,7 @@ struct options {
 	struct output_list outputs;
 	const char *baseline;
 	struct limit tolerance;
+	uint64_t burn_in_ns; /* or 0 */
 	bool dry_run, help;
 
 	const char *given[OPTIONS_MAX]; /* each value as typed, in the table's order */

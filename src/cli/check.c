@@ -1,7 +1,7 @@
 /* The check command. */
 #include <inttypes.h>
 
-#include "cli/job.h"
+#include "cli/burn_in.h"
 #include "spec/plan.h"
 
 /* Prints the section's plan, and gives the time that it asks for. */
@@ -46,6 +46,7 @@ static int show_plan(const struct acceptance *acceptance, const struct options *
 	       options->contact.host ? "against " : "on this host",
 	       text_safe(options->contact.host).s, time_text((uint64_t)MIN(total_ns, 0x1p63)).s,
 	       has_counts ? ", and then the counted iterations" : "");
+	cli_show_burn_in(options, total_ns, has_counts);
 	return cli_finish(STATUS_OK);
 }
 
@@ -63,8 +64,11 @@ static int run_file(const struct invocation *invocation, const struct acceptance
 		return show_plan(acceptance, options);
 	}
 	report_set_acceptance(&job.report, acceptance);
-	for (size_t i = 0; i < acceptance->count; i++)
-		job_run_section(&job, &acceptance->sections[i]);
+	if (options->burn_in_ns)
+		job_burn_in(&job, acceptance, options->burn_in_ns);
+	else
+		for (size_t i = 0; i < acceptance->count; i++)
+			job_run_section(&job, &acceptance->sections[i]);
 	return job_close(&job);
 }
 

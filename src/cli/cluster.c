@@ -35,14 +35,9 @@ static void show_progress(void *context, const char *line)
 
 static void save_checkpoint(void *context)
 {
-	const struct display *display = context;
-	const struct output_list *outputs = &display->options.outputs;
-	struct error ignored; /* the final save reports it */
+	struct display *display = context;
 
-	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
-	     to++)
-		if (file_is_replaceable(to->path))
-			file_save(to->path, to->format, &display->report.document, &ignored);
+	file_save_checkpoint(&display->options.outputs, &display->report.document);
 }
 
 static void conclude(void *context)
@@ -91,6 +86,7 @@ static int show_estimate(const struct cluster *cluster)
 	printf("%s\nA slow node adds about 4 rounds of retests. This is an estimate: nothing was "
 	       "run.\n",
 	       has_counts ? ", besides the time that the counted iterations take" : "");
+	cli_show_burn_in(options, rail_ns * (double)rails, has_counts);
 	return cli_finish(STATUS_OK);
 }
 

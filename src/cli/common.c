@@ -43,6 +43,20 @@ int cli_take_host(struct options *options, const struct operands *operands, size
 	return 0;
 }
 
+void cli_show_burn_in(const struct options *options, double cycle_ns, bool has_counts)
+{
+	double cycles = ceil((double)options->burn_in_ns / fmax(cycle_ns, NS_PER_MS));
+
+	if (!options->burn_in_ns)
+		return;
+	printf("A burn-in of %s would ", time_text(options->burn_in_ns).s);
+	if (cycles > 1)
+		printf("repeat that %s %s times.\n", has_counts ? "at most" : "about",
+		       count_text(nearest_count(cycles)).s);
+	else
+		printf("run that once and overrun, since the first cycle is always finished.\n");
+}
+
 sigset_t cli_admit_signals(void)
 {
 	sigset_t none, held;

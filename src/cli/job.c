@@ -12,6 +12,13 @@ struct watcher {
 	struct error fault;
 };
 
+/* A section of a file shows its checks alone. */
+static int show_interval(void *report, const struct result *result, const struct part *period,
+			 struct error *err)
+{
+	return *result->section ? 0 : report_interval(report, result, period, err);
+}
+
 int job_open(struct job *job, const struct invocation *invocation, const struct options *options,
 	     struct error *err)
 {
@@ -21,6 +28,7 @@ int job_open(struct job *job, const struct invocation *invocation, const struct 
 	cli_hold_signals(&held);
 	if (rc)
 		return -1;
+	job->sink = (struct sink){ report_result, show_interval, &job->report };
 	string_set(&job->report.document.target, options->contact.host);
 	if (!session_init(&job->session, &options->contact, invocation->signals, err))
 		return 0;
@@ -36,16 +44,18 @@ static int on_result(void *context, size_t index, struct result *result, struct 
 	(void)index;
 	string_set(&result->section, watcher->section->name);
 	limits_judge(&watcher->section->limits, result);
-	return report_result(&watcher->job->report, result, err);
+	return watcher->job->sink.result(watcher->job->sink.context, result, err);
 }
 
 static int on_interval(void *context, const struct result *result, const struct part *period,
 		       struct error *err)
 {
 	const struct watcher *watcher = context;
+	const struct sink *sink = &watcher->job->sink;
+	struct result named = *result; /* it borrows */
 
-	return watcher->section->name ? 0
-				      : report_interval(&watcher->job->report, result, period, err);
+	named.section = watcher->section->name ? watcher->section->name : no_string;
+	return sink->interval(sink->context, &named, period, err);
 }
 
 static void on_progress(void *context, const struct result *result, double done)

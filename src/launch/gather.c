@@ -12,6 +12,7 @@
 #include "spec/hostlist.h"
 
 #define HELLO_PATIENCE_NS (2 * NS_PER_S)
+#define LONG_PATIENCE_NS (300 * NS_PER_S) /* of which a rank waits three, about as long as TCP */
 #define SIGNAL_SPREAD_NS (200 * NS_PER_MS)
 #define SMALL_LOCKED_MEMORY_BYTES (64 * MIB)
 #define BEAT_NS_FOR_EACH_RANK (500 * NS_PER_US) /* which bounds the coordinator's share of them */
@@ -49,7 +50,9 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 	node->own_name = text_format("%s", json_text_at(hello, "node"));
 	if (!coordinator->ssh) /* else it keeps the name by which the user listed it */
 		name_node(node, rank, json_text_at(hello, "node"));
-	json_put_count(welcome, "patience_ns", coordinator->timeout_ns);
+	json_put_count(
+		welcome, "patience_ns",
+		MAX(coordinator->timeout_ns, coordinator->keeps_silent ? LONG_PATIENCE_NS : 0));
 	json_put_count(welcome, "beat_ns", coordinator->heartbeat.period_ns);
 	channel_send(&channel, json_incref(welcome), &err); /* the next read tells of a failure */
 	node->earlier = json_array();
@@ -212,6 +215,7 @@ int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_
 		return -1;
 	coordinator->on_turn = on_turn;
 	coordinator->context = context;
+	coordinator->keeps_silent = launch->keeps_silent;
 	coordinator->least_silence_ns = LEAST_SILENCE_NS;
 	heartbeat->period_ns = MAX(heartbeat->period_ns,
 				   MIN(launch->size * BEAT_NS_FOR_EACH_RANK, timeout_ns / 4));

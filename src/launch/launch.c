@@ -302,6 +302,7 @@ int launch_open(struct launch *launch, const struct options *options, int signal
 
 	*launch = (struct launch){
 		.listener = -1,
+		.keeps_silent = options->burn_in_ns,
 		.timeout_ns = timeout_ns ? timeout_ns : DEFAULT_STARTUP_TIMEOUT_NS,
 	};
 	launch->deadline_ns = clock_now_ns() + launch->timeout_ns;

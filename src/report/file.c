@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/output.h"
+#include "result/summary.h"
 
 struct destination {
 	char path[PATH_MAX]; /* with links followed */
@@ -80,7 +81,7 @@ int file_check(const char *path, struct error *err)
 	return rc ? error_usage(err, "cannot write %s: %s", path, strerror(errno)) : 0;
 }
 
-bool file_is_replaceable(const char *path)
+static bool is_replaceable(const char *path)
 {
 	struct destination to;
 
@@ -138,6 +139,17 @@ int file_save(const char *path, enum format format, const struct document *docum
 	      struct error *err)
 {
 	return save(path, &(struct contents){ .document = document, .format = format }, err);
+}
+
+void file_save_checkpoint(const struct output_list *outputs, struct document *document)
+{
+	struct error ignored; /* the final save reports it */
+
+	summary_put_notes(document);
+	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
+	     to++)
+		if (is_replaceable(to->path))
+			file_save(to->path, to->format, document, &ignored);
 }
 
 int file_save_json(const char *path, const json_t *json, struct error *err)

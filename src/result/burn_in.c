@@ -1,5 +1,7 @@
 #include "result/burn_in.h"
 
+enum { NOTES_MAX = 12 };
+
 const char *const health_names[] = { "unknown", "good", "slow", "down", NULL };
 
 static const struct field episode_fields[] = {
@@ -90,4 +92,45 @@ void node_history_describe(const struct node_history *node, char *text, size_t c
 	*text = '\0';
 	describe_state(node, HEALTH_DOWN, text, capacity);
 	describe_state(node, HEALTH_SLOW, text, capacity);
+}
+
+static void note_drift(const struct burn_in *burn_in, struct strings *notes)
+{
+	size_t judged = 0, drifted = 0;
+
+	list_for_each(drift, burn_in->drift) {
+		judged += drift->drifted != UNKNOWN;
+		if (drift->drifted == YES && drifted++ < NOTES_MAX)
+			strings_add(notes,
+				    "drift: %s went from %s in the first quarter of the time to %s "
+				    "in the last (%+.1f%%)",
+				    drift->test, unit_text(drift->unit, drift->first).s,
+				    unit_text(drift->unit, drift->last).s,
+				    100 * (drift->last / drift->first - 1));
+	}
+	if (!drifted)
+		strings_add(notes, "%s",
+			    judged ? "no test drifted between the first and the last quarter"
+				   : "there were too few cycles to tell a drift");
+}
+
+void burn_in_add_notes(const struct burn_in *burn_in, struct strings *notes)
+{
+	size_t cycles = nearest_count(burn_in->cycles), troubled = 0;
+	char text[1024] = "";
+
+	if (is_known(burn_in->shown_cycle))
+		TEXT_APPEND(text, ", and the pairs are those of cycle %.0f", burn_in->shown_cycle);
+	strings_add(notes, "burn-in of %s, in %s cycle%s; each test's result is its worst%s",
+		    rough_time_text(nearest_count(burn_in->seconds * 1e9)).s, count_text(cycles).s,
+		    plural(cycles), text);
+	list_for_each(node, burn_in->nodes) {
+		node_history_describe(node, text, sizeof(text));
+		if (*text && troubled++ < NOTES_MAX)
+			strings_add(notes, "%s %s", node->host, text);
+	}
+	if (troubled > NOTES_MAX)
+		strings_add(notes, "%zu more nodes were slow or down, which the JSON lists",
+			    troubled - NOTES_MAX);
+	note_drift(burn_in, notes);
 }

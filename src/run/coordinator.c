@@ -151,9 +151,13 @@ static bool has_just_resumed(struct coordinator *coordinator)
 void coordinator_lose(struct coordinator *coordinator, struct node *node, enum loss loss,
 		      const char *detail)
 {
-	if (node->presence == NODE_PRESENT) {
+	if (node->channel.fd >= 0 && !(loss == LOSS_SILENT && coordinator->keeps_silent)) {
 		watch(coordinator, node, EPOLL_CTL_DEL);
 		channel_close(&node->channel);
+	}
+	node->returned_at_ns = 0;
+	if (node->presence == NODE_PRESENT) {
+		node->lost_at_ns = node->heard_at_ns;
 		coordinator->present--;
 		node->is_excused = has_just_resumed(coordinator);
 	}
@@ -173,8 +177,19 @@ void coordinator_lose(struct coordinator *coordinator, struct node *node, enum l
 			       rough_time_text(coordinator->frozen_ns).s);
 }
 
+void coordinator_readmit(struct coordinator *coordinator)
+{
+	for (size_t i = 0; i < coordinator->count; i++) {
+		if (coordinator->nodes[i].returned_at_ns)
+			make_present(coordinator, &coordinator->nodes[i]);
+		coordinator->nodes[i].returned_at_ns = 0;
+	}
+}
+
 static void take_beat(struct node *node, const json_t *beat)
 {
+	if (json_count_at(beat, "progress") > node->progress)
+		node->progressed_at_ns = node->heard_at_ns;
 	if (json_count_at(beat, "progress") != node->progress)
 		node->moved_at_ns = node->heard_at_ns;
 	node->progress = json_count_at(beat, "progress");
@@ -194,6 +209,9 @@ static void take(struct coordinator *coordinator, struct node *node, json_t *mes
 	} else if (message_is(message, "bye")) {
 		node->was_signalled = json_count_at(message, "status") >= STATUS_SIGNAL;
 		coordinator_lose(coordinator, node, LOSS_LEFT, json_text_at(message, "reason"));
+	} else if (node->presence == NODE_LOST) {
+		if (message_is(message, "reset")) /* so it has dropped the test that it was in */
+			node->returned_at_ns = node->heard_at_ns;
 	} else if (json_object_size(node->replies) >= REPLY_TYPES_MAX) {
 		coordinator_lose(coordinator, node, LOSS_CLOSED,
 				 "sends messages that nothing asked for");
@@ -216,6 +234,15 @@ static void flush(const struct coordinator *coordinator, struct node *node)
 		watch(coordinator, node, EPOLL_CTL_MOD);
 }
 
+/* One that may return is asked only what keeps it waiting, or ready to start afresh. */
+static bool takes(const struct node *node, const json_t *request)
+{
+	return node->presence == NODE_PRESENT ||
+	       (node->channel.fd >= 0 &&
+		(message_is(request, "beat") || message_is(request, "reset") ||
+		 message_is(request, "bye")));
+}
+
 void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t *request)
 {
 	struct error what_it_did;
@@ -226,7 +253,7 @@ void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t 
 		json_object_del(node->replies, "finished");
 		node->messages = 0;
 	}
-	if (node->presence != NODE_PRESENT)
+	if (!takes(node, request))
 		json_decref(request);
 	else if (node->agent)
 		take(coordinator, node, agent_ask(node->agent, request));
@@ -306,6 +333,14 @@ void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 		beat(coordinator);
 	if (coordinator->on_turn)
 		coordinator->on_turn(coordinator->context);
+}
+
+void coordinator_pause(struct coordinator *coordinator, uint64_t pause_ns)
+{
+	uint64_t until_ns = clock_now_ns() + pause_ns;
+
+	while (clock_now_ns() < until_ns && !coordinator->cause.status)
+		coordinator_turn(coordinator, until_ns);
 }
 
 static bool has_backlog(const struct coordinator *coordinator)

@@ -153,6 +153,24 @@ int session_connect(struct session *session, struct error *err)
 	return -1;
 }
 
+void session_retry(struct session *session)
+{
+	struct coordinator *coordinator = &session->coordinator;
+	struct node *server = session_node(session, SERVER);
+
+	if (server->presence == NODE_PRESENT)
+		return;
+	if (session->own_peer)
+		child_end(session->own_peer, 0);
+	ssh_close(coordinator->ssh);
+	session->own_peer = 0;
+	coordinator->ssh = NULL;
+	coordinator->cause.status = STATUS_OK;
+	server->presence = NODE_ABSENT;
+	server->progress = 0;
+	server->clock_read_at_s = 0;
+}
+
 int session_start_alone(struct session *session, payload_pattern *pattern, struct error *err)
 {
 	struct node *own = session_node(session, CLIENT);

@@ -175,6 +175,9 @@ const struct option_def option_table[] = {
 	  .help = "fail what is worse than in this saved JSON" },
 	{ "tolerance", 0, "PERCENT", FOR_RESULTS, AT(tolerance), &limit_share,
 	  .help = "by more than this (default: 5%)" },
+	{ "burn-in", 0, "TIME", FOR_CHECK | FOR_CLUSTER, AT(burn_in_ns), &value_time,
+	  .help = "repeat the plan for this long, through outages", .min = NS_PER_S,
+	  .max = YEAR_NS },
 	{ "dry-run", 0, NULL, FOR_CHECK | FOR_CLUSTER, AT(dry_run), &value_flag,
 	  .help = "validate the file and show the plan, but run nothing" },
 
