@@ -21,7 +21,7 @@ struct agent {
 	json_t *spec_json;
 	size_t lanes, rails, histograms;
 	struct histogram gathered, earlier_periods;
-	bool is_running;
+	bool is_running, is_client;
 	json_t *last_sample; /* the request for one that goes with the end of the run, or NULL */
 	struct meter meter;
 	uint64_t completions, trickles;

@@ -3,7 +3,7 @@
 
 #include "base/address.h"
 
-enum { DEVICE_NAME_MAX = 64, DEVICES_MAX = 128, COUNTERS_MAX = 48 };
+enum { DEVICE_NAME_MAX = 64, DEVICES_MAX = 128 };
 
 /* What the system does not tell is empty, or 0. */
 struct device {
@@ -51,31 +51,6 @@ struct gid {
 
 struct gid device_gid(const struct device *device, const struct address *address);
 struct gid device_gid_at(const struct device *device, int index);
-
-enum counter_kind {
-	COUNTER_BYTES_SENT,
-	COUNTER_BYTES_RECEIVED,
-	COUNTER_PACKETS_SENT,
-	COUNTER_PACKETS_RECEIVED,
-	COUNTER_ERRORS,
-	COUNTER_RETRANSMITS,
-	COUNTER_CONGESTION,
-	COUNTER_KINDS,
-};
-
-extern const char *const counter_kind_names[COUNTER_KINDS];
-
-/* One device always lists the same counters in the same order. */
-struct counters {
-	size_t count;
-	struct counter {
-		const char *name;
-		enum counter_kind kind;
-		uint64_t value;
-	} each[COUNTERS_MAX];
-};
-
-void device_read_counters(const struct device *device, struct counters *counters);
 
 struct rdma_ports {
 	size_t count;

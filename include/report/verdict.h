@@ -15,7 +15,7 @@ void verdict_print_rows(FILE *file, const struct result *result);
 
 const char *verdict_in_capitals(const struct document *document);
 
-/* The events. Then the notes and the last line, if a verdict was asked for. */
+/* The events and the notes. Then the last line, if a verdict was asked for. */
 void verdict_print(FILE *file, const struct document *document);
 
 /* "+3.2%", or empty. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "host/counters.h"
 #include "result/record.h"
 #include "spec/provider.h"
 
@@ -19,9 +20,17 @@ enum result_status {
 enum bound { BOUND_MIN, BOUND_MAX, BOUND_EQUAL };
 enum check_verdict { CHECK_PASS, CHECK_FAIL, CHECK_UNMEASURED };
 
+/* What the counters say of the devices that a result names, from better to worse. */
+enum traffic_path {
+	TRAFFIC_UNCHECKED = -1,
+	TRAFFIC_CONFIRMED,
+	TRAFFIC_UNCONFIRMED,
+	TRAFFIC_ELSEWHERE
+};
+
 /* Indexed by the enums above, and NULL-terminated. */
 extern const char *const end_names[], *const direction_names[], *const result_status_names[];
-extern const char *const check_verdict_names[];
+extern const char *const check_verdict_names[], *const traffic_path_names[];
 
 struct traffic {
 	double iterations, seconds, bytes_per_s, messages_per_s, lost;
@@ -77,6 +86,8 @@ struct named_count {
 struct counter_changes {
 	double of_kind[COUNTER_KINDS];
 	LIST(struct named_count) by_name; /* those that tell of trouble */
+	const char *uncounted;		  /* why there may have been more errors */
+	double link_downs_since_boot;
 	struct json_t *unknown;
 };
 
@@ -85,6 +96,7 @@ struct port {
 	const char *driver, *firmware, *guid, *pcie;
 	double port, link_bytes_per_s, data_bytes_per_s, mtu;
 	struct counter_changes counters;
+	const char *carried_by; /* what carried the traffic in its place */
 	struct json_t *unknown;
 };
 
@@ -151,6 +163,8 @@ struct result {
 
 	struct setup ends[ENDS];
 	enum answer same_host;
+	enum traffic_path traffic;
+	bool looped; /* an RDMA port sent to itself */
 	struct settings settings;
 
 	struct percentiles percentiles;

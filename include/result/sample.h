@@ -11,6 +11,7 @@ struct sample {
 	/* The last sample of a run has these. */
 	double cpu_percent;
 	LIST(struct counter_changes) counters; /* for each device */
+	LIST(struct port) other_devices;       /* the traffic of those that the run does not name */
 	struct latency latency;
 	LIST(struct latency) device_latencies; /* where there are several */
 	struct percentiles percentiles;

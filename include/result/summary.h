@@ -39,3 +39,7 @@ struct title summary_text(const struct document *document);
 
 /* Write the document's "notes" afresh: what whoever reads its verdict must also know. */
 void summary_put_notes(struct document *document);
+
+/* Those of the notes that say what is known of the traffic's way. They matter with no verdict too.
+ */
+void summary_note_traffic(const struct document *document, struct strings *notes);

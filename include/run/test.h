@@ -54,5 +54,11 @@ void account_begin(const struct test *test, const struct run *run, struct result
 /* Add the figures of the last sample. */
 void account_finish(const struct test *test, const struct run *run, struct result *result);
 
+/* Hold the result against the counters of its devices, at both ends. */
+void traffic_check(const struct test *test, struct result *result);
+
+/* Why the traffic may have gone by the port's `carried_by`, and what to do. */
+const char *traffic_likely_cause(const struct port *port);
+
 /* Add a warning for each thing that may have spoiled the figures. */
 void caveats_add(const struct test *test, struct result *result);

@@ -11,6 +11,7 @@
 #include "base/child.h"
 #include "base/system.h"
 #include "fabric/library.h"
+#include "result/rail_offer.h"
 #include "spec/options.h"
 
 #define WORKER_READ_PATIENCE_NS (2 * NS_PER_S)
@@ -100,6 +101,7 @@ void agent_close(struct agent *agent)
 	end_worker(agent, agent->is_running ? 0 : WORKER_EXIT_PATIENCE_NS);
 	sweep_after_peer(agent);
 	stats_close(agent->stats);
+	meter_close(&agent->meter);
 	json_decref(agent->spec_json);
 	json_decref(agent->last_sample);
 	free(agent);
@@ -260,8 +262,10 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 	if ((message_is(request, "offers") || message_is(request, "rails")) &&
 	    prepare_offers(agent, request, err))
 		return -1;
-	if (message_is(request, "open"))
+	if (message_is(request, "open")) {
 		agent->peer_pid = (pid_t)MIN(json_count_at(request, "peer_pid"), INT32_MAX);
+		agent->is_client = json_flag_at(request, "is_client");
+	}
 	if (!agent->pid && start_worker(agent, err))
 		return -1;
 	if (message_is(request, "run"))
@@ -290,8 +294,10 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	} else if (message_is(request, "stop")) {
 		stop_run(agent, request);
 	} else if (message_is(request, "reset")) {
+		meter_stop(&agent->meter, true);
 		agent_reset(agent);
 		reply = message_new("reset");
+		watch_report(&agent->meter.watch, reply);
 	} else if (pass_on(agent, request, &err)) {
 		reply = message_from_error(&err);
 	}
@@ -339,6 +345,43 @@ static void watch_devices(struct agent *agent, const json_t *json)
 	record_clear(&setup_record, &setup);
 }
 
+/* A cluster's rails are watched from the start, and not only once their turn has come. */
+static void watch_rails(struct agent *agent, const json_t *json)
+{
+	struct rail_offer offer;
+	struct error ignored;
+
+	record_from_json(&rail_offer_record, record_init(&rail_offer_record, &offer), json,
+			 &ignored);
+	list_for_each(name, offer.rails)
+		watch_add_named(&agent->meter.watch, *name);
+	record_clear(&rail_offer_record, &offer);
+}
+
+/* Only the end that starts transfers knows whether any are due. */
+static void look_for_stalls(struct agent *agent)
+{
+	if (!spec_has_many_peers(&agent->spec) ? !spec_initiates(&agent->spec, agent->is_client)
+					       : !agent->spec.flows_out)
+		return;
+	for (size_t rail = 0; rail < agent->meter.rails; rail++) {
+		uint64_t confirmed = 0;
+
+		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails)
+			confirmed += agent->stats->lane_counters[lane].confirmed;
+		meter_look_for_stall(&agent->meter, rail, confirmed);
+	}
+}
+
+static void finish_run(struct agent *agent, json_t *reply)
+{
+	if (agent->last_sample)
+		json_object_set_new(reply, "sample", take_sample(agent, agent->last_sample));
+	look_for_stalls(agent);
+	meter_stop(&agent->meter, false);
+	watch_report(&agent->meter.watch, reply);
+}
+
 json_t *agent_hear(struct agent *agent)
 {
 	struct error err;
@@ -352,8 +395,10 @@ json_t *agent_hear(struct agent *agent)
 		watch_devices(agent, json_at(message, "setup"));
 	if (message_is(message, "run") || message_is(message, "error"))
 		agent->is_running = false;
-	if (message_is(message, "run") && agent->last_sample)
-		json_object_set_new(message, "sample", take_sample(agent, agent->last_sample));
+	if (message_is(message, "run"))
+		finish_run(agent, message);
+	if (message_is(message, "rails"))
+		watch_rails(agent, json_at(message, "offer"));
 
 	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
 	 */
@@ -365,8 +410,14 @@ json_t *agent_hear(struct agent *agent)
 json_t *agent_beat(struct agent *agent)
 {
 	uint64_t completions = stats_progress(agent->stats, agent->lanes);
+	struct watch *watch = &agent->meter.watch;
 	json_t *beat = message_new("beat");
 
+	list_for_each(watched, watch->devices)
+		watch_look(watch, watched);
+	if (agent->is_running)
+		look_for_stalls(agent);
+	watch_report(watch, beat);
 	if (agent->is_running)
 		agent->trickles +=
 			meter_sees_trickle(&agent->meter, completions != agent->completions);

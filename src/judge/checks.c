@@ -43,6 +43,10 @@ struct check check_of(const char *name, const struct metric *metric, double limi
 struct check *checks_add(struct result *result, struct check check)
 {
 	result->whole = result_is_whole(result);
+	if (result->traffic == TRAFFIC_ELSEWHERE) {
+		check.measured = ABSENT;
+		check.reason = "the traffic took another device";
+	}
 	if (!*check.where)
 		check.where = no_string;
 	if (!result->whole || is_known(check.measured))

@@ -84,6 +84,13 @@ static void judge_ports(const struct limit *limit, enum limit_kind kind, struct 
 			check.where = where.s;
 			check.unit = limit->unit;
 			check.reason = of_ports[kind].why_not;
+
+			/* Errors that were counted can miss the limit, but cannot meet it. */
+			if (kind == LIMIT_LINK_ERRORS && *port.counters.uncounted) {
+				check.measured =
+					check.measured > check.limit ? check.measured : ABSENT;
+				check.reason = port.counters.uncounted;
+			}
 			checks_add(result, check);
 		}
 	}

@@ -62,17 +62,25 @@ static void take_medians(struct result *merged, const struct results *runs)
 	}
 }
 
-/* A link error counts, whichever run saw it. */
+/* A link error counts, whichever run saw it. So does a counter that could not count. */
 static void keep_worst_counters(struct setup *merged, const struct setup *run)
 {
 	for (size_t i = 0; i < MIN(merged->devices.count, run->devices.count); i++) {
-		struct counter_changes *kept = &merged->devices.each[i].counters;
-		const struct counter_changes *own = &run->devices.each[i].counters;
+		struct port *kept = &merged->devices.each[i];
+		const struct port *own = &run->devices.each[i];
+		const char *uncounted =
+			string_new(*own->counters.uncounted ? own->counters.uncounted
+							    : kept->counters.uncounted);
 
-		if (own->of_kind[COUNTER_ERRORS] > known_or(kept->of_kind[COUNTER_ERRORS], 0)) {
-			record_clear(&counter_changes_record, kept);
-			record_copy(&counter_changes_record, kept, own);
+		if (own->counters.of_kind[COUNTER_ERRORS] >
+		    known_or(kept->counters.of_kind[COUNTER_ERRORS], 0)) {
+			record_clear(&counter_changes_record, &kept->counters);
+			record_copy(&counter_changes_record, &kept->counters, &own->counters);
 		}
+		string_set(&kept->counters.uncounted, uncounted);
+		string_free(uncounted);
+		if (*own->carried_by)
+			string_set(&kept->carried_by, own->carried_by);
 	}
 }
 
@@ -105,6 +113,7 @@ static void merge_whole(struct result *merged, const struct results *runs)
 	list_for_each(run, *runs) {
 		for (enum end end = CLIENT; end < ENDS; end++)
 			keep_worst_counters(&merged->ends[end], &run->ends[end]);
+		merged->traffic = MAX(merged->traffic, run->traffic);
 		list_for_each(warning, run->warnings)
 			strings_add_once(&merged->warnings, *warning);
 	}

@@ -79,15 +79,23 @@ const char *verdict_in_capitals(const struct document *document)
 	return words[document->origin.verdict];
 }
 
+static void print_paragraph(FILE *file, const char *lead, struct strings lines)
+{
+	list_for_each(line, lines)
+		fprintf(file, "%s%s: %s\n", line == lines.each ? "\n" : "", lead, *line);
+	strings_free(&lines);
+}
+
 void verdict_print(FILE *file, const struct document *document)
 {
-	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
+	struct strings notes = { 0 };
 
-	list_for_each(line, events)
-		fprintf(file, "%sevent: %s\n", line == events.each ? "\n" : "", *line);
-	strings_free(&events);
-	if (!summary_is_judged(document))
+	print_paragraph(file, "event", events_describe(&document->events, EVENTS_SHOWN));
+	if (!summary_is_judged(document)) {
+		summary_note_traffic(document, &notes);
+		print_paragraph(file, "note", notes);
 		return;
+	}
 	fputc('\n', file);
 	list_for_each(note, document->notes)
 		fprintf(file, "note: %s\n", *note);

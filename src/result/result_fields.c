@@ -6,6 +6,7 @@ const char *const direction_names[] = { "forward", "reverse", "both", NULL };
 const char *const result_status_names[] = { "ok",	   "failed",	  "error",
 					    "unsupported", "interrupted", NULL };
 const char *const check_verdict_names[] = { "pass", "fail", "unmeasured", NULL };
+const char *const traffic_path_names[] = { "confirmed", "not confirmed", "elsewhere", NULL };
 static const char *const bound_names[] = { "min", "max", "equal", NULL };
 
 static const struct field part_fields[] = {
@@ -56,6 +57,8 @@ static const struct field counter_changes_fields[] = {
 	COUNTER("retransmits", COUNTER_RETRANSMITS),
 	COUNTER("congestion", COUNTER_CONGESTION),
 	RECORDS(counter_changes, by_name, named_count, AS_MAP),
+	TEXT(counter_changes, uncounted),
+	WHOLE(counter_changes, link_downs_since_boot),
 	UNKNOWN_MEMBERS(counter_changes),
 };
 const struct record counter_changes_record = RECORD_OF(counter_changes);
@@ -77,6 +80,7 @@ static const struct field port_fields[] = {
 	TEXT(port, address),
 	TEXT(port, gid),
 	NESTED(port, counters, counter_changes, 0),
+	TEXT(port, carried_by),
 	UNKNOWN_MEMBERS(port),
 };
 const struct record port_record = RECORD_OF(port);
@@ -183,6 +187,8 @@ static const struct field result_fields[] = {
 	NESTED_AS("client", result, ends[CLIENT], setup, CHECKED),
 	NESTED_AS("server", result, ends[SERVER], setup, CHECKED),
 	ANSWER(result, same_host, CHECKED),
+	WORD(result, traffic, enum traffic_path, traffic_path_names, CHECKED),
+	FLAG(result, looped),
 	NESTED(result, settings, settings, 0),
 	NESTED_AS(NULL, result, figures, figures, 0),
 	RECORDS(result, percentiles, percentile, 0),

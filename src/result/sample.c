@@ -21,6 +21,7 @@ static const struct field sample_fields[] = {
 	COUNT(sample, unproved_rails),
 	NUMBER(sample, cpu_percent),
 	RECORDS(sample, counters, counter_changes, 0),
+	RECORDS(sample, other_devices, port, 0),
 	NESTED(sample, latency, latency, 0),
 	RECORDS(sample, device_latencies, latency, 0),
 	RECORDS(sample, percentiles, percentile, 0),

@@ -108,6 +108,36 @@ static void note_each(struct strings *notes, const struct strings *items, const 
 			    items->count - LISTED_MAX);
 }
 
+void summary_note_traffic(const struct document *document, struct strings *notes)
+{
+	char looped[TITLE_MAX] = "", unconfirmed[TITLE_MAX] = "";
+	size_t count = 0, checked = 0;
+
+	list_for_each(result, document->results) {
+		checked += result->traffic != TRAFFIC_UNCHECKED;
+		count += result->traffic == TRAFFIC_UNCONFIRMED;
+		list_for_each(device, result->ends[CLIENT].devices) {
+			if (result->looped)
+				text_list_add(looped, sizeof(looped), device->domain);
+			if (result->traffic == TRAFFIC_UNCONFIRMED)
+				text_list_add(unconfirmed, sizeof(unconfirmed), device->domain);
+		}
+	}
+	if (*looped)
+		strings_add(
+			notes,
+			"a port was looped to itself, which tests its adapter and PCIe link: %s",
+			looped);
+	if (count)
+		strings_add(
+			notes,
+			"the traffic's way through %s is not confirmed%s: counters are missing, "
+			"or too coarse for so short a run",
+			unconfirmed,
+			count < checked ? text_format(" in %zu of %zu results", count, checked).s
+					: "");
+}
+
 void summary_put_notes(struct document *document)
 {
 	const struct baseline_summary *baseline = &document->baseline;
@@ -115,6 +145,8 @@ void summary_put_notes(struct document *document)
 	struct strings *notes = &document->notes;
 
 	strings_free(notes);
+	if (!document_is_cluster(document))
+		summary_note_traffic(document, notes);
 	if (score.on_one_host == score.whole && score.whole)
 		strings_add(notes, "both ends were on one host, so no cable was tested");
 	else if (score.on_one_host)

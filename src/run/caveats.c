@@ -80,12 +80,16 @@ static void check_environment(enum end end, struct result *result)
 
 static void check_link_errors(enum end end, struct result *result)
 {
-	list_for_each(device, result->ends[end].devices)
+	list_for_each(device, result->ends[end].devices) {
 		if (device->counters.of_kind[COUNTER_ERRORS] > 0)
 			strings_add(&result->warnings,
 				    "%s at the %s counted link errors during the test; check the "
 				    "cable and the port",
 				    device->name, end_names[end]);
+		if (*device->counters.uncounted)
+			strings_add(&result->warnings, "link errors of %s were not measured: %s",
+				    device->name, device->counters.uncounted);
+	}
 }
 
 static void check_pace(struct result *result)
@@ -188,4 +192,5 @@ void caveats_add(const struct test *test, struct result *result)
 	if (test->spec->iterations && !result_exit_status(result))
 		check_overlap(result);
 	check_path(test, result);
+	traffic_check(test, result);
 }

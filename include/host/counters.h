@@ -1,0 +1,73 @@
+/* A device's traffic and trouble counters, sorted into the kinds that a result reports. */
+#pragma once
+
+#include "base/list.h"
+#include "host/device.h"
+
+enum { COUNTERS_MAX = 48 };
+
+enum counter_kind {
+	COUNTER_BYTES_SENT,
+	COUNTER_BYTES_RECEIVED,
+	COUNTER_PACKETS_SENT,
+	COUNTER_PACKETS_RECEIVED,
+	COUNTER_ERRORS,
+	COUNTER_RETRANSMITS,
+	COUNTER_CONGESTION,
+	COUNTER_KINDS,
+};
+
+/* What a counter of errors tells of. */
+enum error_cause {
+	CAUSE_LINK,
+	CAUSE_LINK_DOWN,
+	CAUSE_RETRAINING,
+	CAUSE_PATH, /* an operation failed, which a fault anywhere on its way can bring about */
+};
+
+struct counter_type {
+	const char *name;
+	enum counter_kind kind;
+	enum error_cause cause;
+	uint64_t most;	      /* where it stops, or 0 */
+	bool counts_words;    /* of 4 bytes */
+	const char *harmless; /* a counter of those of its events that are no trouble */
+};
+
+/* All zeros is a device that has not been read. A counter keeps its place from then on. */
+struct counters {
+	bool is_up; /* its link */
+	size_t count;
+	struct counter {
+		const struct counter_type *type;
+		uint64_t value;
+		int64_t total; /* since the first reading, whatever resets there were */
+		unsigned resets;
+	} each[COUNTERS_MAX];
+};
+
+void counters_update(struct counters *counters, const struct device *device);
+
+/* How far one has moved since `before`, which is an earlier copy of `now`. */
+static inline uint64_t counter_change(const struct counters *now, const struct counters *before,
+				      size_t index)
+{
+	return (uint64_t)MAX(now->each[index].total - before->each[index].total, 0);
+}
+
+static inline bool counter_is_stuck(const struct counter *counter)
+{
+	return counter->type->most && counter->value == counter->type->most;
+}
+
+/* The traffic of several devices. Free `each`. */
+struct device_traffics {
+	struct device_traffic {
+		struct text name;
+		double of_kind[COUNTER_ERRORS];
+	} * each;
+	size_t count;
+};
+
+struct device_traffics traffic_of_ports(const struct rdma_ports *ports);
+struct device_traffics traffic_of_interfaces(void);
