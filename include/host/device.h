@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "host/pcie.h"
 
 enum { DEVICE_NAME_MAX = 64, DEVICES_MAX = 128 };
 
@@ -20,6 +21,7 @@ struct device {
 	char driver[32];
 	char firmware[64];
 	char guid[32];
+	struct bus_id bus_id;
 	char pcie[64];
 	char local_cpus[128]; /* a list such as "0-15,32-47" */
 };

@@ -33,11 +33,9 @@ static struct text first_match(const char *pattern)
 static void read_bus_facts(struct device *device, const char *class)
 {
 	struct text bus = text_format("%s/%s/device", class, device->name);
-	struct text speed = system_read("%s/current_link_speed", bus.s);
 
-	if (*speed.s)
-		TEXT_APPEND(device->pcie, "%s x%s", speed.s,
-			    system_read("%s/current_link_width", bus.s).s);
+	device->bus_id = bus_id_parse(system_link_name("%s", bus.s).s);
+	TEXT_COPY(device->pcie, pcie_link(bus.s).s);
 	TEXT_COPY(device->driver, system_link_name("%s/driver", bus.s).s);
 	TEXT_COPY(device->local_cpus, system_read("%s/local_cpulist", bus.s).s);
 }
