@@ -78,7 +78,7 @@ struct loop {
 };
 
 /* Call once, before the other two. */
-void engine_prepare(struct loop *loop);
+int engine_prepare(struct loop *loop);
 
 /* Whether this end has a part that ends by itself, which `engine_drive` plays. */
 bool engine_drives(const struct loop *loop);

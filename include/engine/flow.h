@@ -42,15 +42,18 @@ int stream_run(struct loop *loop, bool until_stopped);
 int datagram_ping(struct loop *loop);
 int datagram_stream(struct loop *loop, bool until_stopped);
 
-/* The general variant's steps. Filling is apart from posting, to keep it out of a round trip. */
-void flow_fill(struct loop *loop, struct flow *flow, uint64_t index);
+/* The general variant's steps. */
 ssize_t flow_post_general(struct loop *loop, struct flow *flow, uint64_t flags);
 ssize_t flow_post_fence(struct flow *flow, struct transfer transfer);
 void flow_rotate_receive(const struct loop *loop, struct flow *flow, struct slot *slot);
 
+/* Under --verify. Filling is apart from posting, to keep it out of a round trip. */
+int verify_fill_next(struct loop *loop, const struct flow *flow);
+int verify_fill_for_reads(struct loop *loop, const struct lane *lane);
+
 /* Under --verify. Each gives -1 for corruption, with the message and the byte in `run->err`. */
 int verify_payload(struct loop *loop, const char *payload, size_t size, uint64_t index);
-int verify_arrival(struct loop *loop, struct flow *flow, const char *payload);
+int verify_arrival(struct loop *loop, struct flow *flow, const char *cell);
 int verify_fetch(struct loop *loop, struct flow *flow, const struct slot *slot);
 int verify_write(struct loop *loop, struct flow *flow, uint64_t cell);
 

@@ -29,4 +29,4 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 		      size_t capacity);
 
 /* All that this host can measure, as the "info" command shows it. "" is every provider. */
-void survey_take(struct survey *survey, const char *provider);
+void survey_take(struct survey *survey, const char *provider, unsigned gpu_kinds);

@@ -26,6 +26,8 @@ struct domain {
 		*owners[2]; /* with many peers: of the endpoints for flows in, and for flows out */
 	struct memory memory[REGION_KINDS];
 	struct fid_mr *regions[REGION_KINDS]; /* NULL where each lane has its own */
+	const char *registration;	      /* how GPU memory was registered */
+	char *stage;			      /* under --verify, the CPU's copy of a GPU's cell */
 	size_t inject_limit;
 	size_t lanes_opened;
 	uint64_t next_key;

@@ -10,6 +10,9 @@ static inline const struct provider *entry_provider(const struct fi_info *info)
 	return provider_of(info->fabric_attr->prov_name);
 }
 
+/* Whether a variable is set to one of libfabric's words for yes. It may be NULL. */
+bool variable_is_on(const char *variable);
+
 /* Whether its provider has this fault in the libfabric that was loaded. */
 bool entry_has_fault(const struct fi_info *info, enum provider_fault fault);
 
@@ -39,6 +42,9 @@ size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info);
 
 /* The largest transfer that the CPU copies, where an adapter would need no copy; or 0. */
 size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info);
+
+/* The largest transfer of GPU data that may pass through host memory; or 0. */
+uint64_t entry_staged_bytes(const struct spec *spec, const struct fi_info *info);
 
 /* Refuse, by name, an option that it would take and then ignore. */
 int entry_check(const struct spec *spec, const struct fi_info *info, struct error *err);

@@ -11,8 +11,8 @@
 struct text library_version(void);
 const char *library_path(void);
 
-/* The interface version to ask for. */
-uint32_t library_api(void);
+/* The interface version to ask for. efa takes a dma-buf only under a later one. */
+uint32_t library_api(bool is_for_gpu);
 
 /* Set what libfabric takes only from the environment. It reads that once, at its first call. */
 void library_prepare(const struct spec *spec, const struct address *near);

@@ -1,34 +1,29 @@
-/* Test buffers: mapped, placed on the right pages, and touched before any clock starts. */
+/* Test buffers, of any kind of memory. They are written to before any clock starts. */
 #pragma once
 
-#include "fabric/cuda.h"
-#include "spec/spec.h"
+#include "fabric/memory_ops.h"
 
-struct memory {
-	char *base;
-	size_t bytes;
-	size_t page_bytes; /* what the kernel really gave; 0 on a GPU */
-	struct cuda *cuda; /* set if it is a GPU's, which the CPU must not touch */
+const struct memory_ops *memory_ops_of(enum memory_kind kind);
 
-	void *mapping;
-	size_t mapping_bytes;
-};
-
-/* Where buffers come from. */
-struct memory_source {
-	enum pages pages;
-	struct cuda *cuda; /* or NULL */
-	const char *path;  /* or NULL */
-	uint64_t offset;   /* in that file; it moves on past what was taken */
-};
+/* The GPUs that a choice of a GPU kind leaves: the one that it names, or all. None is an error. */
+int memory_list_gpus(const struct memory_choice *choice, struct gpu_list *gpus, struct error *err);
 
 /* `progress` is counted up as pages are touched, since many gigabytes take a while. */
 int memory_open(struct memory *memory, size_t bytes, struct memory_source *source,
 		_Atomic uint64_t *progress, struct error *err);
 void memory_close(struct memory *memory);
 
-/* Copy out a few bytes, which may lie in this memory or in any that is the host's. */
-void memory_read(const struct memory *memory, void *to, const char *from, size_t length);
+static inline bool memory_is_gpu(const struct memory *memory)
+{
+	return memory->ops->iface != FI_HMEM_SYSTEM;
+}
 
-/* How much of this process's memory devices have pinned. */
-size_t memory_pinned_bytes(void);
+/* Between this memory and the host's, either way, or within the host's. */
+int memory_copy(const struct memory *memory, void *to, const void *from, size_t bytes,
+		struct error *err);
+
+/* Open a GPU's `dmabuf`, unless it is open. */
+int memory_export(struct memory *memory, struct error *err);
+
+/* Prepare the calling thread for using this memory through libfabric. */
+void memory_enter(const struct memory *memory);

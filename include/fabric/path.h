@@ -18,6 +18,8 @@ struct path {
 	struct address addresses[RAILS_MAX];
 	struct cpu_map *cpu_map;
 	struct cpu_list cpus; /* one for each thread */
+	struct pcie_tree *tree;
+	struct gpu gpus[RAILS_MAX];
 	struct memory_source source;
 	struct domain *domains;
 	struct lane *lanes;

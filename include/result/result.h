@@ -91,11 +91,21 @@ struct counter_changes {
 	struct json_t *unknown;
 };
 
+/* A GPU, and the way to it from an adapter. Its kind is empty if there is none. */
+struct gpu_facts {
+	const char *kind, *name, *bus_id, *path, *pcie, *acs, *iommu;
+	const char *registration; /* in a result */
+	const char *device;	  /* in a survey */
+	double number, buffer_bytes;
+	struct json_t *unknown;
+};
+
 struct port {
 	const char *domain, *name, *interface, *link_layer, *state, *address, *gid;
 	const char *driver, *firmware, *guid, *pcie;
 	double port, link_bytes_per_s, data_bytes_per_s, mtu;
 	struct counter_changes counters;
+	struct gpu_facts gpu;
 	const char *carried_by; /* what carried the traffic in its place */
 	struct json_t *unknown;
 };
@@ -105,7 +115,7 @@ struct setup {
 	const char *host, *domain, *libfabric, *library, *kernel, *clock, *memory, *gpu;
 	struct counts cpus;
 	double page_bytes, send_offset_bytes, receive_offset_bytes, inject_bytes, receive_depth;
-	double copied_bytes, cpu_percent, cpu_quota, locked_memory_bytes;
+	double copied_bytes, staged_bytes, cpu_percent, cpu_quota, locked_memory_bytes;
 	struct variables environment;
 	LIST(struct port) devices;
 	struct json_t *unknown;
@@ -190,7 +200,7 @@ struct results {
 
 extern const struct record result_record, part_record, setup_record, port_record, settings_record;
 extern const struct record check_record, counter_changes_record, variable_record;
-extern const struct record percentile_record, figures_record;
+extern const struct record gpu_facts_record, percentile_record, figures_record;
 
 /* A result with its identity, and the status "ok". `size` may be NOT_SET. */
 void result_init(struct result *result, const struct spec *spec, const char *provider,
@@ -239,6 +249,9 @@ static inline bool result_has_repeats(const struct result *result)
 
 /* Record what the system tells of a device. */
 void port_describe(struct port *port, const struct device *device);
+
+/* "GPU 3 (0000:4f:00.0, same switch)" */
+struct text gpu_title(const struct gpu_facts *gpu);
 
 /* An end's device, whose texts are borrowed. Past the last comes one of which nothing is known. */
 struct port setup_device(const struct setup *setup, size_t index);

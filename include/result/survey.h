@@ -21,6 +21,7 @@ struct survey {
 	const char *host, *libfabric, *library;
 	double locked_memory_bytes;
 	LIST(struct port) devices;
+	LIST(struct gpu_facts) gpus;
 	LIST(struct surveyed_path) providers;
 	LIST(struct missing_provider) missing;
 	struct json_t *unknown;

@@ -54,5 +54,5 @@ struct test *session_begin(struct session *session, const struct spec *spec);
 void session_measure(struct session *session, const struct spec *spec, struct observer observer);
 
 /* What that end's host can measure. The survey is new, and needs clearing even after a failure. */
-int session_survey(struct session *session, enum end end, const char *provider,
+int session_survey(struct session *session, enum end end, const char *provider, unsigned gpu_kinds,
 		   struct survey *survey, struct error *err);

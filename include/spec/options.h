@@ -38,8 +38,6 @@ struct contact {
 	const char *server_command; /* what a front end's user must start there */
 };
 
-enum allowance { ALLOW_NONE, ALLOW_CUDA };
-
 /* What a server allows. */
 struct policy {
 	const char *bind;
@@ -47,7 +45,7 @@ struct policy {
 	uint64_t max_memory; /* 0: half of this host's */
 	uint64_t max_duration_ns;
 	uint64_t max_clients;
-	int allowed;		 /* an enum allowance */
+	unsigned gpu_kinds;	 /* a bit for each enum memory_kind that a test may use */
 	const char *mapped_path; /* the one file that a test may map */
 	uint64_t mapped_offset;
 };

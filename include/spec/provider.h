@@ -19,6 +19,7 @@ enum provider_fault {
 	FAULT_ANY_TYPE,	     /* it lists whatever endpoint type is asked for, and has only rdm */
 	FAULT_NO_COMPLETION, /* one-sided calls complete only with FI_COMPLETION in op_flags */
 	FAULT_OWN_TAGS,	     /* its tagged messages have a form that no other version reads */
+	FAULT_NO_DMABUF,     /* it takes the description of a dma-buf for an address and a length */
 	FAULTS,
 };
 
@@ -88,6 +89,10 @@ struct provider {
 	bool closes_regions_first; /* an endpoint cannot be closed while one is bound to it */
 	bool can_change_peer; /* an open endpoint is known to let go of one, and take another */
 	bool names_are_files; /* it opens whatever file an endpoint's name stands for */
+
+	/* GPU data up to these sizes may pass through host memory. rxm's follow from `copies`. */
+	uint64_t staged_send_bytes, staged_rma_bytes;
+	bool can_require_p2p; /* else it would stage all, where the adapter cannot reach the GPU */
 
 	uint32_t mended_in[FAULTS];  /* the first libfabric without each fault */
 	uint32_t sends_prefix_since; /* on its default fabric, FI_MSG_PREFIX is sent as data */

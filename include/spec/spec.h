@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "host/cpu.h"
+#include "spec/memory.h"
 
 enum test_kind { TEST_LAT, TEST_BW, TEST_KINDS };
 enum endpoint { ENDPOINT_ANY = -1, ENDPOINT_MSG, ENDPOINT_RDM, ENDPOINT_DGRAM };
@@ -82,7 +83,8 @@ struct spec {
 	bool wants_mapped;	 /* each end that has a file maps it; no path crosses the wire */
 	const char *mapped_path; /* this end's */
 	uint64_t mapped_offset;
-	uint64_t cuda, peer_cuda; /* a GPU's number, or NOT_SET */
+	struct memory_choice memory, peer_memory;
+	bool needs_dmabuf; /* GPU memory may be registered in no other way */
 
 	struct cpu_list cpus, peer_cpus;
 };
@@ -94,6 +96,15 @@ int spec_validate(const struct spec *spec, struct error *err);
 
 /* The spec as the server sees it: with the --peer- options in place of their twins. */
 void spec_for_peer(const struct spec *spec, struct spec *peer);
+
+/* The kind of memory that the server must grant. */
+enum memory_kind spec_peer_memory(const struct spec *spec);
+
+/* Whether this end's buffers are on a GPU. */
+static inline bool spec_is_on_gpu(const struct spec *spec)
+{
+	return spec->memory.kind != MEMORY_HOST;
+}
 
 /* The operation that is really posted: as a rule, a write's arrival is timed by its CQ data. */
 enum op spec_posted_op(const struct spec *spec);

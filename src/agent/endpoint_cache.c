@@ -29,7 +29,7 @@ static bool is_worth_keeping(const struct worker *worker)
 	       path->entries[0]->ep_attr->type == FI_EP_RDM &&
 	       entry_provider(path->entries[0])->can_change_peer &&
 	       path->layout.max_size <= KEPT_SIZE_MAX && op_is_message(spec->op) &&
-	       !spec->footprint && spec->pages != PAGES_HUGE && spec->cuda == NOT_SET &&
+	       !spec->footprint && spec->pages != PAGES_HUGE && !spec_is_on_gpu(spec) &&
 	       !spec->mapped_path && !spec_has_many_peers(spec);
 }
 

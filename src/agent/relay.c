@@ -57,6 +57,20 @@ int relay_answer(struct relay *relay, struct error *err)
 	return rc;
 }
 
+/* The spec is read as the worker will read it. One that cannot be read is the worker's to refuse.
+ */
+static int check_memory_kind(const struct policy *policy, json_t *request, struct error *err)
+{
+	json_t *json = json_at(request, "spec");
+	struct spec spec;
+
+	if (!json || spec_from_json(&spec, json, err) || !spec_is_on_gpu(&spec) ||
+	    policy->gpu_kinds & 1U << spec.memory.kind)
+		return 0;
+	return error_unsupported(err, "its GPUs are not offered; start it with --allow %s",
+				 memory_names[spec.memory.kind]);
+}
+
 /* What the server alone decides is written over whatever the client sent. */
 static int impose_policy(const struct relay *relay, json_t *request, struct error *err)
 {
@@ -75,9 +89,10 @@ static int impose_policy(const struct relay *relay, json_t *request, struct erro
 	json_put_count(request, "max_memory", policy->max_memory);
 	request_set_mapping(request, relay->agent->spec.wants_mapped ? policy->mapped_path : NULL,
 			    policy->mapped_offset);
-	if (json_at(request, "spec.cuda") && policy->allowed != ALLOW_CUDA)
-		return error_unsupported(err,
-					 "its GPUs are not offered; start it with --allow cuda");
+	json_put_count(request, "gpu_kinds",
+		       json_count_at(request, "gpu_kinds") & policy->gpu_kinds);
+	if (check_memory_kind(policy, request, err))
+		return -1;
 	if (policy->max_duration_ns &&
 	    clock_now_ns() - relay->started_ns + duration_ns > policy->max_duration_ns)
 		return error_unsupported(

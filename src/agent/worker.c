@@ -15,7 +15,8 @@ static int do_survey(struct worker *worker, json_t *request, json_t *reply, stru
 	struct survey survey;
 
 	(void)worker, (void)err;
-	survey_take(&survey, json_text_at(request, "provider"));
+	survey_take(&survey, json_text_at(request, "provider"),
+		    (unsigned)json_count_at(request, "gpu_kinds"));
 	json_object_set_new(reply, "survey", record_to_json(&survey_record, &survey));
 	record_clear(&survey_record, &survey);
 	return 0;

@@ -52,7 +52,8 @@ static int run_thread(struct thread *thread)
 
 	if (path_enter(&threads->worker->path, (size_t)(thread - threads->each), &loop->err))
 		return -1;
-	engine_prepare(loop);
+	if (engine_prepare(loop))
+		return -1;
 	if (!--threads->starting && loop->foreign_pattern)
 		announce(threads, "started");
 	if (engine_drives(loop) && engine_drive(loop))

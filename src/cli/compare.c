@@ -100,7 +100,7 @@ static void find_candidates(struct comparison *comparison)
 	int rc = session_connect(session, &err);
 
 	for (enum end end = CLIENT; end < ENDS; end++)
-		rc |= session_survey(session, end, "", &surveys[end], &err);
+		rc |= session_survey(session, end, "", 0, &surveys[end], &err);
 	for (const char *cursor = comparison->spec->provider; text_list_next(&cursor, &name);)
 		enter_shared(comparison, name.s, surveys);
 	if (rc && !session_cause(session)->status)

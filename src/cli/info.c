@@ -21,7 +21,7 @@ int run_info(const struct invocation *invocation)
 	if (session_init(&session, &options.contact, invocation->signals, &err))
 		return error_report(&err);
 	int rc = session_survey(&session, options.contact.host ? SERVER : CLIENT,
-				options.spec.provider, &survey, &err);
+				options.spec.provider, ALL_GPU_KINDS, &survey, &err);
 	int status = survey.providers.count ? STATUS_OK : STATUS_ERROR;
 
 	session_close(&session, rc ? STATUS_ERROR : STATUS_OK, rc ? err.text : NULL);

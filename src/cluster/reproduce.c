@@ -37,6 +37,15 @@ static struct text server_word(const struct cluster_run *run, const struct rail 
 		       : address_text(&node->address);
 }
 
+static struct text serve_command(const struct spec *spec)
+{
+	enum memory_kind kind = spec_peer_memory(spec);
+
+	return kind == MEMORY_HOST
+		       ? text_format("fabperf serve --once")
+		       : text_format("fabperf serve --once --allow %s", memory_names[kind]);
+}
+
 void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint32_t index,
 		   struct fleet_suspect *suspect)
 {
@@ -55,7 +64,7 @@ void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint3
 	text_append_word(command, COMMAND_MAX, target.s);
 	*LIST_ADD(suspect->reproduce) =
 		(struct host_command){ string_new(run->coordinator.nodes[server].host.s),
-				       string_new("fabperf serve --once") };
+				       string_new(serve_command(test_case->spec).s) };
 	*LIST_ADD(suspect->reproduce) =
 		(struct host_command){ string_new(run->coordinator.nodes[client].host.s),
 				       string_new(command) };

@@ -20,7 +20,7 @@ static bool is_plain(const struct loop *loop)
 }
 
 /* What the peer will read or change must be in place before this end says that it is ready. */
-static void prepare_memory(const struct loop *loop, const struct flow *flow)
+static int prepare_memory(struct loop *loop, const struct flow *flow)
 {
 	const struct lane *lane = flow->lane;
 
@@ -29,10 +29,8 @@ static void prepare_memory(const struct loop *loop, const struct flow *flow)
 	if (loop->spec->poll_memory)
 		lane->in.base[loop->run.size - 1] = 0;
 	if (loop->op != OP_READ || !loop->run.verify || flow->initiates)
-		return;
-	for (size_t cell = 0; cell < lane->shape.cells; cell++)
-		loop->pattern((uint8_t *)lane->out.base + cell * lane->shape.cell_bytes, 0,
-			      loop->run.size, loop->run.first + cell);
+		return 0;
+	return verify_fill_for_reads(loop, lane);
 }
 
 static bool fences_every_write(const struct loop *loop)
@@ -48,14 +46,13 @@ static void prepare_flow(const struct loop *loop, struct flow *flow)
 			CLAMP(FIRST_FENCE_BYTES / MAX(loop->run.size, 1), 1, loop->fence_every);
 	if (!uses_datagram_loops(loop))
 		flow->credited = -loop->run.credit; /* it owes the one that says "ready" */
-	prepare_memory(loop, flow);
 	if (flow->initiates)
 		flow->goal = loop->run.count ? loop->run.count : UINT64_MAX;
 	else
 		COUNTER_STORE(flow->counters->start, loop_now(loop));
 }
 
-void engine_prepare(struct loop *loop)
+int engine_prepare(struct loop *loop)
 {
 	const struct spec *spec = loop->spec;
 	const struct lane *lane = loop->flows->lane;
@@ -84,8 +81,11 @@ void engine_prepare(struct loop *loop)
 
 	for (struct flow *flow = loop->flows; flow < loop->flows + loop->count; flow++) {
 		loop->initiates |= flow->initiates;
+		if (prepare_memory(loop, flow))
+			return -1;
 		prepare_flow(loop, flow);
 	}
+	return 0;
 }
 
 bool engine_drives(const struct loop *loop)

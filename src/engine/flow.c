@@ -1,25 +1,9 @@
 #include "engine/flow.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Bounds how late a sleeping loop sees the stop flag, or lets the provider run its timers. */
 #define LONGEST_SLEEP_NS (5 * NS_PER_MS)
-
-void flow_fill(struct loop *loop, struct flow *flow, uint64_t index)
-{
-	struct slot *slot = flow->lane->free;
-
-	if (!slot || op_is_atomic(loop->op))
-		return;
-	uint8_t *payload = (uint8_t *)slot->buffer + flow->lane->shape.send_prefix;
-
-	/* A read that brought nothing must not pass on what the buffer held before. */
-	if (loop->run.verify && loop->op == OP_READ)
-		memset(payload, 0xa5, loop->run.size);
-	else if (loop->run.verify)
-		loop->pattern(payload, 0, loop->run.size, loop->run.first + index);
-}
 
 static size_t rotate(const struct loop *loop, const struct lane *lane, size_t *offset)
 {

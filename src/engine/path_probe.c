@@ -1,7 +1,6 @@
 #include "engine/path_probe.h"
 
 #include "base/clock.h"
-#include "fabric/domain.h"
 #include "fabric/post.h"
 
 #define REPEAT_NS (50 * NS_PER_MS)
@@ -36,7 +35,7 @@ static int say_if_due(struct path_probe *probe, struct error *err)
 	return 0;
 }
 
-static void take(struct path_probe *probe, const struct fi_cq_data_entry *entry)
+static int take(struct path_probe *probe, const struct fi_cq_data_entry *entry, struct error *err)
 {
 	struct lane *lane = probe->lane;
 	struct slot *slot = entry->op_context;
@@ -44,11 +43,11 @@ static void take(struct path_probe *probe, const struct fi_cq_data_entry *entry)
 	slot_push(slot->receives ? &lane->unposted : &lane->free, slot);
 	if (slot == probe->unfinished)
 		probe->unfinished = NULL;
-	if (slot->receives && !probe->heard_length && entry->len > lane->shape.prefix) {
-		probe->heard_length = MIN(entry->len - lane->shape.prefix, sizeof(probe->heard));
-		memory_read(&lane->domain->memory[REGION_PAYLOAD], probe->heard,
-			    slot->buffer + lane->shape.prefix, probe->heard_length);
-	}
+	if (!slot->receives || probe->heard_length || entry->len <= lane->shape.prefix)
+		return 0;
+	probe->heard_length = MIN(entry->len - lane->shape.prefix, sizeof(probe->heard));
+	return lane_copy(lane, probe->heard, slot->buffer + lane->shape.prefix, probe->heard_length,
+			 err);
 }
 
 int probe_step(struct path_probe *probe, struct error *err)
@@ -61,7 +60,8 @@ int probe_step(struct path_probe *probe, struct error *err)
 	ssize_t count = lane_reap(lane, entries, err);
 
 	for (ssize_t i = 0; i < count; i++)
-		take(probe, &entries[i]);
+		if (take(probe, &entries[i], err))
+			return -1;
 	if (count < 0 || lane_replenish(lane, lane->tagged, err))
 		return -1;
 	return probe->heard_length && probe->times_said && !probe->unfinished;

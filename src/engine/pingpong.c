@@ -58,11 +58,13 @@ ALWAYS_INLINE int await_answer(struct loop *loop, struct flow *flow,
 		     v);
 }
 
-static void fill(struct loop *loop, struct flow *flow)
+static int fill(struct loop *loop, struct flow *flow)
 {
-	flow_fill(loop, flow, flow->sent);
+	if (loop->run.verify && verify_fill_next(loop, flow))
+		return -1;
 	if (loop->spec->poll_memory && flow->lane->free)
 		flow->lane->free->buffer[loop->run.size - 1] = (char)marker(flow->sent);
+	return 0;
 }
 
 ALWAYS_INLINE int post(struct loop *loop, struct flow *flow, struct fi_cq_data_entry *entries,
@@ -80,8 +82,8 @@ ALWAYS_INLINE int post(struct loop *loop, struct flow *flow, struct fi_cq_data_e
 			return FAILED;
 		if (loop_stopped(loop))
 			return STOPPED;
-		if (!v.plain)
-			fill(loop, flow); /* the first free slot may be another by now */
+		if (!v.plain && fill(loop, flow)) /* the first free slot may be another by now */
+			return FAILED;
 	}
 }
 
@@ -96,7 +98,6 @@ static uint64_t take_turn(struct loop *loop, struct flow *flow, uint64_t previou
 
 	if (!paced && flow->sent)
 		due += clock_ticks_in(&loop->clock, loop->spec->gap_ns);
-	fill(loop, flow);
 	while ((now = loop_now(loop)) < due && !loop_stopped(loop)) {
 		if (loop->spec->wait == WAIT_BLOCK)
 			clock_sleep(MIN(clock_ns_in(&loop->clock, due - now), 5 * NS_PER_MS));
@@ -216,6 +217,8 @@ ALWAYS_INLINE int ping_general(struct loop *loop, struct flow *flow,
 	uint64_t end = flow->start, gap = clock_ticks_in(&loop->clock, loop->spec->gap_ns);
 
 	while (wants_more(loop, flow, end + (flow->sent ? gap : 0))) {
+		if (fill(loop, flow))
+			return FAILED;
 		uint64_t start = take_turn(loop, flow, end);
 		int rc = post(loop, flow, entries, v);
 
@@ -274,9 +277,7 @@ ALWAYS_INLINE int pong(struct loop *loop, struct flow *flow, const struct varian
 		rc = await(loop, flow, &flow->arrived, flow->sent + 1, entries, v);
 		if (unlikely(rc != DONE))
 			break;
-		if (!v.plain)
-			fill(loop, flow);
-		rc = post(loop, flow, entries, v);
+		rc = !v.plain && fill(loop, flow) ? FAILED : post(loop, flow, entries, v);
 		if (unlikely(loop->foreign_pattern) && rc == DONE)
 			record_answer(loop, flow, &previous);
 	}

@@ -119,7 +119,8 @@ static int fill_window_general(struct loop *loop, struct flow *flow, uint64_t *w
 	for (; flow->sent < limit && went > 0; flow->sent += went > 0) {
 		bool more = flow->sent + 1 < limit && (flow->sent + 1) % batch;
 
-		flow_fill(loop, flow, flow->sent);
+		if (loop->run.verify && verify_fill_next(loop, flow))
+			return -1;
 		went = flow_outcome(loop, flow, flow_post_general(loop, flow, more ? FI_MORE : 0));
 	}
 	if (went < 0 || (loop->checks_writes && ask_for_check(loop, flow) < 0))

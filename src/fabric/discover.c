@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "fabric/cuda.h"
 #include "fabric/entry.h"
 #include "fabric/library.h"
+#include "fabric/memory.h"
 
 /* Leaves out the layers, types and fabrics that a user who did not name them would not expect. */
 static bool is_wanted(const struct spec *spec, const struct fi_info *info, enum endpoint endpoint)
@@ -50,7 +50,7 @@ static bool suits(const struct spec *spec, const struct offer *offer)
 
 	if (*spec->multicast && offer->address.family != AF_INET)
 		return false;
-	if (spec->cuda != NOT_SET && offer->endpoint == ENDPOINT_DGRAM)
+	if (spec_is_on_gpu(spec) && offer->endpoint == ENDPOINT_DGRAM)
 		return false;
 	/* Only rxm can connect XRC endpoints. */
 	return is_xrc == spec->xrc && (!is_xrc || offer->endpoint == ENDPOINT_RDM);
@@ -141,7 +141,7 @@ int catalog_open(struct catalog *catalog, const struct spec *spec, const struct 
 {
 	memset(catalog, 0, sizeof(*catalog));
 	library_prepare(spec, near);
-	if (spec->cuda != NOT_SET && cuda_check(spec->cuda, err))
+	if (spec_is_on_gpu(spec) && memory_list_gpus(&spec->memory, &(struct gpu_list){ 0 }, err))
 		return -1;
 	rdma_ports_read(&catalog->ports);
 	TEXT_COPY(catalog->offers.libfabric, library_version().s);

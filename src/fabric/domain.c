@@ -1,8 +1,10 @@
 #include "fabric/domain.h"
 
 #include <rdma/fi_cm.h>
+#include <stdlib.h>
 
 #include "fabric/entry.h"
+#include "fabric/gpu.h"
 #include "fabric/library.h"
 
 /* The peer may reach the payload buffers, and only in the way that the test needs. */
@@ -27,17 +29,15 @@ int domain_register(struct domain *domain, enum region_kind kind, void *base, si
 		.requested_key = ++domain->next_key,
 	};
 	bool is_target = attributes.access & (FI_REMOTE_READ | FI_REMOTE_WRITE);
-	const struct cuda *cuda = domain->memory[kind].cuda;
+	bool is_gpu = memory_is_gpu(&domain->memory[kind]);
 
-	if (!is_target && !cuda && !domain->spec->region_per_lane &&
+	if (!is_target && !is_gpu && !domain->spec->region_per_lane &&
 	    !domain_demands(domain, FI_MR_LOCAL))
 		return 0;
-	if (cuda) {
-		attributes.iface = FI_HMEM_CUDA;
-		attributes.device.cuda = cuda_device(cuda);
-	}
-	size_t pinned_before = domain->spec->on_demand ? memory_pinned_bytes() : 0;
-	int rc = fi_mr_regattr(domain->handle, &attributes, 0, region);
+	if (is_gpu && gpu_register(domain, attributes, region, err))
+		return -1;
+	size_t pinned_before = domain->spec->on_demand ? host_pinned_bytes() : 0;
+	int rc = is_gpu ? 0 : fi_mr_regattr(domain->handle, &attributes, 0, region);
 
 	if (!rc && domain_demands(domain, FI_MR_ENDPOINT)) {
 		rc = fi_mr_bind(*region, &endpoint->fid, 0);
@@ -48,7 +48,7 @@ int domain_register(struct domain *domain, enum region_kind kind, void *base, si
 				    text_format("register %s", memory_text(bytes).s).s, rc);
 
 	/* Where the device cannot page on demand, verbs pins the memory without a word. */
-	if (domain->spec->on_demand && memory_pinned_bytes() >= pinned_before + bytes)
+	if (domain->spec->on_demand && host_pinned_bytes() >= pinned_before + bytes)
 		return error_unfit(err, "on-demand", "%s cannot page on demand",
 				   domain->info->domain_attr->name);
 	return 0;
@@ -64,6 +64,8 @@ static int open_memory(struct domain *domain, _Atomic uint64_t *progress, struct
 	    memory_open(&domain->memory[REGION_CONTROL],
 			domain->lanes * domain->shape.control_bytes, &plain, progress, err))
 		return -1;
+	if (domain->spec->verify && spec_is_on_gpu(domain->spec))
+		domain->stage = allocate(1, domain->shape.cell_bytes);
 	if (domain->spec->region_per_lane || domain_demands(domain, FI_MR_ENDPOINT))
 		return 0;
 	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
@@ -137,4 +139,6 @@ void domain_close(struct domain *domain)
 	CLOSE_OBJECT(domain->fabric);
 	for (enum region_kind kind = 0; kind < REGION_KINDS; kind++)
 		memory_close(&domain->memory[kind]);
+	free(domain->stage);
+	domain->stage = NULL;
 }

@@ -7,7 +7,7 @@
 
 _Static_assert(LIBFABRIC(2, 6) == FI_VERSION(2, 6), "the table's versions must be libfabric's");
 
-static bool is_switched_on(const char *variable)
+bool variable_is_on(const char *variable)
 {
 	static const char *const yes[] = { "1", "true", "yes", "on", NULL };
 	const char *value = variable ? getenv(variable) : NULL;
@@ -20,7 +20,7 @@ bool entry_has_fault(const struct fi_info *info, enum provider_fault fault)
 	const struct provider *row = entry_provider(info);
 
 	if (fault == FAULT_NO_WRITEDATA && fi_version() >= FI_VERSION(2, 5) &&
-	    is_switched_on(row->writedata_variable))
+	    variable_is_on(row->writedata_variable))
 		return false;
 	return fi_version() < row->mended_in[fault];
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "fabric/entry.h"
+#include "fabric/gpu.h"
 #include "fabric/library.h"
 
 enum { LIST_MAX = 256 };
@@ -52,7 +53,7 @@ static bool is_built_in(const char *provider)
 	struct fi_info *entries = NULL;
 	bool found = false;
 
-	if (fi_getinfo(library_api(), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &entries))
+	if (fi_getinfo(library_api(false), NULL, NULL, FI_PROV_ATTR_ONLY, NULL, &entries))
 		return false;
 	for (const struct fi_info *info = entries; info; info = info->next)
 		found |= !strcasecmp(info->fabric_attr->prov_name, provider);
@@ -296,6 +297,25 @@ static int explain_unit(const struct spec *spec, enum endpoint endpoint, struct 
 					    variable, getenv(variable), spec->provider);
 }
 
+/* Of the devices that have entries for host memory, and that the spec wants. */
+static int explain_gpu(const struct spec *spec, enum endpoint endpoint, const char *provider,
+		       const struct rdma_ports *ports, struct error *err)
+{
+	struct fi_info *entries = discover_entries(spec->provider, endpoint, spec->op);
+	char devices[LIST_MAX] = "";
+
+	for (const struct fi_info *info = entries; info; info = info->next) {
+		struct address address;
+		struct device device = match_device(info, ports, &address);
+
+		if (device.port &&
+		    match_rails(spec->domain, info->domain_attr->name, &device, &address))
+			text_list_add(devices, sizeof(devices), device.name);
+	}
+	fi_freeinfo(entries);
+	return gpu_explain_no_offer(spec, provider, endpoint_names[endpoint], devices, err);
+}
+
 static int explain_demand(const struct spec *spec, const char *provider, const char *endpoint,
 			  struct error *err)
 {
@@ -303,7 +323,6 @@ static int explain_demand(const struct spec *spec, const char *provider, const c
 		bool is_made;
 		const char *option, *what;
 	} demands[] = {
-		{ spec->cuda != NOT_SET, "cuda", "GPU memory (FI_HMEM)" },
 		{ *spec->multicast, "multicast", "multicast over IPv4" },
 		{ spec_has_many_peers(spec), "", "flows to many peers (FI_DIRECTED_RECV)" },
 		{ spec->xrc, "", "XRC" },
@@ -329,7 +348,9 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 	    explain_device(spec, endpoint, provider, ports, err) ||
 	    explain_unit(spec, endpoint, err))
 		return;
-	if (*spec->source)
+	if (spec_is_on_gpu(spec))
+		explain_gpu(spec, endpoint, provider, ports, err);
+	else if (*spec->source)
 		error_describe(err, STATUS_UNSUPPORTED,
 			       "%s has no device%s%s with the address %s; see fabperf info",
 			       provider, *spec->domain ? " " : "", spec->domain, spec->source);

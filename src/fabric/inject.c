@@ -31,7 +31,7 @@ size_t entry_inject_limit(const struct spec *spec, const struct fi_info *info)
 {
 	bool would_copy = entry_provider(info)->copies && is_write(spec->op);
 
-	if (spec->cuda != NOT_SET || entry_cannot_inject(spec, info))
+	if (spec_is_on_gpu(spec) || entry_cannot_inject(spec, info))
 		return 0;
 	return MIN(would_copy && spec->inject_limit == NOT_SET ? inline_bytes(info)
 							       : spec->inject_limit,
@@ -65,4 +65,16 @@ size_t entry_copied_bytes(const struct spec *spec, const struct fi_info *info)
 			       ? spec->inject_limit
 			       : 0;
 	return copied_send_bytes();
+}
+
+uint64_t entry_staged_bytes(const struct spec *spec, const struct fi_info *info)
+{
+	const struct provider *row = entry_provider(info);
+
+	if (!spec_is_on_gpu(spec) ||
+	    (row->fabric && strcmp(info->fabric_attr->name, row->fabric) != 0))
+		return 0;
+	if (row->copies)
+		return entry_copied_bytes(spec, info);
+	return op_is_message(spec->op) ? row->staged_send_bytes : row->staged_rma_bytes;
 }

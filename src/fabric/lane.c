@@ -61,7 +61,7 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 	shape.area_stride = shape.area_bytes;
 	shape.control_bytes = (shape.transmit_slots + shape.receive_slots) * shape.scratch_bytes;
 	if (!provider_has_adapter(info->fabric_attr->prov_name) && !spec->mapped_path &&
-	    spec->cuda == NOT_SET)
+	    !spec_is_on_gpu(spec))
 		stagger(&shape);
 	return shape;
 }
@@ -121,6 +121,7 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 		.in = { payload + shape->area_stride, shape->area_bytes, NULL },
 		.shape = *shape,
 		.domain = domain,
+		.stage = domain->stage,
 		.info = domain->info,
 		.slots = calloc(slots, sizeof(struct slot)),
 		.wait_fd = -1,
@@ -137,6 +138,16 @@ int lane_open(struct lane *lane, struct domain *domain, struct error *err)
 	return lane->owner == lane ? open_queue(lane, err) : 0;
 }
 
+static int require_direct_path(const struct lane *lane)
+{
+	const int way = FI_HMEM_P2P_REQUIRED;
+
+	if (!spec_is_on_gpu(lane->domain->spec) || !entry_provider(lane->info)->can_require_p2p)
+		return 0;
+	return fi_setopt(&lane->endpoint->fid, FI_OPT_ENDPOINT, FI_OPT_FI_HMEM_P2P, &way,
+			 sizeof(way));
+}
+
 static int open_endpoint(struct lane *lane, struct fi_info *info)
 {
 	const struct domain *domain = lane->domain;
@@ -148,6 +159,7 @@ static int open_endpoint(struct lane *lane, struct fi_info *info)
 	if (domain->shared_receiver)
 		info->ep_attr->rx_ctx_cnt = FI_SHARED_CONTEXT;
 	rc = fi_endpoint(domain->handle, info, &lane->endpoint, NULL);
+	rc = rc ? rc : require_direct_path(lane);
 	if (domain->events)
 		rc = rc ? rc : fi_ep_bind(lane->endpoint, &domain->events->fid, 0);
 	if (!domain_is_connected(domain)) {
@@ -261,6 +273,10 @@ int lane_start(struct lane *lane, struct fi_info *info, struct error *err)
 {
 	int rc = lane->owner == lane ? open_endpoint(lane, info) : 0;
 
+	if (rc == -FI_EOPNOTSUPP && spec_is_on_gpu(lane->domain->spec))
+		return error_unsupported(err, "%s cannot reach the GPU directly; %s",
+					 info->fabric_attr->prov_name,
+					 lane->domain->memory[REGION_PAYLOAD].ops->direct_remedy);
 	if (rc)
 		return library_fail(err, lane->info, "open an endpoint", rc);
 	if (spec_has_many_peers(lane->domain->spec))
@@ -271,6 +287,11 @@ int lane_start(struct lane *lane, struct fi_info *info, struct error *err)
 	if (spec_has_many_peers(lane->domain->spec))
 		return 0; /* its receives name the peer, so they wait for lane_connect */
 	return lane_replenish(lane, lane->tagged, err);
+}
+
+int lane_copy(const struct lane *lane, void *to, const void *from, size_t bytes, struct error *err)
+{
+	return memory_copy(&lane->domain->memory[REGION_PAYLOAD], to, from, bytes, err);
 }
 
 void lane_close(struct lane *lane)

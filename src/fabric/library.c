@@ -26,11 +26,11 @@ const char *library_path(void)
 	return dladdr(dlsym(RTLD_NEXT, "fi_version"), &found) ? found.dli_fname : "static";
 }
 
-uint32_t library_api(void)
+uint32_t library_api(bool is_for_gpu)
 {
 	uint32_t headers = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
 
-	return MIN(MIN(fi_version(), headers), (uint32_t)FI_VERSION(1, 18));
+	return MIN(MIN(fi_version(), headers), (uint32_t)FI_VERSION(1, is_for_gpu ? 20 : 18));
 }
 
 /* verbs datagrams use GID 0 unless told, which on RoCE is link-local and cannot be routed. */

@@ -1,165 +1,128 @@
 #include "fabric/memory.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/system.h"
+#include "base/list.h"
 
-/* The value of a line such as "Hugepagesize: 2048 kB". */
-static size_t read_kib(const char *path, const char *key)
+/* A runtime packs smaller allocations together, and exports only whole pages. */
+#define GPU_PAGE_BYTES (2 * MIB)
+
+const struct memory_ops *memory_ops_of(enum memory_kind kind)
 {
-	FILE *file = fopen(path, "re");
-	size_t bytes = 0;
-	char line[128];
+	static const struct memory_ops *const table[MEMORY_KINDS] = {
+		[MEMORY_HOST] = &host_memory,
+		[MEMORY_CUDA] = &cuda_memory,
+		[MEMORY_ROCM] = &rocm_memory,
+		[MEMORY_ZE] = &ze_memory,
+	};
 
-	if (!file)
-		return 0;
-	while (fgets(line, sizeof(line), file))
-		if (!strncmp(line, key, strlen(key)))
-			bytes = strtoull(line + strlen(key), NULL, 10) * KIB;
-	fclose(file);
-	return bytes;
+	return table[kind];
 }
 
-static size_t transparent_bytes_held(void)
+static bool is_chosen(const struct memory_choice *choice, const struct gpu *gpu)
 {
-	return read_kib("/proc/self/smaps_rollup", "AnonHugePages:");
+	if (choice->has_number)
+		return gpu->number == choice->number;
+	return !*choice->bus_id.s || !strcmp(gpu->bus_id.s, choice->bus_id.s);
 }
 
-static size_t page_bytes_for(enum pages pages)
+static int refuse_choice(const struct memory_choice *choice, size_t count, struct error *err)
 {
-	size_t bytes = 0;
+	const struct memory_ops *ops = memory_ops_of(choice->kind);
+	const char *visible = getenv(ops->visible_variable);
+	struct text filter = { "" };
 
-	if (pages == PAGES_HUGE)
-		bytes = read_kib("/proc/meminfo", "Hugepagesize:");
-	if (pages == PAGES_TRANSPARENT && system_has_transparent_pages())
-		bytes = strtoull(
-			system_read("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size").s, NULL,
-			10);
-	return MAX(bytes, (size_t)sysconf(_SC_PAGESIZE));
+	if (visible)
+		filter = text_format(" under %s=%.60s", ops->visible_variable, visible);
+	if (!count)
+		return error_unsupported(err,
+					 "%s finds no GPU%s; %s, and that the job was given GPUs",
+					 ops->title, filter.s, ops->no_gpu_remedy);
+	return error_unsupported(
+		err, "%s has no GPU %s among the %zu that it finds%s; see fabperf info", ops->title,
+		choice->has_number ? text_format("%u", choice->number).s : choice->bus_id.s, count,
+		filter.s);
 }
 
-static int map(struct memory *memory, size_t whole_pages, enum pages pages, struct error *err)
+int memory_list_gpus(const struct memory_choice *choice, struct gpu_list *gpus, struct error *err)
 {
-	int flags = MAP_PRIVATE | MAP_ANONYMOUS | (pages == PAGES_HUGE ? MAP_HUGETLB : 0);
-	size_t bytes = whole_pages + (pages == PAGES_TRANSPARENT ? memory->page_bytes : 0);
-	void *mapping = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+	struct gpu_list all = { 0 };
 
-	if (mapping == MAP_FAILED && pages == PAGES_HUGE)
-		return error_unfit(err, "pages",
-				   "the test needs %zu free huge pages of %s; reserve them with "
-				   "sysctl vm.nr_hugepages",
-				   bytes / memory->page_bytes, size_text(memory->page_bytes).s);
-	if (mapping == MAP_FAILED)
-		return error_set(err, "cannot allocate %s of buffers: %s; use smaller sizes",
-				 memory_text(bytes).s, strerror(errno));
-	memory->mapping = mapping;
-	memory->mapping_bytes = bytes;
-	memory->base = (char *)mapping + -(uintptr_t)mapping % memory->page_bytes;
-	if (pages != PAGES_HUGE)
-		madvise(memory->base, whole_pages,
-			pages == PAGES_SMALL ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
-	return 0;
+	for (unsigned i = 0; i < GPUS_MAX; i++)
+		all.each[i].number = i;
+	gpus->count = 0;
+	if (memory_ops_of(choice->kind)->list(&all, err))
+		return -1;
+	for (size_t i = 0; i < all.count; i++)
+		if (is_chosen(choice, &all.each[i]))
+			gpus->each[gpus->count++] = all.each[i];
+	return gpus->count ? 0 : refuse_choice(choice, all.count, err);
 }
 
-static int map_file(struct memory *memory, int fd, struct memory_source *source, struct error *err)
+/* A peer may read it, and must not find what its last user left there. */
+static int clear(const struct memory *memory, _Atomic uint64_t *progress, struct error *err)
 {
-	struct statfs system;
-	struct stat file;
+	void *zeros = allocate(1, GPU_PAGE_BYTES);
+	int rc = 0;
 
-	if (fstat(fd, &file) || fstatfs(fd, &system))
-		return error_set(err, "--mmap: cannot read %s: %s", source->path, strerror(errno));
-	if (system.f_type == HUGETLBFS_MAGIC)
-		memory->page_bytes = (size_t)system.f_bsize;
-	size_t bytes = round_up(memory->bytes, memory->page_bytes);
-
-	if (source->offset % memory->page_bytes)
-		return error_set(err, "--mmap-offset must be a multiple of %s",
-				 size_text(memory->page_bytes).s);
-	if (S_ISREG(file.st_mode) && (uint64_t)file.st_size < source->offset + bytes)
-		return error_set(err, "--mmap: %s holds %s, and the test needs %s; enlarge it",
-				 source->path, size_text((uint64_t)file.st_size).s,
-				 size_text(source->offset + bytes).s);
-	/* The lock lasts as long as the mapping. */
-	struct flock range = { .l_type = F_WRLCK,
-			       .l_start = (off_t)source->offset,
-			       .l_len = (off_t)bytes };
-
-	if (fcntl(fd, F_OFD_SETLK, &range) && errno == EAGAIN)
-		return error_set(err, "--mmap: another test is using %s; give each its own file",
-				 source->path);
-
-	void *mapping =
-		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)source->offset);
-
-	if (mapping == MAP_FAILED)
-		return error_set(err, "--mmap: cannot map %s: %s", source->path, strerror(errno));
-	memory->base = memory->mapping = mapping;
-	memory->mapping_bytes = bytes;
-	source->offset += bytes;
-	return 0;
-}
-
-static int open_file(struct memory *memory, struct memory_source *source, struct error *err)
-{
-	int fd = open(source->path, O_RDWR | O_CLOEXEC);
-
-	if (fd < 0)
-		return error_set(err, "--mmap: cannot open %s: %s", source->path, strerror(errno));
-	int rc = map_file(memory, fd, source, err);
-
-	close(fd);
+	for (size_t at = 0; !rc && at < memory->bytes; at += GPU_PAGE_BYTES, ++*progress)
+		rc = memory_copy(memory, memory->base + at, zeros, GPU_PAGE_BYTES, err);
+	free(zeros);
 	return rc;
 }
 
 int memory_open(struct memory *memory, size_t bytes, struct memory_source *source,
 		_Atomic uint64_t *progress, struct error *err)
 {
-	enum pages pages = source->path ? PAGES_SMALL : source->pages;
-
-	*memory = (struct memory){ .bytes = bytes, .cuda = source->cuda };
-	if (source->cuda)
-		return cuda_allocate(source->cuda, bytes, &memory->base, err);
-	memory->page_bytes = page_bytes_for(pages);
-
-	size_t whole_pages = round_up(bytes, memory->page_bytes);
-	size_t held_before = pages == PAGES_TRANSPARENT ? transparent_bytes_held() : 0;
-
-	if (source->path ? open_file(memory, source, err) : map(memory, whole_pages, pages, err))
-		return -1;
-	for (size_t at = 0; at < bytes; at += 16 * MIB, ++*progress)
-		memset(memory->base + at, 0x5a, MIN(16 * MIB, bytes - at));
-	if (pages == PAGES_TRANSPARENT && transparent_bytes_held() < held_before + whole_pages / 2)
-		memory->page_bytes = page_bytes_for(PAGES_SMALL);
-	return 0;
+	*memory = (struct memory){ memory_ops_of(source->kind), .bytes = bytes };
+	if (!memory_is_gpu(memory))
+		return memory->ops->allocate(memory, source, progress, err);
+	memory->bytes = round_up(bytes, GPU_PAGE_BYTES);
+	if (!memory->ops->allocate(memory, source, progress, err))
+		return clear(memory, progress, err);
+	error_prefix(err, "on GPU %u: ", source->gpu->number);
+	return -1;
 }
 
 void memory_close(struct memory *memory)
 {
-	if (memory->mapping)
-		munmap(memory->mapping, memory->mapping_bytes);
-	if (memory->cuda && memory->base)
-		cuda_free(memory->cuda, memory->base);
+	if (memory->dmabuf.is_open)
+		close(memory->dmabuf.fd);
+	if (memory->state)
+		memory->ops->free(memory);
+	free(memory->state);
 	*memory = (struct memory){ 0 };
 }
 
-void memory_read(const struct memory *memory, void *to, const char *from, size_t length)
+static bool holds(const struct memory *memory, const void *address)
 {
-	if (memory->cuda && (uintptr_t)from - (uintptr_t)memory->base < memory->bytes)
-		cuda_read(memory->cuda, to, from, length);
-	else
-		memcpy(to, from, length);
+	return (uintptr_t)address - (uintptr_t)memory->base < memory->bytes;
 }
 
-size_t memory_pinned_bytes(void)
+int memory_copy(const struct memory *memory, void *to, const void *from, size_t bytes,
+		struct error *err)
 {
-	return read_kib("/proc/self/status", "VmPin:");
+	bool is_its_own = bytes && (holds(memory, to) || holds(memory, from));
+
+	if (!(is_its_own ? memory->ops : &host_memory)->copy(memory, to, from, bytes, err))
+		return 0;
+	err->status =
+		STATUS_ERROR; /* a GPU that has given memory supports this, so it has failed */
+	return -1;
+}
+
+int memory_export(struct memory *memory, struct error *err)
+{
+	if (!memory->dmabuf.is_open && memory->ops->export(memory, err))
+		return -1;
+	memory->dmabuf.is_open = true;
+	return 0;
+}
+
+void memory_enter(const struct memory *memory)
+{
+	if (memory->ops->enter)
+		memory->ops->enter(memory);
 }

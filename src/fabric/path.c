@@ -8,6 +8,7 @@
 
 #include "base/system.h"
 #include "fabric/entry.h"
+#include "fabric/gpu.h"
 #include "fabric/library.h"
 
 /* What a provider takes for an endpoint's own queues: shm 16 MiB, rxm about 18, tcp msg 0.6. */
@@ -58,6 +59,13 @@ static void choose_cpus(struct path *path, struct cpu_list taken)
 	}
 }
 
+static int choose_gpus(struct path *path, const struct rdma_ports *ports, struct error *err)
+{
+	path->tree = pcie_tree_open();
+	return gpu_choose(&path->spec->memory, path->tree, ports, path->devices, path->rails,
+			  path->gpus, err);
+}
+
 /* A domain for each pairing of a thread and a device that some lane has. */
 static size_t count_domains(const struct path *path)
 {
@@ -82,6 +90,7 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 		.lanes = (path->lane_count - index - 1) / path->domain_count + 1,
 		.is_client = path->is_client,
 	};
+	path->source.gpu = &path->gpus[index % path->rails];
 	entry_select(info, path->layout.takes_common_key);
 	if (cpu_pin(path->cpu_map, path->cpus.each[index % path->threads], err) ||
 	    domain_open(domain, path->progress, err))
@@ -144,9 +153,9 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 	path->lanes = calloc(path->lane_count, sizeof(*path->lanes));
 	if (!path->cpu_map || !path->domains || !path->lanes)
 		return error_no_memory(err);
-	path->source = (struct memory_source){ path->spec->pages, NULL, path->spec->mapped_path,
-					       path->spec->mapped_offset };
-	if (path->spec->cuda != NOT_SET && cuda_open(&path->source.cuda, path->spec->cuda, err))
+	path->source = (struct memory_source){ path->spec->memory.kind, NULL, path->spec->pages,
+					       path->spec->mapped_path, path->spec->mapped_offset };
+	if (spec_is_on_gpu(path->spec) && choose_gpus(path, ports, err))
 		return -1;
 	choose_cpus(path, *taken);
 	return open_domains(path, err) ? -1 : path_enter(path, 0, err);
@@ -154,8 +163,7 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 
 int path_enter(const struct path *path, size_t thread, struct error *err)
 {
-	if (path->source.cuda)
-		cuda_enter(path->source.cuda);
+	memory_enter(&path->domains[thread].memory[REGION_PAYLOAD]);
 	return cpu_pin(path->cpu_map, path->cpus.each[thread], err);
 }
 
@@ -176,7 +184,7 @@ void path_close(struct path *path)
 		lane_close(&path->lanes[i]);
 	for (size_t i = 0; path->domains && i < path->domain_count; i++)
 		domain_close(&path->domains[i]);
-	cuda_close(path->source.cuda);
+	pcie_tree_close(path->tree);
 	if (path->cpu_map)
 		cpu_unpin(path->cpu_map);
 	cpu_map_close(path->cpu_map);
@@ -206,6 +214,16 @@ static void describe_gid(const struct path *path, size_t rail, struct port *port
 			   .s);
 }
 
+static void describe_gpu(const struct path *path, size_t rail, struct gpu_facts *facts)
+{
+	gpu_describe(facts, path->source.kind, &path->gpus[rail], path->tree,
+		     path->devices[rail].bus_id);
+	string_set(&facts->registration, path->domains[rail].registration);
+	facts->buffer_bytes = 0;
+	for (size_t i = rail; i < path->domain_count; i += path->rails)
+		facts->buffer_bytes += (double)path->domains[i].memory[REGION_PAYLOAD].bytes;
+}
+
 static void describe_device(const struct path *path, size_t rail, struct port *port)
 {
 	port_describe(port, &path->devices[rail]);
@@ -213,6 +231,8 @@ static void describe_device(const struct path *path, size_t rail, struct port *p
 	string_set(&port->address, address_text(&path->addresses[rail]).s);
 	if (path->devices[rail].port)
 		describe_gid(path, rail, port);
+	if (spec_is_on_gpu(path->spec))
+		describe_gpu(path, rail, &port->gpu);
 }
 
 static uint64_t place_in_page(const struct area *area)
@@ -237,13 +257,10 @@ void path_describe(const struct path *path, struct setup *setup)
 	string_set(&setup->libfabric, library_version().s);
 	string_set(&setup->library, library_path());
 	string_set(&setup->kernel, system_kernel().s);
-	string_set(&setup->memory, path->source.cuda   ? "cuda"
-				   : path->source.path ? "file"
-						       : "host");
-	if (path->source.cuda)
-		string_set(&setup->gpu, cuda_name(path->source.cuda));
-	else
-		setup->page_bytes = (double)path->domains[0].memory[REGION_PAYLOAD].page_bytes;
+	string_set(&setup->memory, path->source.path ? "file" : memory_names[path->source.kind]);
+	string_set(&setup->gpu, path->gpus[0].name);
+	setup->page_bytes = if_positive((double)path->domains[0].memory[REGION_PAYLOAD].page_bytes);
+	setup->staged_bytes = if_positive((double)entry_staged_bytes(path->spec, path->entries[0]));
 	setup->send_offset_bytes = (double)place_in_page(&path->lanes[0].out);
 	setup->receive_offset_bytes = (double)place_in_page(&path->lanes[0].in);
 	setup->inject_bytes = (double)(MAX(path->lanes[0].inject_below, 1) - 1);

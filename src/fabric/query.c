@@ -32,7 +32,7 @@ struct fi_info *discover_for_spec(const struct spec *spec, enum endpoint endpoin
 	if (!hints)
 		return NULL;
 	hints->caps = capabilities(op) | (*spec->multicast ? FI_MULTICAST : 0) |
-		      (spec->cuda != NOT_SET ? FI_HMEM : 0) |
+		      (spec_is_on_gpu(spec) ? FI_HMEM : 0) |
 		      (spec_has_many_peers(spec) ? FI_DIRECTED_RECV : 0);
 	hints->mode = FI_CONTEXT | FI_CONTEXT2 | FI_RX_CQ_DATA;
 	if (endpoint == ENDPOINT_DGRAM)
@@ -49,7 +49,7 @@ struct fi_info *discover_for_spec(const struct spec *spec, enum endpoint endpoin
 	hints->domain_attr->cq_data_size = op == OP_WRITEDATA ? sizeof(uint32_t) : 0;
 	if (*spec->provider)
 		hints->fabric_attr->prov_name = strdup(spec->provider);
-	if (fi_getinfo(library_api(), NULL, NULL, 0, hints, &entries))
+	if (fi_getinfo(library_api(spec_is_on_gpu(spec)), NULL, NULL, 0, hints, &entries))
 		entries = NULL;
 	fi_freeinfo(hints);
 	entries_correct(&entries);

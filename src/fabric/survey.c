@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "fabric/entry.h"
+#include "fabric/gpu.h"
 #include "fabric/library.h"
 
 static void add_devices(struct survey *survey, const struct device *devices, size_t count)
@@ -78,7 +79,7 @@ static void add_missing(struct survey *survey, const char *provider, const struc
 		(struct missing_provider){ string_new(provider), string_new(why) };
 }
 
-void survey_take(struct survey *survey, const char *provider)
+void survey_take(struct survey *survey, const char *provider, unsigned gpu_kinds)
 {
 	uint64_t locked_limit = system_locked_memory_limit();
 	struct device interfaces[DEVICES_MAX];
@@ -93,6 +94,7 @@ void survey_take(struct survey *survey, const char *provider)
 		survey->locked_memory_bytes = (double)locked_limit;
 	add_devices(survey, ports.each, ports.count);
 	add_devices(survey, interfaces, device_list_interfaces(interfaces, DEVICES_MAX));
+	gpu_survey(survey, gpu_kinds, &ports);
 	add_providers(survey, provider);
 	if (*provider && !survey->providers.count)
 		add_missing(survey, provider, &ports);

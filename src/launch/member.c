@@ -102,7 +102,7 @@ static int serve(struct relay *relay, struct service *service, const json_t *wel
 
 int member_join(struct launch *launch, int signals, struct error *err)
 {
-	struct service service = { .policy = { .allowed = ALLOW_CUDA }, .is_rank = true };
+	struct service service = { .policy = { .gpu_kinds = ALL_GPU_KINDS }, .is_rank = true };
 	struct relay relay = { &service, channel_on(-1, 0), .signals = signals,
 			       .earlier = json_array() };
 	json_t *welcome = reach_rank_zero(&relay, launch, err);
@@ -140,7 +140,8 @@ static int serve_as_rank(struct relay *relay, struct service *service, const str
 int member_serve_ssh(int signals)
 {
 	struct launch launch = { 0 };
-	struct service service = { .policy = { .allowed = ALLOW_CUDA }, .token = &launch.token };
+	struct service service = { .policy = { .gpu_kinds = ALL_GPU_KINDS },
+				   .token = &launch.token };
 	struct relay relay = { &service, .signals = signals };
 	struct error err;
 	json_t *card = ssh_answer(&relay.channel, &launch.token, signals, &err);

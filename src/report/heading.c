@@ -40,6 +40,16 @@ static void add_device(const struct setup *end, size_t index, char *text, size_t
 		text_append(text, capacity, " (%s%s)", is_shared ? "each " : "", facts.s);
 }
 
+static void add_gpus(const struct setup *end, char *text, size_t capacity)
+{
+	text_append(text, capacity, ", memory of %s", end->gpu);
+	list_for_each(device, end->devices)
+		if (*device->gpu.kind)
+			text_append(text, capacity, "%s%s",
+				    device == end->devices.each ? ": " : " + ",
+				    gpu_title(&device->gpu).s);
+}
+
 static void add_end(const struct setup *end, const char *name, char *text, size_t capacity)
 {
 	if (!*end->host)
@@ -52,7 +62,7 @@ static void add_end(const struct setup *end, const char *name, char *text, size_
 	list_for_each(cpu, end->cpus)
 		text_append(text, capacity, "%s%" PRIu64, cpu == end->cpus.each ? "" : ",", *cpu);
 	if (*end->gpu)
-		text_append(text, capacity, ", memory of %s", end->gpu);
+		add_gpus(end, text, capacity);
 	else if (is_known(end->page_bytes))
 		text_append(text, capacity, ", %s pages",
 			    size_text(nearest_count(end->page_bytes)).s);

@@ -25,6 +25,19 @@ static void write_devices(FILE *file, const struct survey *survey)
 	}
 }
 
+static void write_gpus(FILE *file, const struct survey *survey)
+{
+	static const char layout[] = "%-16s %-8s %-13s %-15s %-19s %-12s %-12s %s\n";
+
+	fprintf(file, layout, "device", "memory", "PCI address", "path", "GPU's link", "ACS",
+		"IOMMU", "GPU");
+	list_for_each(gpu, survey->gpus)
+		fprintf(file, layout, or_dash(gpu->device),
+			text_format("%s:%.0f", gpu->kind, gpu->number).s, or_dash(gpu->bus_id),
+			or_dash(gpu->path), or_dash(gpu->pcie), or_dash(gpu->acs),
+			or_dash(gpu->iommu), gpu->name);
+}
+
 static void join(const struct strings *words, char *text, size_t capacity)
 {
 	*text = '\0';
@@ -57,6 +70,10 @@ void survey_write(FILE *file, const struct survey *survey)
 			memory_text(nearest_count(survey->locked_memory_bytes)).s);
 	fputc('\n', file);
 	write_devices(file, survey);
+	if (survey->gpus.count) {
+		fputc('\n', file);
+		write_gpus(file, survey);
+	}
 	if (survey->providers.count) {
 		fputc('\n', file);
 		write_providers(file, survey);

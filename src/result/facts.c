@@ -27,6 +27,13 @@ const struct fact facts[] = {
 	{ "Driver", "driver", AGAINST_BOTH, OF_DEVICE(driver, FACT_TEXT) },
 	{ "Firmware", "firmware", AGAINST_BOTH, OF_DEVICE(firmware, FACT_TEXT) },
 	{ "PCIe link", "PCIe link", AGAINST_BOTH, OF_DEVICE(pcie, FACT_TEXT) },
+	{ "GPU's PCI address", "GPU's PCI address", 0, OF_DEVICE(gpu.bus_id, FACT_TEXT) },
+	{ "Path to the GPU", "path to the GPU", AGAINST_BOTH, OF_DEVICE(gpu.path, FACT_TEXT) },
+	{ "GPU's PCIe link", "GPU's PCIe link", AGAINST_BOTH, OF_DEVICE(gpu.pcie, FACT_TEXT) },
+	{ "ACS", "ACS", AGAINST_FLEET, OF_DEVICE(gpu.acs, FACT_TEXT) },
+	{ "IOMMU", "IOMMU", AGAINST_BOTH, OF_DEVICE(gpu.iommu, FACT_TEXT) },
+	{ "GPU registration", "GPU registration", AGAINST_BOTH,
+	  OF_DEVICE(gpu.registration, FACT_TEXT) },
 	{ 0 },
 };
 

@@ -109,6 +109,12 @@ void port_describe(struct port *port, const struct device *device)
 	port->mtu = if_positive(device->mtu);
 }
 
+struct text gpu_title(const struct gpu_facts *gpu)
+{
+	return text_format("GPU %.0f (%s%s%s)", gpu->number, gpu->bus_id, *gpu->path ? ", " : "",
+			   gpu->path);
+}
+
 struct port setup_device(const struct setup *setup, size_t index)
 {
 	struct port unknown;

@@ -63,6 +63,14 @@ static const struct field counter_changes_fields[] = {
 };
 const struct record counter_changes_record = RECORD_OF(counter_changes);
 
+static const struct field gpu_facts_fields[] = {
+	TEXT(gpu_facts, device),       TEXT(gpu_facts, kind),	       WHOLE(gpu_facts, number),
+	TEXT(gpu_facts, name),	       TEXT(gpu_facts, bus_id),	       TEXT(gpu_facts, path),
+	TEXT(gpu_facts, pcie),	       TEXT(gpu_facts, acs),	       TEXT(gpu_facts, iommu),
+	TEXT(gpu_facts, registration), WHOLE(gpu_facts, buffer_bytes), UNKNOWN_MEMBERS(gpu_facts),
+};
+const struct record gpu_facts_record = RECORD_OF(gpu_facts);
+
 static const struct field port_fields[] = {
 	TEXT(port, name),
 	WHOLE(port, port),
@@ -81,6 +89,7 @@ static const struct field port_fields[] = {
 	TEXT(port, gid),
 	NESTED(port, counters, counter_changes, 0),
 	TEXT(port, carried_by),
+	NESTED(port, gpu, gpu_facts, 0),
 	UNKNOWN_MEMBERS(port),
 };
 const struct record port_record = RECORD_OF(port);
@@ -99,6 +108,7 @@ static const struct field setup_fields[] = {
 	WHOLE(setup, receive_offset_bytes),
 	WHOLE(setup, inject_bytes),
 	WHOLE(setup, copied_bytes),
+	WHOLE(setup, staged_bytes),
 	WHOLE(setup, receive_depth),
 	NUMBER(setup, cpu_quota),
 	WHOLE(setup, locked_memory_bytes),

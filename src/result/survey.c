@@ -24,6 +24,7 @@ static const struct field survey_fields[] = {
 	RECORDS(survey, devices, port, REQUIRED),
 	RECORDS(survey, providers, surveyed_path, REQUIRED),
 	RECORDS(survey, missing, missing_provider, REQUIRED),
+	RECORDS(survey, gpus, gpu_facts, 0),
 	TEXT(survey, host),
 	TEXT(survey, libfabric),
 	TEXT(survey, library),

@@ -92,6 +92,31 @@ static void check_link_errors(enum end end, struct result *result)
 	}
 }
 
+static void warn_of_staging(struct result *result, uint64_t most_bytes)
+{
+	char text[256] = "";
+
+	TEXT_APPEND(text, "%s may pass GPU data through host memory", result_path_name(result).s);
+	if (most_bytes < MESSAGE_BYTES_MAX)
+		TEXT_APPEND(text, " at sizes up to %s", size_text(most_bytes).s);
+	TEXT_APPEND(text, ", so the figures do not show the direct path");
+	strings_add_once(&result->warnings, text);
+}
+
+static void check_gpus(enum end end, struct result *result)
+{
+	const struct setup *setup = &result->ends[end];
+
+	if ((double)result->size <= setup->staged_bytes && result->size)
+		warn_of_staging(result, nearest_count(setup->staged_bytes));
+	list_for_each(device, setup->devices)
+		if (!strcmp(device->gpu.path, pcie_path_names[PCIE_ACROSS_SOCKETS]))
+			strings_add(&result->warnings,
+				    "%s at the %s has its GPU on another socket, which limits the "
+				    "figures; see fabperf info",
+				    device->name, end_names[end]);
+}
+
 static void check_pace(struct result *result)
 {
 	const struct traffic *total = &result->figures.total;
@@ -184,6 +209,7 @@ void caveats_add(const struct test *test, struct result *result)
 		if (polls)
 			check_cpu_time(test, end, is_crowded, result);
 		check_environment(end, result);
+		check_gpus(end, result);
 		check_link_errors(end, result);
 	}
 	check_pace(result);

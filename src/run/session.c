@@ -38,7 +38,7 @@ int session_init(struct session *session, const struct contact *contact, int sig
 /* A process apart, so that whichever of the two is killed, the other clears up. */
 static int be_own_peer(const struct session *session, int fd)
 {
-	struct service service = { .policy = { .allowed = ALLOW_CUDA },
+	struct service service = { .policy = { .gpu_kinds = ALL_GPU_KINDS },
 				   .token = &session->token,
 				   .timeout_ns = session->contact.timeout_ns };
 	struct relay relay = { &service, channel_on(fd, service.timeout_ns), .signals = -1,
@@ -230,7 +230,7 @@ void session_measure(struct session *session, const struct spec *spec, struct ob
 	step_measure(&session->step, &observer);
 }
 
-int session_survey(struct session *session, enum end end, const char *provider,
+int session_survey(struct session *session, enum end end, const char *provider, unsigned gpu_kinds,
 		   struct survey *survey, struct error *err)
 {
 	static const struct spec no_spec = { .endpoint = ENDPOINT_ANY };
@@ -243,7 +243,9 @@ int session_survey(struct session *session, enum end end, const char *provider,
 
 	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info");
 	if (!test_call(test, 1U << end,
-		       json_pack("{ss ss}", "type", "survey", "provider", provider), err))
+		       json_pack("{ss ss si}", "type", "survey", "provider", provider, "gpu_kinds",
+				 (int)gpu_kinds),
+		       err))
 		return record_from_json(&survey_record, survey,
 					json_at(test_reply(test, end, "survey"), "survey"), err);
 	test_recover(test);

@@ -25,6 +25,10 @@ int section_from_options(struct section *section, const struct options *options,
 	memcpy(section->given, options->given, sizeof(section->given));
 	if (section->spec.forever && options->repeat)
 		return error_usage(err, "give only one of --repeat and --forever");
+	if (option_was_given(options, "memory") && option_was_given(options, "cuda"))
+		return error_usage(err, "give only one of --memory and --cuda");
+	if (option_was_given(options, "peer-memory") && option_was_given(options, "peer-cuda"))
+		return error_usage(err, "give only one of --peer-memory and --peer-cuda");
 	if (spec_validate(&section->spec, err))
 		return -1;
 	return limits_bind(&section->limits, &section->spec, err);
@@ -35,12 +39,13 @@ static unsigned test_bit(enum test_kind test)
 	return test == TEST_LAT ? FOR_LAT : FOR_BW;
 }
 
-/* A layer that says how long to run, in either way, overrules both ways in those beneath it. */
+/* Each pair says one thing in two ways. A layer that has either overrules both beneath it. */
 static void clear_rival(struct entry *entries, const char *name)
 {
 	static const char *const rivals[] = { "iterations", "duration", "bidirectional",
 					      "reverse",    "gap",	"rate",
-					      NULL };
+					      "memory",	    "cuda",	"peer-memory",
+					      "peer-cuda",  NULL };
 	int index = text_index(rivals, name);
 
 	if (index >= 0)

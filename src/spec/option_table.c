@@ -5,7 +5,7 @@ const char *const format_names[] = { "table", "json", "csv", "junit", "html", "p
 static const char *const format_extensions[] = {
 	"txt", "json", "csv", "xml", "html", "prom", NULL
 };
-static const char *const allowance_names[] = { "none", "cuda", NULL };
+static const char *const allowance_names[] = { "none", "cuda", "rocm", "ze", NULL };
 
 #define AT(field) offsetof(struct options, field)
 #define ROOM(field) sizeof(((struct options *)0)->field)
@@ -138,10 +138,17 @@ const struct option_def option_table[] = {
 	  .help = "where in that file they start", .max = UINT64_C(1) << 62 },
 	{ "wants-mapped", 0, NULL, 0, AT(spec.wants_mapped), &value_flag,
 	  .help = "the server maps the file that it was given, if any", .on_wire = true },
-	{ "cuda", 0, "N", FOR_TESTS, AT(spec.cuda), &value_count,
-	  .help = "keep this end's buffers on that GPU", .max = 1023, .on_wire = true },
-	{ "peer-cuda", 0, "N", FOR_TESTS, AT(spec.peer_cuda), &value_count,
-	  .help = "the same for the server, which needs --allow cuda", .max = 1023 },
+	{ "memory", 0, "KIND[:N]", FOR_TESTS, AT(spec.memory), &value_memory,
+	  .help = "host, cuda, rocm or ze (default GPU: each device's nearest)",
+	  .choices = memory_names, .on_wire = true },
+	{ "peer-memory", 0, "KIND[:N]", FOR_TESTS, AT(spec.peer_memory), &value_memory,
+	  .help = "the server's, where it differs", .choices = memory_names },
+	{ "cuda", 0, "N", FOR_TESTS, AT(spec.memory), &value_cuda,
+	  .help = "--memory cuda:N, for this end alone", .on_wire = true },
+	{ "peer-cuda", 0, "N", FOR_TESTS, AT(spec.peer_memory), &value_cuda,
+	  .help = "--peer-memory cuda:N" },
+	{ "needs-dmabuf", 0, NULL, 0, AT(spec.needs_dmabuf), &value_flag,
+	  .help = "register GPU memory as a dma-buf, or not at all", .on_wire = true },
 
 	{ "min-bandwidth", 0, "RATE", FOR_BW, LIMIT(LIMIT_BANDWIDTH), &limit_bandwidth,
 	  .help = "180Gbit/s, 22GB/s, or 90% of the link's rate",
@@ -226,8 +233,8 @@ const struct option_def option_table[] = {
 	{ "max-clients", 0, "N", FOR_SERVE, AT(policy.max_clients), &value_count,
 	  .help = "clients served at once; others wait (default: 1)", .min = 1,
 	  .max = CLIENTS_MAX },
-	{ "allow", 0, "WHAT", FOR_SERVE, AT(policy.allowed), &value_choice,
-	  .help = "cuda: let clients use this host's GPUs", .choices = allowance_names },
+	{ "allow", 0, "WHAT", FOR_SERVE, AT(policy.gpu_kinds), &value_gpu_kinds,
+	  .help = "let clients use this host's GPUs: cuda, rocm, ze", .choices = allowance_names },
 
 	{ "port", 'P', "N", FOR_SESSIONS, AT(contact.port), &value_count,
 	  .help = "the server's TCP port (default: 14759)", .min = 1, .max = 65535,

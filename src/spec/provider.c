@@ -5,16 +5,19 @@
 #include <strings.h>
 
 /* What a core has in common with the layers over it, and a layer with itself on another core. */
+#define STAGES_ALL .staged_send_bytes = MESSAGE_BYTES_MAX, .staged_rma_bytes = MESSAGE_BYTES_MAX
 #define MEMORY                                                                                     \
 	.medium = MEDIUM_MEMORY, .ignores_batches = true, .ignores_traffic_class = true,           \
-	.spins_when_blocked = true
-#define SOCKETS .medium = MEDIUM_SOCKETS, .ignores_batches = true, .ignores_traffic_class = true
+	.spins_when_blocked = true, STAGES_ALL
+#define SOCKETS                                                                                    \
+	.medium = MEDIUM_SOCKETS, .ignores_batches = true, .ignores_traffic_class = true, STAGES_ALL
 #define VERBS                                                                                      \
 	.rank = 6, .is_verbs = true, .ignores_batches = true, .signals_every_send = true,          \
 	.ignores_traffic_class = true, .can_change_peer = true
 #define TCP SOCKETS, .rank = 7, .can_change_peer = true
 #define UDP SOCKETS, .rank = 8, .signals_every_send = true, .is_datagram = true
 #define RXM .must_match = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" }
+#define PSM .ignores_traffic_class = true, STAGES_ALL, .mended_in[FAULT_NO_DMABUF] = NOT_MENDED
 #define RXD .mended_in[FAULT_TWO_ATOMICS] = LIBFABRIC(2, 5)
 
 const struct provider provider_table[] = {
@@ -34,7 +37,7 @@ const struct provider provider_table[] = {
 		  { "FI_AV_REMOVE_CLEANUP", "1", SET_ALWAYS },
 	  } },
 	/* It would otherwise stand in for rxm wherever an address is missing. */
-	{ "verbs;ofi_rxd", VERBS, RXD, .is_emulation = true },
+	{ "verbs;ofi_rxd", VERBS, RXD, STAGES_ALL, .is_emulation = true },
 
 	{ "efa", .rank = 3, .is_expected = true, .fabric = "efa", .driver = "efa", .is_srd = true,
 	  .settings = {
@@ -43,6 +46,7 @@ const struct provider provider_table[] = {
 	  },
 	  .shm_variable = "FI_EFA_ENABLE_SHM_TRANSFER",
 	  .ignores_traffic_class = true, .scatters_writes = true,
+	  .staged_send_bytes = 300 * KIB, .can_require_p2p = true,
 	  .sends_prefix_since = LIBFABRIC(2, 6),
 	  .advice[ADVICE_BLOCK] =
 		  "it can sleep only from libfabric 2.5 (2.3 on the fabric efa-direct), and not with FI_EFA_ENABLE_SHM_TRANSFER=1; poll instead" },
@@ -51,8 +55,9 @@ const struct provider provider_table[] = {
 	  .writedata_variable = "FI_CXI_ENABLE_WRITEDATA",
 	  .key_variables = { "SLINGSHOT_VNIS" },
 	  .ignores_traffic_class = true, .scatters_writes = true, .delivery_is_slow = true,
-	  .closes_regions_first = true,
-	  .mended_in = { [FAULT_NO_WRITEDATA] = NOT_MENDED,
+	  .closes_regions_first = true, .staged_send_bytes = 192, .staged_rma_bytes = 224,
+	  .mended_in = { [FAULT_NO_DMABUF] = LIBFABRIC(2, 5),
+			 [FAULT_NO_WRITEDATA] = NOT_MENDED,
 			 [FAULT_NO_WRITEMSG_DATA] = NOT_MENDED },
 	  .advice = {
 		  [ADVICE_OPEN] =
@@ -71,8 +76,9 @@ const struct provider provider_table[] = {
 	  .unit_variable = "FI_OPX_HFI_SELECT",
 	  .key_variables = { "FI_OPX_UUID", "SLURM_JOB_ID", "I_MPI_HYDRA_UUID" },
 	  .common_key = "00112233445566778899aabbccddeeff", /* its own default */
-	  .ignores_traffic_class = true, .scatters_writes = true, .loops_by_shm = true,
-	  .mended_in = { [FAULT_NO_WRITEDATA] = LIBFABRIC(2, 1),
+	  .ignores_traffic_class = true, .scatters_writes = true, .loops_by_shm = true, STAGES_ALL,
+	  .mended_in = { [FAULT_NO_DMABUF] = LIBFABRIC(2, 6),
+			 [FAULT_NO_WRITEDATA] = LIBFABRIC(2, 1),
 			 [FAULT_NO_INJECT_WRITEDATA] = NOT_MENDED,
 			 [FAULT_ANY_TYPE] = NOT_MENDED,
 			 [FAULT_NO_COMPLETION] = LIBFABRIC(2, 1) },
@@ -80,8 +86,8 @@ const struct provider provider_table[] = {
 		  [ADVICE_WRITEDATA] = " before libfabric 2.1",
 		  [ADVICE_KEYS] = "both ends need one job key: give them the same FI_OPX_UUID",
 	  } },
-	{ "psm2", .rank = 5, .driver = "hfi1", .ignores_traffic_class = true },
-	{ "psm3", .ignores_traffic_class = true },
+	{ "psm2", .rank = 5, .driver = "hfi1", PSM },
+	{ "psm3", PSM },
 
 	{ "shm", MEMORY, .rank = 1, .is_expected = true, .names_are_files = true },
 	{ "sm2", MEMORY },

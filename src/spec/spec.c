@@ -19,7 +19,6 @@ void spec_init(struct spec *spec, enum test_kind test)
 	spec->endpoint = ENDPOINT_ANY;
 	spec->inject_limit = NOT_SET;
 	spec->traffic_class = NOT_SET;
-	spec->cuda = spec->peer_cuda = NOT_SET;
 }
 
 static size_t count_items(const char *list)
@@ -99,6 +98,17 @@ const char *spec_direction(const struct spec *spec)
 	return spec->bidirectional ? "both" : spec->reverse ? "reverse" : "forward";
 }
 
+static struct memory_choice peer_choice(const struct spec *spec)
+{
+	return spec->peer_memory.is_given || spec->memory.is_for_one_end ? spec->peer_memory
+									 : spec->memory;
+}
+
+enum memory_kind spec_peer_memory(const struct spec *spec)
+{
+	return peer_choice(spec).kind;
+}
+
 void spec_for_peer(const struct spec *spec, struct spec *peer)
 {
 	*peer = *spec;
@@ -106,7 +116,8 @@ void spec_for_peer(const struct spec *spec, struct spec *peer)
 		TEXT_COPY(peer->domain, spec->peer_domain);
 	TEXT_COPY(peer->source, spec->peer_source);
 	peer->cpus = spec->peer_cpus;
-	peer->cuda = spec->peer_cuda;
+	peer->memory = peer_choice(spec);
+	peer->needs_dmabuf = false;
 	peer->mapped_path = NULL;
 	peer->wants_mapped |= spec->mapped_path != NULL;
 }
@@ -265,7 +276,8 @@ static int validate_width(const struct spec *s, struct error *err)
 /* A front end can break these too, so each gives its option apart from its words. */
 static int validate_path_and_memory(const struct spec *s, struct error *err)
 {
-	bool on_gpu = s->cuda != NOT_SET || s->peer_cuda != NOT_SET;
+	bool on_gpu = spec_is_on_gpu(s) || spec_peer_memory(s) != MEMORY_HOST;
+	const char *memory = s->memory.is_for_one_end ? "cuda" : "memory";
 	const struct address group = address_parse(s->multicast),
 			     groups = address_parse("224.0.0.0/4");
 	const struct {
@@ -281,14 +293,13 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 		{ s->shared_receive && s->endpoint != ENDPOINT_MSG, "endpoint",
 		  "a shared receive queue needs a msg endpoint" },
 		{ s->mapped_offset && !s->mapped_path, "mmap-offset", "it needs --mmap" },
-		{ s->mapped_path && s->cuda != NOT_SET, "cuda", "a mapped file is in host memory" },
+		{ s->mapped_path && spec_is_on_gpu(s), memory, "a mapped file is in host memory" },
 		{ s->mapped_path && s->pages == PAGES_HUGE, "pages",
 		  "a mapped file's pages are its file system's" },
-		{ on_gpu && (s->verify || s->poll_memory), s->verify ? "verify" : "poll-memory",
-		  "the CPU cannot read GPU memory" },
-		{ on_gpu && op_is_atomic(s->op), "cuda",
-		  "atomics on GPU memory cannot be checked" },
-		{ on_gpu && (s->endpoint == ENDPOINT_DGRAM || *s->multicast), "cuda",
+		{ on_gpu && s->poll_memory, "poll-memory", "the CPU cannot read GPU memory" },
+		{ on_gpu && op_is_atomic(s->op), memory,
+		  "atomics are measured in host memory only" },
+		{ on_gpu && (s->endpoint == ENDPOINT_DGRAM || *s->multicast), memory,
 		  "the CPU numbers each datagram, so they cannot be in GPU memory" },
 		{ on_gpu && s->inject_limit && s->inject_limit != NOT_SET, "inject-limit",
 		  "GPU memory is never injected" },

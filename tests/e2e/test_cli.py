@@ -32,7 +32,7 @@ def fabperf(line):
     ("serve -S 8", "give it to the client"), ("lat a b", "unexpected argument 'b'"),
     ("bw --rate 100", "--rate '100'"), ("bw --rate 1gb/s", "--rate '1gb/s'"),
     ("lat -I 5 -D 1", "only one of"), ("lat -o out.xyz", "extension"), ("lat -e rc", "msg, rdm or"),
-    ("lat -P 7000", "needs a HOST"), ("bw --cuda 0 -c", "GPU"),
+    ("lat -P 7000", "needs a HOST"), ("bw --cuda 0 --on-demand", "GPU"),
     ("bw --multicast 10.0.0.1", "group's address"), ("", "a command is needed")])
 def test_a_bad_command_line_gets_one_line_and_status_2(line, words):
     run = fabperf(line)

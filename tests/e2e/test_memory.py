@@ -1,4 +1,4 @@
-"""Where the buffers live: page sizes, mapped files and GPU memory."""
+"""Where the buffers live: page sizes and mapped files."""
 
 import os
 import pathlib
@@ -8,13 +8,7 @@ import signal
 
 import pytest
 
-from harness import BUILD, load_document, read_proc, wait_until
-
-
-@pytest.fixture
-def gpu(strict):
-    paths = [str(BUILD / "tests" / "cuda"), os.environ.get("LD_LIBRARY_PATH")]
-    return {**strict, "LD_LIBRARY_PATH": ":".join(filter(None, paths))}
+from harness import load_document, read_proc, wait_until
 
 
 @pytest.mark.parametrize("pages", ["transparent", "small"])
@@ -107,39 +101,3 @@ def test_a_file_that_is_missing_or_too_small_is_left_as_it_is(local, tmp_path):
     path.write_text("precious")
     assert "enlarge it" in local.measure(f"bw --mmap {path}", status=3).err
     assert path.read_text() == "precious"
-
-
-@pytest.mark.parametrize("test", ["lat", "bw", "bw --threads 2"])
-@pytest.mark.parametrize("op", ["send", "write", "read"])
-def test_gpu_memory_is_registered_as_such_and_never_touched(local, gpu, test, op):
-    run = local.measure(f"{test} -p strict --op {op} -S 4,4k -I 20 --warmup 0 --cuda 0 "
-                        "--peer-cuda 0", env=gpu)
-    for end in "client", "server":
-        assert (run.results[0][end]["memory"], run.results[0][end]["gpu"]) == (
-            "cuda", "Stand-in GPU 0")
-
-
-def test_the_heading_names_the_gpu_in_place_of_a_page_size(local, gpu):
-    out = local.run("bw -p strict -S 4k -I 20 --cuda 0", env=gpu).expect(0).out
-    client, server = out.splitlines()[1:3]
-    assert "memory of Stand-in GPU 0" in client and "pages" not in client and "pages" in server
-
-
-@pytest.mark.parametrize("arguments, words", [
-    ("-p strict --cuda 1", "invalid device ordinal"), ("-p udp --cuda 0", "FI_HMEM"),
-    ("-p strict --cuda 0 -S 8 --footprint 1G", "out of memory")])
-def test_gpu_memory_is_never_replaced_by_the_host_s(local, gpu, arguments, words):
-    assert words in local.measure(f"bw {arguments}", env=gpu, status=3).result["reason"]
-
-
-def test_without_a_gpu_cuda_is_refused(local):
-    assert local.measure("bw --cuda 1023", status=3).result["reason"].startswith("--cuda: ")
-
-
-def test_a_server_lends_its_gpu_only_when_told_to(local, gpu):
-    line = "bw -p strict -S 8 -I 5 --peer-cuda 0 127.0.0.1 -P"
-    local.serve("-P 7001", env=gpu)
-    local.serve("-P 7002 --allow cuda", env=gpu)
-    assert "--allow cuda" in local.measure(line, "7001", env=gpu, status=3).err
-    result = local.measure(line, "7002", env=gpu).result
-    assert (result["client"]["memory"], result["server"]["memory"]) == ("host", "cuda")

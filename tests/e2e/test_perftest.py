@@ -364,7 +364,7 @@ BAD_LINES = dict([
     ("ib_write_bw -c UD", "only sends"), ("ib_send_bw -g", "--provider udp"),
     ("ib_write_bw -S 3", "-S is refused"), ("ib_write_bw -u 14", "--timeout"),
     ("ib_write_bw --rate_limit=1 --rate_limit_type=HW", "use SW"),
-    ("ib_write_bw --use_rocm=0", "--use_cuda"), ("ib_write_bw -H", "does not apply"),
+    ("ib_write_bw --use_hl=0", "--use_cuda"), ("ib_write_bw -H", "does not apply"),
     ("ib_atomic_bw -s 64", "-s is refused"), ("ib_write_bw -n 1e99", "-n '1e99'"),
     ("ib_write_bw -s 99999999999999999999", "must be from"), ("ib_write_bw -n -5", "-n '-5'"),
     ("ib_write_bw -w nan", "-w 'nan'"), ("ib_write_bw -D 4 -f 2", "half of -D"),
@@ -374,7 +374,9 @@ BAD_LINES = dict([
     ("ib_write_bw --use_cuda=0 --odp", "--odp: "), ("ib_send_bw -b -q 600", "-q: at most"),
     ("ib_write_bw --mmap=f --use_hugepages", "--use_hugepages: "), ("ib_send_bw -d a,all", "-d: "),
     ("ib_send_bw --use-srq --endpoint rdm", "--endpoint: "),
-    ("ib_atomic_bw --use_cuda=0", "--use_cuda: "),
+    ("ib_atomic_bw --use_cuda=0", "atomics"), ("ib_read_bw --use_cuda_dmabuf", "needs"),
+    ("ib_read_bw --use_cuda_bus_id=3b", "PCI"),
+    ("ib_read_bw --use_cuda=0 --use_rocm=0", "combined"),
     ("ib_write_bw --provider tcp -d lo -m 4096", "on lo is 65536")])
 
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "../gpu/stand_in.h"
 #include "strict.h"
 
 struct region {
@@ -246,18 +247,54 @@ static bool is_mapped(uint8_t *base, size_t bytes)
 	return !msync(base - lead, lead + bytes, MS_ASYNC);
 }
 
+/* libfabric's FI_MR_DMABUF and struct fi_mr_dmabuf, from 1.20. */
+#define MR_DMABUF (UINT64_C(1) << 40)
+
+struct dmabuf {
+	int fd;
+	uint64_t offset;
+	size_t len;
+	char *base_addr;
+};
+
+static struct iovec dmabuf_range(const struct dmabuf *dmabuf)
+{
+	char *base;
+
+	if (fi_version() < FI_VERSION(1, 20))
+		breach("FI_MR_DMABUF before libfabric 1.20");
+	if (pread(dmabuf->fd, &base, sizeof(base), 0) != sizeof(base) || base != dmabuf->base_addr)
+		breach("a dma-buf that is not of the memory at its base address");
+	return (struct iovec){ base + dmabuf->offset, dmabuf->len };
+}
+
+/* The codes are those of verbs. */
+static int check_gpu_way(uint64_t flags)
+{
+	const char *ways = getenv("FI_STRICT_GPU");
+
+	if (!ways || strstr(ways, flags & MR_DMABUF ? "dma-buf" : "address"))
+		return 0;
+	return strcmp(ways, "unbuilt") ? -EFAULT : -FI_ENOSYS;
+}
+
 static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t flags,
 		      struct fid_mr **out)
 {
 	struct domain *domain = (struct domain *)fid;
 	uint64_t secret = mode.mr_mode & FI_MR_PROV_KEY ? random_id() : attr->requested_key;
+	struct iovec range =
+		flags & MR_DMABUF ? dmabuf_range((const void *)attr->mr_iov) : *attr->mr_iov;
+	struct stand_in_owner owner = owner_of(range.iov_base);
 	struct region *region;
 
 	if (attr->iov_count != 1 || attr->offset)
 		breach("a registration takes one buffer and an offset of 0");
-	if (attr->iface != (is_on_gpu(attr->mr_iov->iov_base) ? FI_HMEM_CUDA : FI_HMEM_SYSTEM))
-		breach("a region's iface is not that of its memory");
-	if (!is_mapped(attr->mr_iov->iov_base, attr->mr_iov->iov_len))
+	if (attr->iface != owner.iface || attr->device.cuda != owner.gpu)
+		breach("a region's iface or device is not that of its memory");
+	if (owner.iface && check_gpu_way(flags))
+		return check_gpu_way(flags);
+	if (!is_mapped(range.iov_base, range.iov_len))
 		breach("registration of memory that is not allocated");
 	if (region_find(domain, secret))
 		breach("two regions with the key %#" PRIx64, secret);
@@ -265,8 +302,8 @@ static int mr_regattr(struct fid *fid, const struct fi_mr_attr *attr, uint64_t f
 	region->fid.fid = (struct fid){ FI_CLASS_MR, attr->context, &region_fid_ops };
 	region->fid.mem_desc = &region->secret;
 	region->fid.key = FI_KEY_NOTAVAIL;
-	region->base = attr->mr_iov->iov_base;
-	region->bytes = attr->mr_iov->iov_len;
+	region->base = range.iov_base;
+	region->bytes = range.iov_len;
 	region->access = attr->access;
 	region->secret = secret;
 	if (!(mode.mr_mode & FI_MR_ENDPOINT))

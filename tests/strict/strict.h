@@ -284,7 +284,7 @@ _Noreturn void breach(const char *format, ...) __attribute__((format(printf, 1, 
 
 /* The same memory as the CPU can reach it. That differs only for the stand-in GPU's. */
 void *reach(const void *address);
-bool is_on_gpu(const void *address);
+struct stand_in_owner owner_of(const void *address);
 
 void *allocate(size_t bytes);
 uint64_t random_id(void);

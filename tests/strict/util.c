@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <sys/random.h>
 
+#include "../gpu/stand_in.h"
 #include "strict.h"
 
 void breach(const char *format, ...)
@@ -41,13 +42,14 @@ uint64_t random_id(void)
 
 void *reach(const void *address)
 {
-	void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-	void *(*translate)(const void *) = driver ? dlsym(driver, "stand_in_reach") : NULL;
+	typeof(stand_in_reach) *translate = dlsym(RTLD_DEFAULT, "stand_in_reach");
 
 	return translate ? translate(address) : (void *)address;
 }
 
-bool is_on_gpu(const void *address)
+struct stand_in_owner owner_of(const void *address)
 {
-	return reach(address) != address;
+	typeof(stand_in_owner) *find = dlsym(RTLD_DEFAULT, "stand_in_owner");
+
+	return find ? find(address) : (struct stand_in_owner){ FI_HMEM_SYSTEM, 0 };
 }

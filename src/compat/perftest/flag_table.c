@@ -27,7 +27,7 @@ static const char no_setting[] = "libfabric has no way to set it";
 static const char no_dc[] = "libfabric cannot reach the DC transport; use -c RC";
 static const char no_encryption[] = "libfabric cannot reach the adapter's encryption";
 static const char no_raw[] = "it is for raw Ethernet, which libfabric cannot reach";
-static const char only_cuda[] = "the only device memory is CUDA's, with --use_cuda=N";
+static const char only_gpus[] = "the only device memory is a GPU's, with --use_cuda or --use_rocm";
 static const char no_private[] = "libfabric cannot reach a vendor's private mode";
 
 const struct flag_def flag_table[] = {
@@ -136,8 +136,16 @@ const struct flag_def flag_table[] = {
 			TEXT },
 	[FLAG_MMAP_OFFSET] = { "mmap-offset", 0, ALL_TOOLS, "BYTES", .text = "where in that file",
 			       BYTES(0, 0x1p52) },
-	[FLAG_CUDA] = { "use_cuda", 0, ALL_TOOLS, "N", .text = "that GPU's memory", WHOLE(0, 1023),
-			LATER },
+	[FLAG_CUDA] = { "use_cuda", 0, ALL_TOOLS, "N", .text = "that NVIDIA GPU's memory",
+			WHOLE(0, 1023), LATER },
+	[FLAG_CUDA_BUS_ID] = { "use_cuda_bus_id", 0, ALL_TOOLS, "ID",
+			       .text = "the same, by its PCI address", TEXT, LATER },
+	[FLAG_CUDA_DMABUF] = { "use_cuda_dmabuf", 0, ALL_TOOLS, NULL,
+			       .text = "register it only as a dma-buf", LATER },
+	[FLAG_ROCM] = { "use_rocm", 0, ALL_TOOLS, "N", .text = "that AMD GPU's memory",
+			WHOLE(0, 1023), LATER },
+	[FLAG_ROCM_DMABUF] = { "use_rocm_dmabuf", 0, ALL_TOOLS, NULL,
+			       .text = "register it only as a dma-buf", LATER },
 
 	[FLAG_GBITS] = { "report_gbits", 0, BW_TOOLS, NULL,
 			 .text = "Gb/sec (10^9), not MB/sec (2^20)", .reach = UNIT_OF_LIMIT,
@@ -227,14 +235,9 @@ const struct flag_def flag_table[] = {
 	{ "credentials_path", 0, 0, "FILE", .text = no_encryption },
 	{ "data_enc_key_app_path", 0, 0, "FILE", .text = no_encryption },
 
-	{ "use_cuda_bus_id", 0, 0, "ID", .text = "name the GPU by number, with --use_cuda=N",
-	  LATER },
-	{ "use_cuda_dmabuf", 0, 0, NULL, .text = "libfabric chooses how to register GPU memory",
-	  LATER },
-	{ "use_rocm", 0, 0, "N", .text = only_cuda, LATER },
-	{ "use_neuron", 0, 0, "N", .text = only_cuda, LATER },
-	{ "use_neuron_dmabuf", 0, 0, NULL, .text = only_cuda, LATER },
-	{ "use_hl", 0, 0, "N", .text = only_cuda, LATER },
+	{ "use_neuron", 0, 0, "N", .text = only_gpus, LATER },
+	{ "use_neuron_dmabuf", 0, 0, NULL, .text = only_gpus, LATER },
+	{ "use_hl", 0, 0, "N", .text = only_gpus, LATER },
 	{ "use-null-mr", 0, 0, NULL, .text = no_private, LATER },
 	{ "use_ooo", 0, 0, NULL, .text = no_private, LATER },
 	{ "congest_type", 0, 0, "TYPE", .text = no_private, LATER },

@@ -242,6 +242,10 @@ int flags_check_pairs(const struct flags *flags, struct error *err)
 		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_SOURCE },
 		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_BIND_SOURCE },
 		{ FLAG_MMAP_OFFSET, NEEDS, FLAG_MMAP },
+		{ FLAG_CUDA, EXCLUDES, FLAG_CUDA_BUS_ID },
+		{ FLAG_ROCM, EXCLUDES, FLAG_CUDA },
+		{ FLAG_ROCM, EXCLUDES, FLAG_CUDA_BUS_ID },
+		{ FLAG_ROCM_DMABUF, NEEDS, FLAG_ROCM },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(pairs); i++)

@@ -80,6 +80,18 @@ static const char *name_method(const struct result *result)
 	return is_known(result->ends[CLIENT].copied_bytes) ? ", with rxm's copies" : "";
 }
 
+/* Scripts look for the words "bytes of GPU buffer". */
+static void put_gpu(struct gpu_facts gpu, json_t *info)
+{
+	if (!*gpu.kind)
+		return;
+	json_put_text(info, "GPU", text_format("%.60s, %.60s", gpu.name, gpu_title(&gpu).s).s);
+	json_put_text(info, "GPU_buffer",
+		      text_format("allocated %.0f bytes of GPU buffer, registered by %.20s",
+				  gpu.buffer_bytes, gpu.registration)
+			      .s);
+}
+
 json_t *perftest_info(const struct perftest *perftest, const struct result *result)
 {
 	const struct flags *flags = &perftest->flags;
@@ -115,6 +127,7 @@ json_t *perftest_info(const struct perftest *perftest, const struct result *resu
 	json_put_text(info, "Data_ex_method", "Ethernet");
 	json_put_text(info, "Provider",
 		      text_format("%.60s%s", result_path_name(result).s, name_method(result)).s);
+	put_gpu(device.gpu, info);
 	json_put_text(info, "Local_address", name_end(end).s);
 	json_put_text(info, "Remote_address", name_end(peer).s);
 	return info;
@@ -146,6 +159,8 @@ void perftest_print_info(const struct flags *flags, const json_t *info)
 		{ " rdma_cm QPs\t : ", "rdma_cm_QPs", "\n" },
 		{ " Data ex. method : ", "Data_ex_method", "\n" },
 		{ " Provider        : ", "Provider", " (fabperf)\n" },
+		{ " GPU             : ", "GPU", "\n" },
+		{ " GPU memory      : ", "GPU_buffer", "\n" },
 	};
 
 	perftest_print_rule();

@@ -14,6 +14,7 @@ static void impose_own_options(const struct spec *own, json_t *theirs)
 	static const char *const keys[] = {
 		"domain", "source",	    "traffic-class", "inject-limit",	"wait",
 		"pages",  "shared-receive", "cuda",	     "region-per-lane", "on-demand",
+		"memory", "needs-dmabuf",
 	};
 	json_t *ours = spec_to_json(own);
 
@@ -145,7 +146,7 @@ static int serve(struct perftest *perftest, int listener, struct error *err)
 {
 	const struct spec *spec = &perftest->options.spec;
 	const struct service service = {
-		.policy = { .allowed = spec->cuda == NOT_SET ? ALLOW_NONE : ALLOW_CUDA,
+		.policy = { .gpu_kinds = 1U << spec->memory.kind,
 			    .mapped_path = spec->mapped_path,
 			    .mapped_offset = spec->mapped_offset },
 		.token = &perftest->session.token,

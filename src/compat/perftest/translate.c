@@ -24,6 +24,7 @@ static const char *refusal_of_values(const struct flags *flags, const struct pro
 {
 	uint64_t connection = flag_count(flags, FLAG_CONNECTION);
 	bool is_multicast = flag_given(flags, FLAG_MULTICAST);
+	const char *bus_id = flags->each[FLAG_CUDA_BUS_ID].text;
 
 	if (connection == CONNECTION_UC)
 		return "-c UC is refused: libfabric cannot reach that transport; use RC or UD";
@@ -43,6 +44,10 @@ static const char *refusal_of_values(const struct flags *flags, const struct pro
 		return "--endpoint is for -c RC";
 	if (flag_given(flags, FLAG_SRQ) && (connection != CONNECTION_RC || is_multicast))
 		return "--use-srq is refused: libfabric shares a receive queue only under -c RC";
+	if (flag_given(flags, FLAG_CUDA_DMABUF) && !flag_given(flags, FLAG_CUDA) && !bus_id)
+		return "--use_cuda_dmabuf needs --use_cuda or --use_cuda_bus_id";
+	if (bus_id && !*bus_id_parse(bus_id).s)
+		return "--use_cuda_bus_id must be a PCI address, such as 0000:3b:00.0";
 	if (flag_count(flags, FLAG_RATE_TYPE))
 		return "--rate_limit_type is refused: libfabric cannot reach the adapter's rate "
 		       "limits; use SW";
@@ -192,7 +197,21 @@ static void set_posting(const struct flags *flags, bool is_verbs, struct spec *s
 	if (flag_given(flags, FLAG_INLINE) || (is_verbs && spec->test == TEST_BW))
 		spec->inject_limit = flag_count(flags, FLAG_INLINE);
 	spec->poll_memory = is_verbs && spec->test == TEST_LAT && spec->op == OP_WRITE &&
-			    spec->wait == WAIT_POLL && !flag_given(flags, FLAG_CUDA);
+			    spec->wait == WAIT_POLL && !spec_is_on_gpu(spec);
+}
+
+static struct memory_choice choose_memory(const struct flags *flags)
+{
+	const char *bus_id = flags->each[FLAG_CUDA_BUS_ID].text;
+	enum flag flag = flag_given(flags, FLAG_ROCM) ? FLAG_ROCM : FLAG_CUDA;
+
+	if (!flag_given(flags, flag) && !bus_id)
+		return (struct memory_choice){ .kind = MEMORY_HOST };
+	return (struct memory_choice){ .kind = flag == FLAG_ROCM ? MEMORY_ROCM : MEMORY_CUDA,
+				       .is_for_one_end = true,
+				       .has_number = !bus_id,
+				       .number = (unsigned)flag_count(flags, flag),
+				       .bus_id = bus_id_parse(bus_id ? bus_id : "") };
 }
 
 static void set_memory(const struct flags *flags, struct spec *spec)
@@ -202,8 +221,9 @@ static void set_memory(const struct flags *flags, struct spec *spec)
 	spec->mapped_offset = flag_count(flags, FLAG_MMAP_OFFSET);
 	if (flag_given(flags, FLAG_HUGEPAGES))
 		spec->pages = PAGES_HUGE;
-	if (flag_given(flags, FLAG_CUDA))
-		spec->cuda = flag_count(flags, FLAG_CUDA);
+	spec->memory = choose_memory(flags);
+	spec->needs_dmabuf =
+		flag_given(flags, FLAG_CUDA_DMABUF) || flag_given(flags, FLAG_ROCM_DMABUF);
 }
 
 int perftest_translate(const struct flags *flags, struct options *options, struct error *err)
@@ -223,8 +243,8 @@ int perftest_translate(const struct flags *flags, struct options *options, struc
 	set_traffic(flags, spec);
 	set_time(flags, spec);
 	set_path(flags, spec);
-	set_posting(flags, provider->is_verbs, spec);
 	set_memory(flags, spec);
+	set_posting(flags, provider->is_verbs, spec);
 	options->contact.host = flags->host;
 	options->contact.port = flag_count(flags, FLAG_PORT);
 	options->contact.server_command = flags->name;
