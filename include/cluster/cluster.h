@@ -7,6 +7,8 @@
 #include "result/document.h"
 #include "spec/acceptance.h"
 
+struct coordinator;
+
 /* Whoever shows the run. Only rank 0 calls these. */
 struct watcher {
 	void (*progress)(void *context, const char *line);
@@ -17,6 +19,9 @@ struct watcher {
 	/* Called once, with the whole run added. The other ranks are still there. */
 	void (*conclude)(void *context);
 	void *context;
+
+	/* Called once the ranks have gathered, to set the hooks for periods, tests and events. */
+	void (*follow)(void *context, struct coordinator *coordinator);
 };
 
 /* What was asked for, checked and ready. */

@@ -9,6 +9,11 @@
 
 typedef void format_writer(FILE *file, const struct document *document);
 format_writer table_write, json_write, csv_write, junit_write, html_write, prometheus_write;
+format_writer ndjson_write;
+
+/* For a run that goes on. `running` may be NULL; its latest period stands for its figures. */
+void prometheus_write_unfinished(FILE *file, const struct document *document,
+				 const struct result *running);
 
 /* Whether a result could be saved under this name. */
 int file_check(const char *path, struct error *err);
@@ -22,6 +27,13 @@ format_writer *format_writer_of(enum format format);
 int file_save(const char *path, enum format format, const struct document *document,
 	      struct error *err);
 int file_save_json(const char *path, const json_t *json, struct error *err);
+
+/* Replace the Prometheus files of a run that goes on, without waiting for the disk. */
+void file_save_gauges(const struct output_list *outputs, const struct document *document,
+		      const struct result *running);
+
+/* As fopen for writing, but a pipe or a device does not block. */
+FILE *file_open(const char *path);
 
 /* For JSON that is no document. */
 void json_print(FILE *file, const json_t *json);

@@ -1,7 +1,9 @@
-/* Where a command's results go: standard output as they come, and files at the end. */
+/* Where a command's results go: standard output and live files as they come, the rest at the end.
+ */
 #pragma once
 
 #include "judge/baseline.h"
+#include "report/live.h"
 #include "report/table.h"
 #include "spec/acceptance.h"
 
@@ -12,6 +14,8 @@ struct report {
 	bool streams;	  /* standard output gets a table, row by row */
 	bool is_deferred; /* it gets the whole table at the end */
 	struct table table;
+	struct live live;
+	bool has_checkpoints; /* the caller saves the files now and then */
 	struct baseline baseline;
 	bool is_concluded;
 	bool has_lost_output;
@@ -33,6 +37,15 @@ void report_defer(struct report *report);
 int report_result(void *context, struct result *result, struct error *err);
 int report_interval(void *context, const struct result *result, const struct part *period,
 		    struct error *err);
+
+/* These fit the coordinator's hooks, and feed the live outputs. */
+int report_period(void *context, const struct result *result, const struct part *period,
+		  struct error *err);
+int report_run(void *context, const struct result *result, struct error *err);
+void report_event(void *context, const struct event *event);
+
+/* Whether anything is shown or written while a test runs. If so, report its progress. */
+bool report_follows_progress(const struct report *report);
 
 /* Show how far a result has come, on a terminal, with `lead` in front. */
 void report_progress_of(struct report *report, const char *lead, const struct result *result,

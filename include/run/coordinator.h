@@ -10,6 +10,7 @@
 #include "control/heartbeat.h"
 #include "control/ssh.h"
 #include "result/event.h"
+#include "result/result.h"
 
 enum presence { NODE_ABSENT, NODE_PRESENT, NODE_LOST };
 
@@ -78,7 +79,12 @@ struct coordinator {
 
 	/* An event has ended, or has grown by a neighbour that has. */
 	void (*on_event)(void *context, const struct event *event);
-	void *event_context;
+
+	/* A period or a test of any step has ended. Giving -1 ends the run. */
+	int (*on_period)(void *context, const struct result *result, const struct part *period,
+			 struct error *err);
+	int (*on_test)(void *context, const struct result *result, struct error *err);
+	void *event_context; /* of these three */
 };
 
 /* Every node starts absent. One that is all zeros, or failed to open, can be closed. */

@@ -42,6 +42,7 @@ struct warmup {
 /* A zero or an empty string asks for the default, unless a field says otherwise. */
 struct spec {
 	enum test_kind test;
+	const char *section; /* of the acceptance file, or NULL */
 
 	char provider[64];
 	enum endpoint endpoint;

@@ -276,6 +276,8 @@ void job_burn_in(struct job *job, const struct acceptance *acceptance, uint64_t 
 	burn_in_log_open(&own.log, planned_ns, 1);
 	name_hosts(&own);
 	job->sink = (struct sink){ take_result, take_period, &own };
+	job->report.has_checkpoints = true;
+	own.coordinator->on_test = report_run;
 	own.coordinator->on_turn = tick;
 	own.coordinator->context = &own;
 	run_cycles(&own, clock_now_ns() + planned_ns);

@@ -9,6 +9,7 @@
 #include "launch/launch.h"
 #include "report/fleet.h"
 #include "report/report.h"
+#include "run/coordinator.h"
 
 #define LOG_PERIOD_NS (10 * NS_PER_S)
 #define RANK_ZERO_HEAD_START_NS NS_PER_S
@@ -25,6 +26,7 @@ static void show_progress(void *context, const char *line)
 {
 	struct display *display = context;
 
+	live_refresh(&display->report.live, NULL);
 	if (display->report.shows_progress) {
 		report_status(&display->report, text_safe(line).s);
 	} else if (clock_now_ns() - display->logged_at_ns >= LOG_PERIOD_NS) {
@@ -38,6 +40,16 @@ static void save_checkpoint(void *context)
 	struct display *display = context;
 
 	file_save_checkpoint(&display->options.outputs, &display->report.document);
+}
+
+static void follow(void *context, struct coordinator *coordinator)
+{
+	struct display *display = context;
+
+	coordinator->on_test = report_run;
+	coordinator->on_period = report_period;
+	coordinator->on_event = report_event;
+	coordinator->event_context = &display->report;
 }
 
 static void conclude(void *context)
@@ -119,8 +131,10 @@ static int open_display(struct display *display, const struct invocation *invoca
 	if (report_open(&display->report, &display->options, invocation->argv, err))
 		return -1;
 	report_defer(&display->report);
+	display->report.has_checkpoints = true;
 	cluster->document = &display->report.document;
-	cluster->watcher = (struct watcher){ show_progress, save_checkpoint, conclude, display };
+	cluster->watcher =
+		(struct watcher){ show_progress, save_checkpoint, conclude, display, follow };
 	return 0;
 }
 

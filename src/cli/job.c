@@ -30,8 +30,12 @@ int job_open(struct job *job, const struct invocation *invocation, const struct 
 		return -1;
 	job->sink = (struct sink){ report_result, show_interval, &job->report };
 	string_set(&job->report.document.target, options->contact.host);
-	if (!session_init(&job->session, &options->contact, invocation->signals, err))
+	if (!session_init(&job->session, &options->contact, invocation->signals, err)) {
+		job->session.coordinator.on_period = report_period;
+		job->session.coordinator.on_event = report_event;
+		job->session.coordinator.event_context = &job->report;
 		return 0;
+	}
 	session_close(&job->session, err->status, NULL);
 	report_abandon(&job->report);
 	return -1;
@@ -42,7 +46,6 @@ static int on_result(void *context, size_t index, struct result *result, struct 
 	const struct watcher *watcher = context;
 
 	(void)index;
-	string_set(&result->section, watcher->section->name);
 	limits_judge(&watcher->section->limits, result);
 	return watcher->job->sink.result(watcher->job->sink.context, result, err);
 }
@@ -82,7 +85,8 @@ int job_run_round(struct job *job, const struct spec *spec, struct rounds *round
 {
 	struct watcher watcher = { job, .rounds = rounds, .label = label };
 	const struct observer observer = { on_round_result, NULL,
-					   job->report.shows_progress ? on_progress : NULL,
+					   report_follows_progress(&job->report) ? on_progress
+										 : NULL,
 					   .context = &watcher };
 
 	session_measure(&job->session, spec, observer);
@@ -121,7 +125,8 @@ void job_run_section(struct job *job, const struct section *section)
 		text_safe(section->name ? text_format("[%.30s] ", section->name).s : "");
 	struct watcher watcher = { job, section, .label = label.s };
 	const struct observer observer = { on_result, on_interval,
-					   job->report.shows_progress ? on_progress : NULL,
+					   report_follows_progress(&job->report) ? on_progress
+										 : NULL,
 					   .context = &watcher };
 
 	if (section->repeat > 1)

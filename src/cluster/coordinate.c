@@ -117,6 +117,7 @@ static void check_host_names(struct cluster_run *run)
 
 static void test_rails(struct cluster_run *run)
 {
+	run->cluster->watcher.follow(run->cluster->watcher.context, &run->coordinator);
 	run->activity = text_format("listing the nodes' devices");
 	run->pairing = cluster_pairing(run->cluster, run->coordinator.count);
 	run->missing_hosts = gather_find_missing(&run->coordinator, &run->cluster->expected_hosts);

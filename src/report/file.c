@@ -23,14 +23,17 @@ struct contents {
 	const json_t *json;
 	const struct document *document;
 	enum format format;
+	bool is_unfinished;
+	const struct result *running;
 };
 
 format_writer *format_writer_of(enum format format)
 {
 	static format_writer *const writers[] = {
-		[FORMAT_TABLE] = table_write, [FORMAT_JSON] = json_write,
-		[FORMAT_CSV] = csv_write,     [FORMAT_JUNIT] = junit_write,
-		[FORMAT_HTML] = html_write,   [FORMAT_PROMETHEUS] = prometheus_write,
+		[FORMAT_TABLE] = table_write,	[FORMAT_JSON] = json_write,
+		[FORMAT_CSV] = csv_write,	[FORMAT_JUNIT] = junit_write,
+		[FORMAT_HTML] = html_write,	[FORMAT_PROMETHEUS] = prometheus_write,
+		[FORMAT_NDJSON] = ndjson_write,
 	};
 
 	return writers[format];
@@ -59,7 +62,7 @@ static int resolve(const char *path, struct destination *to)
 }
 
 /* Hidden, and without the extension, so that no collector takes it for a result. */
-static int open_file(struct destination *to)
+static int open_temporary(struct destination *to)
 {
 	const char *slash = strrchr(to->path, '/');
 
@@ -74,7 +77,7 @@ int file_check(const char *path, struct error *err)
 	int rc = resolve(path, &to);
 
 	if (!rc && !to.is_special) {
-		int fd = open_file(&to);
+		int fd = open_temporary(&to);
 
 		rc = fd < 0 ? -1 : close(fd) | unlink(to.parsed);
 	}
@@ -96,6 +99,8 @@ static int write_out(FILE *file, const struct contents *contents, bool sync)
 	errno = 0;
 	if (contents->json)
 		json_print(file, contents->json);
+	else if (contents->is_unfinished)
+		prometheus_write_unfinished(file, contents->document, contents->running);
 	else
 		format_writer_of(contents->format)(file, contents->document);
 
@@ -109,13 +114,13 @@ static int write_out(FILE *file, const struct contents *contents, bool sync)
 
 static int replace(struct destination *to, const struct contents *contents)
 {
-	int fd = open_file(to);
+	int fd = open_temporary(to);
 
 	if (fd < 0)
 		return errno;
 	fchmod(fd, to->mode);
 
-	int cause = write_out(fdopen(fd, "w"), contents, true);
+	int cause = write_out(fdopen(fd, "w"), contents, !contents->is_unfinished);
 
 	if (!cause && rename(to->parsed, to->path))
 		cause = errno;
@@ -141,18 +146,43 @@ int file_save(const char *path, enum format format, const struct document *docum
 	return save(path, &(struct contents){ .document = document, .format = format }, err);
 }
 
+void file_save_gauges(const struct output_list *outputs, const struct document *document,
+		      const struct result *running)
+{
+	const struct contents gauges = { .document = document,
+					 .is_unfinished = true,
+					 .running = running };
+	struct error ignored; /* the final save reports it */
+
+	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
+	     to++)
+		if (to->format == FORMAT_PROMETHEUS && is_replaceable(to->path))
+			save(to->path, &gauges, &ignored);
+}
+
 void file_save_checkpoint(const struct output_list *outputs, struct document *document)
 {
 	struct error ignored; /* the final save reports it */
 
 	summary_put_notes(document);
+	file_save_gauges(outputs, document, NULL);
 	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
 	     to++)
-		if (is_replaceable(to->path))
+		if (to->format != FORMAT_PROMETHEUS && to->format != FORMAT_NDJSON &&
+		    is_replaceable(to->path))
 			file_save(to->path, to->format, document, &ignored);
 }
 
 int file_save_json(const char *path, const json_t *json, struct error *err)
 {
 	return save(path, &(struct contents){ .json = json }, err);
+}
+
+FILE *file_open(const char *path)
+{
+	struct destination to;
+
+	if (resolve(path, &to))
+		return NULL;
+	return to.is_special ? output_open(to.path) : fopen(to.path, "we");
 }

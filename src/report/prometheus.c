@@ -2,6 +2,7 @@
 #include "report/formats.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -42,12 +43,15 @@ static void put_sample(struct family *family, const struct labels *labels, doubl
 }
 
 /* The collector merges its folder's files, so even these say which run they are of. */
-static void write_run(FILE *file, const struct document *document)
+static void write_run(FILE *file, const struct document *document, bool is_running)
 {
 	static const enum verdict verdicts[] = { VERDICT_PASS, VERDICT_FAIL, VERDICT_INCOMPLETE };
 	struct family started = { file, "run_timestamp_seconds", "When the run began.", false };
 	struct family verdict = { file, "verdict", "1 for the run's verdict, else 0.", false };
+	struct family running = { file, "running", "1 until the run has ended.", false };
 	const struct origin *origin = &document->origin;
+	bool is_undecided = is_running && origin->verdict != VERDICT_FAIL && !*origin->reason;
+	enum verdict so_far = is_undecided ? VERDICT_INCOMPLETE : origin->verdict;
 	struct labels labels = { "" };
 	struct tm utc = { 0 };
 
@@ -56,11 +60,13 @@ static void write_run(FILE *file, const struct document *document)
 	add_label(&labels, "target", document->target);
 	if (strptime(origin->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
 		put_sample(&started, &labels, (double)timegm(&utc));
+	put_sample(&running, &labels, is_running);
 	for (size_t i = 0; i < COUNT_OF(verdicts); i++) {
 		struct labels own = labels;
 
 		add_label(&own, "verdict", verdict_names[verdicts[i]]);
-		put_sample(&verdict, &own, origin->verdict == verdicts[i]);
+		if (!is_undecided || verdicts[i] != VERDICT_PASS) /* whose 0 would raise alerts */
+			put_sample(&verdict, &own, so_far == verdicts[i]);
 	}
 }
 
@@ -195,16 +201,15 @@ static void write_nodes(FILE *file, const struct fleet *fleet)
 			   UNIT_US, fleet);
 }
 
-void prometheus_write(FILE *file, const struct document *document)
+/* The results past the first `finished` are still being measured. */
+static void write_tests(FILE *file, const struct results *results, size_t finished)
 {
 	struct family family = { file, "test_ok", "1 if it was measured and met its limits.",
 				 false };
-	const struct results *results = &document->results;
 	struct strings identities = identify_all(results);
 	struct labels labels;
 
-	write_run(file, document);
-	for (size_t i = 0; i < identities.count; i++) {
+	for (size_t i = 0; i < MIN(finished, identities.count); i++) {
 		TEXT_COPY(labels.s, identities.each[i]);
 		put_sample(&family, &labels, !result_exit_status(&results->each[i]));
 	}
@@ -222,6 +227,31 @@ void prometheus_write(FILE *file, const struct document *document)
 				      "Room to the limit, over the limit. Negative if missed.",
 				      false },
 		     true, results, &identities);
-	write_nodes(file, &document->fleet);
 	strings_free(&identities);
+}
+
+void prometheus_write(FILE *file, const struct document *document)
+{
+	write_run(file, document, false);
+	write_tests(file, &document->results, document->results.count);
+	write_nodes(file, &document->fleet);
+}
+
+void prometheus_write_unfinished(FILE *file, const struct document *document,
+				 const struct result *running)
+{
+	struct results borrowed = { 0 };
+
+	list_for_each(result, document->results)
+		*LIST_ADD(borrowed) = *result;
+	if (running && running->intervals.count) {
+		struct result *latest = LIST_ADD(borrowed);
+
+		*latest = *running;
+		latest->figures = running->intervals.each[running->intervals.count - 1].figures;
+	}
+	write_run(file, document, true);
+	write_tests(file, &borrowed, document->results.count);
+	write_nodes(file, &document->fleet);
+	free(borrowed.each);
 }

@@ -25,6 +25,7 @@ int report_open(struct report *report, const struct options *options, char *cons
 	if (baseline_open(&report->baseline, options, err))
 		return -1;
 	document_init(&report->document, argv);
+	live_open(&report->live, options, &report->document);
 	return 0;
 }
 
@@ -58,6 +59,11 @@ void report_status(struct report *report, const char *line)
 	report->progress_is_showing = *line;
 }
 
+bool report_follows_progress(const struct report *report)
+{
+	return report->shows_progress || report->live.stream_count || report->live.has_gauges;
+}
+
 void report_progress_of(struct report *report, const char *lead, const struct result *result,
 			double done)
 {
@@ -68,6 +74,7 @@ void report_progress_of(struct report *report, const char *lead, const struct re
 	else
 		TEXT_APPEND(line.s, " until interrupted");
 	report_status(report, line.s);
+	live_refresh(&report->live, result);
 }
 
 static bool has_one_reader(void)
@@ -108,14 +115,29 @@ static int flush_table(struct report *report, struct error *err)
 	return -1;
 }
 
+static int check_stream(struct report *report, struct error *err)
+{
+	return report->format == FORMAT_NDJSON ? flush_table(report, err) : 0;
+}
+
+/* Where there are checkpoints, only they have a document to make gauges of. */
+static int refresh(struct report *report, const struct result *running, struct error *err)
+{
+	report->live.has_news = !report->has_checkpoints;
+	live_refresh(&report->live, running);
+	return check_stream(report, err);
+}
+
 int report_result(void *context, struct result *result, struct error *err)
 {
 	struct report *report = context;
-	int rc = 0;
 
 	report_status(report, "");
 	baseline_judge(&report->baseline, result);
 	document_add(&report->document, result);
+
+	int rc = refresh(report, NULL, err);
+
 	if (report->streams) {
 		table_add(&report->table, result);
 		rc = flush_table(report, err);
@@ -138,6 +160,28 @@ int report_interval(void *context, const struct result *result, const struct par
 	report_status(report, "");
 	table_add_interval(&report->table, result, period);
 	return flush_table(report, err);
+}
+
+int report_period(void *context, const struct result *result, const struct part *period,
+		  struct error *err)
+{
+	struct report *report = context;
+
+	live_add(&report->live, result, period);
+	return refresh(report, result, err);
+}
+
+int report_run(void *context, const struct result *result, struct error *err)
+{
+	struct report *report = context;
+
+	live_add(&report->live, result, NULL);
+	return check_stream(report, err);
+}
+
+void report_event(void *context, const struct event *event)
+{
+	live_add_event(&((struct report *)context)->live, event);
 }
 
 void report_conclude(struct report *report)
@@ -183,7 +227,8 @@ static void finish_output(struct report *report)
 	table_end(&report->table);
 	if (report->streams)
 		verdict_print(stdout, document);
-	else if (report->format != FORMAT_TABLE || report->is_deferred)
+	else if (report->format == FORMAT_TABLE ? report->is_deferred
+						: report->format != FORMAT_NDJSON)
 		format_writer_of(report->format)(stdout, document);
 	if (document_is_cluster(document)) {
 		tell_of_cluster(report);
@@ -211,11 +256,14 @@ int report_close(struct report *report)
 	for (size_t i = 0; i < report->outputs->count; i++) {
 		const struct output_file *output = &report->outputs->each[i];
 
-		if (file_save(output->path, output->format, &report->document, &err)) {
+		if (output->format != FORMAT_NDJSON &&
+		    file_save(output->path, output->format, &report->document, &err)) {
 			complain("%s", err.text);
 			status = status_worse(status, STATUS_ERROR);
 		}
 	}
+	if (live_close(&report->live))
+		status = status_worse(status, STATUS_ERROR);
 	finish_output(report);
 	if (report->has_lost_output || flush_table(report, &err))
 		status = status_worse(status, STATUS_ERROR);

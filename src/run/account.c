@@ -54,6 +54,7 @@ static void describe_settings(const struct test *test, const struct run *run,
 void account_begin(const struct test *test, const struct run *run, struct result *result)
 {
 	result_init(result, test->spec, test->provider, test->endpoint, run ? run->size : NOT_SET);
+	string_set(&result->section, test->spec->section);
 	string_set(&result->fabric, *test->fabric ? test->fabric : test->spec->fabric);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		record_copy(&setup_record, &result->ends[end], &test->setups[end]);

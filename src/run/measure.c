@@ -28,8 +28,11 @@ static void deliver(struct test *test)
 {
 	const struct observer *observer = test->measurement->observer;
 	struct result *result = &test->measurement->result;
+	const struct coordinator *coordinator = test->step->coordinator;
 	struct error err;
 
+	if (coordinator->on_test && coordinator->on_test(coordinator->event_context, result, &err))
+		end_all(test, &err);
 	if (observer->result(observer->context, (size_t)(test - test->step->each), result, &err))
 		end_all(test, &err);
 	if (observer->tells_server)
@@ -38,6 +41,20 @@ static void deliver(struct test *test)
 				   record_to_json(&result_record, result)));
 	result_clear(result);
 	test->measurement->is_over = test->error.status;
+}
+
+static int tell_period(struct test *test, const struct part *period)
+{
+	const struct coordinator *coordinator = test->step->coordinator;
+	const struct observer *observer = test->measurement->observer;
+	const struct result *result = &test->measurement->result;
+
+	if (coordinator->on_period &&
+	    coordinator->on_period(coordinator->event_context, result, period, &test->error))
+		return -1;
+	return observer->interval
+		       ? observer->interval(observer->context, result, period, &test->error)
+		       : 0;
 }
 
 static int close_interval(struct test *test)
@@ -54,8 +71,7 @@ static int close_interval(struct test *test)
 			 json_pack("{ss sI so}", "type", "interval", "size",
 				   (json_int_t)own->result.size, "row",
 				   record_to_json(&part_record, period)));
-	if (!observer->interval ||
-	    !observer->interval(observer->context, &own->result, period, &test->error))
+	if (!tell_period(test, period))
 		return 0;
 	end_all(test, &test->error);
 	return -1;

@@ -127,7 +127,7 @@ static int build_section(struct builder *builder, const struct layer *layer,
 				   options.spec.test == TEST_LAT ? "8" : "1MiB");
 	if (section_from_options(section, &options, builder->err))
 		return -1;
-	section->name = layer->name;
+	section->name = section->spec.section = layer->name;
 	return 0;
 }
 

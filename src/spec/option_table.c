@@ -1,10 +1,10 @@
 /* Every option of the native commands, in the order that --help shows them. */
 #include "spec/value.h"
 
-const char *const format_names[] = { "table", "json", "csv", "junit", "html", "prometheus", NULL };
-static const char *const format_extensions[] = {
-	"txt", "json", "csv", "xml", "html", "prom", NULL
-};
+const char *const format_names[] = { "table", "json",	    "csv",    "junit",
+				     "html",  "prometheus", "ndjson", NULL };
+static const char *const format_extensions[] = { "txt",	 "json", "csv",	   "xml",
+						 "html", "prom", "ndjson", NULL };
 static const char *const allowance_names[] = { "none", "cuda", "rocm", "ze", NULL };
 
 #define AT(field) offsetof(struct options, field)
@@ -251,9 +251,9 @@ const struct option_def option_table[] = {
 	{ "remote-program", 0, "PATH", FOR_CLIENTS, AT(contact.ssh.program), &value_path,
 	  .help = "fabperf's path for ssh (default: the same as here)" },
 	{ "format", 0, "NAME", FOR_RESULTS | FOR_INFO, AT(format), &value_choice,
-	  .help = "table, json, csv, junit, html or prometheus", .choices = format_names },
+	  .help = "table, json, ndjson, csv, junit, html or prometheus", .choices = format_names },
 	{ "output", 'o', "FILE", FOR_RESULTS, AT(outputs), &value_output,
-	  .help = "also write a .json, .csv, .xml, .html, .prom or .txt",
+	  .help = "also write a .json, .ndjson, .csv, .xml, .html, .prom or .txt",
 	  .choices = format_extensions },
 	{ "help", 'h', NULL, FOR_ALL, AT(help), &value_flag, .help = "show this help" },
 	{ 0 },

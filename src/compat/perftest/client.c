@@ -113,6 +113,9 @@ int perftest_client(struct perftest *perftest, struct error *err)
 					   .context = perftest };
 	struct session *session = &perftest->session;
 
+	session->coordinator.on_period = report_period;
+	session->coordinator.on_event = report_event;
+	session->coordinator.event_context = &perftest->report;
 	session->introduction = json_pack("{so}", "perftest", flags_to_json(&perftest->flags));
 
 	int rc = session_connect(session, err);
