@@ -7,6 +7,7 @@
 
 #include "spec/parsed_file.h"
 #include "spec/unicode.h"
+#include "spec/value.h"
 
 enum { SHOWN_LINE_MAX = 1000 };
 
@@ -39,16 +40,29 @@ static unsigned test_bit(enum test_kind test)
 	return test == TEST_LAT ? FOR_LAT : FOR_BW;
 }
 
-/* Each pair says one thing in two ways. A layer that has either overrules both beneath it. */
-static void clear_rival(struct entry *entries, const char *name)
+/* As `reverse = no` and `gap = 0` are. */
+static bool is_switched_off(const struct option_def *option, const char *value)
+{
+	struct error ignored; /* it is reported when the value is applied */
+	uint64_t time_ns;
+	bool flag;
+
+	if (option->kind == &value_flag)
+		return !value_flag.parse(option, value, &flag, &ignored) && !flag;
+	return option->kind == &value_time &&
+	       !value_time.parse(option, value, &time_ns, &ignored) && !time_ns;
+}
+
+/* Each pair says one thing in two ways. A layer that chooses either overrules both beneath it. */
+static void clear_rival(struct entry *entries, const struct option_def *option, const char *value)
 {
 	static const char *const rivals[] = { "iterations", "duration", "bidirectional",
 					      "reverse",    "gap",	"rate",
 					      "memory",	    "cuda",	"peer-memory",
 					      "peer-cuda",  NULL };
-	int index = text_index(rivals, name);
+	int index = text_index(rivals, option->name);
 
-	if (index >= 0)
+	if (index >= 0 && !is_switched_off(option, value))
 		entries[option_find(rivals[index ^ 1]) - option_table].value = NULL;
 }
 
@@ -56,7 +70,7 @@ static void lay_over(struct entry *entries, const struct layer *layer, enum test
 {
 	for (size_t i = 0; option_table[i].name; i++)
 		if (layer->entries[i].value && option_table[i].commands & test_bit(test))
-			clear_rival(entries, option_table[i].name);
+			clear_rival(entries, &option_table[i], layer->entries[i].value);
 	for (size_t i = 0; option_table[i].name; i++)
 		if (layer->entries[i].value && option_table[i].commands & test_bit(test))
 			entries[i] = layer->entries[i];

@@ -34,6 +34,25 @@ TEST(test_the_command_line_beats_a_section_which_beats_the_defaults)
 	acceptance_close(&file);
 }
 
+TEST(test_only_a_key_that_is_switched_on_overrules_its_rival)
+{
+	static const char text[] = "[defaults]\ntest = bw\nbidirectional = yes\nrate = 5msg/s\n"
+				   "[a]\nreverse = no\n[b]\nreverse = yes\n"
+				   "[c]\ntest = lat\ngap = 0\n[d]\ntest = lat\ngap = 1ms\n";
+	struct acceptance file;
+	struct options options;
+	struct error err;
+
+	options_init(&options, TEST_LAT);
+	assert_int_equal(acceptance_parse(&file, "f", text, strlen(text), &options, FOR_RUNS, &err),
+			 0);
+	assert_true(file.sections[0].spec.bidirectional && !file.sections[0].spec.reverse);
+	assert_true(!file.sections[1].spec.bidirectional && file.sections[1].spec.reverse);
+	assert_true(spec_is_paced(&file.sections[2].spec));
+	assert_false(spec_is_paced(&file.sections[3].spec));
+	acceptance_close(&file);
+}
+
 static struct result stream(const char *provider, double bytes_per_s, int errors)
 {
 	struct result result;
@@ -141,6 +160,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_command_line_beats_a_section_which_beats_the_defaults),
+		cmocka_unit_test(test_only_a_key_that_is_switched_on_overrules_its_rival),
 		cmocka_unit_test(test_a_limit_is_met_up_to_and_at_its_value),
 		cmocka_unit_test(
 			test_repeats_give_the_middle_of_any_order_and_forget_no_link_error),
