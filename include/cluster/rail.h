@@ -14,7 +14,8 @@ struct test_case {
 	struct spec *spec;	  /* the section's, on this rail and at this size */
 	struct variables options; /* as a user would type them */
 
-	struct results sample; /* the first result that ran to its end */
+	struct results sample;	 /* the first result that ran to its end */
+	struct results unjudged; /* the first to which a limit could not be applied */
 	struct set warnings;
 	double iterations, seconds;
 	bool spans_hosts;

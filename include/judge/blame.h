@@ -43,12 +43,34 @@ void explanation_close(struct explanation *explanation);
 const struct suspect *explanation_of(const struct explanation *explanation,
 				     const struct pair_matrix *matrix, uint32_t index);
 
-/* Enters its figures with judge_take, and sets the pair's state. -1 ends the retests. */
-typedef int retester(void *context, uint32_t index, uint32_t doubt, size_t retests_left);
+/* Whether a node is, or is in, a suspect that the retests bore out. */
+static inline bool explanation_names(const struct explanation *explanation, uint32_t node)
+{
+	return explanation->suspect_of[node] != NOBODY &&
+	       explanation->suspects[explanation->suspect_of[node]].is_confirmed;
+}
 
-/* Judge, blame and retest by turns, until nothing is in doubt or the retests are used up. */
+/* One stream of several that run at once. Its rate is ABSENT if it could not be measured. */
+struct stream {
+	uint32_t from, to;
+	double bytes_per_s, cpu_wait;
+};
+
+/* Whoever measures for the judge. A function that gives -1 ends the measuring. */
+struct tester {
+	/* Enters the pair's figures with judge_take, and sets its state. */
+	int (*retest)(void *context, uint32_t index, uint32_t doubt, size_t retests_left);
+	int (*run_together)(void *context, size_t case_index, struct stream *streams, size_t count);
+	void *context;
+	size_t concurrency; /* the most streams at once, or 0 for any number */
+};
+
+/*
+ * Judge, blame and retest by turns, until nothing is in doubt or the retests are used up. Then
+ * look for contention, which goes into the matrix.
+ */
 void blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
-			retester *retest, void *context, struct explanation *explanation);
+			const struct tester *tester, struct explanation *explanation);
 
 /* How many retests a rail of this many nodes may have. */
 size_t retest_budget(size_t nodes);

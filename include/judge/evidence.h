@@ -15,7 +15,7 @@ static inline bool evidence_admits(const struct evidence *evidence, const struct
 	const bool *is_out = evidence->matrix->is_out;
 
 	return pair->state != PAIR_UNTESTED && !is_out[pair->a] && !is_out[pair->b] &&
-	       (!pair->is_local || pair->flaws);
+	       (pair->flaws || !(pair->is_local || pair->starved));
 }
 
 static inline unsigned evidence_flaws(const struct evidence *evidence, const struct pair *pair)
@@ -40,6 +40,9 @@ void confirm_fleet(struct evidence *evidence);
 
 /* Confirm each suspect, or ask for the retests that will settle it. */
 void confirm_suspects(struct evidence *evidence);
+
+/* Ask again for pairs that lacked a CPU, once nothing else is in doubt. */
+void confirm_starved(struct evidence *evidence);
 
 /* The most retests that one suspect asks for at a time. */
 enum { RETESTS_EACH = 4 };

@@ -14,17 +14,39 @@ struct case_stats {
 	const struct metric *metric;
 	bool is_directed; /* it is measured each way in turn */
 	double median;	  /* the fleet's, or 0 */
+	double scatter;	  /* the standard deviation of healthy figures, as a share of the median */
+
+	bool needs_oversubscription; /* there is a limit on it */
+	double oversubscription;     /* the highest that was measured, or 0 */
 };
 
-/* The reasons for which a figure is bad. */
-enum { MARK_OUTLIER = 1 << 0, MARK_LIMIT = 1 << 1, MARK_DRIFT = 1 << 2 };
+/* The reasons for which a figure is bad. With MARK_STARVED, they say nothing of the fabric. */
+enum { MARK_OUTLIER = 1 << 0, MARK_LIMIT = 1 << 1, MARK_DRIFT = 1 << 2, MARK_STARVED = 1 << 3 };
+
+/* A pair's ends, as bits. */
+enum { END_A = 1 << 0, END_B = 1 << 1 };
 
 struct figure {
 	float value;	/* the headline figure, or 0 if it was not measured */
 	float baseline; /* or 0 */
 	float latency[METRIC_MAX - METRIC_MIN + 1];
+	float cpu_wait; /* the share of the run in which an end was waiting for its CPU */
 	uint8_t marks;
+	uint8_t waiters;  /* the ends that had a fair part of that wait */
+	bool is_unjudged; /* a limit could not be applied to it */
+
+	/* Its first bad value, which no retest replaces. */
+	struct first_bad {
+		float value;
+		uint8_t marks;
+		bool was_alone;
+	} first_bad;
 };
+
+static inline bool figure_is_bad(const struct figure *figure)
+{
+	return figure->marks && !(figure->marks & MARK_STARVED);
+}
 
 /* The ways in which a pair is bad. */
 enum {
@@ -40,6 +62,8 @@ struct pair {
 	uint32_t a, b;
 	uint32_t next[2]; /* in a's list of pairs, and in b's */
 	enum pair_state state;
+	uint32_t round;	      /* of the sweep, from 1; or 0 */
+	double measured_at_s; /* when its latest measurement began, on a steady clock */
 	uint8_t retests;      /* each made while nothing else ran */
 	bool ran_with_others; /* others ran beside its first measurement */
 	bool is_inherited;    /* from an earlier run */
@@ -49,7 +73,20 @@ struct pair {
 	/* The judge's. */
 	uint8_t flaws, own_flaws; /* the latter leaves out limits and baselines */
 	bool was_bad, was_broken;
-	float share; /* its worst bad figure over the median */
+	bool is_unjudged;
+	bool is_contended; /* never retested, but contention explains its bad figures */
+	uint8_t starved;   /* the ends whose lack of a CPU spoiled a figure */
+	float share;	   /* its worst bad figure over the median */
+	double first_bad_at_s;
+};
+
+/* Pairs between a group of nodes and the rest are good alone, and slow when they run at once. */
+struct contention {
+	size_t case_index;
+	bool *is_member; /* for each node */
+	bool group_sends;
+	size_t pairs;	      /* that ran at once */
+	double alone, loaded; /* the mean of those pairs */
 };
 
 struct pair_matrix {
@@ -62,6 +99,8 @@ struct pair_matrix {
 	struct figure *figures;
 	uint32_t *first; /* for each node, the head of its list of pairs */
 	uint32_t *slots; /* a hash table of pairs, twice `capacity` long */
+
+	LIST(struct contention) contentions;
 };
 
 /* The caller fills in the test cases. */
@@ -83,6 +122,16 @@ static inline struct figure *matrix_figure(const struct pair_matrix *matrix, siz
 static inline uint32_t pair_partner(const struct pair *pair, uint32_t node)
 {
 	return pair->a == node ? pair->b : pair->a;
+}
+
+static inline uint8_t pair_end_bit(const struct pair *pair, uint32_t node)
+{
+	return pair->a == node ? END_A : END_B;
+}
+
+static inline bool contention_parts(const struct contention *contention, const struct pair *pair)
+{
+	return contention->is_member[pair->a] != contention->is_member[pair->b];
 }
 
 /* The way in which `node` sends. */

@@ -11,6 +11,19 @@ struct title fleet_summary(const struct fleet *fleet);
 struct strings fleet_faults(const struct document *document);
 struct strings fleet_notes(const struct document *document);
 
+/* Contention and intermittent nodes, but for those that are suspects. */
+struct fleet_finding {
+	const char *kind; /* "contention" or "intermittent" */
+	struct title title;
+	const char *reason;
+};
+
+/* False past the last. */
+bool fleet_finding(const struct fleet *fleet, size_t index, struct fleet_finding *finding);
+
+/* The same as sentences, to free. */
+struct strings fleet_findings(const struct fleet *fleet);
+
 /* "verbs on mlx5_0", or "efa-direct on rdmap79s0" if all its tests chose that fabric. */
 struct text fleet_rail_name(const struct fleet_rail *rail);
 

@@ -10,7 +10,7 @@ enum pair_status {
 	STATUS_PAIR_RECOVERED,	 /* it failed once, or was bad once though it ran alone */
 	STATUS_PAIR_BAD,	 /* and accounted for */
 	STATUS_PAIR_BROKEN,	 /* the same, but it could not be measured */
-	STATUS_PAIR_UNCONFIRMED, /* bad, and the retests did not get to the bottom of it */
+	STATUS_PAIR_UNCONFIRMED, /* neither cleared nor blamed */
 	STATUS_PAIR_UNTESTED,
 	PAIR_STATUSES,
 };
@@ -26,6 +26,7 @@ extern const char *const suspect_kind_names[], *const repair_state_names[];
 /* The checks that a summary of the fleet has besides the limits. */
 #define BAD_PAIRS_CHECK "bad-pairs"
 #define UNDER_LOAD_CHECK "misses-under-load"
+#define INTERMITTENT_CHECK "intermittent-nodes"
 
 static inline bool pair_status_is_good(enum pair_status status)
 {
@@ -115,10 +116,33 @@ struct fleet_suspect {
 	struct culprit culprit;
 	struct counts nodes;
 	uint64_t rail;
-	bool absent;
+	bool absent, intermittent;
 	const char *direction, *reason;
 	struct strings departures;
 	LIST(struct host_command) reproduce;
+	struct json_t *unknown;
+};
+
+struct host_group {
+	struct strings hosts;
+};
+
+/* Pairs between its two groups are slow only together. The rates are the mean of those pairs. */
+struct fleet_contention {
+	LIST(struct host_group) groups;
+	const char *hostlist; /* of the first group */
+	const char *section, *reason;
+	uint64_t rail, size;
+	double pairs, alone_bytes_per_s, loaded_bytes_per_s, oversubscription;
+	struct json_t *unknown;
+};
+
+/* A node that was bad with several partners, at these times, and good when it was retested. */
+struct fleet_intermittent {
+	const char *host, *domain, *reason;
+	uint64_t node, rail;
+	struct strings times, partners;
+	bool missed_limit;
 	struct json_t *unknown;
 };
 
@@ -157,19 +181,23 @@ struct fleet_run {
 	struct json_t *unknown;
 };
 
-/* The lists, but for `repairs`, are open exactly in a cluster's document. */
+/* Only a cluster's document has these lists. It always has its nodes. */
 struct fleet {
 	struct fleet_run cluster;
 	LIST(struct fleet_suspect) suspects;
+	LIST(struct fleet_contention) contention;
+	LIST(struct fleet_intermittent) intermittent;
 	LIST(struct repair) repairs;
 	LIST(struct fleet_rail) rails;
 	LIST(struct fleet_node) nodes;
 	LIST(struct fleet_pair) pairs;
+	LIST(struct fleet_pair) replaced_pairs; /* as they were before a retest cleared them */
 };
 
 extern const struct record fleet_record, fleet_suspect_record, repair_record, fleet_rail_record;
 extern const struct record fleet_node_record, node_rail_record, fleet_column_record, culprit_record;
 extern const struct record fleet_pair_record, topology_summary_record;
+extern const struct record fleet_contention_record, fleet_intermittent_record;
 
 /* NULL if there is no such rail or node. */
 const struct node_rail *fleet_node_rail(const struct fleet *fleet, size_t node, size_t rail);

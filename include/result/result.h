@@ -115,7 +115,8 @@ struct setup {
 	const char *host, *domain, *libfabric, *library, *kernel, *clock, *memory, *gpu;
 	struct counts cpus;
 	double page_bytes, send_offset_bytes, receive_offset_bytes, inject_bytes, receive_depth;
-	double copied_bytes, staged_bytes, cpu_percent, cpu_quota, locked_memory_bytes;
+	double copied_bytes, staged_bytes, locked_memory_bytes;
+	double cpu_percent, cpu_wait_percent, cpu_quota;
 	struct variables environment;
 	LIST(struct port) devices;
 	struct json_t *unknown;

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system.h"
+
 struct threads {
 	struct worker *worker;
 	struct thread *each;
@@ -23,6 +25,7 @@ struct thread {
 	_Alignas(CACHE_LINE) struct loop loop;
 	struct threads *threads;
 	pthread_t id;
+	double cpu_wait; /* the share of the run in which it was ready, and had no CPU */
 };
 
 static void announce(struct threads *threads, const char *type)
@@ -63,12 +66,23 @@ static int run_thread(struct thread *thread)
 	return engine_serve(loop);
 }
 
+/* How long this thread has been on a run queue in all. 0 if the kernel does not count it. */
+static uint64_t cpu_wait_ns(void)
+{
+	struct text counts = system_read("/proc/thread-self/schedstat");
+
+	return strtoull(counts.s + strcspn(counts.s, " "), NULL, 10);
+}
+
 static void *work(void *argument)
 {
 	struct thread *thread = argument;
+	uint64_t start_ns = clock_now_ns(), waited_ns = cpu_wait_ns();
 
 	if (run_thread(thread))
 		fail(thread->threads, &thread->loop.err);
+	waited_ns = MAX(cpu_wait_ns(), waited_ns) - waited_ns;
+	thread->cpu_wait = (double)waited_ns / (double)(clock_now_ns() - start_ns);
 	return NULL;
 }
 
@@ -138,7 +152,11 @@ static void sum_up(const struct threads *threads, json_t *reply)
 {
 	const struct loop *first = &threads->each->loop;
 	uint64_t counter = 0;
+	double cpu_wait = 0;
 
+	for (size_t i = 0; i < threads->worker->path.threads; i++)
+		cpu_wait = fmax(cpu_wait, threads->each[i].cpu_wait);
+	json_put_number(reply, "cpu_wait_percent", 100 * cpu_wait);
 	json_object_set_new(reply, "inject", json_boolean(first->injects));
 	if (!op_is_atomic(first->op))
 		return;

@@ -5,10 +5,12 @@
 #include "base/clock.h"
 #include "cluster/history.h"
 #include "cluster/locations.h"
+#include "cluster/recovered.h"
 #include "cluster/repairs.h"
 #include "cluster/summaries.h"
 #include "cluster/suspects.h"
 #include "run/events.h"
+#include "spec/hostlist.h"
 
 /* What stands in for suspects when nearly every pair is bad. */
 static void tell_fleet_wide(const struct cluster_run *run, const struct rail *rail,
@@ -78,7 +80,7 @@ static void add_node_rail(const struct rail *rail, uint32_t rank, double *values
 
 	/* What belongs to one test, and not to the node, is left out. */
 	record_copy(&setup_record, &added->setup, &rail->ranks[rank].setup);
-	added->setup.cpu_percent = ABSENT;
+	added->setup.cpu_percent = added->setup.cpu_wait_percent = ABSENT;
 	list_for_each(device, added->setup.devices)
 		record_clear(&counter_changes_record, &device->counters);
 }
@@ -126,39 +128,79 @@ static void add_nodes(const struct cluster_run *run, struct fleet *fleet)
 	free(values);
 }
 
-static void add_pair(const struct rail *rail, size_t number, uint32_t index, struct fleet *fleet)
+/* With `as_first_bad`, a figure that was bad is given as it was then. */
+static struct fleet_pair row_of(const struct rail *rail, size_t number, uint32_t index,
+				bool as_first_bad)
 {
 	const struct pair *pair = &rail->matrix.pairs[index];
-	struct fleet_pair *added = LIST_ADD(fleet->pairs);
+	struct fleet_pair row = { (uint32_t)number, pair->a, pair->b,
+				  .status = rail_pair_status(rail, index) };
 
-	*added = (struct fleet_pair){ (uint32_t)number, pair->a, pair->b,
-				      .status = rail_pair_status(rail, index) };
-	for (size_t case_index = 0; case_index < rail->cases.count; case_index++)
-		for (enum way way = FORTH; way <= rail->matrix.cases[case_index].is_directed; way++)
-			*LIST_ADD(added->values) = if_positive(
-				matrix_figure(&rail->matrix, index, case_index, way)->value);
+	for (size_t case_index = 0; case_index < rail->cases.count; case_index++) {
+		for (enum way way = FORTH; way <= rail->matrix.cases[case_index].is_directed;
+		     way++) {
+			const struct figure *figure =
+				matrix_figure(&rail->matrix, index, case_index, way);
+
+			*LIST_ADD(row.values) = if_positive(as_first_bad && figure->first_bad.marks
+								    ? figure->first_bad.value
+								    : figure->value);
+		}
+	}
+	return row;
+}
+
+static void tell_starved(const struct cluster_run *run, const struct rail *rail)
+{
+	struct strings hosts = { 0 };
+	size_t count = 0;
+
+	for (const struct pair *pair = rail->matrix.pairs;
+	     pair < rail->matrix.pairs + rail->matrix.count; pair++) {
+		if (pair->flaws || !pair->starved)
+			continue;
+		count++;
+		if (pair->starved & END_A)
+			strings_add_once(&hosts, run->coordinator.nodes[pair->a].name.s);
+		if (pair->starved & END_B)
+			strings_add_once(&hosts, run->coordinator.nodes[pair->b].name.s);
+	}
+	const char *list = hostlist_compress(&hosts);
+
+	if (count)
+		cluster_add_shortfall(run,
+				      "the measuring thread did not get its CPU on %.200s, so the "
+				      "fabric is not judged by %zu slow pair%s over %s; stop other "
+				      "work there, or choose another CPU",
+				      list, count, plural(count), rail_name(rail).s);
+	string_free(list);
+	strings_free(&hosts);
 }
 
 static void add_pairs(const struct cluster_run *run, const struct rail *rail, struct fleet *fleet)
 {
-	double *totals = fleet->cluster.pairs.with_status;
-	size_t counts[PAIR_STATUSES] = { 0 };
+	size_t number = cluster_rail_number(run, rail), untested = 0, unexplained = 0;
 
 	for (uint32_t i = 0; i < rail->matrix.count; i++) {
-		add_pair(rail, cluster_rail_number(run, rail), i, fleet);
-		counts[fleet->pairs.each[fleet->pairs.count - 1].status]++;
+		const struct pair *pair = &rail->matrix.pairs[i];
+		struct fleet_pair row = row_of(rail, number, i, false);
+
+		*LIST_ADD(fleet->pairs) = row;
+		if (pair->was_bad && !pair->flaws && pair->retests)
+			*LIST_ADD(fleet->replaced_pairs) = row_of(rail, number, i, true);
+		fleet->cluster.pairs.with_status[row.status]++;
+		untested += row.status == STATUS_PAIR_UNTESTED;
+		unexplained += row.status == STATUS_PAIR_UNCONFIRMED && pair->flaws;
 	}
-	for (enum pair_status status = 0; status < PAIR_STATUSES; status++)
-		totals[status] += (double)counts[status];
 	if (run->coordinator.cause.status)
 		return;
-	if (counts[STATUS_PAIR_UNTESTED])
-		cluster_add_shortfall(run, "%zu of %zu pairs over %s were not tested",
-				      counts[STATUS_PAIR_UNTESTED], rail->matrix.count,
-				      rail_name(rail).s);
-	if (counts[STATUS_PAIR_UNCONFIRMED])
+	tell_starved(run, rail);
+	if (untested)
+		cluster_add_shortfall(run, "%zu of %zu pairs over %s were not tested", untested,
+				      rail->matrix.count, rail_name(rail).s);
+	if (unexplained)
 		cluster_add_shortfall(run, "%zu bad pairs over %s are not explained: %s",
-				      counts[STATUS_PAIR_UNCONFIRMED], rail_name(rail).s,
+				      unexplained, rail_name(rail).s,
 				      rail->explanation.retest_count
 					      ? "the retests ran out; if the fabric is "
 						"oversubscribed, lower --concurrency"
@@ -220,6 +262,8 @@ static struct fleet *open_fleet(const struct cluster_run *run)
 	struct fleet *fleet = &run->cluster->document->fleet;
 
 	LIST_OPEN(fleet->suspects);
+	LIST_OPEN(fleet->contention);
+	LIST_OPEN(fleet->intermittent);
 	LIST_OPEN(fleet->rails);
 	LIST_OPEN(fleet->nodes);
 	LIST_OPEN(fleet->pairs);
@@ -252,6 +296,10 @@ void findings_write(struct cluster_run *run)
 	coordinator_list_events(&run->coordinator, &run->cluster->document->events);
 	add_nodes(run, fleet);
 	locations_add(run, fleet);
+	list_for_each(rail, run->rails) {
+		recovered_add_contention(run, rail);
+		recovered_add_intermittent(run, rail);
+	}
 	suspects_add(run);
 	list_for_each(rail, run->rails) {
 		add_pairs(run, rail, fleet);

@@ -23,6 +23,7 @@ void rail_close(struct rail *rail)
 		free(test_case->spec);
 		variables_free(&test_case->options);
 		results_free(&test_case->sample);
+		results_free(&test_case->unjudged);
 		set_free(&test_case->warnings);
 	}
 	for (size_t rank = 0; rail->ranks && rank < rail->matrix.nodes; rank++) {
@@ -74,6 +75,8 @@ enum pair_status rail_pair_status(const struct rail *rail, uint32_t index)
 
 	if (pair->state == PAIR_UNTESTED)
 		return STATUS_PAIR_UNTESTED;
+	if (!pair->flaws && (pair->starved || pair->is_unjudged))
+		return STATUS_PAIR_UNCONFIRMED;
 	if (!pair->flaws && pair->was_bad)
 		return pair->ran_with_others && !pair->was_broken ? STATUS_PAIR_CROWDED
 								  : STATUS_PAIR_RECOVERED;
@@ -87,8 +90,11 @@ enum pair_status rail_pair_status(const struct rail *rail, uint32_t index)
 
 bool rail_blames_another(const struct rail *rail, uint32_t index, uint32_t rank)
 {
-	return rail->matrix.pairs[index].flaws &&
-	       explanation_of(&rail->explanation, &rail->matrix, index) &&
+	const struct pair *pair = &rail->matrix.pairs[index];
+
+	if (!pair->flaws)
+		return pair->starved && !(pair->starved & pair_end_bit(pair, rank));
+	return explanation_of(&rail->explanation, &rail->matrix, index) &&
 	       rail->explanation.suspect_of[rank] == NOBODY;
 }
 
@@ -133,7 +139,7 @@ struct symptom rail_symptom(const struct rail *rail, uint32_t index)
 					.figure =
 						matrix_figure(matrix, index, i / WAYS, i % WAYS) };
 
-		if (each.figure->marks &&
+		if (figure_is_bad(each.figure) &&
 		    (!best.figure || weight(&matrix->cases[each.case_index], each.figure) >
 					     weight(&matrix->cases[best.case_index], best.figure)))
 			best = each;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "judge/intermittent.h"
 #include "judge/limits.h"
 #include "spec/offer.h"
 
@@ -23,7 +24,8 @@ static struct pair_census count_pairs(const struct rail *rail, size_t case_index
 
 		census.measured += forth->value > 0 && status != STATUS_PAIR_INHERITED;
 		census.compared += forth->baseline > 0;
-		census.bad += (status == STATUS_PAIR_BAD && (forth->marks || back->marks)) ||
+		census.bad += (status == STATUS_PAIR_BAD &&
+			       (figure_is_bad(forth) || figure_is_bad(back))) ||
 			      status == STATUS_PAIR_BROKEN;
 	}
 	return census;
@@ -39,7 +41,8 @@ static double fleet_figure(const struct pair_matrix *matrix, size_t case_index, 
 		const struct figure *figure = matrix_figure(matrix, i / WAYS, case_index, i % WAYS);
 		const struct pair *pair = &matrix->pairs[i / WAYS];
 
-		if (figure->value > 0 && !pair->is_local && !pair->is_inherited)
+		if (figure->value > 0 && !pair->is_local && !pair->is_inherited &&
+		    !(figure->marks & MARK_STARVED))
 			values[count++] = metrics[id].unit == UNIT_US
 						  ? figure->latency[id - METRIC_MIN]
 						  : figure->value;
@@ -74,6 +77,9 @@ static void judge_medians(const struct test_case *test_case, struct result *summ
 		    limits.each[kind].unit == UNIT_SHARE)
 			limits.each[kind].unit = UNIT_NONE;
 	limits_judge(&limits, summary);
+	list_for_each(check, summary->checks)
+		if (!is_known(result_headline_value(summary)))
+			string_set(&check->reason, "no pair gave a figure of the fabric");
 }
 
 static void demand_none(struct result *summary, const char *name, size_t count)
@@ -81,6 +87,19 @@ static void demand_none(struct result *summary, const char *name, size_t count)
 	static const struct metric misses = { .unit = UNIT_COUNT, .bound = BOUND_MAX };
 
 	checks_add(summary, check_of(name, &misses, 0, (double)count));
+}
+
+/* A limit that could not be applied to some pair has not passed, whatever the median is. */
+static void add_unjudged(const struct test_case *test_case, struct result *summary)
+{
+	list_for_each(result, test_case->unjudged) {
+		list_for_each(check, result->checks)
+			if (check->verdict == CHECK_UNMEASURED)
+				checks_drop(summary, check->name);
+		list_for_each(check, result->checks)
+			if (check->verdict == CHECK_UNMEASURED)
+				checks_add(summary, *check);
+	}
 }
 
 static void summarise(const struct rail *rail, size_t case_index, struct result *summary)
@@ -103,6 +122,19 @@ static void summarise(const struct rail *rail, size_t case_index, struct result 
 		strings_add(&summary->warnings, "%s", warning->text);
 	put_medians(&rail->matrix, case_index, summary);
 	judge_medians(test_case, summary);
+	add_unjudged(test_case, summary);
+}
+
+static void demand_steady_nodes(const struct rail *rail, size_t case_index, struct result *summary)
+{
+	struct intermittents all = intermittents_find(&rail->matrix, &rail->explanation);
+	size_t count = 0;
+
+	list_for_each(found, all)
+		count += intermittent_missed_in(found, &rail->matrix, case_index);
+	if (count)
+		demand_none(summary, INTERMITTENT_CHECK, count);
+	intermittents_free(&all);
 }
 
 static void add_summary(struct cluster_run *run, const struct rail *rail, size_t case_index)
@@ -116,6 +148,7 @@ static void add_summary(struct cluster_run *run, const struct rail *rail, size_t
 	demand_none(&summary, BAD_PAIRS_CHECK, census.bad);
 	if (run->pairing.kind == PAIRING_BISECTION && limits_any(&test_case->section->limits))
 		demand_none(&summary, UNDER_LOAD_CHECK, test_case->misses);
+	demand_steady_nodes(rail, case_index, &summary);
 	checks_settle(&summary);
 	document_add(run->cluster->document, &summary);
 	result_clear(&summary);

@@ -242,6 +242,23 @@ static void add_blamed(const struct cluster_run *run, const struct rail *rail,
 	finish_suspect(run, suspect, NODE_SUSPECT, reason);
 }
 
+/* It was good when retested, so no command reproduces it. */
+static void add_intermittent(const struct cluster_run *run, const struct fleet_intermittent *found)
+{
+	const struct rail *rail = &run->rails.each[found->rail];
+	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
+	char reason[REASON_MAX];
+
+	add_member(run, suspect, found->node);
+	suspect->rail = found->rail;
+	suspect->intermittent = true;
+	if (*found->domain)
+		strings_add(&suspect->culprit.domains, "%s", found->domain);
+	departures_add(run, rail, suspect);
+	snprintf(reason, sizeof(reason), "intermittent: %s", found->reason);
+	finish_suspect(run, suspect, NODE_SUSPECT, reason);
+}
+
 void suspects_add(const struct cluster_run *run)
 {
 	struct fleet *fleet = &run->cluster->document->fleet;
@@ -252,6 +269,9 @@ void suspects_add(const struct cluster_run *run)
 		for (size_t i = 0; i < rail->explanation.count; i++)
 			if (rail->explanation.suspects[i].is_confirmed)
 				add_blamed(run, rail, &rail->explanation.suspects[i]);
+	list_for_each(found, fleet->intermittent)
+		if (found->missed_limit)
+			add_intermittent(run, found);
 	list_for_each(suspect, fleet->suspects)
 		strings_extend(&hosts, &suspect->culprit.hosts);
 	fleet->cluster.exclude = hostlist_compress(&hosts);

@@ -8,6 +8,8 @@
 
 #include "base/clock.h"
 #include "cluster/history.h"
+#include "cluster/together.h"
+#include "judge/cpu_wait.h"
 #include "judge/limits.h"
 #include "judge/repeats.h"
 #include "run/measure.h"
@@ -29,7 +31,8 @@ struct round {
 	struct rail *rail;
 	struct pair_run *pair_runs;
 	size_t count;
-	uint32_t doubt; /* NO_PAIR in the sweep */
+	uint32_t doubt;	 /* NO_PAIR in the sweep */
+	uint32_t number; /* in the sweep, from 1 */
 	bool is_bisection;
 	double measuring_s; /* summed over the pairs */
 
@@ -61,11 +64,19 @@ static void take_setup(struct rank_rail *rank_rail, const struct setup *setup)
 		record_copy(&setup_record, &rank_rail->setup, setup);
 }
 
-static struct figure figure_of(const struct result *result)
+/* `client` is END_A or END_B. */
+static struct figure figure_of(const struct result *result, uint8_t client)
 {
-	struct figure figure = { (float)result_headline_value(result),
-				 .marks = result_exit_status(result) ? MARK_LIMIT : 0 };
+	struct figure figure = {
+		(float)result_headline_value(result),
+		.marks = result_count_checks(result, CHECK_FAIL) ? MARK_LIMIT : 0,
+		.waiters = (cpu_wait_is_at(result, CLIENT) ? client : 0) |
+			   (cpu_wait_is_at(result, SERVER) ? client ^ (END_A | END_B) : 0),
+		.is_unjudged = result_count_checks(result, CHECK_UNMEASURED) > 0,
+	};
 
+	if (!figure.marks || cpu_wait_explains_misses(result))
+		figure.cpu_wait = (float)cpu_wait_of(result);
 	for (enum metric_id id = METRIC_MIN; id <= METRIC_MAX; id++)
 		figure.latency[id - METRIC_MIN] = (float)metric_value(&metrics[id], result, NULL);
 	return figure;
@@ -85,6 +96,8 @@ static void add_to_test_case(struct round *round, const struct result *result,
 	list_for_each(warning, result->warnings)
 		if (test_case->warnings.count < WARNINGS_MAX)
 			set_add(&test_case->warnings, *warning);
+	if (figure->is_unjudged && !test_case->unjudged.count)
+		results_add(&test_case->unjudged, result);
 	test_case->misses += round->is_bisection && figure->marks;
 	if (round->is_bisection && result->test == TEST_BW) {
 		test_case->totals[round->way] += figure->value;
@@ -96,13 +109,14 @@ static void take_figure(struct round *round, const struct pair_run *pair_run,
 			const struct result *result)
 {
 	struct rail *rail = round->rail;
-	struct figure figure = figure_of(result);
+	const struct pair *pair = &rail->matrix.pairs[pair_run->index];
+	uint32_t client = test_case_client(&rail->cases.each[round->case_index], pair, round->way);
+	struct figure figure = figure_of(result, pair_end_bit(pair, client));
 
 	judge_take(&rail->matrix, pair_run->index, round->case_index, round->way, &figure,
 		   round->doubt);
 	matrix_figure(&rail->matrix, pair_run->index, round->case_index, round->way)->baseline =
-		past_figure(rail->baseline, &rail->matrix.pairs[pair_run->index], round->case_index,
-			    round->way);
+		past_figure(rail->baseline, pair, round->case_index, round->way);
 	add_to_test_case(round, result, &figure);
 	if (round->doubt != NO_PAIR)
 		rail_keep_result(rail, pair_run->index, round->case_index, round->way, result,
@@ -214,6 +228,7 @@ static void close_pair_run(struct round *round, const struct pair_run *pair_run)
 	if (pair_run->state == PAIR_RUN_VOID)
 		return;
 	pair->ran_with_others |= round->count > 1;
+	pair->round = MAX(pair->round, round->number);
 	pair->is_inherited = false;
 	pair->state = pair_run->state == PAIR_RUN_BROKEN ? PAIR_BROKEN : PAIR_MEASURED;
 	if (pair->state == PAIR_MEASURED) {
@@ -228,7 +243,10 @@ static int run_round(struct round *round)
 {
 	struct cluster_run *run = round->run;
 	const struct rail *rail = round->rail;
+	double now_s = (double)clock_now_ns() / 1e9;
 
+	for (size_t i = 0; i < round->count; i++)
+		rail->matrix.pairs[round->pair_runs[i].index].measured_at_s = now_s;
 	for (round->case_index = 0; round->case_index < rail->cases.count; round->case_index++) {
 		size_t ways = section_ways(rail->cases.each[round->case_index].section);
 
@@ -277,6 +295,7 @@ void cluster_sweep(struct cluster_run *run, struct rail *rail)
 
 	for (size_t number = 0; number < schedule->rounds; number++) {
 		note_who_is_out(run, rail);
+		round.number = (uint32_t)number + 1;
 		round.is_bisection = run->pairing.kind == PAIRING_BISECTION && !number;
 		for (round.count = 0; match < end && match->round == number; match++)
 			if (!is_left_out(rail, match->a) && !is_left_out(rail, match->b))
@@ -316,12 +335,19 @@ static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_
 	return 0;
 }
 
+static int run_together(void *context, size_t case_index, struct stream *streams, size_t count)
+{
+	struct round *round = context;
+
+	return together_run(round->run, round->rail, case_index, streams, count);
+}
+
 void cluster_retest(struct cluster_run *run, struct rail *rail)
 {
 	struct pair_run pair_run;
 	struct round round = { run, rail, &pair_run, .count = 1 };
+	const struct tester tester = { retest, run_together, &round, run->pairing.concurrency };
 
 	note_who_is_out(run, rail);
-	blame_with_retests(&rail->matrix, &run->cluster->standards, retest, &round,
-			   &rail->explanation);
+	blame_with_retests(&rail->matrix, &run->cluster->standards, &tester, &rail->explanation);
 }

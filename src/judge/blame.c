@@ -262,7 +262,7 @@ void blame(const struct pair_matrix *matrix, struct explanation *explanation)
 	size_t nodes = matrix->nodes, most = nodes;
 
 	for (size_t i = 0; i < matrix->count; i++)
-		most += matrix->pairs[i].flaws != 0;
+		most += matrix->pairs[i].flaws || matrix->pairs[i].starved;
 	*explanation = (struct explanation){
 		.suspects = allocate(most, sizeof(struct suspect)),
 		.suspect_of = allocate(nodes, sizeof(uint32_t)),
@@ -274,6 +274,7 @@ void blame(const struct pair_matrix *matrix, struct explanation *explanation)
 	struct island *islands = allocate(nodes, sizeof(*islands));
 
 	explain(&evidence, candidates, islands);
+	confirm_starved(&evidence);
 	free(evidence.has_good_pair);
 	free(candidates);
 	free(islands);

@@ -4,6 +4,8 @@
 enum {
 	WITNESSES = RETESTS_EACH - 1, /* good partners with which a node must be bad, alone */
 	SLOW_LINK_RETESTS = 2,	      /* a link has no other witness than itself */
+	ERRATIC_LINK_RETESTS = 7,     /* enough to tell it from an end that is bad now and then */
+	STARVED_RETESTS = 3,
 	FLEET_WIDE_PERCENT = 90,
 };
 
@@ -177,11 +179,27 @@ static bool ask_end(struct evidence *evidence, uint32_t node, uint32_t link)
 	return true;
 }
 
+static bool is_erratic(const struct pair_matrix *matrix, uint32_t node)
+{
+	for (uint32_t i = matrix->first[node]; i != NO_PAIR; i = matrix_next(matrix, node, i))
+		if (matrix->pairs[i].was_bad && !matrix->pairs[i].flaws)
+			return true;
+	return false;
+}
+
+static size_t retests_for_link(const struct pair_matrix *matrix, const struct pair *pair)
+{
+	if (pair->flaws & FLAW_BROKEN)
+		return 1;
+	return is_erratic(matrix, pair->a) || is_erratic(matrix, pair->b) ? ERRATIC_LINK_RETESTS
+									  : SLOW_LINK_RETESTS;
+}
+
 static void confirm_link(struct evidence *evidence, struct suspect *suspect)
 {
 	const struct pair *pair = &evidence->matrix->pairs[suspect->witness];
 
-	if (pair->retests < (pair->flaws & FLAW_BROKEN ? 1 : SLOW_LINK_RETESTS)) {
+	if (pair->retests < retests_for_link(evidence->matrix, pair)) {
 		ask_again(evidence, suspect->witness);
 		return;
 	}
@@ -221,4 +239,19 @@ void confirm_suspects(struct evidence *evidence)
 		(suspect->kind == SUSPECT_LINK ? confirm_link : confirm_nodes)(evidence, suspect);
 	}
 	introduce_neighbours(evidence);
+}
+
+void confirm_starved(struct evidence *evidence)
+{
+	const struct pair_matrix *matrix = evidence->matrix;
+
+	if (evidence->explanation->retest_count)
+		return;
+	for (uint32_t i = 0; i < matrix->count; i++) {
+		const struct pair *pair = &matrix->pairs[i];
+
+		if (pair->starved && !pair->flaws && pair->retests < STARVED_RETESTS &&
+		    !matrix->is_out[pair->a] && !matrix->is_out[pair->b])
+			ask_again(evidence, i);
+	}
 }

@@ -1,5 +1,7 @@
 #include "judge/limits.h"
 
+#include "judge/cpu_wait.h"
+
 static const struct {
 	enum metric_id metric;
 	const char *why_not;
@@ -123,5 +125,10 @@ void limits_judge(const struct limits *limits, struct result *result)
 				judge_figures(limit, kind, result, device);
 	}
 	warn_of_bare_share(limits, result);
+	if (cpu_wait_explains_misses(result))
+		strings_add(&result->warnings,
+			    "the %s waited for its CPU for long enough to miss a limit; stop other "
+			    "work there, or choose another CPU",
+			    end_names[cpu_wait_is_at(result, CLIENT) ? CLIENT : SERVER]);
 	checks_settle(result);
 }

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "judge/checks.h"
+#include "judge/cpu_wait.h"
+
+#define SIGMAS_PER_DEVIATION 1.48 /* of a normal distribution, for its median deviation */
 
 static double outlier_limit(const struct case_stats *stats, double usual,
 			    const struct standards *standards)
@@ -40,6 +43,14 @@ static double fleet_median(const struct case_stats *stats, double *values, size_
 	return median_of(values, kept);
 }
 
+/* From the figures that are better than the median, which no fault spreads. Overwrites them. */
+static double fleet_scatter(const struct case_stats *stats, double *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		values[i] = if_positive(metric_share(stats->metric, values[i], stats->median) - 1);
+	return SIGMAS_PER_DEVIATION * known_or(median_of(values, count), 0);
+}
+
 static size_t gather(const struct pair_matrix *matrix, size_t case_index, double *values)
 {
 	size_t count = 0;
@@ -59,13 +70,38 @@ void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
 	for (size_t i = 0; i < matrix->case_count; i++) {
 		struct case_stats *stats = &matrix->cases[i];
 
-		if (stats->median <= 0)
-			stats->median =
-				fleet_median(stats, values, gather(matrix, i, values), standards);
+		if (stats->median > 0)
+			continue;
+		stats->median = fleet_median(stats, values, gather(matrix, i, values), standards);
+		stats->scatter = fleet_scatter(stats, values, gather(matrix, i, values));
 	}
 	free(values);
 	for (uint32_t i = 0; i < matrix->count; i++)
 		judge_pair(matrix, i, standards);
+}
+
+static void mark_figure(const struct case_stats *stats, struct figure *figure,
+			const struct standards *standards)
+{
+	const struct metric *metric = stats->metric;
+	const struct {
+		uint8_t mark;
+		double limit;
+	} bounds[] = {
+		{ MARK_DRIFT, limit_within(metric, figure->baseline, standards->tolerance) },
+		{ MARK_OUTLIER, outlier_limit(stats, stats->median, standards) },
+	};
+	double share = 1;
+
+	for (size_t i = 0; i < COUNT_OF(bounds); i++) {
+		if (bounds[i].limit <= 0 ||
+		    bound_is_met(metric->bound, bounds[i].limit, figure->value))
+			continue;
+		figure->marks |= bounds[i].mark;
+		share = fmin(share, metric_share(metric, figure->value, bounds[i].limit));
+	}
+	if (figure->marks && cpu_wait_explains(figure->cpu_wait, share))
+		figure->marks |= MARK_STARVED;
 }
 
 static void judge_figure(struct pair *pair, const struct case_stats *stats, enum way way,
@@ -76,17 +112,20 @@ static void judge_figure(struct pair *pair, const struct case_stats *stats, enum
 	figure->marks &= pair->is_local ? 0 : MARK_LIMIT;
 	if (figure->value <= 0 || pair->is_local)
 		return;
-	if (figure->baseline > 0 &&
-	    !bound_is_met(stats->metric->bound,
-			  limit_within(stats->metric, figure->baseline, standards->tolerance),
-			  figure->value))
-		figure->marks |= MARK_DRIFT;
-	if (stats->median > 0 && is_outlier(stats, figure->value, stats->median, standards))
-		figure->marks |= MARK_OUTLIER;
-	if (stats->median > 0 && figure->marks)
+	mark_figure(stats, figure, standards);
+	pair->is_unjudged |= figure->is_unjudged;
+	pair->starved |= figure->marks & MARK_STARVED ? figure->waiters : 0;
+	if (!figure_is_bad(figure))
+		return;
+	if (!figure->first_bad.marks)
+		figure->first_bad =
+			(struct first_bad){ figure->value, figure->marks, pair->retests > 0 };
+	if (pair->is_contended && !pair->retests)
+		return;
+	if (stats->median > 0)
 		pair->share = MIN(pair->share,
 				  (float)metric_share(stats->metric, figure->value, stats->median));
-	pair->flaws |= figure->marks ? flaw : 0;
+	pair->flaws |= flaw;
 	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
 }
 
@@ -97,10 +136,14 @@ void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standar
 
 	pair->flaws = pair->own_flaws = is_broken ? FLAW_BROKEN : 0;
 	pair->share = is_broken ? 0.0F : 1.0F;
+	pair->starved = 0;
+	pair->is_unjudged = false;
 	for (size_t case_index = 0; case_index < matrix->case_count; case_index++)
 		for (enum way way = FORTH; way < WAYS; way++)
 			judge_figure(pair, &matrix->cases[case_index], way,
 				     matrix_figure(matrix, index, case_index, way), standards);
+	if (pair->flaws && !pair->was_bad)
+		pair->first_bad_at_s = pair->measured_at_s;
 	pair->was_bad |= pair->flaws != 0;
 	pair->was_broken |= is_broken;
 }
@@ -134,7 +177,7 @@ void judge_take(struct pair_matrix *matrix, uint32_t index, size_t case_index, e
 		const struct figure *figure, uint32_t doubt)
 {
 	struct figure *entry = matrix_figure(matrix, index, case_index, way);
-	float baseline = entry->baseline;
+	const struct figure old = *entry;
 	bool is_suspected =
 		entry->marks || (doubt != index && is_in_doubt(matrix, doubt, case_index));
 
@@ -142,5 +185,6 @@ void judge_take(struct pair_matrix *matrix, uint32_t index, size_t case_index, e
 	    (!figure->marks &&
 	     metric_share(matrix->cases[case_index].metric, figure->value, entry->value) > 1))
 		*entry = *figure;
-	entry->baseline = baseline;
+	entry->baseline = old.baseline;
+	entry->first_bad = old.first_bad;
 }

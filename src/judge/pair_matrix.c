@@ -49,6 +49,9 @@ void matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count)
 
 void matrix_close(struct pair_matrix *matrix)
 {
+	list_for_each(contention, matrix->contentions)
+		free(contention->is_member);
+	free(matrix->contentions.each);
 	free(matrix->cases);
 	free(matrix->is_out);
 	free(matrix->pairs);

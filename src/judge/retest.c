@@ -1,5 +1,5 @@
 /* Judging, blaming and retesting by turns, within a budget of retests. */
-#include "judge/blame.h"
+#include "judge/contention.h"
 
 enum { LEAST_BUDGET = 256 };
 
@@ -11,13 +11,13 @@ size_t retest_budget(size_t nodes)
 struct retesting {
 	struct pair_matrix *matrix;
 	const struct standards *standards;
-	retester *retest;
-	void *context;
+	const struct tester *tester;
 	size_t budget;
 };
 
 static void run_retests(struct retesting *retesting, const struct explanation *explanation)
 {
+	const struct tester *tester = retesting->tester;
 	struct pair_matrix *matrix = retesting->matrix;
 
 	for (size_t i = 0; i < explanation->retest_count && retesting->budget; i++) {
@@ -26,8 +26,8 @@ static void run_retests(struct retesting *retesting, const struct explanation *e
 
 		if (matrix->pairs[index].retests && index != wanted->doubt)
 			continue; /* two suspects asked for it */
-		if (retesting->retest(retesting->context, index, wanted->doubt,
-				      MIN(explanation->retest_count - i, retesting->budget))) {
+		if (tester->retest(tester->context, index, wanted->doubt,
+				   MIN(explanation->retest_count - i, retesting->budget))) {
 			retesting->budget = 0;
 		} else {
 			retesting->budget--;
@@ -37,19 +37,30 @@ static void run_retests(struct retesting *retesting, const struct explanation *e
 	}
 }
 
-void blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
-			retester *retest, void *context, struct explanation *explanation)
+static void settle(struct retesting retesting, struct explanation *explanation)
 {
-	struct retesting retesting = { matrix, standards, retest, context,
-				       retest_budget(matrix->nodes) };
-
 	for (;;) {
 		/* Again each time, for a fleet whose first figures come from its retests. */
-		judge_fleet(matrix, standards);
-		blame(matrix, explanation);
+		judge_fleet(retesting.matrix, retesting.standards);
+		blame(retesting.matrix, explanation);
 		if (!explanation->retest_count || !retesting.budget)
 			return;
 		run_retests(&retesting, explanation);
 		explanation_close(explanation);
 	}
+}
+
+void blame_with_retests(struct pair_matrix *matrix, const struct standards *standards,
+			const struct tester *tester, struct explanation *explanation)
+{
+	const struct retesting retesting = { matrix, standards, tester,
+					     retest_budget(matrix->nodes) };
+
+	settle(retesting, explanation);
+	contention_search(matrix, explanation, tester);
+	if (!contention_explain_pairs(matrix))
+		return;
+	/* The contended pairs used up the retests, and may have hidden a fault. */
+	explanation_close(explanation);
+	settle(retesting, explanation);
 }

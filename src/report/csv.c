@@ -3,10 +3,13 @@
 
 #include <string.h>
 
+#include "report/fleet.h"
+
 struct row {
 	FILE *file;
 	const struct result *result;
 	const struct part *part; /* a device or a period, or NULL */
+	struct strings findings; /* of a cluster, on the row of each summary */
 	bool is_titles, has_cell;
 	bool has_metric[METRICS_NAMED];
 };
@@ -72,13 +75,13 @@ static void put_identity(struct row *row, const struct result *result)
 	put_number(row, "from_seconds", false, row->part ? row->part->from_seconds : ABSENT);
 }
 
-static void put_warnings(struct row *row, const struct strings *warnings)
+static void put_texts(struct row *row, const char *title, const struct strings *texts)
 {
 	char joined[4096] = "";
 
-	list_for_each(warning, *warnings)
-		TEXT_APPEND(joined, "%s%s", *joined ? " | " : "", *warning);
-	put_text(row, "warnings", joined);
+	list_for_each(text, *texts)
+		TEXT_APPEND(joined, "%s%s", *joined ? " | " : "", *text);
+	put_text(row, title, joined);
 }
 
 /* Scripts rely on the order, so a metric that is not placed here goes at the end. */
@@ -103,13 +106,14 @@ static void write_row(struct row row)
 		put_named(&row, end == CLIENT ? METRIC_CLIENT_CPU : METRIC_SERVER_CPU);
 	}
 	put_text(&row, "reason", result->reason);
-	put_warnings(&row, &result->warnings);
+	put_texts(&row, "warnings", &result->warnings);
 	put_named(&row, METRIC_REPEATS);
 	put_named(&row, METRIC_SPREAD);
 	put_text(&row, "source", result->source);
 	put_text(&row, "fabric", result->fabric);
 	put_text(&row, "write_method", result->settings.write_method);
 	put_text(&row, "copied", result->settings.copied ? "true" : "");
+	put_texts(&row, "findings", &row.findings);
 	metric_for_each(metric)
 		if (metric->csv &&
 		    (metric - metrics >= METRICS_NAMED || !row.has_metric[metric - metrics]))
@@ -119,14 +123,17 @@ static void write_row(struct row row)
 
 void csv_write(FILE *file, const struct document *document)
 {
+	struct strings findings = fleet_findings(&document->fleet), none = { 0 };
 	struct result blank;
 
 	write_row((struct row){ file, record_init(&result_record, &blank), .is_titles = true });
 	list_for_each(result, document->results) {
-		write_row((struct row){ file, .result = result });
+		write_row((struct row){ file, result,
+					.findings = is_known(result->pairs) ? findings : none });
 		list_for_each(device, result->devices)
 			write_row((struct row){ file, result, .part = device });
 		list_for_each(period, result->intervals)
 			write_row((struct row){ file, result, .part = period });
 	}
+	strings_free(&findings);
 }

@@ -17,6 +17,59 @@ struct text fleet_rail_name(const struct fleet_rail *rail)
 	return rail_title(provider_label(rail->provider, fabric).s, rail->domain);
 }
 
+static struct fleet_finding of_contention(const struct fleet *fleet,
+					  const struct fleet_contention *contention)
+{
+	struct fleet_finding finding = { "contention", .reason = contention->reason };
+
+	TEXT_APPEND(finding.title.s, "between %.800s and the rest", contention->hostlist);
+	if (contention->rail < fleet->rails.count)
+		TEXT_APPEND(finding.title.s, " over %s",
+			    fleet_rail_name(&fleet->rails.each[contention->rail]).s);
+	return finding;
+}
+
+bool fleet_finding(const struct fleet *fleet, size_t index, struct fleet_finding *finding)
+{
+	if (index < fleet->contention.count) {
+		*finding = of_contention(fleet, &fleet->contention.each[index]);
+		return true;
+	}
+	index -= fleet->contention.count;
+	list_for_each(node, fleet->intermittent) {
+		if (node->missed_limit || index--)
+			continue;
+		*finding = (struct fleet_finding){ "intermittent", .reason = node->reason };
+		TEXT_APPEND(finding->title.s, "node %s", rail_title(node->host, node->domain).s);
+		return true;
+	}
+	return false;
+}
+
+struct strings fleet_findings(const struct fleet *fleet)
+{
+	struct strings sentences = { 0 };
+	struct fleet_finding finding;
+
+	for (size_t i = 0; fleet_finding(fleet, i, &finding); i++)
+		strings_add(&sentences, "%s %s: %s", finding.kind, finding.title.s, finding.reason);
+	return sentences;
+}
+
+static void summarise_findings(const struct fleet *fleet, struct title *text)
+{
+	double worst = ABSENT;
+
+	list_for_each(contention, fleet->contention)
+		worst = fmax(worst, contention->oversubscription);
+	if (is_known(worst))
+		TEXT_APPEND(text->s, "; contention of %.1f to 1", worst);
+	if (fleet->intermittent.count)
+		TEXT_APPEND(text->s, "; %s intermittent node%s",
+			    count_text(fleet->intermittent.count).s,
+			    plural(fleet->intermittent.count));
+}
+
 struct title fleet_summary(const struct fleet *fleet)
 {
 	const double *pairs = fleet->cluster.pairs.with_status;
@@ -25,12 +78,14 @@ struct title fleet_summary(const struct fleet *fleet)
 	size_t planned = fleet->pairs.count - inherited;
 	struct title text = { "" };
 
-	TEXT_APPEND(
-		text.s, "%s suspect%s; covered %.0f of %zu nodes, %zu rail%s and %s of %s pairs",
-		suspects ? count_text(suspects).s : "no", plural(MAX(suspects, 1)),
-		known_or(fleet->cluster.nodes_tested, 0), fleet->nodes.count, rails, plural(rails),
-		count_text(planned - nearest_count(pairs[STATUS_PAIR_UNTESTED])).s,
-		count_text(planned).s);
+	TEXT_APPEND(text.s, "%s suspect%s", suspects ? count_text(suspects).s : "no",
+		    plural(MAX(suspects, 1)));
+	summarise_findings(fleet, &text);
+	TEXT_APPEND(text.s, "; covered %.0f of %zu nodes, %zu rail%s and %s of %s pairs",
+		    known_or(fleet->cluster.nodes_tested, 0), fleet->nodes.count, rails,
+		    plural(rails),
+		    count_text(planned - nearest_count(pairs[STATUS_PAIR_UNTESTED])).s,
+		    count_text(planned).s);
 	if (inherited)
 		TEXT_APPEND(text.s, ", besides %s that were good before", count_text(inherited).s);
 	if (fleet->cluster.relative == YES)
@@ -87,7 +142,7 @@ double column_share(const struct fleet_column *column, double value)
 	return metric_share(metric_headline(column->test, column->size), value, column->usual);
 }
 
-/* The count of bad pairs says nothing that the suspects do not. */
+/* A count of bad pairs or nodes says nothing that the suspects do not. */
 static void add_summary_faults(struct strings *faults, const struct result *summary)
 {
 	struct text test =
@@ -97,9 +152,13 @@ static void add_summary_faults(struct strings *faults, const struct result *summ
 	list_for_each(check, summary->checks) {
 		struct text measured = unit_text(check->unit, check->measured);
 
-		if (check->verdict != CHECK_FAIL || !strcmp(check->name, BAD_PAIRS_CHECK))
+		if (check->verdict == CHECK_PASS || !strcmp(check->name, BAD_PAIRS_CHECK) ||
+		    !strcmp(check->name, INTERMITTENT_CHECK))
 			continue;
-		if (!strcmp(check->name, UNDER_LOAD_CHECK))
+		if (check->verdict == CHECK_UNMEASURED)
+			strings_add(faults, "%s was not measured in %s: %s", check->name, test.s,
+				    check->reason);
+		else if (!strcmp(check->name, UNDER_LOAD_CHECK))
 			strings_add(faults, "with half against half, %s figures of %s miss a limit",
 				    measured.s, test.s);
 		else
@@ -161,7 +220,7 @@ struct strings fleet_notes(const struct document *document)
 	note_pairs(&notes, fleet, STATUS_PAIR_CROWDED,
 		   "slow only while others ran, and good alone");
 	note_pairs(&notes, fleet, STATUS_PAIR_RECOVERED, "bad once, and good when run again");
-	note_pairs(&notes, fleet, STATUS_PAIR_UNCONFIRMED, "bad, with no retest to say why");
+	note_pairs(&notes, fleet, STATUS_PAIR_UNCONFIRMED, "neither cleared nor blamed");
 	note_cabling(&notes, &fleet->cluster.topology.cabling);
 	strings_extend(&notes, &document->notes);
 	return notes;

@@ -1,6 +1,8 @@
 /* A cluster run as text. It ends with what a script wants: the suspects as a host list. */
 #include "report/fleet.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/set.h"
@@ -10,7 +12,8 @@ enum { WIDTH = 96, SUSPECTS_SHOWN = 50 };
 
 struct extremes {
 	double worst, best; /* figures */
-	size_t count, from, to;
+	size_t from, to;
+	LIST(double) values;
 };
 
 /* Break at spaces, with `lead` before the first line and as much indent before the others. */
@@ -41,13 +44,23 @@ static void widen(struct extremes *extremes, bool is_latency, double value, size
 {
 	if (!is_known(value))
 		return;
-	if (!extremes->count || (value < extremes->best) == is_latency)
+	if (!extremes->values.count || (value < extremes->best) == is_latency)
 		extremes->best = value;
-	if (!extremes->count++ || (value > extremes->worst) == is_latency) {
+	if (!extremes->values.count || (value > extremes->worst) == is_latency) {
 		extremes->worst = value;
 		extremes->from = from;
 		extremes->to = to;
 	}
+	*LIST_ADD(extremes->values) = value;
+}
+
+/* The sweep's, or an earlier run's, unless retests have since put every figure on one side of it.
+ */
+static double median_shown(const struct fleet_column *column, const struct extremes *extremes)
+{
+	return (column->usual - extremes->best) * (column->usual - extremes->worst) > 0
+		       ? median_of(extremes->values.each, extremes->values.count)
+		       : column->usual;
 }
 
 /* A directed test has two columns, and one row here. */
@@ -67,12 +80,14 @@ static void print_test(FILE *file, const struct fleet *fleet, size_t rail, size_
 			      pair->a);
 	}
 	fprintf(file, "  %-28s %14s %14s %14s", column_name(column).s,
-		column_text(column, extremes.best).s, column_text(column, column->usual).s,
+		column_text(column, extremes.best).s,
+		column_text(column, median_shown(column, &extremes)).s,
 		column_text(column, extremes.worst).s);
-	if (extremes.count)
+	if (extremes.values.count)
 		fprintf(file, "  %s %s %s", fleet_node_name(fleet, extremes.from).s,
 			is_directed ? "to" : "with", fleet_node_name(fleet, extremes.to).s);
 	fputc('\n', file);
+	free(extremes.values.each);
 }
 
 static void print_rail(FILE *file, const struct fleet *fleet, size_t number)
@@ -130,6 +145,19 @@ void fleet_print_topology(FILE *file, const struct topology_summary *topology)
 		fprintf(file, "hosts %.0f\n", topology->hosts);
 }
 
+static void print_findings(FILE *file, const struct fleet *fleet)
+{
+	struct fleet_finding finding;
+
+	for (size_t i = 0; i < SUSPECTS_SHOWN && fleet_finding(fleet, i, &finding); i++) {
+		fputc('\n', file);
+		for (const char *letter = finding.kind; *letter; letter++)
+			fputc(toupper(*letter), file);
+		fprintf(file, " %s\n", finding.title.s);
+		print_wrapped(file, "  ", finding.reason);
+	}
+}
+
 static void print_heading(FILE *file, const struct fleet *fleet)
 {
 	const struct fleet_run *run = &fleet->cluster;
@@ -171,6 +199,7 @@ void fleet_print(FILE *file, const struct document *document)
 	for (size_t i = 0; i < fleet->rails.count; i++)
 		print_rail(file, fleet, i);
 	print_suspects(file, fleet);
+	print_findings(file, fleet);
 	if (fleet->nodes.count)
 		fputc('\n', file);
 	print_each(file, "event: ", &events);

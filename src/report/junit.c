@@ -120,6 +120,7 @@ static void write_counts(FILE *file, const struct document *document, bool has_o
 void junit_write(FILE *file, const struct document *document)
 {
 	const struct origin *origin = &document->origin;
+	struct strings findings = fleet_findings(&document->fleet);
 	struct score score = summary_score(document);
 
 	/* A run that fell short though no result of it failed must not show green. */
@@ -145,6 +146,8 @@ void junit_write(FILE *file, const struct document *document)
 	}
 	markup(file, "    <system-out>");
 	write_lines(file, "note", &document->notes);
+	write_lines(file, "finding", &findings);
+	strings_free(&findings);
 	markup(file, "%s: %s\n</system-out>\n  </testsuite>\n</testsuites>\n",
 	       verdict_names[origin->verdict], summary_text(document).s);
 }

@@ -154,6 +154,13 @@ static void identify_node(struct labels *labels, const struct fleet *fleet, size
 		add_label(labels, "rank", text_format("%zu", node).s);
 }
 
+static void add_rail_labels(struct labels *labels, const struct fleet *fleet, uint64_t rail)
+{
+	add_label(labels, "provider",
+		  rail < fleet->rails.count ? fleet->rails.each[rail].provider : "");
+	add_label(labels, "rail", rail < fleet->rails.count ? fleet->rails.each[rail].domain : "");
+}
+
 static void write_rail_medians(struct family *family, enum unit unit, const struct fleet *fleet,
 			       size_t node, size_t number)
 {
@@ -168,8 +175,7 @@ static void write_rail_medians(struct family *family, enum unit unit, const stru
 		if (!is_known(median) || column->unit != unit)
 			continue;
 		identify_node(&labels, fleet, node);
-		add_label(&labels, "provider", rail->provider);
-		add_label(&labels, "rail", rail->domain);
+		add_rail_labels(&labels, fleet, number);
 		add_label(&labels, "section", column->section);
 		add_label(&labels, "size", text_format("%" PRIu64, column->size).s);
 		add_label(&labels, "direction", directions[column->direction]);
@@ -199,6 +205,33 @@ static void write_nodes(FILE *file, const struct fleet *fleet)
 	write_node_medians((struct family){ file, "node_latency_seconds",
 					    "The median, over a node's partners, of p50.", false },
 			   UNIT_US, fleet);
+}
+
+static void write_findings(FILE *file, const struct fleet *fleet)
+{
+	struct family ratio = { file, "contention_ratio",
+				"Bandwidth of pairs alone, over that of the same pairs at once.",
+				false };
+	struct family partners = { file, "node_intermittent_pairs",
+				   "A node's pairs that were bad, and good when retested.", false };
+
+	list_for_each(contention, fleet->contention) {
+		struct labels labels = { "" };
+
+		add_label(&labels, "group", contention->hostlist);
+		add_rail_labels(&labels, fleet, contention->rail);
+		add_label(&labels, "section", contention->section);
+		add_label(&labels, "size", text_format("%" PRIu64, contention->size).s);
+		put_sample(&ratio, &labels, contention->oversubscription);
+	}
+	list_for_each(found, fleet->intermittent) {
+		struct labels labels = { "" };
+
+		if (found->node < fleet->nodes.count)
+			identify_node(&labels, fleet, found->node);
+		add_rail_labels(&labels, fleet, found->rail);
+		put_sample(&partners, &labels, (double)found->times.count);
+	}
 }
 
 /* The results past the first `finished` are still being measured. */
@@ -235,6 +268,7 @@ void prometheus_write(FILE *file, const struct document *document)
 	write_run(file, document, false);
 	write_tests(file, &document->results, document->results.count);
 	write_nodes(file, &document->fleet);
+	write_findings(file, &document->fleet);
 }
 
 void prometheus_write_unfinished(FILE *file, const struct document *document,
@@ -253,5 +287,6 @@ void prometheus_write_unfinished(FILE *file, const struct document *document,
 	write_run(file, document, true);
 	write_tests(file, &borrowed, document->results.count);
 	write_nodes(file, &document->fleet);
+	write_findings(file, &document->fleet);
 	free(borrowed.each);
 }

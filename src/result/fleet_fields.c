@@ -139,6 +139,7 @@ static const struct field fleet_suspect_fields[] = {
 	COUNTS(fleet_suspect, nodes),
 	COUNT(fleet_suspect, rail),
 	FLAG(fleet_suspect, absent),
+	FLAG(fleet_suspect, intermittent),
 	TEXT(fleet_suspect, direction),
 	TEXT(fleet_suspect, reason),
 	TEXTS(fleet_suspect, departures, 0),
@@ -146,6 +147,58 @@ static const struct field fleet_suspect_fields[] = {
 	UNKNOWN_MEMBERS(fleet_suspect),
 };
 const struct record fleet_suspect_record = RECORD_OF(fleet_suspect);
+
+/* A group is a bare list of hosts. */
+static json_t *group_to_json(const void *value)
+{
+	const struct host_group *group = value;
+	json_t *hosts = json_array();
+
+	list_for_each(host, group->hosts)
+		json_array_append_new(hosts, json_string(*host));
+	return hosts;
+}
+
+static int group_from_json(void *value, json_t *hosts, struct error *err)
+{
+	struct host_group *group = value;
+
+	(void)err;
+	for (size_t i = 0; i < json_array_size(hosts); i++)
+		if (json_is_string(json_array_get(hosts, i)))
+			strings_add(&group->hosts, "%s",
+				    json_string_value(json_array_get(hosts, i)));
+	return 0;
+}
+
+static const struct field group_hosts[] = { TEXTS(host_group, hosts, 0) };
+static const struct record host_group_record = { sizeof(struct host_group), 1, group_hosts,
+						 .to_json = group_to_json,
+						 .from_json = group_from_json };
+
+static const struct field fleet_contention_fields[] = {
+	RECORDS(fleet_contention, groups, host_group, 0),
+	TEXT(fleet_contention, hostlist),
+	COUNT(fleet_contention, rail),
+	TEXT(fleet_contention, section),
+	COUNT(fleet_contention, size),
+	WHOLE(fleet_contention, pairs),
+	NUMBER(fleet_contention, alone_bytes_per_s),
+	NUMBER(fleet_contention, loaded_bytes_per_s),
+	NUMBER(fleet_contention, oversubscription, REQUIRED),
+	TEXT(fleet_contention, reason),
+	UNKNOWN_MEMBERS(fleet_contention),
+};
+const struct record fleet_contention_record = RECORD_OF(fleet_contention);
+
+static const struct field fleet_intermittent_fields[] = {
+	TEXT(fleet_intermittent, host),		COUNT(fleet_intermittent, node),
+	COUNT(fleet_intermittent, rail),	TEXT(fleet_intermittent, domain),
+	TEXTS(fleet_intermittent, times, 0),	TEXTS(fleet_intermittent, partners, 0),
+	FLAG(fleet_intermittent, missed_limit), TEXT(fleet_intermittent, reason),
+	UNKNOWN_MEMBERS(fleet_intermittent),
+};
+const struct record fleet_intermittent_record = RECORD_OF(fleet_intermittent);
 
 static const struct field repair_fields[] = {
 	WORD(repair, state, enum repair_state, repair_state_names, REQUIRED),
@@ -211,9 +264,12 @@ static const struct record fleet_run_record = RECORD_OF(fleet_run);
 static const struct field fleet_fields[] = {
 	NESTED(fleet, cluster, fleet_run, CHECKED),
 	RECORDS(fleet, suspects, fleet_suspect, CHECKED),
+	RECORDS(fleet, contention, fleet_contention, CHECKED),
+	RECORDS(fleet, intermittent, fleet_intermittent, CHECKED),
 	RECORDS(fleet, repairs, repair, CHECKED),
 	RECORDS(fleet, rails, fleet_rail, CHECKED),
 	RECORDS(fleet, nodes, fleet_node, CHECKED),
 	RECORDS(fleet, pairs, fleet_pair, CHECKED),
+	RECORDS(fleet, replaced_pairs, fleet_pair, 0),
 };
 const struct record fleet_record = RECORD_OF(fleet);

@@ -116,6 +116,7 @@ static const struct field setup_fields[] = {
 	RECORDS(setup, devices, port, 0),
 	TEXT(setup, clock),
 	NUMBER(setup, cpu_percent),
+	NUMBER(setup, cpu_wait_percent),
 	UNKNOWN_MEMBERS(setup),
 };
 const struct record setup_record = RECORD_OF(setup);

@@ -152,6 +152,9 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 		result->corrupt = 0;
 	if (reply)
 		result->settings.inject = answer_of(json_flag_at(reply, "inject"));
-	for (enum end end = CLIENT; end < ENDS; end++)
+	for (enum end end = CLIENT; end < ENDS; end++) {
 		put_meter(&result->ends[end], &test->samples[end]);
+		result->ends[end].cpu_wait_percent = if_positive(
+			json_number_at(test_reply(test, end, "run"), "cpu_wait_percent"));
+	}
 }

@@ -61,13 +61,6 @@ static struct simulation fleet(enum pairing_kind pairing, size_t nodes, fabric_m
 				    .model = model };
 }
 
-#define MODEL(name, bandwidth)                                                                     \
-	static double name(const struct simulation *simulation, uint32_t from, uint32_t to)        \
-	{                                                                                          \
-		(void)simulation, (void)from, (void)to;                                            \
-		return (bandwidth);                                                                \
-	}
-#define TOUCHES(node) (from == (node) || to == (node))
 #define JOINS(a, b) (TOUCHES(a) && TOUCHES(b))
 #define CROSSES(first, end) ((from >= (first) && from < (end)) != (to >= (first) && to < (end)))
 

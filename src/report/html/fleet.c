@@ -13,7 +13,8 @@ const char html_fleet_style[] =
 	"border-left:4px solid var(--fail);border-radius:4px;break-inside:avoid}\n"
 	".suspect h3{margin:0;font-size:15px}.suspect p{margin:3px 0}"
 	".suspect pre{margin-top:6px;padding:6px 10px}\n"
-	".suspect h3+p::first-letter{text-transform:uppercase}\n"
+	"#findings .suspect{border-left-color:#d9892b}\n"
+	"#findings h3::first-letter,.suspect h3+p::first-letter{text-transform:uppercase}\n"
 	".heat{display:block;width:100%}.heat text{font-size:10px}.heat .cell{fill:var(--ink)}\n"
 	".heat .deep{fill:#fff}.heat .named{fill:var(--fail);font-weight:700}\n"
 	".h0{fill:#fafbfc}.h1{fill:#d5eadb}.h2{fill:#f3efb4}.h3{fill:#f5a95b}.h4{fill:#d9482b}"
@@ -54,6 +55,21 @@ static void write_repairs(FILE *file, const struct fleet *fleet)
 	markup(file, "</section>\n");
 }
 
+static void write_findings(FILE *file, const struct fleet *fleet)
+{
+	struct fleet_finding finding;
+	size_t count = 0;
+
+	for (; fleet_finding(fleet, count, &finding); count++) {
+		if (!count)
+			markup(file, "<section id=findings><h2>Good when retested alone</h2>\n");
+		markup(file, "<div class=suspect><h3>%s %s</h3><p>%s</p></div>\n", finding.kind,
+		       finding.title.s, finding.reason);
+	}
+	if (count)
+		markup(file, "</section>\n");
+}
+
 void html_suspects(FILE *file, const struct document *document)
 {
 	const struct fleet *fleet = &document->fleet;
@@ -66,6 +82,7 @@ void html_suspects(FILE *file, const struct document *document)
 			write_suspect(file, suspect);
 		markup(file, "</section>\n");
 	}
+	write_findings(file, fleet);
 	if (fleet->repairs.count)
 		write_repairs(file, fleet);
 }
