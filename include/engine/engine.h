@@ -52,6 +52,7 @@ struct loop {
 	struct run run;
 	struct clock clock;
 	const atomic_bool *stop;
+	const atomic_bool *drain; /* or NULL */
 	struct histogram *histogram;
 	uint64_t *samples; /* or NULL */
 	struct flow *flows;

@@ -78,6 +78,13 @@ ALWAYS_INLINE bool loop_stopped(const struct loop *loop)
 	return unlikely(atomic_load_explicit(loop->stop, memory_order_relaxed));
 }
 
+ALWAYS_INLINE bool flow_is_due_to_end(const struct loop *loop, const struct flow *flow,
+				      uint64_t now)
+{
+	return now >= flow->deadline ||
+	       (loop->drain && atomic_load_explicit(loop->drain, memory_order_relaxed));
+}
+
 ALWAYS_INLINE uint64_t loop_now(const struct loop *loop)
 {
 	return clock_ticks(&loop->clock);

@@ -22,6 +22,7 @@ enum { SAMPLES_MAX = 1 << 24 };
 
 struct shared_stats {
 	_Alignas(CACHE_LINE) atomic_bool stop;
+	atomic_bool drain; /* streams end as at their deadline: what is in flight still arrives */
 	_Alignas(CACHE_LINE) _Atomic uint64_t setup_progress;
 	_Atomic uint32_t unproved_rails; /* a bit for each whose proof has begun, and not ended */
 	struct lane_counters lane_counters[LANES_MAX];

@@ -68,6 +68,12 @@ struct step {
 	size_t most_flows;    /* the most tests that one node is in */
 	struct error cause;   /* where that is several: the first failure, which ends them all */
 	uint64_t check_at_ns; /* no deadline is earlier */
+
+	/* The caller may set these, for bandwidth. See overlap.h. */
+	bool counts_overlap;
+	void (*meanwhile)(
+		void *context); /* runs within the overlap, and may take steps of its own */
+	void *context;
 };
 
 /* It has room for `capacity` tests. */

@@ -21,6 +21,7 @@ struct path_limits {
 	bool tags_differ;     /* one end has a form of its own for tagged messages */
 	bool can_be_eager;
 	uint64_t max_size, receive_queue;
+	uint64_t other_flows; /* at the busiest node, which share its memory and its link */
 };
 
 /* What each lane is opened for. It holds for every size of the test. */

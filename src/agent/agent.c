@@ -293,6 +293,8 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 		reply = take_sample(agent, request);
 	} else if (message_is(request, "stop")) {
 		stop_run(agent, request);
+	} else if (message_is(request, "drain")) {
+		agent->stats->drain = true;
 	} else if (message_is(request, "reset")) {
 		meter_stop(&agent->meter, true);
 		agent_reset(agent);

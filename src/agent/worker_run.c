@@ -110,6 +110,7 @@ static void assign_lanes(struct threads *threads, const struct run *run)
 			.run = *run,
 			.clock = worker->clock,
 			.stop = &worker->stats->stop,
+			.drain = &worker->stats->drain,
 			.histogram = &worker->stats->histograms[index],
 			.samples = worker->spec.keeps_samples && !index ? worker->stats->samples
 									: NULL,

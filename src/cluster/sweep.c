@@ -99,10 +99,7 @@ static void add_to_test_case(struct round *round, const struct result *result,
 	if (figure->is_unjudged && !test_case->unjudged.count)
 		results_add(&test_case->unjudged, result);
 	test_case->misses += round->is_bisection && figure->marks;
-	if (round->is_bisection && result->test == TEST_BW) {
-		test_case->totals[round->way] += figure->value;
-		test_case->crossings[round->way]++;
-	}
+	test_case->crossings[round->way] += round->is_bisection && result->test == TEST_BW;
 }
 
 static void take_figure(struct round *round, const struct pair_run *pair_run,
@@ -167,11 +164,34 @@ static void take_runs(struct round *round, struct pair_run *pair_run)
 		pair_run->state = PAIR_RUN_VOID;
 }
 
+/* Exact counts and periods belong to runs that each end by themselves. */
+static bool can_count_overlap(const struct spec *spec)
+{
+	return spec->test == TEST_BW && !spec->iterations && !spec->interval_ns;
+}
+
+/* Repeats give the mean of their totals, as the pairs' medians were not reached together. */
+static void add_to_total(struct round *round, const struct result *result)
+{
+	struct test_case *test_case = &round->rail->cases.each[round->case_index];
+
+	if (result_is_whole(result))
+		test_case->totals[round->way] +=
+			result_headline_value(result) / (double)test_case->section->repeat;
+	if (!can_count_overlap(test_case->spec))
+		cluster_warn(round->run,
+			     "under iterations or interval the pairs of [%s] do not end together, "
+			     "so their total may overstate; pattern = bisection gives a true one",
+			     test_case->section->name);
+}
+
 static int keep_run(void *context, size_t index, struct result *result, struct error *err)
 {
 	struct round *round = context;
 
 	(void)err;
+	if (round->is_bisection && result->test == TEST_BW)
+		add_to_total(round, result);
 	*LIST_ADD(round->pair_runs[round->running[index]].runs) = *result;
 	record_init(&result_record, result);
 	return 0;
@@ -185,6 +205,8 @@ static void run_once(struct round *round)
 	struct step step;
 
 	step_open(&step, coordinator, round->count);
+	step.counts_overlap = round->is_bisection &&
+			      can_count_overlap(round->rail->cases.each[round->case_index].spec);
 	for (size_t i = 0; i < round->count; i++) {
 		const struct pair_run *pair_run = &round->pair_runs[i];
 

@@ -86,7 +86,7 @@ static void take_credit(struct loop *loop, struct flow *flow, uint64_t through, 
 				 flow->datagram.through, flow->confirmed,
 				 flow->datagram.through - flow->confirmed);
 	}
-	if (now >= flow->deadline && flow->sent)
+	if (flow_is_due_to_end(loop, flow, now) && flow->sent)
 		flow->goal = flow->sent;
 	flow->limit = MIN(flow->goal, flow->datagram.through + loop->run.window);
 	set_patience(loop, flow, 3 * (now - flow->datagram.heard_at), now);

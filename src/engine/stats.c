@@ -22,7 +22,7 @@ void stats_clear(struct shared_stats *stats, size_t lanes, size_t histograms)
 	memset(stats->lane_counters, 0, lanes * sizeof(*stats->lane_counters));
 	memset(stats->histograms, 0, histograms * sizeof(*stats->histograms));
 	stats->unproved_rails = 0;
-	stats->stop = false;
+	stats->stop = stats->drain = false;
 }
 
 uint64_t stats_progress(const struct shared_stats *stats, size_t lanes)

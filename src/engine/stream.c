@@ -41,7 +41,7 @@ static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed)
 
 	if (!flow->limit)
 		flow_begin(loop, flow, now);
-	if (now >= flow->deadline)
+	if (flow_is_due_to_end(loop, flow, now))
 		flow->goal = MIN(flow->goal, last_goal(loop, flow));
 	flow->confirmed = confirmed = MIN(confirmed, flow->sent);
 	flow->limit = MIN(flow->goal, confirmed + loop->run.window);

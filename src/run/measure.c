@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "run/overlap.h"
+
 #include "run/intervals.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
@@ -122,7 +124,10 @@ static int start_measured(struct test *test)
 		return 0;
 	own->is_running = true;
 	own->intervals = (struct intervals){ now, .closed_at_ns = now };
-	return test_run(test, test->measured, true, finish_measured);
+	return test_run(test,
+			test->step->counts_overlap ? overlap_run(test->spec, test->measured)
+						   : test->measured,
+			true, finish_measured);
 }
 
 static int end_interval(struct test *test)
@@ -164,6 +169,16 @@ static void run_together(struct step *step, const struct observer *observer)
 			period_at = start_ns + round_up(now - start_ns + period_ns / 2, period_ns);
 		}
 	}
+}
+
+static void run_overlapping(struct step *step)
+{
+	step_begin(step, start_measured);
+
+	struct overlap *overlap = overlap_measure(step);
+
+	step_await(step, UINT64_MAX);
+	overlap_apply(step, overlap);
 }
 
 static bool fits(const struct test *test, const struct size_entry *size, struct error *why_not)
@@ -252,7 +267,7 @@ static void measure_size(struct step *step, const struct observer *observer,
 		struct measurement *own = test->measurement;
 
 		own->has_size = !own->is_over && takes_size(test, size);
-		own->is_running = false;
+		own->is_running = test->is_counted = false;
 		if (own->has_size)
 			test->measured =
 				plan_run(test->spec, &test->limits, &test->layout, size->bytes);
@@ -262,7 +277,10 @@ static void measure_size(struct step *step, const struct observer *observer,
 	list_for_each(test, *step)
 		if (test->measurement->has_size)
 			begin_result(test, size);
-	run_together(step, observer);
+	if (step->counts_overlap)
+		run_overlapping(step);
+	else
+		run_together(step, observer);
 	list_for_each(test, *step) {
 		if (!test->measurement->has_size)
 			continue;

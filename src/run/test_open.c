@@ -127,6 +127,7 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 			MIN(limits->receive_queue, MIN(ours->receive_queue, theirs->receive_queue));
 	}
 	limits->receive_queue /= test->step->most_flows;
+	limits->other_flows = test->step->most_flows - 1;
 	limits->shared_queue = provider_is_local(test->provider) && test->step->most_flows == 1;
 	limits->datagrams = test->endpoint == ENDPOINT_DGRAM;
 	limits->polls_scattered =

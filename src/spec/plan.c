@@ -58,7 +58,8 @@ int plan_check_size(const struct path_limits *limits, uint64_t size, struct erro
 static uint64_t default_window(const struct spec *spec, const struct path_limits *limits,
 			       uint64_t size)
 {
-	uint64_t window = CLAMP(BYTES_IN_FLIGHT / MAX(size, 1), SMALLEST_DEFAULT_WINDOW,
+	uint64_t window = CLAMP(BYTES_IN_FLIGHT / (1 + limits->other_flows) / MAX(size, 1),
+				SMALLEST_DEFAULT_WINDOW,
 				limits->datagrams ? DATAGRAM_WINDOW : DEFAULT_WINDOW);
 
 	return MAX(window, 2 * MAX(spec->batch, spec->signal_every));
@@ -83,7 +84,8 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 	if (!layout->window)
 		layout->window = MIN(default_window(spec, limits, smallest), MIN(fits, WINDOW_MAX));
 	if (!spec->window && spec->verify) {
-		uint64_t affordable = VERIFIED_BYTES_IN_FLIGHT / MAX(layout->max_size, 1);
+		uint64_t affordable = VERIFIED_BYTES_IN_FLIGHT / (1 + limits->other_flows) /
+				      MAX(layout->max_size, 1);
 
 		layout->window = MIN(layout->window, MAX(affordable, MAX(needed, 2)));
 	}

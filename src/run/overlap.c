@@ -1,0 +1,204 @@
+#include "run/overlap.h"
+
+#include <stdlib.h>
+
+#include "run/test.h"
+
+#define CREDIT_BYTES MIB /* a count moves once a credit, so this is its resolution */
+#define LEAST_PAUSE_NS (5 * NS_PER_MS)
+
+enum { LEAST_CREDITS = 12 };
+
+/* One test's counts at the two ends of the overlap. */
+struct overlap {
+	struct sample from[ENDS], to[ENDS];
+	uint64_t confirmed, moved_at_ns; /* since `from` */
+};
+
+struct run overlap_run(const struct spec *spec, struct run run)
+{
+	run.count = run.duration_ns = 0;
+	if (!run_checks_writes(spec, &run))
+		run.credit = CLAMP(CREDIT_BYTES / MAX(run.size, 1), 1, run.credit);
+	return run;
+}
+
+static int keep_sample(struct test *test)
+{
+	test_take_samples(test);
+	return 0;
+}
+
+static int ask_sample(struct test *test)
+{
+	return test_sample(test, keep_sample);
+}
+
+/* A test whose size the path cannot carry has no run. */
+static bool is_running(const struct test *test)
+{
+	return test->is_counted && !test->error.status;
+}
+
+static int resume(struct test *test)
+{
+	return is_running(test) ? test_resume(test) : 0;
+}
+
+static void take_samples(struct step *step)
+{
+	step_begin(step, ask_sample);
+	step_await(step, UINT64_MAX);
+	step_begin(step, resume);
+}
+
+static void copy_samples(struct sample to[ENDS], const struct test *test)
+{
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		record_clear(&sample_record, &to[end]);
+		record_copy(&sample_record, &to[end], &test->samples[end]);
+	}
+}
+
+static struct flow_sample reading_of(const struct sample *sample, size_t rail)
+{
+	return rail < sample->readings.count ? sample->readings.each[rail]
+					     : (struct flow_sample){ 0 };
+}
+
+/* On the slowest of its devices and directions. */
+static uint64_t confirmed_since(const struct test *test, const struct sample from[ENDS])
+{
+	uint64_t least = UINT64_MAX;
+
+	for (enum end end = CLIENT; end < ENDS; end++)
+		for (size_t rail = 0; rail < spec_rails(test->spec); rail++)
+			if (spec_initiates(test->spec, end == CLIENT))
+				least = MIN(least, reading_of(&test->samples[end], rail).confirmed -
+							   reading_of(&from[end], rail).confirmed);
+	return least;
+}
+
+/* A flow that has stood still for the timeout is not waited for. It fails when the runs end. */
+static bool is_short(const struct test *test, struct overlap *own, uint64_t messages)
+{
+	uint64_t confirmed = confirmed_since(test, own->from), now = clock_now_ns();
+
+	if (confirmed != own->confirmed)
+		own->moved_at_ns = now;
+	own->confirmed = confirmed;
+	return is_running(test) && confirmed < messages &&
+	       now - own->moved_at_ns < test->step->coordinator->timeout_ns;
+}
+
+/* Take samples until each flow has had this much confirmed since its `from`, or until the time. */
+static void await_messages(struct step *step, struct overlap *all, uint64_t credits,
+			   uint64_t messages, uint64_t until_ns)
+{
+	for (uint64_t start_ns = clock_now_ns();;) {
+		bool any_is_short = false;
+
+		take_samples(step);
+		list_for_each(test, *step)
+			any_is_short |= is_short(test, &all[test - step->each],
+						 MAX(messages, credits * test->run.credit));
+		uint64_t now = clock_now_ns();
+
+		if (!any_is_short || now >= until_ns)
+			return;
+		step_await(step, now + MAX((now - start_ns) / 4, LEAST_PAUSE_NS));
+	}
+}
+
+static void count_from_here(const struct step *step, struct overlap *all)
+{
+	for (size_t i = 0; i < step->count; i++) {
+		copy_samples(all[i].from, &step->each[i]);
+		all[i].confirmed = 0;
+		all[i].moved_at_ns = clock_now_ns();
+	}
+}
+
+static int drain(struct test *test)
+{
+	if (is_running(test))
+		test_ask(test, AT_BOTH, message_new("drain"));
+	return 0;
+}
+
+struct overlap *overlap_measure(struct step *step)
+{
+	const struct run asked = plan_rough_run(step->each->spec);
+	struct overlap *all = allocate(step->count, sizeof(*all));
+
+	for (size_t i = 0; i < step->count * ENDS; i++) {
+		record_init(&sample_record, &all[i / ENDS].from[i % ENDS]);
+		record_init(&sample_record, &all[i / ENDS].to[i % ENDS]);
+		all[i / ENDS].moved_at_ns = clock_now_ns();
+	}
+	/* A count is timed from the confirmation before it, which must come after all have begun.
+	 */
+	for (int pass = 0; pass < 2; pass++) {
+		await_messages(step, all, 0, 1, UINT64_MAX);
+		count_from_here(step, all);
+	}
+	uint64_t start_ns = clock_now_ns();
+
+	if (step->waiting && step->meanwhile)
+		step->meanwhile(step->context);
+	step_await(step, start_ns + asked.duration_ns);
+	if (asked.count)
+		await_messages(step, all, 0, asked.count, UINT64_MAX);
+	await_messages(step, all, LEAST_CREDITS, 0, start_ns + step->coordinator->timeout_ns);
+	for (size_t i = 0; i < step->count; i++)
+		copy_samples(all[i].to, &step->each[i]);
+	step_begin(step, drain);
+	return all;
+}
+
+/* It ends with its last confirmation, unless the next was overdue: then the flow had slowed. */
+static struct flow_sample count_between(const struct sample *from, const struct sample *to,
+					size_t rail, uint64_t credit)
+{
+	struct flow_sample first = reading_of(from, rail), last = reading_of(to, rail);
+	struct flow_sample counted = flow_sample_since(&last, &first);
+
+	if (!first.confirmed || !counted.confirmed)
+		return (struct flow_sample){ 0 };
+	uint64_t gap_ns = (counted.last_ns - counted.start_ns) / counted.confirmed * credit;
+
+	if (to->now_ns != NOT_SET && to->now_ns > counted.last_ns + gap_ns)
+		counted.last_ns = to->now_ns - gap_ns;
+	return counted;
+}
+
+static void apply(struct test *test, const struct overlap *own, enum end end)
+{
+	struct sample *sample = &test->samples[end];
+
+	for (size_t rail = 0; rail < sample->readings.count; rail++) {
+		sample->readings.each[rail] =
+			count_between(&own->from[end], &own->to[end], rail, test->run.credit);
+		if (!sample->readings.each[rail].confirmed && !test->error.status)
+			error_describe(&test->error, STATUS_ERROR,
+				       "no message of %s got through in %s while the other flows "
+				       "ran; use a smaller size, or raise --timeout",
+				       size_text(test->run.size).s,
+				       time_text(test->step->coordinator->timeout_ns).s);
+	}
+}
+
+void overlap_apply(struct step *step, struct overlap *all)
+{
+	list_for_each(test, *step) {
+		struct overlap *own = &all[test - step->each];
+
+		for (enum end end = CLIENT; end < ENDS; end++) {
+			if (is_running(test) && spec_initiates(test->spec, end == CLIENT))
+				apply(test, own, end);
+			record_clear(&sample_record, &own->from[end]);
+			record_clear(&sample_record, &own->to[end]);
+		}
+	}
+	free(all);
+}
