@@ -53,6 +53,9 @@ struct pairing cluster_pairing(const struct cluster *cluster, size_t nodes);
 /* How long one round takes. A test that counts iterations is taken to need no time for them. */
 uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pairing *pairing);
 
+/* The same for all of a section that runs a pattern, on one rail or on all together. */
+double cluster_pattern_ns(const struct section *section, const struct pairing *pairing);
+
 /* Rank 0's part. Gives the status of the signal that cut it short, or 0. */
 int cluster_coordinate(const struct cluster *cluster, int signals);
 

@@ -30,6 +30,7 @@ struct rank_rail {
 	const char *lack;  /* why it does not have this rail, or NULL */
 	unsigned failures; /* see sweep.c */
 	bool has_worked;
+	bool fails_pattern;
 };
 
 struct kept_result {
@@ -41,6 +42,7 @@ struct kept_result {
 struct rail {
 	struct text provider, domain; /* no domain: the device of the control connection */
 	LIST(struct test_case) cases;
+	const struct section *first_section; /* it may have only patterns, and so no test case */
 
 	struct placement placement;
 	struct pairing pairing; /* the run's, with the placement's order */

@@ -17,6 +17,10 @@ struct cluster_run {
 	bool is_one_host;
 
 	LIST(struct rail) rails;
+	struct pattern_cases {
+		struct pattern_case *each;
+		size_t count;
+	} patterns;
 	struct results refusals; /* one for each test that could not even be planned */
 	struct set warnings;
 	size_t compared; /* figures that the baseline has too */

@@ -23,6 +23,8 @@ struct device {
 	char guid[32];
 	struct bus_id bus_id;
 	char pcie[64];
+	char pcie_switch[20]; /* the address of the nearest one above it */
+	unsigned numa_node;   /* its number plus 1 */
 	char local_cpus[128]; /* a list such as "0-15,32-47" */
 };
 

@@ -42,3 +42,6 @@ void schedule_close(struct schedule *schedule);
 
 /* The next number of a seeded sequence (SplitMix64). */
 uint64_t random_next(uint64_t *state);
+
+/* The numbers below `count`: in order, or shuffled if there is a `state`. Free them. */
+uint32_t *random_sequence(size_t count, uint64_t *state);

@@ -28,6 +28,9 @@ enum metric_id {
 	METRIC_CLIENT_CPU,
 	METRIC_SERVER_CPU,
 	METRIC_REPEATS,
+	METRIC_TOTAL,
+	METRIC_NODE_TOTAL,
+	METRIC_IMPACT,
 	METRICS_NAMED, /* those that no code asks for by name follow */
 };
 

@@ -102,8 +102,8 @@ struct gpu_facts {
 
 struct port {
 	const char *domain, *name, *interface, *link_layer, *state, *address, *gid;
-	const char *driver, *firmware, *guid, *pcie;
-	double port, link_bytes_per_s, data_bytes_per_s, mtu;
+	const char *driver, *firmware, *guid, *pcie, *pcie_switch;
+	double port, link_bytes_per_s, data_bytes_per_s, mtu, numa_node;
 	struct counter_changes counters;
 	struct gpu_facts gpu;
 	const char *carried_by; /* what carried the traffic in its place */
@@ -151,6 +151,25 @@ struct repeats {
 	double min, max, spread;
 };
 
+/* A node's part in a pattern, or in latency under load. */
+struct node_share {
+	const char *host;
+	uint64_t node;
+	double sent_bytes_per_s, received_bytes_per_s;
+	double quiet_p99_us, loaded_p99_us;
+	struct json_t *unknown;
+};
+
+struct flow_rate {
+	const char *from, *to;
+	double bytes_per_s;
+};
+
+/* Loaded latency over quiet latency. */
+struct impact {
+	double mean, p99;
+};
+
 struct result {
 	struct figures figures; /* first, so that a metric has the same offset in a part's */
 
@@ -191,6 +210,16 @@ struct result {
 	struct counts nodes;
 	uint64_t node;
 
+	/* Of a pattern, and of latency under a load. */
+	const char *pattern, *load;
+	double steps, flows, partners;
+	uint64_t seed;
+	double total_bytes_per_s, least_node_bytes_per_s, load_bytes_per_s;
+	struct flow_rate slowest_flow;
+	struct latency quiet_latency_us;
+	struct impact impact;
+	LIST(struct node_share) shares;
+
 	struct json_t *unknown;
 };
 
@@ -202,6 +231,7 @@ struct results {
 extern const struct record result_record, part_record, setup_record, port_record, settings_record;
 extern const struct record check_record, counter_changes_record, variable_record;
 extern const struct record gpu_facts_record, percentile_record, figures_record;
+extern const struct record latency_record, node_share_record;
 
 /* A result with its identity, and the status "ok". `size` may be NOT_SET. */
 void result_init(struct result *result, const struct spec *spec, const char *provider,
@@ -241,6 +271,12 @@ bool result_times_completion(const struct result *result);
 static inline bool result_has_settings(const struct result *result)
 {
 	return is_known(result->settings.window);
+}
+
+/* Whether it stands for all the flows of a pattern, or for all the pairs under a load. */
+static inline bool result_is_of_pattern(const struct result *result)
+{
+	return *result->pattern || *result->load;
 }
 
 static inline bool result_has_repeats(const struct result *result)

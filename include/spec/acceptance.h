@@ -11,7 +11,8 @@ struct section {
 	const char *name; /* NULL for a test that comes from no file */
 	struct spec spec;
 	struct limits limits;
-	uint64_t repeat;		/* at least 1 */
+	uint64_t repeat; /* at least 1 */
+	struct pattern_options pattern;
 	const char *given[OPTIONS_MAX]; /* as in struct options, once the layers are merged */
 };
 

@@ -13,6 +13,25 @@ enum pairing_kind {
 };
 enum { NODES_MAX = 65536 };
 
+enum pattern_kind {
+	PATTERN_PAIRS,
+	PATTERN_BISECTION,
+	PATTERN_RING,
+	PATTERN_INCAST,
+	PATTERN_ALLTOALL,
+};
+enum rails_use { RAILS_APART, RAILS_TOGETHER };
+
+/* Indexed by the enums above, and NULL-terminated. As a load, PATTERN_PAIRS is "none". */
+extern const char *const pattern_names[], *const load_names[], *const rails_names[];
+
+/* Those that each section has for itself. */
+struct pattern_options {
+	enum pattern_kind kind, load;
+	enum rails_use rails;
+	uint64_t load_size; /* or 0 */
+};
+
 struct fleet_options {
 	struct rendezvous {
 		char host[256]; /* empty: use PMIx */

@@ -12,6 +12,10 @@ enum limit_kind {
 	LIMIT_P99,
 	LIMIT_P99_9,
 	LIMIT_LOSS,
+	LIMIT_OVERSUBSCRIPTION, /* which only a cluster's sweep as a whole can be held to */
+	LIMIT_TOTAL,		/* these three are about all that runs at once */
+	LIMIT_NODE_TOTAL,
+	LIMIT_IMPACT,
 	LIMIT_LINK_ERRORS, /* from here on, they are about each end's ports */
 	LIMIT_LINK_RATE,
 	LIMIT_MTU,
@@ -30,6 +34,10 @@ struct limits {
 };
 
 bool limits_any(const struct limits *limits);
+
+/* Those that are about all the flows of a step, and the others. */
+struct limits limits_of_all(const struct limits *limits);
+struct limits limits_of_each(const struct limits *limits);
 
 /*
  * Refuses limits that this spec could not be held to. Under a limit a sweep may leave out no

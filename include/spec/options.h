@@ -63,6 +63,7 @@ struct options {
 	struct spec spec;
 	struct limits limits;
 	uint64_t repeat; /* 0: the command's default */
+	struct pattern_options pattern;
 
 	/* What is above shapes one test, and what is below the whole run. */
 	struct contact contact;
@@ -112,6 +113,8 @@ struct option_def {
 	uint64_t min, max;
 	bool on_wire;	     /* it shapes an end, so the server must understand it */
 	const char *heading; /* it opens this group of options */
+	unsigned sections; /* if only cluster takes it: FOR_LAT or FOR_BW, the tests that it shapes
+			    */
 };
 
 /* Ends with an entry whose name is NULL. */
@@ -123,6 +126,11 @@ const struct option_def *option_find(const char *name);
 static inline bool option_shapes_a_test(const struct option_def *option)
 {
 	return option->offset < offsetof(struct options, contact);
+}
+
+static inline bool option_applies(const struct option_def *option, unsigned tests)
+{
+	return (option->commands | option->sections) & tests;
 }
 
 static inline bool option_was_given(const struct options *options, const char *name)

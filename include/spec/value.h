@@ -28,4 +28,4 @@ extern const struct value_kind value_output;  /* struct output_list, which it ad
 /* These fill in a struct limit. */
 extern const struct value_kind limit_bandwidth; /* a rate, or a share of the link's */
 extern const struct value_kind limit_link_rate, limit_message_rate, limit_latency;
-extern const struct value_kind limit_share, limit_count, limit_size;
+extern const struct value_kind limit_share, limit_count, limit_size, limit_factor, limit_total;

@@ -310,7 +310,7 @@ struct text unit_text(enum unit unit, double value)
 		return time_text((uint64_t)MIN(value * 1e3, 0x1p63));
 	case UNIT_SHARE:
 		return text_format("%.4g%%", 100 * value);
-	default:
-		return text_format("%.0f", value);
+	default: /* a count, or a factor */
+		return text_format(value < 100 ? "%.3g" : "%.0f", value);
 	}
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "cli/cli.h"
 #include "cluster/locations.h"
+#include "cluster/section.h"
 #include "launch/launch.h"
 #include "report/fleet.h"
 #include "report/report.h"
@@ -72,33 +73,68 @@ static void show_topology(const struct cluster *cluster)
 	record_clear(&topology_summary_record, &summary);
 }
 
+static struct text estimate_text(double ns)
+{
+	return rough_time_text((uint64_t)MIN(ns, 0x1p62));
+}
+
+/* These print a line, and give the time that it stands for. */
+static double show_pairs(const struct cluster *cluster, const struct pairing *pairing)
+{
+	struct schedule schedule = schedule_size(pairing);
+	uint64_t round_ns = cluster_round_ns(cluster->acceptance, pairing);
+
+	printf("%s nodes", count_text(pairing->nodes).s);
+	if (round_ns)
+		printf(": %s pairs in %s round%s of %s", count_text(schedule.count).s,
+		       count_text(schedule.rounds).s, plural(schedule.rounds),
+		       time_text(round_ns).s);
+	putchar('\n');
+	return (double)round_ns * (double)schedule.rounds;
+}
+
+static double show_pattern(const struct section *section, const struct pairing *pairing)
+{
+	const struct pattern pattern = { section_pattern(section), NULL, pairing->nodes, *pairing };
+	size_t steps = section_pattern_steps(section, pairing) * section_pattern_ways(section);
+	bool is_load = section->spec.test == TEST_LAT;
+	double ns = cluster_pattern_ns(section, pairing);
+
+	printf("[%s] %s%s%s: %s %s%s", text_safe(section->name).s, is_load ? "under " : "",
+	       pattern_names[pattern.kind], section->pattern.rails ? " on all rails together" : "",
+	       count_text(steps).s, is_load ? "turn" : "step", plural(steps));
+	if (pattern_is_sampled(&pattern))
+		printf(", with %zu random partners each", pattern_partners(&pattern));
+	printf(", about %s\n", estimate_text(ns).s);
+	return ns;
+}
+
 static int show_estimate(const struct cluster *cluster)
 {
 	const struct options *options = cluster->options;
 	struct pairing pairing = cluster_pairing(
 		cluster, MAX(options->fleet.nodes, cluster->pairs_file.hosts.count));
-	struct schedule schedule = schedule_size(&pairing);
-	double round_ns = (double)cluster_round_ns(cluster->acceptance, &pairing);
+	double ns[] = { [RAILS_APART] = show_pairs(cluster, &pairing), [RAILS_TOGETHER] = 0 };
 	size_t rails = MAX(options->fleet.expected_devices, 1);
 	bool has_counts = false;
 
 	for (size_t i = 0; i < cluster->acceptance->count; i++) {
-		rails = MAX(rails, spec_rails(&cluster->acceptance->sections[i].spec));
-		has_counts |= cluster->acceptance->sections[i].spec.iterations > 0;
-	}
-	double rail_ns = MIN(round_ns * (double)schedule.rounds, 0x1p57);
+		const struct section *section = &cluster->acceptance->sections[i];
 
-	printf("%s nodes: %s pairs in %s round%s of %s\nabout %s a rail",
-	       count_text(pairing.nodes).s, count_text(schedule.count).s,
-	       count_text(schedule.rounds).s, plural(schedule.rounds),
-	       time_text((uint64_t)MIN(round_ns, 0x1p57)).s, rough_time_text((uint64_t)rail_ns).s);
+		rails = MAX(rails, spec_rails(&section->spec));
+		has_counts |= section->spec.iterations > 0;
+		if (section_is_pattern(section))
+			ns[section->pattern.rails] += show_pattern(section, &pairing);
+	}
+	double all_ns = ns[RAILS_APART] * (double)rails + ns[RAILS_TOGETHER];
+
+	printf("about %s a rail", estimate_text(ns[RAILS_APART] + ns[RAILS_TOGETHER]).s);
 	if (rails > 1)
-		printf(", and %s for %zu rails", rough_time_text((uint64_t)rail_ns * rails).s,
-		       rails);
+		printf(", and %s for %zu rails", estimate_text(all_ns).s, rails);
 	printf("%s\nA slow node adds about 4 rounds of retests. This is an estimate: nothing was "
 	       "run.\n",
 	       has_counts ? ", besides the time that the counted iterations take" : "");
-	cli_show_burn_in(options, rail_ns * (double)rails, has_counts);
+	cli_show_burn_in(options, all_ns, has_counts);
 	return cli_finish(STATUS_OK);
 }
 
@@ -186,7 +222,8 @@ static int coordinate(const struct invocation *invocation, struct options *optio
 		if (operands->count)
 			report_set_acceptance(&display.report, &acceptance);
 		status = cluster_coordinate(&cluster, invocation->signals);
-		status = status_worse(status, display.status);
+		if (status != STATUS_USAGE) /* the job was too small for a pattern */
+			status = status_worse(status, display.status);
 	}
 	cluster_close(&cluster);
 	acceptance_close(&acceptance);

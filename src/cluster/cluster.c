@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cluster/rail.h"
+#include "cluster/section.h"
 #include "judge/baseline.h"
 #include "launch/member.h"
 #include "plan/topology_file.h"
@@ -27,7 +28,8 @@ const char cluster_default_tests[] = "[latency]\n"
 				     "size = 1MiB\n"
 				     "duration = 250ms\n";
 
-static int check_options(const struct options *options, struct error *err)
+static int check_options(const struct options *options, const struct acceptance *acceptance,
+			 struct error *err)
 {
 	const struct fleet_options *fleet = &options->fleet;
 	enum pairing_kind pairing = fleet->pairs.kind;
@@ -37,7 +39,7 @@ static int check_options(const struct options *options, struct error *err)
 	if (fleet->concurrency && pairing == PAIRING_BISECTION)
 		return error_usage(err,
 				   "--pairs bisection runs all at once: leave out --concurrency");
-	if (option_was_given(options, "seed") &&
+	if (option_was_given(options, "seed") && !sections_take_seed(acceptance) &&
 	    (pairing == PAIRING_ALL || pairing == PAIRING_BISECTION))
 		return error_usage(err, "--seed is for random partners: give --pairs a number");
 	if (fleet->retest && (pairing != PAIRING_DEFAULT || options->dry_run))
@@ -49,6 +51,10 @@ static int check_options(const struct options *options, struct error *err)
 				   pairing	   ? "--pairs"
 				   : fleet->retest ? "--retest"
 						   : "--seed");
+	for (size_t i = 0; fleet->pairs_file && i < acceptance->count; i++)
+		if (section_pattern(&acceptance->sections[i]) != PATTERN_PAIRS)
+			return error_usage(err, "[%s] has a pattern, which --pairs-file rules out",
+					   acceptance->sections[i].name);
 	if (fleet->rendezvous.port && option_was_given(options, "port"))
 		return error_usage(err, "give the port once, in --rendezvous or in --port");
 	return 0;
@@ -67,7 +73,7 @@ static int check_section(const struct section *section, struct error *err)
 	if (spec->mapped_path)
 		return error_usage(err, "[%s]: mmap is for two hosts, and not for a cluster",
 				   section->name);
-	return 0;
+	return section_check_pattern(section, err);
 }
 
 static int set_standards(struct standards *standards, const struct options *options,
@@ -163,11 +169,14 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 	const struct fleet_options *fleet = &options->fleet;
 
 	*cluster = (struct cluster){ .options = options, .acceptance = acceptance };
-	if (check_options(options, err) || set_standards(&cluster->standards, options, err))
+	if (check_options(options, acceptance, err) ||
+	    set_standards(&cluster->standards, options, err))
 		return -1;
 	for (size_t i = 0; i < acceptance->count; i++)
 		if (check_section(&acceptance->sections[i], err))
 			return -1;
+	if (fleet->nodes && sections_check_nodes(acceptance, fleet->nodes, err))
+		return -1;
 	if (fleet->expected_hosts &&
 	    hostlist_expand(&cluster->expected_hosts, fleet->expected_hosts, err)) {
 		error_prefix(err, "--expect-hosts '%.80s': ", fleet->expected_hosts);
@@ -226,11 +235,30 @@ uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pair
 		const struct section *section = &acceptance->sections[i];
 		struct size_list sizes;
 
+		if (section_is_pattern(section))
+			continue;
 		plan_sizes(&section->spec, &sizes);
 		total += step_ns(&section->spec, ranks) * sizes.count * section_ways(section) *
 			 section->repeat;
 	}
 	return total;
+}
+
+/* Rank 0's work grows with the flows. A turn under load is a quiet run and a loaded one. */
+double cluster_pattern_ns(const struct section *section, const struct pairing *pairing)
+{
+	const struct pattern pattern = { section_pattern(section), NULL, pairing->nodes, *pairing };
+	size_t senders = pattern.kind == PATTERN_INCAST && section->spec.test == TEST_BW ? 1
+			 : pattern_is_of_pairs(pattern.kind) ? pairing->nodes / 2
+							     : pairing->nodes;
+	double each_ns = (double)step_ns(&section->spec, 2 * senders * pattern_partners(&pattern));
+	struct size_list sizes;
+
+	if (section->spec.test == TEST_LAT)
+		each_ns += (double)step_ns(&section->spec, 0);
+	plan_sizes(&section->spec, &sizes);
+	return each_ns * (double)(section_pattern_steps(section, pairing) * sizes.count *
+				  section_pattern_ways(section) * section->repeat);
 }
 
 int cluster_join(const struct options *options, int signals, struct error *err)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "cluster/findings.h"
 #include "cluster/history.h"
+#include "cluster/patterns.h"
 #include "cluster/plan.h"
 #include "cluster/sweep.h"
 #include "launch/gather.h"
@@ -36,7 +37,7 @@ static void tell_progress(const struct cluster_run *run)
 	if (!*line.s)
 		line = text_format("%zu of %zu ranks have arrived", run->coordinator.present,
 				   run->coordinator.count);
-	else if (run->steps)
+	else if (run->steps && (run->steps_done || run->rails.each->cases.count))
 		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(run)).s);
 	watcher->progress(watcher->context, line.s);
 }
@@ -123,7 +124,8 @@ static void test_rails(struct cluster_run *run)
 	run->missing_hosts = gather_find_missing(&run->coordinator, &run->cluster->expected_hosts);
 	check_host_names(run);
 	if (option_was_given(run->cluster->options, "seed") &&
-	    !run->cluster->options->fleet.retest && run->pairing.kind == PAIRING_ALL)
+	    !sections_take_seed(run->cluster->acceptance) && !run->cluster->options->fleet.retest &&
+	    run->pairing.kind == PAIRING_ALL)
 		cluster_warn(run, "--seed changes nothing: at this size all pairs are tested");
 	cluster_plan(run);
 	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
@@ -133,6 +135,7 @@ static void test_rails(struct cluster_run *run)
 		cluster_sweep(run, rail);
 		cluster_retest(run, rail);
 	}
+	cluster_patterns(run);
 }
 
 static int assemble(struct coordinator *coordinator, struct cluster_run *run,
@@ -178,6 +181,7 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 		past_close(rail->baseline);
 		rail_close(rail);
 	}
+	patterns_close(&run);
 	free(run.rails.each);
 	free(run.rounds.each);
 	results_free(&run.refusals);

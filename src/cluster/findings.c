@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "cluster/history.h"
 #include "cluster/locations.h"
+#include "cluster/patterns.h"
 #include "cluster/recovered.h"
 #include "cluster/repairs.h"
 #include "cluster/summaries.h"
@@ -286,6 +287,7 @@ void findings_write(struct cluster_run *run)
 		add_rail(run, rail, fleet);
 		summaries_add(run, rail);
 	}
+	patterns_add_results(run);
 	if (document_is_cluster(&run->cluster->baseline) && run->rounds.count && !run->compared)
 		cluster_add_shortfall(run, "the baseline has none of these hosts, devices and "
 					   "tests, so nothing was compared with it");

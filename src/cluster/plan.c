@@ -6,6 +6,7 @@
 
 #include "cluster/history.h"
 #include "cluster/locations.h"
+#include "cluster/patterns.h"
 #include "run/step.h"
 #include "spec/host_index.h"
 #include "spec/offer.h"
@@ -175,13 +176,21 @@ static void add_cases(struct cluster_run *run, const struct section *section,
 	const char *named = section->spec.provider;
 	struct rail *rail = rail_for(run, *named ? named : choice->provider.s, domain);
 
+	if (!rail->first_section)
+		rail->first_section = section;
 	list_for_each(size, choice->sizes) {
+		struct spec *spec = spec_on(section, rail->provider.s, domain);
+
+		spec->sizes = (struct size_list){ 1, { { size->bytes, false } } };
+		if (section_is_pattern(section)) {
+			patterns_plan(run, section, rail, spec);
+			continue;
+		}
 		struct test_case *test_case = LIST_ADD(rail->cases);
 
 		test_case->section = section;
 		test_case->size = size->bytes;
-		test_case->spec = spec_on(section, rail->provider.s, domain);
-		test_case->spec->sizes = (struct size_list){ 1, { { size->bytes, false } } };
+		test_case->spec = spec;
 		test_case->options = options_on(section, rail->provider.s, domain);
 		variables_set(&test_case->options, "size", size_word(size->bytes).s);
 	}
@@ -363,6 +372,8 @@ static void plan_pairs(struct cluster_run *run, struct rail *rail)
 
 	rail_open(rail, run->coordinator.count);
 	place_ranks(run, rail);
+	if (!rail->cases.count)
+		return;
 	if (options->baseline)
 		history_set_baseline(run, rail);
 	if (options->fleet.retest)
@@ -374,12 +385,34 @@ static void plan_pairs(struct cluster_run *run, struct rail *rail)
 	run->steps += schedule->rounds * rail_steps(rail);
 }
 
+/* One that no node can run ends the run at once, and not hours into it. */
+static void check_pattern(struct cluster_run *run, const struct pattern_case *own)
+{
+	struct spec spec = section_flows_spec(own->section, own->spec);
+
+	TEXT_COPY(spec.domain, run->rails.each[*own->rails.each].domain.s);
+
+	struct rail_offers offers = gather_offers(&run->coordinator, &spec);
+	struct choice choice = { 0 };
+
+	count_votes(&offers, &choice);
+	if (offers.count && !choice.supporters)
+		error_describe(&run->coordinator.cause, STATUS_UNSUPPORTED,
+			       "nothing was run, as no node can run the %s of [%s]: %s",
+			       pattern_names[section_pattern(own->section)], own->section->name,
+			       set_commonest(&choice.reasons)->text);
+	free_offers(&offers);
+	set_free(&choice.reasons);
+}
+
 void cluster_plan(struct cluster_run *run)
 {
 	const struct acceptance *acceptance = run->cluster->acceptance;
 	struct set ports = { 0 };
 	struct text domain;
 
+	if (sections_check_nodes(acceptance, run->coordinator.count, &run->coordinator.cause))
+		return;
 	for (size_t i = 0; i < acceptance->count; i++)
 		for (const char *domains = acceptance->sections[i].spec.domain;
 		     text_list_next(&domains, &domain);)
@@ -389,14 +422,19 @@ void cluster_plan(struct cluster_run *run)
 	translate_given_pairs(run);
 	list_for_each(rail, run->rails)
 		plan_pairs(run, rail);
+	list_for_each(own, run->patterns)
+		if (own == run->patterns.each || own->section != own[-1].section)
+			check_pattern(run, own);
 }
 
 void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 {
-	struct rail_offers offers = gather_offers(&run->coordinator, rail->cases.each->spec);
+	struct spec *spec = spec_on(rail->first_section, rail->provider.s, rail->domain.s);
+	struct rail_offers offers = gather_offers(&run->coordinator, spec);
 
 	for (size_t rank = 0; rank < offers.count; rank++)
 		if (*offers.each[rank].reason)
 			rail->ranks[rank].lack = string_new(offers.each[rank].reason);
 	free_offers(&offers);
+	free(spec);
 }

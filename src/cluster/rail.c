@@ -113,8 +113,9 @@ enum node_status rail_node_status(const struct rail *rail, uint32_t rank)
 		has_good_pair |= pair_status_is_good(status);
 		is_in_doubt |= status == STATUS_PAIR_UNCONFIRMED;
 	}
-	if (rail->ranks[rank].lack)
+	if (rail->ranks[rank].lack || rail->ranks[rank].fails_pattern)
 		return NODE_FAILED;
+	has_good_pair |= !rail->cases.count && rail->ranks[rank].has_worked;
 	return has_good_pair && !is_in_doubt ? NODE_OK : NODE_UNTESTED;
 }
 

@@ -172,7 +172,7 @@ static void add_inherited_summaries(const struct cluster_run *run, const struct 
 
 void summaries_add(struct cluster_run *run, const struct rail *rail)
 {
-	if (!rail->schedule.count)
+	if (!rail->schedule.count && rail->cases.count)
 		add_inherited_summaries(run, rail);
 	for (size_t case_index = 0; case_index < rail->cases.count; case_index++)
 		if (rail->cases.each[case_index].sample.count)

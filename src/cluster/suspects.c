@@ -1,8 +1,12 @@
 #include "cluster/suspects.h"
 
 #include <stdio.h>
+#include <string.h>
 
+#include "cluster/pattern_case.h"
 #include "spec/hostlist.h"
+
+static const char *const direction_words[] = { "both", "sending", "receiving", "both" };
 
 static struct fleet_suspect *add_suspect(const struct cluster_run *run, enum suspect_kind kind)
 {
@@ -229,13 +233,12 @@ static void add_members(const struct cluster_run *run, const struct rail *rail,
 static void add_blamed(const struct cluster_run *run, const struct rail *rail,
 		       const struct suspect *blamed)
 {
-	static const char *const directions[] = { "both", "sending", "receiving", "both" };
 	struct fleet_suspect *suspect = add_suspect(run, blamed->kind);
 	char reason[REASON_MAX];
 
 	add_members(run, rail, blamed, suspect);
 	suspect->rail = cluster_rail_number(run, rail);
-	string_set(&suspect->direction, directions[blamed->directions]);
+	string_set(&suspect->direction, direction_words[blamed->directions]);
 	reproduce_add(run, rail, blamed->witness, suspect);
 	departures_add(run, rail, suspect);
 	tell_suspect(run, rail, blamed, reason);
@@ -259,6 +262,38 @@ static void add_intermittent(const struct cluster_run *run, const struct fleet_i
 	finish_suspect(run, suspect, NODE_SUSPECT, reason);
 }
 
+/* A node that is named already is not named again for each pattern that it slows. */
+static void add_pattern_suspect(const struct cluster_run *run, const struct pattern_case *own,
+				const struct pattern_suspect *blamed)
+{
+	struct fleet *fleet = &run->cluster->document->fleet;
+	uint64_t rail = own->rails.count == 1 ? *own->rails.each : NOT_SET;
+	uint64_t known = fleet->nodes.each[blamed->rank].suspect;
+
+	if (known != NOT_SET && (fleet->suspects.each[known].rail == rail || rail == NOT_SET)) {
+		struct fleet_suspect *named = &fleet->suspects.each[known];
+
+		if (named->culprit.kind == SUSPECT_NODE && *named->direction &&
+		    strcmp(named->direction, direction_words[blamed->directions]) != 0)
+			string_set(&named->direction, "both");
+		return;
+	}
+	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
+
+	add_member(run, suspect, blamed->rank);
+	suspect->rail = rail;
+	string_set(&suspect->direction, direction_words[blamed->directions]);
+	list_for_each(number, own->rails) {
+		const struct rail *each = &run->rails.each[*number];
+		const char *used = each->ranks[blamed->rank].setup.domain;
+
+		if (*used || *each->domain.s)
+			strings_add_once(&suspect->culprit.domains, *used ? used : each->domain.s);
+		departures_add(run, each, suspect);
+	}
+	finish_suspect(run, suspect, NODE_SUSPECT, blamed->reason);
+}
+
 void suspects_add(const struct cluster_run *run)
 {
 	struct fleet *fleet = &run->cluster->document->fleet;
@@ -272,6 +307,9 @@ void suspects_add(const struct cluster_run *run)
 	list_for_each(found, fleet->intermittent)
 		if (found->missed_limit)
 			add_intermittent(run, found);
+	list_for_each(own, run->patterns)
+		list_for_each(blamed, own->suspects)
+			add_pattern_suspect(run, own, blamed);
 	list_for_each(suspect, fleet->suspects)
 		strings_extend(&hosts, &suspect->culprit.hosts);
 	fleet->cluster.exclude = hostlist_compress(&hosts);

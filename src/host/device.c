@@ -30,13 +30,38 @@ static struct text first_match(const char *pattern)
 	return path;
 }
 
+/*
+ * A function's folder lies in those of the bridges above it. Behind a switch, the last three are
+ * a port that leads to the switch, its upstream port, and one of its downstream ports.
+ */
+static struct text pcie_switch_above(const char *function)
+{
+	char *path = realpath(function, NULL), *slash;
+	struct text name = { "" };
+	int level = 0;
+
+	for (; path && level < 4 && (slash = strrchr(path, '/')); level++) {
+		if (level && (strncmp(slash, "/pci", 4) == 0 || !strchr(slash, ':')))
+			break;
+		if (level == 2)
+			TEXT_COPY(name.s, slash + 1);
+		*slash = '\0';
+	}
+	free(path);
+	return level == 4 ? name : (struct text){ "" };
+}
+
 static void read_bus_facts(struct device *device, const char *class)
 {
 	struct text bus = text_format("%s/%s/device", class, device->name);
+	struct text numa_node = system_read("%s/numa_node", bus.s);
 
 	device->bus_id = bus_id_parse(system_link_name("%s", bus.s).s);
 	TEXT_COPY(device->pcie, pcie_link(bus.s).s);
 	TEXT_COPY(device->driver, system_link_name("%s/driver", bus.s).s);
+	TEXT_COPY(device->pcie_switch, pcie_switch_above(bus.s).s);
+	device->numa_node =
+		isdigit((unsigned char)*numa_node.s) ? strtoul(numa_node.s, NULL, 10) + 1 : 0;
 	TEXT_COPY(device->local_cpus, system_read("%s/local_cpulist", bus.s).s);
 }
 

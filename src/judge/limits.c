@@ -14,6 +14,9 @@ static const struct {
 	[LIMIT_P99] = { METRIC_P99, "nothing was timed" },
 	[LIMIT_P99_9] = { METRIC_P99_9, "nothing was timed" },
 	[LIMIT_LOSS] = { METRIC_LOST, "nothing was sent" },
+	[LIMIT_TOTAL] = { METRIC_TOTAL, "nothing arrived" },
+	[LIMIT_NODE_TOTAL] = { METRIC_NODE_TOTAL, "nothing arrived" },
+	[LIMIT_IMPACT] = { METRIC_IMPACT, "nothing was timed" },
 };
 
 #define OF_PORT(member, way)                                                                       \
@@ -52,7 +55,9 @@ static void judge_figures(const struct limit *limit, enum limit_kind kind, struc
 			  const struct part *device)
 {
 	const struct figures *figures = device ? &device->figures : &result->figures;
-	const struct metric *metric = &metrics[of_figures[kind].metric];
+	bool sums_devices = kind == LIMIT_TOTAL && !*result->pattern;
+	const struct metric *metric =
+		&metrics[sums_devices ? METRIC_BANDWIDTH : of_figures[kind].metric];
 	const char *too_short = why_too_short(kind, result, &figures->total);
 	struct check check = check_of(limit_names[kind], metric, limit->value,
 				      metric_value(metric, result, device));
@@ -114,11 +119,11 @@ void limits_judge(const struct limits *limits, struct result *result)
 	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++) {
 		const struct limit *limit = &limits->each[kind];
 
-		if (!limit->unit)
+		if (!limit->unit || kind == LIMIT_OVERSUBSCRIPTION)
 			continue;
 		if (kind >= LIMIT_LINK_ERRORS)
 			judge_ports(limit, kind, result);
-		else if (!result->devices.count)
+		else if (!result->devices.count || kind == LIMIT_TOTAL)
 			judge_figures(limit, kind, result, NULL);
 		else
 			list_for_each(device, result->devices)

@@ -13,8 +13,7 @@ uint64_t random_next(uint64_t *state)
 	return bits ^ bits >> 31;
 }
 
-/* The numbers below `count`: in order, or shuffled if there is a `state`. */
-static uint32_t *sequence(size_t count, uint64_t *state)
+uint32_t *random_sequence(size_t count, uint64_t *state)
 {
 	uint32_t *numbers = allocate(count, sizeof(*numbers));
 
@@ -100,7 +99,8 @@ static void lay_out_by_leaf(const struct pairing *pairing, uint32_t *order, uint
 {
 	size_t nodes = pairing->nodes, places = circle_places(nodes), odd = nodes % 2;
 	size_t couples = nodes / 2, lower = couples - couples / 2;
-	uint32_t *halves[] = { sequence(lower, state), sequence(couples - lower, state) };
+	uint32_t *halves[] = { random_sequence(lower, state),
+			       random_sequence(couples - lower, state) };
 
 	if (odd)
 		order[0] = node_at(pairing, nodes - 1);
@@ -121,8 +121,8 @@ static void lay_out_by_leaf(const struct pairing *pairing, uint32_t *order, uint
 static void make_round_robin(struct schedule *schedule, const struct pairing *pairing)
 {
 	uint64_t seed = pairing->seed, *state = pairing->kind == PAIRING_RANDOM ? &seed : NULL;
-	uint32_t *order = sequence(pairing->nodes, state);
-	uint32_t *pivots = sequence(circle_places(pairing->nodes), state);
+	uint32_t *order = random_sequence(pairing->nodes, state);
+	uint32_t *pivots = random_sequence(circle_places(pairing->nodes), state);
 
 	if (pairing->order && pairing->nodes > 2)
 		lay_out_by_leaf(pairing, order, pivots, state);

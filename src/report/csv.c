@@ -114,6 +114,8 @@ static void write_row(struct row row)
 	put_text(&row, "write_method", result->settings.write_method);
 	put_text(&row, "copied", result->settings.copied ? "true" : "");
 	put_texts(&row, "findings", &row.findings);
+	put_text(&row, "pattern", result->pattern);
+	put_text(&row, "load", result->load);
 	metric_for_each(metric)
 		if (metric->csv &&
 		    (metric - metrics >= METRICS_NAMED || !row.has_metric[metric - metrics]))

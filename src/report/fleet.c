@@ -168,6 +168,12 @@ static void add_summary_faults(struct strings *faults, const struct result *summ
 	}
 }
 
+static void add_pattern_fault(struct strings *faults, const struct result *result)
+{
+	if (*result->reason)
+		strings_add(faults, "%s: %s", result_path_title(result).s, result->reason);
+}
+
 struct strings fleet_faults(const struct document *document)
 {
 	struct strings faults = { 0 };
@@ -175,6 +181,8 @@ struct strings fleet_faults(const struct document *document)
 	list_for_each(result, document->results) {
 		if (is_known(result->pairs))
 			add_summary_faults(&faults, result);
+		else if (result_is_of_pattern(result))
+			add_pattern_fault(&faults, result);
 		else if (result->node == NOT_SET && !result->nodes.count)
 			strings_add(&faults, "%s", result->reason);
 	}

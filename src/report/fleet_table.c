@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/set.h"
+#include "report/patterns.h"
 #include "report/verdict.h"
 
 enum { WIDTH = 96, SUSPECTS_SHOWN = 50 };
@@ -164,6 +165,11 @@ static void print_heading(FILE *file, const struct fleet *fleet)
 	size_t rounds = run->rounds.count, retests = nearest_count(run->retests);
 
 	fprintf(file, "cluster of %zu nodes, ", fleet->nodes.count);
+	if (fleet->rails.count && !fleet->pairs.count) {
+		fprintf(file, "patterns only, in %s\n",
+			rough_time_text(nearest_count(run->seconds * 1e9)).s);
+		return;
+	}
 	if (run->partners != NOT_SET)
 		fprintf(file, "%zu random partners each (seed %zu)", (size_t)run->partners,
 			(size_t)run->seed);
@@ -197,7 +203,9 @@ void fleet_print(FILE *file, const struct document *document)
 	if (fleet->nodes.count)
 		print_heading(file, fleet);
 	for (size_t i = 0; i < fleet->rails.count; i++)
-		print_rail(file, fleet, i);
+		if (fleet->rails.each[i].columns.count)
+			print_rail(file, fleet, i);
+	patterns_print(file, document);
 	print_suspects(file, fleet);
 	print_findings(file, fleet);
 	if (fleet->nodes.count)

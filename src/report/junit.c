@@ -3,6 +3,7 @@
 
 #include "report/fleet.h"
 #include "report/markup.h"
+#include "report/patterns.h"
 #include "report/verdict.h"
 
 enum case_kind { PASSED, FAILED, BROKEN, SKIPPED, CASE_KINDS };
@@ -50,6 +51,15 @@ static struct title case_name(const struct result *result)
 	return name;
 }
 
+static void write_facts(FILE *file, const struct result *result)
+{
+	struct variables facts = pattern_facts(result);
+
+	list_for_each(fact, facts)
+		markup(file, "%s: %s\n", fact->name, fact->value);
+	variables_free(&facts);
+}
+
 static void write_result(FILE *file, const struct result *result)
 {
 	const struct metric *headline = result_headline(result);
@@ -58,7 +68,9 @@ static void write_result(FILE *file, const struct result *result)
 	open_case(file, test_names[result->test], case_name(result).s, seconds_of(result),
 		  kind_of(result), result->reason);
 	markup(file, "      <system-out>");
-	if (*figure.s && is_known(result->pairs))
+	if (result_is_of_pattern(result))
+		write_facts(file, result);
+	else if (*figure.s && is_known(result->pairs))
 		markup(file, "%s, the fleet's median: %s\n", headline->name, figure.s);
 	else if (*figure.s)
 		markup(file, "%s from %s to %s: %s\n", headline->name, result->ends[CLIENT].host,

@@ -85,6 +85,8 @@ static void identify(struct labels *labels, const struct result *result)
 	add_label(labels, "server", result->ends[SERVER].host);
 	add_label(labels, "domain", result->ends[CLIENT].domain);
 	add_label(labels, "rail", result->domain);
+	add_label(labels, "pattern", result->pattern);
+	add_label(labels, "load", result->load);
 	add_label(labels, "source", result->source);
 	if (result->size != NOT_SET)
 		add_label(labels, "size", text_format("%" PRIu64, result->size).s);
@@ -141,6 +143,28 @@ static void write_checks(struct family family, bool as_margins, const struct res
 				put_sample(&family, &labels, check->verdict == CHECK_PASS);
 			else if (is_known(check->margin))
 				put_sample(&family, &labels, check->margin);
+		}
+	}
+}
+
+static void write_shares(struct family family, const struct results *results,
+			 const struct strings *identities)
+{
+	struct labels labels;
+
+	for (size_t i = 0; i < identities->count; i++) {
+		list_for_each(share, results->each[i].shares) {
+			const double rates[] = { share->sent_bytes_per_s,
+						 share->received_bytes_per_s };
+
+			for (size_t way = 0; way < COUNT_OF(rates); way++) {
+				TEXT_COPY(labels.s, identities->each[i]);
+				add_label(&labels, "node", share->host);
+				add_label(&labels, "rank", text_format("%" PRIu64, share->node).s);
+				add_label(&labels, "traffic", way ? "received" : "sent");
+				if (result_is_whole(&results->each[i]) && is_known(rates[way]))
+					put_sample(&family, &labels, rates[way]);
+			}
 		}
 	}
 }
@@ -260,6 +284,10 @@ static void write_tests(FILE *file, const struct results *results, size_t finish
 				      "Room to the limit, over the limit. Negative if missed.",
 				      false },
 		     true, results, &identities);
+	write_shares((struct family){ file, "node_total_bytes_per_second",
+				      "What a node moved in a pattern, with all its partners.",
+				      false },
+		     results, &identities);
 	strings_free(&identities);
 }
 

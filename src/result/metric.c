@@ -14,6 +14,15 @@
 #define LATENCY_GAUGE(word)                                                                        \
 	.prometheus = { "latency_seconds", "Half a round trip, or a whole operation.", word }
 
+#define QUIET_LATENCY(member)                                                                      \
+	OF_RESULT(quiet_latency_us.member, "quiet_latency_us." #member, UNIT_US),                  \
+		.bound = BOUND_MAX, .csv = "quiet_" #member "_us",                                 \
+		.prometheus = { "quiet_latency_seconds", "Latency without the load.", #member }
+#define IMPACT(member)                                                                             \
+	OF_RESULT(impact.member, "impact." #member, UNIT_NONE),                                    \
+		.bound = BOUND_MAX, .csv = "impact_" #member,                                      \
+		.prometheus = { "impact_ratio", "Loaded latency over quiet latency.", #member }
+
 #define ONE_WAY(member, in)                                                                        \
 	{ FIGURE(forward.member, "forward." #member, in) },                                        \
 	{                                                                                          \
@@ -82,6 +91,25 @@ const struct metric metrics[] = {
 		.column[TEST_BW] = { "peer %", .width = 7 }, .csv = "server_cpu_percent" },
 	[METRIC_REPEATS] = { OF_RESULT(repeats.count, "repeats.count", UNIT_COUNT),
 		.csv = "repeats" },
+	[METRIC_TOTAL] = { OF_RESULT(total_bytes_per_s, "total_bytes_per_s", UNIT_BYTES_PER_S),
+		.name = "total", .csv = "total_bytes_per_s",
+		.prometheus = { "total_bytes_per_second",
+				.help = "The sum of the flows that ran at once." } },
+	[METRIC_NODE_TOTAL] = { OF_RESULT(least_node_bytes_per_s, "least_node_bytes_per_s",
+					  UNIT_BYTES_PER_S), .csv = "least_node_bytes_per_s" },
+	[METRIC_IMPACT] = { IMPACT(p99) },
+	{ IMPACT(mean) },
+	{ QUIET_LATENCY(mean) },
+	{ QUIET_LATENCY(p50) },
+	{ QUIET_LATENCY(p99) },
+	{ OF_RESULT(load_bytes_per_s, "load_bytes_per_s", UNIT_BYTES_PER_S),
+		.csv = "load_bytes_per_s",
+		.prometheus = { "load_bytes_per_second",
+				.help = "What the other nodes moved meanwhile." } },
+	{ OF_RESULT(slowest_flow.bytes_per_s, "slowest_flow.bytes_per_s", UNIT_BYTES_PER_S),
+		.csv = "slowest_flow_bytes_per_s",
+		.prometheus = { "slowest_flow_bytes_per_second",
+				.help = "The slowest of a pattern's flows." } },
 	{ OF_RESULT(worst_interval.figures.total.messages_per_s, "worst_interval.messages_per_s",
 		    UNIT_MESSAGES_PER_S), .is_median = true },
 	ONE_WAY(iterations, UNIT_COUNT),

@@ -103,6 +103,8 @@ void port_describe(struct port *port, const struct device *device)
 	string_set(&port->firmware, device->firmware);
 	string_set(&port->guid, device->guid);
 	string_set(&port->pcie, device->pcie);
+	string_set(&port->pcie_switch, device->pcie_switch);
+	port->numa_node = if_positive(device->numa_node) - 1;
 	port->port = if_positive(device->port);
 	port->link_bytes_per_s = if_positive(device->bytes_per_s);
 	port->data_bytes_per_s = if_positive(device->data_bytes_per_s);

@@ -84,6 +84,8 @@ static const struct field port_fields[] = {
 	TEXT(port, firmware),
 	TEXT(port, guid),
 	TEXT(port, pcie),
+	TEXT(port, pcie_switch),
+	WHOLE(port, numa_node),
 	TEXT(port, domain),
 	TEXT(port, address),
 	TEXT(port, gid),
@@ -178,6 +180,33 @@ static const struct field repeats_fields[] = {
 };
 static const struct record repeats_record = RECORD_OF(repeats);
 
+static const struct field latency_fields[] = {
+	NUMBER(latency, min), NUMBER(latency, mean),  NUMBER(latency, stdev), NUMBER(latency, p50),
+	NUMBER(latency, p99), NUMBER(latency, p99_9), NUMBER(latency, max),
+};
+const struct record latency_record = RECORD_OF(latency);
+
+static const struct field node_share_fields[] = {
+	TEXT(node_share, host),
+	COUNT(node_share, node),
+	NUMBER(node_share, sent_bytes_per_s),
+	NUMBER(node_share, received_bytes_per_s),
+	NUMBER(node_share, quiet_p99_us),
+	NUMBER(node_share, loaded_p99_us),
+	UNKNOWN_MEMBERS(node_share),
+};
+const struct record node_share_record = RECORD_OF(node_share);
+
+static const struct field flow_rate_fields[] = {
+	TEXT(flow_rate, from),
+	TEXT(flow_rate, to),
+	NUMBER(flow_rate, bytes_per_s),
+};
+static const struct record flow_rate_record = RECORD_OF(flow_rate);
+
+static const struct field impact_fields[] = { NUMBER(impact, mean), NUMBER(impact, p99) };
+static const struct record impact_record = RECORD_OF(impact);
+
 static const struct field result_fields[] = {
 	TEXT(result, section, CHECKED),
 	WORD(result, test, enum test_kind, test_names, REQUIRED),
@@ -202,6 +231,19 @@ static const struct field result_fields[] = {
 	FLAG(result, looped),
 	NESTED(result, settings, settings, 0),
 	NESTED_AS(NULL, result, figures, figures, 0),
+	TEXT(result, pattern),
+	TEXT(result, load),
+	WHOLE(result, steps),
+	WHOLE(result, flows),
+	WHOLE(result, partners),
+	COUNT(result, seed),
+	NUMBER(result, total_bytes_per_s, CHECKED),
+	NUMBER(result, least_node_bytes_per_s, CHECKED),
+	NESTED(result, slowest_flow, flow_rate, 0),
+	NUMBER(result, load_bytes_per_s),
+	NESTED(result, quiet_latency_us, latency, 0),
+	NESTED(result, impact, impact, 0),
+	RECORDS(result, shares, node_share, 0),
 	RECORDS(result, percentiles, percentile, 0),
 	RECORDS(result, devices, part, CHECKED),
 	NESTED(result, peak_interval, part, 0),

@@ -9,12 +9,6 @@ static const struct field flow_sample_fields[] = {
 };
 static const struct record flow_sample_record = RECORD_OF(flow_sample);
 
-static const struct field latency_fields[] = {
-	NUMBER(latency, min), NUMBER(latency, mean),  NUMBER(latency, stdev), NUMBER(latency, p50),
-	NUMBER(latency, p99), NUMBER(latency, p99_9), NUMBER(latency, max),
-};
-const struct record latency_record = RECORD_OF(latency);
-
 static const struct field sample_fields[] = {
 	RECORDS(sample, readings, flow_sample, 0),
 	COUNT(sample, now_ns),

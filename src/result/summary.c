@@ -15,6 +15,9 @@ struct title result_path_title(const struct result *result)
 		TEXT_APPEND(title.s, " %s", endpoint_names[result->endpoint]);
 	if (*result->domain)
 		TEXT_APPEND(title.s, " on %s", result->domain);
+	if (result_is_of_pattern(result))
+		TEXT_APPEND(title.s, ", %s%s%s", result->pattern, *result->load ? "under " : "",
+			    result->load);
 	if (result->op != OP_SEND)
 		TEXT_APPEND(title.s, ", %s", op_names[result->op]);
 	if (result->direction > DIRECTION_FORWARD)

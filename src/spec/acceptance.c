@@ -21,8 +21,9 @@ struct builder {
 
 int section_from_options(struct section *section, const struct options *options, struct error *err)
 {
-	*section = (struct section){ NULL, options->spec, options->limits,
-				     .repeat = MAX(options->repeat, 1) };
+	*section =
+		(struct section){ NULL, options->spec, options->limits,
+				  .repeat = MAX(options->repeat, 1), .pattern = options->pattern };
 	memcpy(section->given, options->given, sizeof(section->given));
 	if (section->spec.forever && options->repeat)
 		return error_usage(err, "give only one of --repeat and --forever");
@@ -69,10 +70,10 @@ static void clear_rival(struct entry *entries, const struct option_def *option, 
 static void lay_over(struct entry *entries, const struct layer *layer, enum test_kind test)
 {
 	for (size_t i = 0; option_table[i].name; i++)
-		if (layer->entries[i].value && option_table[i].commands & test_bit(test))
+		if (layer->entries[i].value && option_applies(&option_table[i], test_bit(test)))
 			clear_rival(entries, &option_table[i], layer->entries[i].value);
 	for (size_t i = 0; option_table[i].name; i++)
-		if (layer->entries[i].value && option_table[i].commands & test_bit(test))
+		if (layer->entries[i].value && option_applies(&option_table[i], test_bit(test)))
 			entries[i] = layer->entries[i];
 }
 
@@ -83,7 +84,7 @@ static int check_use(struct builder *builder, const struct layer *layer, unsigne
 		const struct option_def *option = &option_table[i];
 
 		if (!layer->entries[i].value || !option_shapes_a_test(option) ||
-		    option->commands & tests)
+		    option_applies(option, tests))
 			continue;
 		builder->line = layer->entries[i].line;
 		return error_usage(

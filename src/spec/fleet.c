@@ -6,6 +6,10 @@
 
 #include "spec/value.h"
 
+const char *const pattern_names[] = { "pairs", "bisection", "ring", "incast", "alltoall", NULL };
+const char *const load_names[] = { "none", "bisection", "ring", "incast", "alltoall", NULL };
+const char *const rails_names[] = { "apart", "together", NULL };
+
 /* "node1", "node1:5000", "fd00::1" or "[fd00::1]:5000". */
 static int parse_rendezvous(const struct option_def *option, const char *text, void *field,
 			    struct error *err)
@@ -57,6 +61,16 @@ static int parse_factor(const struct option_def *option, const char *text, void 
 	return 0;
 }
 
+static int parse_factor_limit(const struct option_def *option, const char *text, void *field,
+			      struct error *err)
+{
+	struct limit *limit = field;
+
+	limit->unit = UNIT_COUNT;
+	return parse_factor(option, text, &limit->value, err);
+}
+
+const struct value_kind limit_factor = { parse_factor_limit, NULL };
 const struct value_kind value_rendezvous = { parse_rendezvous, NULL };
 const struct value_kind value_pairs = { parse_pairs, NULL };
 const struct value_kind value_factor = { parse_factor, NULL };

@@ -11,6 +11,10 @@ const char *const limit_names[LIMIT_KINDS] = {
 	[LIMIT_P99] = "max-p99",
 	[LIMIT_P99_9] = "max-p99.9",
 	[LIMIT_LOSS] = "max-loss",
+	[LIMIT_OVERSUBSCRIPTION] = "max-oversubscription",
+	[LIMIT_TOTAL] = "min-total",
+	[LIMIT_NODE_TOTAL] = "min-node-total",
+	[LIMIT_IMPACT] = "max-impact",
 	[LIMIT_LINK_ERRORS] = "max-link-errors",
 	[LIMIT_LINK_RATE] = "expect-link-rate",
 	[LIMIT_MTU] = "expect-mtu",
@@ -22,6 +26,24 @@ bool limits_any(const struct limits *limits)
 		if (limits->each[kind].unit)
 			return true;
 	return false;
+}
+
+struct limits limits_of_all(const struct limits *limits)
+{
+	struct limits some = { 0 };
+
+	for (size_t kind = LIMIT_TOTAL; kind <= LIMIT_IMPACT; kind++)
+		some.each[kind] = limits->each[kind];
+	return some;
+}
+
+struct limits limits_of_each(const struct limits *limits)
+{
+	struct limits some = *limits;
+
+	for (size_t kind = LIMIT_TOTAL; kind <= LIMIT_IMPACT; kind++)
+		some.each[kind].unit = UNIT_NONE;
+	return some;
 }
 
 int limits_bind(const struct limits *limits, struct spec *spec, struct error *err)

@@ -138,7 +138,7 @@ static int check_value(const struct option_def *option, char *value, struct erro
 
 	bool counts = kind == &value_count || kind == &value_warmup || kind == &value_rate ||
 		      kind == &limit_bandwidth || kind == &limit_message_rate ||
-		      kind == &limit_count;
+		      kind == &limit_count || kind == &limit_total;
 
 	options_init(&scratch, TEST_LAT);
 	if (!(counts && check_thousands(value, err)) && !option_set(&scratch, option, value, err))
@@ -163,6 +163,8 @@ static int take_key(struct reader *reader, const char *key, char *value)
 	if (!reader->layer)
 		return error_usage(err, "%.60s stands before any section; put [defaults] above it",
 				   key);
+	if (option && option->commands == FOR_CLUSTER && !(reader->command & FOR_CLUSTER))
+		return error_usage(err, "%s is for fabperf cluster, and not for two hosts", key);
 	if (option ? !(option->commands & reader->command) : strcmp(key, "test") != 0)
 		return refuse_unknown(reader, key);
 

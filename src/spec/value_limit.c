@@ -88,6 +88,7 @@ static int parse_bytes(const struct option_def *option, const char *text, void *
 
 const struct value_kind limit_bandwidth = { parse_bandwidth, NULL };
 const struct value_kind limit_link_rate = { parse_link_rate, NULL };
+const struct value_kind limit_total = { parse_link_rate, NULL };
 const struct value_kind limit_message_rate = { parse_message_rate, NULL };
 const struct value_kind limit_latency = { parse_latency, NULL };
 const struct value_kind limit_share = { parse_share, NULL };

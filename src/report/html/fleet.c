@@ -151,5 +151,6 @@ static void write_ranking(FILE *file, const struct fleet *fleet, size_t number)
 void html_ranking(FILE *file, const struct document *document)
 {
 	for (size_t i = 0; i < document->fleet.rails.count; i++)
-		write_ranking(file, &document->fleet, i);
+		if (document->fleet.rails.each[i].columns.count)
+			write_ranking(file, &document->fleet, i);
 }

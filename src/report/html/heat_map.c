@@ -254,6 +254,8 @@ void html_heat_maps(FILE *file, const struct document *document)
 	struct map *map = allocate(1, sizeof(*map));
 
 	list_for_each(rail, document->fleet.rails) {
+		if (!rail->columns.count)
+			continue;
 		for (int of_latency = 0; of_latency <= 1; of_latency++) {
 			*map = (struct map){ &document->fleet, rail, .is_latency = of_latency };
 			lay_out(map);

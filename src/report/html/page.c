@@ -6,6 +6,7 @@
 #include "base/set.h"
 #include "report/fleet.h"
 #include "report/markup.h"
+#include "report/patterns.h"
 
 enum { FINDINGS_MAX = 12 };
 
@@ -198,8 +199,9 @@ void html_write(FILE *file, const struct document *document)
 		html_figures,  html_setup,	write_acceptance, write_footer, NULL,
 	};
 	static format_writer *const cluster_parts[] = {
-		write_cluster_verdict, html_suspects,	 html_heat_maps, html_ranking, html_checks,
-		write_warnings,	       write_acceptance, write_footer,	 NULL,
+		write_cluster_verdict, html_suspects, html_patterns,  html_heat_maps,
+		html_ranking,	       html_checks,   write_warnings, write_acceptance,
+		write_footer,	       NULL,
 	};
 	bool is_cluster = document_is_cluster(document);
 	struct title hosts = hosts_of(document);

@@ -1,0 +1,141 @@
+/* Latency under load: some pairs measure on a quiet fabric, and again while the rest stream. */
+#include "cluster/pattern_case.h"
+
+#include <stdlib.h>
+
+enum { P99_ROUND_TRIPS = 100 };
+
+struct turn {
+	const struct pattern_run *pattern_run;
+	struct schedule pairs, load;
+	struct results quiet, loaded;
+};
+
+static bool is_too_short(const struct results *results)
+{
+	bool is_short = false;
+
+	list_for_each(result, *results) {
+		if (!result_is_whole(result))
+			return false;
+		is_short |= result->figures.total.iterations < P99_ROUND_TRIPS;
+	}
+	return is_short;
+}
+
+/* If the section's time holds too few round trips for a p99, they are counted instead. */
+static struct results measure_latency(const struct turn *turn)
+{
+	struct flow_set set = { turn->pairs.matches, turn->pairs.count,
+				.spec = turn->pattern_run->own->spec };
+	struct results results = flow_set_repeat(turn->pattern_run, set, &(double){ 0 });
+
+	if (!is_too_short(&results))
+		return results;
+	struct spec counted = *set.spec;
+
+	counted.duration_ns = 0;
+	counted.iterations = P99_ROUND_TRIPS;
+	set.spec = &counted;
+	results_free(&results);
+	return flow_set_repeat(turn->pattern_run, set, &(double){ 0 });
+}
+
+static void measure_loaded(void *context)
+{
+	struct turn *turn = context;
+
+	turn->loaded = measure_latency(turn);
+}
+
+/* The result has the lightest load that any turn carried. */
+static int measure_turn(struct turn *turn)
+{
+	const struct pattern_run *pattern_run = turn->pattern_run;
+	struct pattern_case *own = pattern_run->own;
+	struct pattern rest = pattern_run->pattern;
+
+	turn->quiet = measure_latency(turn);
+	if (pattern_check_flows(pattern_run, turn->pairs.matches, &turn->quiet))
+		return -1;
+	rest.count -= 2 * turn->pairs.count;
+
+	struct spec stream = section_load_spec(own->section, own->spec, pattern_partners(&rest));
+	struct results load = flow_set_measure(
+		pattern_run, (struct flow_set){ turn->load.matches, turn->load.count, &stream,
+						measure_loaded, turn });
+	int rc = pattern_check_flows(pattern_run, turn->load.matches, &load) ||
+		 pattern_check_flows(pattern_run, turn->pairs.matches, &turn->loaded);
+
+	own->result.load_bytes_per_s = fmin(own->result.load_bytes_per_s, flows_total(&load));
+	if (pattern_is_sampled(&rest))
+		own->result.partners = (double)pattern_partners(&rest);
+	results_free(&load);
+	return rc ? -1 : 0;
+}
+
+/* The pairs' statistics are averaged, so one that is slowed much shows, and noise in one does not.
+ */
+static void add_latency(struct latency *all, const struct latency *pair, double pairs)
+{
+	all->min = fmin(all->min, pair->min);
+	all->max = fmax(all->max, pair->max);
+	all->mean = known_or(all->mean, 0) * (1 - 1 / pairs) + pair->mean / pairs;
+	all->stdev = known_or(all->stdev, 0) * (1 - 1 / pairs) + pair->stdev / pairs;
+	all->p50 = known_or(all->p50, 0) * (1 - 1 / pairs) + pair->p50 / pairs;
+	all->p99 = known_or(all->p99, 0) * (1 - 1 / pairs) + pair->p99 / pairs;
+	all->p99_9 = known_or(all->p99_9, 0) * (1 - 1 / pairs) + pair->p99_9 / pairs;
+}
+
+static void add_node(const struct turn *turn, size_t pair, uint32_t rank)
+{
+	struct node_share *share = pattern_add_share(turn->pattern_run, rank);
+
+	share->quiet_p99_us = turn->quiet.each[pair].figures.latency_us.p99;
+	share->loaded_p99_us = turn->loaded.each[pair].figures.latency_us.p99;
+}
+
+static void add_turn(struct turn *turn)
+{
+	const struct pattern *pattern = &turn->pattern_run->pattern;
+	struct result *summary = &turn->pattern_run->own->result;
+
+	summary->steps = known_or(summary->steps, 0) + 1;
+	for (size_t i = 0; i < turn->loaded.count; i++) {
+		const struct match *pair = &turn->pairs.matches[i];
+
+		summary->flows = known_or(summary->flows, 0) + 1;
+		add_latency(&summary->quiet_latency_us, &turn->quiet.each[i].figures.latency_us,
+			    summary->flows);
+		add_latency(&summary->figures.latency_us, &turn->loaded.each[i].figures.latency_us,
+			    summary->flows);
+		if (summary->shares.count + 1 < pattern->count) /* an odd fleet has one twice */
+			add_node(turn, i, pair->a);
+		add_node(turn, i, pair->b);
+		pattern_add_flow(turn->pattern_run, pair, &turn->loaded.each[i]);
+	}
+	summary->impact.mean = summary->figures.latency_us.mean / summary->quiet_latency_us.mean;
+	summary->impact.p99 = summary->figures.latency_us.p99 / summary->quiet_latency_us.p99;
+}
+
+int load_measure(const struct pattern_run *pattern_run)
+{
+	size_t turns = load_turns(pattern_run->pattern.count);
+	int rc = 0;
+
+	for (size_t number = 0; !rc && number < turns; number++) {
+		uint64_t start_ns = pattern_begin_step(pattern_run, number, turns);
+		struct turn turn = { .pattern_run = pattern_run };
+
+		load_make(&turn.pairs, &turn.load, &pattern_run->pattern, number);
+		rc = measure_turn(&turn);
+		if (!rc)
+			add_turn(&turn);
+		schedule_close(&turn.pairs);
+		schedule_close(&turn.load);
+		results_free(&turn.quiet);
+		results_free(&turn.loaded);
+		pattern_end_step(pattern_run, start_ns);
+	}
+	return rc;
+}
