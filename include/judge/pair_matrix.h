@@ -35,7 +35,7 @@ struct figure {
 	uint8_t waiters;  /* the ends that had a fair part of that wait */
 	bool is_unjudged; /* a limit could not be applied to it */
 
-	/* Its first bad value, which no retest replaces. */
+	/* Its first bad value, which no retest replaces; or else its first starved one. */
 	struct first_bad {
 		float value;
 		uint8_t marks;
@@ -43,9 +43,14 @@ struct figure {
 	} first_bad;
 };
 
+static inline bool marks_are_bad(unsigned marks)
+{
+	return marks && !(marks & MARK_STARVED);
+}
+
 static inline bool figure_is_bad(const struct figure *figure)
 {
-	return figure->marks && !(figure->marks & MARK_STARVED);
+	return marks_are_bad(figure->marks);
 }
 
 /* The ways in which a pair is bad. */

@@ -7,7 +7,6 @@
 #include "judge/cpu_wait.h"
 
 #define CONTENDED_SHARE 0.9 /* of a stream's rate alone */
-#define MOST_CPU_WAIT 0.25  /* beyond this, a rate is the scheduler's */
 #define UNFAIR_SHARE 0.5    /* of the mean, which the slowest stream of a full link may get */
 
 enum { LOADED_RUNS = 3, ALONE_RUNS_MAX = 8, TURNED_MAX = 8 };
@@ -15,6 +14,7 @@ enum { LOADED_RUNS = 3, ALONE_RUNS_MAX = 8, TURNED_MAX = 8 };
 /* What one stream gave. */
 struct outcome {
 	double alone, loaded;
+	double cpu_wait, loaded_cpu_wait;
 	bool was_good; /* in some run with the others */
 };
 
@@ -51,16 +51,21 @@ static void run(struct search *search, struct stream *streams, size_t count)
 	search->is_cut_short =
 		search->is_cut_short ||
 		tester->run_together(tester->context, search->crowding->case_index, streams, count);
-	for (struct stream *stream = streams; stream < streams + count; stream++)
-		if (search->is_cut_short || stream->cpu_wait > MOST_CPU_WAIT)
-			stream->bytes_per_s = ABSENT;
+	for (size_t i = 0; search->is_cut_short && i < count; i++)
+		streams[i].bytes_per_s = ABSENT;
 }
 
 static bool is_slow(const struct stream *stream, double alone)
 {
-	double share = stream->bytes_per_s / (CONTENDED_SHARE * alone);
+	return stream->bytes_per_s < CONTENDED_SHARE * alone;
+}
 
-	return share < 1 && !cpu_wait_explains(stream->cpu_wait, share);
+/* Whether a rate is slow, but by no more than this much of a wait for the CPU can have cost. */
+static bool is_starved(double rate, double alone, double cpu_wait)
+{
+	double share = rate / (CONTENDED_SHARE * alone);
+
+	return share < 1 && cpu_wait_explains(cpu_wait, share);
 }
 
 static size_t count_slow(const struct search *search, size_t count)
@@ -134,8 +139,8 @@ static void add_group(struct search *search, const bool *is_member)
 }
 
 /*
- * A few pairs can leave it open which end of each is on which side. Links are full duplex, so a
- * stream is slowest when it goes the same way as the others.
+ * A few pairs can leave it open which end of each is on which side. Links are full duplex, so the
+ * streams are slowest when they all go the same way.
  */
 static void align_streams(struct search *search)
 {
@@ -143,12 +148,12 @@ static void align_streams(struct search *search)
 
 	run(search, search->streams, search->count);
 	for (size_t i = 0; i < search->count; i++) {
-		struct stream *stream = &search->streams[i];
+		double rate = mean_rate(search);
 
 		memcpy(before, search->streams, search->count * sizeof(*before));
-		turn_round(stream, 1);
+		turn_round(&search->streams[i], 1);
 		run(search, search->streams, search->count);
-		if (!is_slow(stream, before[i].bytes_per_s))
+		if (!(mean_rate(search) < rate))
 			memcpy(search->streams, before, search->count * sizeof(*before));
 	}
 }
@@ -237,30 +242,45 @@ static void choose_side(struct search *search)
 /* Of many streams only some are run, and the others are taken to be like those. */
 static void measure_alone(struct search *search, struct outcome *outcomes)
 {
+	double usual = search->crowding->matrix->cases[search->crowding->case_index].median;
+	double rates[ALONE_RUNS_MAX], waits[ALONE_RUNS_MAX];
 	size_t runs = MIN(search->count, ALONE_RUNS_MAX);
-	double rates[ALONE_RUNS_MAX];
 
 	for (size_t i = 0; i < runs; i++) {
 		size_t at = i * search->count / runs;
+		struct stream *stream = &search->streams[at];
 
-		run(search, &search->streams[at], 1);
-		outcomes[at].alone = rates[i] = search->streams[at].bytes_per_s;
+		run(search, stream, 1);
+		rates[i] = is_starved(stream->bytes_per_s, usual, stream->cpu_wait)
+				   ? ABSENT
+				   : stream->bytes_per_s;
+		waits[i] = stream->cpu_wait;
+		outcomes[at] = (struct outcome){ rates[i], .cpu_wait = waits[i] };
 	}
-	double usual = median_of(rates, runs);
+	const struct outcome typical = { median_of(rates, runs),
+					 .cpu_wait = median_of(waits, runs) };
 
 	for (size_t i = 0; i < search->count; i++)
-		outcomes[i].alone = outcomes[i].alone > 0 ? outcomes[i].alone : usual;
+		outcomes[i] = outcomes[i].alone > 0 ? outcomes[i] : typical;
 }
 
+/* Ranks that share CPUs can slow each other too, which shows as a longer wait than alone. */
 static void measure_loaded(struct search *search, struct outcome *outcomes)
 {
 	for (int repeat = 0; repeat < LOADED_RUNS; repeat++) {
 		run(search, search->streams, search->count);
 		for (size_t i = 0; i < search->count; i++) {
-			outcomes[i].loaded += search->streams[i].bytes_per_s / LOADED_RUNS;
-			outcomes[i].was_good |= !is_slow(&search->streams[i], outcomes[i].alone);
+			const struct stream *stream = &search->streams[i];
+			struct outcome *outcome = &outcomes[i];
+
+			outcome->loaded += stream->bytes_per_s / LOADED_RUNS;
+			outcome->loaded_cpu_wait += stream->cpu_wait / LOADED_RUNS;
+			outcome->was_good |= !is_slow(stream, outcome->alone);
 		}
 	}
+	for (struct outcome *each = outcomes; each < outcomes + search->count; each++)
+		if (is_starved(each->loaded, each->alone, each->loaded_cpu_wait - each->cpu_wait))
+			*each = (struct outcome){ each->alone, ABSENT, .was_good = true };
 }
 
 /* Of the streams that were slow every time, or of all. */

@@ -17,6 +17,8 @@ static unsigned telling_marks(const struct pair_matrix *matrix, uint32_t index)
 		struct first_bad first =
 			matrix_figure(matrix, index, i / WAYS, i % WAYS)->first_bad;
 
+		if (!marks_are_bad(first.marks))
+			continue;
 		if (first.marks & MARK_LIMIT ||
 		    metric_share(stats->metric, first.value, stats->median) <
 			    1 - SIGMAS * stats->scatter)
@@ -59,8 +61,8 @@ bool intermittent_missed_in(const struct intermittent *found, const struct pair_
 {
 	list_for_each(index, found->pairs)
 		for (enum way way = FORTH; way < WAYS; way++)
-			if (matrix_figure(matrix, *index, case_index, way)->first_bad.marks &
-			    MARK_LIMIT)
+			if ((matrix_figure(matrix, *index, case_index, way)->first_bad.marks &
+			     (MARK_LIMIT | MARK_STARVED)) == MARK_LIMIT)
 				return true;
 	return false;
 }

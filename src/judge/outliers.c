@@ -115,12 +115,11 @@ static void judge_figure(struct pair *pair, const struct case_stats *stats, enum
 	mark_figure(stats, figure, standards);
 	pair->is_unjudged |= figure->is_unjudged;
 	pair->starved |= figure->marks & MARK_STARVED ? figure->waiters : 0;
-	if (!figure_is_bad(figure))
-		return;
-	if (!figure->first_bad.marks)
+	if (figure_is_bad(figure) ? !marks_are_bad(figure->first_bad.marks)
+				  : figure->marks && !figure->first_bad.marks)
 		figure->first_bad =
 			(struct first_bad){ figure->value, figure->marks, pair->retests > 0 };
-	if (pair->is_contended && !pair->retests)
+	if (!figure_is_bad(figure) || (pair->is_contended && !pair->retests))
 		return;
 	if (stats->median > 0)
 		pair->share = MIN(pair->share,
