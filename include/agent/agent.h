@@ -8,6 +8,7 @@
 #include "control/channel.h"
 #include "engine/payload.h"
 #include "engine/stats.h"
+#include "host/shortage.h"
 
 struct agent {
 	payload_pattern *foreign_pattern; /* set it before the first request */
@@ -25,6 +26,7 @@ struct agent {
 	json_t *last_sample; /* the request for one that goes with the end of the run, or NULL */
 	struct meter meter;
 	uint64_t completions, trickles;
+	struct shortage lacks_files, lacks_shm; /* when a worker ended, until a reset tells */
 };
 
 struct agent *agent_open(struct error *err);

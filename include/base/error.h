@@ -67,6 +67,9 @@ void error_make(struct error *err, int status, enum error_code code, const char 
 /* Put text in front of the description, which keeps its status and code. */
 void error_prefix(struct error *err, const char *format, ...) PRINTF(2);
 
+/* As strerror. Where a limit of this process may be the cause, it adds that and its value. */
+struct text error_cause(int number);
+
 /* The exit status that covers both: a signal, then corruption, then an error, then a limit. */
 int status_worse(int a, int b);
 

@@ -8,6 +8,9 @@ _Noreturn void out_of_memory(void);
 /* Zeroed memory, for free. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* As malloc, for a library that takes an allocator. */
+void *allocate_bytes(size_t size);
+
 /* All zeros is an empty list. Adding to one may move its items. */
 #define LIST(type)                                                                                 \
 	struct {                                                                                   \

@@ -78,6 +78,10 @@ static int end_worker(struct agent *agent, uint64_t patience_ns)
 {
 	int status = 0;
 
+	if (agent->pid) {
+		agent->lacks_files = shortage_of_files(agent->pid);
+		agent->lacks_shm = shortage_of_shm(0);
+	}
 	channel_close(&agent->channel); /* which an idle worker takes as its cue */
 	if (agent->pid) {
 		status = child_end(agent->pid, patience_ns);
@@ -135,6 +139,9 @@ static json_t *report_death(struct agent *agent)
 	int status = end_worker(agent, WORKER_EXIT_PATIENCE_NS);
 	struct error err;
 
+	/* shm touched a page that it could not have, and removed its files as it died. */
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS)
+		agent->lacks_shm = shortage_of_shm(2 * agent->lanes);
 	if (!WIFSIGNALED(status))
 		error_describe(&err, STATUS_ERROR,
 			       "the worker process exited with status %d inside libfabric; "
@@ -299,6 +306,9 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 		meter_stop(&agent->meter, true);
 		agent_reset(agent);
 		reply = message_new("reset");
+		json_put_text(reply, "lacks_files", agent->lacks_files.s);
+		json_put_text(reply, "lacks_shm", agent->lacks_shm.s);
+		*agent->lacks_files.s = *agent->lacks_shm.s = '\0';
 		watch_report(&agent->meter.watch, reply);
 	} else if (pass_on(agent, request, &err)) {
 		reply = message_from_error(&err);

@@ -37,12 +37,13 @@ int child_start(struct child *child, int death_signal, int keep, struct error *e
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair))
-		return error_set(err, "cannot start a process: %s", strerror(errno));
+		return error_set(err, "cannot start a process: %s", error_cause(errno).s);
 	fflush(NULL);
 	pid_t pid = fork();
 
 	if (pid < 0) {
-		error_describe(err, STATUS_ERROR, "cannot start a process: %s", strerror(errno));
+		error_describe(err, STATUS_ERROR, "cannot start a process: %s",
+			       error_cause(errno).s);
 		close(pair[0]);
 		close(pair[1]);
 		return -1;

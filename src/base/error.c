@@ -1,8 +1,10 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 static const struct wording native = {
 	(const struct spelling[]){ { "endpoint", "-e" }, { 0 } },
@@ -55,6 +57,25 @@ void error_prefix(struct error *err, const char *format, ...)
 static int exit_status(int status)
 {
 	return status == STATUS_UNSUPPORTED ? STATUS_ERROR : status;
+}
+
+struct text error_cause(int number)
+{
+	int resource = number == EMFILE	  ? RLIMIT_NOFILE
+		       : number == ENOMEM ? RLIMIT_AS
+					  : RLIMIT_NPROC;
+	struct text text = text_format("%s", strerror(number));
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return text;
+	if (number == ENOMEM)
+		TEXT_APPEND(text.s, " (ulimit -v is %zu MiB; raise it)",
+			    (size_t)(limit.rlim_cur / MIB));
+	else if (number == EMFILE || number == EAGAIN)
+		TEXT_APPEND(text.s, " (ulimit -%c is %zu; raise it)", number == EMFILE ? 'n' : 'u',
+			    (size_t)limit.rlim_cur);
+	return text;
 }
 
 int status_worse(int a, int b)

@@ -1,5 +1,6 @@
 #include "base/list.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ const char no_string[] = "";
 
 void out_of_memory(void)
 {
-	complain("out of memory; check ulimit -v, and the job's memory limit");
+	complain("out of memory: %s; check the job's memory limit", error_cause(ENOMEM).s);
 	exit(STATUS_ERROR);
 }
 
@@ -26,6 +27,11 @@ static void *or_exit(void *memory)
 void *allocate(size_t count, size_t size)
 {
 	return or_exit(calloc(MAX(count, 1), size));
+}
+
+void *allocate_bytes(size_t size)
+{
+	return or_exit(malloc(MAX(size, 1)));
 }
 
 /* The room is the next power of two, so a list need not record it. */

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/output.h"
@@ -69,6 +70,7 @@ static int show_help(char *topic, int signals)
 int main(int argc, char **argv)
 {
 	signals_reset();
+	json_set_alloc_funcs(allocate_bytes, free); /* else jansson calls it a syntax error */
 
 	front_end *stock = argc ? front_end_named(basename(argv[0])) : NULL;
 	int signals = signals_open();

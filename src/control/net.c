@@ -186,12 +186,31 @@ static int dial(const struct dialling *dialling, const struct resolution *found,
 	}
 }
 
+/* No name has a colon, and this is no address. */
+static int refuse_port(const char *host, struct error *err)
+{
+	const char *colon = strrchr(host, ':');
+	struct text flag = wording_flag("port");
+
+	if (!colon || colon == host || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
+		return 0;
+	int brackets = *host == '[' && colon[-1] == ']';
+
+	if (!brackets && colon != strchr(host, ':'))
+		return 0;
+	return error_set(err, "the host '%s' has a port in it; give %.*s, and the port with %s",
+			 host, (int)(colon - host) - 2 * brackets, host + brackets,
+			 *flag.s ? flag.s : "its own flag");
+}
+
 int net_connect(const struct dialling *dialling, struct error *err)
 {
 	uint64_t deadline = clock_now_ns() + dialling->timeout_ns;
 	struct resolution found =
 		look_up(dialling->host, dialling->family, dialling->port, AI_NUMERICHOST);
 
+	if (found.code && refuse_port(dialling->host, err))
+		return -1;
 	if (found.code && look_up_name(dialling, deadline, &found, err))
 		return -1;
 	if (found.code || !found.count)

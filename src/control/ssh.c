@@ -300,7 +300,7 @@ static int start_client(struct ssh *ssh, struct ssh_host *host, struct error *er
 
 	host->started_ns = clock_now_ns();
 	if (pipe2(errors, O_CLOEXEC))
-		return error_set(err, "cannot start ssh: %s; check ulimit -n", strerror(errno));
+		return error_set(err, "cannot start ssh: %s", error_cause(errno).s);
 	host->errors.fd = errors[0];
 	fcntl(errors[0], F_SETFL, O_NONBLOCK);
 
@@ -314,7 +314,7 @@ static int start_client(struct ssh *ssh, struct ssh_host *host, struct error *er
 	host->pid = child.pid;
 	host->out.fd = child.fd;
 	if (watch(ssh, host, EPOLL_CTL_ADD, child.fd) || watch(ssh, host, EPOLL_CTL_ADD, errors[0]))
-		return error_set(err, "cannot wait for ssh: %s; check ulimit -n", strerror(errno));
+		return error_set(err, "cannot wait for ssh: %s", error_cause(errno).s);
 	return 0;
 }
 

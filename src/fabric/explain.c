@@ -7,6 +7,7 @@
 #include "fabric/entry.h"
 #include "fabric/gpu.h"
 #include "fabric/library.h"
+#include "host/shortage.h"
 
 enum { LIST_MAX = 256 };
 
@@ -150,6 +151,8 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 		return;
 	else if (row->is_verbs)
 		explain_verbs(provider, ports, why, capacity);
+	else if (row->medium == MEDIUM_MEMORY && *shortage_of_shm_to_start().s)
+		text_copy(why, capacity, shortage_of_shm_to_start().s);
 	else if (is_built_in(core.s))
 		text_append(why, capacity, "it found no device that it can use");
 	else if (row->name || !describe_as_fabric(provider, why, capacity))

@@ -66,7 +66,7 @@ static int map(struct memory *memory, size_t whole_pages, enum pages pages, stru
 				   bytes / memory->page_bytes, size_text(memory->page_bytes).s);
 	if (mapping == MAP_FAILED)
 		return error_set(err, "cannot allocate %s of buffers: %s; use smaller sizes",
-				 memory_text(bytes).s, strerror(errno));
+				 memory_text(bytes).s, error_cause(errno).s);
 	*(struct mapping *)memory->state = (struct mapping){ mapping, bytes };
 	memory->base = (char *)mapping + -(uintptr_t)mapping % memory->page_bytes;
 	if (pages != PAGES_HUGE)

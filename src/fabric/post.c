@@ -17,7 +17,7 @@ static bool is_lost_connection(int cause)
 
 static void describe(const struct lane *lane, int cause, const char *detail, struct error *err)
 {
-	if (is_lost_connection(cause))
+	if (is_lost_connection(cause) && !provider_is_local(lane->info->fabric_attr->prov_name))
 		error_describe(
 			err, STATUS_ERROR,
 			"the data path over %s (%s) broke: %s%s; check the link, and firewalls "

@@ -75,7 +75,10 @@ static json_t *load_marked(FILE *file, json_error_t *fault)
 	while (copy && (got = fread(chunk, 1, sizeof(chunk), file)))
 		fwrite(chunk, 1, got, copy);
 
-	char *text = copy && !fclose(copy) ? unicode_decode(bytes, length, &ignored) : NULL;
+	if (!copy || (ferror(copy) | fclose(copy)))
+		out_of_memory();
+
+	char *text = unicode_decode(bytes, length, &ignored);
 	json_t *document = json_loads(text ? text : "", JSON_REJECT_DUPLICATES, fault);
 
 	free(text);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "host/shortage.h"
 #include "spec/offer.h"
 
 #define RATE_TOLERANCE 0.01
@@ -199,6 +200,18 @@ static void check_path(const struct test *test, struct result *result)
 		strings_add(&result->warnings, "%s, so that setting changes nothing", hint);
 }
 
+static void check_passed_over(const struct test *test, struct result *result)
+{
+	const struct spec *spec = test->spec;
+	bool is_open = !provider_is_named(spec) && !*spec->domain && !*spec->source &&
+		       (spec->endpoint == ENDPOINT_ANY || spec->endpoint == ENDPOINT_RDM);
+
+	if (test->has_own_peer && is_open && *test->provider &&
+	    !provider_is_local(test->provider) && *shortage_of_shm_to_start().s)
+		strings_add(&result->warnings, "shm was passed over: %s",
+			    shortage_of_shm_to_start().s);
+}
+
 void caveats_add(const struct test *test, struct result *result)
 {
 	bool polls = test->spec->wait == WAIT_POLL;
@@ -218,5 +231,6 @@ void caveats_add(const struct test *test, struct result *result)
 	if (test->spec->iterations && !result_exit_status(result))
 		check_overlap(result);
 	check_path(test, result);
+	check_passed_over(test, result);
 	traffic_check(test, result);
 }

@@ -35,8 +35,7 @@ int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t tim
 		coordinator->nodes[i].replies = json_object();
 	}
 	if (coordinator->events < 0)
-		return error_set(err, "cannot wait for agents: %s; check ulimit -n",
-				 strerror(errno));
+		return error_set(err, "cannot wait for agents: %s", error_cause(errno).s);
 	return 0;
 }
 

@@ -145,6 +145,23 @@ static bool awaits(const struct test *test, enum end end)
 	return test->awaited_ends >> end & 1 && !test_reply(test, end, test->awaited);
 }
 
+/* A shortage shows as almost any failure, whose own advice would then mislead. */
+static bool blame_shortage(struct test *test, enum end end)
+{
+	const json_t *reply = test_reply(test, end, "reset");
+	const char *lack = json_text_at(reply, "lacks_files"), *symptom = test->error.text;
+
+	if (!*lack && provider_is_local(test->provider))
+		lack = json_text_at(reply, "lacks_shm");
+	if (!*lack || test->error.status != STATUS_ERROR)
+		return false;
+	error_describe(&test->error, STATUS_ERROR, "%s (it showed as: %.*s)", lack,
+		       (int)strcspn(symptom, ";"), symptom);
+	if (!test->has_own_peer)
+		error_prefix(&test->error, "at %s: ", test->ends[end]->name.s);
+	return true;
+}
+
 /* An end that does not even answer a reset is lost, unless the run is being cut short. */
 static void finish_recovery(struct test *test)
 {
@@ -159,6 +176,8 @@ static void finish_recovery(struct test *test)
 			coordinator_lose(coordinator, node, LOSS_SILENT, time_text(waited_ns).s);
 		json_object_del(test_replies(test, end), "error");
 	}
+	if (!blame_shortage(test, CLIENT))
+		blame_shortage(test, SERVER);
 	stop_waiting(test);
 	test->is_recovering = test->is_paired = false;
 	test_take_samples(test);

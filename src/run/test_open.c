@@ -206,6 +206,14 @@ static void describe_dead_path(struct test *test)
 	const char *clash = clashing_variable(test);
 
 	*test->stall = '\0';
+	if (provider_is_local(test->provider)) {
+		TEXT_APPEND(
+			test->stall,
+			"the two ends cannot share memory over %s; run them as one user, with "
+			"the same /dev/shm (between containers, --ipc), or choose another provider",
+			test->provider);
+		return;
+	}
 	TEXT_APPEND(test->stall,
 		    "the control connection works, but the data path is dead: nothing passes over "
 		    "%s from %s to %s; check firewalls and routes on that network, or choose "

@@ -26,7 +26,12 @@ static uint64_t own_pause_ns(const struct spec *spec, const struct run *run)
 static void describe_stall(const struct test *test, uint64_t size, char *text, size_t capacity)
 {
 	*text = '\0';
-	if (size > test->largest_worked && !provider_is_local(test->provider))
+	if (provider_is_local(test->provider))
+		text_append(text, capacity,
+			    "the control connection works, but the data path over %s has stopped; "
+			    "check that both ends get a CPU, or raise --timeout",
+			    test->provider);
+	else if (size > test->largest_worked)
 		text_append(text, capacity,
 			    "messages of %s do not get through, and the largest size that worked "
 			    "was %s; check that the MTU is the same along the path, and the link",
