@@ -6,6 +6,14 @@
 #include "cluster/rail.h"
 #include "run/coordinator.h"
 
+/* One node's port on one rail, over all its tests. */
+struct port_totals {
+	double bytes, link_downs_since_boot;
+	struct set counts; /* each entry's value is that counter's sum */
+	enum traffic_path traffic;
+	const char *astray; /* what carried its traffic instead, and why; or NULL */
+};
+
 struct cluster_run {
 	const struct cluster *cluster;
 	struct coordinator coordinator;
@@ -23,7 +31,9 @@ struct cluster_run {
 	} patterns;
 	struct results refusals; /* one for each test that could not even be planned */
 	struct set warnings;
-	size_t compared; /* figures that the baseline has too */
+	struct set port_rails;		      /* their names */
+	LIST(struct port_totals) port_totals; /* for each of those, one for each rank */
+	size_t compared;		      /* figures that the baseline has too */
 	LIST(struct round_time) rounds;
 
 	/* For progress. A step is one test case in one direction, in one round. */

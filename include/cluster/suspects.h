@@ -15,7 +15,3 @@ void suspects_tell_witness(const struct cluster_run *run, const struct rail *rai
 /* The commands, one for each end, that measure that figure again. */
 void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint32_t index,
 		   struct fleet_suspect *suspect);
-
-/* How the set-up of the suspect's ranks departs from the majority's, and from the baseline's. */
-void departures_add(const struct cluster_run *run, const struct rail *rail,
-		    struct fleet_suspect *suspect);

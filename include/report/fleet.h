@@ -11,6 +11,9 @@ struct title fleet_summary(const struct fleet *fleet);
 struct strings fleet_faults(const struct document *document);
 struct strings fleet_notes(const struct document *document);
 
+/* The same for the nodes whose set-up or counters stand out. */
+struct strings fleet_departures(const struct fleet *fleet);
+
 /* Contention and intermittent nodes, but for those that are suspects. */
 struct fleet_finding {
 	const char *kind; /* "contention" or "intermittent" */

@@ -4,5 +4,6 @@
 #include "report/formats.h"
 
 format_writer html_comparison, html_checks, html_charts, html_figures, html_setup;
+format_writer html_events, html_departures;
 
 extern const char html_style[];

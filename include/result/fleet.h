@@ -70,6 +70,9 @@ struct fleet_column {
 
 struct fleet_rail {
 	const char *provider, *domain, *reason;
+	const char *interface; /* those that were used, where there is no domain */
+	enum traffic_path traffic;
+	struct strings departures;
 	LIST(struct fleet_column) columns;
 	struct json_t *unknown;
 };

@@ -1,5 +1,5 @@
-/* How a suspect's set-up stands out. */
-#include "cluster/suspects.h"
+/* How a node's set-up stands out. */
+#include "cluster/departures.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,11 +8,27 @@
 #include "result/facts.h"
 #include "spec/hostlist.h"
 
-/* The hosts under each way of differing. */
-struct differences {
-	struct set words;
-	LIST(struct strings) hosts;
-};
+void host_groups_add(struct host_groups *groups, const char *host, const char *words)
+{
+	size_t index = set_add(&groups->words, words)->index;
+
+	strings_add(index < groups->hosts.count ? &groups->hosts.each[index]
+						: LIST_ADD(groups->hosts),
+		    "%s", host);
+}
+
+void host_groups_close(struct host_groups *groups, struct strings *lines)
+{
+	set_for_each(words, groups->words) {
+		const char *hosts = hostlist_compress(&groups->hosts.each[words->index]);
+
+		strings_add(lines, "%s: %s", hosts, words->text);
+		string_free(hosts);
+		strings_free(&groups->hosts.each[words->index]);
+	}
+	set_free(&groups->words);
+	free(groups->hosts.each);
+}
 
 /* Empty unless more than half of the nodes agree. */
 static struct text majority(const struct rail *rail, const struct fact *fact)
@@ -33,7 +49,7 @@ static struct text majority(const struct rail *rail, const struct fact *fact)
 	return text;
 }
 
-static void note_difference(struct differences *found, const char *host, const struct fact *fact,
+static void note_difference(struct host_groups *found, const char *host, const struct fact *fact,
 			    struct text own, struct text other, const char *whose)
 {
 	char words[4 * sizeof(own)] = "";
@@ -41,26 +57,22 @@ static void note_difference(struct differences *found, const char *host, const s
 	if (!*own.s || !*other.s || !strcmp(own.s, other.s))
 		return;
 	TEXT_APPEND(words, "%s %s, where %s %s", fact->name, own.s, whose, other.s);
-
-	size_t index = set_add(&found->words, words)->index;
-
-	strings_add(index < found->hosts.count ? &found->hosts.each[index] : LIST_ADD(found->hosts),
-		    "%s", host);
+	host_groups_add(found, host, words);
 }
 
-void departures_add(const struct cluster_run *run, const struct rail *rail,
-		    struct fleet_suspect *suspect)
+static void compare_ranks(const struct cluster_run *run, const struct rail *rail,
+			  const struct counts *ranks, struct strings *lines)
 {
 	const struct setup **baseline =
 		history_setups(&run->cluster->baseline.fleet, &run->coordinator, rail);
-	struct differences found = { 0 };
+	struct host_groups found = { 0 };
 
 	fact_for_each(fact) {
 		if (!(fact->compared & AGAINST_FLEET))
 			continue;
 		struct text usual = majority(rail, fact);
 
-		list_for_each(rank, suspect->culprit.ranks) {
+		list_for_each(rank, *ranks) {
 			struct text own = fact_text(fact, &rail->ranks[*rank].setup, 0);
 			const char *host = run->coordinator.nodes[*rank].host.s;
 
@@ -71,15 +83,24 @@ void departures_add(const struct cluster_run *run, const struct rail *rail,
 						"the baseline had");
 		}
 	}
-	LIST_OPEN(suspect->departures);
-	set_for_each(words, found.words) {
-		const char *hosts = hostlist_compress(&found.hosts.each[words->index]);
-
-		strings_add(&suspect->departures, "%s: %s", hosts, words->text);
-		string_free(hosts);
-		strings_free(&found.hosts.each[words->index]);
-	}
-	set_free(&found.words);
-	free(found.hosts.each);
+	host_groups_close(&found, lines);
 	free(baseline);
+}
+
+void departures_add(const struct cluster_run *run, const struct rail *rail,
+		    struct fleet_suspect *suspect)
+{
+	LIST_OPEN(suspect->departures);
+	compare_ranks(run, rail, &suspect->culprit.ranks, &suspect->departures);
+}
+
+void departures_of_rail(const struct cluster_run *run, const struct rail *rail,
+			struct strings *lines)
+{
+	struct counts all = { 0 };
+
+	for (size_t rank = 0; rank < rail->matrix.nodes; rank++)
+		*LIST_ADD(all) = rank;
+	compare_ranks(run, rail, &all, lines);
+	free(all.each);
 }

@@ -6,6 +6,7 @@
 #include "cluster/history.h"
 #include "cluster/locations.h"
 #include "cluster/patterns.h"
+#include "cluster/ports.h"
 #include "cluster/recovered.h"
 #include "cluster/repairs.h"
 #include "cluster/summaries.h"
@@ -36,6 +37,7 @@ static void add_rail(const struct cluster_run *run, const struct rail *rail, str
 	string_set(&added->provider, rail->provider.s);
 	string_set(&added->domain, rail->domain.s);
 	tell_fleet_wide(run, rail, &added->reason);
+	ports_describe_rail(run, rail, added);
 	for (size_t case_index = 0; case_index < rail->cases.count; case_index++) {
 		const struct test_case *test_case = &rail->cases.each[case_index];
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cluster/history.h"
+#include "cluster/ports.h"
 
 struct review {
 	const struct cluster_run *run;
@@ -43,8 +44,9 @@ static enum repair_state review_node(const struct review *review, uint32_t rank,
 	uint64_t number = now->nodes.each[rank].suspect;
 	enum node_status status = rail_node_status(rail, rank);
 
-	if (status == NODE_FAILED || (number != NOT_SET && now->suspects.each[number].absent &&
-				      now->suspects.each[number].rail == NOT_SET))
+	if (status == NODE_FAILED || ports_have_trouble(review->run, rail, rank) ||
+	    (number != NOT_SET && now->suspects.each[number].absent &&
+	     now->suspects.each[number].rail == NOT_SET))
 		return REPAIR_STILL_BAD;
 	return status == NODE_OK ? REPAIR_FIXED : REPAIR_NOT_RETESTED;
 }

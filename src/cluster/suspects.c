@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cluster/departures.h"
 #include "cluster/pattern_case.h"
+#include "cluster/ports.h"
 #include "spec/hostlist.h"
 
 static const char *const direction_words[] = { "both", "sending", "receiving", "both" };
@@ -230,6 +232,16 @@ static void add_members(const struct cluster_run *run, const struct rail *rail,
 	}
 }
 
+/* A pair may have failed again and again while the link of one end was down. */
+static bool is_due_to_a_port(const struct cluster_run *run, const struct rail *rail,
+			     const struct suspect *blamed)
+{
+	const struct pair *link = &rail->matrix.pairs[blamed->witness];
+
+	return blamed->kind == SUSPECT_LINK &&
+	       (ports_have_trouble(run, rail, link->a) || ports_have_trouble(run, rail, link->b));
+}
+
 static void add_blamed(const struct cluster_run *run, const struct rail *rail,
 		       const struct suspect *blamed)
 {
@@ -245,21 +257,60 @@ static void add_blamed(const struct cluster_run *run, const struct rail *rail,
 	finish_suspect(run, suspect, NODE_SUSPECT, reason);
 }
 
-/* It was good when retested, so no command reproduces it. */
+/* One that was good when retested, so that no command reproduces its fault. */
+static struct fleet_suspect *add_node(const struct cluster_run *run, const struct rail *rail,
+				      size_t rank, const char *reason)
+{
+	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
+	const char *own = rail->ranks[rank].setup.domain;
+
+	add_member(run, suspect, rank);
+	suspect->rail = cluster_rail_number(run, rail);
+	if (*own || *rail->domain.s)
+		strings_add(&suspect->culprit.domains, "%s", *own ? own : rail->domain.s);
+	departures_add(run, rail, suspect);
+	finish_suspect(run, suspect, NODE_SUSPECT, reason);
+	return suspect;
+}
+
 static void add_intermittent(const struct cluster_run *run, const struct fleet_intermittent *found)
 {
-	const struct rail *rail = &run->rails.each[found->rail];
-	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
 	char reason[REASON_MAX];
 
-	add_member(run, suspect, found->node);
-	suspect->rail = found->rail;
-	suspect->intermittent = true;
-	if (*found->domain)
-		strings_add(&suspect->culprit.domains, "%s", found->domain);
-	departures_add(run, rail, suspect);
 	snprintf(reason, sizeof(reason), "intermittent: %s", found->reason);
-	finish_suspect(run, suspect, NODE_SUSPECT, reason);
+	add_node(run, &run->rails.each[found->rail], found->node, reason)->intermittent = true;
+}
+
+/* The suspect that is this node alone, on this rail's device or on none. NULL if there is none. */
+static struct fleet_suspect *find_suspect(const struct cluster_run *run, const struct rail *rail,
+					  uint32_t rank)
+{
+	list_for_each(suspect, run->cluster->document->fleet.suspects)
+		if (suspect->culprit.kind == SUSPECT_NODE && *suspect->nodes.each == rank &&
+		    (suspect->rail == NOT_SET ||
+		     !strcmp(run->rails.each[suspect->rail].domain.s, rail->domain.s)))
+			return suspect;
+	return NULL;
+}
+
+/* Whatever the figures say. A node that is a suspect already gains this reason. */
+static void add_troubled(const struct cluster_run *run, const struct rail *rail, uint32_t rank)
+{
+	struct fleet_suspect *suspect = find_suspect(run, rail, rank);
+	char reason[REASON_MAX] = "";
+	struct error why;
+
+	ports_tell_trouble(run, rail, rank, reason);
+	if (suspect && strstr(suspect->reason, reason))
+		return;
+	error_describe(&why, STATUS_MISSED, "%s: %s", run->coordinator.nodes[rank].name.s, reason);
+	cluster_add_error(run, &why)->node = rank;
+	if (suspect) {
+		TEXT_APPEND(reason, "; also %s", suspect->reason);
+		string_set(&suspect->reason, reason);
+	} else {
+		add_node(run, rail, rank, reason);
+	}
 }
 
 /* A node that is named already is not named again for each pattern that it slows. */
@@ -302,7 +353,8 @@ void suspects_add(const struct cluster_run *run)
 	add_absences(run);
 	list_for_each(rail, run->rails)
 		for (size_t i = 0; i < rail->explanation.count; i++)
-			if (rail->explanation.suspects[i].is_confirmed)
+			if (rail->explanation.suspects[i].is_confirmed &&
+			    !is_due_to_a_port(run, rail, &rail->explanation.suspects[i]))
 				add_blamed(run, rail, &rail->explanation.suspects[i]);
 	list_for_each(found, fleet->intermittent)
 		if (found->missed_limit)
@@ -310,6 +362,10 @@ void suspects_add(const struct cluster_run *run)
 	list_for_each(own, run->patterns)
 		list_for_each(blamed, own->suspects)
 			add_pattern_suspect(run, own, blamed);
+	list_for_each(rail, run->rails)
+		for (uint32_t rank = 0; rank < rail->matrix.nodes; rank++)
+			if (ports_have_trouble(run, rail, rank))
+				add_troubled(run, rail, rank);
 	list_for_each(suspect, fleet->suspects)
 		strings_extend(&hosts, &suspect->culprit.hosts);
 	fleet->cluster.exclude = hostlist_compress(&hosts);

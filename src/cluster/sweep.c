@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "cluster/history.h"
+#include "cluster/ports.h"
 #include "cluster/together.h"
 #include "judge/cpu_wait.h"
 #include "judge/limits.h"
@@ -156,9 +157,12 @@ static void take_runs(struct round *round, struct pair_run *pair_run)
 	find_roles(round, pair_run, &client, &server);
 	take_setup(&round->rail->ranks[client], &result->ends[CLIENT]);
 	take_setup(&round->rail->ranks[server], &result->ends[SERVER]);
-	if (result_is_whole(result) && result_headline_value(result) > 0)
+
+	bool is_of_rail = ports_take_result(round->run, round->rail, client, server, result);
+
+	if (is_of_rail && result_is_whole(result) && result_headline_value(result) > 0)
 		take_figure(round, pair_run, result);
-	else if (has_both_ends(round, pair_run) || result->corrupt > 0)
+	else if ((is_of_rail && has_both_ends(round, pair_run)) || result->corrupt > 0)
 		take_failure(round, pair_run, result);
 	else
 		pair_run->state = PAIR_RUN_VOID;

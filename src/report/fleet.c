@@ -14,7 +14,8 @@ struct text fleet_rail_name(const struct fleet_rail *rail)
 
 		fabric = column == rail->columns.each || !strcmp(own, fabric) ? own : "";
 	}
-	return rail_title(provider_label(rail->provider, fabric).s, rail->domain);
+	return rail_title(provider_label(rail->provider, fabric).s,
+			  *rail->domain ? rail->domain : rail->interface);
 }
 
 static struct fleet_finding of_contention(const struct fleet *fleet,
@@ -230,8 +231,27 @@ struct strings fleet_notes(const struct document *document)
 	note_pairs(&notes, fleet, STATUS_PAIR_RECOVERED, "bad once, and good when run again");
 	note_pairs(&notes, fleet, STATUS_PAIR_UNCONFIRMED, "neither cleared nor blamed");
 	note_cabling(&notes, &fleet->cluster.topology.cabling);
+	list_for_each(rail, fleet->rails)
+		if (rail->traffic == TRAFFIC_UNCONFIRMED)
+			strings_add(
+				&notes,
+				"the way of the traffic over %s is not confirmed at every node: "
+				"counters are missing, or too coarse for so short a run",
+				fleet_rail_name(rail).s);
 	strings_extend(&notes, &document->notes);
 	return notes;
+}
+
+struct strings fleet_departures(const struct fleet *fleet)
+{
+	struct strings lines = { 0 };
+
+	list_for_each(rail, fleet->rails)
+		list_for_each(line, rail->departures)
+			strings_add(&lines, "%s%s%s", *line,
+				    fleet->rails.count > 1 ? ", over " : "",
+				    fleet->rails.count > 1 ? fleet_rail_name(rail).s : "");
+	return lines;
 }
 
 static int worst_first(const void *left, const void *right)

@@ -194,6 +194,17 @@ static void print_warnings(FILE *file, const struct document *document)
 	set_free(&seen);
 }
 
+static void print_departures(FILE *file, const struct fleet *fleet)
+{
+	struct strings lines = fleet_departures(fleet);
+
+	for (size_t i = 0; i < MIN(lines.count, SUSPECTS_SHOWN); i++)
+		print_wrapped(file, "differs: ", lines.each[i]);
+	if (lines.count > SUSPECTS_SHOWN)
+		fprintf(file, "differs: %zu more are in the JSON\n", lines.count - SUSPECTS_SHOWN);
+	strings_free(&lines);
+}
+
 void fleet_print(FILE *file, const struct document *document)
 {
 	struct strings faults = fleet_faults(document), notes = fleet_notes(document);
@@ -211,6 +222,7 @@ void fleet_print(FILE *file, const struct document *document)
 	if (fleet->nodes.count)
 		fputc('\n', file);
 	print_each(file, "event: ", &events);
+	print_departures(file, fleet);
 	print_warnings(file, document);
 	print_each(file, "note: ", &notes);
 	print_each(file, "fault: ", &faults);

@@ -113,6 +113,17 @@ static void write_node(FILE *file, const struct fleet *fleet, size_t index)
 	markup(file, "</system-out>\n    </testcase>\n");
 }
 
+static void write_remarks(FILE *file, const struct document *document)
+{
+	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
+	struct strings departures = fleet_departures(&document->fleet);
+
+	write_lines(file, "event", &events);
+	write_lines(file, "differs", &departures);
+	strings_free(&events);
+	strings_free(&departures);
+}
+
 static void write_counts(FILE *file, const struct document *document, bool has_own_case)
 {
 	size_t counts[CASE_KINDS] = { [BROKEN] = has_own_case };
@@ -157,6 +168,7 @@ void junit_write(FILE *file, const struct document *document)
 		markup(file, "    </testcase>\n");
 	}
 	markup(file, "    <system-out>");
+	write_remarks(file, document);
 	write_lines(file, "note", &document->notes);
 	write_lines(file, "finding", &findings);
 	strings_free(&findings);

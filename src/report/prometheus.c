@@ -42,7 +42,51 @@ static void put_sample(struct family *family, const struct labels *labels, doubl
 	fprintf(family->file, "fabperf_%s{%s} %.10g\n", family->name, labels->s, value);
 }
 
-/* The collector merges its folder's files, so even these say which run they are of. */
+/* The collector merges its folder's files, so each series says which run it is of. */
+static void identify_run(struct labels *labels, const struct document *document)
+{
+	const struct origin *origin = &document->origin;
+
+	add_label(labels, "command", origin->command.count > 1 ? origin->command.each[1] : "");
+	add_label(labels, "file", basename(origin->acceptance.path));
+	add_label(labels, "target", document->target);
+}
+
+/* A sum for each host, device and kind. */
+static void write_event_sums(struct family family, bool as_seconds, const struct document *document)
+{
+	double *sums = allocate(document->events.count, sizeof(*sums));
+	struct set series = { 0 };
+	struct labels labels;
+
+	list_for_each(event, document->events) {
+		*labels.s = '\0';
+		identify_run(&labels, document);
+		add_label(&labels, "node", event->host);
+		add_label(&labels, "device", event->device);
+		add_label(&labels, "kind", event_kind_names[event->kind]);
+		sums[set_add(&series, labels.s)->index] +=
+			known_or(as_seconds ? event->seconds : event->count, 0);
+	}
+	set_for_each(each, series) {
+		TEXT_COPY(labels.s, each->text);
+		put_sample(&family, &labels, sums[each->index]);
+	}
+	set_free(&series);
+	free(sums);
+}
+
+static void write_events(FILE *file, const struct document *document)
+{
+	write_event_sums((struct family){ file, "events",
+					  "How often it happened, or how many errors there were.",
+					  false },
+			 false, document);
+	write_event_sums(
+		(struct family){ file, "event_seconds", "How long it lasted, in all.", false },
+		true, document);
+}
+
 static void write_run(FILE *file, const struct document *document, bool is_running)
 {
 	static const enum verdict verdicts[] = { VERDICT_PASS, VERDICT_FAIL, VERDICT_INCOMPLETE };
@@ -55,9 +99,7 @@ static void write_run(FILE *file, const struct document *document, bool is_runni
 	struct labels labels = { "" };
 	struct tm utc = { 0 };
 
-	add_label(&labels, "command", origin->command.count > 1 ? origin->command.each[1] : "");
-	add_label(&labels, "file", basename(origin->acceptance.path));
-	add_label(&labels, "target", document->target);
+	identify_run(&labels, document);
 	if (strptime(origin->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
 		put_sample(&started, &labels, (double)timegm(&utc));
 	put_sample(&running, &labels, is_running);

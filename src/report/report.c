@@ -222,6 +222,14 @@ static void tell_of_cluster(struct report *report)
 	strings_free(&findings);
 }
 
+static void tell_events(struct report *report)
+{
+	struct strings events = events_describe(&report->document.events, EVENTS_SHOWN);
+
+	tell_each(report, "event: ", &events);
+	strings_free(&events);
+}
+
 static void finish_output(struct report *report)
 {
 	const struct document *document = &report->document;
@@ -232,6 +240,8 @@ static void finish_output(struct report *report)
 	else if (report->format == FORMAT_TABLE ? report->is_deferred
 						: report->format != FORMAT_NDJSON)
 		format_writer_of(report->format)(stdout, document);
+	if (report->format != FORMAT_TABLE)
+		tell_events(report);
 	if (document_is_cluster(document)) {
 		tell_of_cluster(report);
 	} else if (!table_is_seen(report) && summary_is_judged(document)) {

@@ -39,8 +39,13 @@ static const struct field fleet_column_fields[] = {
 const struct record fleet_column_record = RECORD_OF(fleet_column);
 
 static const struct field fleet_rail_fields[] = {
-	TEXT(fleet_rail, provider),  TEXT(fleet_rail, domain),
-	TEXT(fleet_rail, reason),    RECORDS(fleet_rail, columns, fleet_column, REQUIRED),
+	TEXT(fleet_rail, provider),
+	TEXT(fleet_rail, domain),
+	TEXT(fleet_rail, reason),
+	RECORDS(fleet_rail, columns, fleet_column, REQUIRED),
+	TEXT(fleet_rail, interface),
+	WORD(fleet_rail, traffic, enum traffic_path, traffic_path_names, 0),
+	TEXTS(fleet_rail, departures, 0),
 	UNKNOWN_MEMBERS(fleet_rail),
 };
 const struct record fleet_rail_record = RECORD_OF(fleet_rail);

@@ -65,8 +65,8 @@ def test_a_link_that_went_down_is_a_link_error_in_every_format(shaped, tmp_path,
 
     for kind in ("xml", "html"):
         assert "node2 eth0 was down for" in (tmp_path / f"run.{kind}").read_text()
-    assert [row["event"] for row in csv.DictReader((tmp_path / "run.csv").open())
-            if row["event_host"] == "node2"] == ["down"]
+    row = next(csv.DictReader((tmp_path / "run.csv").open()))
+    assert "node2 eth0 was down for" in row["events"]
     client.sh(f"promtool check metrics < {tmp_path}/run.prom")
     assert 'node="node2",device="eth0",kind="down"} 1\n' in (tmp_path / "run.prom").read_text()
     assert "node2 eth0 was down for" in client.run(f"report {tmp_path}/run.json").expect(1).out

@@ -1,0 +1,22 @@
+/* What the nodes' ports have told in a cluster run: of the traffic's way, and of trouble. */
+#pragma once
+
+#include "cluster/run.h"
+
+/* Give whether the result is of the rail: it is not if its traffic took another device. */
+bool ports_take_result(struct cluster_run *run, const struct rail *rail, uint32_t client,
+		       uint32_t server, const struct result *result);
+
+/* Whether the node's link went down, or its errors in the whole run miss max-link-errors. */
+bool ports_have_trouble(const struct cluster_run *run, const struct rail *rail, uint32_t rank);
+
+/* Append that to a reason, of REASON_MAX bytes. */
+void ports_tell_trouble(const struct cluster_run *run, const struct rail *rail, uint32_t rank,
+			char *text);
+
+/* Add what differs among the nodes, and why the rail was not measured if its traffic went astray.
+ */
+void ports_describe_rail(const struct cluster_run *run, const struct rail *rail,
+			 struct fleet_rail *described);
+
+void ports_close(struct cluster_run *run);
