@@ -10,6 +10,7 @@
 #include "cluster/history.h"
 #include "cluster/patterns.h"
 #include "cluster/plan.h"
+#include "cluster/ports.h"
 #include "cluster/sweep.h"
 #include "launch/gather.h"
 #include "spec/hostlist.h"
@@ -177,6 +178,7 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 								 : run.coordinator.cause.status;
 
 	coordinator_close(&run.coordinator);
+	ports_close(&run);
 	list_for_each(rail, run.rails) {
 		past_close(rail->baseline);
 		rail_close(rail);

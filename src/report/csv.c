@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "report/fleet.h"
+#include "report/verdict.h"
 
 struct row {
 	FILE *file;
 	const struct result *result;
 	const struct part *part; /* a device or a period, or NULL */
 	struct strings findings; /* of a cluster, on the row of each summary */
+	struct strings events;	 /* of the whole run, on the row of each result */
 	bool is_titles, has_cell;
 	bool has_metric[METRICS_NAMED];
 };
@@ -120,22 +122,28 @@ static void write_row(struct row row)
 		if (metric->csv &&
 		    (metric - metrics >= METRICS_NAMED || !row.has_metric[metric - metrics]))
 			put_metric(&row, metric);
+	put_text(&row, "traffic",
+		 result->traffic == TRAFFIC_UNCHECKED ? "" : traffic_path_names[result->traffic]);
+	put_texts(&row, "events", &row.events);
 	fputc('\n', row.file);
 }
 
 void csv_write(FILE *file, const struct document *document)
 {
 	struct strings findings = fleet_findings(&document->fleet), none = { 0 };
+	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
 	struct result blank;
 
 	write_row((struct row){ file, record_init(&result_record, &blank), .is_titles = true });
 	list_for_each(result, document->results) {
 		write_row((struct row){ file, result,
-					.findings = is_known(result->pairs) ? findings : none });
+					.findings = is_known(result->pairs) ? findings : none,
+					.events = events });
 		list_for_each(device, result->devices)
 			write_row((struct row){ file, result, .part = device });
 		list_for_each(period, result->intervals)
 			write_row((struct row){ file, result, .part = period });
 	}
 	strings_free(&findings);
+	strings_free(&events);
 }

@@ -110,6 +110,7 @@ static void write_run(FILE *file, const struct document *document, bool is_runni
 		if (!is_undecided || verdicts[i] != VERDICT_PASS) /* whose 0 would raise alerts */
 			put_sample(&verdict, &own, so_far == verdicts[i]);
 	}
+	write_events(file, document);
 }
 
 static void identify(struct labels *labels, const struct result *result)

@@ -200,9 +200,9 @@ void html_write(FILE *file, const struct document *document)
 		NULL,
 	};
 	static format_writer *const cluster_parts[] = {
-		write_cluster_verdict, html_suspects, html_events, html_departures, html_patterns,  html_heat_maps,
-		html_ranking,	       html_checks,   write_warnings, write_acceptance,
-		write_footer,	       NULL,
+		write_cluster_verdict, html_suspects,	 html_events,  html_departures,
+		html_patterns,	       html_heat_maps,	 html_ranking, html_checks,
+		write_warnings,	       write_acceptance, write_footer, NULL,
 	};
 	bool is_cluster = document_is_cluster(document);
 	struct title hosts = hosts_of(document);
