@@ -60,7 +60,8 @@ static int check_options(const struct options *options, const struct acceptance 
 	return 0;
 }
 
-static int check_section(const struct section *section, struct error *err)
+static int check_section(const struct section *section, const struct fleet_options *fleet,
+			 struct error *err)
 {
 	const struct spec *spec = &section->spec;
 
@@ -73,6 +74,13 @@ static int check_section(const struct section *section, struct error *err)
 	if (spec->mapped_path)
 		return error_usage(err, "[%s]: mmap is for two hosts, and not for a cluster",
 				   section->name);
+	if (section->limits.each[LIMIT_OVERSUBSCRIPTION].unit &&
+	    (fleet->concurrency || fleet->pairs_file))
+		return error_usage(
+			err,
+			"[%s]: max-oversubscription runs half the nodes against the rest "
+			"at once: leave out %s",
+			section->name, fleet->pairs_file ? "--pairs-file" : "--concurrency");
 	return section_check_pattern(section, err);
 }
 
@@ -173,7 +181,7 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 	    set_standards(&cluster->standards, options, err))
 		return -1;
 	for (size_t i = 0; i < acceptance->count; i++)
-		if (check_section(&acceptance->sections[i], err))
+		if (check_section(&acceptance->sections[i], &options->fleet, err))
 			return -1;
 	if (fleet->nodes && sections_check_nodes(acceptance, fleet->nodes, err))
 		return -1;

@@ -97,11 +97,11 @@ static size_t count_pairs_left_out(const struct review *review)
 	return count;
 }
 
-static bool missed_under_load(const struct document *earlier)
+static bool missed(const struct document *earlier, const char *name)
 {
 	list_for_each(result, earlier->results)
 		list_for_each(check, result->checks)
-			if (!strcmp(check->name, UNDER_LOAD_CHECK) && check->measured > 0)
+			if (!strcmp(check->name, name) && check->verdict != CHECK_PASS)
 				return true;
 	return false;
 }
@@ -144,8 +144,11 @@ void repairs_add(const struct cluster_run *run)
 				      "%zu pairs that the earlier run left untested or bad have a "
 				      "host that this job lacks",
 				      left_out);
-	if (missed_under_load(earlier))
+	if (missed(earlier, UNDER_LOAD_CHECK))
 		cluster_add_shortfall(run, "the earlier run missed its limits under load, which "
 					   "only --pairs bisection can test again");
+	if (missed(earlier, limit_names[LIMIT_OVERSUBSCRIPTION]))
+		cluster_add_shortfall(run, "the earlier run did not meet max-oversubscription, "
+					   "which only a run without --retest can test again");
 	free(ranks);
 }

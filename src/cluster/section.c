@@ -75,6 +75,9 @@ static const char *find_misuse(const struct section *section)
 		return "load-size needs a load: add load = alltoall";
 	if (!section_is_pattern(section))
 		return NULL;
+	if (section->limits.each[LIMIT_OVERSUBSCRIPTION].unit)
+		return "max-oversubscription is for a test of pairs: give it in a section with no "
+		       "pattern";
 	if (spec->interval_ns)
 		return "a pattern is counted over one time for all its flows: leave out interval";
 	if (*spec->multicast)

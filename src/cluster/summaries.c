@@ -137,6 +137,21 @@ static void demand_steady_nodes(const struct rail *rail, size_t case_index, stru
 	intermittents_free(&all);
 }
 
+static void judge_oversubscription(const struct rail *rail, size_t case_index,
+				   struct result *summary)
+{
+	static const struct metric ratio = { .unit = UNIT_COUNT, .bound = BOUND_MAX };
+	const struct limit *limit =
+		&rail->cases.each[case_index].section->limits.each[LIMIT_OVERSUBSCRIPTION];
+	struct check check = check_of(limit_names[LIMIT_OVERSUBSCRIPTION], &ratio, limit->value,
+				      if_positive(rail->matrix.cases[case_index].oversubscription));
+
+	check.reason =
+		"it takes two pairs that run at once, on four good hosts with their CPUs free";
+	if (limit->unit)
+		checks_add(summary, check);
+}
+
 static void add_summary(struct cluster_run *run, const struct rail *rail, size_t case_index)
 {
 	const struct test_case *test_case = &rail->cases.each[case_index];
@@ -149,6 +164,7 @@ static void add_summary(struct cluster_run *run, const struct rail *rail, size_t
 	if (run->pairing.kind == PAIRING_BISECTION && limits_any(&test_case->section->limits))
 		demand_none(&summary, UNDER_LOAD_CHECK, test_case->misses);
 	demand_steady_nodes(rail, case_index, &summary);
+	judge_oversubscription(rail, case_index, &summary);
 	checks_settle(&summary);
 	document_add(run->cluster->document, &summary);
 	result_clear(&summary);

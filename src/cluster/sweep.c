@@ -375,5 +375,9 @@ void cluster_retest(struct cluster_run *run, struct rail *rail)
 	const struct tester tester = { retest, run_together, &round, run->pairing.concurrency };
 
 	note_who_is_out(run, rail);
+	for (size_t i = 0; i < rail->cases.count; i++)
+		rail->matrix.cases[i].needs_oversubscription =
+			rail->cases.each[i].sample.count &&
+			rail->cases.each[i].section->limits.each[LIMIT_OVERSUBSCRIPTION].unit;
 	blame_with_retests(&rail->matrix, &run->cluster->standards, &tester, &rail->explanation);
 }

@@ -45,10 +45,11 @@ int together_run(struct cluster_run *run, const struct rail *rail, size_t case_i
 
 	if (coordinator->cause.status)
 		return -1;
-	spec.iterations = 0;
+	spec.iterations = spec.interval_ns = 0;
 	spec.duration_ns = MAX(spec.duration_ns, LEAST_DURATION_NS);
 	run->activity = text_format("%s: testing for contention", rail_name(rail).s);
 	step_open(&step, coordinator, count);
+	step.counts_overlap = count > 1;
 	for (struct stream *stream = streams; stream < streams + count; stream++) {
 		struct node *from = &coordinator->nodes[stream->from];
 		struct node *to = &coordinator->nodes[stream->to];

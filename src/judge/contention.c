@@ -396,7 +396,7 @@ void contention_search(struct pair_matrix *matrix, const struct explanation *exp
 		const struct case_stats *stats = &matrix->cases[i];
 		struct crowding crowding;
 
-		if (stats->metric->bound != BOUND_MIN ||
+		if (stats->metric != &metrics[METRIC_BANDWIDTH] ||
 		    (matrix->contentions.count && !stats->needs_oversubscription))
 			continue;
 		crowding_open(&crowding, matrix, explanation, i);

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "spec/limits.h"
+
 enum { EXAMPLES_MAX = 4, CABLING_SHOWN = 16 };
 
 struct text fleet_rail_name(const struct fleet_rail *rail)
@@ -162,6 +164,10 @@ static void add_summary_faults(struct strings *faults, const struct result *summ
 		else if (!strcmp(check->name, UNDER_LOAD_CHECK))
 			strings_add(faults, "with half against half, %s figures of %s miss a limit",
 				    measured.s, test.s);
+		else if (!strcmp(check->name, limit_names[LIMIT_OVERSUBSCRIPTION]))
+			strings_add(faults, "pairs that run at once miss %s in %s: %s against %s",
+				    check->name, test.s, measured.s,
+				    unit_text(check->unit, check->limit).s);
 		else
 			strings_add(faults, "the fleet's median misses %s in %s: %s against %s",
 				    check->name, test.s, measured.s,

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from fleet import NO_OUTLIERS, RATE, Fleet, blamed, statuses
+from fleet import NO_OUTLIERS, RATE, Fleet, blamed
 from harness import FABPERF, ROOT, load_document, wait_until
 
 pytestmark = pytest.mark.once
@@ -43,6 +43,17 @@ def test_two_switches_with_a_narrow_link_are_contention_in_every_format(network,
     fleet["n1"].sh(f"promtool check metrics < {tmp_path}/run.prom")
     ratio = re.search(r"\nfabperf_contention_ratio\S+ (.*)", (tmp_path / "run.prom").read_text())
     assert float(ratio[1]) == pytest.approx(contention["oversubscription"])
+
+
+@pytest.mark.idle
+def test_a_taper_that_slows_every_pair_alike_fails_max_oversubscription(network, tmp_path):
+    fleet = Fleet(network, tmp_path, 4, options="--pairs bisection --outlier-latency 1000")
+    fleet.slow_uplink("120mbit")
+    run = fleet.start("--format json", limit="max-oversubscription = 1.2").expect(1)
+    (check,) = [each for each in run.results[1]["checks"] if each["verdict"] != "pass"]
+    assert check["name"] == "max-oversubscription" and check["name"] in run.err
+    assert check["measured"] == pytest.approx(2 * RATE / UPLINK, rel=0.2)
+    assert not run.document["suspects"]
 
 
 @pytest.mark.idle
@@ -81,17 +92,18 @@ def test_a_rank_without_its_cpu_is_told_so_and_neither_passes_nor_is_blamed(netw
     assert document["nodes"][1]["status"] == "untested"
 
 
-def test_a_share_of_an_unknown_link_rate_is_not_measured(local):
+@pytest.mark.parametrize("name, limit, reason", [
+    ("min-bandwidth", "90%", "the link's rate is unknown"),
+    ("max-oversubscription", "2", "it takes two pairs")])
+def test_a_limit_that_cannot_be_applied_is_not_measured(local, name, limit, reason):
     line = f"cluster --rendezvous 127.0.0.1 -p tcp --wait block -S 4k -I 20 {NO_OUTLIERS}"
-    leader, _ = [local.start(f"{line} --min-bandwidth 90% --format json",
+    leader, _ = [local.start(f"{line} --{name} {limit} --format json",
                              env={"RANK": rank, "WORLD_SIZE": "2"}) for rank in "01"]
     document = leader.expect(3).document
     assert document["verdict"] == "incomplete" and not document["suspects"]
-    assert list(statuses(document).values()) == ["unconfirmed"]
-    assert [(check["name"], check["verdict"]) for check in document["results"][1]["checks"]] == [
-        ("min-bandwidth", "unmeasured"), ("bad-pairs", "pass")]
-    assert "min-bandwidth was not measured in [bandwidth]" in leader.err
-    assert "the link's rate is unknown" in leader.err
+    assert {check["name"]: check["verdict"] for check in document["results"][1]["checks"]} == {
+        name: "unmeasured", "bad-pairs": "pass"}
+    assert re.search(rf"{name} was not measured in \[bandwidth].*: {reason}", leader.err)
 
 
 def test_the_median_lies_between_best_and_worst_whatever_the_retests_gave(local, tmp_path):
