@@ -27,13 +27,16 @@ static inline bool perftest_is_client(const struct perftest *perftest)
 }
 
 /* Fill in the options from the flags alone. */
-int perftest_translate(const struct flags *flags, struct options *options, struct error *err);
+int perftest_translate(struct flags *flags, struct options *options, struct error *err);
 
 /* The time at each end of -D that is not counted. */
 uint64_t perftest_margin_ns(const struct flags *flags);
 
 /* The bytes a second that the table, and so -w, counts as 1. */
 double perftest_bandwidth_unit(const struct flags *flags);
+
+/* Keep this process, and so its workers, to the CPUs of --pin_cores or --numa_node. */
+int perftest_confine(const struct flags *flags, struct error *err);
 
 /* Turn -d, -i, -O, -x and their kin into this host's devices and address. */
 int perftest_place(const struct flags *flags, struct spec *spec, struct error *err);

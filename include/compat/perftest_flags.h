@@ -34,6 +34,7 @@ enum flag {
 	FLAG_REVERSED,
 	FLAG_ATOMIC_TYPE,
 	FLAG_WITH_IMM,
+	FLAG_VALIDATION,
 	FLAG_RATE,
 	FLAG_RATE_UNITS,
 	FLAG_RATE_TYPE,
@@ -67,6 +68,8 @@ enum flag {
 	FLAG_SRQ,
 	FLAG_EVENTS,
 
+	FLAG_PIN_CORES,
+	FLAG_NUMA_NODE,
 	FLAG_MR_PER_QP,
 	FLAG_ODP,
 	FLAG_HUGEPAGES,
@@ -133,6 +136,8 @@ struct flag_def {
 	double min, max;
 	const char *const *choices;
 	enum flag_reach reach;
+	unsigned ignored_by;  /* others that run all the same, as their figure means what stock's
+				 does */
 	const char *in_force; /* the value that is accepted all the same where it is refused */
 	const char *alias;    /* stock's help and stock's parser differ on some names */
 	bool is_later;	      /* than perftest 4.5, whose abbreviations it must not spoil */
@@ -150,6 +155,7 @@ struct flags {
 		const char *text; /* as typed, or NULL if the flag was not given */
 		double number;	  /* or its default; 1 for a switch; a choice's index */
 	} each[FLAGS];
+	char ignored[512]; /* a list of those that were typed, and change nothing */
 };
 
 /* The defaults of the command with this name. */
@@ -158,8 +164,8 @@ int flags_set(struct flags *flags, enum flag flag, const char *text, struct erro
 int flags_parse(struct flags *flags, char *const *arguments, struct error *err);
 void flags_help(const struct flags *flags);
 
-/* Refuse a flag that another would override, or that means nothing without another. */
-int flags_check_pairs(const struct flags *flags, struct error *err);
+/* Ignore a flag that another overrides or that needs another, if stock does, or else refuse it. */
+int flags_check_pairs(struct flags *flags, struct error *err);
 
 /* "-s", or "--reversed" for one without a letter. */
 struct text flag_name(enum flag flag);

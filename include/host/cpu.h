@@ -14,6 +14,10 @@ struct cpu_list {
 /* "2", "0,2" or "4-7", kept in the order given. */
 int cpu_list_parse(const char *text, struct cpu_list *list, struct error *err);
 
+/* Let this process, and those that it starts, run only on a list's CPUs or on a NUMA node's. */
+int cpu_confine(const char *list, struct error *err);
+int cpu_confine_to_node(unsigned node, struct error *err);
+
 /* The CPUs that this process may use, and how they share cores. */
 struct cpu_map;
 

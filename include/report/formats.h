@@ -26,7 +26,7 @@ format_writer *format_writer_of(enum format format);
 /* A file that exists is replaced only by a whole one. */
 int file_save(const char *path, enum format format, const struct document *document,
 	      struct error *err);
-int file_save_json(const char *path, const json_t *json, struct error *err);
+int file_save_text(const char *path, const char *text, struct error *err);
 
 /* Replace the Prometheus files of a run that goes on, without waiting for the disk. */
 void file_save_gauges(const struct output_list *outputs, const struct document *document,
@@ -34,9 +34,6 @@ void file_save_gauges(const struct output_list *outputs, const struct document *
 
 /* As fopen for writing, but a pipe or a device does not block. */
 FILE *file_open(const char *path);
-
-/* For JSON that is no document. */
-void json_print(FILE *file, const json_t *json);
 
 /* The table for what the "info" command found. */
 void survey_write(FILE *file, const struct survey *survey);

@@ -10,10 +10,11 @@ const struct stock_tool stock_tools[] = {
 	{ "ib_atomic_lat", perftest_main }, { NULL, NULL },
 };
 
+/* Sites install builds under such names as ib_write_bw_nongdr. */
 front_end *front_end_named(const char *name)
 {
 	for (const struct stock_tool *tool = stock_tools; tool->name; tool++)
-		if (!strcmp(tool->name, name))
+		if (!strncmp(tool->name, name, strlen(tool->name)))
 			return tool->main;
 	return NULL;
 }

@@ -66,6 +66,36 @@ int cpu_list_parse(const char *text, struct cpu_list *list, struct error *err)
 	return 0;
 }
 
+static int confine(const struct cpu_mask *mask, struct error *err)
+{
+	if (!sched_setaffinity(0, sizeof(*mask), mask->sets))
+		return 0;
+	return error_usage(err, "has no CPU that this process may use; see lscpu");
+}
+
+int cpu_confine(const char *list, struct error *err)
+{
+	struct cpu_mask mask = { 0 };
+	struct cpu_list cpus;
+
+	if (cpu_list_parse(list, &cpus, err))
+		return -1;
+	for (size_t i = 0; i < cpus.count; i++)
+		CPU_SET_S(cpus.each[i], sizeof(mask), mask.sets);
+	return confine(&mask, err);
+}
+
+int cpu_confine_to_node(unsigned node, struct error *err)
+{
+	struct cpu_mask mask = { 0 };
+
+	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX; cpu++)
+		if (!access(text_format("/sys/devices/system/node/node%u/cpu%u", node, cpu).s,
+			    F_OK))
+			CPU_SET_S(cpu, sizeof(mask), mask.sets);
+	return confine(&mask, err);
+}
+
 #ifdef HAVE_HWLOC
 static void group_cores(struct cpu_map *map)
 {

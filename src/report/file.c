@@ -18,9 +18,9 @@ struct destination {
 	mode_t mode;
 };
 
-/* What to write: JSON, or else a document. */
+/* What to write: text, or else a document. */
 struct contents {
-	const json_t *json;
+	const char *text;
 	const struct document *document;
 	enum format format;
 	bool is_unfinished;
@@ -97,8 +97,8 @@ static int write_out(FILE *file, const struct contents *contents, bool sync)
 	if (!file)
 		return errno;
 	errno = 0;
-	if (contents->json)
-		json_print(file, contents->json);
+	if (contents->text)
+		fputs(contents->text, file);
 	else if (contents->is_unfinished)
 		prometheus_write_unfinished(file, contents->document, contents->running);
 	else
@@ -173,9 +173,9 @@ void file_save_checkpoint(const struct output_list *outputs, struct document *do
 			file_save(to->path, to->format, document, &ignored);
 }
 
-int file_save_json(const char *path, const json_t *json, struct error *err)
+int file_save_text(const char *path, const char *text, struct error *err)
 {
-	return save(path, &(struct contents){ .json = json }, err);
+	return save(path, &(struct contents){ .text = text }, err);
 }
 
 FILE *file_open(const char *path)

@@ -5,7 +5,7 @@
 
 enum { STYLE = JSON_INDENT(2) | JSON_REAL_PRECISION(10), ROW_STYLE = JSON_REAL_PRECISION(6) };
 
-void json_print(FILE *file, const json_t *json)
+static void json_print(FILE *file, const json_t *json)
 {
 	json_dumpf(json, file, STYLE);
 	fputc('\n', file);

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 import re
 import signal
 import subprocess
@@ -362,13 +363,13 @@ def test_an_endless_run_prints_a_row_each_period_at_both_ends(pair):
 BAD_LINES = dict([
     ("ib_write_bw -c UC", "-c UC is refused"), ("ib_write_bw -c DC", "-c DC is refused"),
     ("ib_write_bw -c UD", "only sends"), ("ib_send_bw -g", "--provider udp"),
-    ("ib_write_bw -S 3", "-S is refused"), ("ib_write_bw -u 14", "--timeout"),
+    ("ib_write_bw -S 3", "-S is refused"), ("ib_write_bw -u", "needs a value"),
     ("ib_write_bw --rate_limit=1 --rate_limit_type=HW", "use SW"),
     ("ib_write_bw --use_hl=0", "--use_cuda"), ("ib_write_bw -H", "does not apply"),
     ("ib_atomic_bw -s 64", "-s is refused"), ("ib_write_bw -n 1e99", "-n '1e99'"),
     ("ib_write_bw -s 99999999999999999999", "must be from"), ("ib_write_bw -n -5", "-n '-5'"),
     ("ib_write_bw -w nan", "-w 'nan'"), ("ib_write_bw -D 4 -f 2", "half of -D"),
-    ("ib_write_bw -D 4 -n 5", "-n cannot be combined with -D"), ("ib_write_bw -s", "needs a value"),
+    ("ib_write_bw --burst_size 5", "needs --rate_limit"), ("ib_write_bw -s", "needs a value"),
     ("ib_write_bw --report", "could mean"), ("ib_write_bw --reportgbits", "--report_gbits"),
     ("ib_write_bw a b", "one host"), ("ib_write_bw --out_json_file=/none/x", "cannot write"),
     ("ib_write_bw --use_cuda=0 --odp", "--odp: "), ("ib_send_bw -b -q 600", "-q: at most"),
@@ -377,6 +378,7 @@ BAD_LINES = dict([
     ("ib_atomic_bw --use_cuda=0", "atomics"), ("ib_read_bw --use_cuda_dmabuf", "needs"),
     ("ib_read_bw --use_cuda_bus_id=3b", "PCI"),
     ("ib_read_bw --use_cuda=0 --use_rocm=0", "combined"),
+    ("ib_send_lat --pin_cores 8191", "has no CPU"), ("ib_send_lat --numa_node 999", "has no CPU"),
     ("ib_write_bw --provider tcp -d lo -m 4096", "on lo is 65536")])
 
 
@@ -389,6 +391,52 @@ def test_a_bad_command_line_is_refused_in_one_line():
 @pytest.mark.once
 def test_a_size_with_white_space_is_refused_here_and_not_by_the_server():
     assert "-s '6" in refusal("ib_write_bw", "-s", "6\t", "localhost")
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("line, ignored", [
+    ("ib_write_bw -n 10 -D 1 -e --rate_limit 99 --rate_units p", "-n with -D"),
+    ("ib_send_bw -n 10 -f 1 -u 18 --report-both --rate_units M -m 4096 --disable_pcie_relaxed",
+     "-u, -f without -D, --rate_units without --rate_limit, --report-both without -b, "
+     "-m (the port's own MTU is used)"),
+    ("ib_read_lat -n 10 -t 64 -Q 8 --reversed -R -m 1024",
+     "-t, -Q, --reversed, -m (the port's own MTU is used)")])
+def test_what_stock_runs_is_run_with_a_note_of_what_is_ignored(pair, tmp_path, line, ignored):
+    line += " -d eth0"
+    for end in run(pair, f"{line} --result-file own.json", line, cwd=tmp_path):
+        assert end.err.startswith(f"fabperf: note: ignoring {ignored};") and rows(end.out)
+    result = load_document((tmp_path / "own.json").read_text())["results"][0]
+    assert result["seconds"] > 0.5 if "-D" in line else result["iterations"] == 10
+
+
+@pytest.mark.any_libfabric
+@pytest.mark.parametrize("tool", ["ib_write_bw -b", "ib_read_bw", "ib_send_bw -Q 4"])
+def test_data_validation_passes_good_data(pair, tool):
+    for end in run(pair, f"{tool} -n 200 -s 4096 -e --data_validation"):
+        assert end.out.endswith("\nVALIDATION: PASSED\n")
+
+
+@pytest.mark.once
+def test_data_validation_finds_a_changed_byte(local, strict):
+    line = "ib_write_bw --provider strict -n 50 -s 4096 --data_validation"
+    env = {**strict, "FI_STRICT_FAULT": "corrupt:5", "FI_STRICT_FAULT_MIN_SIZE": "100"}
+    for end in [local.start(f"{line} {host}", env=env) for host in ("", "localhost")]:
+        assert "data corrupted" in end.expect(4).err and "PASSED" not in end.out
+
+
+@pytest.mark.once
+def test_each_end_keeps_to_the_cpus_that_it_is_given(pair, tmp_path):
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    line = "ib_send_lat -n 10 -e"
+    result = recorded(pair, tmp_path, f"{line} --pin_cores={second}", f"{line} --pin_cores={first}")
+    assert (result["client"]["cpus"], result["server"]["cpus"]) == ([second], [first])
+
+    (tmp_path / "node" / "node3" / f"cpu{second}").mkdir(parents=True)
+    for host in pair:
+        host.enter += ["unshare", "--mount", "sh", "-ec",
+                       'mount --bind "$0" /sys/devices/system/node; exec "$@"', f"{tmp_path}/node"]
+    result = recorded(pair, tmp_path, f"{line} --numa_node=3")
+    assert result["client"]["cpus"] == result["server"]["cpus"] == [second]
 
 
 def stock_flags(tool):
@@ -410,7 +458,10 @@ def test_every_stock_flag_is_offered_or_refused_by_name_and_is_in_the_manual(nee
     assert not re.search("(?i)error|fail", offered)
     for _, name in flags:
         assert re.search(rf"Fl {name[1:]}(?![\w-])", manual), name
-    words = list(filter(None, sum(refused, ())))
+    ignored = manual.partition(".Ss Ignored")[2].partition(".Ss Refused")[0]
+    ignored += "Fl -disable_pcie_relaxed "
+    words = [word for flag in refused for word in flag
+             if word and not re.search(rf"Fl {flag[1][1:]}(?![\w-])", ignored)]
     for word, said in zip(words, refusals([f"{tool} {word} 7" for word in words]).values()):
         assert f"{word} is refused: " in said
 
@@ -484,7 +535,7 @@ def test_flags_that_depend_on_an_rdma_device(guest, line, status, words):
 
 @pytest.mark.once
 @pytest.mark.parametrize("flags, status, words", [
-    ("-d rxe0 -m 4096", 2, "is 1024"), ("-d rxe0 -x 9", 3, "no GID 9"), ("-i 2", 3, "no port 2"),
+    ("-d rxe0 -m 512", 2, "is 1024"), ("-d rxe0 -x 9", 3, "no GID 9"), ("-i 2", 3, "no port 2"),
     ("-d mlx5_0", 3, "no usable device 'mlx5_0'"), ("-c XRC", 3, "XRC")])
 def test_what_the_device_lacks_is_named_before_the_server_waits(guest, flags, status, words):
     done = guest.sh(f"fabperf ib_write_bw {flags} --timeout 60").expect(status)

@@ -121,11 +121,12 @@ static int check_link(const struct flags *flags, const struct offer_list *offers
 	return 0;
 }
 
-/* A verbs port's MTU is its largest datagram. */
+/* A verbs port's MTU is its largest datagram. Stock too uses that under -R, or for a larger -m. */
 static int check_mtu(struct perftest *perftest, struct offer_list *offers, struct error *err)
 {
 	bool is_verbs = provider_of(perftest->options.spec.provider)->is_verbs;
-	uint64_t asked = flag_count(&perftest->flags, FLAG_MTU);
+	struct flags *flags = &perftest->flags;
+	uint64_t asked = flag_count(flags, FLAG_MTU);
 
 	if (asked && is_verbs && probe(perftest, ENDPOINT_DGRAM, OP_SEND, offers, err))
 		return -1;
@@ -135,7 +136,10 @@ static int check_mtu(struct perftest *perftest, struct offer_list *offers, struc
 			is_verbs ? offer->max_size
 				 : device_of_interface(address_interface(&offer->address).s).mtu;
 
-		if (mtu != asked)
+		if (mtu != asked && (asked > mtu || flag_given(flags, FLAG_RDMA_CM)))
+			text_list_add(flags->ignored, sizeof(flags->ignored),
+				      "-m (the port's own MTU is used)");
+		else if (mtu != asked)
 			return error_usage(err,
 					   "-m %" PRIu64
 					   " is refused: libfabric uses the port's own "

@@ -6,15 +6,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool starts_with(const char *name, const char *prefix)
+{
+	return name && *prefix && !strncmp(name, prefix, strlen(prefix));
+}
+
 void flags_init(struct flags *flags, const char *name)
 {
-	static const char *const names[] = { "ib_send_bw",   "ib_write_bw",   "ib_read_bw",
-					     "ib_atomic_bw", "ib_send_lat",   "ib_write_lat",
-					     "ib_read_lat",  "ib_atomic_lat", NULL };
-	int index = text_index(names, name);
-	unsigned tool = index < 0 ? 0 : 1U << index;
+	static const char *const names[] = { "ib_send_bw",   "ib_write_bw",  "ib_read_bw",
+					     "ib_atomic_bw", "ib_send_lat",  "ib_write_lat",
+					     "ib_read_lat",  "ib_atomic_lat" };
+	size_t index = 0;
 
-	*flags = (struct flags){ .name = name, .tool = tool };
+	while (index < COUNT_OF(names) - 1 && !starts_with(name, names[index]))
+		index++;
+
+	unsigned tool = 1U << index;
+
+	*flags = (struct flags){ .name = names[index], .tool = tool };
 	flags->each[FLAG_SIZE].number = tool & ATOMIC_TOOLS ? ATOMIC_BYTES
 					: tool & BW_TOOLS   ? 65536
 							    : 2;
@@ -103,6 +112,12 @@ static int apply(struct parser *parser, const struct flag_def *def, const char *
 	if (!(def->tools & flags->tool)) {
 		if (value && def->in_force && !strcmp(value, def->in_force))
 			return 0;
+		if (def->ignored_by & flags->tool && !value)
+			return error_usage(err, "%s needs a value", typed);
+		if (def->ignored_by & flags->tool) {
+			text_list_add(flags->ignored, sizeof(flags->ignored), typed);
+			return 0;
+		}
 		if (def->tools)
 			return error_usage(err, "%s is refused: it does not apply to %s", typed,
 					   flags->name);
@@ -114,11 +129,6 @@ static int apply(struct parser *parser, const struct flag_def *def, const char *
 		return 0;
 	error_prefix(err, "%s '%.80s': ", typed, value);
 	return -1;
-}
-
-static bool starts_with(const char *name, const char *prefix)
-{
-	return name && *prefix && !strncmp(name, prefix, strlen(prefix));
 }
 
 static const struct flag_def *find_long(const char *name, struct error *err)
@@ -213,27 +223,39 @@ int flags_parse(struct flags *flags, char *const *arguments, struct error *err)
 	return rc;
 }
 
-int flags_check_pairs(const struct flags *flags, struct error *err)
+static void ignore(struct flags *flags, enum flag flag, const char *relation, enum flag other)
+{
+	struct flags defaults;
+
+	flags_init(&defaults, flags->name);
+	flags->each[flag] = defaults.each[flag];
+	text_list_add(flags->ignored, sizeof(flags->ignored),
+		      text_format("%s %s %s", flag_name(flag).s, relation, flag_name(other).s).s);
+}
+
+int flags_check_pairs(struct flags *flags, struct error *err)
 {
 	static const struct {
 		enum flag flag;
-		enum { EXCLUDES, NEEDS } relation;
+		enum { EXCLUDES, NEEDS, IGNORED_WITH, IGNORED_WITHOUT } relation;
 		enum flag other;
 	} pairs[] = {
-		{ FLAG_ALL, EXCLUDES, FLAG_SIZE },
-		{ FLAG_ITERS, EXCLUDES, FLAG_DURATION },
-		{ FLAG_MARGIN, NEEDS, FLAG_DURATION },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_ALL },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_ITERS },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_MARGIN },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_BW },
-		{ FLAG_INFINITELY, EXCLUDES, FLAG_LIMIT_RATE },
+		{ FLAG_ALL, IGNORED_WITH, FLAG_INFINITELY },
+		{ FLAG_ITERS, IGNORED_WITH, FLAG_INFINITELY },
+		{ FLAG_MARGIN, IGNORED_WITH, FLAG_INFINITELY },
+		{ FLAG_LIMIT_BW, IGNORED_WITH, FLAG_INFINITELY },
+		{ FLAG_LIMIT_RATE, IGNORED_WITH, FLAG_INFINITELY },
+		{ FLAG_SIZE, IGNORED_WITH, FLAG_ALL },
+		{ FLAG_ITERS, IGNORED_WITH, FLAG_DURATION },
+		{ FLAG_MARGIN, IGNORED_WITHOUT, FLAG_DURATION },
+		{ FLAG_CQ_MOD, IGNORED_WITH, FLAG_VALIDATION },
+		{ FLAG_PIN_CORES, EXCLUDES, FLAG_NUMA_NODE },
 		{ FLAG_INFINITELY, EXCLUDES, FLAG_PER_PORT },
 		{ FLAG_INFINITELY, EXCLUDES, FLAG_CPU_UTIL },
-		{ FLAG_RATE_UNITS, NEEDS, FLAG_RATE },
+		{ FLAG_RATE_UNITS, IGNORED_WITHOUT, FLAG_RATE },
 		{ FLAG_RATE_TYPE, NEEDS, FLAG_RATE },
 		{ FLAG_BURST, NEEDS, FLAG_RATE },
-		{ FLAG_BOTH, NEEDS, FLAG_BIDIRECTIONAL },
+		{ FLAG_BOTH, IGNORED_WITHOUT, FLAG_BIDIRECTIONAL },
 		{ FLAG_PER_PORT, NEEDS, FLAG_DUAL_PORT },
 		{ FLAG_OUTPUT, EXCLUDES, FLAG_BOTH },
 		{ FLAG_OUTPUT, EXCLUDES, FLAG_PER_PORT },
@@ -241,20 +263,25 @@ int flags_check_pairs(const struct flags *flags, struct error *err)
 		{ FLAG_SOURCE, EXCLUDES, FLAG_BIND_SOURCE },
 		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_SOURCE },
 		{ FLAG_DUAL_PORT, EXCLUDES, FLAG_BIND_SOURCE },
-		{ FLAG_MMAP_OFFSET, NEEDS, FLAG_MMAP },
+		{ FLAG_MMAP_OFFSET, IGNORED_WITHOUT, FLAG_MMAP },
 		{ FLAG_CUDA, EXCLUDES, FLAG_CUDA_BUS_ID },
 		{ FLAG_ROCM, EXCLUDES, FLAG_CUDA },
 		{ FLAG_ROCM, EXCLUDES, FLAG_CUDA_BUS_ID },
 		{ FLAG_ROCM_DMABUF, NEEDS, FLAG_ROCM },
 	};
 
-	for (size_t i = 0; i < COUNT_OF(pairs); i++)
-		if (flag_given(flags, pairs[i].flag) &&
-		    flag_given(flags, pairs[i].other) != (pairs[i].relation == NEEDS))
-			return error_usage(err, "%s %s %s", flag_name(pairs[i].flag).s,
-					   pairs[i].relation == NEEDS ? "needs"
-								      : "cannot be combined with",
-					   flag_name(pairs[i].other).s);
+	for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+		enum flag flag = pairs[i].flag, other = pairs[i].other;
+		bool needs = pairs[i].relation == NEEDS || pairs[i].relation == IGNORED_WITHOUT;
+
+		if (!flag_given(flags, flag) || flag_given(flags, other) == needs)
+			continue;
+		if (pairs[i].relation < IGNORED_WITH)
+			return error_usage(err, "%s %s %s", flag_name(flag).s,
+					   needs ? "needs" : "cannot be combined with",
+					   flag_name(other).s);
+		ignore(flags, flag, needs ? "without" : "with", other);
+	}
 	return 0;
 }
 

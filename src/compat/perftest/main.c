@@ -15,6 +15,7 @@ static const struct spelling spellings[] = {
 	{ "traffic-class", "-T or --tclass" },
 	{ "rate", "--rate_limit" },
 	{ "pages", "--use_hugepages" },
+	{ "verify", "--data_validation" },
 	{ "on-demand", "--odp" },
 	{ "cuda", "--use_cuda or --use_rocm" },
 	{ "needs-dmabuf", "--use_cuda_dmabuf or --use_rocm_dmabuf" },
@@ -68,6 +69,7 @@ int perftest_main(char *const *argv, char *const *arguments, int signals)
 		return report_flush(&err) ? refuse(&err) : STATUS_OK;
 	}
 	if (perftest_translate(&perftest.flags, &perftest.options, &err) ||
+	    perftest_confine(&perftest.flags, &err) ||
 	    session_init(&perftest.session, &perftest.options.contact, signals, &err))
 		return refuse(&err);
 
@@ -78,6 +80,8 @@ int perftest_main(char *const *argv, char *const *arguments, int signals)
 		session_close(&perftest.session, err.status, NULL);
 		return refuse(&err);
 	}
+	if (*perftest.flags.ignored) /* before the table, where scripts do not look */
+		complain("note: ignoring %s; see man fabperf-perftest", perftest.flags.ignored);
 	if (!rc)
 		rc = (perftest_is_client(&perftest) ? perftest_client : perftest_server)(&perftest,
 											 &err);

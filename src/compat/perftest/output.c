@@ -1,6 +1,11 @@
 /* What an end shows and saves as the results come: the table, stock's JSON and fabperf's own. */
 #include "compat/perftest.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "report/formats.h"
 
 #define DEFAULT_JSON_PATH "perftest_out.json"
@@ -90,6 +95,30 @@ void perftest_output_fail(struct perftest *perftest, const struct error *why)
 	result_clear(&result);
 }
 
+/*
+ * Scripts search the lines for a key, and must find it once. So in "all_results", whose keys alone
+ * are indented this far, a key's first letter is an escape: the same to a parser, but not to grep.
+ */
+static char *stock_json_text(const json_t *json)
+{
+	static const char row_key[] = "\n      \"";
+	char *plain = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+	const char *rest = plain;
+
+	if (!plain)
+		out_of_memory();
+
+	char *text = allocate(strlen(plain) + 1, 2), *end = text;
+
+	for (const char *key; (key = strstr(rest, row_key)); rest = key + 1) {
+		key += strlen(row_key);
+		end += sprintf(end, "%.*s\\u%04x", (int)(key - rest), rest, *key);
+	}
+	sprintf(end, "%s\n", rest);
+	free(plain);
+	return text;
+}
+
 /* Stock's "results" is the last size. Under --output it has that figure by another name. */
 static int save_stock_json(const struct perftest *perftest, struct error *err)
 {
@@ -108,10 +137,41 @@ static int save_stock_json(const struct perftest *perftest, struct error *err)
 	json_put_text(json, "verdict", verdict_names[perftest->report.document.origin.verdict]);
 	json_put_text(json, "reason", report_reason(&perftest->report));
 
-	int rc = file_save_json(perftest->json_path, json, err);
+	char *text = stock_json_text(json);
+	int rc = file_save_text(perftest->json_path, text, err);
 
+	free(text);
 	json_decref(json);
 	return rc;
+}
+
+static bool streams_are_captured_together(void)
+{
+	struct stat out, errors;
+
+	return !isatty(STDOUT_FILENO) && !fstat(STDOUT_FILENO, &out) &&
+	       !fstat(STDERR_FILENO, &errors) && out.st_dev == errors.st_dev &&
+	       out.st_ino == errors.st_ino;
+}
+
+/* A script that captures both streams may take the last '-' in them for the closing rule. */
+static void warn(struct perftest *perftest, const char *warning)
+{
+	const char *hyphen = streams_are_captured_together() ? "\u2010" : "-";
+	char text[2048] = "";
+
+	for (const char *c = warning; *c; c++)
+		TEXT_APPEND(text, "%s", *c == '-' ? hyphen : (char[]){ *c, '\0' });
+	if (set_add(&perftest->report.told, warning)->count == 1)
+		complain("warning: %s", text);
+}
+
+static bool was_validated(const struct perftest *perftest)
+{
+	list_for_each(result, perftest->results)
+		if (!result_is_whole(result) || result_exit_status(result) > STATUS_MISSED)
+			return false;
+	return perftest->options.spec.verify;
 }
 
 void perftest_output_end_table(struct perftest *perftest)
@@ -125,13 +185,19 @@ void perftest_output_end_table(struct perftest *perftest)
 		perftest_print_direction(perftest, true);
 		perftest_print_direction(perftest, false);
 	}
+	if (shows_table(perftest) && perftest->results.count && was_validated(perftest))
+		puts("VALIDATION: PASSED");
 	fflush(stdout);
 	if (flag_given(&perftest->flags, FLAG_GID) && json_at(perftest->info, "GID_index") &&
 	    gid != flag_count(&perftest->flags, FLAG_GID))
-		complain("warning: -x chose the address, but libfabric uses its GID %u",
-			 (unsigned)gid);
-	list_for_each(result, perftest->results)
+		warn(perftest, text_format("-x chose the address, but libfabric uses its GID %u",
+					   (unsigned)gid)
+				       .s);
+	list_for_each(result, perftest->results) {
+		list_for_each(warning, result->warnings)
+			warn(perftest, *warning);
 		report_result(&perftest->report, result, &ignored);
+	}
 }
 
 int perftest_output_close(struct perftest *perftest)

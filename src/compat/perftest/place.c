@@ -133,3 +133,16 @@ int perftest_place(const struct flags *flags, struct spec *spec, struct error *e
 		return add_rail(flags, second.s, number, spec, err);
 	return add_rail(flags, first.s, number + 1, spec, err);
 }
+
+int perftest_confine(const struct flags *flags, struct error *err)
+{
+	enum flag flag = flag_given(flags, FLAG_PIN_CORES) ? FLAG_PIN_CORES : FLAG_NUMA_NODE;
+	const char *text = flags->each[flag].text;
+
+	if (!text ||
+	    !(flag == FLAG_PIN_CORES ? cpu_confine(text, err)
+				     : cpu_confine_to_node((unsigned)flag_count(flags, flag), err)))
+		return 0;
+	error_prefix(err, "%s '%.80s': ", flag_name(flag).s, text);
+	return -1;
+}

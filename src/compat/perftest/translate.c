@@ -123,6 +123,7 @@ static void set_traffic(const struct flags *flags, struct spec *spec)
 	if (!sizes->count)
 		sizes->each[sizes->count++] =
 			(struct size_entry){ flag_count(flags, FLAG_SIZE), false };
+	spec->verify = flag_given(flags, FLAG_VALIDATION);
 	spec->bidirectional = flag_given(flags, FLAG_BIDIRECTIONAL);
 	spec->reverse = flag_given(flags, FLAG_REVERSED) && !spec->bidirectional;
 	if (units == UNITS_PACKETS)
@@ -226,18 +227,16 @@ static void set_memory(const struct flags *flags, struct spec *spec)
 		flag_given(flags, FLAG_CUDA_DMABUF) || flag_given(flags, FLAG_ROCM_DMABUF);
 }
 
-int perftest_translate(const struct flags *flags, struct options *options, struct error *err)
+int perftest_translate(struct flags *flags, struct options *options, struct error *err)
 {
 	struct spec *spec = &options->spec;
 
 	options_init(options, flags->tool & BW_TOOLS ? TEST_BW : TEST_LAT);
-	if (pass_on(flags, options, err))
+	if (flags_check_pairs(flags, err) || pass_on(flags, options, err))
 		return -1;
 	const struct provider *provider = provider_of(spec->provider);
 	const char *refusal = refusal_of_values(flags, provider);
 
-	if (flags_check_pairs(flags, err))
-		return -1;
 	if (refusal)
 		return error_usage(err, "%s", refusal);
 	set_traffic(flags, spec);
