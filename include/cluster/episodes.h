@@ -11,4 +11,4 @@ void episodes_observe(const struct cluster_run *run, struct rail *rail, uint32_t
 void episodes_judge(const struct cluster_run *run, struct rail *rail);
 
 /* At the end of a cycle: find who was at fault in each observation, and log the episodes. */
-void episodes_log(struct cluster_run *run);
+void episodes_log(struct cluster_run *run, double now_s);

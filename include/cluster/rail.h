@@ -3,6 +3,7 @@
 
 #include "base/set.h"
 #include "judge/blame.h"
+#include "judge/streaks.h"
 #include "plan/placement.h"
 #include "plan/schedule.h"
 #include "spec/acceptance.h"
@@ -31,6 +32,10 @@ struct rank_rail {
 	unsigned failures; /* see sweep.c */
 	bool has_worked;
 	bool fails_pattern;
+
+	/* In a burn-in: see episodes.c. */
+	unsigned failed_tries;
+	uint64_t down_since_ns, next_try_ns;
 };
 
 struct kept_result {
@@ -55,11 +60,18 @@ struct rail {
 	struct set kept_index;
 	LIST(struct kept_result) kept;
 	struct past *baseline;
+
+	/* In a burn-in: this cycle's runs of pairs, and each rank's streak of bad ones. */
+	LIST(struct observation) observations;
+	struct streak *streaks;
 };
 
 /* Make room for the figures of this many ranks, once the test cases are known. */
 void rail_open(struct rail *rail, size_t ranks);
 void rail_close(struct rail *rail);
+
+/* Forget the schedule and all that was measured, but not what is known of the ranks. */
+void rail_restart(struct rail *rail);
 
 static inline struct text rail_name(const struct rail *rail)
 {

@@ -1,9 +1,11 @@
 /* A cluster run as the coordinator holds it: what was asked for, and what it knows so far. */
 #pragma once
 
-#include "base/child.h"
+#include "base/clock.h"
 #include "cluster/cluster.h"
 #include "cluster/rail.h"
+#include "judge/burn_in.h"
+#include "run/checkpoint.h"
 #include "run/coordinator.h"
 
 /* One node's port on one rail, over all its tests. */
@@ -12,6 +14,17 @@ struct port_totals {
 	struct set counts; /* each entry's value is that counter's sum */
 	enum traffic_path traffic;
 	const char *astray; /* what carried its traffic instead, and why; or NULL */
+};
+
+/* What outlasts the cycles of a burn-in. */
+struct cluster_burn_in {
+	struct burn_in_log log;
+	struct fleet kept;	   /* the suspects of all cycles, and the figures of one */
+	struct results shortfalls; /* the first cycle's, until another has none */
+	size_t short_cycles;	   /* that had any */
+	const char *short_reason;  /* the latest */
+	uint64_t ends_at_ns;
+	double cycle_from_s;
 };
 
 struct cluster_run {
@@ -35,12 +48,13 @@ struct cluster_run {
 	LIST(struct port_totals) port_totals; /* for each of those, one for each rank */
 	size_t compared;		      /* figures that the baseline has too */
 	LIST(struct round_time) rounds;
+	struct cluster_burn_in *burn_in; /* or NULL */
 
 	/* For progress. A step is one test case in one direction, in one round. */
 	struct text activity;
 	size_t steps, steps_done, retests, retests_left;
-	uint64_t started_ns, stepping_ns, told_at_ns, saved_at_ns;
-	struct child saver;
+	uint64_t started_ns, stepping_ns, told_at_ns;
+	struct checkpoint checkpoint;
 };
 
 void cluster_warn(struct cluster_run *run, const char *format, ...) PRINTF(2);
@@ -52,6 +66,17 @@ struct result *cluster_add_shortfall(const struct cluster_run *run, const char *
 
 /* Enter a pair into the rail's matrix, if it is not there. */
 uint32_t cluster_add_pair(const struct cluster_run *run, struct rail *rail, uint32_t a, uint32_t b);
+
+static inline bool cluster_is_repeating(const struct cluster_run *run)
+{
+	return run->burn_in && run->burn_in->log.record.cycles > 0;
+}
+
+/* A burn-in's first cycle is always finished. A later one stops between rounds. */
+static inline bool cluster_time_is_up(const struct cluster_run *run)
+{
+	return cluster_is_repeating(run) && clock_now_ns() >= run->burn_in->ends_at_ns;
+}
 
 static inline size_t cluster_rail_number(const struct cluster_run *run, const struct rail *rail)
 {

@@ -44,7 +44,7 @@ void burn_in_log_result(struct burn_in_log *log, const struct result *result);
 void burn_in_log_period(struct burn_in_log *log, const struct result *result,
 			const struct part *period);
 
-/* The whole of a result, as one period. */
+/* The whole of a result, as one period. A pattern's has its total. */
 struct part burn_in_period(const struct result *result, double from_s, double to_s);
 
 /* Fill in a record that owns nothing. */

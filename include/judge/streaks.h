@@ -12,7 +12,7 @@ enum { AT_A = 1 << 0, AT_B = 1 << 1 };
 struct observation {
 	uint32_t ends[2];
 	double from_s, to_s;
-	enum health health;
+	enum health health; /* unknown: it tells nothing */
 	unsigned suspected; /* the ends that other evidence names */
 	bool is_confirmed;  /* by a retest, so it is no noise */
 

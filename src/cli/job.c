@@ -55,10 +55,8 @@ static int on_interval(void *context, const struct result *result, const struct 
 {
 	const struct watcher *watcher = context;
 	const struct sink *sink = &watcher->job->sink;
-	struct result named = *result; /* it borrows */
 
-	named.section = watcher->section->name ? watcher->section->name : no_string;
-	return sink->interval(sink->context, &named, period, err);
+	return sink->interval(sink->context, result, period, err);
 }
 
 static void on_progress(void *context, const struct result *result, double done)

@@ -55,6 +55,9 @@ static int check_options(const struct options *options, const struct acceptance 
 		if (section_pattern(&acceptance->sections[i]) != PATTERN_PAIRS)
 			return error_usage(err, "[%s] has a pattern, which --pairs-file rules out",
 					   acceptance->sections[i].name);
+	if (fleet->retest && options->burn_in_ns)
+		return error_usage(err, "--retest runs the earlier run's suspects once, and "
+					"--burn-in the whole fleet; give one of them");
 	if (fleet->rendezvous.port && option_was_given(options, "port"))
 		return error_usage(err, "give the port once, in --rendezvous or in --port");
 	return 0;

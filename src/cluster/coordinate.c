@@ -1,11 +1,11 @@
 /* A cluster run from start to finish, with its progress and its checkpoints. */
 #include "cluster/run.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "cluster/burn_in.h"
 #include "cluster/findings.h"
 #include "cluster/history.h"
 #include "cluster/patterns.h"
@@ -16,7 +16,6 @@
 #include "spec/hostlist.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
-#define CHECKPOINT_PERIOD_NS (30 * NS_PER_S)
 #define CANCEL_PATIENCE_NS (10 * NS_PER_S)
 
 /* From the pace so far, or at first from the plan. Retests that are not yet due are not in it. */
@@ -38,6 +37,8 @@ static void tell_progress(const struct cluster_run *run)
 	if (!*line.s)
 		line = text_format("%zu of %zu ranks have arrived", run->coordinator.present,
 				   run->coordinator.count);
+	else if (run->burn_in)
+		TEXT_APPEND(line.s, "; %s", burn_in_progress(run).s);
 	else if (run->steps && (run->steps_done || run->rails.each->cases.count))
 		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(run)).s);
 	watcher->progress(watcher->context, line.s);
@@ -50,24 +51,16 @@ static void write_up(struct cluster_run *run)
 		if (!rail->explanation.suspects)
 			cluster_retest(run, rail);
 	findings_write(run);
+	burn_in_conclude(run);
 }
 
-/* A scheduler may kill without warning. A copy of this process winds up as if it had. */
-static void save_checkpoint(struct cluster_run *run)
+/* In a copy of the process, which winds up as if the run had been interrupted. */
+static _Noreturn void save_checkpoint(struct cluster_run *run)
 {
 	const struct watcher *watcher = &run->cluster->watcher;
-	struct error ignored;
 
-	if (run->saver.pid)
-		child_end(run->saver.pid, 0);
-	run->saver.pid = 0;
-	if (child_start(&run->saver, SIGKILL, -1, &ignored))
-		return; /* the run itself can still end well */
-	close(run->saver.fd);
-	if (run->saver.pid)
-		return;
-	error_describe(&run->coordinator.cause, STATUS_SIGNAL,
-		       "this is a checkpoint: the run was still going, or was killed");
+	run->coordinator.cause = checkpoint_cause;
+	run->coordinator.on_event = NULL;
 	for (size_t i = 0; i < run->rails.count; i++)
 		explanation_close(&run->rails.each[i].explanation);
 	write_up(run);
@@ -85,10 +78,8 @@ static void tick(void *context)
 		tell_progress(run);
 	}
 	if (run->steps_done && run->cluster->options->outputs.count &&
-	    now - run->saved_at_ns >= CHECKPOINT_PERIOD_NS) {
-		run->saved_at_ns = now;
+	    checkpoint_fork(&run->checkpoint))
 		save_checkpoint(run);
-	}
 }
 
 static void check_host_names(struct cluster_run *run)
@@ -117,6 +108,19 @@ static void check_host_names(struct cluster_run *run)
 	set_free(&hosts);
 }
 
+static void run_cycle(struct cluster_run *run)
+{
+	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
+		struct rail *rail = &run->rails.each[i];
+
+		cluster_check_rail(run, rail);
+		cluster_sweep(run, rail);
+		cluster_retest(run, rail);
+	}
+	if (!cluster_time_is_up(run))
+		cluster_patterns(run);
+}
+
 static void test_rails(struct cluster_run *run)
 {
 	run->cluster->watcher.follow(run->cluster->watcher.context, &run->coordinator);
@@ -129,14 +133,10 @@ static void test_rails(struct cluster_run *run)
 	    run->pairing.kind == PAIRING_ALL)
 		cluster_warn(run, "--seed changes nothing: at this size all pairs are tested");
 	cluster_plan(run);
-	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
-		struct rail *rail = &run->rails.each[i];
-
-		cluster_check_rail(run, rail);
-		cluster_sweep(run, rail);
-		cluster_retest(run, rail);
-	}
-	cluster_patterns(run);
+	burn_in_open(run);
+	do
+		run_cycle(run);
+	while (burn_in_next_cycle(run));
 }
 
 static int assemble(struct coordinator *coordinator, struct cluster_run *run,
@@ -159,14 +159,13 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 	const struct options *options = cluster->options;
 	uint64_t now = clock_now_ns();
 	struct cluster_run run = { cluster, .started_ns = now, .told_at_ns = now,
-				   .saved_at_ns = now };
+				   .checkpoint = checkpoint_schedule(options->burn_in_ns) };
 	struct error err;
 	bool has_started = !assemble(&run.coordinator, &run, options, signals, UINT64_MAX, &err);
 
 	if (has_started)
 		test_rails(&run);
-	if (run.saver.pid)
-		child_end(run.saver.pid, NS_PER_S);
+	checkpoint_close(&run.checkpoint);
 	gather_dismiss(&run.coordinator);
 	if (has_started)
 		write_up(&run);
@@ -177,6 +176,7 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 	int status = !has_started && err.status >= STATUS_SIGNAL ? err.status
 								 : run.coordinator.cause.status;
 
+	burn_in_close(&run);
 	coordinator_close(&run.coordinator);
 	ports_close(&run);
 	list_for_each(rail, run.rails) {

@@ -365,10 +365,18 @@ static void place_ranks(struct cluster_run *run, struct rail *rail)
 	rail->pairing.order = rail->placement.order;
 }
 
+static void enter_schedule(struct cluster_run *run, struct rail *rail)
+{
+	const struct schedule *schedule = &rail->schedule;
+
+	for (size_t i = 0; i < schedule->count; i++)
+		cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b);
+	run->steps += schedule->rounds * rail_steps(rail);
+}
+
 static void plan_pairs(struct cluster_run *run, struct rail *rail)
 {
 	const struct options *options = run->cluster->options;
-	struct schedule *schedule = &rail->schedule;
 
 	rail_open(rail, run->coordinator.count);
 	place_ranks(run, rail);
@@ -379,10 +387,22 @@ static void plan_pairs(struct cluster_run *run, struct rail *rail)
 	if (options->fleet.retest)
 		history_plan_retest(run, rail);
 	else
-		schedule_make(schedule, &rail->pairing);
-	for (size_t i = 0; i < schedule->count; i++)
-		cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b);
-	run->steps += schedule->rounds * rail_steps(rail);
+		schedule_make(&rail->schedule, &rail->pairing);
+	enter_schedule(run, rail);
+}
+
+void cluster_plan_again(struct cluster_run *run)
+{
+	run->pairing.seed++;
+	run->rounds.count = 0;
+	list_for_each(rail, run->rails) {
+		rail_restart(rail);
+		rail->pairing.seed = run->pairing.seed;
+		if (rail->cases.count)
+			schedule_make(&rail->schedule, &rail->pairing);
+		enter_schedule(run, rail);
+	}
+	patterns_clear(run);
 }
 
 /* One that no node can run ends the run at once, and not hours into it. */
@@ -427,14 +447,29 @@ void cluster_plan(struct cluster_run *run)
 			check_pattern(run, own);
 }
 
+static bool is_lacked(const struct rail *rail)
+{
+	for (size_t rank = 0; rank < rail->matrix.nodes; rank++)
+		if (rail->ranks[rank].lack)
+			return true;
+	return false;
+}
+
 void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 {
+	if (cluster_is_repeating(run) && !is_lacked(rail))
+		return;
 	struct spec *spec = spec_on(rail->first_section, rail->provider.s, rail->domain.s);
 	struct rail_offers offers = gather_offers(&run->coordinator, spec);
 
-	for (size_t rank = 0; rank < offers.count; rank++)
-		if (*offers.each[rank].reason)
-			rail->ranks[rank].lack = string_new(offers.each[rank].reason);
+	for (size_t rank = 0; rank < offers.count; rank++) {
+		const char *reason = offers.each[rank].reason, **lack = &rail->ranks[rank].lack;
+
+		if (cluster_is_repeating(run) && !*lack)
+			continue;
+		string_free(*lack);
+		*lack = *reason ? string_new(reason) : NULL;
+	}
 	free_offers(&offers);
 	free(spec);
 }

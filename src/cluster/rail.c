@@ -2,12 +2,9 @@
 
 #include <stdlib.h>
 
-void rail_open(struct rail *rail, size_t ranks)
+static void open_figures(struct rail *rail, size_t ranks)
 {
 	matrix_open(&rail->matrix, ranks, rail->cases.count);
-	rail->ranks = allocate(ranks, sizeof(*rail->ranks));
-	for (size_t rank = 0; rank < ranks; rank++)
-		record_init(&setup_record, &rail->ranks[rank].setup);
 	for (size_t i = 0; i < rail->cases.count; i++) {
 		const struct test_case *test_case = &rail->cases.each[i];
 
@@ -17,29 +14,62 @@ void rail_open(struct rail *rail, size_t ranks)
 	}
 }
 
-void rail_close(struct rail *rail)
+static void close_figures(struct rail *rail)
 {
 	list_for_each(test_case, rail->cases) {
-		free(test_case->spec);
-		variables_free(&test_case->options);
 		results_free(&test_case->sample);
 		results_free(&test_case->unjudged);
 		set_free(&test_case->warnings);
+		*test_case = (struct test_case){ test_case->section, test_case->size,
+						 test_case->spec, .options = test_case->options };
 	}
+	list_for_each(kept, rail->kept)
+		result_clear(&kept->result);
+	rail->kept.count = rail->observations.count = 0;
+	set_free(&rail->kept_index);
+	schedule_close(&rail->schedule);
+	explanation_close(&rail->explanation);
+	matrix_close(&rail->matrix);
+}
+
+void rail_open(struct rail *rail, size_t ranks)
+{
+	rail->ranks = allocate(ranks, sizeof(*rail->ranks));
+	rail->streaks = allocate(ranks, sizeof(*rail->streaks));
+	for (size_t rank = 0; rank < ranks; rank++)
+		record_init(&setup_record, &rail->ranks[rank].setup);
+	open_figures(rail, ranks);
+}
+
+void rail_restart(struct rail *rail)
+{
+	size_t ranks = rail->matrix.nodes;
+
+	for (size_t rank = 0; rank < ranks; rank++) {
+		rail->ranks[rank].failures = 0;
+		rail->ranks[rank].fails_pattern = false;
+	}
+	close_figures(rail);
+	open_figures(rail, ranks);
+}
+
+void rail_close(struct rail *rail)
+{
 	for (size_t rank = 0; rail->ranks && rank < rail->matrix.nodes; rank++) {
 		record_clear(&setup_record, &rail->ranks[rank].setup);
 		string_free(rail->ranks[rank].lack);
 	}
-	list_for_each(kept, rail->kept)
-		result_clear(&kept->result);
+	close_figures(rail);
+	list_for_each(test_case, rail->cases) {
+		free(test_case->spec);
+		variables_free(&test_case->options);
+	}
 	free(rail->cases.each);
 	free(rail->ranks);
+	free(rail->streaks);
 	free(rail->kept.each);
-	set_free(&rail->kept_index);
+	free(rail->observations.each);
 	placement_close(&rail->placement);
-	schedule_close(&rail->schedule);
-	explanation_close(&rail->explanation);
-	matrix_close(&rail->matrix);
 }
 
 static struct text key_of(uint32_t index, size_t case_index, enum way way, bool broke_the_pair)

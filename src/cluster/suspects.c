@@ -30,13 +30,13 @@ static void add_member(const struct cluster_run *run, struct fleet_suspect *susp
 		strings_add(&suspect->culprit.hosts, "%s", host);
 }
 
-/* Give the suspect its reason, and mark its nodes. A node keeps the first reason that it gets. */
-static void finish_suspect(const struct cluster_run *run, struct fleet_suspect *suspect,
-			   enum node_status status, const char *reason)
+void suspects_finish(const struct cluster_run *run, struct fleet_suspect *suspect,
+		     enum node_status status, const char *reason)
 {
 	struct fleet *fleet = &run->cluster->document->fleet;
 
 	string_set(&suspect->reason, reason);
+	string_free(suspect->culprit.hostlist);
 	suspect->culprit.hostlist = hostlist_compress(&suspect->culprit.hosts);
 	list_for_each(index, suspect->nodes) {
 		struct fleet_node *node = &fleet->nodes.each[*index];
@@ -63,7 +63,7 @@ static void add_absence(const struct cluster_run *run, size_t index, const struc
 		suspect->rail = cluster_rail_number(run, rail);
 	if (rail && *rail->domain.s)
 		strings_add(&suspect->culprit.domains, "%s", rail->domain.s);
-	finish_suspect(run, suspect, is_present ? NODE_SUSPECT : NODE_MISSING, reason);
+	suspects_finish(run, suspect, is_present ? NODE_SUSPECT : NODE_MISSING, reason);
 	cluster_add_shortfall(run, "%s %s",
 			      fleet_node_name(&run->cluster->document->fleet, index).s, reason)
 		->node = index;
@@ -254,7 +254,7 @@ static void add_blamed(const struct cluster_run *run, const struct rail *rail,
 	reproduce_add(run, rail, blamed->witness, suspect);
 	departures_add(run, rail, suspect);
 	tell_suspect(run, rail, blamed, reason);
-	finish_suspect(run, suspect, NODE_SUSPECT, reason);
+	suspects_finish(run, suspect, NODE_SUSPECT, reason);
 }
 
 /* One that was good when retested, so that no command reproduces its fault. */
@@ -269,7 +269,7 @@ static struct fleet_suspect *add_node(const struct cluster_run *run, const struc
 	if (*own || *rail->domain.s)
 		strings_add(&suspect->culprit.domains, "%s", *own ? own : rail->domain.s);
 	departures_add(run, rail, suspect);
-	finish_suspect(run, suspect, NODE_SUSPECT, reason);
+	suspects_finish(run, suspect, NODE_SUSPECT, reason);
 	return suspect;
 }
 
@@ -342,13 +342,12 @@ static void add_pattern_suspect(const struct cluster_run *run, const struct patt
 			strings_add_once(&suspect->culprit.domains, *used ? used : each->domain.s);
 		departures_add(run, each, suspect);
 	}
-	finish_suspect(run, suspect, NODE_SUSPECT, blamed->reason);
+	suspects_finish(run, suspect, NODE_SUSPECT, blamed->reason);
 }
 
 void suspects_add(const struct cluster_run *run)
 {
 	struct fleet *fleet = &run->cluster->document->fleet;
-	struct strings hosts = { 0 };
 
 	add_absences(run);
 	list_for_each(rail, run->rails)
@@ -366,8 +365,16 @@ void suspects_add(const struct cluster_run *run)
 		for (uint32_t rank = 0; rank < rail->matrix.nodes; rank++)
 			if (ports_have_trouble(run, rail, rank))
 				add_troubled(run, rail, rank);
+	suspects_list_hosts(fleet);
+}
+
+void suspects_list_hosts(struct fleet *fleet)
+{
+	struct strings hosts = { 0 };
+
 	list_for_each(suspect, fleet->suspects)
 		strings_extend(&hosts, &suspect->culprit.hosts);
+	string_free(fleet->cluster.exclude);
 	fleet->cluster.exclude = hostlist_compress(&hosts);
 	strings_free(&hosts);
 }

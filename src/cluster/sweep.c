@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "cluster/episodes.h"
 #include "cluster/history.h"
 #include "cluster/ports.h"
 #include "cluster/together.h"
@@ -35,6 +36,7 @@ struct round {
 	uint32_t doubt;	 /* NO_PAIR in the sweep */
 	uint32_t number; /* in the sweep, from 1 */
 	bool is_bisection;
+	uint64_t start_ns;
 	double measuring_s; /* summed over the pairs */
 
 	/* The step in progress. */
@@ -47,7 +49,8 @@ static void note_who_is_out(const struct cluster_run *run, struct rail *rail)
 {
 	for (size_t rank = 0; rank < rail->matrix.nodes; rank++)
 		rail->matrix.is_out[rank] = rail->ranks[rank].lack ||
-					    run->coordinator.nodes[rank].presence != NODE_PRESENT;
+					    run->coordinator.nodes[rank].presence != NODE_PRESENT ||
+					    rail->ranks[rank].next_try_ns > clock_now_ns();
 }
 
 static void find_roles(const struct round *round, const struct pair_run *pair_run, uint32_t *client,
@@ -257,6 +260,7 @@ static void close_pair_run(struct round *round, const struct pair_run *pair_run)
 	pair->round = MAX(pair->round, round->number);
 	pair->is_inherited = false;
 	pair->state = pair_run->state == PAIR_RUN_BROKEN ? PAIR_BROKEN : PAIR_MEASURED;
+	episodes_observe(round->run, round->rail, pair_run->index, round->start_ns);
 	if (pair->state == PAIR_MEASURED) {
 		a->has_worked = b->has_worked = true;
 	} else {
@@ -273,6 +277,7 @@ static int run_round(struct round *round)
 
 	for (size_t i = 0; i < round->count; i++)
 		rail->matrix.pairs[round->pair_runs[i].index].measured_at_s = now_s;
+	round->start_ns = clock_now_ns();
 	for (round->case_index = 0; round->case_index < rail->cases.count; round->case_index++) {
 		size_t ways = section_ways(rail->cases.each[round->case_index].section);
 
@@ -292,14 +297,12 @@ static int run_round(struct round *round)
 
 static int run_timed_round(struct round *round)
 {
-	uint64_t start_ns = clock_now_ns();
-
 	round->measuring_s = 0;
 	if (run_round(round))
 		return -1;
 	*LIST_ADD(round->run->rounds) =
 		(struct round_time){ (double)round->count,
-				     (double)(clock_now_ns() - start_ns) / 1e9,
+				     (double)(clock_now_ns() - round->start_ns) / 1e9,
 				     round->measuring_s / (double)MAX(round->count, 1) };
 	return 0;
 }
@@ -319,7 +322,7 @@ void cluster_sweep(struct cluster_run *run, struct rail *rail)
 			       .doubt = NO_PAIR };
 	const struct match *match = schedule->matches, *end = match + schedule->count;
 
-	for (size_t number = 0; number < schedule->rounds; number++) {
+	for (size_t number = 0; number < schedule->rounds && !cluster_time_is_up(run); number++) {
 		note_who_is_out(run, rail);
 		round.number = (uint32_t)number + 1;
 		round.is_bisection = run->pairing.kind == PAIRING_BISECTION && !number;
@@ -355,6 +358,7 @@ static int retest(void *context, uint32_t index, uint32_t doubt, size_t retests_
 				    run->coordinator.nodes[pair->b].name.s);
 	if (run_round(round))
 		return -1;
+	episodes_judge(run, round->rail);
 	run->retests++;
 	run->retests_left = 0;
 	note_who_is_out(run, round->rail);
@@ -374,6 +378,7 @@ void cluster_retest(struct cluster_run *run, struct rail *rail)
 	struct round round = { run, rail, &pair_run, .count = 1 };
 	const struct tester tester = { retest, run_together, &round, run->pairing.concurrency };
 
+	episodes_judge(run, rail);
 	note_who_is_out(run, rail);
 	for (size_t i = 0; i < rail->cases.count; i++)
 		rail->matrix.cases[i].needs_oversubscription =

@@ -167,7 +167,7 @@ void burn_in_log_links(struct burn_in_log *log, size_t node, const struct events
 	}
 }
 
-/* One that never became a test is known by its reason. */
+/* One that is of no test is known by its node, or else by its reason. */
 static struct title identify(const struct result *result)
 {
 	struct title key = { "" };
@@ -178,7 +178,8 @@ static struct title identify(const struct result *result)
 	list_for_each(node, result->nodes)
 		TEXT_APPEND(key.s, " %zu", (size_t)*node);
 	if (!*result->provider)
-		TEXT_APPEND(key.s, " %s", result->reason);
+		TEXT_APPEND(key.s, " %d %s", result->status,
+			    result->node == NOT_SET ? result->reason : "");
 	return key;
 }
 
@@ -225,6 +226,8 @@ static bool is_worse(const struct result *result, const struct result *than)
 {
 	if (!result_is_whole(result))
 		return !(than->corrupt > 0);
+	if (is_known(result->total_bytes_per_s))
+		return result->total_bytes_per_s < than->total_bytes_per_s;
 	return metric_share(result_headline(result), result_headline_value(result),
 			    result_headline_value(than)) < 1;
 }
@@ -274,6 +277,11 @@ struct part burn_in_period(const struct result *result, double from_s, double to
 	period.from_seconds = from_s;
 	period.to_seconds = to_s;
 	period.figures = result->figures;
+	if (result_is_of_pattern(result) && is_known(result->total_bytes_per_s)) {
+		period.figures.total.bytes_per_s = result->total_bytes_per_s;
+		period.figures.total.messages_per_s =
+			result->total_bytes_per_s / (double)result->size;
+	}
 	return period;
 }
 

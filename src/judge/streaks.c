@@ -15,14 +15,14 @@ static void extend(struct streak_table *table, const struct observation *observa
 	struct streak *streak = &table->all.each[*place];
 	uint32_t partner = observation->ends[!end];
 
-	if (observation->health != HEALTH_GOOD) {
+	if (observation->health > HEALTH_GOOD) {
 		bool is_new = !streak->partners || streak->partner != partner;
 
 		streak->partners += is_new;
 		streak->partners_down +=
 			observation->health == HEALTH_DOWN && (is_new || !streak->partners_down);
 		streak->partner = partner;
-	} else if (streak->partners) {
+	} else if (observation->health == HEALTH_GOOD && streak->partners) {
 		*place = table->all.count;
 		LIST_ADD(table->all)->partners = 0;
 	}
@@ -84,7 +84,7 @@ void streaks_attribute(struct observation *observations, size_t count, struct st
 		}
 	}
 	for (size_t i = 0; i < count; i++)
-		if (observations[i].health != HEALTH_GOOD)
+		if (observations[i].health > HEALTH_GOOD)
 			charge(&observations[i],
 			       (struct streak *[]){ &table.all.each[table.of_observation[i][0]],
 						    &table.all.each[table.of_observation[i][1]] });

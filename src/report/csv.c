@@ -134,10 +134,13 @@ void csv_write(FILE *file, const struct document *document)
 	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
 	struct result blank;
 
+	if (document_is_burn_in(document))
+		burn_in_add_notes(&document->burn_in, &findings);
 	write_row((struct row){ file, record_init(&result_record, &blank), .is_titles = true });
 	list_for_each(result, document->results) {
-		write_row((struct row){ file, result,
-					.findings = is_known(result->pairs) ? findings : none,
+		bool is_summary = is_known(result->pairs) || result->timeline.count;
+
+		write_row((struct row){ file, result, .findings = is_summary ? findings : none,
 					.events = events });
 		list_for_each(device, result->devices)
 			write_row((struct row){ file, result, .part = device });

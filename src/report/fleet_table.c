@@ -159,10 +159,13 @@ static void print_findings(FILE *file, const struct fleet *fleet)
 	}
 }
 
-static void print_heading(FILE *file, const struct fleet *fleet)
+static void print_heading(FILE *file, const struct document *document)
 {
+	const struct fleet *fleet = &document->fleet;
+	bool is_burn_in = document_is_burn_in(document);
 	const struct fleet_run *run = &fleet->cluster;
-	size_t rounds = run->rounds.count, retests = nearest_count(run->retests);
+	size_t rounds = is_burn_in ? nearest_count(document->burn_in.cycles) : run->rounds.count;
+	size_t retests = nearest_count(run->retests);
 
 	fprintf(file, "cluster of %zu nodes, ", fleet->nodes.count);
 	if (fleet->rails.count && !fleet->pairs.count) {
@@ -177,8 +180,9 @@ static void print_heading(FILE *file, const struct fleet *fleet)
 		fprintf(file, "%s%s", run->pairing,
 			!strcmp(run->pairing, "all") || !strcmp(run->pairing, "given") ? " pairs"
 										       : "");
-	fprintf(file, ": %zu round%s and %zu retest%s in %s\n", rounds, plural(rounds), retests,
-		plural(retests), rough_time_text(nearest_count(run->seconds * 1e9)).s);
+	fprintf(file, ": %zu %s%s and %zu retest%s in %s\n", rounds, is_burn_in ? "cycle" : "round",
+		plural(rounds), retests, plural(retests),
+		rough_time_text(nearest_count(run->seconds * 1e9)).s);
 	fleet_print_topology(file, &run->topology);
 }
 
@@ -212,7 +216,7 @@ void fleet_print(FILE *file, const struct document *document)
 	const struct fleet *fleet = &document->fleet;
 
 	if (fleet->nodes.count)
-		print_heading(file, fleet);
+		print_heading(file, document);
 	for (size_t i = 0; i < fleet->rails.count; i++)
 		if (fleet->rails.each[i].columns.count)
 			print_rail(file, fleet, i);

@@ -301,6 +301,46 @@ static void write_findings(FILE *file, const struct fleet *fleet)
 	}
 }
 
+static void write_episodes(struct family family, enum health state, const struct document *document)
+{
+	for (size_t i = 0; i < document->burn_in.nodes.count; i++) {
+		const struct node_history *node = &document->burn_in.nodes.each[i];
+		struct labels labels = { "" };
+
+		if (i < document->fleet.nodes.count)
+			identify_node(&labels, &document->fleet, i);
+		else
+			add_label(&labels, "node", node->host);
+		put_sample(&family, &labels,
+			   known_or((state == HEALTH_DOWN ? node->down : node->slow).seconds, 0));
+	}
+}
+
+static void write_burn_in(FILE *file, const struct document *document)
+{
+	struct family length = { file, "burn_in_seconds", "How long the burn-in has run.", false };
+	struct family drift = { file, "drift_ratio",
+				"A figure in the last quarter of the time, over that in the first.",
+				false };
+	struct labels labels = { "" };
+
+	add_label(&labels, "file", basename(document->origin.acceptance.path));
+	add_label(&labels, "target", document->target);
+	if (is_known(document->burn_in.seconds))
+		put_sample(&length, &labels, document->burn_in.seconds);
+	write_episodes((struct family){ file, "node_down_seconds", "In all of a burn-in.", false },
+		       HEALTH_DOWN, document);
+	write_episodes((struct family){ file, "node_slow_seconds", "In all of a burn-in.", false },
+		       HEALTH_SLOW, document);
+	list_for_each(each, document->burn_in.drift) {
+		struct labels own = labels;
+
+		add_label(&own, "title", each->test);
+		if (is_known(each->last / each->first))
+			put_sample(&drift, &own, each->last / each->first);
+	}
+}
+
 /* The results past the first `finished` are still being measured. */
 static void write_tests(FILE *file, const struct results *results, size_t finished)
 {
@@ -340,6 +380,7 @@ void prometheus_write(FILE *file, const struct document *document)
 	write_tests(file, &document->results, document->results.count);
 	write_nodes(file, &document->fleet);
 	write_findings(file, &document->fleet);
+	write_burn_in(file, document);
 }
 
 void prometheus_write_unfinished(FILE *file, const struct document *document,
@@ -359,5 +400,6 @@ void prometheus_write_unfinished(FILE *file, const struct document *document,
 	write_tests(file, &borrowed, document->results.count);
 	write_nodes(file, &document->fleet);
 	write_findings(file, &document->fleet);
+	write_burn_in(file, document);
 	free(borrowed.each);
 }

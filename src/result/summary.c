@@ -155,6 +155,8 @@ void summary_put_notes(struct document *document)
 	else if (score.on_one_host)
 		strings_add(notes, "both ends of some tests were on one host, so no cable was "
 				   "tested by those");
+	if (document_is_burn_in(document))
+		burn_in_add_notes(&document->burn_in, notes);
 	note_each(notes, &baseline->changes, "changed since the baseline");
 	note_each(notes, &baseline->missing, "in the baseline, but missing here");
 	note_each(notes, &baseline->added, "missing from the baseline, so not compared");

@@ -1,0 +1,179 @@
+/* What a burn-in keeps of its cycles, and to whom it lays a fault that comes and goes. */
+#include "unit.h"
+
+#include "judge/burn_in.h"
+#include "judge/checks.h"
+#include "judge/streaks.h"
+
+#define DAY_S 86400.0
+
+static void add(struct burn_in_log *log, enum health state, double from_s, double to_s)
+{
+	burn_in_log_episode(log, 0, &(struct episode){ state, from_s, to_s - from_s, "", "" });
+}
+
+TEST(test_episodes_that_touch_are_one_and_the_map_shows_when)
+{
+	struct burn_in_log log;
+	struct burn_in record;
+	char text[256];
+
+	burn_in_log_open(&log, 48 * NS_PER_S, 1);
+	burn_in_log_good(&log, 0, 0, 4.9);
+	add(&log, HEALTH_DOWN, 1, 1.2);
+	add(&log, HEALTH_DOWN, 2, 2.4);
+	add(&log, HEALTH_DOWN, 1.2, 2);
+	add(&log, HEALTH_SLOW, 2.4, 3.4);
+	burn_in_log_summarise(&log, 5.2, &record);
+	assert_string_equal(record.nodes.each->map, "ooXXXssooo.");
+	node_history_describe(record.nodes.each, text, sizeof(text));
+	assert_string_equal(text,
+			    "was down for 1.4 s from 0:00:01.0; was slow for 1.0 s from 0:00:02.4");
+	record_clear(&burn_in_record, &record);
+	burn_in_log_close(&log);
+}
+
+TEST(test_ten_days_of_outages_are_all_counted_and_the_longest_is_listed)
+{
+	struct burn_in_log log;
+	struct burn_in record;
+
+	burn_in_log_open(&log, (uint64_t)(10 * DAY_S) * NS_PER_S, 1);
+	for (int minute = 0; minute < 14400; minute++)
+		add(&log, HEALTH_DOWN, 60 * minute, 60 * minute + (minute == 7 ? 30 : 2));
+	burn_in_log_summarise(&log, 10 * DAY_S, &record);
+
+	const struct node_history *node = record.nodes.each;
+
+	assert_int_equal(node->down.count, 14400);
+	assert_int_equal(node->down.seconds, 2 * 14399 + 30);
+	assert_int_equal(node->episodes.count, EPISODES_MAX);
+	assert_int_equal(node->episodes.each->from_seconds, 420);
+	assert_in_range(strlen(node->map), MAP_CELLS_MAX / 2, MAP_CELLS_MAX);
+	record_clear(&burn_in_record, &record);
+	burn_in_log_close(&log);
+}
+
+static const struct spec spec = { .test = TEST_BW };
+
+static void run(struct burn_in_log *log, int cycle, double bytes_per_s, double lost)
+{
+	struct result result;
+
+	result_init(&result, &spec, "tcp", ENDPOINT_RDM, 1);
+	result.figures.total = (struct traffic){ 1, 1, bytes_per_s, bytes_per_s, lost };
+	checks_add(&result, check_of("min-bandwidth", &metrics[METRIC_BANDWIDTH], 50, bytes_per_s));
+	checks_add(&result, check_of("max-loss", &metrics[METRIC_LOST], 0, lost));
+	checks_settle(&result);
+
+	struct part period = burn_in_period(&result, cycle, cycle + 1);
+
+	burn_in_log_period(log, &result, &period);
+	burn_in_log_result(log, &result);
+	result_clear(&result);
+}
+
+TEST(test_a_limit_that_one_cycle_missed_fails_though_another_was_slower)
+{
+	struct burn_in_log log;
+
+	burn_in_log_open(&log, NS_PER_S, 1);
+	run(&log, 0, 100, 3);
+	run(&log, 1, 60, 0);
+	run(&log, 2, 90, 1);
+
+	struct results results = burn_in_log_results(&log, &spec);
+
+	assert_int_equal(results.count, 1);
+	assert_int_equal(results.each->figures.total.bytes_per_s, 60);
+	assert_int_equal(result_exit_status(results.each), STATUS_MISSED);
+	assert_int_equal(results.each->checks.each[1].measured, 3);
+	assert_int_equal(results.each->timeline.count, 3);
+	results_free(&results);
+	burn_in_log_close(&log);
+}
+
+/* With 3% of noise, and one cycle in 50 at a tenth of the rate. */
+static enum answer drifts(uint64_t seed, int cycles, double loss)
+{
+	struct burn_in_log log;
+	struct burn_in record;
+
+	burn_in_log_open(&log, NS_PER_S, 1);
+	for (int i = 0; i < cycles; i++)
+		run(&log, i,
+		    (i % 50 == 9 ? 0.1 : 1) * (1 - loss * i / cycles) *
+			    (double)(970 + random_next(&seed) % 61),
+		    0);
+	burn_in_log_summarise(&log, cycles, &record);
+
+	enum answer drifted = record.drift.each->drifted;
+
+	record_clear(&burn_in_record, &record);
+	burn_in_log_close(&log);
+	return drifted;
+}
+
+TEST(test_a_steady_loss_is_a_drift_and_noise_and_dips_are_not)
+{
+	for (uint64_t seed = 0; seed < 20; seed++) {
+		assert_int_equal(drifts(seed, 200, 0), NO);
+		assert_int_equal(drifts(seed, 200, 0.15), YES);
+	}
+	assert_int_equal(drifts(0, 3, 0.5), UNKNOWN);
+}
+
+enum { NODES = 64, ROUNDS = 12, PAIRS = NODES / 2 };
+
+/* Three nodes are down for four rounds each, at random times. The partners change each round. */
+TEST(test_an_outage_is_laid_to_the_node_that_was_down_and_not_to_its_partners)
+{
+	for (uint64_t seed = 0; seed < 200; seed++) {
+		struct observation all[ROUNDS * PAIRS], *each = all;
+		struct streak streaks[NODES] = { 0 };
+		uint64_t random = seed, down[NODES] = { 0 };
+
+		for (int i = 0; i < 3; i++)
+			down[random_next(&random) % PAIRS] = 0xfU << random_next(&random) % 9;
+		for (uint32_t round = 0; round < ROUNDS; round++)
+			for (uint32_t a = 0; a < PAIRS; a++)
+				*each++ = (struct observation){ { a, PAIRS + (a + round) % PAIRS },
+								round,
+								round + 1,
+								.health = down[a] >> round & 1
+										  ? HEALTH_DOWN
+										  : HEALTH_GOOD };
+		streaks_attribute(all, COUNT_OF(all), streaks, NODES);
+		for (each = all; each < all + COUNT_OF(all); each++)
+			assert_int_equal(each->at_fault, each->health == HEALTH_DOWN ? AT_A : 0);
+	}
+}
+
+TEST(test_one_failure_names_both_ends_and_one_slow_figure_names_neither)
+{
+	struct streak streaks[4] = { 0 };
+	struct observation all[] = { { { 0, 1 }, .health = HEALTH_DOWN },
+				     { { 2, 3 }, .health = HEALTH_SLOW } };
+
+	streaks_attribute(all, COUNT_OF(all), streaks, COUNT_OF(streaks));
+	assert_int_equal(all[0].at_fault, AT_A | AT_B);
+	assert_int_equal(all[1].at_fault, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_episodes_that_touch_are_one_and_the_map_shows_when),
+		cmocka_unit_test(
+			test_ten_days_of_outages_are_all_counted_and_the_longest_is_listed),
+		cmocka_unit_test(
+			test_a_limit_that_one_cycle_missed_fails_though_another_was_slower),
+		cmocka_unit_test(test_a_steady_loss_is_a_drift_and_noise_and_dips_are_not),
+		cmocka_unit_test(
+			test_an_outage_is_laid_to_the_node_that_was_down_and_not_to_its_partners),
+		cmocka_unit_test(
+			test_one_failure_names_both_ends_and_one_slow_figure_names_neither),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
