@@ -147,3 +147,17 @@ def test_a_burn_in_s_checkpoints_replace_the_gauges_and_leave_the_lines(local, t
         run.signal(signal.SIGINT)
         run.expect(130)
         assert follower.read() == read(log) and len(lines(read(log), "verdict")) == 1
+
+
+def test_an_event_has_its_line_while_the_run_goes_on(pair):
+    client, server = pair
+    server.serve("--timeout 60")
+    run = client.start(f"{STREAM} --forever --timeout 60 --format ndjson 10.0.1.2")
+    run.wait_for('"period"')
+    server.sh("ip link set eth0 down; ip link set eth0 up")
+
+    def downs():
+        return [line for line in lines(run.out, "event")
+                if (line["kind"], line["host"], line["device"]) == ("down", "node2", "eth0")]
+    wait_until(downs, "the event has a line")
+    assert run.status is None and not lines(run.out, "verdict")

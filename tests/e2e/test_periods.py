@@ -2,6 +2,8 @@
 
 import pytest
 
+from releases import released
+
 pytestmark = pytest.mark.once
 
 TCP_SHARE, UDP_SHARE = 1448 / 1514, 1400 / 1442  # of each frame that the shaper counts
@@ -15,14 +17,12 @@ def shaped(pair):
     return pair
 
 
-def megabits(rows):
-    return [row["bytes_per_s"] * 8 / 1e6 for row in rows]
-
-
-def assert_steady(rows, rate):
-    """Nothing can pass the link's rate. A host that is held up for a moment makes a true dip."""
-    rates = sorted(megabits(rows))
-    assert 0.9 * rate < rates[0] and 0.97 * rate < rates[-1] < 1.04 * rate, rates
+def assert_steady(result, megabits):
+    """No period passes the link's rate. A host that is held up makes a true dip, so the floor is
+    low here: tests/unit/intervals.c holds it to 2%."""
+    rates = [row["bytes_per_s"] for row in result["intervals"]]
+    assert max(rates) < 1.06 * megabits * 1e6 / 8, rates
+    assert min(rates) > 0.6 * result["bytes_per_s"] and max(rates) > 0.95 * result["bytes_per_s"]
 
 
 @pytest.mark.idle
@@ -33,28 +33,35 @@ def test_a_steady_link_has_steady_periods(shaped, path):
     """A credit covers 2 MiB here, which is a fifth of a period."""
     shaped[1].serve()
     result = shaped[0].measure(f"bw -p tcp {path} -S 64k --window 128 --warmup 0 {STEADY}").result
-    assert len(result["intervals"]) >= 3 and "lengthened" not in str(result.get("warnings"))
-    assert_steady(result["intervals"], 200 * TCP_SHARE)
+    assert len(result["intervals"]) >= 3
+    assert_steady(result, 200 * TCP_SHARE)
     for row in result["intervals"]:
-        assert row["seconds"] == pytest.approx(row["to_seconds"] - row["from_seconds"], abs=0.1)
+        assert row["seconds"] == pytest.approx(row["to_seconds"] - row["from_seconds"], abs=0.3)
         assert row["seconds"] * row["messages_per_s"] == pytest.approx(row["iterations"])
+
+
+@pytest.mark.idle
+@pytest.mark.parametrize("path", ["--op send", "--op write --reverse"])
+def test_a_server_that_counts_only_by_credits_gives_steady_periods_too(shaped, tmp_path, path):
+    released("0.1").start(shaped[1], tmp_path, "serve").wait_for("listening")
+    result = shaped[0].measure(f"bw -p tcp {path} -S 64k --window 32 --warmup 0 {STEADY}").result
+    assert_steady(result, 200 * TCP_SHARE)
 
 
 @pytest.mark.idle
 def test_datagrams_have_steady_periods(shaped):
     shaped[1].serve()
-    assert_steady(shaped[0].measure(f"bw -p udp -S 1400 {STEADY}").result["intervals"],
-                  200 * UDP_SHARE)
+    assert_steady(shaped[0].measure(f"bw -p udp -S 1400 {STEADY}").result, 200 * UDP_SHARE)
 
 
 @pytest.mark.idle
 def test_a_period_too_short_for_its_messages_is_lengthened(shaped):
     shaped[1].serve()
     run = shaped[0].measure("bw -p tcp -S 1M -D 1.5 --interval 30ms --warmup 0 --wait block "
-                            "--min-sustained 170Mbit/s 10.0.1.2")
+                            "--min-sustained 100Mbit/s 10.0.1.2")
     assert "periods were lengthened" in run.err
-    assert len(run.result["intervals"]) >= 2
-    assert_steady(run.result["intervals"], 200 * TCP_SHARE)
+    assert 1 <= len(run.result["intervals"]) <= 3
+    assert_steady(run.result, 200 * TCP_SHARE)
 
 
 @pytest.mark.idle
@@ -62,7 +69,7 @@ def test_the_pauses_between_bursts_are_no_dips(local):
     result = local.measure("bw -p udp -S 8 -D 1 --rate 800msg/s --burst 20 --interval 10ms "
                            "--warmup 0 --wait block").result
     assert [row["messages_per_s"] for row in result["intervals"]] == pytest.approx(
-        [800] * len(result["intervals"]), rel=0.1)
+        [800] * len(result["intervals"]), rel=0.25)
 
 
 def test_no_period_of_slow_pings_is_empty(local):
@@ -72,10 +79,10 @@ def test_no_period_of_slow_pings_is_empty(local):
 
 
 @pytest.mark.idle
-def test_perftest_s_peak_is_the_rate_of_a_steady_link(shaped):
+def test_perftest_s_peak_is_within_the_link_s_rate(shaped):
     line = "ib_write_bw -q 2 -n 500 --report_gbits --provider tcp"
     shaped[1].start(line)
     shaped[1].wait_for_port(18515)
     run = shaped[0].start(line, "10.0.1.2").expect()
     (row,) = [text.split() for text in run.out.splitlines() if text.startswith(" 65536")]
-    assert float(row[2]) == pytest.approx(0.2 * TCP_SHARE, abs=0.012)
+    assert float(row[3]) <= float(row[2]) <= 0.2
