@@ -80,7 +80,7 @@ static bool has_stalled(const struct test *test, const struct arrival_sample *se
 
 	return seen->counts.confirmed && seen->now_ns != NOT_SET &&
 	       silence_ns > STALL_GAPS * lane_gap_ns &&
-	       silence_ns > (double)test->spec->interval_ns / 2 + (double)test->allowance_ns;
+	       silence_ns > (double)test->spec->interval_ns / 2 + 2 * (double)test->allowance_ns;
 }
 
 static struct direction_sample look_at(struct stream_periods *stream, const struct test *test,

@@ -1,7 +1,12 @@
 """The periods of --interval, on links whose rate a token bucket sets."""
 
+import os
+import signal
+import time
+
 import pytest
 
+from harness import wait_until
 from releases import released
 
 pytestmark = pytest.mark.once
@@ -66,10 +71,10 @@ def test_a_period_too_short_for_its_messages_is_lengthened(shaped):
 
 @pytest.mark.idle
 def test_the_pauses_between_bursts_are_no_dips(local):
-    result = local.measure("bw -p udp -S 8 -D 1 --rate 800msg/s --burst 20 --interval 10ms "
+    result = local.measure("bw -p udp -S 8 -D 1.7 --rate 400msg/s --burst 20 --interval 10ms "
                            "--warmup 0 --wait block").result
     assert [row["messages_per_s"] for row in result["intervals"]] == pytest.approx(
-        [800] * len(result["intervals"]), rel=0.25)
+        [400] * len(result["intervals"]), rel=0.25)
 
 
 def test_no_period_of_slow_pings_is_empty(local):
@@ -78,11 +83,17 @@ def test_no_period_of_slow_pings_is_empty(local):
     assert all(row["iterations"] and "latency_us" in row for row in result["intervals"])
 
 
-@pytest.mark.idle
-def test_perftest_s_peak_is_within_the_link_s_rate(shaped):
-    line = "ib_write_bw -q 2 -n 500 --report_gbits --provider tcp"
+@pytest.mark.parametrize("held_up_seconds", [0, 0.4])
+def test_perftest_s_peak_is_within_the_link_s_rate(shaped, held_up_seconds):
+    """While the client is stopped, the link goes on with what it had posted."""
+    line = "ib_write_bw -q 2 -n 500 --report_gbits --provider tcp -e"
     shaped[1].start(line)
     shaped[1].wait_for_port(18515)
-    run = shaped[0].start(line, "10.0.1.2").expect()
-    (row,) = [text.split() for text in run.out.splitlines() if text.startswith(" 65536")]
+    run = shaped[0].start(line, "10.0.1.2")
+    wait_until(lambda: shaped[0].counters("eth0")["tx"]["bytes"] > 5e6, "data moves")
+    for number, pause in (signal.SIGSTOP, held_up_seconds), (signal.SIGCONT, 0):
+        for worker in run.workers():
+            os.kill(worker, number)
+        time.sleep(pause)
+    (row,) = [text.split() for text in run.expect().out.splitlines() if text.startswith(" 65536")]
     assert float(row[3]) <= float(row[2]) <= 0.2

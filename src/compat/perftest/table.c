@@ -33,17 +33,32 @@ static void put_cell(json_t *row, const char *key, double value)
 	json_put_number(row, key, known_or(value, 0));
 }
 
-/* A period that holds only two confirmations in quick succession would show any rate at all. */
+/*
+ * An end that is held up counts late, and its next period would then seem faster than the link.
+ * So a period is taken without what can have been in flight at its start, or with all before it.
+ */
 static double find_peak(const struct flags *flags, const struct result *result,
 			enum direction direction)
 {
-	double shortest_s = result->settings.interval_seconds / 2;
-	double peak = traffic_in(&result->figures, direction)->bytes_per_s;
+	double ways = direction == DIRECTION_BOTH && result->direction == DIRECTION_BOTH ? 2 : 1;
+	double in_flight = ways * result->settings.window * result->lanes;
+	double peak = traffic_in(&result->figures, direction)->bytes_per_s, bytes = 0, seconds = 0;
+	bool has_all = result->interval_count <= (double)result->intervals.count;
 
-	list_for_each(period, result->intervals)
-		if (traffic_in(&period->figures, direction)->seconds >= shortest_s)
-			peak = fmax(peak, traffic_in(&period->figures, direction)->bytes_per_s);
-	return shortest_s > 0 && !flag_given(flags, FLAG_INFINITELY) ? peak : ABSENT;
+	if (!is_known(result->settings.interval_seconds) || flag_given(flags, FLAG_INFINITELY))
+		return ABSENT;
+	list_for_each(period, result->intervals) {
+		const struct traffic *each = traffic_in(&period->figures, direction);
+		double length = known_or(each->seconds, period->to_seconds - period->from_seconds);
+
+		bytes += known_or(each->bytes_per_s, 0) * length;
+		seconds += length;
+		if (has_all && seconds > 0)
+			peak = fmax(peak, bytes / seconds);
+		if (each->iterations > in_flight)
+			peak = fmax(peak, each->bytes_per_s * (1 - in_flight / each->iterations));
+	}
+	return peak;
 }
 
 static void put_rates(const struct flags *flags, const char *bandwidth_key, const char *rate_key,
