@@ -59,6 +59,7 @@ struct rail {
 
 	struct set kept_index;
 	LIST(struct kept_result) kept;
+	struct variables gpu_findings; /* by the index of a suspect's pair */
 	struct past *baseline;
 
 	/* In a burn-in: this cycle's runs of pairs, and each rank's streak of bad ones. */

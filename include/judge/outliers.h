@@ -12,6 +12,10 @@ struct standards {
 /* Give a median to each test case that has none yet, and judge every pair. */
 void judge_fleet(struct pair_matrix *matrix, const struct standards *standards);
 
+/* Add the marks that one figure earns against the fleet's median and its baseline. */
+void judge_mark_figure(const struct case_stats *stats, struct figure *figure,
+		       const struct standards *standards);
+
 /* Bring a pair's marks and flaws up to date. MARK_LIMIT is for whoever measures to set. */
 void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standards *standards);
 

@@ -107,6 +107,12 @@ static inline bool spec_is_on_gpu(const struct spec *spec)
 	return spec->memory.kind != MEMORY_HOST;
 }
 
+/* The same for either end. */
+static inline bool spec_uses_gpus(const struct spec *spec)
+{
+	return spec_is_on_gpu(spec) || spec_peer_memory(spec) != MEMORY_HOST;
+}
+
 /* The operation that is really posted: as a rule, a write's arrival is timed by its CQ data. */
 enum op spec_posted_op(const struct spec *spec);
 

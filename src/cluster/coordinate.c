@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "cluster/burn_in.h"
 #include "cluster/findings.h"
+#include "cluster/gpu_suspects.h"
 #include "cluster/history.h"
 #include "cluster/patterns.h"
 #include "cluster/plan.h"
@@ -116,6 +117,7 @@ static void run_cycle(struct cluster_run *run)
 		cluster_check_rail(run, rail);
 		cluster_sweep(run, rail);
 		cluster_retest(run, rail);
+		gpu_suspects_retest(run, rail);
 	}
 	if (!cluster_time_is_up(run))
 		cluster_patterns(run);

@@ -27,6 +27,7 @@ static void close_figures(struct rail *rail)
 		result_clear(&kept->result);
 	rail->kept.count = rail->observations.count = 0;
 	set_free(&rail->kept_index);
+	variables_free(&rail->gpu_findings);
 	schedule_close(&rail->schedule);
 	explanation_close(&rail->explanation);
 	matrix_close(&rail->matrix);

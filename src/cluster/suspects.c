@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cluster/departures.h"
+#include "cluster/gpu_suspects.h"
 #include "cluster/pattern_case.h"
 #include "cluster/ports.h"
 #include "spec/hostlist.h"
@@ -254,6 +255,7 @@ static void add_blamed(const struct cluster_run *run, const struct rail *rail,
 	reproduce_add(run, rail, blamed->witness, suspect);
 	departures_add(run, rail, suspect);
 	tell_suspect(run, rail, blamed, reason);
+	TEXT_APPEND(reason, "%s", gpu_suspects_finding(rail, blamed->witness));
 	suspects_finish(run, suspect, NODE_SUSPECT, reason);
 }
 

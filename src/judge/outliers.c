@@ -80,8 +80,8 @@ void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
 		judge_pair(matrix, i, standards);
 }
 
-static void mark_figure(const struct case_stats *stats, struct figure *figure,
-			const struct standards *standards)
+void judge_mark_figure(const struct case_stats *stats, struct figure *figure,
+		       const struct standards *standards)
 {
 	const struct metric *metric = stats->metric;
 	const struct {
@@ -112,7 +112,7 @@ static void judge_figure(struct pair *pair, const struct case_stats *stats, enum
 	figure->marks &= pair->is_local ? 0 : MARK_LIMIT;
 	if (figure->value <= 0 || pair->is_local)
 		return;
-	mark_figure(stats, figure, standards);
+	judge_mark_figure(stats, figure, standards);
 	pair->is_unjudged |= figure->is_unjudged;
 	pair->starved |= figure->marks & MARK_STARVED ? figure->waiters : 0;
 	if (figure_is_bad(figure) ? !marks_are_bad(figure->first_bad.marks)

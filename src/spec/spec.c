@@ -276,7 +276,7 @@ static int validate_width(const struct spec *s, struct error *err)
 /* A front end can break these too, so each gives its option apart from its words. */
 static int validate_path_and_memory(const struct spec *s, struct error *err)
 {
-	bool on_gpu = spec_is_on_gpu(s) || spec_peer_memory(s) != MEMORY_HOST;
+	bool on_gpu = spec_uses_gpus(s);
 	const char *memory = s->memory.is_for_one_end ? "cuda" : "memory";
 	const struct address group = address_parse(s->multicast),
 			     groups = address_parse("224.0.0.0/4");

@@ -317,6 +317,26 @@ def test_a_suspect_s_commands_work_as_printed(local, tmp_path):
     server.expect(0)
 
 
+@pytest.mark.once
+@pytest.mark.idle
+@pytest.mark.parametrize("slow, words", [
+    ("gpu", "GPU memory is slow and host memory is not, .*; n2 has GPU 0 .0001:a1:00.0, "
+            "same switch., PCIe link 32.0 GT/s PCIe x4, ACS on, IOMMU on"),
+    ("all", "host memory is slow too, at [^;]*$")], ids=["gpu", "all"])
+def test_a_suspect_says_whether_host_memory_is_slow_too(local, tmp_path, slow, words):
+    tree = Tree(local, tmp_path, [[["mlx5_0", 0]]]).add_adapters()
+    tree.set_acs(0, ACS_REDIRECTS)
+    tree.set_iommu(0, 1, "DMA")
+    put(tree.functions / tree.addresses[0], current_link_width=4)
+    envs = [tree.env(), tree.env(), tree.env(FI_STRICT_SLOW_READS=slow)]  # at most 218 kB/s
+    file = write_sections(tmp_path / "site.ini", {  # paced, so that no busy CPU can excuse it
+        "gpu": "test=bw op=read size=64k iterations=1 rate=1GB/s memory=cuda "
+               "min-bandwidth=250kB/s"})
+    (suspect,) = start_ranks(local, f"{file} -p strict --warmup 0 {NO_OUTLIERS}",
+                             envs).expect(1).document["suspects"]
+    assert suspect["hosts"] == ["n2"] and re.search(words, suspect["reason"]), suspect["reason"]
+
+
 def run_perftest(host, flags, env, status=0):
     line = f"ib_write_bw --provider strict -s 4096 -n 12 {flags}"
     server = host.start(line, env=env)

@@ -139,7 +139,5 @@ struct stand_in_owner stand_in_owner(const void *address)
 
 void *stand_in_reach(const void *address)
 {
-	if (find(address, 0) && setting("STAND_IN_DELAY_MS"))
-		usleep((useconds_t)setting("STAND_IN_DELAY_MS") * 1000);
 	return shadow(address, 0);
 }

@@ -1,4 +1,6 @@
 /* What an endpoint does with a peer's request: match it to a receive, or act on its own memory. */
+#include <unistd.h>
+
 #include "strict.h"
 
 /* Where data is placed out of order, this much of a write's end shows before the rest. */
@@ -38,7 +40,10 @@ static void serve_atomic(struct endpoint *endpoint, const struct packet *packet)
 static void serve_read(struct endpoint *endpoint, const struct header *header)
 {
 	const void *memory = mr_check_remote(endpoint, header);
+	const char *slow = getenv("FI_STRICT_SLOW_READS");
 
+	if (slow && (!strcmp(slow, "all") || reach(memory) != memory))
+		usleep(300 * 1000);
 	memcpy(reply_to(endpoint, header, header->remote_bytes), reach(memory),
 	       header->remote_bytes);
 }
