@@ -4,9 +4,6 @@
 #include "cluster/run.h"
 #include "cluster/section.h"
 
-/* The check that a pattern's result has besides the limits. */
-#define BAD_NODES_CHECK "bad-nodes"
-
 struct pattern_suspect {
 	uint32_t rank;
 	unsigned directions; /* SENDING and RECEIVING */

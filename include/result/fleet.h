@@ -26,6 +26,7 @@ extern const char *const suspect_kind_names[], *const repair_state_names[];
 /* The checks that a summary of the fleet has besides the limits. */
 #define BAD_PAIRS_CHECK "bad-pairs"
 #define UNDER_LOAD_CHECK "misses-under-load"
+#define BAD_NODES_CHECK "bad-nodes" /* a pattern's */
 #define INTERMITTENT_CHECK "intermittent-nodes"
 
 static inline bool pair_status_is_good(enum pair_status status)
@@ -201,6 +202,11 @@ extern const struct record fleet_record, fleet_suspect_record, repair_record, fl
 extern const struct record fleet_node_record, node_rail_record, fleet_column_record, culprit_record;
 extern const struct record fleet_pair_record, topology_summary_record;
 extern const struct record fleet_contention_record, fleet_intermittent_record;
+
+static inline bool fleet_has_only_patterns(const struct fleet *fleet)
+{
+	return fleet->rails.count && !fleet->rails.each->columns.count && !fleet->pairs.count;
+}
 
 /* NULL if there is no such rail or node. */
 const struct node_rail *fleet_node_rail(const struct fleet *fleet, size_t node, size_t rail);

@@ -32,6 +32,9 @@ enum traffic_path {
 extern const char *const end_names[], *const direction_names[], *const result_status_names[];
 extern const char *const check_verdict_names[], *const traffic_path_names[];
 
+/* Rates may be added up if the shortest of their runs lasted this share of the longest. */
+#define LEAST_OVERLAP 0.8
+
 struct traffic {
 	double iterations, seconds, bytes_per_s, messages_per_s, lost;
 };

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "cluster/suspects.h"
+#include "judge/cpu_wait.h"
 
 enum { TRIES = 3, CLEARED_MAX = 32 };
 
@@ -24,6 +25,14 @@ struct low_total {
 	double bytes_per_s;
 };
 
+/* What a node moved with nothing else running. */
+struct
+try {
+	double bytes_per_s; /* ABSENT if a flow failed */
+	double cpu_wait;
+	size_t first; /* its partners are those from this place on */
+};
+
 static double total_at(const struct pattern_run *pattern_run, size_t place, unsigned direction)
 {
 	const struct node_share *share = &pattern_run->own->result.shares.each[place];
@@ -31,9 +40,9 @@ static double total_at(const struct pattern_run *pattern_run, size_t place, unsi
 	return direction == SENDING ? share->sent_bytes_per_s : share->received_bytes_per_s;
 }
 
-/* What the node moves with as many partners as in the pattern: those from `first` on. */
-static double measure_alone(const struct inquiry *inquiry, const struct spec *spec, size_t place,
-			    size_t first)
+/* It has as many partners as in the pattern. */
+static struct try measure_alone(const struct inquiry *inquiry, const struct spec *spec,
+				size_t place, size_t first)
 {
 	const struct pattern *pattern = &inquiry->pattern_run->pattern;
 	struct match flows[PATTERN_PARTNERS_MAX];
@@ -50,12 +59,16 @@ static double measure_alone(const struct inquiry *inquiry, const struct spec *sp
 	}
 	struct results results = flow_set_measure(inquiry->pattern_run,
 						  (struct flow_set){ flows, count, .spec = spec });
-	double total = known_or(results.each->figures.forward.bytes_per_s, flows_total(&results));
+	struct try alone = { known_or(results.each->figures.forward.bytes_per_s,
+				      flows_total(&results)),
+			     .first = first };
 
+	list_for_each(result, results)
+		alone.cpu_wait = fmax(alone.cpu_wait, cpu_wait_of(result));
 	if (pattern_check_flows(inquiry->pattern_run, flows, &results))
-		total = ABSENT;
+		alone.bytes_per_s = ABSENT;
 	results_free(&results);
-	return total;
+	return alone;
 }
 
 static size_t best_partner(const struct inquiry *inquiry, size_t place)
@@ -72,23 +85,20 @@ static size_t best_partner(const struct inquiry *inquiry, size_t place)
 }
 
 /* The best of its tries. Its neighbours on one side, at least, are behind no uplink. */
-static double retest(const struct inquiry *inquiry, size_t place, size_t *best_first)
+static struct try retest(const struct inquiry *inquiry, size_t place)
 {
 	const struct pattern *pattern = &inquiry->pattern_run->pattern;
 	const size_t firsts[TRIES] = { place + 1,
 				       place + pattern->count - pattern_partners(pattern),
 				       best_partner(inquiry, place) };
-	double best = 0;
+	struct try best = { 0 };
 
-	for (size_t i = 0; i < TRIES && best < inquiry->bound; i++) {
-		double total =
+	for (size_t i = 0; i < TRIES && best.bytes_per_s < inquiry->bound; i++) {
+		struct try alone =
 			measure_alone(inquiry, inquiry->pattern_run->own->spec, place, firsts[i]);
 
-		if (!is_known(total))
-			return ABSENT;
-		if (total > best)
-			*best_first = firsts[i];
-		best = MAX(best, total);
+		if (!is_known(alone.bytes_per_s) || alone.bytes_per_s > best.bytes_per_s)
+			best = alone;
 	}
 	return best;
 }
@@ -146,7 +156,7 @@ static void tell_rails_apart(const struct inquiry *inquiry, size_t place, size_t
 	for (size_t i = 0; i < own->rails.count; i++) {
 		TEXT_COPY(spec.domain, pattern_run->run->rails.each[own->rails.each[i]].domain.s);
 
-		double total = measure_alone(inquiry, &spec, place, first);
+		double total = measure_alone(inquiry, &spec, place, first).bytes_per_s;
 
 		if (!is_known(total))
 			return;
@@ -172,16 +182,24 @@ static bool examine(const struct inquiry *inquiry, const struct low_total *low)
 	struct pattern_case *own = pattern_run->own;
 	uint32_t rank = pattern_run->pattern.order[low->place];
 	char reason[REASON_MAX] = "";
-	size_t first = 0;
 
 	pattern_run->run->activity = text_format("[%.30s]: retesting %.30s", own->section->name,
 						 pattern_node_name(pattern_run, rank));
 	pattern_run->run->retests++;
 
-	double alone = retest(inquiry, low->place, &first);
+	const struct try best = retest(inquiry, low->place);
+	double alone = best.bytes_per_s;
 
 	if (!(alone < inquiry->bound))
 		return false;
+	if (cpu_wait_explains(best.cpu_wait, alone / inquiry->bound)) {
+		strings_add(
+			&own->result.warnings,
+			"%s was slow in [%s] while a measuring thread waited for its CPU, so the "
+			"fabric is not blamed; stop other work there and on its partners",
+			pattern_node_name(pattern_run, rank), own->section->name);
+		return false;
+	}
 	TEXT_APPEND(reason,
 		    "slow %s in [%s] at %s: %s in all, and at best %s with nothing else running, "
 		    "which is %.0f%% of the fleet's %s",
@@ -190,7 +208,7 @@ static bool examine(const struct inquiry *inquiry, const struct low_total *low)
 		    bit_rate_text(alone).s, 100 * alone / inquiry->usual,
 		    bit_rate_text(inquiry->usual).s);
 	if (own->rails.count > 1)
-		tell_rails_apart(inquiry, low->place, first, reason);
+		tell_rails_apart(inquiry, low->place, best.first, reason);
 	pattern_add_suspect(own,
 			    (struct pattern_suspect){ rank, inquiry->direction, .reason = reason });
 	return true;

@@ -85,6 +85,13 @@ static struct text flow_name(const struct pattern_run *pattern_run, const struct
 			   pattern_node_name(pattern_run, flow->b));
 }
 
+static void add_warnings(struct result *summary, const struct result *flow)
+{
+	list_for_each(warning, flow->warnings)
+		if (summary->warnings.count < WARNINGS_MAX)
+			strings_add_once(&summary->warnings, *warning);
+}
+
 int pattern_check_flows(const struct pattern_run *pattern_run, const struct match *flows,
 			const struct results *results)
 {
@@ -93,17 +100,21 @@ int pattern_check_flows(const struct pattern_run *pattern_run, const struct matc
 	struct error why;
 
 	list_for_each(result, *results)
-		if (!result_is_whole(result) &&
+		if ((!result_is_whole(result) || result->traffic == TRAFFIC_ELSEWHERE) &&
 		    (!failed || (result->corrupt > 0 && !(failed->corrupt > 0))))
 			failed = result;
 	if (!failed)
 		return 0;
 	error_describe(&why, STATUS_ERROR, "from %s: %s",
-		       flow_name(pattern_run, &flows[failed - results->each]).s, failed->reason);
+		       flow_name(pattern_run, &flows[failed - results->each]).s,
+		       result_is_whole(failed) ? "the traffic took another device"
+					       : failed->reason);
 	if (summary->status != RESULT_OK)
 		return -1;
 	string_set(&summary->reason, why.text);
-	summary->status = failed->status;
+	add_warnings(summary, failed);
+	summary->status = result_is_whole(failed) ? RESULT_ERROR : failed->status;
+	summary->traffic = failed->traffic;
 	summary->corrupt = failed->corrupt;
 	summary->whole = false;
 	return -1;
@@ -192,9 +203,8 @@ void pattern_add_flow(const struct pattern_run *pattern_run, const struct match 
 	summary->figures.total.seconds += result->figures.total.seconds;
 	if (result->same_host != YES)
 		summary->same_host = NO;
-	list_for_each(warning, result->warnings)
-		if (summary->warnings.count < WARNINGS_MAX)
-			strings_add_once(&summary->warnings, *warning);
+	summary->traffic = MAX(summary->traffic, result->traffic);
+	add_warnings(summary, result);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		note_rank(pattern_run, rank_at(pattern_run->own->spec, flow, end),
 			  &result->ends[end]);

@@ -171,7 +171,7 @@ static void run_case(struct cluster_run *run, struct pattern_case *own, uint32_t
 
 	pattern_run.pattern.pairing.seed = run->pairing.seed;
 	if (measure(&pattern_run) && own->result.status == RESULT_ERROR &&
-	    !run->coordinator.cause.status) {
+	    own->result.traffic != TRAFFIC_ELSEWHERE && !run->coordinator.cause.status) {
 		size_t before = pattern_run.pattern.count;
 
 		pattern_run.pattern.count = list_nodes(run, own, order);

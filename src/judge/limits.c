@@ -35,6 +35,20 @@ static const struct {
 	[LIMIT_MTU] = { OF_PORT(mtu, BOUND_EQUAL), "the MTU is unknown" },
 };
 
+/* Timed runs all last their time. With a count, a device goes on alone once another is done. */
+static bool devices_ran_apart(const struct result *result)
+{
+	double longest = result->figures.total.seconds, shortest = longest;
+
+	list_for_each(device, result->devices) {
+		if (device->figures.total.iterations !=
+		    result->devices.each->figures.total.iterations)
+			return false;
+		shortest = fmin(shortest, device->figures.total.seconds);
+	}
+	return shortest < LEAST_OVERLAP * longest;
+}
+
 /* A percentile of too few samples is only their largest, and a short run has no whole period. */
 static const char *why_too_short(enum limit_kind kind, const struct result *result,
 				 const struct traffic *traffic)
@@ -45,6 +59,8 @@ static const char *why_too_short(enum limit_kind kind, const struct result *resu
 		return "it takes 100 round trips; raise --duration or --iterations";
 	if (kind == LIMIT_P99_9 && timed < 1000)
 		return "it takes 1,000 round trips; raise --duration or --iterations";
+	if (kind == LIMIT_TOTAL && devices_ran_apart(result))
+		return "one device finished well before another; give a longer --duration";
 	if (kind == LIMIT_SUSTAINED && traffic->seconds < 0.9 * result->settings.interval_seconds)
 		return "the run was shorter than --interval; raise --duration";
 	return NULL;

@@ -84,11 +84,13 @@ struct title fleet_summary(const struct fleet *fleet)
 	TEXT_APPEND(text.s, "%s suspect%s", suspects ? count_text(suspects).s : "no",
 		    plural(MAX(suspects, 1)));
 	summarise_findings(fleet, &text);
-	TEXT_APPEND(text.s, "; covered %.0f of %zu nodes, %zu rail%s and %s of %s pairs",
-		    known_or(fleet->cluster.nodes_tested, 0), fleet->nodes.count, rails,
-		    plural(rails),
-		    count_text(planned - nearest_count(pairs[STATUS_PAIR_UNTESTED])).s,
-		    count_text(planned).s);
+	TEXT_APPEND(text.s, "; covered %.0f of %zu nodes%s %zu rail%s",
+		    known_or(fleet->cluster.nodes_tested, 0), fleet->nodes.count,
+		    fleet_has_only_patterns(fleet) ? " and" : ",", rails, plural(rails));
+	if (!fleet_has_only_patterns(fleet))
+		TEXT_APPEND(text.s, " and %s of %s pairs",
+			    count_text(planned - nearest_count(pairs[STATUS_PAIR_UNTESTED])).s,
+			    count_text(planned).s);
 	if (inherited)
 		TEXT_APPEND(text.s, ", besides %s that were good before", count_text(inherited).s);
 	if (fleet->cluster.relative == YES)
@@ -175,9 +177,14 @@ static void add_summary_faults(struct strings *faults, const struct result *summ
 	}
 }
 
+/* Nor does the count of bad nodes. */
 static void add_pattern_fault(struct strings *faults, const struct result *result)
 {
-	if (*result->reason)
+	size_t others = !result_is_whole(result);
+
+	list_for_each(check, result->checks)
+		others += check->verdict != CHECK_PASS && strcmp(check->name, BAD_NODES_CHECK) != 0;
+	if (others)
 		strings_add(faults, "%s: %s", result_path_title(result).s, result->reason);
 }
 

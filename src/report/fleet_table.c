@@ -168,7 +168,7 @@ static void print_heading(FILE *file, const struct document *document)
 	size_t retests = nearest_count(run->retests);
 
 	fprintf(file, "cluster of %zu nodes, ", fleet->nodes.count);
-	if (fleet->rails.count && !fleet->pairs.count) {
+	if (fleet_has_only_patterns(fleet)) {
 		fprintf(file, "patterns only, in %s\n",
 			rough_time_text(nearest_count(run->seconds * 1e9)).s);
 		return;

@@ -12,7 +12,6 @@
 #define STARVED_AFTER_S 0.2
 #define OUTAGE_S 0.25
 #define OUTAGE_S_PER_LOSS 0.02
-#define LEAST_OVERLAP 0.8
 
 /* A CPU that both lists have, or that one list has twice. NOT_SET if there is none. */
 static uint64_t shared_cpu(const struct counts *a, const struct counts *b)

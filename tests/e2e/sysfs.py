@@ -55,6 +55,13 @@ class Sysfs:
         elif interface:
             put(function / "net" / interface, dev_port=number - 1)
 
+    def add_interface(self, name, bridges, node=0):
+        """`bridges` is the path from a root port down to its PCI function."""
+        function = self.root / "devices" / "pci0000:10" / bridges
+        put(function, numa_node=node)
+        put(self.root / "net" / name)
+        (self.root / "net" / name / "device").symlink_to(function)
+
     def add_dgx(self):
         """Eight rails, a management bond that RoCE can use, and two storage ports with no cable."""
         for index, (name, bus) in enumerate(DGX_RAILS.items()):
