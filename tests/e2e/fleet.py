@@ -27,21 +27,16 @@ duration = 100ms
 {limit}
 """
 
-EVERY_PATTERN = "[defaults]\ntest = bw\nsize = 32k\nverify = yes\nwindow = 2\n" + "".join(
-    f"[{name}]\npattern = {name}\nop = {op}\n" for name, op in [
-        ("bisection", "write"), ("ring", "read"), ("incast", "tagged"), ("alltoall", "send")]
-) + "[loaded]\ntest = lat\nsize = 8\nload = alltoall\nload-size = 1k\n"
+VERIFIED_STREAM = "[stream]\ntest = bw\nsize = 32k\nwindow = 2\nverify = yes\n"
+
+# Each pattern, with an operation of its own: the nodes, and the flows of a step.
+SMALL_PATTERNS = [("bisection", "write", 2, 1), ("ring", "read", 2, 2), ("incast", "tagged", 3, 2),
+                  ("alltoall", "send", 3, 6)]
 
 
-def check_every_pattern(document, devices):
-    """What four nodes must give for EVERY_PATTERN, with rails together on these devices."""
-    results = document["results"]
-    assert [(each["pattern"], each["flows"], each["domain"]) for each in results[:5]] == [
-        (pattern, flows, devices) for pattern, flows in [
-            ("bisection", 2), ("bisection", 2), ("ring", 4), ("incast", 3), ("alltoall", 12)]]
-    assert all(each["total_bytes_per_s"] > 0 for each in results[:5])
-    assert results[5:] and all(each["load_bytes_per_s"] > 0 for each in results[5:])
-    assert all(each["corrupt"] == 0 for each in results)
+def check_verified(document, pattern, flows):
+    assert {(each["pattern"], each["flows"], each["corrupt"], each["total_bytes_per_s"] > 0)
+            for each in document["results"]} == {(pattern, flows, 0, True)}
 
 
 class Job:

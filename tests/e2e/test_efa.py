@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from fleet import NO_OUTLIERS, Job
+from fleet import NO_OUTLIERS, SMALL_PATTERNS, VERIFIED_STREAM, Job, check_verified
 from harness import FABPERF, PORT, load_document
 
 pytest_plugins = ["efa"]
@@ -170,6 +170,19 @@ def test_a_healthy_cluster_of_three_passes_on_every_rail(efa):
     document = start_cluster(nodes, "--format json").expect(0).document
     assert [row[3] for row in document["pairs"]] == ["ok"] * 3 * len(nodes[0].adapters)
     assert min(sent for node in nodes for sent in node.bytes_sent()) >= 2 * 10 * MIB
+
+
+@pytest.mark.permuted
+@pytest.mark.parametrize("pattern, op, count, flows", SMALL_PATTERNS)
+def test_each_pattern_runs_verified(efa, tmp_path, pattern, op, count, flows):
+    """The ring has two rails together."""
+    rails = 2 if pattern == "ring" else 1
+    nodes = efa(count, SOFT_EFA_REORDER="1", SOFT_EFA_DEVICES=str(rails))
+    (tmp_path / "site.ini").write_text(VERIFIED_STREAM)
+    document = start_cluster(nodes, f"{tmp_path}/site.ini --pattern {pattern} --op {op} "
+                             "--rails together --timeout 30 --format json").expect(0).document
+    check_verified(document, pattern, flows)
+    assert document["results"][0]["domain"] == ",".join(nodes[0].adapters[:rails])
 
 
 @pytest.mark.parametrize("ours_serves", [True, False], ids=["as server", "as client"])

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fleet import NO_OUTLIERS, SMALL_PATTERNS, VERIFIED_STREAM, check_verified
 from guest import ADDRESS, SECOND_ADDRESS
 from harness import NEVER
 
@@ -30,6 +31,29 @@ def test_operation_runs_verified(guest, libfabric_version, test, endpoint, op):
     for result in guest.measure(line).results:
         assert (result["iterations"], result["lost"], result["corrupt"]) == (20, 0, 0)
         assert result["provider"].startswith("verbs")
+
+
+def run_cluster(guest, ranks, options, prefix=""):
+    """Rank 0 comes last, and gives the script's status."""
+    (guest.folder / "stream.ini").write_text(VERIFIED_STREAM)
+    line = (f'WORLD_SIZE={ranks} {prefix} "$FABPERF" cluster "$VG_OUT/stream.ini" -p verbs -d rxe0 '
+            f"--rendezvous {ADDRESS} --wait block --timeout 60 {NO_OUTLIERS} {SHORT} {options} "
+            "--format json")
+    return guest.sh(" & ".join(f"RANK={rank} {line}" for rank in reversed(range(ranks))))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("pattern, op, count, flows", SMALL_PATTERNS)
+def test_each_pattern_runs_verified(guest, pattern, op, count, flows):
+    run = run_cluster(guest, count, f"--pattern {pattern} --op {op}")
+    check_verified(run.expect(0).document, pattern, flows)
+
+
+@pytest.mark.once
+def test_a_pattern_that_is_over_the_locked_memory_limit_is_refused_by_name(guest):
+    run = run_cluster(guest, 2, "--pattern ring -S 2M",
+                      f"prlimit --memlock={16 << 20} {WITHOUT_IPC_LOCK}")
+    assert "the locked-memory limit is 16 MiB" in run.expect(3).results[0]["reason"]
 
 
 def test_wrong_atomics_are_a_warning_without_verify(guest, libfabric_version):
