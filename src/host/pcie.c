@@ -178,10 +178,11 @@ const char *pcie_acs(struct pcie_tree *tree, struct bus_id a, struct bus_id b)
 	hwloc_obj_t top = common_ancestor(ends[0], ends[1]);
 	bool has_read_all = true;
 
-	if (pcie_route(tree, a, b).path != PCIE_SAME_SWITCH)
+	if (!ends[0] || !ends[1] || pcie_route(tree, a, b).path != PCIE_SAME_SWITCH)
 		return "";
 	for (size_t i = 0; i < COUNT_OF(ends); i++) {
-		for (hwloc_obj_t bridge = ends[i]->parent; bridge != top; bridge = bridge->parent) {
+		for (hwloc_obj_t bridge = ends[i]->parent; bridge && bridge != top;
+		     bridge = bridge->parent) {
 			int control = acs_control(&bridge->attr->bridge.upstream.pci);
 
 			if (control > 0 && control & (PCI_ACS_RR | PCI_ACS_CR))

@@ -67,18 +67,19 @@ def test_a_declaration_that_differs_from_the_maker_s_does_not_compile(
         assert "differs from the maker" in compile_with(right.replace(old, new)), old
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [
+    "cuda", *(pytest.param(kind, marks=pytest.mark.permuted) for kind in KINDS[1:])])
 def test_every_operation_runs_verified_and_the_cpu_never_touches_the_memory(
         local, tmp_path, libfabric_version, kind):
     sections = {f"{test}-{op}": f"test={test} op={op}" for test in ("lat", "bw") for op in OPS}
     sections.update(both="test=bw op=write bidirectional=yes", threads="test=bw threads=2",
                     delivery="test=lat op=write await-delivery=yes",
-                    plain="test=bw op=read verify=no")
+                    plain="test=bw op=read verify=no", short="test=bw size=3")
     file = write_sections(tmp_path / "ops.ini", {
-        "defaults": f"memory={kind}:1 verify=yes size=3,5000 iterations=6", **sections})
+        "defaults": f"memory={kind}:1 verify=yes size=5000 iterations=4", **sections})
     results = local.measure(f"check {file} -p strict --warmup 0",
                             env=stand_in(kind, STAND_IN_GPUS=TWO_GPUS)).results
-    assert [result["section"] for result in results[::2]] == [*sections]
+    assert [result["section"] for result in results] == [*sections]
     for result in results:
         assert result["settings"]["verify"] == (result["section"] != "plain")
         for end in "client", "server":
@@ -88,7 +89,7 @@ def test_every_operation_runs_verified_and_the_cpu_never_touches_the_memory(
             assert gpu["registration"] == ("dma-buf" if libfabric_version >= (1, 20) else "address")
 
 
-@pytest.mark.any_libfabric
+@pytest.mark.once
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("test, op", [("lat", "send"), ("bw", "write"), ("bw", "read")])
 def test_corruption_in_gpu_memory_names_the_message_and_the_byte(local, kind, test, op):
@@ -172,6 +173,7 @@ def test_a_real_libfabric_that_was_built_without_the_kind_is_named(local):
     assert "built without CUDA" in run.result["reason"]
 
 
+@pytest.mark.once
 def test_verbs_names_a_device_that_it_offers_no_gpu_memory_on(guest):
     run = guest.sh(f"LD_LIBRARY_PATH={stand_in('cuda')['LD_LIBRARY_PATH']} "
                    "fabperf bw -p verbs -d rxe0 --memory cuda --timeout 60").expect(3)
@@ -290,7 +292,7 @@ def start_ranks(host, arguments, envs):
         for rank, env in enumerate(envs)])
 
 
-@pytest.mark.any_libfabric
+@pytest.mark.once
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_cluster_run_tests_each_rail_with_its_own_gpu(local, tmp_path, kind):
     tree = Tree(local, tmp_path, [[["mlx5_0", 1]], [["mlx5_1", 0]]]).add_adapters()

@@ -29,17 +29,20 @@ static atomic_ulong copies;
 
 static unsigned long setting(const char *name)
 {
-	return getenv(name) ? strtoul(getenv(name), NULL, 10) : 0;
+	const char *value = getenv(name);
+
+	return value ? strtoul(value, NULL, 10) : 0;
 }
 
 static void list_gpus(const char *visible)
 {
-	const char *list = getenv("STAND_IN_GPUS") ? getenv("STAND_IN_GPUS") : "ffff:00";
+	const char *list = getenv("STAND_IN_GPUS");
 	struct stand_in_gpu all[STAND_IN_GPUS_MAX];
 	unsigned count = 0;
 	char *end;
 
-	for (; *list && count < STAND_IN_GPUS_MAX; list = end + (*end == ','), count++) {
+	for (list = list ? list : "ffff:00"; *list && count < STAND_IN_GPUS_MAX;
+	     list = end + (*end == ','), count++) {
 		all[count].domain = (unsigned)strtoul(list, &end, 16);
 		all[count].bus = (unsigned)strtoul(end + 1, &end, 16);
 		snprintf(all[count].name, sizeof(all->name), "Stand-in GPU %u", count);

@@ -34,6 +34,11 @@ struct handle {
 	bool is_exportable; /* of a context: whether its allocation was made so */
 };
 
+static void *new_handle(void)
+{
+	return calloc(1, sizeof(struct handle));
+}
+
 static ze_result_t valid_if(bool is_valid)
 {
 	return is_valid ? 0 : ZE_RESULT_ERROR_INVALID_ARGUMENT;
@@ -86,7 +91,7 @@ ze_result_t zeDevicePciGetPropertiesExt(ze_device_handle_t device,
 ze_result_t zeContextCreate(ze_driver_handle_t driver, const ze_context_desc_t *description,
 			    ze_context_handle_t *context)
 {
-	*context = calloc(1, sizeof(struct handle));
+	*context = new_handle();
 	return valid_if(driver == DRIVER && description->stype == ZE_STRUCTURE_TYPE_CONTEXT_DESC);
 }
 
@@ -101,7 +106,7 @@ ze_result_t zeCommandListCreateImmediate(ze_context_handle_t context, ze_device_
 					 const ze_command_queue_desc_t *description,
 					 ze_command_list_handle_t *list)
 {
-	*list = calloc(1, sizeof(struct handle));
+	*list = new_handle();
 	return valid_if(context && device &&
 			description->stype == ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC &&
 			description->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);

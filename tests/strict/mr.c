@@ -324,7 +324,7 @@ static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access,
 		.context = context,
 	};
 
-	return mr_regattr(fid, &attr, flags, out);
+	return mr_regattr(fid, &attr, flags & ~MR_DMABUF, out);
 }
 
 struct fi_ops_mr mr_ops = {
