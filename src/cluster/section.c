@@ -73,6 +73,10 @@ static const char *find_misuse(const struct section *section)
 		return "max-impact compares with latency under load: add load = alltoall";
 	if (section->pattern.load == PATTERN_PAIRS && section->pattern.load_size)
 		return "load-size needs a load: add load = alltoall";
+	if ((section_is_pattern(section) || section->pattern.load != PATTERN_PAIRS) &&
+	    (spec->memory.is_for_one_end || spec->peer_memory.is_given))
+		return "a pattern's nodes all have one kind of memory: give memory, and leave out "
+		       "cuda, peer-cuda and peer-memory";
 	if (!section_is_pattern(section))
 		return NULL;
 	if (section->limits.each[LIMIT_OVERSUBSCRIPTION].unit)

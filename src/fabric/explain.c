@@ -300,13 +300,19 @@ static int explain_unit(const struct spec *spec, enum endpoint endpoint, struct 
 					    variable, getenv(variable), spec->provider);
 }
 
-/* Of the devices that have entries for host memory, and that the spec wants. */
+/* GPU memory is the cause if the same spec has entries for host memory. */
 static int explain_gpu(const struct spec *spec, enum endpoint endpoint, const char *provider,
 		       const struct rdma_ports *ports, struct error *err)
 {
-	struct fi_info *entries = discover_entries(spec->provider, endpoint, spec->op);
+	struct spec in_host = *spec;
 	char devices[LIST_MAX] = "";
 
+	in_host.memory.kind = MEMORY_HOST;
+
+	struct fi_info *entries = discover_for_spec(&in_host, endpoint);
+
+	if (!entries)
+		return 0;
 	for (const struct fi_info *info = entries; info; info = info->next) {
 		struct address address;
 		struct device device = match_device(info, ports, &address);
@@ -351,15 +357,13 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 	    explain_device(spec, endpoint, provider, ports, err) ||
 	    explain_unit(spec, endpoint, err))
 		return;
-	if (spec_is_on_gpu(spec))
-		explain_gpu(spec, endpoint, provider, ports, err);
-	else if (*spec->source)
+	if (*spec->source)
 		error_describe(err, STATUS_UNSUPPORTED,
 			       "%s has no device%s%s with the address %s; see fabperf info",
 			       provider, *spec->domain ? " " : "", spec->domain, spec->source);
 	else if (*spec->fabric && *spec->domain)
 		error_describe(err, STATUS_UNSUPPORTED, "%s is not on the fabric %s", spec->domain,
 			       spec->fabric);
-	else
+	else if (!spec_is_on_gpu(spec) || !explain_gpu(spec, endpoint, provider, ports, err))
 		explain_demand(spec, provider, endpoint_names[endpoint], err);
 }

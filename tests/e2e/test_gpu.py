@@ -305,6 +305,18 @@ def test_a_cluster_run_tests_each_rail_with_its_own_gpu(local, tmp_path, kind):
 
 
 @pytest.mark.once
+@pytest.mark.idle
+def test_a_pattern_takes_one_kind_of_memory_and_does_not_blame_it_for_another_lack(local, tmp_path):
+    file = write_sections(tmp_path / "site.ini", {"gpu": "test=bw size=4k duration=200ms"})
+    line, envs = f"{file} -p strict {NO_OUTLIERS} --pattern", [stand_in("ze")] * 2
+    nodes = start_ranks(local, f"{line} bisection --memory ze", envs).expect(0).document["nodes"]
+    assert [node["rails"][0]["setup"]["memory"] for node in nodes] == ["ze", "ze"]
+    assert "FI_DIRECTED_RECV" in start_ranks(local, f"{line} ring --memory ze", envs).expect(3).err
+    refusal = local.run(f"cluster {line} ring --cuda 0 --dry-run --nodes 4").expect(2)
+    assert "one kind of memory" in refusal.err
+
+
+@pytest.mark.once
 def test_a_suspect_s_commands_work_as_printed(local, tmp_path):
     env = stand_in("cuda")
     corrupting = {**env, "FI_STRICT_FAULT": "corrupt:2", "FI_STRICT_FAULT_MIN_SIZE": "100"}

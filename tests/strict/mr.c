@@ -324,7 +324,9 @@ static int mr_reg(struct fid *fid, const void *buf, size_t len, uint64_t access,
 		.context = context,
 	};
 
-	return mr_regattr(fid, &attr, flags & ~MR_DMABUF, out);
+	if (flags & MR_DMABUF)
+		breach("FI_MR_DMABUF is for fi_mr_regattr");
+	return mr_regattr(fid, &attr, flags, out);
 }
 
 struct fi_ops_mr mr_ops = {
