@@ -1,4 +1,4 @@
-/* How the set-up of nodes departs from the majority's, and from the baseline's. */
+/* How nodes depart from the majority, in set-up and in counters, and from the baseline. */
 #pragma once
 
 #include "cluster/run.h"
@@ -18,3 +18,7 @@ void departures_add(const struct cluster_run *run, const struct rail *rail,
 		    struct fleet_suspect *suspect);
 void departures_of_rail(const struct cluster_run *run, const struct rail *rail,
 			struct strings *lines);
+
+/* The nodes whose counters stand out. `ports` has one for each rank. */
+void departures_of_counters(const struct cluster_run *run, const struct port_totals *ports,
+			    struct strings *lines);

@@ -3,9 +3,16 @@
 
 #include "cluster/run.h"
 
-/* Give whether the result is of the rail: it is not if its traffic took another device. */
-bool ports_take_result(struct cluster_run *run, const struct rail *rail, uint32_t client,
-		       uint32_t server, const struct result *result);
+/* Take what a flow's result tells of one of its devices, which is on this rail. */
+void ports_take_flow(struct cluster_run *run, const struct rail *rail, const uint32_t ranks[ENDS],
+		     const struct result *result, size_t device);
+
+/*
+ * The same for a pair whose nodes ran nothing else, so that the counters are of that pair. Gives
+ * whether the result is of the rail: it is not if its traffic took another device.
+ */
+bool ports_take_pair(struct cluster_run *run, const struct rail *rail, const uint32_t ranks[ENDS],
+		     const struct result *result);
 
 /* Whether the node's link went down, or its errors in the whole run miss max-link-errors. */
 bool ports_have_trouble(const struct cluster_run *run, const struct rail *rail, uint32_t rank);

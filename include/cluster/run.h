@@ -8,10 +8,17 @@
 #include "run/checkpoint.h"
 #include "run/coordinator.h"
 
+struct counter_total {
+	const char *name;
+	double in_run, since_boot;
+	double bytes; /* of the tests in which it moved */
+};
+
 /* One node's port on one rail, over all its tests. */
 struct port_totals {
-	double bytes, link_downs_since_boot;
-	struct set counts; /* each entry's value is that counter's sum */
+	bool has_counters;
+	double bytes;
+	LIST(struct counter_total) counters;
 	enum traffic_path traffic;
 	const char *astray; /* what carried its traffic instead, and why; or NULL */
 };

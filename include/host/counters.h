@@ -6,6 +6,9 @@
 
 enum { COUNTERS_MAX = 48 };
 
+/* What a result calls the count of links that went down, whatever the device does. */
+#define LINK_DOWNS "link_downed"
+
 enum counter_kind {
 	COUNTER_BYTES_SENT,
 	COUNTER_BYTES_RECEIVED,

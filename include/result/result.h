@@ -88,9 +88,9 @@ struct named_count {
 /* How far a device's counters moved in a run. */
 struct counter_changes {
 	double of_kind[COUNTER_KINDS];
-	LIST(struct named_count) by_name; /* those that tell of trouble */
-	const char *uncounted;		  /* why there may have been more errors */
-	double link_downs_since_boot;
+	LIST(struct named_count) by_name;    /* those that tell of trouble */
+	const char *uncounted;		     /* why there may have been more errors */
+	LIST(struct named_count) since_boot; /* not changes: those of trouble that are above 0 */
 	struct json_t *unknown;
 };
 

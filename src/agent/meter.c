@@ -112,14 +112,16 @@ static void take_changes(struct counter_changes *changes, struct watched *watche
 
 		add_change(changes, type->kind, type->name,
 			   is_of_downs ? 0 : counter_change(&watched->counters, before, i));
-		if (is_of_downs)
-			changes->link_downs_since_boot =
-				fmax(changes->link_downs_since_boot, (double)counter->value);
+		if (type->kind >= COUNTER_ERRORS && counter->value)
+			*LIST_ADD(changes->since_boot) = (struct named_count){
+				string_new(is_of_downs ? LINK_DOWNS : type->name),
+				(double)counter->value
+			};
 		if (type->kind == COUNTER_ERRORS)
 			check_can_count(changes, &watched->device, counter, &before->each[i]);
 	}
 	if (watched->downs || watched->is_down)
-		add_change(changes, COUNTER_ERRORS, "link_downed", MAX(watched->downs, 1));
+		add_change(changes, COUNTER_ERRORS, LINK_DOWNS, MAX(watched->downs, 1));
 	watched->downs = 0;
 	if (*changes->uncounted && !(changes->of_kind[COUNTER_ERRORS] > 0))
 		changes->of_kind[COUNTER_ERRORS] = ABSENT;

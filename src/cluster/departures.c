@@ -1,4 +1,3 @@
-/* How a node's set-up stands out. */
 #include "cluster/departures.h"
 
 #include <stdlib.h>
@@ -7,6 +6,17 @@
 #include "cluster/history.h"
 #include "result/facts.h"
 #include "spec/hostlist.h"
+
+/* A count stands out at this many times the fleet's median, unless it is small. */
+#define IN_RUN_FACTOR 4
+#define IN_RUN_LEAST 8
+#define IN_RUN_LEAST_PER_BYTE (1e-4 / 4096)
+#define SINCE_BOOT_FACTOR 10 /* nodes have run other jobs, and for other times */
+#define SINCE_BOOT_LEAST 100
+#define LEAST_MORE_DOWNS 2
+
+/* A healthy node counts only in its tests with a bad one. */
+#define LEAST_SHARE_OF_TRAFFIC 0.25
 
 void host_groups_add(struct host_groups *groups, const char *host, const char *words)
 {
@@ -103,4 +113,70 @@ void departures_of_rail(const struct cluster_run *run, const struct rail *rail,
 		*LIST_ADD(all) = rank;
 	compare_ranks(run, rail, &all, lines);
 	free(all.each);
+}
+
+static struct counter_total total_of(const struct port_totals *port, const char *name)
+{
+	list_for_each(total, port->counters)
+		if (!strcmp(total->name, name))
+			return *total;
+	return (struct counter_total){ name, .in_run = 0 };
+}
+
+static struct counter_total usual_total(const struct port_totals *ports, size_t count,
+					const char *name)
+{
+	double *in_run = allocate(2 * count, sizeof(*in_run)), *since_boot = in_run + count;
+
+	for (size_t i = 0; i < count; i++) {
+		in_run[i] = ports[i].bytes > 0 ? total_of(&ports[i], name).in_run : ABSENT;
+		since_boot[i] =
+			ports[i].has_counters ? total_of(&ports[i], name).since_boot : ABSENT;
+	}
+	struct counter_total usual = { name, median_of(in_run, count),
+				       .since_boot = median_of(since_boot, count) };
+
+	free(in_run);
+	return usual;
+}
+
+static void compare_total(const char *host, const struct port_totals *port,
+			  struct counter_total usual, struct strings *lines)
+{
+	struct counter_total own = total_of(port, usual.name);
+	bool is_of_downs = !strcmp(own.name, LINK_DOWNS);
+
+	if (own.in_run >= MAX(IN_RUN_LEAST, IN_RUN_LEAST_PER_BYTE * port->bytes) &&
+	    own.in_run > IN_RUN_FACTOR * usual.in_run &&
+	    own.bytes > LEAST_SHARE_OF_TRAFFIC * port->bytes)
+		strings_add(lines, "%s: %s %s, where the median is %s", host,
+			    unit_text(UNIT_COUNT, own.in_run).s, own.name,
+			    unit_text(UNIT_COUNT, usual.in_run).s);
+	else if (is_of_downs ? own.since_boot >=
+				       usual.since_boot + MAX(usual.since_boot, LEAST_MORE_DOWNS)
+			     : own.since_boot >=
+				       MAX(SINCE_BOOT_FACTOR * usual.since_boot, SINCE_BOOT_LEAST))
+		strings_add(lines, "%s: %s %s since boot, where the median is %s", host,
+			    unit_text(UNIT_COUNT, own.since_boot).s,
+			    is_of_downs ? "link losses" : own.name,
+			    unit_text(UNIT_COUNT, usual.since_boot).s);
+}
+
+void departures_of_counters(const struct cluster_run *run, const struct port_totals *ports,
+			    struct strings *lines)
+{
+	size_t count = run->coordinator.count;
+	struct set names = { 0 };
+
+	for (size_t rank = 0; rank < count; rank++)
+		list_for_each(total, ports[rank].counters)
+			set_add(&names, total->name);
+	set_for_each(name, names) {
+		struct counter_total usual = usual_total(ports, count, name->text);
+
+		for (size_t rank = 0; rank < count; rank++)
+			compare_total(run->coordinator.nodes[rank].name.s, &ports[rank], usual,
+				      lines);
+	}
+	set_free(&names);
 }

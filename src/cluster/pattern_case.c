@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "cluster/ports.h"
 #include "judge/limits.h"
 #include "judge/repeats.h"
 #include "run/measure.h"
@@ -191,6 +192,19 @@ static void judge_flow(const struct pattern_run *pattern_run, const struct match
 	}
 }
 
+static void note_ports(const struct pattern_run *pattern_run, const struct match *flow,
+		       const struct result *result)
+{
+	struct pattern_case *own = pattern_run->own;
+	const uint32_t ranks[ENDS] = { rank_at(own->spec, flow, CLIENT),
+				       rank_at(own->spec, flow, SERVER) };
+
+	for (size_t i = 0; i < own->rails.count; i++)
+		ports_take_flow(pattern_run->run, &pattern_run->run->rails.each[own->rails.each[i]],
+				ranks, result, i);
+	own->result.traffic = MAX(own->result.traffic, result->traffic);
+}
+
 void pattern_add_flow(const struct pattern_run *pattern_run, const struct match *flow,
 		      struct result *result)
 {
@@ -199,6 +213,7 @@ void pattern_add_flow(const struct pattern_run *pattern_run, const struct match 
 	if (!result_has_settings(summary))
 		describe_path(summary, result);
 	judge_flow(pattern_run, flow, result);
+	note_ports(pattern_run, flow, result);
 	summary->figures.total.iterations += result->figures.total.iterations;
 	summary->figures.total.seconds += result->figures.total.seconds;
 	if (result->same_host != YES)

@@ -7,15 +7,6 @@
 #include "cluster/suspects.h"
 #include "run/test.h"
 
-/* A count stands out at this many times the fleet's median, unless it is small for the traffic. */
-#define STANDS_OUT 4
-#define LEAST_COUNT 8
-#define LEAST_COUNT_PER_BYTE (1e-4 / 4096)
-#define LEAST_MORE_DOWNS 2
-
-/* A node that drops what it receives counts nothing itself. */
-#define RETRANSMITS_TO_IT "retransmits by its partners"
-
 enum { EVENTS_TOLD = 3 };
 
 /* They are kept by the rail's name, as they outlast the rails of a plan that is repeated. */
@@ -31,33 +22,51 @@ static void open_totals(struct cluster_run *run, const struct rail *rail)
 	if (set_add(&run->port_rails, rail_name(rail).s)->count > 1)
 		return;
 	for (size_t rank = 0; rank < run->coordinator.count; rank++)
-		*LIST_ADD(run->port_totals) = (struct port_totals){ .link_downs_since_boot = ABSENT,
-								    .traffic = TRAFFIC_UNCHECKED };
+		LIST_ADD(run->port_totals)->traffic = TRAFFIC_UNCHECKED;
 }
 
 void ports_close(struct cluster_run *run)
 {
 	list_for_each(totals, run->port_totals) {
-		set_free(&totals->counts);
+		list_for_each(counter, totals->counters)
+			string_free(counter->name);
+		free(totals->counters.each);
 		string_free(totals->astray);
 	}
 	free(run->port_totals.each);
 	set_free(&run->port_rails);
 }
 
-static void add_counts(struct port_totals *own, struct port_totals *partner,
-		       const struct port *port)
+static struct counter_total *total_named(struct port_totals *totals, const char *name)
 {
-	const struct counter_changes *counters = &port->counters;
+	list_for_each(total, totals->counters)
+		if (!strcmp(total->name, name))
+			return total;
+	struct counter_total *added = LIST_ADD(totals->counters);
 
-	own->link_downs_since_boot =
-		fmax(own->link_downs_since_boot, counters->link_downs_since_boot);
+	added->name = string_new(name);
+	return added;
+}
+
+static void add_count(struct port_totals *totals, const char *name, double count, double bytes)
+{
+	if (!(count > 0))
+		return;
+	struct counter_total *total = total_named(totals, name);
+
+	total->in_run += count;
+	total->bytes += bytes;
+}
+
+/* A node that drops what it receives counts nothing itself, so it gets its partner's count. */
+static void add_counts(struct port_totals *own, struct port_totals *partner,
+		       const struct counter_changes *counters, double bytes)
+{
+	own->bytes += bytes;
 	list_for_each(count, counters->by_name)
-		if (strcmp(count->name, "link_downed") != 0) /* which has its events */
-			set_add(&own->counts, count->name)->value += nearest_count(count->value);
-	if (counters->of_kind[COUNTER_RETRANSMITS] > 0)
-		set_add(&partner->counts, RETRANSMITS_TO_IT)->value +=
-			nearest_count(counters->of_kind[COUNTER_RETRANSMITS]);
+		add_count(own, count->name, count->value, bytes);
+	add_count(partner, "retransmits by its partners", counters->of_kind[COUNTER_RETRANSMITS],
+		  bytes);
 }
 
 static void note_astray(struct port_totals *own, const struct port *port)
@@ -71,28 +80,52 @@ static void note_astray(struct port_totals *own, const struct port *port)
 	own->astray = string_new(text);
 }
 
-/* Ranks of one host have been warned of. They fail a rail only if it was named, and has no others.
- */
-bool ports_take_result(struct cluster_run *run, const struct rail *rail, uint32_t client,
-		       uint32_t server, const struct result *result)
+/* Ranks of one host have been warned of. They count only on a named rail that has no others. */
+static bool counts_for_rail(const struct cluster_run *run, const struct rail *rail,
+			    const uint32_t ranks[ENDS])
 {
 	const struct node *nodes = run->coordinator.nodes;
-	const uint32_t ranks[ENDS] = { client, server };
 
-	if (!strcmp(nodes[client].host.s, nodes[server].host.s) &&
-	    !(run->is_one_host && *rail->domain.s))
-		return true;
+	return strcmp(nodes[ranks[CLIENT]].host.s, nodes[ranks[SERVER]].host.s) != 0 ||
+	       (run->is_one_host && *rail->domain.s);
+}
+
+void ports_take_flow(struct cluster_run *run, const struct rail *rail, const uint32_t ranks[ENDS],
+		     const struct result *result, size_t device)
+{
 	open_totals(run, rail);
-	for (enum end end = CLIENT; end < ENDS; end++) {
-		struct port_totals *all = totals_of(run, rail), *own = &all[ranks[end]];
-		struct port port = setup_device(&result->ends[end], 0);
+	for (enum end end = CLIENT; end < ENDS && counts_for_rail(run, rail, ranks); end++) {
+		struct port_totals *own = &totals_of(run, rail)[ranks[end]];
+		struct port port = setup_device(&result->ends[end], device);
 
-		own->bytes += known_or(result->figures.total.iterations, 0) * (double)result->size;
-		add_counts(own, &all[ranks[!end]], &port);
 		note_astray(own, &port);
-		if (own->traffic != TRAFFIC_CONFIRMED && result->traffic != TRAFFIC_UNCHECKED)
-			own->traffic = result->traffic;
+		if (own->traffic != TRAFFIC_CONFIRMED)
+			own->traffic = result->traffic == TRAFFIC_CONFIRMED
+					       ? TRAFFIC_CONFIRMED
+					       : MAX(own->traffic,
+						     MIN(result->traffic, TRAFFIC_UNCONFIRMED));
+		own->has_counters |= *port.name && result_is_whole(result);
+		list_for_each(count, port.counters.since_boot)
+			total_named(own, count->name)->since_boot = count->value;
 	}
+}
+
+/* Link errors have their events, and what they cost the partner says nothing of it. */
+bool ports_take_pair(struct cluster_run *run, const struct rail *rail, const uint32_t ranks[ENDS],
+		     const struct result *result)
+{
+	const struct port ports[ENDS] = { setup_device(&result->ends[CLIENT], 0),
+					  setup_device(&result->ends[SERVER], 0) };
+	double bytes = result->figures.total.iterations * (double)MAX(result->size, 1);
+	bool has_errors = ports[CLIENT].counters.of_kind[COUNTER_ERRORS] > 0 ||
+			  ports[SERVER].counters.of_kind[COUNTER_ERRORS] > 0;
+
+	if (!counts_for_rail(run, rail, ranks))
+		return true;
+	ports_take_flow(run, rail, ranks, result, 0);
+	for (enum end end = CLIENT; end < ENDS && bytes > 0 && !has_errors; end++)
+		add_counts(&totals_of(run, rail)[ranks[end]], &totals_of(run, rail)[ranks[!end]],
+			   &ports[end].counters, bytes);
 	return result->traffic != TRAFFIC_ELSEWHERE;
 }
 
@@ -155,58 +188,6 @@ void ports_tell_trouble(const struct cluster_run *run, const struct rail *rail, 
 		    told > EVENTS_TOLD ? " ..." : "");
 }
 
-/* `name` is a counter's, or NULL for the link losses since boot. */
-static double count_of(const struct port_totals *own, const char *name)
-{
-	if (!name)
-		return own->link_downs_since_boot;
-	const struct set_entry *entry = set_find(&own->counts, name);
-
-	return own->bytes > 0 ? (double)(entry ? entry->value : 0) : ABSENT;
-}
-
-/* A node may have been in more tests than another, so the rate must stand out too. */
-static void add_outstanding(const struct cluster_run *run, const struct port_totals *all,
-			    const char *name, struct strings *lines)
-{
-	size_t ranks = run->coordinator.count;
-	double *counts = allocate(2 * ranks, sizeof(*counts)), *rates = counts + ranks;
-
-	for (size_t rank = 0; rank < ranks; rank++) {
-		counts[rank] = count_of(&all[rank], name);
-		rates[rank] = counts[rank] / all[rank].bytes;
-	}
-	double usual = median_of(counts, ranks), usual_rate = median_of(rates, ranks);
-
-	for (size_t rank = 0; rank < ranks; rank++) {
-		double count = count_of(&all[rank], name), bytes = all[rank].bytes;
-
-		if (name ? count >= MAX(LEAST_COUNT, LEAST_COUNT_PER_BYTE * bytes) &&
-				    count > STANDS_OUT * MAX(usual, usual_rate * bytes)
-			 : count >= usual + MAX(usual, LEAST_MORE_DOWNS))
-			strings_add(lines, "%s: %s %s, where the median is %s",
-				    run->coordinator.nodes[rank].name.s,
-				    count_text(nearest_count(count)).s,
-				    name ? name : "link losses since boot",
-				    count_text(nearest_count(usual)).s);
-	}
-	free(counts);
-}
-
-static void add_counters(const struct cluster_run *run, const struct port_totals *all,
-			 struct strings *lines)
-{
-	struct set names = { 0 };
-
-	for (size_t rank = 0; rank < run->coordinator.count; rank++)
-		set_for_each(count, all[rank].counts)
-			set_add(&names, count->text);
-	set_for_each(name, names)
-		add_outstanding(run, all, name->text, lines);
-	add_outstanding(run, all, NULL, lines);
-	set_free(&names);
-}
-
 static void add_astray(const struct cluster_run *run, const struct rail *rail,
 		       const struct port_totals *all)
 {
@@ -244,7 +225,7 @@ void ports_describe_rail(const struct cluster_run *run, const struct rail *rail,
 	departures_of_rail(run, rail, &described->departures);
 	if (!all)
 		return;
-	add_counters(run, all, &described->departures);
+	departures_of_counters(run, all, &described->departures);
 	add_astray(run, rail, all);
 	for (size_t rank = 0; rank < run->coordinator.count; rank++)
 		described->traffic = MAX(described->traffic,

@@ -161,7 +161,8 @@ static void take_runs(struct round *round, struct pair_run *pair_run)
 	take_setup(&round->rail->ranks[client], &result->ends[CLIENT]);
 	take_setup(&round->rail->ranks[server], &result->ends[SERVER]);
 
-	bool is_of_rail = ports_take_result(round->run, round->rail, client, server, result);
+	bool is_of_rail =
+		ports_take_pair(round->run, round->rail, (uint32_t[]){ client, server }, result);
 
 	if (is_of_rail && result_is_whole(result) && result_headline_value(result) > 0)
 		take_figure(round, pair_run, result);

@@ -58,7 +58,7 @@ static const struct field counter_changes_fields[] = {
 	COUNTER("congestion", COUNTER_CONGESTION),
 	RECORDS(counter_changes, by_name, named_count, AS_MAP),
 	TEXT(counter_changes, uncounted),
-	WHOLE(counter_changes, link_downs_since_boot),
+	RECORDS(counter_changes, since_boot, named_count, AS_MAP),
 	UNKNOWN_MEMBERS(counter_changes),
 };
 const struct record counter_changes_record = RECORD_OF(counter_changes);

@@ -1,7 +1,10 @@
 """What happens to a link is recorded, and what differs among nodes is shown."""
 
+import contextlib
+import copy
 import csv
 import datetime
+import os
 import signal
 import time
 
@@ -35,6 +38,15 @@ def hold(host, device, seconds):
     return before, down, time.time()
 
 
+@contextlib.contextmanager
+def paused(run):
+    """The run cannot end while a worker is stopped. Its supervisor goes on watching."""
+    worker = run.workers()[0]
+    os.kill(worker, signal.SIGSTOP)
+    yield
+    os.kill(worker, signal.SIGCONT)
+
+
 def interrupt_once_it_moves(run, host, device):
     sent = host.counters(device)["tx"]["bytes"]
     wait_until(lambda: host.counters(device)["tx"]["bytes"] > sent + 2_000_000, "data moves again")
@@ -55,7 +67,8 @@ def test_a_link_that_went_down_is_a_link_error_in_every_format(shaped, tmp_path,
     files = " ".join(f"-o {tmp_path}/run.{kind}" for kind in "json csv xml prom html".split())
     run = client.start(f"{STREAM} -I 1500 --max-link-errors 0 --timeout 60 {files} 10.0.1.2")
     run.wait_for(" s ")
-    hold(server, "eth0", 1)
+    with paused(run):
+        hold(server, "eth0", 1)
     assert "node2 eth0 was down for" in run.expect(1).out
     document = saved(tmp_path)
     assert [check["measured"] for check in document["results"][0]["checks"]] == [1, 1]
@@ -106,11 +119,12 @@ def port(local, tmp_path):
 
 
 def measure_on_port(local, strict, folder, change, status):
-    """`change` is called during the test, which its worker's being stopped makes sure of."""
-    run = local.start("bw -p strict -S 8 -I 30 --rate 20msg/s --interval 0.1 --warmup 0 "
+    """`change` is called during the test."""
+    run = local.start("bw -p strict -S 8 -I 200 --rate 100msg/s --interval 0.2 --warmup 0 "
                       f"--max-link-errors 0 --timeout 60 -o {folder}/run.json",
                       env={**strict, "FI_STRICT_DEVICES": "mlx5_0"}).wait_for(" s ")
-    change()
+    with paused(run):
+        change()
     run.expect(status)
     return saved(folder)
 
@@ -162,7 +176,8 @@ def test_a_node_whose_link_went_down_is_the_only_suspect_with_the_time(fleet, tm
 
 def test_a_rail_is_watched_before_its_turn_and_a_retest_tells_if_it_flaps_again(fleet, tmp_path):
     job = start_streaming(fleet, "-d eth0,eth1", timeout="30s")
-    hold(fleet.switch, "n2-1", 0)
+    with paused(job.leader):
+        hold(fleet.switch, "n2-1", 0)
     job.expect(1)
     assert [(each["hosts"], each["domains"]) for each in saved(tmp_path)["suspects"]] == [
         (["n2"], ["eth1"])]
@@ -171,7 +186,8 @@ def test_a_rail_is_watched_before_its_turn_and_a_retest_tells_if_it_flaps_again(
     sent = fleet["n2"].counters("eth1")["tx"]["bytes"]
     job = fleet.start(f"-d eth0,eth1 --retest {tmp_path}/old.json", timeout="30s")
     wait_until(lambda: fleet["n2"].counters("eth1")["tx"]["bytes"] > sent + 100_000, "it measures")
-    hold(fleet.switch, "n2-1", 0)
+    with paused(job.ranks[1]):
+        hold(fleet.switch, "n2-1", 0)
     assert "still bad: node n2 on eth1" in job.expect(1).out
 
 
@@ -183,9 +199,10 @@ def test_a_good_retest_clears_no_link_errors(fleet, tmp_path, limit, suspects):
     job = start_streaming(fleet, "-d vx0", limit=limit, timeout="30s")
 
     # The tunnel counts an error for a frame to a remote that there is no route to.
-    fleet["n3"].sh("bridge fdb add 02:00:00:00:00:09 dev vx0 dst 10.6.0.1 via lo;"
-                   "ip neigh add 10.5.0.9 lladdr 02:00:00:00:00:09 dev vx0;"
-                   "bash -c 'echo >/dev/udp/10.5.0.9/9'")
+    with paused(job.ranks[2]):
+        fleet["n3"].sh("bridge fdb add 02:00:00:00:00:09 dev vx0 dst 10.6.0.1 via lo;"
+                       "ip neigh add 10.5.0.9 lladdr 02:00:00:00:00:09 dev vx0;"
+                       "bash -c 'echo >/dev/udp/10.5.0.9/9'")
     job.expect(1 if suspects else 0)
     document = saved(tmp_path)
     assert [(event["host"], event["count"]) for event in of_kind(document, "errors")] == [("n3", 1)]
@@ -207,11 +224,26 @@ def test_what_differs_is_listed_and_fails_nothing(network, tmp_path, need):
     fleet["n3"].drop("meta length gt 1000 numgen inc mod 200 == 0")
     wait_until(lambda: "disabled" not in fleet.switch.sh("bridge link"), "the switch forwards")
     run = fleet.start(f"-D 250ms -o {tmp_path}/run.html -o {tmp_path}/run.json").expect(0)
-    mtu, retransmits, losses = saved(tmp_path)["rails"][0]["departures"]
+    mtu, retransmits, losses = sorted(saved(tmp_path)["rails"][0]["departures"])
     assert mtu == "n2: MTU 1400, where most have 1500"
     assert retransmits.startswith("n3: ") and "retransmits by its partners" in retransmits
     assert losses.startswith("n4: ") and "link losses since boot" in losses
     assert mtu in run.out and mtu in (tmp_path / "run.html").read_text()
+
+
+def test_counters_since_boot_that_stand_out_are_listed(local, tmp_path, strict):
+    ranks = []
+    for rank, discards in enumerate((3, 4000, 0)):
+        host = copy.copy(local)
+        host.name = f"n{rank}"
+        tree = Sysfs(host, tmp_path)
+        tree.add_port("mlx5_0")
+        put(tree.port("mlx5_0") / "counters", port_xmit_discards=discards, port_xmit_wait=900)
+        ranks.append(host.start(
+            f"cluster --rendezvous 127.0.0.1 -p strict -S 8 -I 4 {NO_OUTLIERS} --format json",
+            env={**strict, "FI_STRICT_DEVICES": "mlx5_0", "RANK": str(rank), "WORLD_SIZE": "3"}))
+    assert ranks[0].expect().document["rails"][0]["departures"] == [
+        "alone: 4000 port_xmit_discards since boot, where the median is 3"]
 
 
 def test_a_soft_roce_port_that_goes_down_is_an_event_and_a_link_error(guest):

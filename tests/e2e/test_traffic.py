@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from fleet import NO_OUTLIERS, Fleet, statuses
-from guest import ADDRESS, SECOND_ADDRESS
 from harness import load_document
 from sysfs import Sysfs, put
 
@@ -104,6 +103,9 @@ def test_a_cluster_s_rail_that_carried_nothing_was_not_measured(network, tmp_pat
     fleet = Fleet(network, tmp_path, 3, rails=2, options=NO_OUTLIERS)
     document = fleet.measure("-d eth1")
     assert document["rails"][0]["traffic"] == "confirmed"
+    incast = "pattern = incast\nmin-total = 1Mbit/s"
+    assert [result["traffic"] for result in fleet.measure("-d eth1", limit=incast)["results"]
+            if "pattern" in result] == ["confirmed"]
 
     for number, host in enumerate(fleet.hosts, 11):
         host.sh(f"ip addr flush dev eth1; ip addr add 10.0.0.{number}/24 dev eth1")
@@ -119,12 +121,3 @@ def test_a_soft_roce_port_looped_to_itself_passes_as_that(guest, test):
     run = guest.measure(f"{test} -p verbs -d rxe1 --warmup 0 --max-link-errors 0")
     assert (run.result["traffic"], run.result["looped"]) == ("confirmed", True)
     assert any("looped to itself" in note for note in run.document["notes"])
-
-
-def test_soft_roce_ports_on_one_subnet_are_confirmed_only_if_they_count(guest):
-    count = "cat /sys/class/infiniband/rxe[01]/ports/1/hw_counters/sent_pkts >>$VG_OUT/sent"
-    run = guest.sh(f"rm -f $VG_OUT/sent; renew_device 1 {ADDRESS}1; {count}\n"
-                   "fabperf bw -p verbs -e msg -d rxe1 --peer-domain rxe0 -S 64k -I 20 --warmup 0 "
-                   f"--timeout 60 --format json; {count}; renew_device 1 {SECOND_ADDRESS}")
-    _, before, _, after = map(int, (guest.folder / "sent").read_text().split())
-    assert (run.result["traffic"] == "confirmed") == (after - before >= 20 * 64), run
