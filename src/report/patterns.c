@@ -154,6 +154,34 @@ static void write_shares(FILE *file, const struct result *result)
 	markup(file, "</details>\n");
 }
 
+/* All the bars have one scale. */
+static void write_load_bars(FILE *file, const struct latency *quiet, const struct latency *loaded)
+{
+	const struct {
+		const char *name;
+		double us[2];
+	} rows[] = { { "p50", { quiet->p50, loaded->p50 } },
+		     { "mean", { quiet->mean, loaded->mean } },
+		     { "p99", { quiet->p99, loaded->p99 } } };
+	double longest = fmax(fmax(quiet->p99, loaded->p99), fmax(quiet->mean, loaded->mean));
+
+	markup(file, "<figure class=load>\n");
+	for (size_t i = 0; i < COUNT_OF(rows); i++) {
+		markup(file, "<b>%s</b>", rows[i].name);
+		for (int is_loaded = 0; is_loaded <= 1; is_loaded++) {
+			const char *word = is_loaded ? "loaded" : "quiet";
+			double us = rows[i].us[is_loaded];
+
+			markup(file,
+			       "<span>%s</span><span class=%s><i "
+			       "style=width:%.1f%%></i>%s</span>\n",
+			       word, word, 80 * known_or(us / longest, 0),
+			       unit_text(UNIT_US, us).s);
+		}
+	}
+	markup(file, "</figure>\n");
+}
+
 void html_patterns(FILE *file, const struct document *document)
 {
 	list_for_each(result, document->results) {
@@ -164,6 +192,9 @@ void html_patterns(FILE *file, const struct document *document)
 		markup(file, "<section class=pattern><h2>%s <small>%s, %s</small></h2>\n",
 		       result->test == TEST_LAT ? "Latency under load" : "All at once",
 		       result_path_title(result).s, result_size_text(result).s);
+		if (is_known(result->impact.p99))
+			write_load_bars(file, &result->quiet_latency_us,
+					&result->figures.latency_us);
 		html_open_table(file, (const char *const[]){ "Figure", "Measured", NULL });
 		list_for_each(fact, facts)
 			markup(file, "<tr><td>%s</td><td>%s</td></tr>\n", fact->name, fact->value);

@@ -195,14 +195,14 @@ static void write_footer(FILE *file, const struct document *document)
 void html_write(FILE *file, const struct document *document)
 {
 	static format_writer *const parts[] = {
-		write_verdict,	html_events,  html_comparison, html_checks,	 html_charts,
-		write_warnings, html_figures, html_setup,      write_acceptance, write_footer,
-		NULL,
+		write_verdict, html_over_time,	 html_events,	 html_comparison,
+		html_checks,   html_charts,	 write_warnings, html_figures,
+		html_setup,    write_acceptance, write_footer,	 NULL,
 	};
 	static format_writer *const cluster_parts[] = {
-		write_cluster_verdict, html_suspects,	 html_events,  html_departures,
-		html_patterns,	       html_heat_maps,	 html_ranking, html_checks,
-		write_warnings,	       write_acceptance, write_footer, NULL,
+		write_cluster_verdict, html_suspects,  html_over_time, html_events, html_departures,
+		html_patterns,	       html_heat_maps, html_ranking,   html_checks, write_warnings,
+		write_acceptance,      write_footer,   NULL,
 	};
 	bool is_cluster = document_is_cluster(document);
 	struct title hosts = hosts_of(document);

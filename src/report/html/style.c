@@ -70,6 +70,18 @@ const char html_style[] =
 	".c4{color:#37474f}.c5{color:#d4569b}.c6{color:#7cb342}.c7{color:#8d5b3f}\n"
 	".c8{color:#39b3e6}.c9{color:#c9a800}.c10{color:#1a237e}.c11{color:#9aa3ab}\n"
 
+	"#time figure{margin-bottom:14px}#time .legend{padding-left:10.5%}\n"
+	"#time .legend svg{width:11px;height:11px}#time .named{fill:var(--fail);font-weight:700}\n"
+	".steps{fill:none;stroke:currentColor;stroke-width:1.4}.range{fill:currentColor;opacity:."
+	"22}\n"
+	".down{fill:#8c1515}.slow{fill:#f5a95b}.good{fill:#d5eadb}.unknown{fill:#eceff2}\n"
+	".event{opacity:.16}.map path,.range{shape-rendering:crispEdges}\n"
+	".load{display:grid;grid-template-columns:3.5em 4em 1fr;gap:2px 10px;margin:6px 10px "
+	"12px}\n"
+	".load b{grid-row:span 2;align-self:center}.load i{display:inline-block;height:11px;"
+	"min-width:2px;margin-right:8px;border-radius:2px;background:#9fb0c3}\n"
+	".load .loaded{margin-bottom:6px}.load .loaded i{background:#1565c0}\n"
+
 	"@media screen and (max-width:720px){body{padding:16px}"
 	".charts{grid-template-columns:1fr}}\n"
 	"@page{margin:14mm}\n"
