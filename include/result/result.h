@@ -205,6 +205,7 @@ struct result {
 	double interval_count;
 	struct part peak_interval, worst_interval;
 	LIST(struct timeline_row) timeline;
+	double started_seconds; /* when its first period began, on the events' clock */
 	struct repeats repeats;
 
 	/* In a cluster. */

@@ -251,6 +251,7 @@ static const struct field result_fields[] = {
 	WHOLE(result, interval_count),
 	RECORDS(result, intervals, part, 0),
 	RECORDS(result, timeline, timeline_row, 0),
+	NUMBER(result, started_seconds),
 	NESTED(result, repeats, repeats, 0),
 	WHOLE(result, corrupt, CHECKED),
 	ANSWER(result, rate_reached),

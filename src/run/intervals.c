@@ -5,6 +5,7 @@
 #include "run/intervals.h"
 
 #include "result/timeline.h"
+#include "run/events.h"
 #include "run/test.h"
 
 /* At a period's end, each lane but one has a message under way. These keep that small. */
@@ -168,6 +169,8 @@ const struct part *intervals_close(struct intervals *intervals, const struct tes
 	period.from_seconds = (double)(intervals->closed_at_ns - intervals->started_ns) / 1e9;
 	period.to_seconds = (double)(now_ns - intervals->started_ns) / 1e9;
 	intervals->closed_at_ns = now_ns;
+	result->started_seconds =
+		coordinator_seconds(test->step->coordinator, intervals->started_ns);
 	figures_set_traffic(&period.figures, test->spec, result->size, since);
 	if (!is_known(total->messages_per_s)) /* measured, and found to be nothing */
 		total->bytes_per_s = total->messages_per_s = 0;

@@ -109,7 +109,7 @@ static void add_row(struct plot *plot, const struct timeline_row *row)
 /* A burn-in's periods are on the events' clock. Any other's count from the start of their test. */
 static void add_events(struct plot *plot, const struct document *document)
 {
-	double start_s = document_is_burn_in(document) ? 0 : ABSENT;
+	double start_s = document_is_burn_in(document) ? 0 : plot->result->started_seconds;
 
 	list_for_each(event, document->events) {
 		double from_s = event->from_seconds - start_s, to_s = event->to_seconds - start_s;
