@@ -8,7 +8,7 @@
 #include "run/step.h"
 
 /* The run to start in place of one that ends by itself. */
-struct run overlap_run(const struct spec *spec, struct run measured);
+struct run overlap_run(const struct spec *spec, struct run run);
 
 /*
  * Let the step's runs go on for the spec's time or iterations, and longer if they have too few
@@ -17,4 +17,4 @@ struct run overlap_run(const struct spec *spec, struct run measured);
 struct overlap *overlap_measure(struct step *step);
 
 /* Once the runs have ended: put the overlap's counts in place of theirs, and free it. */
-void overlap_apply(struct step *step, struct overlap *overlap);
+void overlap_apply(struct step *step, struct overlap *all);

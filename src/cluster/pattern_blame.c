@@ -74,7 +74,8 @@ static struct try measure_alone(const struct inquiry *inquiry, const struct spec
 static size_t best_partner(const struct inquiry *inquiry, size_t place)
 {
 	const struct pattern_run *pattern_run = inquiry->pattern_run;
-	size_t best = (place + pattern_run->pattern.count / 2) % pattern_run->pattern.count;
+	size_t half = pattern_run->pattern.count / 2,
+	       best = place < half ? place + half : place - half;
 	unsigned opposite = inquiry->direction ^ (SENDING | RECEIVING);
 
 	for (size_t i = 0; i < pattern_run->pattern.count; i++)

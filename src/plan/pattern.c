@@ -88,7 +88,7 @@ static void make_circle(struct schedule *schedule, const struct pattern *pattern
 	size_t count = pattern->count, partners = pattern_partners(pattern);
 	uint32_t *places = random_sequence(count, pattern_is_sampled(pattern) ? &seed : NULL);
 
-	for (size_t to = 0; to + stride <= count; to += stride)
+	for (size_t to = 0; to < count && stride <= count - to; to += stride)
 		for (size_t back = 1; back <= partners; back++)
 			add_flow(schedule, pattern->order[places[(to + count - back) % count]],
 				 pattern->order[places[to]], in_turn ? to : 0);
