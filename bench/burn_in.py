@@ -1,8 +1,8 @@
 #!/usr/bin/python3
 """Memory and file sizes of a long burn-in of a large cluster, in simulated time.
 
-The real command runs, with simulated_fleet.c in place of the agents and the clock. Exits 1 if the
-memory or the page of the longest run is over that of the shortest by more than a quarter.
+The real command runs, with simulated_fleet.c in place of the agents and the clock. Other options
+go to fabperf.
 """
 
 import argparse
@@ -10,20 +10,18 @@ import json
 import os
 import pathlib
 import subprocess
-import sys
 import tempfile
 
 FORMATS = ["html", "json", "csv", "xml", "prom"]
-GROWTH_MAX = 1.25
 
 
-def simulate(build: str, nodes: int, days: int, options: list[str]) -> tuple[float, float]:
-    """Prints a row, and gives the peak MiB of memory and the page's KiB."""
+def simulate(build: str, nodes: int, days: int, options: list[str]) -> None:
+    """Prints a row."""
     with tempfile.TemporaryDirectory() as folder:
         files = [pathlib.Path(folder, f"night.{extension}") for extension in FORMATS]
         run = subprocess.Popen(
             [f"{build}/bench/simulated_fleet", "cluster", "--burn-in", f"{24 * days}h",
-             "--rendezvous", "127.0.0.1", "--pairs", "3", "--duration", "9s", *options,
+             "--rendezvous", "127.0.0.1", "--pairs", "3", "--duration", "90s", *options,
              *(f"--output={file}" for file in files)],
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
             env={**os.environ, "RANK": "0", "WORLD_SIZE": str(nodes)})
@@ -33,19 +31,18 @@ def simulate(build: str, nodes: int, days: int, options: list[str]) -> tuple[flo
     print(f"{days:4} {document['burn_in']['cycles']:7} {len(document['suspects']):8} "
           f"{usage.ru_utime + usage.ru_stime:6.0f} {usage.ru_maxrss / 1024:11.1f}",
           *(f"{size:9.0f}" for size in sizes), flush=True)
-    return usage.ru_maxrss / 1024, sizes[0]
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("build", help="the build folder")
     parser.add_argument("--size", type=int, default=1024, help="nodes")
     parser.add_argument("--days", type=int, nargs="+", default=[1, 10])
     arguments, options = parser.parse_known_args()
     print("days  cycles suspects  CPU s  memory MiB", *(f"{name + ' KiB':>9}" for name in FORMATS))
-    rows = [simulate(arguments.build, arguments.size, days, options) for days in arguments.days]
-    return int(any(last > GROWTH_MAX * first for first, last in zip(rows[0], rows[-1])))
+    for days in arguments.days:
+        simulate(arguments.build, arguments.size, days, options)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -31,7 +31,7 @@ void burn_in_log_close(struct burn_in_log *log);
 void burn_in_log_good(struct burn_in_log *log, size_t node, double from_s, double to_s);
 
 /* It is joined with the node's episodes of that state that it touches. Its texts are borrowed. */
-void burn_in_log_episode(struct burn_in_log *log, size_t node, const struct episode *episode);
+void burn_in_log_episode(struct burn_in_log *log, size_t index, const struct episode *episode);
 
 /* Make episodes of the times at which its links were down, as far as those are new. */
 void burn_in_log_links(struct burn_in_log *log, size_t node, const struct events *events,

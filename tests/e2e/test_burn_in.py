@@ -140,7 +140,8 @@ def test_a_node_that_was_slow_for_a_while_fails_the_night_though_it_ends_well(ne
 
     document = load_document(path.read_text())
     assert blamed(document) == [("node", "n2")] and document["verdict"] == "fail"
-    assert [node["host"] for node in document["burn_in"]["nodes"] if node["slow"]["count"]] == ["n2"]
+    nodes = document["burn_in"]["nodes"]
+    assert [node["host"] for node in nodes if node["slow"]["count"]] == ["n2"]
 
 
 def test_each_cycle_has_new_partners_and_runs_the_patterns(network, tmp_path):
