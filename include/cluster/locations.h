@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/run.h"
+#include "judge/locate.h"
 #include "result/rail_offer.h"
 
 /* With no --topology, make one from each rank's SLURM_TOPOLOGY_ADDR, unless that has been done. */
@@ -11,7 +12,22 @@ void locations_learn(struct cluster_run *run, const struct rail_offers *offers);
 void locations_place(struct cluster_run *run, struct rail *rail, const struct rail_offers *offers);
 
 /* Add the topology's summary, and each node's switch and port. The nodes must be there. */
-void locations_add(const struct cluster_run *run, struct fleet *fleet);
+void locations_add(struct cluster_run *run, struct fleet *fleet);
+
+/* Give each suspect that is a node its switch and port, and say where a link's ends are. */
+void locations_add_to_suspects(const struct cluster_run *run, struct fleet *fleet);
+
+/*
+ * Append to a reason, of REASON_MAX bytes, whose uplinks lie between a group and the rest, and
+ * where the topology disagrees. Of a group that is not `whole`, only some members are known.
+ */
+void locations_tell_uplinks(const struct cluster_run *run, const struct rail *rail,
+			    const enum membership *memberships, bool is_whole,
+			    const char **switch_name, char *text);
+
+/* The medians of a latency at each distance, to the document and from an earlier one. */
+void locations_save_distances(const struct case_stats *stats, struct fleet_column *column);
+void locations_load_distances(struct case_stats *stats, const struct fleet_column *column);
 
 /* What the topology holds, and what is odd in its cabling. */
 void locations_summarise(const struct topology *topology, struct topology_summary *summary);

@@ -26,6 +26,9 @@ void crowding_close(struct crowding *crowding);
 /* Flag the group that the most slow pairs, and the fewest good ones, lead out of. */
 void crowding_find_group(const struct crowding *crowding, bool *is_member);
 
+/* The same among the topology's branches, if any will do. Its pairs across then weigh nothing. */
+bool crowding_take_branch(struct crowding *crowding, bool *is_member);
+
 /* Test one such guess. */
 void contention_try(struct pair_matrix *matrix, const struct crowding *crowding,
 		    const struct tester *tester, const bool *is_member);

@@ -14,9 +14,10 @@ struct branch {
 	LIST(uint32_t) tops;
 
 	/* Where the topology and the measurement disagree. */
-	LIST(uint32_t) elsewhere; /* members that are not in the branch */
-	LIST(uint32_t) healthy;	  /* nodes of the branch that are no members */
-	bool fits;		  /* there are so few of those that the group may be named for it */
+	struct counts elsewhere; /* members that are not in the branch */
+	struct counts healthy;	 /* nodes of the branch that are no members */
+	bool encloses;		 /* nearly all members are in it, and it is not the whole fleet */
+	bool fits;		 /* and nearly all its nodes are members */
 };
 
 /* `memberships` has each node's. */
@@ -32,5 +33,4 @@ enum membership *locate_members(const struct pair_matrix *matrix,
  * A switch that is slow itself makes each of its nodes a suspect. For each row of the placement,
  * gives whether that is so of nearly all its nodes, and of three at least. Free it.
  */
-bool *locate_slow_leaves(const struct placement *placement, const struct pair_matrix *matrix,
-			 const struct explanation *explanation);
+bool *locate_slow_leaves(const struct pair_matrix *matrix, const struct explanation *explanation);

@@ -1,6 +1,7 @@
 /* The pair matrix: all that was measured between the nodes of one rail. */
 #pragma once
 
+#include "plan/placement.h"
 #include "result/metric.h"
 
 #define NO_PAIR UINT32_MAX
@@ -12,9 +13,10 @@ enum way { FORTH, BACK, WAYS };
 /* One test at one size. */
 struct case_stats {
 	const struct metric *metric;
-	bool is_directed; /* it is measured each way in turn */
-	double median;	  /* the fleet's, or 0 */
-	double scatter;	  /* the standard deviation of healthy figures, as a share of the median */
+	bool is_directed;	       /* it is measured each way in turn */
+	double median;		       /* the fleet's, or 0 */
+	double by_distance[DISTANCES]; /* with a topology, the medians of a latency; or 0 */
+	double scatter; /* the standard deviation of healthy figures, as a share of the median */
 
 	bool needs_oversubscription; /* there is a limit on it */
 	double oversubscription;     /* the highest that was measured, or 0 */
@@ -29,6 +31,7 @@ enum { END_A = 1 << 0, END_B = 1 << 1 };
 struct figure {
 	float value;	/* the headline figure, or 0 if it was not measured */
 	float baseline; /* or 0 */
+	float usual;	/* the median that the judge held it against, or 0 */
 	float latency[METRIC_MAX - METRIC_MIN + 1];
 	float cpu_wait; /* the share of the run in which an end was waiting for its CPU */
 	uint8_t marks;
@@ -97,7 +100,9 @@ struct contention {
 struct pair_matrix {
 	size_t nodes, case_count;
 	struct case_stats *cases;
-	bool *is_out; /* for each node: it is gone, or lacks this rail */
+	bool *is_out;			   /* for each node: it is gone, or lacks this rail */
+	const struct placement *placement; /* the caller's; at first, that of no topology */
+	bool is_closed;			   /* only the pairs that are in it may be measured */
 
 	size_t count, capacity;
 	struct pair *pairs;
@@ -137,6 +142,15 @@ static inline uint8_t pair_end_bit(const struct pair *pair, uint32_t node)
 static inline bool contention_parts(const struct contention *contention, const struct pair *pair)
 {
 	return contention->is_member[pair->a] != contention->is_member[pair->b];
+}
+
+/* The way from the end that comes first by leaf, so that a leaf's nodes all send at once. */
+static inline enum way matrix_first_way(const struct pair_matrix *matrix, const struct pair *pair)
+{
+	return placement_place(matrix->placement, pair->a) <
+			       placement_place(matrix->placement, pair->b)
+		       ? FORTH
+		       : BACK;
 }
 
 /* The way in which `node` sends. */

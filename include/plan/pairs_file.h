@@ -8,8 +8,8 @@
 enum { GIVEN_PAIRS_MAX = 1 << 19 };
 
 struct pairs_file {
-	struct set hosts;
-	struct schedule pairs; /* of places in `hosts`, each pair once, and with no rounds */
+	struct set hosts, index; /* the latter is a host index of their places */
+	struct schedule pairs;	 /* of places in `hosts`, each pair once, and with no rounds */
 };
 
 /* Closing is safe whatever this gives. */

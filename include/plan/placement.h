@@ -11,9 +11,10 @@ struct placement {
 	const struct topology *topology;
 	size_t nodes, leaves;
 	struct attachment {
-		uint32_t leaf; /* a vertex, or NO_VERTEX if the topology lacks the node */
-		unsigned port; /* of the leaf, or 0 */
-		uint32_t row;  /* its leaf's, from 0 to `leaves` */
+		uint32_t leaf;	/* a vertex, or NO_VERTEX if the topology lacks the node */
+		unsigned port;	/* of the leaf, or 0 */
+		uint32_t row;	/* its leaf's, from 0 to `leaves` */
+		uint32_t place; /* in `order` */
 	} * each;
 	uint32_t *leaf_of_row;
 	uint8_t *distances; /* between rows */
@@ -30,6 +31,17 @@ void placement_close(struct placement *placement);
 static inline uint32_t placement_leaf(const struct placement *placement, uint32_t node)
 {
 	return placement->each ? placement->each[node].leaf : NO_VERTEX;
+}
+
+/* With no topology, the order is that of the ranks. */
+static inline uint32_t placement_node_at(const struct placement *placement, size_t place)
+{
+	return placement->order ? placement->order[place] : (uint32_t)place;
+}
+
+static inline uint32_t placement_place(const struct placement *placement, uint32_t node)
+{
+	return placement->each ? placement->each[node].place : node;
 }
 
 unsigned placement_distance(const struct placement *placement, uint32_t a, uint32_t b);

@@ -134,7 +134,7 @@ struct host_group {
 /* Pairs between its two groups are slow only together. The rates are the mean of those pairs. */
 struct fleet_contention {
 	LIST(struct host_group) groups;
-	const char *hostlist; /* of the first group */
+	const char *hostlist, *switch_name; /* of the first group */
 	const char *section, *reason;
 	uint64_t rail, size;
 	double pairs, alone_bytes_per_s, loaded_bytes_per_s, oversubscription;
@@ -163,6 +163,8 @@ struct round_time {
 struct pair_counts {
 	double with_status[PAIR_STATUSES];
 };
+
+#define SLURM_ADDRESS_SOURCE "SLURM_TOPOLOGY_ADDR"
 
 /* Its source is empty if there was none. Slurm's have hosts, and no adapters or cables. */
 struct topology_summary {

@@ -121,6 +121,9 @@ static int check_retest(const struct cluster *cluster, struct error *err)
 		TEXT_APPEND(missing, " --tolerance %.8g%%", 100 * earlier->tolerance);
 	if (*baseline && strcmp(baseline, cluster->baseline.origin.started) != 0)
 		TEXT_APPEND(missing, " --baseline with the run of %.20s", baseline);
+	if (*earlier->topology.source && !cluster->options->fleet.topology &&
+	    strcmp(earlier->topology.source, SLURM_ADDRESS_SOURCE) != 0)
+		TEXT_APPEND(missing, " --topology %.100s", earlier->topology.source);
 	if (!*missing)
 		return 0;
 	return error_usage(

@@ -48,7 +48,9 @@ static void add_rail(const struct cluster_run *run, const struct rail *rail, str
 			column.usual = if_positive(rail->matrix.cases[case_index].median);
 			column.total = if_positive(test_case->totals[way]);
 			column.total_of = if_positive((double)test_case->crossings[way]);
-			record_copy(&fleet_column_record, LIST_ADD(added->columns), &column);
+			locations_save_distances(&rail->matrix.cases[case_index],
+						 record_copy(&fleet_column_record,
+							     LIST_ADD(added->columns), &column));
 		}
 	}
 }
@@ -305,6 +307,7 @@ void findings_write(struct cluster_run *run)
 		recovered_add_intermittent(run, rail);
 	}
 	suspects_add(run);
+	locations_add_to_suspects(run, fleet);
 	list_for_each(rail, run->rails) {
 		add_pairs(run, rail, fleet);
 		summaries_add_bad_pairs(run, rail);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cluster/locations.h"
 #include "spec/offer.h"
 
 struct past {
@@ -282,6 +283,8 @@ void history_plan_retest(struct cluster_run *run, struct rail *rail)
 			column_at(&old, old.column_of[case_index * WAYS]);
 
 		rail->matrix.cases[case_index].median = column ? known_or(column->usual, 0) : 0;
+		if (column && rail->placement.leaves)
+			locations_load_distances(&rail->matrix.cases[case_index], column);
 	}
 	old.is_whole = old.is_whole && has_same_options(&old, rail);
 	rail->has_other_tests = !old.is_whole;

@@ -1,12 +1,12 @@
 #include "cluster/locations.h"
 
 #include <stdlib.h>
+#include <string.h>
 
+#include "cluster/suspects.h"
 #include "plan/cabling.h"
 #include "plan/slurm_topology.h"
 #include "spec/hostlist.h"
-
-#define SLURM_SOURCE "SLURM_TOPOLOGY_ADDR"
 
 static const struct topology *topology_of(const struct cluster_run *run)
 {
@@ -15,7 +15,7 @@ static const struct topology *topology_of(const struct cluster_run *run)
 
 static const char *source_of(const struct cluster_run *run)
 {
-	return run->cluster->options->fleet.topology ?: SLURM_SOURCE;
+	return run->cluster->options->fleet.topology ?: SLURM_ADDRESS_SOURCE;
 }
 
 void locations_learn(struct cluster_run *run, const struct rail_offers *offers)
@@ -105,12 +105,163 @@ static void add_places(const struct placement *placement, size_t rail, struct fl
 	}
 }
 
-void locations_add(const struct cluster_run *run, struct fleet *fleet)
+static void check_distances(struct cluster_run *run, const struct rail *rail)
+{
+	for (size_t i = 0; i < rail->cases.count; i++) {
+		const double *medians = rail->matrix.cases[i].by_distance;
+		double nearer = 0;
+
+		for (unsigned distance = DISTANCE_UNKNOWN + 1; distance < DISTANCES; distance++) {
+			if (medians[distance] > 0 &&
+			    medians[distance] * run->cluster->standards.most_latency < nearer)
+				cluster_warn(
+					run,
+					"the topology disagrees with the measurement: over %s, the "
+					"pairs that it has farther apart have much lower latency",
+					rail_name(rail).s);
+			nearer = fmax(nearer, medians[distance]);
+		}
+	}
+}
+
+void locations_add(struct cluster_run *run, struct fleet *fleet)
 {
 	if (!topology_of(run)->vertices.count)
 		return;
 	string_set(&fleet->cluster.topology.source, source_of(run));
 	locations_summarise(topology_of(run), &fleet->cluster.topology);
-	list_for_each(rail, run->rails)
+	list_for_each(rail, run->rails) {
 		add_places(&rail->placement, cluster_rail_number(run, rail), fleet);
+		check_distances(run, rail);
+	}
+}
+
+static void tell_end(const struct fleet *fleet, size_t node, size_t rail, char *text)
+{
+	const struct node_rail *own = fleet_node_rail(fleet, node, rail);
+
+	if (!own || !*own->switch_name)
+		return;
+	text_append(text, REASON_MAX, "; %s is at %s", fleet_node_name(fleet, node).s,
+		    own->switch_name);
+	if (own->port != NOT_SET)
+		text_append(text, REASON_MAX, " port %zu", (size_t)own->port);
+}
+
+void locations_add_to_suspects(const struct cluster_run *run, struct fleet *fleet)
+{
+	/* A suspect of no one rail has a place if that is the same on every rail. */
+	size_t any_rail = topology_of(run)->has_cabling && run->rails.count > 1 ? NOT_SET : 0;
+
+	list_for_each(suspect, fleet->suspects) {
+		size_t rail = suspect->rail == NOT_SET ? any_rail : suspect->rail;
+		const struct node_rail *own = fleet_node_rail(fleet, *suspect->nodes.each, rail);
+		char reason[REASON_MAX];
+
+		if (suspect->culprit.kind == SUSPECT_NODE && own) {
+			string_set(&suspect->culprit.switch_name, own->switch_name);
+			suspect->culprit.port = own->port;
+		} else if (suspect->culprit.kind == SUSPECT_LINK) {
+			TEXT_COPY(reason, suspect->reason);
+			list_for_each(node, suspect->nodes)
+				tell_end(fleet, *node, rail, reason);
+			string_set(&suspect->reason, reason);
+		}
+	}
+}
+
+/* Frees the names. */
+static struct text fold(struct strings *names)
+{
+	const char *list = hostlist_compress(names);
+	struct text text = text_format(strlen(list) < sizeof(text.s) ? "%s" : "%.120s...", list);
+
+	string_free(list);
+	strings_free(names);
+	return text;
+}
+
+static struct text branch_name(const struct topology *topology, const struct branch *branch)
+{
+	struct strings names = { 0 };
+
+	list_for_each(top, branch->tops)
+		strings_add(&names, "%s", topology->vertices.each[*top].name);
+	return fold(&names);
+}
+
+static void tell_mismatch(const struct cluster_run *run, const struct counts *ranks,
+			  const char *verb, struct text name, char *text)
+{
+	struct strings hosts = { 0 };
+
+	list_for_each(rank, *ranks)
+		strings_add(&hosts, "%s", run->coordinator.nodes[*rank].name.s);
+	if (ranks->count)
+		text_append(text, REASON_MAX, "; the topology disagrees, as %s %s %s", name.s, verb,
+			    fold(&hosts).s);
+}
+
+/* Where the rest of the fleet is one branch too, no measurement tells the two sides apart. */
+static void tell_other_side(const struct placement *placement, const enum membership *memberships,
+			    char *text)
+{
+	enum membership *others = allocate(placement->nodes, sizeof(*others));
+	struct branch branch;
+
+	for (size_t node = 0; node < placement->nodes; node++)
+		others[node] = memberships[node] == DISREGARDED ? DISREGARDED
+			       : memberships[node] == IN_GROUP	? OUTSIDE_GROUP
+								: IN_GROUP;
+	locate_group(placement, others, &branch);
+	if (branch.fits && !branch.elsewhere.count && !branch.healthy.count)
+		text_append(text, REASON_MAX, ", or those of %s, which has all the rest",
+			    branch_name(placement->topology, &branch).s);
+	branch_close(&branch);
+	free(others);
+}
+
+void locations_tell_uplinks(const struct cluster_run *run, const struct rail *rail,
+			    const enum membership *memberships, bool is_whole,
+			    const char **switch_name, char *text)
+{
+	const struct topology *topology = topology_of(run);
+	struct branch branch;
+
+	locate_group(&rail->placement, memberships, &branch);
+
+	struct text name = branch_name(topology, &branch);
+
+	if (is_whole ? branch.fits : branch.encloses) {
+		string_set(switch_name, name.s);
+		text_append(text, REASON_MAX, "check the uplinks of %s %s", topology->noun, name.s);
+		tell_other_side(&rail->placement, memberships, text);
+	} else {
+		text_append(text, REASON_MAX,
+			    is_whole ? "check the switch uplink" : "check their switch's uplinks");
+	}
+	tell_mismatch(run, &branch.elsewhere, "lacks", name, text);
+	if (is_whole || !branch.encloses)
+		tell_mismatch(run, &branch.healthy, "also has", name, text);
+	branch_close(&branch);
+}
+
+void locations_save_distances(const struct case_stats *stats, struct fleet_column *column)
+{
+	for (unsigned distance = DISTANCE_UNKNOWN + 1; distance < DISTANCES; distance++)
+		if (stats->by_distance[distance] > 0)
+			*LIST_ADD(column->distances) =
+				(struct distance_usual){ distance == DISTANCE_NO_PATH ? NOT_SET
+										      : distance,
+							 stats->by_distance[distance] };
+}
+
+void locations_load_distances(struct case_stats *stats, const struct fleet_column *column)
+{
+	list_for_each(each, column->distances) {
+		stats->by_distance[MIN(each->switches, DISTANCE_NO_PATH)] =
+			known_or(each->usual, 0);
+		stats->by_distance[DISTANCE_UNKNOWN] =
+			fmax(stats->by_distance[DISTANCE_UNKNOWN], each->usual);
+	}
 }

@@ -355,12 +355,14 @@ static void translate_given_pairs(struct cluster_run *run)
 
 static void place_ranks(struct cluster_run *run, struct rail *rail)
 {
+	struct spec *spec = spec_on(rail->first_section, rail->provider.s, rail->domain.s);
 	struct rail_offers offers = { 0 };
 
 	if (run->cluster->topology.has_cabling)
-		offers = gather_offers(&run->coordinator, rail->cases.each->spec);
+		offers = gather_offers(&run->coordinator, spec);
 	locations_place(run, rail, &offers);
 	free_offers(&offers);
+	free(spec);
 	rail->pairing = run->pairing;
 	rail->pairing.order = rail->placement.order;
 }
@@ -378,8 +380,8 @@ static void plan_pairs(struct cluster_run *run, struct rail *rail)
 {
 	const struct options *options = run->cluster->options;
 
-	rail_open(rail, run->coordinator.count);
 	place_ranks(run, rail);
+	rail_open(rail, run->coordinator.count);
 	if (!rail->cases.count)
 		return;
 	if (options->baseline)

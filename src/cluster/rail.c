@@ -5,6 +5,8 @@
 static void open_figures(struct rail *rail, size_t ranks)
 {
 	matrix_open(&rail->matrix, ranks, rail->cases.count);
+	rail->matrix.placement = &rail->placement;
+	rail->matrix.is_closed = rail->pairing.kind == PAIRING_GIVEN;
 	for (size_t i = 0; i < rail->cases.count; i++) {
 		const struct test_case *test_case = &rail->cases.each[i];
 
@@ -154,7 +156,7 @@ enum node_status rail_node_status(const struct rail *rail, uint32_t rank)
 static double weight(const struct case_stats *stats, const struct figure *figure)
 {
 	return (figure->marks & MARK_OUTLIER ? 4 : 0) + (stats->is_directed ? 2 : 0) -
-	       fmin(metric_share(stats->metric, figure->value, stats->median), 1);
+	       fmin(metric_share(stats->metric, figure->value, figure->usual), 1);
 }
 
 struct symptom rail_symptom(const struct rail *rail, uint32_t index)

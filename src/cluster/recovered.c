@@ -1,7 +1,10 @@
 #include "cluster/recovered.h"
 
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/system.h"
+#include "cluster/locations.h"
 #include "cluster/suspects.h"
 #include "judge/intermittent.h"
 #include "spec/hostlist.h"
@@ -23,9 +26,10 @@ static void add_groups(const struct cluster_run *run, const struct rail *rail,
 	added->hostlist = hostlist_compress(&groups[0].hosts);
 }
 
-static void tell_contention(const struct rail *rail, const struct contention *found,
-			    struct fleet_contention *added)
+static void tell_contention(const struct cluster_run *run, const struct rail *rail,
+			    const struct contention *found, struct fleet_contention *added)
 {
+	enum membership *memberships = locate_members(&rail->matrix, &rail->explanation, NOBODY);
 	char reason[REASON_MAX] = "";
 	size_t inferred = 0;
 
@@ -34,11 +38,15 @@ static void tell_contention(const struct rail *rail, const struct contention *fo
 		inferred += pair->is_contended && !pair->retests && contention_parts(found, pair);
 	TEXT_APPEND(reason,
 		    "%zu pairs %s these hosts gave %s each when they ran at once, and %s alone, in "
-		    "[%s] at %s: %.1f to 1; if that is not by design, check their switch's uplinks",
+		    "[%s] at %s: %.1f to 1; if that is not by design, ",
 		    found->pairs, found->group_sends ? "from" : "to",
 		    unit_text(UNIT_BYTES_PER_S, found->loaded).s,
 		    unit_text(UNIT_BYTES_PER_S, found->alone).s, added->section,
 		    size_text(added->size).s, added->oversubscription);
+	for (uint32_t rank = 0; rank < rail->matrix.nodes; rank++)
+		memberships[rank] = found->is_member[rank] ? IN_GROUP : memberships[rank];
+	locations_tell_uplinks(run, rail, memberships, false, &added->switch_name, reason);
+	free(memberships);
 	if (inferred)
 		TEXT_APPEND(reason, "; %s more slow pairs across were not retested alone",
 			    count_text(inferred).s);
@@ -60,7 +68,7 @@ void recovered_add_contention(const struct cluster_run *run, const struct rail *
 		added->alone_bytes_per_s = found->alone;
 		added->loaded_bytes_per_s = found->loaded;
 		added->oversubscription = found->alone / found->loaded;
-		tell_contention(rail, found, added);
+		tell_contention(run, rail, found, added);
 	}
 }
 
@@ -72,9 +80,9 @@ static struct text first_bad_text(const struct pair_matrix *matrix, uint32_t ind
 
 	for (size_t i = 0; i < matrix->case_count * WAYS; i++) {
 		const struct case_stats *stats = &matrix->cases[i / WAYS];
-		struct first_bad first =
-			matrix_figure(matrix, index, i / WAYS, i % WAYS)->first_bad;
-		double share = metric_share(stats->metric, first.value, stats->median);
+		const struct figure *figure = matrix_figure(matrix, index, i / WAYS, i % WAYS);
+		struct first_bad first = figure->first_bad;
+		double share = metric_share(stats->metric, first.value, figure->usual);
 
 		if (first.marks && share < worst) {
 			worst = share;

@@ -1,10 +1,12 @@
 #include "cluster/suspects.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cluster/departures.h"
 #include "cluster/gpu_suspects.h"
+#include "cluster/locations.h"
 #include "cluster/pattern_case.h"
 #include "cluster/ports.h"
 #include "spec/hostlist.h"
@@ -150,7 +152,7 @@ static void tell_figure(const struct rail *rail, const struct symptom *symptom, 
 	const struct case_stats *stats = &rail->matrix.cases[symptom->case_index];
 	const struct figure *figure = symptom->figure;
 	enum unit unit = stats->metric->unit;
-	double usual = figure->marks & MARK_OUTLIER ? stats->median : figure->baseline;
+	double usual = figure->marks & MARK_OUTLIER ? figure->usual : figure->baseline;
 	double ratio = figure->value / usual;
 
 	if (!(figure->marks & (MARK_OUTLIER | MARK_DRIFT))) {
@@ -187,8 +189,27 @@ void suspects_tell_witness(const struct cluster_run *run, const struct rail *rai
 		text_append(text, REASON_MAX, "%s", symptom.result ? symptom.result->reason : "");
 }
 
+static bool has_good_pair(const struct rail *rail, uint32_t rank)
+{
+	for (uint32_t i = rail->matrix.first[rank]; i != NO_PAIR;
+	     i = matrix_next(&rail->matrix, rank, i))
+		if (pair_status_is_good(rail_pair_status(rail, i)))
+			return true;
+	return false;
+}
+
+static void tell_uplinks(const struct cluster_run *run, const struct rail *rail,
+			 const struct suspect *group, struct culprit *culprit, char *text)
+{
+	enum membership *memberships = locate_members(
+		&rail->matrix, &rail->explanation, (uint32_t)(group - rail->explanation.suspects));
+
+	locations_tell_uplinks(run, rail, memberships, true, &culprit->switch_name, text);
+	free(memberships);
+}
+
 static void tell_suspect(const struct cluster_run *run, const struct rail *rail,
-			 const struct suspect *suspect, char *text)
+			 const struct suspect *suspect, struct culprit *culprit, char *text)
 {
 	static const char *const directions[] = { "", " sending", " receiving", " both ways" };
 	const struct pair *pair = &rail->matrix.pairs[suspect->witness];
@@ -196,22 +217,26 @@ static void tell_suspect(const struct cluster_run *run, const struct rail *rail,
 	bool is_slow = figure && figure->marks & (MARK_OUTLIER | MARK_DRIFT);
 	bool is_one_way = suspect->directions != (SENDING | RECEIVING);
 
-	text_copy(text, REASON_MAX,
-		  is_slow	     ? "slow"
-		  : figure	     ? "short of its limits"
-		  : pair->is_corrupt ? "corrupts data"
-				     : "cannot be measured");
+	text_append(text, REASON_MAX, "%s",
+		    is_slow	       ? "slow"
+		    : figure	       ? "short of its limits"
+		    : pair->is_corrupt ? "corrupts data"
+				       : "cannot be measured");
 	if (suspect->kind == SUSPECT_LINK)
-		text_append(text, REASON_MAX, "%s, though both ends are good with others",
-			    is_one_way ? " one way" : "");
+		text_append(text, REASON_MAX, "%s, %s", is_one_way ? " one way" : "",
+			    !rail->matrix.is_closed || (has_good_pair(rail, pair->a) &&
+							has_good_pair(rail, pair->b))
+				    ? "though both ends are good with others"
+				    : "and no other given pair tells if an end is at fault");
 	else
 		text_append(text, REASON_MAX, "%s, in %zu of %s %zu pairs with %s",
 			    is_slow || is_one_way ? directions[suspect->directions] : "",
 			    suspect->bad, suspect->kind == SUSPECT_GROUP ? "their" : "its",
 			    suspect->measured,
-			    suspect->kind == SUSPECT_GROUP
-				    ? "the rest, but good with each other: check the switch uplink"
-				    : "other nodes");
+			    suspect->kind == SUSPECT_GROUP ? "the rest, but good with each other: "
+							   : "other nodes");
+	if (suspect->kind == SUSPECT_GROUP)
+		tell_uplinks(run, rail, suspect, culprit, text);
 	suspects_tell_witness(run, rail, suspect->witness, text);
 }
 
@@ -243,20 +268,67 @@ static bool is_due_to_a_port(const struct cluster_run *run, const struct rail *r
 	       (ports_have_trouble(run, rail, link->a) || ports_have_trouble(run, rail, link->b));
 }
 
+static bool is_named_node(const struct suspect *suspect)
+{
+	return suspect->is_confirmed && suspect->kind == SUSPECT_NODE;
+}
+
+/* Make one group of a leaf's suspects, of which `blamed` is the first. */
+static void add_leaf(const struct cluster_run *run, const struct rail *rail,
+		     const struct suspect *blamed, struct fleet_suspect *suspect, char *text)
+{
+	const struct placement *placement = &rail->placement;
+	const struct explanation *explanation = &rail->explanation;
+	uint32_t leaf = placement_leaf(placement, blamed->node);
+
+	for (const struct suspect *other = blamed + 1;
+	     other < explanation->suspects + explanation->count; other++)
+		if (is_named_node(other) && placement_leaf(placement, other->node) == leaf)
+			add_members(run, rail, other, suspect);
+	suspect->culprit.kind = SUSPECT_GROUP;
+	string_set(&suspect->culprit.switch_name, placement->topology->vertices.each[leaf].name);
+	text_append(text, REASON_MAX,
+		    "%zu nodes of %s %s are each bad, also with each other: check that %s itself. "
+		    "For one, %s: ",
+		    suspect->nodes.count, placement->topology->noun, suspect->culprit.switch_name,
+		    placement->topology->noun, run->coordinator.nodes[blamed->node].name.s);
+}
+
 static void add_blamed(const struct cluster_run *run, const struct rail *rail,
-		       const struct suspect *blamed)
+		       const struct suspect *blamed, bool is_of_slow_leaf)
 {
 	struct fleet_suspect *suspect = add_suspect(run, blamed->kind);
-	char reason[REASON_MAX];
+	char reason[REASON_MAX] = "";
 
 	add_members(run, rail, blamed, suspect);
+	if (is_of_slow_leaf)
+		add_leaf(run, rail, blamed, suspect, reason);
 	suspect->rail = cluster_rail_number(run, rail);
 	string_set(&suspect->direction, direction_words[blamed->directions]);
 	reproduce_add(run, rail, blamed->witness, suspect);
 	departures_add(run, rail, suspect);
-	tell_suspect(run, rail, blamed, reason);
+	tell_suspect(run, rail, blamed, &suspect->culprit, reason);
 	TEXT_APPEND(reason, "%s", gpu_suspects_finding(rail, blamed->witness));
 	suspects_finish(run, suspect, NODE_SUSPECT, reason);
+}
+
+static void add_all_blamed(const struct cluster_run *run, const struct rail *rail)
+{
+	bool *is_slow = locate_slow_leaves(&rail->matrix, &rail->explanation);
+	bool *is_told = allocate(rail->placement.leaves + 1, sizeof(bool));
+
+	for (size_t i = 0; i < rail->explanation.count; i++) {
+		const struct suspect *blamed = &rail->explanation.suspects[i];
+		size_t row = is_named_node(blamed) && rail->placement.leaves
+				     ? rail->placement.each[blamed->node].row
+				     : rail->placement.leaves;
+
+		if (blamed->is_confirmed && !is_told[row] && !is_due_to_a_port(run, rail, blamed))
+			add_blamed(run, rail, blamed, is_slow[row]);
+		is_told[row] = is_slow[row];
+	}
+	free(is_slow);
+	free(is_told);
 }
 
 /* One that was good when retested, so that no command reproduces its fault. */
@@ -353,10 +425,7 @@ void suspects_add(const struct cluster_run *run)
 
 	add_absences(run);
 	list_for_each(rail, run->rails)
-		for (size_t i = 0; i < rail->explanation.count; i++)
-			if (rail->explanation.suspects[i].is_confirmed &&
-			    !is_due_to_a_port(run, rail, &rail->explanation.suspects[i]))
-				add_blamed(run, rail, &rail->explanation.suspects[i]);
+		add_all_blamed(run, rail);
 	list_for_each(found, fleet->intermittent)
 		if (found->missed_limit)
 			add_intermittent(run, found);

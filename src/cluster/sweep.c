@@ -53,12 +53,23 @@ static void note_who_is_out(const struct cluster_run *run, struct rail *rail)
 					    rail->ranks[rank].next_try_ns > clock_now_ns();
 }
 
+/* The way in which a pair's data goes in this step. */
+static enum way way_of(const struct round *round, const struct pair_run *pair_run)
+{
+	const struct pair_matrix *matrix = &round->rail->matrix;
+
+	if (!matrix->cases[round->case_index].is_directed)
+		return FORTH;
+	return round->way ^ matrix_first_way(matrix, &matrix->pairs[pair_run->index]);
+}
+
 static void find_roles(const struct round *round, const struct pair_run *pair_run, uint32_t *client,
 		       uint32_t *server)
 {
 	const struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
 
-	*client = test_case_client(&round->rail->cases.each[round->case_index], pair, round->way);
+	*client = test_case_client(&round->rail->cases.each[round->case_index], pair,
+				   way_of(round, pair_run));
 	*server = pair_partner(pair, *client);
 }
 
@@ -111,17 +122,19 @@ static void take_figure(struct round *round, const struct pair_run *pair_run,
 {
 	struct rail *rail = round->rail;
 	const struct pair *pair = &rail->matrix.pairs[pair_run->index];
-	uint32_t client = test_case_client(&rail->cases.each[round->case_index], pair, round->way);
+	uint32_t client = test_case_client(&rail->cases.each[round->case_index], pair,
+					   way_of(round, pair_run));
 	struct figure figure = figure_of(result, pair_end_bit(pair, client));
 
-	judge_take(&rail->matrix, pair_run->index, round->case_index, round->way, &figure,
-		   round->doubt);
-	matrix_figure(&rail->matrix, pair_run->index, round->case_index, round->way)->baseline =
-		past_figure(rail->baseline, pair, round->case_index, round->way);
+	judge_take(&rail->matrix, pair_run->index, round->case_index, way_of(round, pair_run),
+		   &figure, round->doubt);
+	matrix_figure(&rail->matrix, pair_run->index, round->case_index, way_of(round, pair_run))
+		->baseline =
+		past_figure(rail->baseline, pair, round->case_index, way_of(round, pair_run));
 	add_to_test_case(round, result, &figure);
 	if (round->doubt != NO_PAIR)
-		rail_keep_result(rail, pair_run->index, round->case_index, round->way, result,
-				 false);
+		rail_keep_result(rail, pair_run->index, round->case_index, way_of(round, pair_run),
+				 result, false);
 }
 
 static void take_failure(struct round *round, struct pair_run *pair_run,
@@ -130,8 +143,8 @@ static void take_failure(struct round *round, struct pair_run *pair_run,
 	struct pair *pair = &round->rail->matrix.pairs[pair_run->index];
 
 	if (!pair->is_corrupt) /* which no later failure may hide */
-		rail_keep_result(round->rail, pair_run->index, round->case_index, round->way,
-				 result, true);
+		rail_keep_result(round->rail, pair_run->index, round->case_index,
+				 way_of(round, pair_run), result, true);
 	pair->is_corrupt |= result->corrupt > 0;
 	pair_run->state = PAIR_RUN_BROKEN;
 }

@@ -72,14 +72,15 @@ void confirm_fleet(struct evidence *evidence)
 
 static bool is_known_good(const struct evidence *evidence, uint32_t node)
 {
-	return evidence->has_good_pair[node] && !evidence_suspects(evidence, node);
+	return (evidence->has_good_pair[node] || evidence->matrix->is_closed) &&
+	       !evidence_suspects(evidence, node);
 }
 
 static bool can_be_met(const struct pair_matrix *matrix, uint32_t node, uint32_t partner)
 {
 	uint32_t index = matrix_find(matrix, node, partner);
 
-	return partner != node &&
+	return partner != node && !matrix->is_closed &&
 	       (index == NO_PAIR ||
 		(matrix->pairs[index].state == PAIR_UNTESTED && !matrix->pairs[index].retests &&
 		 !matrix->pairs[index].is_local));
@@ -88,11 +89,13 @@ static bool can_be_met(const struct pair_matrix *matrix, uint32_t node, uint32_t
 /* Ask for up to `count` known good partners that the node has not met. Gives how many. */
 static size_t admit_pending(struct evidence *evidence, uint32_t node, uint32_t doubt, size_t count)
 {
+	const struct placement *placement = evidence->matrix->placement;
 	size_t nodes = evidence->matrix->nodes, asked = 0;
 
 	for (size_t step = 0; step < nodes && asked < count; step++) {
 		/* From the far side of the fleet, which is the least likely to share its fault. */
-		uint32_t partner = (uint32_t)((node + nodes / 2 + step) % nodes);
+		uint32_t partner = placement_node_at(
+			placement, (placement_place(placement, node) + nodes / 2 + step) % nodes);
 
 		if (is_known_good(evidence, partner) &&
 		    can_be_met(evidence->matrix, node, partner)) {
@@ -209,13 +212,15 @@ static void confirm_link(struct evidence *evidence, struct suspect *suspect)
 	suspect->is_confirmed = !doubts_a && !doubts_b;
 }
 
-/* Nodes behind one bad uplink may never have met. Those on one switch are close in rank. */
+/* Nodes behind one bad uplink may never have met. Those on one switch are close in order. */
 static void introduce_neighbours(struct evidence *evidence)
 {
 	const struct explanation *explanation = evidence->explanation;
 	uint32_t before = NOBODY;
 
-	for (uint32_t node = 0; node < evidence->matrix->nodes; node++) {
+	for (size_t place = 0; place < evidence->matrix->nodes; place++) {
+		uint32_t node = placement_node_at(evidence->matrix->placement, place);
+
 		if (!evidence_suspects(evidence, node))
 			continue;
 		const struct suspect *suspect =

@@ -9,7 +9,7 @@
 #define CONTENDED_SHARE 0.9 /* of a stream's rate alone */
 #define UNFAIR_SHARE 0.5    /* of the mean, which the slowest stream of a full link may get */
 
-enum { LOADED_RUNS = 3, ALONE_RUNS_MAX = 8, TURNED_MAX = 8 };
+enum { LOADED_RUNS = 3, ALONE_RUNS_MAX = 8, BRANCHES_TRIED_MAX = 8, TURNED_MAX = 8 };
 
 /* What one stream gave. */
 struct outcome {
@@ -93,13 +93,16 @@ static struct counts idle_nodes(const struct search *search)
 {
 	struct counts idle = { 0 };
 
-	for (uint32_t node = 0; node < search->crowding->matrix->nodes; node++)
+	for (size_t place = 0; place < search->crowding->matrix->nodes; place++) {
+		uint32_t node = placement_node_at(search->crowding->matrix->placement, place);
+
 		if (!search->is_busy[node] && crowding_admits(search->crowding, node))
 			*LIST_ADD(idle) = node;
+	}
 	return idle;
 }
 
-/* The lower half of them sends to the upper. Nodes on one switch are close in rank. */
+/* The lower half of them sends to the upper. Nodes on one switch are close in order. */
 static void add_idle_nodes(struct search *search)
 {
 	struct counts idle = idle_nodes(search);
@@ -364,13 +367,25 @@ void contention_try(struct pair_matrix *matrix, const struct crowding *crowding,
 	search_close(&search);
 }
 
-static void try_group(struct pair_matrix *matrix, const struct crowding *crowding,
-		      const struct tester *tester)
+/* The topology's branches come first, for as long as each bears out. It may be wrong. */
+static void try_groups(struct pair_matrix *matrix, struct crowding *crowding,
+		       const struct tester *tester)
 {
 	bool *is_member = allocate(matrix->nodes, sizeof(bool));
+	size_t before = matrix->contentions.count;
 
-	crowding_find_group(crowding, is_member);
-	contention_try(matrix, crowding, tester, is_member);
+	for (size_t tried = 0;
+	     tried < BRANCHES_TRIED_MAX && matrix->contentions.count == before + tried &&
+	     crowding_take_branch(crowding, is_member);
+	     tried++)
+		contention_try(matrix, crowding, tester, is_member);
+	if (matrix->contentions.count == before) {
+		crowding_close(crowding);
+		crowding_open(crowding, matrix, crowding->explanation, crowding->case_index);
+		memset(is_member, 0, matrix->nodes * sizeof(bool));
+		crowding_find_group(crowding, is_member);
+		contention_try(matrix, crowding, tester, is_member);
+	}
 	free(is_member);
 }
 
@@ -396,12 +411,12 @@ void contention_search(struct pair_matrix *matrix, const struct explanation *exp
 		const struct case_stats *stats = &matrix->cases[i];
 		struct crowding crowding;
 
-		if (stats->metric != &metrics[METRIC_BANDWIDTH] ||
+		if (stats->metric != &metrics[METRIC_BANDWIDTH] || matrix->is_closed ||
 		    (matrix->contentions.count && !stats->needs_oversubscription))
 			continue;
 		crowding_open(&crowding, matrix, explanation, i);
 		if (is_known(crowding.alone))
-			try_group(matrix, &crowding, tester);
+			try_groups(matrix, &crowding, tester);
 		if (stats->needs_oversubscription)
 			try_halves(matrix, &crowding, tester);
 		crowding_close(&crowding);

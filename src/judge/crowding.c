@@ -147,3 +147,62 @@ void crowding_find_group(const struct crowding *crowding, bool *is_member)
 	}
 	free(candidates);
 }
+
+/* Number the branches within which no two nodes are farther apart than `reach`. */
+static void number_branches(const struct placement *placement, unsigned reach, uint32_t *branches)
+{
+	for (uint32_t place = 0, number = 0; place < placement->nodes; place++) {
+		uint32_t node = placement->order[place];
+		unsigned distance =
+			place ? placement_distance(placement, placement->order[place - 1], node)
+			      : 1;
+
+		number += distance > reach || distance == DISTANCE_UNKNOWN;
+		branches[node] = number;
+	}
+}
+
+/* Flag the branch whose pairs across weigh the most, if that is more than `least`. Gives the more.
+ */
+static long flag_heaviest(const struct crowding *crowding, const uint32_t *branches, long least,
+			  bool *is_member)
+{
+	const struct pair_matrix *matrix = crowding->matrix;
+	long *weights = allocate(matrix->nodes, sizeof(*weights));
+	uint32_t best = 0;
+
+	for (uint32_t i = 0; i < matrix->count; i++) {
+		uint32_t a = branches[matrix->pairs[i].a], b = branches[matrix->pairs[i].b];
+
+		weights[a] += a != b ? crowding->weights[i] : 0;
+		weights[b] += a != b ? crowding->weights[i] : 0;
+	}
+	for (uint32_t branch = 1; branch < matrix->nodes; branch++)
+		best = weights[branch] > weights[best] ? branch : best;
+
+	long most = weights[best];
+
+	for (uint32_t node = 0; most > least && node < matrix->nodes; node++)
+		is_member[node] = branches[node] == best && crowding_admits(crowding, node);
+	free(weights);
+	return MAX(most, least);
+}
+
+bool crowding_take_branch(struct crowding *crowding, bool *is_member)
+{
+	const struct pair_matrix *matrix = crowding->matrix;
+	uint32_t *branches = allocate(matrix->nodes, sizeof(*branches));
+	long most = SLOW_WEIGHT; /* one slow pair is no contention */
+
+	for (unsigned reach = 1; matrix->placement->leaves && reach < DISTANCE_NO_PATH; reach++) {
+		number_branches(matrix->placement, reach, branches);
+		most = flag_heaviest(crowding, branches, most, is_member);
+	}
+	free(branches);
+	if (most == SLOW_WEIGHT)
+		return false;
+	for (uint32_t i = 0; i < matrix->count; i++)
+		if (is_member[matrix->pairs[i].a] != is_member[matrix->pairs[i].b])
+			crowding->weights[i] = 0;
+	return true;
+}

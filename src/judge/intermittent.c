@@ -14,13 +14,13 @@ static unsigned telling_marks(const struct pair_matrix *matrix, uint32_t index)
 
 	for (size_t i = 0; i < matrix->case_count * WAYS; i++) {
 		const struct case_stats *stats = &matrix->cases[i / WAYS];
-		struct first_bad first =
-			matrix_figure(matrix, index, i / WAYS, i % WAYS)->first_bad;
+		const struct figure *figure = matrix_figure(matrix, index, i / WAYS, i % WAYS);
+		struct first_bad first = figure->first_bad;
 
 		if (!marks_are_bad(first.marks))
 			continue;
 		if (first.marks & MARK_LIMIT ||
-		    metric_share(stats->metric, first.value, stats->median) <
+		    metric_share(stats->metric, first.value, figure->usual) <
 			    1 - SIGMAS * stats->scatter)
 			marks |= first.marks;
 	}

@@ -120,21 +120,25 @@ void locate_group(const struct placement *placement, const enum membership *memb
 	*branch = (struct branch){ 0 };
 	if (!placement->leaves)
 		return;
-	size_t vertices = placement->topology->vertices.count, members = 0;
+	size_t vertices = placement->topology->vertices.count, members = 0, others = 0;
 	struct ancestry ancestry = { placement, allocate(vertices, sizeof(uint32_t)),
 				     .is_listed = allocate(vertices, sizeof(bool)) };
 	struct headcount *rows = count_rows(placement, memberships);
 	struct headcount *below = count_below(&ancestry, rows);
 
-	for (size_t row = 0; row < placement->leaves; row++)
+	for (size_t row = 0; row < placement->leaves; row++) {
 		members += rows[row].of[IN_GROUP];
+		others += rows[row].of[OUTSIDE_GROUP];
+	}
 	if (members > rows[placement->leaves].of[IN_GROUP])
 		choose_tops(placement->topology, below, branch);
 	if (branch->tops.count)
 		list_mismatches(&ancestry, memberships, branch);
-	branch->fits = branch->tops.count && NODES_FOR_EACH_MISMATCH * (branch->elsewhere.count +
-									branch->healthy.count) <=
-						     members;
+	branch->encloses = branch->tops.count && branch->healthy.count < others &&
+			   NODES_FOR_EACH_MISMATCH * branch->elsewhere.count <= members;
+	branch->fits = branch->encloses && NODES_FOR_EACH_MISMATCH * (branch->elsewhere.count +
+								      branch->healthy.count) <=
+						   members;
 	free(ancestry.switches);
 	free(ancestry.is_listed);
 	free(rows);
@@ -149,12 +153,10 @@ void branch_close(struct branch *branch)
 	*branch = (struct branch){ 0 };
 }
 
-static bool is_named_alone(const struct explanation *explanation, size_t node)
+static bool is_named_alone(const struct explanation *explanation, uint32_t node)
 {
-	uint32_t own = explanation->suspect_of[node];
-
-	return own != NOBODY && explanation->suspects[own].is_confirmed &&
-	       explanation->suspects[own].kind == SUSPECT_NODE;
+	return explanation_names(explanation, node) &&
+	       explanation->suspects[explanation->suspect_of[node]].kind == SUSPECT_NODE;
 }
 
 enum membership *locate_members(const struct pair_matrix *matrix,
@@ -162,7 +164,7 @@ enum membership *locate_members(const struct pair_matrix *matrix,
 {
 	enum membership *memberships = allocate(matrix->nodes, sizeof(*memberships));
 
-	for (size_t node = 0; node < matrix->nodes; node++)
+	for (uint32_t node = 0; node < matrix->nodes; node++)
 		if (suspect != NOBODY && explanation->suspect_of[node] == suspect)
 			memberships[node] = IN_GROUP;
 		else if (matrix->is_out[node] || matrix->first[node] == NO_PAIR ||
@@ -171,19 +173,19 @@ enum membership *locate_members(const struct pair_matrix *matrix,
 	return memberships;
 }
 
-bool *locate_slow_leaves(const struct placement *placement, const struct pair_matrix *matrix,
-			 const struct explanation *explanation)
+bool *locate_slow_leaves(const struct pair_matrix *matrix, const struct explanation *explanation)
 {
+	const struct placement *placement = matrix->placement;
 	enum membership *memberships = locate_members(matrix, explanation, NOBODY);
 	bool *is_slow = allocate(placement->leaves + 1, sizeof(bool));
 
-	for (size_t node = 0; node < matrix->nodes; node++)
+	for (uint32_t node = 0; node < matrix->nodes; node++)
 		if (is_named_alone(explanation, node))
 			memberships[node] = IN_GROUP;
 
 	struct headcount *rows = count_rows(placement, memberships);
 
-	for (size_t row = 0; row < placement->leaves; row++)
+	for (size_t row = 0; row < placement->leaves && placement->leaves > 1; row++)
 		is_slow[row] = rows[row].of[IN_GROUP] >=
 			       MAX(SLOW_LEAF_NODES_MIN,
 				   NODES_FOR_EACH_MISMATCH * rows[row].of[OUTSIDE_GROUP]);

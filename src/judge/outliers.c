@@ -5,6 +5,8 @@
 #include "judge/checks.h"
 #include "judge/cpu_wait.h"
 
+enum { FIGURES_MIN = 3, ANY_DISTANCE = DISTANCES };
+
 #define SIGMAS_PER_DEVIATION 1.48 /* of a normal distribution, for its median deviation */
 
 static double outlier_limit(const struct case_stats *stats, double usual,
@@ -30,7 +32,7 @@ static double fleet_median(const struct case_stats *stats, double *values, size_
 	double median = median_of(values, count);
 	size_t kept = 0;
 
-	if (count < 3) /* no quarter to speak of */
+	if (count < FIGURES_MIN) /* no quarter to speak of */
 		return known_or(median, 0);
 	double quartile =
 		values[stats->metric->bound == BOUND_MAX ? count / 4 : count - 1 - count / 4];
@@ -51,16 +53,54 @@ static double fleet_scatter(const struct case_stats *stats, double *values, size
 	return SIGMAS_PER_DEVIATION * known_or(median_of(values, count), 0);
 }
 
-static size_t gather(const struct pair_matrix *matrix, size_t case_index, double *values)
+static unsigned distance_of(const struct pair_matrix *matrix, const struct pair *pair)
+{
+	return placement_distance(matrix->placement, pair->a, pair->b);
+}
+
+static size_t gather(const struct pair_matrix *matrix, size_t case_index, unsigned distance,
+		     double *values)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < matrix->count; i++)
 		for (enum way way = FORTH; way < WAYS; way++)
 			if (!matrix->pairs[i].is_local &&
+			    (distance == ANY_DISTANCE ||
+			     distance == distance_of(matrix, &matrix->pairs[i])) &&
 			    matrix_figure(matrix, i, case_index, way)->value > 0)
 				values[count++] = matrix_figure(matrix, i, case_index, way)->value;
 	return count;
+}
+
+/* A distance with too few figures takes the next greater one's median. An unknown one, the highest.
+ */
+static void find_distance_medians(struct pair_matrix *matrix, size_t case_index, double *values,
+				  const struct standards *standards)
+{
+	struct case_stats *stats = &matrix->cases[case_index];
+	double median = 0, highest = 0;
+
+	for (unsigned distance = DISTANCES - 1; distance > DISTANCE_UNKNOWN; distance--) {
+		size_t count = gather(matrix, case_index, distance, values);
+
+		if (count >= FIGURES_MIN || median <= 0)
+			median = fleet_median(stats, values, count, standards);
+		stats->by_distance[distance] = count ? median : 0;
+		highest = fmax(highest, median);
+	}
+	stats->by_distance[DISTANCE_UNKNOWN] = highest;
+}
+
+/* A retest may be the first pair of its distance. */
+static double usual_at(const struct case_stats *stats, unsigned distance)
+{
+	while (distance < DISTANCES && stats->by_distance[distance] <= 0)
+		distance++;
+
+	double median = stats->by_distance[distance < DISTANCES ? distance : DISTANCE_UNKNOWN];
+
+	return median > 0 ? median : stats->median;
 }
 
 void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
@@ -72,8 +112,12 @@ void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
 
 		if (stats->median > 0)
 			continue;
-		stats->median = fleet_median(stats, values, gather(matrix, i, values), standards);
-		stats->scatter = fleet_scatter(stats, values, gather(matrix, i, values));
+		stats->median = fleet_median(stats, values, gather(matrix, i, ANY_DISTANCE, values),
+					     standards);
+		stats->scatter =
+			fleet_scatter(stats, values, gather(matrix, i, ANY_DISTANCE, values));
+		if (matrix->placement->leaves && stats->metric->bound == BOUND_MAX)
+			find_distance_medians(matrix, i, values, standards);
 	}
 	free(values);
 	for (uint32_t i = 0; i < matrix->count; i++)
@@ -89,7 +133,7 @@ void judge_mark_figure(const struct case_stats *stats, struct figure *figure,
 		double limit;
 	} bounds[] = {
 		{ MARK_DRIFT, limit_within(metric, figure->baseline, standards->tolerance) },
-		{ MARK_OUTLIER, outlier_limit(stats, stats->median, standards) },
+		{ MARK_OUTLIER, outlier_limit(stats, figure->usual, standards) },
 	};
 	double share = 1;
 
@@ -121,9 +165,9 @@ static void judge_figure(struct pair *pair, const struct case_stats *stats, enum
 			(struct first_bad){ figure->value, figure->marks, pair->retests > 0 };
 	if (!figure_is_bad(figure) || (pair->is_contended && !pair->retests))
 		return;
-	if (stats->median > 0)
+	if (figure->usual > 0)
 		pair->share = MIN(pair->share,
-				  (float)metric_share(stats->metric, figure->value, stats->median));
+				  (float)metric_share(stats->metric, figure->value, figure->usual));
 	pair->flaws |= flaw;
 	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
 }
@@ -137,10 +181,13 @@ void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standar
 	pair->share = is_broken ? 0.0F : 1.0F;
 	pair->starved = 0;
 	pair->is_unjudged = false;
-	for (size_t case_index = 0; case_index < matrix->case_count; case_index++)
-		for (enum way way = FORTH; way < WAYS; way++)
-			judge_figure(pair, &matrix->cases[case_index], way,
-				     matrix_figure(matrix, index, case_index, way), standards);
+	for (size_t i = 0; i < matrix->case_count * WAYS; i++) {
+		const struct case_stats *stats = &matrix->cases[i / WAYS];
+		struct figure *figure = matrix_figure(matrix, index, i / WAYS, i % WAYS);
+
+		figure->usual = (float)usual_at(stats, distance_of(matrix, pair));
+		judge_figure(pair, stats, i % WAYS, figure, standards);
+	}
 	if (pair->flaws && !pair->was_bad)
 		pair->first_bad_at_s = pair->measured_at_s;
 	pair->was_bad |= pair->flaws != 0;
@@ -159,7 +206,7 @@ void judge_add_checks(struct result *result, const struct case_stats *stats,
 	if (figure->marks & MARK_OUTLIER)
 		checks_add(result, check_of(metric->bound == BOUND_MAX ? "outlier-latency"
 								       : "outlier-bandwidth",
-					    metric, outlier_limit(stats, stats->median, standards),
+					    metric, outlier_limit(stats, figure->usual, standards),
 					    figure->value));
 	if (figure->marks & MARK_DRIFT)
 		checks_add(result, drift);

@@ -37,11 +37,14 @@ static void rehash(struct pair_matrix *matrix, size_t capacity)
 
 void matrix_open(struct pair_matrix *matrix, size_t nodes, size_t case_count)
 {
+	static const struct placement no_topology;
+
 	*matrix = (struct pair_matrix){
 		.nodes = nodes,
 		.case_count = case_count,
 		.cases = allocate(case_count, sizeof(struct case_stats)),
 		.is_out = allocate(nodes, sizeof(bool)),
+		.placement = &no_topology,
 		.first = no_pairs(nodes),
 	};
 	rehash(matrix, FIRST_CAPACITY);

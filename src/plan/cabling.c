@@ -15,8 +15,8 @@ static void census_add(struct census *census, struct text kind, size_t value)
 {
 	size_t count = set_add(&census->values, text_format("%s %zu", kind.s, value).s)->count;
 	struct set_entry *entry = set_add(&census->kinds, kind.s);
-	size_t *usual =
-		entry->count > 1 ? &census->usual.each[entry->index] : LIST_ADD(census->usual);
+	size_t *usual = entry->index < census->usual.count ? &census->usual.each[entry->index]
+							   : LIST_ADD(census->usual);
 
 	if (count > entry->value || (count == entry->value && value > *usual)) {
 		entry->value = count;
@@ -28,7 +28,7 @@ static size_t census_usual(const struct census *census, struct text kind)
 {
 	const struct set_entry *entry = set_find(&census->kinds, kind.s);
 
-	return entry ? census->usual.each[entry->index] : 0;
+	return entry && entry->index < census->usual.count ? census->usual.each[entry->index] : 0;
 }
 
 static void census_close(struct census *census)

@@ -2,23 +2,34 @@
 
 #include <string.h>
 
+#include "spec/host_index.h"
 #include "spec/hostlist.h"
+
+/* A host may be spelled in several ways, and keeps the first. */
+static uint32_t add_host(struct pairs_file *pairs, const char *host)
+{
+	size_t place = host_index_find(&pairs->index, host);
+
+	if (place == NOT_SET) {
+		place = set_add(&pairs->hosts, host)->index;
+		host_index_add(&pairs->index, host, place);
+	}
+	return (uint32_t)place;
+}
 
 static int add_pair(struct pairs_file *pairs, const struct strings *hosts, struct error *err)
 {
-	struct schedule *list = &pairs->pairs;
+	uint32_t a = add_host(pairs, hosts->each[0]);
+	uint32_t b = add_host(pairs, hosts->each[hosts->count - 1]);
 
-	if (hosts->count != 2 || host_is(hosts->each[0], hosts->each[1]))
+	if (hosts->count > 2 || a == b)
 		return error_usage(err, "expected two different hosts, as in n1 n2, and found %zu",
-				   hosts->count == 2 ? 1 : hosts->count);
-	if (list->count == GIVEN_PAIRS_MAX)
+				   hosts->count > 2 ? hosts->count : 1);
+	if (pairs->pairs.count == GIVEN_PAIRS_MAX)
 		return error_usage(err, "there are more than %d pairs", GIVEN_PAIRS_MAX);
-
-	uint32_t a = (uint32_t)set_add(&pairs->hosts, hosts->each[0])->index;
-
-	schedule_add(list, a, (uint32_t)set_add(&pairs->hosts, hosts->each[1])->index);
 	if (pairs->hosts.count > NODES_MAX)
 		return error_usage(err, "there are more than %d hosts", NODES_MAX);
+	schedule_add(&pairs->pairs, a, b);
 	return 0;
 }
 
@@ -52,5 +63,6 @@ int pairs_file_parse(struct pairs_file *pairs, struct text_file *file, struct er
 void pairs_file_close(struct pairs_file *pairs)
 {
 	set_free(&pairs->hosts);
+	set_free(&pairs->index);
 	schedule_close(&pairs->pairs);
 }

@@ -107,6 +107,8 @@ static void order_nodes(struct placement *placement)
 		placement->order[node] = node;
 	}
 	qsort_r(placement->order, placement->nodes, sizeof(uint32_t), by_key, keys);
+	for (uint32_t place = 0; place < placement->nodes; place++)
+		placement->each[placement->order[place]].place = place;
 	free(turns);
 	free(keys);
 }

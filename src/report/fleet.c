@@ -26,6 +26,8 @@ static struct fleet_finding of_contention(const struct fleet *fleet,
 	struct fleet_finding finding = { "contention", .reason = contention->reason };
 
 	TEXT_APPEND(finding.title.s, "between %.800s and the rest", contention->hostlist);
+	if (*contention->switch_name)
+		TEXT_APPEND(finding.title.s, ", at %s", contention->switch_name);
 	if (contention->rail < fleet->rails.count)
 		TEXT_APPEND(finding.title.s, " over %s",
 			    fleet_rail_name(&fleet->rails.each[contention->rail]).s);
@@ -223,6 +225,26 @@ static void note_pairs(struct strings *notes, const struct fleet *fleet, enum pa
 			    count > EXAMPLES_MAX ? " ..." : "");
 }
 
+static void note_distances(struct strings *notes, const struct fleet_rail *rail,
+			   const struct fleet_column *column)
+{
+	char medians[TITLE_MAX] = "";
+
+	list_for_each(each, column->distances)
+		TEXT_APPEND(medians, "%s%s %s", *medians ? ", " : "",
+			    column_text(column, each->usual).s,
+			    each->switches == NOT_SET
+				    ? "with no known path"
+				    : text_format("through %zu switch%s", (size_t)each->switches,
+						  each->switches == 1 ? "" : "es")
+					      .s);
+	if (column->distances.count > 1)
+		strings_add(
+			notes,
+			"each pair of %s over %s is held against the median at its distance: %s",
+			column_name(column).s, fleet_rail_name(rail).s, medians);
+}
+
 static void note_cabling(struct strings *notes, const struct strings *cabling)
 {
 	for (size_t i = 0; i < MIN(cabling->count, CABLING_SHOWN); i++)
@@ -243,6 +265,9 @@ struct strings fleet_notes(const struct document *document)
 		   "slow only while others ran, and good alone");
 	note_pairs(&notes, fleet, STATUS_PAIR_RECOVERED, "bad once, and good when run again");
 	note_pairs(&notes, fleet, STATUS_PAIR_UNCONFIRMED, "neither cleared nor blamed");
+	list_for_each(rail, fleet->rails)
+		list_for_each(column, rail->columns)
+			note_distances(&notes, rail, column);
 	note_cabling(&notes, &fleet->cluster.topology.cabling);
 	list_for_each(rail, fleet->rails)
 		if (rail->traffic == TRAFFIC_UNCONFIRMED)

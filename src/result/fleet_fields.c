@@ -184,6 +184,7 @@ static const struct record host_group_record = { sizeof(struct host_group), 1, g
 static const struct field fleet_contention_fields[] = {
 	RECORDS(fleet_contention, groups, host_group, 0),
 	TEXT(fleet_contention, hostlist),
+	SWITCH_NAME(fleet_contention),
 	COUNT(fleet_contention, rail),
 	TEXT(fleet_contention, section),
 	COUNT(fleet_contention, size),

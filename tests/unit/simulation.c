@@ -57,13 +57,15 @@ static int run_together(void *context, size_t case_index, struct stream *streams
 	return 0;
 }
 
-static void enter(struct simulation *simulation, const struct stream *stream, enum way way,
+static void enter(struct simulation *simulation, const struct stream *stream, bool is_first,
 		  uint32_t doubt)
 {
 	struct pair_matrix *matrix = &simulation->matrix;
 	uint32_t index = matrix_add(matrix, stream->from, stream->to);
 	struct pair *pair = &matrix->pairs[index];
-	struct figure latency = noisy(simulation, 1);
+	struct figure latency =
+		noisy(simulation,
+		      simulation->latency ? simulation->latency(simulation, pair->a, pair->b) : 1);
 	struct figure rate = { (float)stream->bytes_per_s, .cpu_wait = (float)stream->cpu_wait,
 			       .waiters = END_A | END_B,
 			       .marks = stream->bytes_per_s < simulation->limit ? MARK_LIMIT : 0 };
@@ -71,13 +73,13 @@ static void enter(struct simulation *simulation, const struct stream *stream, en
 	pair->round = simulation->is_alone ? pair->round : (uint32_t)simulation->round;
 	pair->ran_with_others |= !simulation->is_alone;
 	pair->measured_at_s = (double)simulation->round;
-	if (way == FORTH || pair->state != PAIR_BROKEN)
+	if (is_first || pair->state != PAIR_BROKEN)
 		pair->state = rate.value > 0 ? PAIR_MEASURED : PAIR_BROKEN;
 	if (pair->state == PAIR_BROKEN)
 		return;
-	if (way == FORTH)
+	if (is_first)
 		judge_take(matrix, index, LATENCY, FORTH, &latency, doubt);
-	judge_take(matrix, index, BANDWIDTH, way, &rate, doubt);
+	judge_take(matrix, index, BANDWIDTH, pair_way_from(pair, stream->from), &rate, doubt);
 }
 
 static void run_round(struct simulation *simulation, const struct match *matches, size_t count,
@@ -88,12 +90,16 @@ static void run_round(struct simulation *simulation, const struct match *matches
 	simulation->round++;
 	for (enum way way = FORTH; way < WAYS; way++) {
 		for (size_t i = 0; i < count; i++) {
-			streams[i].from = way == FORTH ? matches[i].a : matches[i].b;
-			streams[i].to = way == FORTH ? matches[i].b : matches[i].a;
+			const struct pair pair = { .a = matches[i].a, .b = matches[i].b };
+
+			streams[i].from = way == matrix_first_way(&simulation->matrix, &pair)
+						  ? pair.a
+						  : pair.b;
+			streams[i].to = pair_partner(&pair, streams[i].from);
 		}
 		carry(simulation, streams, count);
 		for (size_t i = 0; i < count; i++)
-			enter(simulation, &streams[i], way, doubt);
+			enter(simulation, &streams[i], way == FORTH, doubt);
 	}
 	free(streams);
 }
@@ -115,8 +121,10 @@ void simulation_run(struct simulation *simulation)
 	struct schedule schedule;
 
 	simulation->random = ~simulation->pairing.seed;
+	simulation->pairing.order = simulation->placement.order;
 	schedule_make(&schedule, &simulation->pairing);
 	matrix_open(matrix, simulation->pairing.nodes, CASES);
+	matrix->placement = &simulation->placement;
 	matrix->cases[LATENCY].metric = &metrics[METRIC_P50];
 	matrix->cases[BANDWIDTH].metric = &metrics[METRIC_BANDWIDTH];
 	matrix->cases[BANDWIDTH].is_directed = true;
@@ -136,4 +144,5 @@ void simulation_close(struct simulation *simulation)
 {
 	explanation_close(&simulation->explanation);
 	matrix_close(&simulation->matrix);
+	placement_close(&simulation->placement);
 }

@@ -22,10 +22,12 @@ typedef double fabric_model(const struct simulation *simulation, uint32_t from, 
 struct simulation {
 	struct pairing pairing;
 	fabric_model *model;
-	const void *faults;	/* for the model */
-	double noise;		/* the standard deviation of a figure, as a share of it */
-	double limit;		/* on bandwidth, or 0 */
-	fabric_model *cpu_wait; /* or NULL */
+	const void *faults;	    /* for the model */
+	double noise;		    /* the standard deviation of a figure, as a share of it */
+	double limit;		    /* on bandwidth, or 0 */
+	fabric_model *cpu_wait;	    /* or NULL */
+	fabric_model *latency;	    /* or NULL, for 1 everywhere */
+	struct placement placement; /* which it closes */
 
 	/* These nodes share uplinks that carry this many healthy streams each way. */
 	const bool *is_on_leaf;

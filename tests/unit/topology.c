@@ -270,7 +270,7 @@ static struct text read_pairs(const char *text)
 
 TEST(a_file_of_pairs_gives_each_once_or_its_bad_line)
 {
-	assert_string_equal(read_pairs("# plan\r\na\tb\r\n\r\n b , c # new\nb a\n,\n\"d\";\"a\"").s,
+	assert_string_equal(read_pairs("# plan\r\na\tb\r\n\r\n b , c # new\nB a\n,\n\"d\";\"a\"").s,
 			    "0-1 0-3 1-2 ");
 	assert_contains(read_pairs("a b\nc\n").s, "p:2: expected two different hosts");
 	assert_contains(read_pairs("a b c").s, "found 3");

@@ -20,6 +20,7 @@ const char html_fleet_style[] =
 	".h0{fill:#fafbfc}.h1{fill:#d5eadb}.h2{fill:#f3efb4}.h3{fill:#f5a95b}.h4{fill:#d9482b}"
 	".h5{fill:#8c1515}.h6{fill:#1b2430}\n"
 	".heat rect{stroke:#fff;stroke-width:.8}.heat .frame{fill:#fafbfc;stroke:#8793a1}\n"
+	".heat .leaf{stroke:var(--ink);stroke-width:.8}"
 	".heat path{shape-rendering:crispEdges}.key svg{width:11px;height:11px}"
 	".key rect{stroke:#8793a1}\n"
 	".bar{width:18%}.bar i{display:block;height:7px;border-radius:2px;background:#9fb0c3}"
