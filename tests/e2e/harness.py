@@ -62,8 +62,8 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK") if fields else 0
 
 
-def resident_kib(pid):
-    return int(read_proc(pid, "status").partition("VmRSS:")[2].split()[0])
+def resident_kib(pid, kind="VmRSS"):
+    return int(read_proc(pid, "status").partition(f"{kind}:")[2].split()[0])
 
 
 class Output:

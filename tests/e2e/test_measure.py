@@ -86,10 +86,13 @@ def test_cpus_can_be_chosen(local):
 
 @pytest.mark.parametrize("test", ["lat", "bw"])
 def test_memory_does_not_grow_with_iterations(local, test):
+    def private_kib():  # on busy cores, shm's own queue takes seconds to be touched all over
+        return sum(resident_kib(pid, "RssAnon") for pid in process.workers())
+
     process = local.start(f"{test} -S 8 --forever --interval 250ms").wait_for("\n     0.")
-    before = sum(resident_kib(pid) for pid in process.workers())
+    before = private_kib()
     process.wait_for("-2.")
-    assert sum(resident_kib(pid) for pid in process.workers()) - before < 512
+    assert private_kib() - before < 512
 
 
 def test_small_pages_are_recorded(local):
