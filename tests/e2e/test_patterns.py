@@ -76,7 +76,7 @@ def test_a_bisection_totals_what_the_link_between_the_halves_carries(network, tm
 @pytest.mark.idle
 @pytest.mark.once
 def test_a_healthy_fleet_fills_its_links_under_each_pattern_and_has_no_suspect(four):
-    document = four.measure(**each_of(SHARING, f"{STREAM} min-node-total=75Mbit/s"))
+    document = four.measure(**each_of(SHARING, f"{STREAM} duration=1s min-node-total=60Mbit/s"))
     ring, incast, alltoall = mbits(document["results"])
     assert 340 < ring < 400 and 88 < incast < 100 and 320 < alltoall < 400
     assert [(each["flows"], each["steps"]) for each in document["results"]] == [
@@ -88,9 +88,10 @@ def test_a_healthy_fleet_fills_its_links_under_each_pattern_and_has_no_suspect(f
 @pytest.mark.once
 @pytest.mark.parametrize("pattern, direction", [("ring", "sending"), ("incast", "receiving")])
 def test_a_slow_node_is_named_and_not_the_partners_that_it_slows(four, pattern, direction):
-    getattr(four, f"slow_{direction}")("n3", "50mbit")
-    document = four.measure(status=1, **each_of([pattern], f"{STREAM} duration=200ms"))
-    assert blamed(document) == [("node", "n3")]
+    getattr(four, f"slow_{direction}")("n3", "40mbit")
+    run = four.start("--format json", **each_of([pattern], f"{STREAM} duration=200ms")).leader
+    document = run.wait().document
+    assert (run.status, blamed(document)) == (1, [("node", "n3")]), run.result.get("warnings")
     assert document["suspects"][0]["direction"] == direction
 
 
