@@ -41,6 +41,7 @@ def test_a_healthy_fleet_has_no_suspect_in_20_runs_of_20(eight):
     for _ in range(20):
         document = eight.measure()
         assert document["verdict"] == "pass" and document["suspects"] == []
+        assert not any(document.get(key) for key in ("contention", "events"))
 
 
 @pytest.mark.idle
