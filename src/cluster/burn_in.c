@@ -59,15 +59,20 @@ static bool has_summary(const struct document *cycle)
 	return false;
 }
 
+/* A test that was planned, and is then unsupported, has lost its device. */
 static bool is_error(const struct result *result)
 {
-	return !result_is_whole(result) && result->status == RESULT_ERROR;
+	bool was_planned = result->nodes.count || result_is_of_pattern(result);
+
+	return !result_is_whole(result) && (result->status == RESULT_ERROR ||
+					    (result->status == RESULT_UNSUPPORTED && was_planned));
 }
 
 /* It says what the cycle left unjudged, and is of no test or node. */
 static bool is_shortfall(const struct result *result)
 {
-	return is_error(result) && !*result->provider && result->node == NOT_SET;
+	return is_error(result) && !*result->provider && result->node == NOT_SET &&
+	       !result->nodes.count;
 }
 
 /* What one cycle could not judge, the next may. It makes the verdict incomplete if none does. */
@@ -101,7 +106,8 @@ static void keep_results(struct cluster_burn_in *own, const struct document *cyc
 
 		if (is_shortfall(result) ||
 		    (result->status == RESULT_INTERRUPTED && *result->provider) ||
-		    (is_error(result) && (result->node == NOT_SET ? had_outage : !is_last)))
+		    (is_error(result) &&
+		     (result->node == NOT_SET ? had_outage || result->nodes.count : !is_last)))
 			continue;
 		if (is_summary(result))
 			burn_in_log_period(&own->log, result, &period);

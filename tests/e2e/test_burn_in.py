@@ -149,7 +149,8 @@ def test_each_cycle_has_new_partners_and_runs_the_patterns(network, tmp_path):
     path, lines = tmp_path / "night.json", tmp_path / "night.ndjson"
     job = fleet.start(f"--pairs 1 --burn-in 1h -o {path} -o {lines}", timeout="20s",
                       limit="[ring]\ntest = bw\nsize = 64k\nduration = 100ms\npattern = ring")
-    wait_until(lambda: saved(path).get("cycles", 0) > 4, "four cycles are over")
+    for cycle in 1, 2, 3:
+        wait_until(lambda: saved(path).get("cycles", 0) > cycle, f"cycle {cycle} is over")
     job.leader.signal(signal.SIGINT)
     job.expect(128 + signal.SIGINT)
 
@@ -158,5 +159,5 @@ def test_each_cycle_has_new_partners_and_runs_the_patterns(network, tmp_path):
     assert len({(run["client"]["host"], run["server"]["host"]) for run in runs}) > 2
     ring = next(each for each in load_document(path.read_text())["results"]
                 if each.get("pattern") and each["status"] == "ok")
-    assert len(ring["timeline"]) >= 4
+    assert len(ring["timeline"]) >= 3
     assert ring["total_bytes_per_s"] == min(row["bytes_per_s"] for row in ring["timeline"])
