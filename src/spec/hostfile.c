@@ -32,7 +32,7 @@ static int read_word(struct reader *reader, char *word)
 	const char *list = strsep(&word, ":");
 	struct strings names = { 0 };
 
-	if (word && word[strspn(word, DIGITS ":")])
+	if (word && (*word == ':' || word[strspn(word, DIGITS ":")]))
 		return error_usage(reader->err, "expected a number of slots after ':', not '%.40s'",
 				   word);
 	if (!list[strspn(list, DIGITS)])

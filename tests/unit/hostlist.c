@@ -141,6 +141,7 @@ static void test_a_bad_host_file_is_refused_with_its_line(void **state)
 		{ "# none\n", "f: names no host" },
 		{ "n1\nslots=4", "f:2: expected a host's name first" },
 		{ "n1:four", "f:1: expected a number of slots" },
+		{ "fd00::1", "f:1: expected a number of slots" },
 		{ "n1 4", "f:1: '4' is not a host's name" },
 		{ "n1\n\n$(n2)", "f:3: a host's name has no '$'" },
 		{ "n[1-40000]\nn[1-40000]", "f:2: names more than 65536 hosts" },
