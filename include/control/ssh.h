@@ -21,6 +21,7 @@ struct ssh_stream {
 struct ssh_host {
 	const char *name;
 	enum { SSH_LOGGING_IN, SSH_LOGGED_IN, SSH_SETTLED } state;
+	bool has_run_command; /* what it printed before that is a profile's or a forced command's */
 	pid_t pid;
 	uint64_t started_ns;
 	struct ssh_stream out, errors;
@@ -43,8 +44,7 @@ struct ssh {
 	struct ssh_host hosts[];
 };
 
-/* Refuses options that have no meaning with `names`, or without any, and a name that is no host's.
- */
+/* Refuses a bad host name, and options that do not go with `names`, which may be empty. */
 int ssh_check(const struct contact *contact, const struct strings *names, struct error *err);
 
 /* Nothing is started yet. */
@@ -54,8 +54,7 @@ struct ssh *ssh_open(const struct ssh_options *options, const struct strings *na
 /* Close the agents' channels first, which tells them to exit. */
 void ssh_close(struct ssh *ssh);
 
-/* Take what the hosts have printed. An agent's standard error goes to ours, after its host's name.
- */
+/* Take what the hosts have printed. An agent's standard error is shown after its host's name. */
 void ssh_read(struct ssh *ssh);
 
 /* Start as many as may be, and give one that is newly settled, or NULL. It does not wait. */

@@ -150,10 +150,12 @@ static void take_output(struct ssh_host *host, const char *line)
 	char facing[64] = "", address[64] = "", *rest;
 
 	TEXT_COPY(host->last_output, line);
-	if (!fnmatch("fabperf [0-9]*", line, 0))
+	if (host->has_run_command && !fnmatch("fabperf [0-9]*", line, 0))
 		TEXT_COPY(host->version, strchr(line, ' ') + 1);
-	if (strstr(line, LOGIN_MARK))
-		*host->version = *host->last_output = '\0';
+	if (strstr(line, LOGIN_MARK)) {
+		host->has_run_command = true;
+		*host->last_output = '\0';
+	}
 	if (strncmp(line, OUTPUT_MARK, strlen(OUTPUT_MARK)) != 0)
 		return;
 	host->out.is_agents = true;
@@ -220,11 +222,16 @@ static void explain_exit(struct ssh_host *host, struct error *why)
 	if (!*host->last_error)
 		TEXT_APPEND(host->last_error, "%s %d", WIFEXITED(status) ? "exit status" : "signal",
 			    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
-	if (host->state == SSH_LOGGED_IN)
+	if (host->has_run_command)
 		error_describe(why, STATUS_ERROR,
 			       "the program is missing there, or does not run (%s); install it, "
 			       "or give its path with --remote-program",
 			       host->last_error);
+	else if (host->state == SSH_LOGGED_IN)
+		error_describe(why, STATUS_ERROR,
+			       "ssh got in, but the account runs no command (%s); check its shell, "
+			       "its profile and any forced command",
+			       host->last_output);
 	else if (strstr(host->last_error, "Permission denied ("))
 		error_describe(why, STATUS_ERROR,
 			       "it asks for a password, or refuses the key (%s); set up a key that "

@@ -43,7 +43,7 @@ def test_a_head_with_no_data_link_tests_a_fleet_despite_banners_and_a_jump_host(
     (tmp_path / "hosts").write_bytes(b"# rack 1\r\nn3 slots=8\r\nn[1-2]\r\nn3\r\nn4:2\r\n")
     value = "it's $(a) \"b\""
     run = site.start(SHORT, "--hostfile", tmp_path / "hosts", env={"FI_SITE_NOTE": value}).expect(0)
-    assert not re.search(r"\bn\d: ", run.err), run
+    assert not re.search(r"fabperf: n\d: ", run.err), run
     wait_until(lambda: not site.processes(), "nothing is left")
 
     nodes = run.document["nodes"]
@@ -68,7 +68,7 @@ def test_a_listed_head_is_measured_over_the_network_by_which_ssh_reaches_the_oth
 
 @pytest.mark.any_libfabric
 def test_each_host_that_cannot_start_is_named_with_its_cause_and_the_others_are_tested(site):
-    site = site(8)
+    site = site(9)
     for name in "n1", "n2", "n4", "n7":
         (site.home(name) / "fabperf").symlink_to(FABPERF)
     (site.home("n6") / "fabperf").symlink_to(released("0.1").path)
@@ -76,12 +76,15 @@ def test_each_host_that_cannot_start_is_named_with_its_cause_and_the_others_are_
     site.hosts["n3"].sh("ip link set mgmt down")
     site.serve("n4", settings="PubkeyAuthentication no")
     site.serve("n7", under=["setpriv", "--bounding-set", "-ipc_lock", "prlimit", "--memlock=16384"])
+    (site.folder / "banner").write_text("Authorised use only.\n")
+    site.serve("n9", settings=f"Banner {site.folder}/banner\nForceCommand echo Log in as admin")
     site.configure("Host n8\nHostName 10.0.0.8\nProxyJump n1")
-    document = site.start(f"{SHORT} --hosts n[1-8] --remote-program ./fabperf").expect(3).document
+    document = site.start(f"{SHORT} --hosts n[1-9] --remote-program ./fabperf").expect(3).document
 
     causes = {"n3": "No route to host|timed out", "n4": "asks for a password",
               "n5": "program is missing.*No such file", "n6": r"has fabperf 0\.1\.0",
-              "n7": "locked-memory limit under sshd is 16 KiB", "n8": "Connection refused"}
+              "n7": "locked-memory limit under sshd is 16 KiB", "n8": "Connection refused",
+              "n9": r"the account runs no command \(Log in as admin\)"}
     assert blamed(document) == [("node", name) for name in causes]
     for name, reason in reasons(document).items():
         assert re.search(causes[name], reason), reason
