@@ -150,9 +150,9 @@ def test_a_bisection_of_shuffled_ranks_fills_the_uplink_and_contention_names_the
 @pytest.mark.idle
 def test_a_leaf_whose_nodes_are_all_slow_is_one_suspect_and_a_lone_node_has_its_switch(six):
     for name in ("n4", "n5", "n6"):
-        six.slow_node(name, "50mbit")
+        six.slow_node(name, "25mbit")
     (suspect,) = six.measure(status=1, hosts=SHUFFLED,
-                             limit="min-bandwidth = 70Mbit/s")["suspects"]
+                             limit="min-bandwidth = 60Mbit/s")["suspects"]
     assert (suspect["kind"], suspect["hostlist"], suspect["switch"]) == ("group", "n[4-6]", "right")
     assert "check that switch itself" in suspect["reason"]
     run = six.start(hosts=["n1", "n2", "n3", "n5"]).expect(1)
