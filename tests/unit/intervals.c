@@ -69,7 +69,8 @@ static void take_samples(struct test *test, const struct link *link, double now)
 /* With --interval 1s. The samples are up to 30 ms late. */
 static void simulate(const struct link *link, struct result *result)
 {
-	struct step step = { .most_flows = 2 };
+	struct coordinator coordinator = { 0 };
+	struct step step = { .coordinator = &coordinator, .most_flows = 2 };
 	struct intervals intervals = { 0 };
 	struct spec spec;
 	struct test test = { &step, .spec = &spec, .run = { .size = 1, .credit = CREDIT } };
