@@ -114,14 +114,18 @@ static bool is_draining(const struct intervals *intervals, const struct test *te
 		       test->run.duration_ns;
 }
 
-static void warn_of_length(const struct test *test, uint64_t needed, struct result *result)
+/* Not where the run has mostly been fast enough: there a stall or a dip left the period short. */
+static void warn_of_length(const struct test *test, const struct direction_sample *way,
+			   uint64_t run_ns, struct result *result)
 {
+	uint64_t needed = way->needed;
 	struct text warning = text_format(
 		"%s is too short to hold %s message%s of %s, so periods were lengthened",
 		time_text(test->spec->interval_ns).s, count_text(needed).s, plural(needed),
 		size_text(test->run.size).s);
 
-	if (!test->spec->wants_only_peak)
+	if (!test->spec->wants_only_peak &&
+	    way->seen.counts.confirmed / needed < run_ns / test->spec->interval_ns)
 		strings_add_once(&result->warnings, warning.s);
 }
 
@@ -139,7 +143,7 @@ static bool may_close(const struct intervals *intervals, const struct test *test
 		return false;
 	for (const struct direction_sample *way = ways; way < ways + ENDS; way++)
 		if (way->is_short && !way->has_finished && way->seen.counts.confirmed)
-			warn_of_length(test, way->needed, result);
+			warn_of_length(test, way, now_ns - intervals->started_ns, result);
 	if (is_last && now_ns - intervals->closed_at_ns < test->spec->interval_ns / 2)
 		return false;
 	return !ways[CLIENT].is_short && !ways[SERVER].is_short;

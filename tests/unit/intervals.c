@@ -133,6 +133,16 @@ TEST(a_period_is_lengthened_until_it_holds_enough_messages)
 	result_clear(&result);
 }
 
+TEST(the_few_messages_at_the_edge_of_an_outage_do_not_make_the_interval_too_short)
+{
+	struct result result;
+
+	simulate(&(struct link){ 100, 1, 4.04, 7.95, .op = OP_SEND }, &result);
+	assert_int_equal(result.intervals.count, SECONDS - 1);
+	assert_int_equal(result.warnings.count, 0);
+	result_clear(&result);
+}
+
 TEST(an_outage_is_not_lengthened_away)
 {
 	for (enum op op = OP_SEND; op_names[op]; op++) {
@@ -158,6 +168,8 @@ int main(void)
 		cmocka_unit_test(a_steady_link_has_neither_dips_nor_peaks),
 		cmocka_unit_test(a_period_is_lengthened_until_it_holds_enough_messages),
 		cmocka_unit_test(an_outage_is_not_lengthened_away),
+		cmocka_unit_test(
+			the_few_messages_at_the_edge_of_an_outage_do_not_make_the_interval_too_short),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
