@@ -7,6 +7,10 @@
 void contention_search(struct pair_matrix *matrix, const struct explanation *explanation,
 		       const struct tester *tester);
 
+/* Whether a pair with this share of the median can have been slowed by that contention. */
+bool contention_can_slow(const struct contention *contention, const struct pair *pair,
+			 double share);
+
 /* Mark the bad pairs that were never retested, and that contention explains. Gives how many. */
 size_t contention_explain_pairs(struct pair_matrix *matrix);
 

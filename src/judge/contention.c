@@ -434,6 +434,12 @@ static bool has_good_pair(const struct pair_matrix *matrix, uint32_t node)
 	return false;
 }
 
+bool contention_can_slow(const struct contention *contention, const struct pair *pair, double share)
+{
+	return contention_parts(contention, pair) &&
+	       share >= UNFAIR_SHARE * contention->loaded / contention->alone;
+}
+
 static bool explains(const struct pair_matrix *matrix, const struct contention *contention,
 		     uint32_t index)
 {
@@ -443,8 +449,7 @@ static bool explains(const struct pair_matrix *matrix, const struct contention *
 		if (matrix->cases[i].metric->bound != BOUND_MIN &&
 		    figure_is_bad(matrix_figure(matrix, index, i, FORTH)))
 			return false;
-	return contention_parts(contention, pair) &&
-	       pair->share >= UNFAIR_SHARE * contention->loaded / contention->alone &&
+	return contention_can_slow(contention, pair, pair->share) &&
 	       has_good_pair(matrix, pair->a) && has_good_pair(matrix, pair->b);
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "judge/contention.h"
+
 #define SIGMAS 4.0	 /* an outlier that is nearer the median than this is the fleet's noise */
 #define MOST_CHANCE 0.05 /* that some node of a fleet with no such fault is as often bad */
 
@@ -27,6 +29,21 @@ static unsigned telling_marks(const struct pair_matrix *matrix, uint32_t index)
 	return marks;
 }
 
+/* The lowest of the pair's first bad bandwidths, over what is usual. */
+static double first_bad_share(const struct pair_matrix *matrix, uint32_t index)
+{
+	double share = 1;
+
+	for (size_t i = 0; i < matrix->case_count * WAYS; i++) {
+		const struct figure *figure = matrix_figure(matrix, index, i / WAYS, i % WAYS);
+
+		if (matrix->cases[i / WAYS].metric->bound == BOUND_MIN &&
+		    marks_are_bad(figure->first_bad.marks))
+			share = fmin(share, figure->first_bad.value / figure->usual);
+	}
+	return share;
+}
+
 static bool has_recovered(const struct pair_matrix *matrix, const struct explanation *explanation,
 			  uint32_t index)
 {
@@ -36,7 +53,8 @@ static bool has_recovered(const struct pair_matrix *matrix, const struct explana
 	    explanation_names(explanation, pair->a) || explanation_names(explanation, pair->b))
 		return false;
 	list_for_each(contention, matrix->contentions)
-		if (contention_parts(contention, pair) && !pair->was_broken)
+		if (contention_can_slow(contention, pair, first_bad_share(matrix, index)) &&
+		    !pair->was_broken)
 			return false;
 	return pair->was_broken || telling_marks(matrix, index);
 }

@@ -26,6 +26,7 @@ static bool is_bad_round(const struct simulation *simulation)
 MODEL(healthy, 1)
 MODEL(bad_one_round_in_four, TOUCHES(FAULTY_NODE) && is_bad_round(simulation) ? 0.5 : 1)
 MODEL(bad_at_first, TOUCHES(2) && simulation->round <= FAULTY_NODE ? 0.5 : 1)
+MODEL(far_worse_at_first, TOUCHES(2) && simulation->round <= 4 ? 0.05 : 1)
 MODEL(all_bad_at_first, simulation->round <= 3 ? 0.5 : 1)
 MODEL(blocked_pair, !(TOUCHES(1) && TOUCHES(45)))
 MODEL(half_at_node_2, TOUCHES(2) ? 0.5 : 1)
@@ -184,6 +185,25 @@ static void test_a_node_is_intermittent_from_three_partners_on(void **state)
 	}
 }
 
+static void test_contention_excuses_no_figure_that_is_far_worse_than_it_makes_them(void **state)
+{
+	struct simulation simulation = fleet(8, far_worse_at_first);
+
+	(void)state;
+	simulation.is_on_leaf = (bool[8]){ true, true, true, true };
+	simulation.uplinks = 1.2;
+	simulation.limit = 0.8;
+	simulation_run(&simulation);
+	assert_int_equal(simulation.matrix.contentions.count, 1);
+
+	struct intermittents all = intermittents_find(&simulation.matrix, &simulation.explanation);
+
+	assert_int_equal(all.count, 1);
+	assert_true(all.each->node == 2 && all.each->missed_limit);
+	intermittents_free(&all);
+	simulation_close(&simulation);
+}
+
 static void test_a_fleet_that_was_slow_as_a_whole_for_a_while_names_nobody(void **state)
 {
 	struct simulation simulation = fleet(8, all_bad_at_first);
@@ -283,6 +303,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(test_a_limit_measures_a_taper_that_slows_every_pair_alike),
 		cmocka_unit_test(test_contention_that_uses_up_the_retests_hides_no_blocked_link),
 		cmocka_unit_test(test_a_node_is_intermittent_from_three_partners_on),
+		cmocka_unit_test(
+			test_contention_excuses_no_figure_that_is_far_worse_than_it_makes_them),
 		cmocka_unit_test(test_a_fleet_that_was_slow_as_a_whole_for_a_while_names_nobody),
 		cmocka_unit_test(test_a_busy_cpu_excuses_as_much_as_it_can_have_cost),
 		cmocka_unit_test(
