@@ -20,7 +20,7 @@ STORED = ROOT / "tests" / "results" / "0.1"
 @pytest.mark.idle
 def test_two_switches_with_a_narrow_link_are_contention_in_every_format(network, need, tmp_path):
     need("promtool")
-    fleet = Fleet(network, tmp_path, 6)
+    fleet = Fleet(network, tmp_path, 6, options="--outlier-latency 1000")
     fleet.slow_uplink("120mbit")
     outputs = " ".join(f"-o {tmp_path}/run.{kind}" for kind in "json html csv xml prom".split())
     run = fleet.start(outputs, hosts=["n1", "n4", "n2", "n5", "n3", "n6"]).expect(0)
@@ -57,12 +57,12 @@ def test_a_taper_that_slows_every_pair_alike_fails_max_oversubscription(network,
 
 
 @pytest.mark.idle
-@pytest.mark.parametrize("limit, status", [("", 0), ("min-bandwidth = 60Mbit/s", 1)])
+@pytest.mark.parametrize("limit, status", [("", 0), ("min-bandwidth = 40Mbit/s", 1)])
 def test_a_node_that_was_slow_for_a_while_is_intermittent_and_fails_only_a_limit(network, tmp_path,
                                                                                  limit, status):
     fleet, began = Fleet(network, tmp_path, 8), time.time()
     fleet.slow_sending("n3", "15mbit")
-    job = fleet.start("--outlier-latency 1000 --format json", limit=limit)
+    job = fleet.start("--outlier-bandwidth 40% --outlier-latency 1000 --format json", limit=limit)
     wait_until(lambda: fleet["n3"].sh("ip -4 neigh").count("lladdr") >= 5,
                "n3 has met its fourth partner")
     fleet.slow_sending("n3", "100mbit")

@@ -12,7 +12,7 @@ import pytest
 
 from fleet import NO_OUTLIERS, Fleet, blamed
 from guest import ADDRESS
-from harness import load_document, wait_until
+from harness import PORT, load_document, wait_until
 from sysfs import Sysfs, put
 
 pytestmark = pytest.mark.once
@@ -149,20 +149,31 @@ def test_errors_retraining_and_a_flap_between_two_looks_are_events(local, port, 
 
 
 @pytest.fixture
-def fleet(network, tmp_path):
+def fleet(network, tmp_path, need):
+    need("nft")
     return Fleet(network, tmp_path, 4, rails=2, options=NO_OUTLIERS)
 
 
-def start_streaming(fleet, arguments, **file):
-    job = fleet.start(f"{arguments} -o {fleet.folder}/run.json", **file)
-    wait_until(lambda: fleet["n3"].counters("eth0")["tx"]["bytes"] > 200_000, "n3 is measuring")
-    return job
+@contextlib.contextmanager
+def held_up(fleet, arguments, **file):
+    """A run that cannot get past the first stream to n2 until the block ends."""
+    fleet["n2"].filter(f"tcp sport != {PORT} meta length gt 1000 counter drop")
+    job = fleet.start(f"{arguments} -o {fleet.folder}/run.json", timeout="60s", **file)
+    wait_until(fleet["n2"].packets_counted, "a stream to n2 has begun")
+    yield job
+    fleet["n2"].drop_nothing()
+
+
+def flap(fleet, port):
+    hold(fleet.switch, port, 0)
+    wait_until(lambda: "disabled" not in fleet.switch.sh("bridge link"), "the switch forwards")
 
 
 @pytest.mark.idle
 def test_a_node_whose_link_went_down_is_the_only_suspect_with_the_time(fleet, tmp_path):
     """The link also carries the control connection, so the news of it comes late."""
-    job = start_streaming(fleet, "", timeout="30s")
+    job = fleet.start(f"-o {tmp_path}/run.json", timeout="30s")
+    wait_until(lambda: fleet["n3"].counters("eth0")["tx"]["bytes"] > 200_000, "n3 is measuring")
     before, down, up = hold(fleet.switch, "n3-0", 2)
     run = job.expect(1)
     document = saved(tmp_path)
@@ -175,19 +186,15 @@ def test_a_node_whose_link_went_down_is_the_only_suspect_with_the_time(fleet, tm
 
 
 def test_a_rail_is_watched_before_its_turn_and_a_retest_tells_if_it_flaps_again(fleet, tmp_path):
-    job = start_streaming(fleet, "-d eth0,eth1", timeout="30s")
-    with paused(job.leader):
-        hold(fleet.switch, "n2-1", 0)
+    with held_up(fleet, "-d eth0,eth1") as job:
+        flap(fleet, "n2-1")
     job.expect(1)
     assert [(each["hosts"], each["domains"]) for each in saved(tmp_path)["suspects"]] == [
         (["n2"], ["eth1"])]
 
     (tmp_path / "run.json").rename(tmp_path / "old.json")
-    sent = fleet["n2"].counters("eth1")["tx"]["bytes"]
-    job = fleet.start(f"-d eth0,eth1 --retest {tmp_path}/old.json", timeout="30s")
-    wait_until(lambda: fleet["n2"].counters("eth1")["tx"]["bytes"] > sent + 100_000, "it measures")
-    with paused(job.ranks[1]):
-        hold(fleet.switch, "n2-1", 0)
+    with held_up(fleet, f"-d eth0,eth1 --retest {tmp_path}/old.json") as job:
+        flap(fleet, "n2-1")
     assert "still bad: node n2 on eth1" in job.expect(1).out
 
 
@@ -196,10 +203,9 @@ def test_a_good_retest_clears_no_link_errors(fleet, tmp_path, limit, suspects):
     for number, host in enumerate(fleet.hosts, 1):
         host.sh(f"ip link add vx0 up type vxlan id 1 dstport 4789 group 239.1.1.1 dev eth0;"
                 f"ip addr add 10.5.0.{number}/24 dev vx0")
-    job = start_streaming(fleet, "-d vx0", limit=limit, timeout="30s")
 
     # The tunnel counts an error for a frame to a remote that there is no route to.
-    with paused(job.ranks[2]):
+    with held_up(fleet, "-d vx0", limit=limit) as job:
         fleet["n3"].sh("bridge fdb add 02:00:00:00:00:09 dev vx0 dst 10.6.0.1 via lo;"
                        "ip neigh add 10.5.0.9 lladdr 02:00:00:00:00:09 dev vx0;"
                        "bash -c 'echo >/dev/udp/10.5.0.9/9'")
@@ -218,11 +224,10 @@ def test_what_differs_is_listed_and_fails_nothing(network, tmp_path, need):
 
     fleet["n2"].sh("ip link set eth0 mtu 1400")
     for _ in range(3):
-        hold(fleet.switch, "n4-0", 0)
+        flap(fleet, "n4-0")
     for host in fleet.hosts:
         host.sh("ip link set eth0 gso_max_segs 1")  # so that a packet is a segment
     fleet["n3"].drop("meta length gt 1000 numgen inc mod 200 == 0")
-    wait_until(lambda: "disabled" not in fleet.switch.sh("bridge link"), "the switch forwards")
     run = fleet.start(f"-D 250ms -o {tmp_path}/run.html -o {tmp_path}/run.json").expect(0)
     mtu, retransmits, losses = sorted(saved(tmp_path)["rails"][0]["departures"])
     assert mtu == "n2: MTU 1400, where most have 1500"

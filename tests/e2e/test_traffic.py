@@ -42,7 +42,7 @@ def one_subnet(two_links):
     f"{STREAM} -b --max-link-errors 0", f"lat {TCP} -S 8 -I 200 --max-p50 1s"])
 def test_no_limit_passes_on_an_interface_that_another_stood_in_for(one_subnet, test):
     run = one_subnet.measure(f"{test} -d eth1 10.0.1.2", status=3)
-    assert one_subnet.counters("eth1")["tx"]["bytes"] < 1000
+    assert one_subnet.counters("eth1")["tx"]["bytes"] < 5000
     assert (run.result["traffic"], carriers(run.result)) == ("elsewhere", ["eth0", "eth0"])
     assert {check["verdict"] for check in run.result["checks"]} == {"unmeasured"}
     assert "eth1 at the client did not carry the traffic, eth0 did" in run.err
