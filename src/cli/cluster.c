@@ -86,9 +86,9 @@ static double show_pairs(const struct cluster *cluster, const struct pairing *pa
 
 	printf("%s nodes", count_text(pairing->nodes).s);
 	if (round_ns)
-		printf(": %s pairs in %s round%s of %s", count_text(schedule.count).s,
-		       count_text(schedule.rounds).s, plural(schedule.rounds),
-		       time_text(round_ns).s);
+		printf(": %s pair%s in %s round%s of %s", count_text(schedule.count).s,
+		       plural(schedule.count), count_text(schedule.rounds).s,
+		       plural(schedule.rounds), time_text(round_ns).s);
 	putchar('\n');
 	return (double)round_ns * (double)schedule.rounds;
 }

@@ -75,6 +75,12 @@ def test_a_given_host_that_has_no_rank_is_named_and_the_run_is_no_pass(fleet, tm
     assert set(statuses(document)) == {("n1", "n2")}
 
 
+def test_a_dry_run_counts_the_given_pairs(local, tmp_path):
+    put(tmp_path, pairs="n1 n2\nn2 n1")
+    out = local.run(f"cluster --dry-run --pairs-file {tmp_path}/pairs").expect().out
+    assert "2 nodes: 1 pair in 1 round " in out
+
+
 @pytest.mark.parametrize("arguments, cause", [
     ("--pairs-file {}/bad", "bad:2: a host's name has no '='"),
     ("--pairs-file {}/bad --pairs 2", "leave out --pairs"),
