@@ -185,10 +185,16 @@ bool *locate_slow_leaves(const struct pair_matrix *matrix, const struct explanat
 
 	struct headcount *rows = count_rows(placement, memberships);
 
-	for (size_t row = 0; row < placement->leaves && placement->leaves > 1; row++)
-		is_slow[row] = rows[row].of[IN_GROUP] >=
-			       MAX(SLOW_LEAF_NODES_MIN,
-				   NODES_FOR_EACH_MISMATCH * rows[row].of[OUTSIDE_GROUP]);
+	/* Only a bad pair within a leaf tells the switch from its uplinks. */
+	for (size_t i = 0; i < matrix->count && placement->leaves > 1; i++) {
+		const struct pair *pair = &matrix->pairs[i];
+		size_t row = placement->each[pair->a].row;
+
+		if (pair->flaws && placement_distance(placement, pair->a, pair->b) == 1)
+			is_slow[row] = rows[row].of[IN_GROUP] >=
+				       MAX(SLOW_LEAF_NODES_MIN,
+					   NODES_FOR_EACH_MISMATCH * rows[row].of[OUTSIDE_GROUP]);
+	}
 	free(memberships);
 	free(rows);
 	return is_slow;

@@ -92,15 +92,28 @@ static void find_distance_medians(struct pair_matrix *matrix, size_t case_index,
 	stats->by_distance[DISTANCE_UNKNOWN] = highest;
 }
 
+/* Latency grows at most in proportion to the switches on the path. */
+static bool distance_explains(const struct case_stats *stats, unsigned distance,
+			      const struct standards *standards)
+{
+	for (unsigned nearer = DISTANCE_UNKNOWN + 1; nearer < distance; nearer++)
+		if (stats->by_distance[nearer] > 0 &&
+		    is_outlier(stats, stats->by_distance[distance] / distance,
+			       stats->by_distance[nearer] / nearer, standards))
+			return false;
+	return true;
+}
+
 /* A retest may be the first pair of its distance. */
-static double usual_at(const struct case_stats *stats, unsigned distance)
+static double usual_at(const struct case_stats *stats, unsigned distance,
+		       const struct standards *standards)
 {
 	while (distance < DISTANCES && stats->by_distance[distance] <= 0)
 		distance++;
-
-	double median = stats->by_distance[distance < DISTANCES ? distance : DISTANCE_UNKNOWN];
-
-	return median > 0 ? median : stats->median;
+	distance = distance < DISTANCES ? distance : DISTANCE_UNKNOWN;
+	return stats->by_distance[distance] > 0 && distance_explains(stats, distance, standards)
+		       ? stats->by_distance[distance]
+		       : stats->median;
 }
 
 void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
@@ -185,7 +198,7 @@ void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standar
 		const struct case_stats *stats = &matrix->cases[i / WAYS];
 		struct figure *figure = matrix_figure(matrix, index, i / WAYS, i % WAYS);
 
-		figure->usual = (float)usual_at(stats, distance_of(matrix, pair));
+		figure->usual = (float)usual_at(stats, distance_of(matrix, pair), standards);
 		judge_figure(pair, stats, i % WAYS, figure, standards);
 	}
 	if (pair->flaws && !pair->was_bad)

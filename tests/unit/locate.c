@@ -34,6 +34,7 @@ MODEL(healthy, 1)
 MODEL(slow_switch, BEHIND(from) || BEHIND(to) ? 0.7 : 1)
 MODEL(slow_uplinks, BEHIND(from) != BEHIND(to) ? 0.7 : 1)
 MODEL(by_distance, SHARE(LEAF) ? 1 : SHARE(POD) ? 3 : 9)
+MODEL(late_across, BEHIND(from) != BEHIND(to) ? 50 : 1)
 MODEL(late_in_its_leaf, SHARE(LEAF) && TOUCHES(7) ? 2.8 : by_distance(simulation, from, to))
 
 static void place_ranks(struct tree *tree, size_t nodes, uint64_t *random)
@@ -111,6 +112,13 @@ static void name_suspects(struct tree *tree)
 	free(is_slow);
 }
 
+static void tree_free(struct tree *tree)
+{
+	simulation_close(&tree->simulation);
+	topology_close(&tree->topology);
+	free(tree);
+}
+
 /* Run it, and give whether all that was found is `expected`, with the faulty number. Frees it. */
 static bool finds(struct tree *tree, const char *expected)
 {
@@ -131,9 +139,7 @@ static bool finds(struct tree *tree, const char *expected)
 	if (!is_right)
 		print_message("seed %zu: '%.200s', not '%s'\n", (size_t)run->pairing.seed,
 			      tree->findings, wanted.s);
-	simulation_close(run);
-	topology_close(&tree->topology);
-	free(tree);
+	tree_free(tree);
 	return is_right;
 }
 
@@ -203,9 +209,40 @@ static void test_a_near_pair_is_an_outlier_though_it_is_faster_than_the_far_ones
 		bad += is_late;
 	}
 	assert_true(bad);
-	simulation_close(&tree->simulation);
-	topology_close(&tree->topology);
-	free(tree);
+	tree_free(tree);
+}
+
+static void test_distance_does_not_excuse_a_late_node_that_is_alone_on_its_leaf(void **state)
+{
+	struct tree *tree = plant(LEAF + 1, 0, healthy, LEAF);
+
+	(void)state;
+	tree->simulation.latency = late_across;
+	simulation_run(&tree->simulation);
+	name_suspects(tree);
+	assert_string_equal(tree->findings, "node; ");
+	assert_int_equal(tree->seats[tree->simulation.explanation.suspects->node], LEAF);
+	tree_free(tree);
+}
+
+static void test_a_switch_is_not_blamed_for_its_uplinks_when_no_pair_is_within_it(void **state)
+{
+	struct tree *tree = plant(SMALL, 0, slow_uplinks, LEAF);
+	struct schedule given = { 0 };
+
+	(void)state;
+	for (uint32_t a = 0; a < SMALL; a++)
+		for (uint32_t b = a + 1; b < MIN(a + 5, SMALL); b++)
+			if (tree->seats[a] / LEAF != tree->seats[b] / LEAF)
+				schedule_add(&given, a, b);
+	tree->simulation.pairing.kind = PAIRING_GIVEN;
+	tree->simulation.pairing.given = &given;
+	simulation_run(&tree->simulation);
+	name_suspects(tree);
+	assert_null(strstr(tree->findings, "switch"));
+	assert_non_null(strstr(tree->findings, "node; "));
+	schedule_close(&given);
+	tree_free(tree);
 }
 
 int main(int argc, char **argv)
@@ -218,6 +255,10 @@ int main(int argc, char **argv)
 		cmocka_unit_test(test_a_fault_above_the_leaves_is_named_for_their_pod),
 		cmocka_unit_test(
 			test_a_near_pair_is_an_outlier_though_it_is_faster_than_the_far_ones),
+		cmocka_unit_test(
+			test_distance_does_not_excuse_a_late_node_that_is_alone_on_its_leaf),
+		cmocka_unit_test(
+			test_a_switch_is_not_blamed_for_its_uplinks_when_no_pair_is_within_it),
 	};
 
 	seeds = argc > 1 ? strtoull(argv[1], NULL, 10) : seeds;

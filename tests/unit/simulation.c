@@ -125,6 +125,7 @@ void simulation_run(struct simulation *simulation)
 	schedule_make(&schedule, &simulation->pairing);
 	matrix_open(matrix, simulation->pairing.nodes, CASES);
 	matrix->placement = &simulation->placement;
+	matrix->is_closed = simulation->pairing.kind == PAIRING_GIVEN;
 	matrix->cases[LATENCY].metric = &metrics[METRIC_P50];
 	matrix->cases[BANDWIDTH].metric = &metrics[METRIC_BANDWIDTH];
 	matrix->cases[BANDWIDTH].is_directed = true;
