@@ -25,7 +25,9 @@ struct domain;
 int gpu_register(struct domain *domain, struct fi_mr_attr attributes, struct fid_mr **region,
 		 struct error *err);
 
-/* Why a provider that has entries for host memory has none for a GPU's. `devices` lists their
- * names. */
-int gpu_explain_no_offer(const struct spec *spec, const char *provider, const char *endpoint,
+/*
+ * Why a provider that has entries for host memory has none for a GPU's. `devices` lists their
+ * names. `provider` is empty if the test names none, and no RDMA port has its own.
+ */
+int gpu_explain_no_offer(enum memory_kind kind, const char *provider, const char *endpoint,
 			 const char *devices, struct error *err);

@@ -301,10 +301,11 @@ static int explain_unit(const struct spec *spec, enum endpoint endpoint, struct 
 }
 
 /* GPU memory is the cause if the same spec has entries for host memory. */
-static int explain_gpu(const struct spec *spec, enum endpoint endpoint, const char *provider,
+static int explain_gpu(const struct spec *spec, enum endpoint endpoint,
 		       const struct rdma_ports *ports, struct error *err)
 {
 	struct spec in_host = *spec;
+	struct text provider = text_format("%s", spec->provider); /* or else the device's own */
 	char devices[LIST_MAX] = "";
 
 	in_host.memory.kind = MEMORY_HOST;
@@ -317,12 +318,16 @@ static int explain_gpu(const struct spec *spec, enum endpoint endpoint, const ch
 		struct address address;
 		struct device device = match_device(info, ports, &address);
 
-		if (device.port &&
-		    match_rails(spec->domain, info->domain_attr->name, &device, &address))
-			text_list_add(devices, sizeof(devices), device.name);
+		if (!device.port ||
+		    !match_rails(spec->domain, info->domain_attr->name, &device, &address))
+			continue;
+		text_list_add(devices, sizeof(devices), device.name);
+		if (!*provider.s && entry_provider(info) == provider_for_port(&device))
+			provider = provider_core(info->fabric_attr->prov_name);
 	}
 	fi_freeinfo(entries);
-	return gpu_explain_no_offer(spec, provider, endpoint_names[endpoint], devices, err);
+	return gpu_explain_no_offer(spec->memory.kind, provider.s, endpoint_names[endpoint],
+				    devices, err);
 }
 
 static int explain_demand(const struct spec *spec, const char *provider, const char *endpoint,
@@ -364,6 +369,6 @@ void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, s
 	else if (*spec->fabric && *spec->domain)
 		error_describe(err, STATUS_UNSUPPORTED, "%s is not on the fabric %s", spec->domain,
 			       spec->fabric);
-	else if (!spec_is_on_gpu(spec) || !explain_gpu(spec, endpoint, provider, ports, err))
+	else if (!spec_is_on_gpu(spec) || !explain_gpu(spec, endpoint, ports, err))
 		explain_demand(spec, provider, endpoint_names[endpoint], err);
 }

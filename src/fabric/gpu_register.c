@@ -138,14 +138,14 @@ static int explain_verbs(const struct memory_ops *ops, const char *symptom, cons
 				 symptom, ops->direct_remedy);
 }
 
-int gpu_explain_no_offer(const struct spec *spec, const char *provider, const char *endpoint,
+int gpu_explain_no_offer(enum memory_kind kind, const char *provider, const char *endpoint,
 			 const char *devices, struct error *err)
 {
-	const struct memory_ops *ops = memory_ops_of(spec->memory.kind);
+	const struct memory_ops *ops = memory_ops_of(kind);
 	struct text symptom = text_format("%s cannot do GPU memory (FI_HMEM) on %s endpoints",
-					  provider, endpoint);
+					  *provider ? provider : "libfabric", endpoint);
 
-	if (!*spec->provider || !provider_has_adapter(provider))
+	if (!*provider || !provider_has_adapter(provider))
 		return error_unsupported(err, "%s; choose an RDMA adapter's provider", symptom.s);
 	if (variable_is_on("FI_HMEM_DISABLE_P2P"))
 		return error_unsupported(err, "%s; unset FI_HMEM_DISABLE_P2P", symptom.s);

@@ -11,7 +11,7 @@ from conftest import unavailable
 from fleet import NO_OUTLIERS, Job
 from harness import BUILD, FABPERF, ROOT
 from pcie import ACS_REDIRECTS, KINDS, VISIBLE, Tree, dgx_h100, stand_in
-from sysfs import DGX_RAILS, put
+from sysfs import DGX_RAILS, Sysfs, put
 
 CHECK = BUILD / "tests" / "gpu" / "check"
 OPS = ["send", "tagged", "write", "writedata", "read"]
@@ -171,6 +171,14 @@ def test_each_failure_has_its_cause_and_its_cure(local, tmp_path, kind, title, o
 def test_a_real_libfabric_that_was_built_without_the_kind_is_named(local):
     run = local.measure("bw -p shm -S 8 --memory cuda", env=stand_in("cuda"), status=3)
     assert "built without CUDA" in run.result["reason"]
+
+
+@pytest.mark.once
+def test_with_no_provider_named_the_cause_is_that_of_the_device_s_own(local, tmp_path):
+    Sysfs(local, tmp_path).add_omni_path()
+    run = local.measure("bw -d hfi1_1 -S 8 --memory cuda", status=3,
+                        env=stand_in("cuda", FI_STRICT_MODE="opx"))
+    assert re.search("opx cannot do GPU memory .* built without CUDA", run.err), run
 
 
 @pytest.mark.once
