@@ -50,7 +50,11 @@ static int cuda_list(struct gpu_list *gpus, struct error *err)
 	rc = rc ? rc : cuda.cuDeviceGetCount(&count);
 	for (; !rc && gpus->count < MIN((size_t)count, GPUS_MAX); gpus->count++)
 		rc = describe(&cuda, &gpus->each[gpus->count]);
-	return rc == CUDA_ERROR_NO_DEVICE ? 0 : check(&cuda, rc, "start", err);
+	if (rc == CUDA_ERROR_NO_DEVICE || !check(&cuda, rc, "start", err))
+		return 0;
+	TEXT_APPEND(err->text,
+		    "; check nvidia-smi, and with NVSwitch that nvidia-fabricmanager runs");
+	return -1;
 }
 
 static int cuda_allocate(struct memory *memory, struct memory_source *source,

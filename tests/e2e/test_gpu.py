@@ -45,6 +45,13 @@ def test_the_gpu_check_passes_on_each_stand_in(local, kind):
 
 
 @pytest.mark.once
+def test_the_gpu_check_skips_without_a_gpu_and_fails_on_a_driver_that_does_not_start(local):
+    local.spawn(CHECK, "cuda", env=stand_in("cuda", CUDA_VISIBLE_DEVICES="7")).expect(77)
+    out = local.spawn(CHECK, "cuda", env=stand_in("cuda", STAND_IN_NOT_READY="1")).expect(1).out
+    assert re.search("CUDA cannot start: system not yet initialized; .*nvidia-fabricmanager", out)
+
+
+@pytest.mark.once
 @pytest.mark.parametrize("kind, header, maker, mistakes", [
     ("rocm", "hsa_api.h", "hsa/hsa_ext_amd.h", {
         "0xa006": "0xa007", "uint32_t flags": "uint64_t flags", "uint64_t handle": "int handle"}),

@@ -108,6 +108,8 @@ int main(int count, char **words)
 	demand(kind > MEMORY_HOST, "the argument is cuda, rocm or ze", NULL);
 	if (memory_list_gpus(&(struct memory_choice){ .kind = (enum memory_kind)kind }, &gpus,
 			     &err)) {
+		demand(strstr(err.text, "cannot be loaded") || strstr(err.text, "finds no GPU"),
+		       "the runtime lists its GPUs", &err);
 		puts(err.text);
 		return SKIPPED;
 	}

@@ -1,5 +1,6 @@
 /* A stand-in for the CUDA driver. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #if __has_include(<cuda.h>)
@@ -13,6 +14,7 @@ enum {
 	CUDA_ERROR_NOT_INITIALIZED = 3,
 	CUDA_ERROR_INVALID_DEVICE = 101,
 	CUDA_ERROR_INVALID_CONTEXT = 201,
+	CUDA_ERROR_SYSTEM_NOT_READY = 802,
 };
 #endif
 #define RESULT CUresult
@@ -54,16 +56,19 @@ static void *pointer(CUdeviceptr address)
 
 CUresult cuInit(unsigned flags)
 {
+	if (getenv("STAND_IN_NOT_READY"))
+		return CUDA_ERROR_SYSTEM_NOT_READY;
 	stand_in_start(FI_HMEM_CUDA, "CUDA_VISIBLE_DEVICES");
 	return stand_in_count ? valid_if(!flags) : CUDA_ERROR_NO_DEVICE;
 }
 
 CUresult cuGetErrorString(CUresult code, const char **text)
 {
-	*text = code == CUDA_ERROR_OUT_OF_MEMORY    ? "out of memory"
-		: code == CUDA_ERROR_INVALID_DEVICE ? "invalid device ordinal"
-		: code == CUDA_ERROR_INVALID_VALUE  ? "invalid argument"
-						    : "invalid device context";
+	*text = code == CUDA_ERROR_OUT_OF_MEMORY      ? "out of memory"
+		: code == CUDA_ERROR_INVALID_DEVICE   ? "invalid device ordinal"
+		: code == CUDA_ERROR_SYSTEM_NOT_READY ? "system not yet initialized"
+		: code == CUDA_ERROR_INVALID_VALUE    ? "invalid argument"
+						      : "invalid device context";
 	return 0;
 }
 
