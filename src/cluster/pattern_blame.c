@@ -26,8 +26,7 @@ struct low_total {
 };
 
 /* What a node moved with nothing else running. */
-struct
-try {
+struct lone_total {
 	double bytes_per_s; /* ABSENT if a flow failed */
 	double cpu_wait;
 	size_t first; /* its partners are those from this place on */
@@ -41,8 +40,8 @@ static double total_at(const struct pattern_run *pattern_run, size_t place, unsi
 }
 
 /* It has as many partners as in the pattern. */
-static struct try measure_alone(const struct inquiry *inquiry, const struct spec *spec,
-				size_t place, size_t first)
+static struct lone_total measure_alone(const struct inquiry *inquiry, const struct spec *spec,
+				       size_t place, size_t first)
 {
 	const struct pattern *pattern = &inquiry->pattern_run->pattern;
 	struct match flows[PATTERN_PARTNERS_MAX];
@@ -59,9 +58,9 @@ static struct try measure_alone(const struct inquiry *inquiry, const struct spec
 	}
 	struct results results = flow_set_measure(inquiry->pattern_run,
 						  (struct flow_set){ flows, count, .spec = spec });
-	struct try alone = { known_or(results.each->figures.forward.bytes_per_s,
-				      flows_total(&results)),
-			     .first = first };
+	struct lone_total alone = { known_or(results.each->figures.forward.bytes_per_s,
+					     flows_total(&results)),
+				    .first = first };
 
 	list_for_each(result, results)
 		alone.cpu_wait = fmax(alone.cpu_wait, cpu_wait_of(result));
@@ -86,16 +85,16 @@ static size_t best_partner(const struct inquiry *inquiry, size_t place)
 }
 
 /* The best of its tries. Its neighbours on one side, at least, are behind no uplink. */
-static struct try retest(const struct inquiry *inquiry, size_t place)
+static struct lone_total retest(const struct inquiry *inquiry, size_t place)
 {
 	const struct pattern *pattern = &inquiry->pattern_run->pattern;
 	const size_t firsts[TRIES] = { place + 1,
 				       place + pattern->count - pattern_partners(pattern),
 				       best_partner(inquiry, place) };
-	struct try best = { 0 };
+	struct lone_total best = { 0 };
 
 	for (size_t i = 0; i < TRIES && best.bytes_per_s < inquiry->bound; i++) {
-		struct try alone =
+		struct lone_total alone =
 			measure_alone(inquiry, inquiry->pattern_run->own->spec, place, firsts[i]);
 
 		if (!is_known(alone.bytes_per_s) || alone.bytes_per_s > best.bytes_per_s)
@@ -188,7 +187,7 @@ static bool examine(const struct inquiry *inquiry, const struct low_total *low)
 						 pattern_node_name(pattern_run, rank));
 	pattern_run->run->retests++;
 
-	const struct try best = retest(inquiry, low->place);
+	const struct lone_total best = retest(inquiry, low->place);
 	double alone = best.bytes_per_s;
 
 	if (!(alone < inquiry->bound))
@@ -268,16 +267,13 @@ void pattern_find_slow(const struct pattern_run *pattern_run)
 	find_slow(pattern_run, RECEIVING);
 }
 
+enum fitness { FITNESS_DOUBTFUL, FITNESS_GOOD, FITNESS_BROKEN };
+
 /* Finding the nodes that fail: in pairs, with as little traffic as will do. */
 struct search {
 	const struct pattern_run *pattern_run;
 	struct spec spec;
-	enum fitness {
-		FITNESS_DOUBTFUL,
-		FITNESS_GOOD,
-		FITNESS_BROKEN
-	} *
-		fitness; /* for each rank */
+	enum fitness *fitness; /* for each rank */
 	struct match *pairs;
 };
 
