@@ -19,6 +19,9 @@ struct check check_of(const char *name, const struct metric *metric, double limi
 struct check *checks_add(struct result *result, struct check check);
 void checks_drop(struct result *result, const char *name);
 
+/* Keep the worst judged check of each limit, and beside a miss one that was not measured. */
+void checks_keep_worst(struct result *result, const struct check *check);
+
 /* Give a result that ran to its end the status and the reason that its checks call for. */
 void checks_settle(struct result *result);
 

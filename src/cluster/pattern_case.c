@@ -1,7 +1,6 @@
 #include "cluster/pattern_case.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "cluster/ports.h"
@@ -151,30 +150,6 @@ static void note_rank(const struct pattern_run *pattern_run, uint32_t rank, cons
 		pattern_run->run->rails.each[*rail].ranks[rank].has_worked = true;
 }
 
-static bool is_worse(const struct check *check, const struct check *than)
-{
-	if (check->verdict != than->verdict)
-		return check->verdict != CHECK_PASS;
-	return check->bound == BOUND_MAX ? check->measured > than->measured
-					 : check->measured < than->measured;
-}
-
-/* Of each limit, the summary keeps the worst check, and beside a miss one that was not measured. */
-static void keep_worst_check(struct result *summary, struct check check)
-{
-	list_for_each(kept, summary->checks) {
-		if (strcmp(kept->name, check.name) != 0 ||
-		    (kept->verdict && check.verdict && kept->verdict != check.verdict))
-			continue;
-		if (is_worse(&check, kept)) {
-			record_clear(&check_record, kept);
-			record_copy(&check_record, kept, &check);
-		}
-		return;
-	}
-	record_copy(&check_record, LIST_ADD(summary->checks), &check);
-}
-
 static void judge_flow(const struct pattern_run *pattern_run, const struct match *flow,
 		       struct result *result)
 {
@@ -188,7 +163,7 @@ static void judge_flow(const struct pattern_run *pattern_run, const struct match
 		if (*check->where)
 			TEXT_APPEND(where.s, ", %s", check->where);
 		placed.where = where.s;
-		keep_worst_check(&pattern_run->own->result, placed);
+		checks_keep_worst(&pattern_run->own->result, &placed);
 	}
 }
 
@@ -202,7 +177,6 @@ static void note_ports(const struct pattern_run *pattern_run, const struct match
 	for (size_t i = 0; i < own->rails.count; i++)
 		ports_take_flow(pattern_run->run, &pattern_run->run->rails.each[own->rails.each[i]],
 				ranks, result, i);
-	own->result.traffic = MAX(own->result.traffic, result->traffic);
 }
 
 void pattern_add_flow(const struct pattern_run *pattern_run, const struct match *flow,

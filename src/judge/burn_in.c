@@ -192,30 +192,10 @@ static struct logged_test *test_of(struct burn_in_log *log, const struct result 
 	return &log->tests.each[place];
 }
 
-static bool is_worse_check(const struct check *check, const struct check *than)
-{
-	static const int severities[] = { [CHECK_UNMEASURED] = 1, [CHECK_FAIL] = 2 };
-
-	if (check->verdict != than->verdict)
-		return severities[check->verdict] > severities[than->verdict];
-	if (is_known(check->margin))
-		return check->margin < than->margin;
-	return check->measured > than->measured; /* against a limit of 0 */
-}
-
 static void keep_worst_checks(struct result *kept, const struct result *other)
 {
 	list_for_each(check, other->checks) {
-		struct check *place = NULL;
-
-		list_for_each(own, kept->checks)
-			if (!strcmp(own->name, check->name) && !strcmp(own->where, check->where))
-				place = own;
-		if (place && !is_worse_check(check, place))
-			continue;
-		if (place)
-			record_clear(&check_record, place);
-		record_copy(&check_record, place ? place : LIST_ADD(kept->checks), check);
+		checks_keep_worst(kept, check);
 		kept->whole = other->whole;
 	}
 	if (kept->checks.count)

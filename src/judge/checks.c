@@ -62,6 +62,36 @@ struct check *checks_add(struct result *result, struct check check)
 	return record_copy(&check_record, LIST_ADD(result->checks), &check);
 }
 
+static bool is_worse(const struct check *check, const struct check *than)
+{
+	if (check->verdict != than->verdict)
+		return check->verdict != CHECK_PASS;
+	return room(check->bound, check->limit, check->measured) <
+	       room(than->bound, than->limit, than->measured);
+}
+
+/* A pattern's check is on whichever flow was the worst. Others are one for each place. */
+static bool is_same_limit(const struct result *result, const struct check *a, const struct check *b)
+{
+	return !strcmp(a->name, b->name) &&
+	       (result_is_of_pattern(result) || !strcmp(a->where, b->where));
+}
+
+void checks_keep_worst(struct result *result, const struct check *check)
+{
+	list_for_each(kept, result->checks) {
+		if (!is_same_limit(result, kept, check) ||
+		    (kept->verdict && check->verdict && kept->verdict != check->verdict))
+			continue;
+		if (is_worse(check, kept)) {
+			record_clear(&check_record, kept);
+			record_copy(&check_record, kept, check);
+		}
+		return;
+	}
+	record_copy(&check_record, LIST_ADD(result->checks), check);
+}
+
 void checks_drop(struct result *result, const char *name)
 {
 	size_t kept = 0;

@@ -93,6 +93,35 @@ TEST(test_a_limit_that_one_cycle_missed_fails_though_another_was_slower)
 	burn_in_log_close(&log);
 }
 
+TEST(test_a_pattern_keeps_one_check_of_a_limit_whichever_flow_was_the_worst)
+{
+	struct burn_in_log log;
+
+	burn_in_log_open(&log, NS_PER_S, 1);
+	for (int cycle = 0; cycle < 9; cycle++) {
+		struct check check = check_of("min-bandwidth", &metrics[METRIC_BANDWIDTH], 50,
+					      cycle == 4 ? 40 : 60);
+		struct text flow = text_format("n%d to n9", cycle);
+		struct result result;
+
+		result_init(&result, &spec, "tcp", ENDPOINT_RDM, 1);
+		string_set(&result.pattern, "ring");
+		result.total_bytes_per_s = 1000 - cycle % 7;
+		check.where = flow.s;
+		checks_add(&result, check);
+		checks_settle(&result);
+		burn_in_log_result(&log, &result);
+		result_clear(&result);
+	}
+	struct results results = burn_in_log_results(&log, &spec);
+
+	assert_int_equal(results.each->checks.count, 1);
+	assert_string_equal(results.each->checks.each->where, "n4 to n9");
+	assert_int_equal(result_exit_status(results.each), STATUS_MISSED);
+	results_free(&results);
+	burn_in_log_close(&log);
+}
+
 /* With 3% of noise, and one cycle in 50 at a tenth of the rate. */
 static enum answer drifts(uint64_t seed, int cycles, double loss)
 {
@@ -168,6 +197,8 @@ int main(void)
 			test_ten_days_of_outages_are_all_counted_and_the_longest_is_listed),
 		cmocka_unit_test(
 			test_a_limit_that_one_cycle_missed_fails_though_another_was_slower),
+		cmocka_unit_test(
+			test_a_pattern_keeps_one_check_of_a_limit_whichever_flow_was_the_worst),
 		cmocka_unit_test(test_a_steady_loss_is_a_drift_and_noise_and_dips_are_not),
 		cmocka_unit_test(
 			test_an_outage_is_laid_to_the_node_that_was_down_and_not_to_its_partners),
