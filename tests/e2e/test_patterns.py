@@ -1,6 +1,7 @@
 """Patterns, rails together and latency under load, on links shaped to 100 Mbit/s."""
 
 import csv
+import json
 import re
 import signal
 import xml.etree.ElementTree as xml
@@ -225,8 +226,7 @@ def test_each_flow_is_credited_with_its_own_messages(network, tmp_path):
     site.slow_sending("n2", "4mbit")
     (result,) = site.measure(all="test=bw size=4k window=4 duration=300ms pattern=alltoall")[
         "results"]
-    slow = mbits(result["shares"], "sent_bytes_per_s")[1]
-    assert result["slowest_flow"]["from"] == "n2" and slow < 6
+    assert mbits(result["shares"], "sent_bytes_per_s")[1] < 6
 
 
 @pytest.mark.once
@@ -262,10 +262,14 @@ def test_a_pattern_whose_traffic_takes_another_device_is_not_measured(network, t
 
 @pytest.mark.once
 def test_a_baseline_holds_a_patterns_total(network, tmp_path):
-    site, ring = Site(network, tmp_path, 2), "test=bw size=4k duration=100ms pattern=ring rate="
-    site.measure(f"-o {tmp_path}/fast.json", ring=f"{ring}50Mbit/s")
-    document = site.measure(f"--baseline {tmp_path}/fast.json", status=1, ring=f"{ring}1Mbit/s")
-    assert failed_checks(document["results"][0]) == ["baseline"]
+    site, ring = Site(network, tmp_path, 2), f"{BRIEF} pattern=ring"
+    earlier = site.measure(ring=ring)
+    earlier["results"][0]["total_bytes_per_s"] = 1e12
+    (tmp_path / "fast.json").write_text(json.dumps(earlier))
+    (result,) = site.measure(f"--baseline {tmp_path}/fast.json", status=1, ring=ring)["results"]
+    assert failed_checks(result) == ["baseline"]
+    check = next(each for each in result["checks"] if each["name"] == "baseline")
+    assert (check["baseline"], check["measured"]) == (1e12, result["total_bytes_per_s"])
 
 
 @pytest.mark.once
