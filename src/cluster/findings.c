@@ -155,6 +155,17 @@ static struct fleet_pair row_of(const struct rail *rail, size_t number, uint32_t
 	return row;
 }
 
+/* Also where a wait for the CPU excused the figure, as contention is inferred from those too. */
+static bool was_replaced(const struct pair_matrix *matrix, uint32_t index)
+{
+	const struct pair *pair = &matrix->pairs[index];
+	bool was_marked = pair->was_bad;
+
+	for (size_t i = 0; i < matrix->case_count * WAYS; i++)
+		was_marked |= matrix_figure(matrix, index, i / WAYS, i % WAYS)->first_bad.marks;
+	return was_marked && !pair->flaws && pair->retests;
+}
+
 static void tell_starved(const struct cluster_run *run, const struct rail *rail)
 {
 	struct strings hosts = { 0 };
@@ -191,7 +202,7 @@ static void add_pairs(const struct cluster_run *run, const struct rail *rail, st
 		struct fleet_pair row = row_of(rail, number, i, false);
 
 		*LIST_ADD(fleet->pairs) = row;
-		if (pair->was_bad && !pair->flaws && pair->retests)
+		if (was_replaced(&rail->matrix, i))
 			*LIST_ADD(fleet->replaced_pairs) = row_of(rail, number, i, true);
 		fleet->cluster.pairs.with_status[row.status]++;
 		untested += row.status == STATUS_PAIR_UNTESTED;

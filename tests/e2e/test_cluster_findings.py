@@ -9,7 +9,7 @@ from datetime import datetime
 import pytest
 
 from fleet import NO_OUTLIERS, RATE, Fleet, blamed
-from harness import FABPERF, ROOT, load_document, wait_until
+from harness import FABPERF, PATIENCE, ROOT, load_document, wait_until
 
 pytestmark = pytest.mark.once
 
@@ -23,7 +23,8 @@ def test_two_switches_with_a_narrow_link_are_contention_in_every_format(network,
     fleet = Fleet(network, tmp_path, 6, options="--outlier-latency 1000")
     fleet.slow_uplink("120mbit")
     outputs = " ".join(f"-o {tmp_path}/run.{kind}" for kind in "json html csv xml prom".split())
-    run = fleet.start(outputs, hosts=["n1", "n4", "n2", "n5", "n3", "n6"]).expect(0)
+    run = fleet.start(outputs, hosts=["n1", "n4", "n2", "n5", "n3", "n6"]).leader
+    run.expect(0, seconds=3 * PATIENCE)  # it has some thirty steps, one after another
     document = load_document((tmp_path / "run.json").read_text())
     (contention,) = document["contention"]
     assert sorted(contention["groups"]) == [["n1", "n2", "n3"], ["n4", "n5", "n6"]]
