@@ -285,7 +285,20 @@ void burn_in_log_summarise(const struct burn_in_log *log, double now_s, struct b
 				    &test->periods);
 }
 
-static void add_test(struct results *results, const struct logged_test *test)
+/* One that broke off has the provider that was asked for, which may not be the one that ran. */
+static bool has_run_whole(const struct burn_in_log *log, const struct result *broken)
+{
+	list_for_each(test, log->tests)
+		list_for_each(result, test->worst)
+			if (result_is_whole(result) && !strcmp(result->section, broken->section) &&
+			    !strcmp(result->domain, broken->domain) &&
+			    result->size == broken->size && result->direction == broken->direction)
+				return true;
+	return false;
+}
+
+static void add_test(struct results *results, const struct burn_in_log *log,
+		     const struct logged_test *test)
 {
 	const struct result *periods = &test->periods;
 	struct result whole = *test->worst.each; /* it borrows */
@@ -297,6 +310,8 @@ static void add_test(struct results *results, const struct logged_test *test)
 		whole.peak_interval = periods->peak_interval;
 		whole.worst_interval = periods->worst_interval;
 	}
+	if (result_is_of_pattern(&whole) && !result_is_whole(&whole) && has_run_whole(log, &whole))
+		whole.status = RESULT_FAILED;
 	results_add(results, &whole);
 }
 
@@ -321,7 +336,7 @@ struct results burn_in_log_results(const struct burn_in_log *log, const struct s
 
 	list_for_each(test, log->tests)
 		if (test->worst.count)
-			add_test(&results, test);
+			add_test(&results, log, test);
 	for (size_t i = 0; i < record->nodes.count; i++)
 		if (record->nodes.each[i].down.count > 0)
 			add_outages(&results, &record->nodes.each[i], spec)->node =

@@ -122,6 +122,34 @@ TEST(test_a_pattern_keeps_one_check_of_a_limit_whichever_flow_was_the_worst)
 	burn_in_log_close(&log);
 }
 
+static int status_of_broken_ring(struct burn_in_log *log)
+{
+	struct results results = burn_in_log_results(log, &spec);
+	int status = result_exit_status(results.each);
+
+	results_free(&results);
+	return status;
+}
+
+TEST(test_a_pattern_that_broke_off_is_incomplete_until_it_has_run_and_then_a_failure)
+{
+	struct burn_in_log log;
+	struct result result;
+	struct error why;
+
+	burn_in_log_open(&log, NS_PER_S, 1);
+	result_init(&result, &spec, "tcp", ENDPOINT_RDM, 1);
+	string_set(&result.pattern, "ring");
+	error_describe(&why, STATUS_ERROR, "no progress");
+	result_fail(&result, &why);
+	burn_in_log_result(&log, &result);
+	assert_int_equal(status_of_broken_ring(&log), STATUS_ERROR);
+	run(&log, 1, 100, 0);
+	assert_int_equal(status_of_broken_ring(&log), STATUS_MISSED);
+	result_clear(&result);
+	burn_in_log_close(&log);
+}
+
 /* With 3% of noise, and one cycle in 50 at a tenth of the rate. */
 static enum answer drifts(uint64_t seed, int cycles, double loss)
 {
@@ -199,6 +227,8 @@ int main(void)
 			test_a_limit_that_one_cycle_missed_fails_though_another_was_slower),
 		cmocka_unit_test(
 			test_a_pattern_keeps_one_check_of_a_limit_whichever_flow_was_the_worst),
+		cmocka_unit_test(
+			test_a_pattern_that_broke_off_is_incomplete_until_it_has_run_and_then_a_failure),
 		cmocka_unit_test(test_a_steady_loss_is_a_drift_and_noise_and_dips_are_not),
 		cmocka_unit_test(
 			test_an_outage_is_laid_to_the_node_that_was_down_and_not_to_its_partners),
