@@ -262,7 +262,7 @@ def test_a_driver_s_counters_are_summed_by_kind(local, tmp_path, strict, driver)
         put(folder, **dict.fromkeys(values, 0))
     counters = counted_during_a_run(local, tmp_path, "-p strict", driving(strict, "nic0"),
                                     folders, counts)
-    del counters["by_name"]
+    assert counters.pop("since_boot") == counters.pop("by_name")  # each began at 0
     assert counters == sums
 
 

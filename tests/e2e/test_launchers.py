@@ -15,8 +15,8 @@ from harness import (FABPERF, NEVER, ROOT, Process, descendants, load_document, 
 
 pytestmark = [pytest.mark.once, pytest.mark.xdist_group("launchers")]
 
-# The ranks share this machine's cores, so nothing is an outlier: limits decide.
-QUICK = "-p tcp --wait block -D 20ms --outlier-bandwidth 0% --outlier-latency 1000".split()
+# The ranks share one host, so their traffic goes over lo, and nothing is an outlier: limits decide.
+QUICK = "-p tcp -d lo --wait block -D 20ms --outlier-bandwidth 0% --outlier-latency 1000".split()
 TOO_FAST = ["--min-bandwidth", "9000Gbit/s"]
 
 CONFIGURATION = """
