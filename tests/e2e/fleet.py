@@ -7,6 +7,11 @@ RATE = 100e6 / 8  # bytes a second, of a healthy link
 # For a test that is not marked `idle`: on busy cores, any pair can be slow.
 NO_OUTLIERS = "--outlier-bandwidth 0% --outlier-latency 1000000"
 
+# For a planted fault that is far past the default bounds. A virtual machine's own noise can pass
+# those for seconds on end, above all in the time that a sleeping rank takes to wake.
+ANY_LATENCY = "--outlier-latency 1000000"
+WIDE = f"--outlier-bandwidth 75% {ANY_LATENCY}"
+
 TESTS = """
 [defaults]
 provider = tcp

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import pathlib
+import re
 import signal
 import subprocess
 import tempfile
@@ -119,6 +120,15 @@ class Process(Output):
         wait_until(lambda: text in self.out + self.err or self.status is not None,
                    f"it prints {text!r}", seconds)
         assert text in self.out + self.err, self
+        return self
+
+    def wait_for_period(self, seconds):
+        """Until it prints one that ends at this time or later. Periods end on no round time."""
+        def ends():
+            return map(float, re.findall(r"\d-([\d.]+) s ", self.out))
+        wait_until(lambda: max(ends(), default=0) >= seconds or self.status is not None,
+                   f"a period ends after {seconds} s")
+        assert max(ends(), default=0) >= seconds, self
         return self
 
     def family(self):

@@ -8,7 +8,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from fleet import NO_OUTLIERS, RATE, Fleet, blamed, statuses
+from fleet import ANY_LATENCY, NO_OUTLIERS, RATE, WIDE, Fleet, blamed, statuses
 from harness import FABPERF, NEVER, PROMPTLY, load_document, wait_until
 
 FOUR = ["n1", "n2", "n3", "n4"]
@@ -16,12 +16,12 @@ FOUR = ["n1", "n2", "n3", "n4"]
 
 @pytest.fixture
 def eight(network, tmp_path):
-    return Fleet(network, tmp_path, 8)
+    return Fleet(network, tmp_path, 8, options=WIDE)
 
 
 @pytest.fixture
 def four(network, tmp_path):
-    return Fleet(network, tmp_path, 4)
+    return Fleet(network, tmp_path, 4, options=WIDE)
 
 
 @pytest.fixture
@@ -37,7 +37,8 @@ def has_streamed(host):
 @pytest.mark.slow
 @pytest.mark.idle
 @pytest.mark.once
-def test_a_healthy_fleet_has_no_suspect_in_20_runs_of_20(eight):
+def test_a_healthy_fleet_has_no_suspect_in_20_runs_of_20(network, tmp_path):
+    eight = Fleet(network, tmp_path, 8)
     for _ in range(20):
         document = eight.measure()
         assert document["verdict"] == "pass" and document["suspects"] == []
@@ -116,7 +117,8 @@ def test_a_slow_uplink_is_one_group_against_the_rest(eight):
 
 @pytest.mark.idle
 @pytest.mark.once
-def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(four):
+def test_an_oversubscribed_uplink_blames_nobody_and_shows_in_the_bisection(network, tmp_path):
+    four = Fleet(network, tmp_path, 4, options=ANY_LATENCY)
     four.slow_uplink("120mbit")
     document = four.measure()
     assert statuses(document)["n1", "n3"] == "crowded" and not document["suspects"]
@@ -200,7 +202,7 @@ def test_a_rank_that_lacks_the_provider_is_a_suspect_and_uses_no_other(fleet):
 @pytest.mark.idle
 @pytest.mark.once
 def test_each_rail_is_blamed_on_its_own(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, rails=2)
+    fleet = Fleet(network, tmp_path, 4, rails=2, options=WIDE)
     fleet.slow_node("n2", rail=1)
     document = fleet.measure("-d eth0,eth1 --expect-devices 2", status=1)
     assert [(each["hosts"], each["domains"]) for each in document["suspects"]] == [
@@ -290,7 +292,7 @@ def test_a_run_that_is_killed_leaves_its_last_checkpoint(four, tmp_path):
 @pytest.mark.idle
 @pytest.mark.once
 def test_a_retest_runs_only_the_suspects_and_tells_fixed_from_still_bad(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 6)
+    fleet = Fleet(network, tmp_path, 6, options=WIDE)
     fleet.slow_node("n2")
     fleet.slow_node("n5")
     fleet.start(f"-o {tmp_path}/old.json").expect(1)

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import pytest
 
-from fleet import NO_OUTLIERS, RATE, Fleet, blamed
+from fleet import ANY_LATENCY, NO_OUTLIERS, RATE, Fleet, blamed
 from harness import FABPERF, PATIENCE, ROOT, load_document, wait_until
 
 pytestmark = pytest.mark.once
@@ -20,7 +20,7 @@ STORED = ROOT / "tests" / "results" / "0.1"
 @pytest.mark.idle
 def test_two_switches_with_a_narrow_link_are_contention_in_every_format(network, need, tmp_path):
     need("promtool")
-    fleet = Fleet(network, tmp_path, 6, options="--outlier-latency 1000")
+    fleet = Fleet(network, tmp_path, 6, options=ANY_LATENCY)
     fleet.slow_uplink("120mbit")
     outputs = " ".join(f"-o {tmp_path}/run.{kind}" for kind in "json html csv xml prom".split())
     run = fleet.start(outputs, hosts=["n1", "n4", "n2", "n5", "n3", "n6"]).leader
@@ -48,7 +48,7 @@ def test_two_switches_with_a_narrow_link_are_contention_in_every_format(network,
 
 @pytest.mark.idle
 def test_a_taper_that_slows_every_pair_alike_fails_max_oversubscription(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, options="--pairs bisection --outlier-latency 1000")
+    fleet = Fleet(network, tmp_path, 4, options=f"--pairs bisection {ANY_LATENCY}")
     fleet.slow_uplink("120mbit")
     run = fleet.start("--format json", limit="max-oversubscription = 1.2").expect(1)
     (check,) = [each for each in run.results[1]["checks"] if each["verdict"] != "pass"]
@@ -63,7 +63,7 @@ def test_a_node_that_was_slow_for_a_while_is_intermittent_and_fails_only_a_limit
                                                                                  limit, status):
     fleet, began = Fleet(network, tmp_path, 8), time.time()
     fleet.slow_sending("n3", "15mbit")
-    job = fleet.start("--outlier-bandwidth 40% --outlier-latency 1000 --format json", limit=limit)
+    job = fleet.start(f"--outlier-bandwidth 40% {ANY_LATENCY} --format json", limit=limit)
     wait_until(lambda: fleet["n3"].sh("ip -4 neigh").count("lladdr") >= 5,
                "n3 has met its fourth partner")
     fleet.slow_sending("n3", "100mbit")

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from fleet import Fleet
+from fleet import WIDE, Fleet
 from harness import Network, load_document
 
 pytestmark = [pytest.mark.once, pytest.mark.idle]
@@ -18,7 +18,7 @@ SLOW, BAD = 1, "h4"  # the node, and the shade of a third to three fifths of the
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     with closing(Network()) as network:
-        fleet = Fleet(network, tmp_path_factory.mktemp("fleet"), 4)
+        fleet = Fleet(network, tmp_path_factory.mktemp("fleet"), 4, options=WIDE)
         fleet.slow_sending("n2", "45mbit")
         return fleet.start("--format json").expect(1).out
 

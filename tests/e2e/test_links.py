@@ -108,7 +108,7 @@ def test_source_picks_among_a_device_s_addresses(pair):
 @pytest.mark.idle
 def test_intervals_show_a_link_that_slows_down(shaped):
     process = shaped.start("bw -S 16k --window 16 -D 3 --interval 0.5 10.0.1.2")
-    process.wait_for("-1.0")
+    process.wait_for_period(1)
     shaped.sh("tc qdisc change dev eth0 root tbf rate 20mbit burst 128kb limit 16mb")
     rows = {line[:16].strip(): line[16:].split() for line in process.expect().out.splitlines()}
     assert float(rows["best period"][2]) == pytest.approx(12.5 * TCP_SHARE, rel=0.1)

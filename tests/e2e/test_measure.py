@@ -89,9 +89,9 @@ def test_memory_does_not_grow_with_iterations(local, test):
     def private_kib():  # on busy cores, shm's own queue takes seconds to be touched all over
         return sum(resident_kib(pid, "RssAnon") for pid in process.workers())
 
-    process = local.start(f"{test} -S 8 --forever --interval 250ms").wait_for("\n     0.")
+    process = local.start(f"{test} -S 8 --forever --interval 250ms").wait_for_period(0.1)
     before = private_kib()
-    process.wait_for("-2.")
+    process.wait_for_period(2)
     assert private_kib() - before < 512
 
 

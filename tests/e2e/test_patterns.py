@@ -8,7 +8,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from fleet import NO_OUTLIERS, Fleet, Job, blamed
+from fleet import NO_OUTLIERS, WIDE, Fleet, Job, blamed
 from harness import ROOT, load_document, wait_until
 from protocol import Peer, connect
 from sysfs import Sysfs
@@ -117,7 +117,7 @@ def join_rails(host, rate):
 @pytest.mark.idle
 @pytest.mark.once
 def test_rails_together_add_up_and_a_node_that_is_slow_only_together_is_named(network, tmp_path):
-    site = Site(network, tmp_path, 4, rails=2)
+    site = Site(network, tmp_path, 4, rails=2, options=WIDE)
     join_rails(site["n2"], "120mbit")
     sysfs = Sysfs(site["n2"], tmp_path)
     for port, name in enumerate(["eth0", "eth1"]):
@@ -246,14 +246,14 @@ def test_a_server_checks_the_flows_that_it_is_asked_for(local):
 def test_a_node_that_gets_through_to_nobody_is_named_and_the_rest_are_measured(network, tmp_path):
     site = Site(network, tmp_path, 4, rails=2, options=NO_OUTLIERS)
     site.switch.sh("ip link set n3-1 nomaster")
-    document = site.measure("-d eth1 --timeout 2", status=3, all=f"{BRIEF} pattern=alltoall")
+    document = site.measure("-d eth1 --timeout 3", status=3, all=f"{BRIEF} pattern=alltoall")
     assert blamed(document) == [("node", "n3")]
     assert [share["host"] for share in document["results"][0]["shares"]] == ["n1", "n2", "n4"]
 
 
 @pytest.mark.once
 def test_a_pattern_whose_traffic_takes_another_device_is_not_measured(network, tmp_path):
-    site = Site(network, tmp_path, 2, rails=2)
+    site = Site(network, tmp_path, 2, rails=2, options=NO_OUTLIERS)
     for host, other in ("n1", 2), ("n2", 1):
         site[host].sh(f"ip route add 10.1.0.{other} via 10.0.0.{other}")
     document = site.measure("-d eth1", status=3, ring=f"{STREAM} pattern=ring min-total=1Mbit/s")
@@ -262,7 +262,7 @@ def test_a_pattern_whose_traffic_takes_another_device_is_not_measured(network, t
 
 @pytest.mark.once
 def test_a_baseline_holds_a_patterns_total(network, tmp_path):
-    site, ring = Site(network, tmp_path, 2), f"{BRIEF} pattern=ring"
+    site, ring = Site(network, tmp_path, 2, options=NO_OUTLIERS), f"{BRIEF} pattern=ring"
     earlier = site.measure(ring=ring)
     earlier["results"][0]["total_bytes_per_s"] = 1e12
     (tmp_path / "fast.json").write_text(json.dumps(earlier))
@@ -275,7 +275,7 @@ def test_a_baseline_holds_a_patterns_total(network, tmp_path):
 @pytest.mark.once
 def test_a_rank_that_dies_in_a_pattern_is_named_and_the_rest_are_measured(network, tmp_path):
     site = Site(network, tmp_path, 4, options=NO_OUTLIERS)
-    job = site.start("--format json", all="test=bw size=16k duration=2s rate=8Mbit/s "
+    job = site.start("--format json", all="test=bw size=16k duration=4s rate=8Mbit/s "
                      "pattern=alltoall")
     wait_until(lambda: site["n3"].counters("eth0")["tx"]["bytes"] > 200_000, "n3 streams")
     job.ranks[2].signal_all(signal.SIGKILL)

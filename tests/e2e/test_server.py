@@ -53,7 +53,7 @@ def test_a_second_client_waits_its_turn(local):
     local.serve()
     first = local.start(LONG).wait_for(" s ")
     second = local.start(f"{QUICK} --timeout 0.5").wait_for("is busy")
-    first.wait_for("-2.0")  # long past the second's timeout
+    first.wait_for_period(2)  # long past the second's timeout
     assert second.status is None and second.out == ""
     first.signal(signal.SIGINT)
     second.expect(0)

@@ -190,7 +190,7 @@ def test_the_footprint_is_really_walked(local):
     for worker in process.workers():
         with open(f"/proc/{worker}/clear_refs", "w") as file:
             file.write("1")
-    process.wait_for("-1.0")
+    process.wait_for_period(1)
     touched = [int(read_proc(worker, "smaps_rollup").partition("Referenced:")[2].split()[0])
                for worker in process.workers()]
     assert max(touched) > 30 * 1024  # half of it is for each direction

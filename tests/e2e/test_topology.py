@@ -5,7 +5,7 @@ import xml.etree.ElementTree as xml
 
 import pytest
 
-from fleet import NO_OUTLIERS, RATE, Fleet, blamed, statuses
+from fleet import NO_OUTLIERS, RATE, WIDE, Fleet, blamed, statuses
 from sysfs import Sysfs, put
 
 pytestmark = pytest.mark.once
@@ -17,7 +17,6 @@ CABLING = ["the leaf leaf2 has 1 uplink, where most have 2",
            "the cable from n2 port 1 to leaf1 port 2 is at 1x SDR, "
            "where most like it are at 4x SDR"]
 
-ANY_LATENCY = "--outlier-latency 1000000"
 SHUFFLED = ["n2", "n6", "n4", "n1", "n5", "n3"]
 
 
@@ -25,7 +24,7 @@ SHUFFLED = ["n2", "n6", "n4", "n1", "n5", "n3"]
 def six(network, tmp_path):
     put(tmp_path, **{"topology.conf": "SwitchName=left Nodes=n[1-3]\nSwitchName=right Nodes=n[4-6]"
                      "\nSwitchName=top Switches=left,right"})
-    return Fleet(network, tmp_path, 6, options=f"{ANY_LATENCY} --topology {tmp_path}/topology.conf")
+    return Fleet(network, tmp_path, 6, options=f"{WIDE} --topology {tmp_path}/topology.conf")
 
 
 @pytest.fixture
@@ -167,7 +166,7 @@ def test_a_leaf_whose_nodes_are_all_slow_is_one_suspect_and_a_lone_node_has_its_
 
 @pytest.mark.idle
 def test_a_wrong_topology_changes_no_suspect_and_is_said_to_disagree(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, options=ANY_LATENCY)
+    fleet = Fleet(network, tmp_path, 4, options=WIDE)
     fleet.slow_uplink("50mbit")
     put(tmp_path, stale="SwitchName=a Nodes=n1\nSwitchName=b Nodes=n[2-4]")
     document = fleet.measure(f"--topology {tmp_path}/stale", status=1)
@@ -177,7 +176,7 @@ def test_a_wrong_topology_changes_no_suspect_and_is_said_to_disagree(network, tm
 
 @pytest.mark.idle
 def test_retests_keep_to_the_given_pairs(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, options=ANY_LATENCY)
+    fleet = Fleet(network, tmp_path, 4, options=WIDE)
     fleet.slow_node("n4")
     put(tmp_path, pairs="n1 n2\nn3 n4")
     document = fleet.measure(f"--pairs-file {tmp_path}/pairs", status=1)
