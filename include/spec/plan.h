@@ -7,6 +7,7 @@
 
 enum {
 	SPARE_RECEIVES = 2, /* for the control messages that open a run and confirm its messages */
+	LEAST_SLOTS = 2,    /* of each kind, where there are no spares */
 	ONE_BYTE_WINDOW_MAX = 128, /* half of the numbers that one byte can tell apart */
 };
 
@@ -19,7 +20,7 @@ struct path_limits {
 	bool polls_scattered; /* --poll-memory, where the last byte may be placed before the rest */
 	bool keys_differ;     /* and the provider has a common one */
 	bool tags_differ;     /* one end has a form of its own for tagged messages */
-	bool can_be_eager;
+	bool can_be_eager, can_drop_spares;
 	uint64_t max_size, receive_queue;
 	uint64_t other_flows; /* at the busiest node, which share its memory and its link */
 };
@@ -32,6 +33,7 @@ struct layout {
 	uint64_t eager_bytes;  /* the most that is sent without a handshake, or 0 for the default */
 	bool takes_common_key; /* the provider's, in place of this end's own */
 	bool takes_common_tags; /* the form of tagged messages that every libfabric reads */
+	bool drops_spares; /* it has slots for the window alone, since each holds a large buffer */
 };
 
 /* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */
@@ -57,6 +59,9 @@ int plan_check_size(const struct path_limits *limits, uint64_t size, struct erro
 
 int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
 		struct error *err);
+
+/* A receive is posted again before its credit is sent, so a window needs no more than its size. */
+void layout_drop_spares(struct layout *layout);
 
 bool layout_equal(const struct layout *a, const struct layout *b);
 

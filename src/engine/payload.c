@@ -36,11 +36,29 @@ VECTORISED static void fill_mixed(uint8_t *to, size_t length, uint64_t first_sum
 	store_mixed(to, length, &sums);
 }
 
+/* One pass, with no copy to compare against. `length` is a multiple of a vector's. */
+VECTORISED static bool holds_mixed(const uint8_t *found, size_t length, uint64_t first_sum)
+{
+	vector sums = first_sum + (vector){ 0, 1, 2, 3 } * WORD_STEP, wrong = { 0 }, words, right;
+
+	for (size_t at = 0; at < length; at += sizeof(sums), sums += VECTOR_WORDS * WORD_STEP) {
+		memcpy(&words, found + at, sizeof(words));
+		store_mixed((uint8_t *)&right, sizeof(right), &sums);
+		wrong |= words ^ right;
+	}
+	return !(wrong[0] | wrong[1] | wrong[2] | wrong[3]);
+}
+
+static uint64_t sum_at(size_t offset, uint64_t number)
+{
+	return number * NUMBER_STEP + offset / sizeof(uint64_t) * WORD_STEP;
+}
+
 void payload_numbered(uint8_t *to, size_t offset, size_t length, uint64_t number)
 {
 	uint64_t header = htole64(number);
 
-	fill_mixed(to, length, number * NUMBER_STEP + offset / sizeof(uint64_t) * WORD_STEP);
+	fill_mixed(to, length, sum_at(offset, number));
 	if (!offset)
 		memcpy(to, &header, MIN(length, sizeof(header)));
 }
@@ -56,14 +74,13 @@ uint64_t payload_number(const void *payload, size_t size, uint64_t at_least)
 	return at_least + ((word - at_least) & ((UINT64_C(1) << 8 * size) - 1));
 }
 
-bool payload_matches(payload_pattern *pattern, const void *payload, size_t size, uint64_t number,
-		     struct flaw *flaw)
+static bool part_matches(payload_pattern *pattern, const uint8_t *found, size_t offset, size_t end,
+			 uint64_t number, struct flaw *flaw)
 {
-	const uint8_t *found = payload;
 	uint8_t expected[4096];
 
-	for (size_t offset = 0; offset < size; offset += sizeof(expected)) {
-		size_t length = MIN(size - offset, sizeof(expected));
+	for (; offset < end; offset += sizeof(expected)) {
+		size_t length = MIN(end - offset, sizeof(expected));
 
 		pattern(expected, offset, length, number);
 		if (!memcmp(expected, found + offset, length))
@@ -76,6 +93,18 @@ bool payload_matches(payload_pattern *pattern, const void *payload, size_t size,
 		return false;
 	}
 	return true;
+}
+
+bool payload_matches(payload_pattern *pattern, const void *payload, size_t size, uint64_t number,
+		     struct flaw *flaw)
+{
+	const uint8_t *found = payload;
+	size_t head = MIN(size, CACHE_LINE), body = (size - head) / sizeof(vector) * sizeof(vector);
+
+	if (pattern != payload_numbered || !holds_mixed(found + head, body, sum_at(head, number)))
+		body = 0;
+	return part_matches(pattern, found, 0, head, number, flaw) &&
+	       part_matches(pattern, found, head + body, size, number, flaw);
 }
 
 static uint64_t *word_for(struct arrivals *arrivals, uint64_t index)

@@ -295,6 +295,12 @@ int pingpong_pong(struct loop *loop, uint64_t count)
 	int said = loop->foreign_pattern ? 1 : 0;
 
 	while (!said && !loop_stopped(loop)) {
+		struct fi_cq_data_entry entries[REAP_MAX];
+
+		/* The last run's answers may still hold every slot. */
+		if (!flow->lane->free &&
+		    flow_reap(loop, flow, entries, (struct variant){ .op = loop->op }) < 0)
+			return -1;
 		said = flow_send_credit(loop, flow);
 		lane_progress(flow->lane);
 	}

@@ -28,7 +28,8 @@ struct shape lane_shape(const struct spec *spec, const struct layout *layout,
 {
 	struct shape shape = {
 		.prefix = info->mode & FI_MSG_PREFIX ? info->ep_attr->msg_prefix_size : 0,
-		.transmit_slots = layout->window + SPARE_TRANSMIT_SLOTS,
+		.transmit_slots = layout->drops_spares ? MAX(layout->window, LEAST_SLOTS)
+						       : layout->window + SPARE_TRANSMIT_SLOTS,
 		.receive_slots = layout->receive_depth,
 		.cells = 1,
 		.largest = layout->max_size,

@@ -108,6 +108,7 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 	*limits = (struct path_limits){ .max_size = UINT64_MAX,
 					.receive_queue = UINT64_MAX,
 					.can_be_eager = true };
+	limits->can_drop_spares = offers[CLIENT].can_drop_spares && offers[SERVER].can_drop_spares;
 	*test->fabric = '\0';
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
 		const struct offer *ours = &offers[CLIENT].each[agreement->client[rail]];

@@ -36,7 +36,8 @@ static json_t *offer_to_json(const struct offer *offer)
 
 json_t *offer_list_to_json(const struct offer_list *list)
 {
-	json_t *json = json_pack("{sb s[]}", "hardware", list->has_fabric_hardware, "offers");
+	json_t *json = json_pack("{sb sb s[]}", "hardware", list->has_fabric_hardware,
+				 "can_drop_spares", true, "offers");
 
 	json_put_text(json, "libfabric", list->libfabric);
 	json_put_text(json, "trouble", list->fabric_trouble);
@@ -80,6 +81,7 @@ void offer_list_from_json(struct offer_list *list, const json_t *json)
 	TEXT_COPY(list->libfabric, json_text_at(json, "libfabric"));
 	TEXT_COPY(list->fabric_trouble, json_text_at(json, "trouble"));
 	list->has_fabric_hardware = json_flag_at(json, "hardware");
+	list->can_drop_spares = json_flag_at(json, "can_drop_spares");
 	list->count = MIN(json_array_size(offers), OFFERS_MAX);
 	for (size_t i = 0; i < list->count; i++)
 		list->each[i] = offer_from_json(json_array_get(offers, i));

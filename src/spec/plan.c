@@ -108,6 +108,12 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 	return 0;
 }
 
+void layout_drop_spares(struct layout *layout)
+{
+	layout->drops_spares = true;
+	layout->receive_depth = MIN(layout->receive_depth, MAX(layout->window, LEAST_SLOTS));
+}
+
 int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
 		struct error *err)
 {
@@ -134,6 +140,9 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 		return -1;
 	if (spec->test == TEST_LAT && limits->datagrams)
 		layout->receive_depth = MIN(DATAGRAM_PING_DEPTH, limits->receive_queue);
+	if (spec->verify && limits->can_drop_spares &&
+	    layout->max_size >= VERIFIED_BYTES_IN_FLIGHT / LEAST_SLOTS)
+		layout_drop_spares(layout);
 	if (spec->receive_depth)
 		layout->receive_depth = spec->receive_depth;
 	if (limits->can_be_eager && op_is_message(spec->op))
@@ -146,7 +155,7 @@ bool layout_equal(const struct layout *a, const struct layout *b)
 	return a->max_size == b->max_size && a->window == b->window &&
 	       a->receive_depth == b->receive_depth && a->eager_bytes == b->eager_bytes &&
 	       a->takes_common_key == b->takes_common_key &&
-	       a->takes_common_tags == b->takes_common_tags;
+	       a->takes_common_tags == b->takes_common_tags && a->drops_spares == b->drops_spares;
 }
 
 double plan_lane_rate(const struct spec *spec, uint64_t size)
@@ -236,6 +245,8 @@ json_t *layout_to_json(const struct layout *layout)
 		json_object_set_new(json, "common_key", json_true());
 	if (layout->takes_common_tags)
 		json_object_set_new(json, "common_tags", json_true());
+	if (layout->drops_spares)
+		json_object_set_new(json, "drops_spares", json_true());
 	return json;
 }
 
@@ -246,7 +257,8 @@ int layout_from_json(struct layout *layout, const json_t *json, struct error *er
 				   json_count_at(json, "receive_depth"),
 				   MIN(json_count_at(json, "eager_bytes"), GIB),
 				   .takes_common_key = json_flag_at(json, "common_key"),
-				   .takes_common_tags = json_flag_at(json, "common_tags") };
+				   .takes_common_tags = json_flag_at(json, "common_tags"),
+				   .drops_spares = json_flag_at(json, "drops_spares") };
 	if (layout->max_size > MESSAGE_BYTES_MAX || !layout->window ||
 	    layout->window > WINDOW_MAX || !layout->receive_depth ||
 	    layout->receive_depth > 4 * (uint64_t)WINDOW_MAX)

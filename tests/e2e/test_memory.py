@@ -101,3 +101,14 @@ def test_a_file_that_is_missing_or_too_small_is_left_as_it_is(local, tmp_path):
     path.write_text("precious")
     assert "enlarge it" in local.measure(f"bw --mmap {path}", status=3).err
     assert path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("test", [
+    "lat", "bw", *(pytest.param(f"bw --op {op}", marks=pytest.mark.once)
+                   for op in ("write", "writedata", "read", "read --reverse"))])
+def test_a_large_message_is_verified_in_four_times_its_size(local, test):
+    """The server refuses what needs more than its limit, of which 3 MiB go to the endpoint."""
+    local.serve("--max-memory 68M")
+    results = local.measure(f"{test} -p tcp -e msg -S 8,16M -I 5 --warmup 1 --wait block --verify "
+                            "127.0.0.1").results
+    assert [(each["iterations"], each["corrupt"]) for each in results] == [(5, 0)] * 2

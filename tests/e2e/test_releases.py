@@ -105,6 +105,15 @@ def test_a_server_for_one_client_exits_with_that_client_s_status(pairings, limit
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("flow", ["", "--op read", "--op read --reverse"])
+def test_large_messages_are_verified_with_a_peer_that_keeps_spare_buffers(pairings, flow):
+    ends = [end for each in pairings[1:3] for end in (
+        each.start_server("serve --once"),
+        each.start_client(f"bw {TCP} -e msg -S 16M -I 7 --warmup 0 -c {flow}"))]
+    assert [end.wait().status for end in ends] == [0] * 4, ends
+
+
+@pytest.mark.once
 def test_a_client_waits_its_turn_and_the_server_outlives_an_interrupted_one(pairings):
     line = f"bw {TCP} -e msg -S 8 --warmup 0 --rate 100msg/s"
     mixed = pairings[1:3]

@@ -267,6 +267,8 @@ static void run_passes(struct fi_info *info)
 	struct error err;
 
 	succeed(plan_layout(spec, &limits, &layout, &err), &err);
+	if (script.drops_spares)
+		layout_drop_spares(&layout);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		open_host(&hosts[end], info, &layout);
 	for (enum end end = CLIENT; end < ENDS; end++)

@@ -45,6 +45,8 @@ struct script {
 
 	enum fault fault;
 	uint64_t fault_at; /* which of the client's data transfers, from 1 */
+
+	bool drops_spares; /* the lanes are as for large messages under --verify */
 };
 
 /* What an endpoint really sent in a run. All but the last two count only the test's data. */

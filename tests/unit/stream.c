@@ -232,6 +232,28 @@ static const char *random_feature(uint64_t *seed, enum op op, unsigned window)
 	return features[random_next(seed) % COUNT_OF(features)];
 }
 
+TEST(every_payload_is_intact_with_no_spare_buffers_whatever_the_provider_does)
+{
+	uint64_t seed = 2;
+
+	for (int i = 0; i < 500; i++) {
+		struct script script = random_script(&seed);
+		enum op op = random_next(&seed) % (OP_READ + 1);
+		struct text test =
+			i % 4 ? text_format("bw --window %d%s", i % 4, i % 3 ? "" : " -b")
+			      : text_format("lat");
+
+		script.drops_spares = true;
+
+		struct outcome outcome = loops_run(script, "%s --op %s -S 100 -I 30 --warmup 5 -c",
+						   test.s, op_names[op]);
+
+		assert_carried(outcome, 30);
+		if (!script.busy_receive_percent)
+			assert_count(outcome, server.traffic.unexpected, 0);
+	}
+}
+
 TEST(every_message_is_counted_once_whatever_the_provider_does)
 {
 	static const char *const sizes[] = { "0", "1", "2", "3", "8", "100" };
@@ -282,6 +304,8 @@ int main(void)
 		cmocka_unit_test(verify_names_the_message_that_was_corrupted),
 		cmocka_unit_test(verify_finds_an_atomic_that_had_no_effect),
 		cmocka_unit_test(a_short_message_is_corruption_even_without_verify),
+		cmocka_unit_test(
+			every_payload_is_intact_with_no_spare_buffers_whatever_the_provider_does),
 		cmocka_unit_test(every_message_is_counted_once_whatever_the_provider_does),
 	};
 
