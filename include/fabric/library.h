@@ -17,6 +17,9 @@ uint32_t library_api(bool is_for_gpu);
 /* Set what libfabric takes only from the environment. It reads that once, at its first call. */
 void library_prepare(const struct spec *spec, const struct address *near);
 
+/* The index of the GID from which verbs then sends datagrams. */
+int library_datagram_gid(void);
+
 /* Whether a process that was prepared for one spec (as on the wire) can run another. */
 bool library_can_keep_settings(const json_t *earlier, const json_t *spec);
 

@@ -80,6 +80,7 @@ struct provider {
 	bool ignores_batches;
 	bool signals_every_send;
 	bool ignores_traffic_class;
+	bool ignores_source; /* it connects from whichever address the route gives */
 	bool spins_when_blocked;
 	bool directs_only_tagged;  /* despite FI_DIRECTED_RECV, fi_recv takes any peer's message */
 	bool loops_by_shm;	   /* traffic from an adapter to itself never reaches it */

@@ -39,9 +39,15 @@ static bool has_source(const struct spec *spec, const struct fi_info *info,
 
 	if (!source.family)
 		return true;
-	if (info->addr_format == FI_ADDR_IB_UD) /* its address is a GID, chosen by index */
-		return device_gid(device, &source).index >= 0;
-	return address_equal(&source, address);
+	if (info->addr_format != FI_ADDR_IB_UD)
+		return address_equal(&source, address);
+
+	/* A datagram's address is a GID, which on InfiniBand is the same for all of a port's. */
+	struct address gid = address_parse(device_gid_at(device, library_datagram_gid()).text.s);
+
+	return address_equal(&source, &gid) ||
+	       (device_is_infiniband(device) && *device->interface &&
+		!strcmp(address_interface(&source).s, device->interface));
 }
 
 static bool suits(const struct spec *spec, const struct offer *offer)

@@ -158,6 +158,9 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 
 	if (spec->traffic_class != NOT_SET && row->ignores_traffic_class)
 		return error_unfit(err, "traffic-class", "%s does not mark its traffic", provider);
+	if (*spec->source && row->ignores_source)
+		return error_unfit(err, "source", "%s does not send from a chosen address",
+				   provider);
 	if (row->is_verbs && universe &&
 	    MAX(spec->flows_out, spec->flows_in) > MAX(strtoull(universe, NULL, 10), 1))
 		return error_unsupported(err,

@@ -12,6 +12,7 @@
 #include "fabric/entry.h"
 #include "fabric/match.h"
 
+#define GID_INDEX "FI_VERBS_GID_IDX"
 #define EAGER_LIMIT "FI_OFI_RXM_EAGER_LIMIT"
 
 struct text library_version(void)
@@ -34,7 +35,7 @@ uint32_t library_api(bool is_for_gpu)
 }
 
 /* verbs datagrams use GID 0 unless told, which on RoCE is link-local and cannot be routed. */
-static int datagram_gid(const struct spec *spec, const struct address *near)
+static int choose_datagram_gid(const struct spec *spec, const struct address *near)
 {
 	struct device devices[DEVICES_MAX];
 	size_t count = device_list_rdma(devices, DEVICES_MAX);
@@ -54,6 +55,13 @@ static int datagram_gid(const struct spec *spec, const struct address *near)
 	return index;
 }
 
+int library_datagram_gid(void)
+{
+	const char *index = getenv(GID_INDEX);
+
+	return index ? (int)strtol(index, NULL, 0) : 0;
+}
+
 static bool applies(const struct setting *setting, const struct spec *spec)
 {
 	const bool holds[] = { [SET_ALWAYS] = true,
@@ -67,14 +75,14 @@ static bool applies(const struct setting *setting, const struct spec *spec)
 /* The provider may not have been chosen yet, so every row's settings are made. */
 void library_prepare(const struct spec *spec, const struct address *near)
 {
-	int gid = datagram_gid(spec, near);
+	int gid = choose_datagram_gid(spec, near);
 
 	for (const struct provider *row = provider_table; row->name; row++)
 		for (const struct setting *setting = row->settings; setting->name; setting++)
 			if (applies(setting, spec))
 				setenv(setting->name, setting->value, false);
 	if (gid > 0)
-		setenv("FI_VERBS_GID_IDX", text_format("%d", gid).s, false);
+		setenv(GID_INDEX, text_format("%d", gid).s, false);
 	system_lift_limit(RLIMIT_MEMLOCK);
 	system_lift_limit(RLIMIT_NOFILE);
 }

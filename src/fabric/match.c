@@ -85,7 +85,7 @@ static bool names(const char *item, const char *domain, const struct device *dev
 		return address_in_subnet(address, &subnet);
 	return !*item || !strcmp(item, domain) || !strcmp(item, device->name) ||
 	       !strcmp(item, device->interface) ||
-	       !strcmp(item, text_format("%s:%u", device->name, device->port).s);
+	       (device->port && !strcmp(item, text_format("%s:%u", device->name, device->port).s));
 }
 
 uint32_t match_rails(const char *list, const char *domain, const struct device *device,

@@ -69,7 +69,7 @@ struct parser {
 static int apply(struct parser *parser, const struct option_def *option, const char *typed,
 		 const char *attached)
 {
-	const char *value = attached;
+	const char *value = attached, **given = &parser->options->given[option - option_table];
 
 	if (!(option->commands & parser->command))
 		return error_usage(parser->err, "%s does not apply to %s%s", typed,
@@ -83,7 +83,11 @@ static int apply(struct parser *parser, const struct option_def *option, const c
 		return error_usage(parser->err, "%s needs a value: %s", typed, option->help);
 	if (!value)
 		value = *parser->next++;
-	parser->options->given[option - option_table] = value;
+	if (option->kind == &value_names && *given && strcmp(*given, value) != 0)
+		complain("warning: %s is given twice, and only the last counts; for both, put a "
+			 "comma between them",
+			 typed);
+	*given = value;
 	if (!option_set(parser->options, option, value, parser->err))
 		return 0;
 	error_prefix(parser->err, "%s '%.80s': ", typed, value);

@@ -104,7 +104,7 @@ const struct provider provider_table[] = {
 	{ "udp;ofi_rxd", UDP, RXD },
 	{ "net", SOCKETS, .directs_only_tagged = true },
 	{ "net;ofi_rxm", SOCKETS, RXM },
-	{ "sockets", SOCKETS },
+	{ "sockets", SOCKETS, .ignores_source = true },
 	{ 0 },
 };
 

@@ -96,13 +96,32 @@ def test_counters_prove_which_device_carried_the_data(network, pair):
     assert client.counters("eth0")["tx"]["bytes"] < 100_000
 
 
-def test_source_picks_among_a_device_s_addresses(pair):
+@pytest.mark.parametrize("path", ["udp", "tcp", "tcp -e msg"])
+@pytest.mark.parametrize("choice", ["--source 10.0.1.77", "-d 10.0.1.77 --peer-domain eth0",
+                                    "-d eth0:1 --peer-domain eth0"])
+def test_only_the_chosen_one_of_a_device_s_addresses_is_used(pair, path, choice):
     client, server = pair
-    client.sh("ip addr add 10.0.1.77/24 dev eth0")
-    server.drop("ip saddr 10.0.1.1 meta l4proto udp")
+    client.sh("ip addr add 10.0.1.77/24 dev eth0 label eth0:1")
+    server.filter("tcp dport 14759 accept", "ip saddr 10.0.1.1 drop")
     server.serve()
-    result = client.measure("lat -p udp -S 8 -I 10 --source 10.0.1.77 10.0.1.2").result
+    result = client.measure(f"lat -p {path} -S 8 -I 10 --warmup 0 {choice} 10.0.1.2").result
     assert result["client"]["devices"][0]["address"] == "10.0.1.77"
+
+
+@pytest.mark.parametrize("choice, words", [
+    ("-p tcp -d eth", "no usable device 'eth'"), ("-p tcp -d eth0:0", "no usable device 'eth0:0'"),
+    ("-p tcp --source 10.0.1.9", "no device with the address 10.0.1.9"),
+    ("-p tcp -d lo --source 10.0.1.1", "no device lo with the address 10.0.1.1"),
+    ("-p shm -d eth0", "no usable device 'eth0'"),
+    ("-p sockets --source 10.0.1.1", "does not send from a chosen address")])
+def test_a_choice_that_cannot_be_used_exactly_is_refused(pair, choice, words):
+    assert words in pair[0].start(f"lat -S 8 -I 1 {choice}").expect(3).err
+
+
+@pytest.mark.once
+def test_a_device_that_a_later_one_replaces_is_not_dropped_in_silence(pair):
+    run = pair[0].measure("lat -p tcp -e msg -S 8 -I 1 --wait block -d eth0 -d lo")
+    assert run.result["client"]["domain"] == "lo" and "-d is given twice" in run.err
 
 
 @pytest.mark.idle

@@ -24,3 +24,12 @@ def test_a_port_without_one_goes_by_gid_and_never_by_tcp(guest, endpoint, provid
                    f"renew_device 1 {SECOND_ADDRESS}")
     assert (run.result["provider"], run.result["status"]) == (provider, "error")
     assert "addressed by its GID" in run.result["reason"]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("start", [AS_INFINIBAND, "FI_VERBS_GID_IDX=0 fabperf"])
+def test_datagrams_refuse_a_source_that_their_gid_does_not_stand_for(guest, start):
+    """On InfiniBand that is another port's address, and on RoCE any but the chosen GID's."""
+    source = "192.0.2.200" if start == AS_INFINIBAND else SECOND_ADDRESS
+    run = guest.sh(f"{start} {LAT} -p verbs -e dgram --source {source}")
+    assert f"with the address {source}" in run.expect(3).result["reason"]
