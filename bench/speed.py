@@ -27,6 +27,7 @@ class Cell:
     size: int
     seconds: float
     earlier_build: Optional[pathlib.Path] = None
+    current: Optional[pathlib.Path] = None  # the prefix of the current UCX
     count: int = 0  # round trips or messages that take about that long
 
 
@@ -100,18 +101,23 @@ def front_end(cell: Cell) -> float:
     return pingpong([f"{cell.build}/fabperf", "fi_pingpong"], cell)
 
 
-def ucx(cell: Cell) -> float:
+def ucx(cell: Cell, program: str = "ucx_perftest") -> float:
     env = {**os.environ, "UCX_TLS": "sm" if cell.provider == "shm" else "tcp"}
     env.pop("LD_LIBRARY_PATH", None)
     line = f"-t tag_{cell.test} -s {cell.size} -n {cell.count} -w {cell.count // 10} -f"
-    figures = pair(["ucx_perftest", *line.split()], 13337, env).splitlines()[-1].split()
+    figures = pair([program, *line.split()], 13337, env).splitlines()[-1].split()
     return float(figures[3] if cell.test == "lat" else figures[-1])  # the overall ones
+
+
+def current_ucx(cell: Cell) -> float:
+    return ucx(cell, f"{cell.current}/bin/ucx_perftest")
 
 
 CONTENDERS: dict[str, Callable[[Cell], float]] = {
     "floor": floor, "fabperf": fabperf, "ucx": ucx, "stock": stock_pingpong, "front": front_end,
-    "earlier": earlier}
-RATIOS = {"vs floor": ("fabperf", "floor"), "vs ucx_perftest": ("fabperf", "ucx"),
+    "earlier": earlier, "current": current_ucx}
+RATIOS = {"vs floor": ("fabperf", "floor"), "vs the system's UCX": ("fabperf", "ucx"),
+          "vs current UCX": ("fabperf", "current"), "floor vs current UCX": ("floor", "current"),
           "vs fi_pingpong": ("fabperf", "stock"), "front end vs stock": ("front", "stock"),
           "vs the earlier build": ("fabperf", "earlier")}
 
@@ -142,7 +148,12 @@ def take_turns(cell: Cell, contenders: dict[str, Callable[[Cell], float]],
     return figures
 
 
+def ratios_among(names: list[str]) -> dict[str, tuple[str, str]]:
+    return {title: both for title, both in RATIOS.items() if set(both) <= set(names)}
+
+
 def compare(cell: Cell, names: list[str], rounds: int) -> str:
+    ratios = ratios_among(names)
     figure = fabperf(cell)
     count = cell.seconds * (1e6 / 2 / figure if cell.test == "lat" else figure)
     cell = dataclasses.replace(cell, count=max(int(count), 10))
@@ -153,7 +164,7 @@ def compare(cell: Cell, names: list[str], rounds: int) -> str:
         f"| {cell.provider} {cell.test} {'1 MiB' if cell.size == 1 << 20 else f'{cell.size} B'}",
         f"{median:.3g} µs" if cell.test == "lat" else f"{median:,.0f} msg/s",
         *(speed_ratio(cell, figures[a], figures[b]) if a in names and b in names else ""
-          for a, b in RATIOS.values())]) + " |"
+          for a, b in ratios.values())]) + " |"
 
 
 def compare_verified(cell: Cell, rounds: int) -> str:
@@ -191,14 +202,18 @@ def main() -> None:
     parser.add_argument("--against", default="floor,ucx,stock,front")
     parser.add_argument("--earlier", type=pathlib.Path, metavar="BUILD",
                         help="also take turns with the fabperf in this folder")
+    parser.add_argument("--current", type=pathlib.Path, metavar="PREFIX",
+                        help="also take turns with the ucx_perftest installed under this prefix")
     options = parser.parse_args()
     names = ["fabperf", *filter(None, options.against.split(",")),
-             *(["earlier"] if options.earlier else [])]
+             *(name for name in ("earlier", "current") if getattr(options, name))]
+    titles = ratios_among(names)
 
     print(output([f"{options.build}/fabperf", "--version"]).splitlines()[1].split(" (")[0])
     print("Speed ratios: above 1, fabperf is faster. Median of the rounds (95% interval).\n")
-    print("| cell | fabperf |", " | ".join(RATIOS), "|\n" + "|---" * (len(RATIOS) + 2) + "|")
-    for cell in [Cell(options.build, provider, test, size, options.seconds, options.earlier)
+    print("| cell | fabperf |", " | ".join(titles), "|\n" + "|---" * (len(titles) + 2) + "|")
+    for cell in [Cell(options.build, provider, test, size, options.seconds, options.earlier,
+                      options.current)
                  for provider in ("shm", "tcp") for test in ("lat", "bw") for size in (8, 1 << 20)]:
         if options.rounds and options.only in f"{cell.provider} {cell.test} {cell.size}":
             print(compare(cell, names, options.rounds), flush=True)
