@@ -33,10 +33,6 @@ void crowding_find_group(const struct crowding *crowding, bool *is_member);
 /* The same among the topology's branches, if any will do. Its pairs across then weigh nothing. */
 bool crowding_take_branch(struct crowding *crowding, bool *is_member);
 
-/* Test one such guess. */
-void contention_try(struct pair_matrix *matrix, const struct crowding *crowding,
-		    const struct tester *tester, const bool *is_member);
-
 static inline bool crowding_admits(const struct crowding *crowding, uint32_t node)
 {
 	return !crowding->matrix->is_out[node] && !explanation_names(crowding->explanation, node);

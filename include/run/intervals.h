@@ -10,12 +10,6 @@ struct arrival_sample {
 	uint64_t at_once; /* how many of a lane's messages are counted at a time */
 };
 
-/*
- * As of the test's latest samples. The receiver counts what it sees. The initiator counts pings,
- * one-sided operations, and what it sends to release 0.1.
- */
-struct arrival_sample test_arrivals(const struct test *test, enum end sender);
-
 struct intervals {
 	uint64_t started_ns, closed_at_ns;
 	struct stream_periods {

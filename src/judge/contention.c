@@ -347,8 +347,9 @@ static void search_close(struct search *search)
 	free(search->is_busy);
 }
 
-void contention_try(struct pair_matrix *matrix, const struct crowding *crowding,
-		    const struct tester *tester, const bool *is_member)
+/* Test one guess at a group. */
+static void contention_try(struct pair_matrix *matrix, const struct crowding *crowding,
+			   const struct tester *tester, const bool *is_member)
 {
 	struct search search = search_open(crowding, tester);
 

@@ -38,7 +38,11 @@ static struct flow_sample received(const struct test *test, enum end receiver, u
 				     .lost = lost };
 }
 
-struct arrival_sample test_arrivals(const struct test *test, enum end sender)
+/*
+ * As of the test's latest samples. The receiver counts what it sees. The initiator counts pings,
+ * one-sided operations, and what it sends to release 0.1.
+ */
+static struct arrival_sample test_arrivals(const struct test *test, enum end sender)
 {
 	const struct spec *spec = test->spec;
 	struct arrival_sample seen = { test_flow_sample(test, sender, ALL_RAILS),
