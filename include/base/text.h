@@ -1,6 +1,8 @@
 /* Bounded strings, lists of words, and making foreign text safe to print. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/util.h"
 
 /* A short string that can be returned by value: printf("%s", size_text(n).s). */
@@ -23,6 +25,14 @@ static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+/* Break at spaces, with `lead` before the first line and as much indent before the others. */
+void text_print_wrapped(FILE *file, size_t width, const char *lead, const char *text);
+
+enum { HELP_WIDTH = 80 };
+
+/* An option's lines in a help text. `letter` may be 0. */
+void text_print_option(char letter, const char *form, const char *meaning);
 
 /* Add a word to a list like "a, b, c", unless it is there already. */
 void text_list_add(char *list, size_t capacity, const char *word);

@@ -21,7 +21,7 @@ struct command {
 	unsigned options;				 /* its FOR_ bit */
 	const char *operands, *summary;
 	const char *examples; /* lines, each of arguments, a tab and a remark */
-	unsigned unlisted; /* the FOR_ bits of options that it takes too, but --help leaves out */
+	unsigned of_tests; /* FOR_TESTS, if it takes the options of lat and bw for its own tests */
 };
 
 /* Ends with an entry whose name is NULL. */
@@ -60,4 +60,4 @@ void cli_show_burn_in(const struct options *options, double cycle_ns, bool has_c
 int cli_finish(int status);
 
 void help_overview(const struct command *all);
-void help_command(const struct command *command);
+void help_command(const struct command *command, bool describes_all);

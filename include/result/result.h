@@ -252,6 +252,12 @@ void result_fail(struct result *result, const struct error *err);
 /* Whether it ran to its end, whatever its checks then made of the figures. */
 bool result_is_whole(const struct result *result);
 
+/* Whether it ran to its end with every payload checked. */
+static inline bool result_is_verified(const struct result *result)
+{
+	return result->settings.verify == YES && result_is_whole(result);
+}
+
 /* A path that "compare" tried unasked, and that did not work, counts against no verdict. */
 bool result_is_excused(const struct result *result);
 

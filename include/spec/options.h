@@ -74,7 +74,7 @@ struct options {
 	const char *baseline;
 	struct limit tolerance;
 	uint64_t burn_in_ns; /* or 0 */
-	bool dry_run, help;
+	bool dry_run, help, help_all;
 
 	const char *given[OPTIONS_MAX]; /* each value as typed, in the table's order */
 };
@@ -112,6 +112,7 @@ struct option_def {
 	const char *const *choices;
 	uint64_t min, max;
 	bool on_wire;	     /* it shapes an end, so the server must understand it */
+	bool is_common;	     /* --help describes it, and only names the others */
 	const char *heading; /* it opens this group of options */
 	unsigned sections; /* if only cluster takes it: FOR_LAT or FOR_BW, the tests that it shapes
 			    */
@@ -126,6 +127,11 @@ const struct option_def *option_find(const char *name);
 static inline bool option_shapes_a_test(const struct option_def *option)
 {
 	return option->offset < offsetof(struct options, contact);
+}
+
+static inline bool option_is_limit(const struct option_def *option)
+{
+	return option->offset - offsetof(struct options, limits) < sizeof(struct limits);
 }
 
 static inline bool option_applies(const struct option_def *option, unsigned tests)

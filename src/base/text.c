@@ -67,6 +67,31 @@ void text_append_word(char *command, size_t capacity, const char *word)
 	text_append(command, capacity, "'");
 }
 
+void text_print_wrapped(FILE *file, size_t width, const char *lead, const char *text)
+{
+	size_t indent = strlen(lead), room = width - indent;
+
+	for (const char *start = lead; *text; start = "") {
+		size_t length = strlen(text);
+
+		if (length > room) {
+			for (length = room; length && text[length] != ' ';)
+				length--;
+			length = length ? length : strcspn(text, " ");
+		}
+		fprintf(file, "%*s%.*s\n", (int)indent, start, (int)length, text);
+		text += length + strspn(text + length, " ");
+	}
+}
+
+void text_print_option(char letter, const char *form, const char *meaning)
+{
+	struct text lead =
+		text_format("  %-3s %-17s  ", letter ? text_format("-%c,", letter).s : "", form);
+
+	text_print_wrapped(stdout, HELP_WIDTH, lead.s, meaning);
+}
+
 void text_list_add(char *list, size_t capacity, const char *word)
 {
 	struct text item;

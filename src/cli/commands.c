@@ -5,39 +5,38 @@ const struct command commands[] = {
 	{ "lat", run_lat, FOR_LAT, "[HOST]", "latency, with percentiles",
 	  .examples = "\tbetween two cores of this machine\n"
 		      "node2\tto a host that runs fabperf serve\n"
-		      "-p verbs -S 8 --max-p99 5us node2\tone size, with a verdict\n" },
+		      "-S 8 --max-p99 5us node2\tone size, with a verdict\n" },
 	{ "bw", run_bw, FOR_BW, "[HOST]", "bandwidth and message rate",
 	  .examples = "node2\tto a host that runs fabperf serve\n"
 		      "--ssh node2\tstart the peer there through ssh\n"
 		      "-p tcp -S all -o bw.json node2\tevery size, saved as JSON too\n"
-		      "--op write -d mlx5_0,mlx5_1 node2\tRDMA writes on two devices\n"
+		      "--op write -d all node2\tRDMA writes on every adapter\n"
 		      "-d all --verify\teach adapter of this node\n" },
 	{ "serve", run_serve, FOR_SERVE, "", "the passive end; the client sends the test",
 	  .examples = "\tserve clients until interrupted\n"
-		      "--once --token-file token\tone client, which must have the secret\n" },
+		      "--once --token-file token\tone client, which has the secret\n" },
 	{ "compare", run_compare, FOR_COMPARE, "[HOST]", "every provider, side by side",
-	  .examples = "node2\tall that both hosts have: 5 rounds of 50 ms\n"
+	  .examples = "node2\tall that both hosts have\n"
 		      "-p verbs,tcp -D 1s node2\ttwo of them, for longer\n"
 		      "-S 8..1M -o all.html node2\twith curves against size\n" },
-	{ "check", run_check, FOR_CHECK, "SPEC.ini [HOST]", "an acceptance test, with a verdict",
+	{ "check", run_check, FOR_CHECK, "SPEC.ini [HOST]", "an acceptance test with a verdict",
 	  .examples = "site.ini node2\trun each section, and judge it\n"
 		      "site.ini node2 -o site.html\twith a page for the vendor\n"
-		      "site.ini --window 8 node2\tany option of lat or bw beats the file\n",
-	  .unlisted = FOR_TESTS },
-	{ "cluster", run_cluster, FOR_CLUSTER, "[SPEC.ini]",
-	  "every node of a job, naming the bad node or link",
-	  .examples = "site.ini -o site.html\tstarted by srun --mpi=pmix, or by mpirun\n"
-		      "site.ini --hosts 'n[001-256]'\tfrom a head node, through ssh\n"
-		      "--rendezvous node1\tby any other launcher; node1 has rank 0\n"
-		      "site.ini --retest site.json\tafter repairs\n"
+		      "site.ini --window 8 node2\twith another window than the file's\n",
+	  .of_tests = FOR_TESTS },
+	{ "cluster", run_cluster, FOR_CLUSTER, "[SPEC.ini]", "test a fleet, and name the bad node",
+	  .examples = "site.ini -o site.html\tunder srun --mpi=pmix, or mpirun\n"
+		      "--hosts 'n[001-256]'\tfrom a head node, through ssh\n"
+		      "--rendezvous node1\tany launcher; node1 has rank 0\n"
+		      "--retest site.json\tafter repairs\n"
 		      "--dry-run --nodes 512\thow long it would take\n",
-	  .unlisted = FOR_TESTS },
+	  .of_tests = FOR_TESTS },
 	{ "report", run_report, FOR_REPORT, "FILE.json...", "saved results, in any format",
 	  .examples = "run.json -o run.html\tas a page\n"
 		      "a.json b.json -o both.html\ttwo runs overlaid\n"
 		      "new.json --baseline old.json\twhat has got worse\n" },
 	{ "info", run_info, FOR_INFO, "[HOST]", "what can be measured, and why not the rest",
 	  .examples = "\ton this host\n"
-		      "-p verbs node2\tone provider, on a host that runs fabperf serve\n" },
+		      "-p verbs node2\tone provider, at a server\n" },
 	{ 0 },
 };

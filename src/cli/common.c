@@ -16,11 +16,11 @@ int cli_parse(const struct invocation *invocation, struct options *options,
 {
 	const struct command *command = invocation->command;
 
-	if (options_parse(options, command->options | command->unlisted, invocation->arguments,
+	if (options_parse(options, command->options | command->of_tests, invocation->arguments,
 			  operands, err))
 		return -1;
-	if (options->help) {
-		help_command(command);
+	if (options->help || options->help_all) {
+		help_command(command, options->help_all);
 		exit(cli_finish(STATUS_OK));
 	}
 	if (options->dry_run && options->format != FORMAT_TABLE)
@@ -83,7 +83,7 @@ int cli_read_acceptance(const struct invocation *invocation, struct options *opt
 
 	sigset_t held = cli_admit_signals(); /* it may be a pipe */
 	int rc = acceptance_read(acceptance, operands->each[0], options,
-				 command->options | command->unlisted, err);
+				 command->options | command->of_tests, err);
 
 	cli_hold_signals(&held);
 	return rc;

@@ -4,6 +4,8 @@
 #include "cli/cli.h"
 #include "compat/compat.h"
 
+enum { FEW_OPTIONS = 20 };
+
 void help_overview(const struct command *all)
 {
 	puts("Is this fabric as fast as it should be?\n"
@@ -14,13 +16,12 @@ void help_overview(const struct command *all)
 	     "\n"
 	     "Commands:");
 	for (const struct command *command = all; command->name; command++)
-		printf("  %-27s %s\n", text_format("%s %s", command->name, command->operands).s,
+		printf("  %-22s %s\n", text_format("%s %s", command->name, command->operands).s,
 		       command->summary);
 	fputs("\nWith the stock tools' flags and tables:", stdout);
 	for (size_t i = 0; stock_tools[i].name; i++)
 		printf("%s%s", i % 4 == 1 || !i ? "\n  " : "  ", stock_tools[i].name);
-	puts("\n\nfabperf COMMAND --help lists a command's options, and --version the libfabric in "
-	     "use.");
+	puts("\n\nfabperf COMMAND --help lists its options, and --version the libfabric in use.");
 }
 
 static void show_examples(const struct command *command)
@@ -29,42 +30,77 @@ static void show_examples(const struct command *command)
 
 	while (*line) {
 		int arguments = (int)strcspn(line, "\t"), length = (int)strcspn(line, "\n");
+		struct text example =
+			text_format("fabperf %s %.*s", command->name, arguments, line);
 
-		printf("  %-46s %.*s\n",
-		       text_format("fabperf %s %.*s", command->name, arguments, line).s,
-		       length - arguments - 1, line + arguments + 1);
+		text_print_wrapped(
+			stdout, HELP_WIDTH, text_format("  %-41s  ", example.s).s,
+			text_format("%.*s", length - arguments - 1, line + arguments + 1).s);
 		line += length + 1;
 	}
 }
 
-static const char *help_for(const struct command *command, const struct option_def *option)
+/* Of the options of its tests, a command lists the common ones and the limits. */
+static bool is_listed(const struct command *command, const struct option_def *option)
 {
-	if (command->options == FOR_COMPARE && option->compare_help)
-		return option->compare_help;
-	if (command->options == FOR_CLUSTER && option->cluster_help)
-		return option->cluster_help;
-	return option->help;
+	return option->commands & command->options ||
+	       (option->commands & command->of_tests && option_shapes_a_test(option) &&
+		(option->is_common || option_is_limit(option)));
 }
 
-void help_command(const struct command *command)
+static void describe(const struct command *command, const struct option_def *option)
+{
+	struct text form =
+		text_format("--%s %s", option->name, option->argument ? option->argument : "");
+	const char *help = option->help;
+
+	if (command->options == FOR_COMPARE && option->compare_help)
+		help = option->compare_help;
+	if (command->options == FOR_CLUSTER && option->cluster_help)
+		help = option->cluster_help;
+	text_print_option(option->letter, form.s, help);
+}
+
+static void describe_all(const struct command *command)
 {
 	const char *heading = NULL;
 
-	printf("fabperf %s [options]%s%s: %s\n\n", command->name, *command->operands ? " " : "",
-	       command->operands, command->summary);
-	show_examples(command);
 	for (const struct option_def *option = option_table; option->name; option++) {
 		heading = option->heading ? option->heading : heading;
-		if (!(option->commands & command->options))
+		if (!is_listed(command, option))
 			continue;
 		if (heading)
 			printf("\n%s:\n", heading);
 		heading = NULL;
-		printf("  %-3s %-22s %s\n",
-		       option->letter ? text_format("-%c,", option->letter).s : "",
-		       text_format("--%s %s", option->name,
-				   option->argument ? option->argument : "")
-			       .s,
-		       help_for(command, option));
+		describe(command, option);
 	}
+}
+
+static void describe_common(const struct command *command)
+{
+	char others[OPTIONS_MAX * 32] = "";
+
+	puts("\nCommon options:");
+	for (const struct option_def *option = option_table; option->name; option++) {
+		if (is_listed(command, option) && option->is_common)
+			describe(command, option);
+		else if (is_listed(command, option))
+			TEXT_APPEND(others, "%s--%s", *others ? " " : "", option->name);
+	}
+	printf("\nOther options, which fabperf %s --help-all describes:\n", command->name);
+	text_print_wrapped(stdout, HELP_WIDTH, "  ", others);
+}
+
+void help_command(const struct command *command, bool describes_all)
+{
+	size_t count = 0;
+
+	for (const struct option_def *option = option_table; option->name; option++)
+		count += is_listed(command, option);
+	printf("fabperf %s [options]%s%s: %s\n\n", command->name, *command->operands ? " " : "",
+	       command->operands, command->summary);
+	show_examples(command);
+	(describes_all || count <= FEW_OPTIONS ? describe_all : describe_common)(command);
+	if (command->of_tests)
+		puts("\nIt also takes the options of lat and bw, which beat those in the file.");
 }

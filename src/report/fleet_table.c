@@ -17,22 +17,9 @@ struct extremes {
 	LIST(double) values;
 };
 
-/* Break at spaces, with `lead` before the first line and as much indent before the others. */
 static void print_wrapped(FILE *file, const char *lead, const char *text)
 {
-	size_t indent = strlen(lead), room = WIDTH - indent;
-
-	for (const char *start = lead; *text; start = "") {
-		size_t length = strlen(text);
-
-		if (length > room) {
-			for (length = room; length && text[length] != ' ';)
-				length--;
-			length = length ? length : strcspn(text, " ");
-		}
-		fprintf(file, "%*s%.*s\n", (int)indent, start, (int)length, text);
-		text += length + strspn(text + length, " ");
-	}
+	text_print_wrapped(file, WIDTH, lead, text);
 }
 
 static void print_each(FILE *file, const char *lead, const struct strings *lines)
@@ -174,8 +161,8 @@ static void print_heading(FILE *file, const struct document *document)
 		return;
 	}
 	if (run->partners != NOT_SET)
-		fprintf(file, "%zu random partners each (seed %zu)", (size_t)run->partners,
-			(size_t)run->seed);
+		fprintf(file, "%zu random partner%s each (seed %zu)", (size_t)run->partners,
+			plural(run->partners), (size_t)run->seed);
 	else
 		fprintf(file, "%s%s", run->pairing,
 			!strcmp(run->pairing, "all") || !strcmp(run->pairing, "given") ? " pairs"

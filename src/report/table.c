@@ -1,7 +1,9 @@
 #include "report/table.h"
 
+#include <stdlib.h>
 #include <string.h>
 
+#include "report/check_rows.h"
 #include "report/fleet.h"
 #include "report/verdict.h"
 
@@ -83,14 +85,47 @@ static void print_warnings(struct table *table)
 	set_free(&table->warnings);
 }
 
+static void print_check(FILE *file, const struct check_row *row, const char *verdict)
+{
+	fprintf(file, "%8s  %-31s %16s %16s %8s  %s%s%s\n", row->size.s, row->title.s,
+		row->measured.s, row->limit.s, row->margin.s, verdict, *row->remark.s ? "  " : "",
+		row->remark.s);
+}
+
+static void print_check_titles(FILE *file)
+{
+	static const struct check_row titles = {
+		{ "size" }, { "check" }, { "measured" }, { "limit" }, .margin = { "margin" }
+	};
+
+	print_check(file, &titles, "verdict");
+}
+
+/* It frees them. */
+static void print_check_rows(FILE *file, struct check_rows rows)
+{
+	static const char *const words[] = { "pass", "FAIL", "NOT MEASURED" };
+
+	list_for_each(row, rows)
+		print_check(file, row, words[row->verdict]);
+	free(rows.each);
+}
+
+/* A section has shown the checks of its figures as they came. */
 static void print_checks(struct table *table)
 {
-	if (table->judged.count) {
-		fputc('\n', table->file);
-		verdict_print_titles(table->file);
-	}
+	bool is_section = table->judged.count && *table->judged.each->section;
+	struct check_rows rows = { 0 };
+
 	list_for_each(result, table->judged)
-		verdict_print_rows(table->file, result);
+		if (!is_section)
+			check_rows_add_figures(&rows, result);
+	check_rows_add_common(&rows, table->judged);
+	if (rows.count && !is_section) {
+		fputc('\n', table->file);
+		print_check_titles(table->file);
+	}
+	print_check_rows(table->file, rows);
 	results_free(&table->judged);
 }
 
@@ -140,9 +175,25 @@ static void print_parts(const struct table *table, const struct result *result)
 		  result_has_repeats(result) ? "rate: median of the runs" : period_text(worst).s);
 }
 
+static void print_unjudged_figure(FILE *file, const struct result *result)
+{
+	const struct metric *headline = result_headline(result);
+	bool is_whole = result_is_whole(result);
+	struct check_row row = {
+		result_size_text(result),
+		text_format("%s", headline->name),
+		unit_text(headline->unit, is_whole ? result_headline_value(result) : ABSENT),
+		{ "none" },
+		.remark = check_rows_spread(result),
+	};
+
+	print_check(file, &row, is_whole ? "measured" : "NOT MEASURED");
+}
+
 /* A section of an acceptance file shows its checks alone, and the ends only if they changed. */
 static void add_to_section(struct table *table, const struct result *result)
 {
+	struct check_rows rows = { 0 };
 	char heading[HEADING_MAX];
 
 	heading_format(result, heading, sizeof(heading));
@@ -155,9 +206,12 @@ static void add_to_section(struct table *table, const struct result *result)
 			strcmp(ends, table->ends) ? ends : "\n");
 		TEXT_COPY(table->heading, heading);
 		TEXT_COPY(table->ends, ends);
-		verdict_print_titles(table->file);
+		print_check_titles(table->file);
 	}
-	verdict_print_rows(table->file, result);
+	check_rows_add_figures(&rows, result);
+	if (!rows.count)
+		print_unjudged_figure(table->file, result);
+	print_check_rows(table->file, rows);
 	if (!result_is_whole(result))
 		fprintf(table->file, "%8s  %s: %s\n", "", result_status_names[result->status],
 			result->reason);
@@ -178,9 +232,9 @@ void table_add(struct table *table, const struct result *result)
 		print_row(table, result, result_size_text(result).s, NULL,
 			  result->status == RESULT_OK ? "" : result_status_names[result->status]);
 		print_parts(table, result);
-		if (result->checks.each)
-			results_add(&table->judged, result);
 	}
+	if (*result->section || has_row(result))
+		results_add(&table->judged, result);
 	list_for_each(warning, result->warnings)
 		set_add(&table->warnings, *warning);
 }

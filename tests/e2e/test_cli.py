@@ -60,11 +60,30 @@ def test_version_names_the_library_that_was_loaded():
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("command", ["lat", "bw", "serve", "info"])
-def test_help_starts_with_examples_and_fits_two_screens(command):
-    lines = fabperf(f"{command} --help").stdout.splitlines()
-    assert lines[2].startswith(f"  fabperf {command}")
-    assert len(lines) <= 100 and max(map(len, lines)) <= 100
+@pytest.mark.parametrize("command", [
+    "lat", "bw", "serve", "compare", "check", "cluster", "report", "info"])
+def test_help_starts_with_examples_fits_a_screen_and_names_every_option(command):
+    short, whole = (fabperf(f"{command} {flag}").stdout for flag in ("--help", "--help-all"))
+    assert short.splitlines()[2].startswith(f"  fabperf {command}")
+    assert len(short.splitlines()) <= 60 and max(map(len, (short + whole).splitlines())) <= 80
+    described = re.findall(r"(?m)^  (?:-\w,|   ) (--\S+)", whole)
+    assert "--format" in described or command == "serve"
+    assert set(described) <= set(short.split())
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("command", ["help", "fi_pingpong --help", "ib_write_bw --help",
+                                     "ib_send_lat --help", "ib_atomic_bw --help"])
+def test_the_other_help_texts_fit_80_columns(command):
+    assert 40 < max(map(len, fabperf(command).stdout.splitlines())) <= 80
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("command", ["check", "cluster"])
+def test_the_help_of_a_command_with_tests_has_their_sizes_and_limits(command):
+    words = fabperf(f"{command} --help").stdout.split()
+    assert {"-S,", "--min-bandwidth", "--max-p99", "--max-loss", "--expect-mtu"} <= set(words)
+    assert command == "check" or "--ssh" not in words
 
 
 @pytest.mark.any_libfabric

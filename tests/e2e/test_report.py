@@ -54,6 +54,13 @@ def test_a_newer_or_damaged_file_is_refused_with_the_reason(local, edited, chang
     assert words in run.err and "edited.json" in run.err and not run.out
 
 
+@pytest.mark.once
+def test_a_file_whose_whole_numbers_were_rewritten_with_a_point_reads_the_same(local, tmp_path):
+    (tmp_path / "floats.json").write_text(json.dumps(json.loads(LAT.read_text(), parse_int=float)))
+    assert '"format": 1.0' in (tmp_path / "floats.json").read_text()
+    assert local.run("report", tmp_path / "floats.json").out == local.run("report", LAT).out
+
+
 def test_a_cut_file_is_refused_and_one_from_windows_is_read(local, tmp_path):
     (tmp_path / "cut.json").write_text(LAT.read_text()[:500])
     assert "is damaged" in local.start("report", tmp_path / "cut.json").expect(2).err

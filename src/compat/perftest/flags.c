@@ -291,7 +291,7 @@ void flags_help(const struct flags *flags)
 	const char *heading = NULL;
 
 	printf("Usage:\n"
-	       "  %s [options]         the server, which serves one client and exits\n"
+	       "  %s [options]         the server, for one client\n"
 	       "  %s [options] HOST    the client\n"
 	       "\n"
 	       "This is fabperf, which must be at both ends. Give both the same options.\n"
@@ -304,10 +304,9 @@ void flags_help(const struct flags *flags)
 		if (heading)
 			printf("\n%s:\n", heading);
 		heading = NULL;
-		printf("  %-3s %-25s %s\n", def->letter ? text_format("-%c,", def->letter).s : "",
-		       text_format("--%s%s%s", def->name, def->argument ? "=" : "",
-				   def->argument ? def->argument : "")
-			       .s,
-		       def->text);
+		struct text form = text_format("--%s%s%s", def->name, def->argument ? "=" : "",
+					       def->argument ? def->argument : "");
+
+		text_print_option(def->letter, form.s, def->text);
 	}
 }

@@ -15,7 +15,7 @@ void pingpong_help(void)
 	puts("fi_pingpong [options]         the server, which runs one test and exits\n"
 	     "fi_pingpong [options] HOST    the client\n"
 	     "\n"
-	     "This is fabperf. The other end may be the stock tool. Give both the same options.\n"
+	     "This is fabperf. The peer may be the stock tool. Give both the same options.\n"
 	     "\n"
 	     "  -p PROVIDER     such as verbs, tcp, shm or udp\n"
 	     "  -e TYPE         msg, rdm or dgram (default: dgram, if the provider has it)\n"

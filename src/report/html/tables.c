@@ -1,9 +1,11 @@
 /* The page's tables of checks, of providers and of figures. */
 #include "report/html.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "judge/ranking.h"
+#include "report/check_rows.h"
 #include "report/markup.h"
 #include "report/verdict.h"
 
@@ -17,38 +19,57 @@ static void name_path(FILE *file, const struct result *result, struct title *las
 	*last = path;
 }
 
-static void write_check(FILE *file, const struct result *result, const struct check *check)
+static void write_check(FILE *file, const struct check_row *row)
 {
-	static const char *const signs[] = { "\u2265", "\u2264", "=" };
-	const char *verdict = check_verdict_names[check->verdict];
+	const char *verdict = check_verdict_names[row->verdict];
 
 	markup(file,
 	       "<tr class=%s><td>%s</td><td class=n>%s</td><td class=n><b>%s</b></td>"
 	       "<td class=n>%s %s</td><td class=n>%s</td><td>",
-	       verdict, check_title(check).s, result_size_text(result).s,
-	       unit_text(check->unit, check->measured).s, signs[check->bound],
-	       unit_text(check->unit, check->limit).s, verdict_margin(check).s);
-	html_badge(file, verdict, is_known(check->measured) ? verdict : "not measured");
-	markup(file, " <span class=dim>%s</span></td></tr>\n", verdict_remark(result, check).s);
+	       verdict, row->title.s, row->size.s, row->measured.s, row->sign, row->limit.s,
+	       row->margin.s);
+	html_badge(file, verdict, row->verdict == CHECK_UNMEASURED ? "not measured" : verdict);
+	markup(file, " <span class=dim>%s</span></td></tr>\n", row->remark.s);
+}
+
+/* The results from `first` on that are sizes of its test. A cluster's pair stands alone. */
+static struct results sizes_from(const struct results *all, struct result *first)
+{
+	struct title path = result_path_title(first);
+	struct result *next = first + 1;
+
+	while (next < all->each + all->count && !next->nodes.count && next->test == first->test &&
+	       !strcmp(result_path_title(next).s, path.s))
+		next++;
+	return (struct results){ first, (size_t)(next - first) };
 }
 
 void html_checks(FILE *file, const struct document *document)
 {
 	static const char *const titles[] = { "Check",	 ">Size",   ">Measured", ">Limit",
 					      ">Margin", "Verdict", NULL };
-	struct score score = summary_score(document);
 	struct title last = { "" };
 
-	if (!(score.passed + score.missed + score.unjudged))
-		return;
-	markup(file, "<section id=checks><h2>Checks</h2>\n");
-	html_open_table(file, titles);
-	list_for_each(result, document->results) {
-		list_for_each(check, result->checks) {
-			name_path(file, result, &last, COUNT_OF(titles) - 1);
-			write_check(file, result, check);
+	for (size_t i = 0; i < document->results.count;) {
+		struct results sizes = sizes_from(&document->results, &document->results.each[i]);
+		struct check_rows rows = { 0 };
+
+		list_for_each(result, sizes)
+			check_rows_add_figures(&rows, result);
+		check_rows_add_common(&rows, sizes);
+		if (rows.count && !*last.s) {
+			markup(file, "<section id=checks><h2>Checks</h2>\n");
+			html_open_table(file, titles);
 		}
+		list_for_each(row, rows) {
+			name_path(file, sizes.each, &last, COUNT_OF(titles) - 1);
+			write_check(file, row);
+		}
+		free(rows.each);
+		i += sizes.count;
 	}
+	if (!*last.s)
+		return;
 	html_close_table(file);
 	markup(file, "</section>\n");
 }

@@ -1,0 +1,55 @@
+"""The rows of the table of checks, in the terminal and on the page."""
+
+import json
+import re
+
+import pytest
+
+pytestmark = pytest.mark.once
+
+BRIEF = "-p tcp -e msg -I 3 --warmup 0 --wait block"
+
+
+def rows(text, check):
+    return [line.split() for line in text.splitlines() if re.match(f".{{8}}  {check}", line)]
+
+
+@pytest.mark.parametrize("command", ["bw", "check {}/site.ini"])
+def test_a_port_s_check_is_shown_once_and_a_figure_s_for_each_size(pair, tmp_path, command):
+    client, server = pair
+    (tmp_path / "site.ini").write_text("[stream]\ntest = bw\n")
+    server.serve()
+    run = client.start(f"{command.format(tmp_path)} {BRIEF} -S 8,1k,4k --expect-mtu 1500 "
+                       f"--min-rate 0.001msg/s -o {tmp_path}/r.html {server.address}").expect()
+    page = (tmp_path / "r.html").read_text()
+    assert [(row[0], row[3]) for row in rows(run.out, "expect-mtu")] == [
+        ("all", "client"), ("all", "server")]
+    assert page.count("<td>expect-mtu on") == 2
+    assert len(rows(run.out, "min-rate")) == page.count("<td>min-rate") == 3
+
+
+def test_a_port_s_check_is_shown_at_its_worst_size(pair, tmp_path):
+    client, server = pair
+    server.serve()
+    document = client.measure(f"bw {BRIEF} -S 8,1k,4k --max-link-errors 0", server.address).document
+    for result, errors in zip(document["results"][1:], (9, 2)):
+        result["status"] = "failed"
+        result["checks"][1].update(measured=errors, verdict="fail")
+    (tmp_path / "r.json").write_text(json.dumps({**document, "verdict": "fail"}))
+    good, bad = rows(client.run(f"report {tmp_path}/r.json").out, "max-link-errors")
+    assert (good[0], good[-1]) == ("all", "pass")
+    assert " ".join(bad) == "1 KiB max-link-errors on server eth0 9 0 FAIL the worst of 3 sizes"
+
+
+def test_a_row_says_that_the_data_was_verified_only_if_it_was(local, tmp_path):
+    line = f"bw {BRIEF} -S 8,1k -o {tmp_path}/r.html"
+    assert rows(local.start(f"{line} -c").expect().out, "data") == [
+        "all data verified intact pass".split()]
+    assert "<td>data verified" in (tmp_path / "r.html").read_text()
+    assert "verified" not in local.start(line).expect().out + (tmp_path / "r.html").read_text()
+
+
+def test_one_corrupted_size_fails_the_row_of_all(local, strict):
+    run = local.start("bw -p strict -S 8,4k -I 4 --warmup 0 -c", env={
+        **strict, "FI_STRICT_FAULT": "corrupt:2", "FI_STRICT_FAULT_MIN_SIZE": "100"}).expect(4)
+    assert rows(run.out, "data") == ["4 KiB data verified corrupted FAIL".split()]
