@@ -34,6 +34,9 @@ void entry_select(const struct fi_info *info, bool takes_common_key);
 /* Correct a list from fi_getinfo, by what the table knows. */
 void entries_correct(struct fi_info **entries);
 
+/* Whether it is told that one thread does all its work, so that reading its queue takes no lock. */
+bool entry_unifies_progress(const struct fi_info *info);
+
 /* Whether its provider fails when this operation is injected. */
 bool entry_cannot_inject(const struct spec *spec, const struct fi_info *info);
 

@@ -120,6 +120,7 @@ struct setup {
 	double page_bytes, send_offset_bytes, receive_offset_bytes, inject_bytes, receive_depth;
 	double copied_bytes, staged_bytes, locked_memory_bytes;
 	double cpu_percent, cpu_wait_percent, cpu_quota;
+	bool unified_progress;
 	struct variables environment;
 	LIST(struct port) devices;
 	struct json_t *unknown;

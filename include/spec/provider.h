@@ -67,6 +67,7 @@ struct provider {
 	struct setting settings[4];
 	const char *must_match[3];  /* variables in which the ends may not differ */
 	uint32_t eager_version;	    /* the one libfabric in which its eager limit can be raised */
+	bool unifies_progress;	    /* it is known to run well with FI_PROGRESS_CONTROL_UNIFIED */
 	const char *shm_variable;   /* unless 0, rdm on its default fabric has a path by shm */
 	struct setting common_tags; /* mends FAULT_OWN_TAGS, and breaks a peer that has it */
 	const char *writedata_variable; /* from libfabric 2.5, this mends FAULT_NO_WRITEDATA */

@@ -113,6 +113,14 @@ static bool is_of_missing_type(const struct fi_info *info)
 	       (info->ep_attr->type != FI_EP_RDM || strchr(info->fabric_attr->prov_name, ';'));
 }
 
+/* From libfabric 1.21, whose name for it older headers lack. */
+#define PROGRESS_CONTROL_UNIFIED ((enum fi_progress)3)
+
+bool entry_unifies_progress(const struct fi_info *info)
+{
+	return entry_provider(info)->unifies_progress && fi_version() >= FI_VERSION(1, 21);
+}
+
 void entries_correct(struct fi_info **entries)
 {
 	for (struct fi_info *info; (info = *entries);) {
@@ -126,6 +134,8 @@ void entries_correct(struct fi_info **entries)
 		}
 		if (info->caps & (FI_RMA | FI_ATOMIC) && entry_has_fault(info, FAULT_NO_COMPLETION))
 			info->tx_attr->op_flags |= FI_COMPLETION;
+		if (entry_unifies_progress(info))
+			info->domain_attr->control_progress = PROGRESS_CONTROL_UNIFIED;
 		if (row->unit_variable && !strcmp(info->domain_attr->name, row->driver))
 			add_other_units(info);
 		entries = &info->next;

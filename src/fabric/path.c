@@ -263,6 +263,7 @@ void path_describe(const struct path *path, struct setup *setup)
 	setup->staged_bytes = if_positive((double)entry_staged_bytes(path->spec, path->entries[0]));
 	setup->send_offset_bytes = (double)place_in_page(&path->lanes[0].out);
 	setup->receive_offset_bytes = (double)place_in_page(&path->lanes[0].in);
+	setup->unified_progress = entry_unifies_progress(path->entries[0]);
 	setup->inject_bytes = (double)(MAX(path->lanes[0].inject_below, 1) - 1);
 	setup->copied_bytes = if_positive((double)copied_bytes);
 	setup->receive_depth = (double)path->lanes[0].shape.receive_slots;

@@ -106,6 +106,7 @@ static const struct field setup_fields[] = {
 	TEXT(setup, memory),
 	TEXT(setup, gpu),
 	WHOLE(setup, page_bytes),
+	FLAG(setup, unified_progress),
 	WHOLE(setup, send_offset_bytes),
 	WHOLE(setup, receive_offset_bytes),
 	WHOLE(setup, inject_bytes),

@@ -89,7 +89,8 @@ const struct provider provider_table[] = {
 	{ "psm2", .rank = 5, .driver = "hfi1", PSM },
 	{ "psm3", PSM },
 
-	{ "shm", MEMORY, .rank = 1, .is_expected = true, .names_are_files = true },
+	{ "shm", MEMORY, .rank = 1, .is_expected = true, .names_are_files = true,
+	  .unifies_progress = true },
 	{ "sm2", MEMORY },
 
 	{ "tcp", TCP, .is_expected = true, .directs_only_tagged = true },

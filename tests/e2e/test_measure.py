@@ -110,6 +110,12 @@ def test_buffers_that_the_cpu_copies_keep_away_from_the_start_of_a_page(local, s
     assert offsets(local.measure("bw -p strict -S 8 -I 10", env=strict).result["client"]) == (0, 0)
 
 
+def test_only_shm_in_a_libfabric_that_has_it_takes_unified_progress(local, libfabric_version):
+    ends = [local.measure(f"lat -p {name} -S 8 -I 2 --warmup 0").result["server"]
+            for name in ("shm", "tcp")]
+    assert ["unified_progress" in end for end in ends] == [libfabric_version >= (1, 21), False]
+
+
 @pytest.mark.parametrize("variable", ["", "FI_OFI_RXM_ENABLE_DYN_RBUF=0",
                                       "FI_OFI_RXM_EAGER_LIMIT=16384"])
 def test_rxm_sends_eagerly_only_where_both_ends_can(local, libfabric_version, variable):
