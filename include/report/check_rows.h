@@ -17,11 +17,20 @@ struct check_rows {
 /* A row for each check of the result's figures. */
 void check_rows_add_figures(struct check_rows *rows, const struct result *result);
 
-/*
- * What the sizes of one test have in common: a row for each check of a port, as it went at the
- * worst size, and one that says whether the data was intact.
- */
-void check_rows_add_common(struct check_rows *rows, struct results sizes);
+/* Whether it is of a port's rate, MTU or errors. */
+bool check_is_of_port(const struct check *check);
+
+/* For the sizes of one test: a row for each check of a port, as it went at the worst size. */
+void check_rows_add_ports(struct check_rows *rows, struct results sizes);
+
+/* For the same, if they were verified: a row that says whether the data was intact. */
+void check_rows_add_verified(struct check_rows *rows, struct results sizes);
+
+/* False where a result sums up many runs, and may not know of one whose data was corrupted. */
+bool check_rows_tell_of_verifying(const struct document *document);
+
+/* Such a document gets a note in place of those rows, if all its data was intact. */
+void check_rows_note_verified(struct strings *notes, const struct document *document);
 
 /* "spread 1.2% in 5 runs", or empty. */
 struct text check_rows_spread(const struct result *result);

@@ -14,6 +14,7 @@ struct table {
 	char heading[HEADING_MAX]; /* as last printed */
 	uint64_t columns;	   /* a bit for each metric that is showing */
 	char ends[HEADING_MAX];	   /* as last printed above a section's checks */
+	bool hides_verifying;	   /* a note tells of it */
 	struct results judged;	   /* whose checks are to follow the rows */
 	struct set warnings;	   /* held back, to follow the rows that they concern */
 };

@@ -107,8 +107,8 @@ struct option_def {
 	size_t offset;	      /* in struct options */
 	const struct value_kind *kind;
 	const char *help;
-	const char *compare_help,
-		*cluster_help; /* where that command's meaning or default differs */
+	/* Where that command's meaning or default differs. */
+	const char *compare_help, *cluster_help, *info_help;
 	const char *const *choices;
 	uint64_t min, max;
 	bool on_wire;	     /* it shapes an end, so the server must understand it */

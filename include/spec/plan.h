@@ -57,6 +57,9 @@ void plan_sizes(const struct spec *spec, struct size_list *sizes);
 /* Why the path cannot carry this size. */
 int plan_check_size(const struct path_limits *limits, uint64_t size, struct error *err);
 
+/* The widest default window under --verify, at a node that has this many flows. */
+uint64_t plan_verified_window(uint64_t size, uint64_t flows);
+
 int plan_layout(const struct spec *spec, const struct path_limits *limits, struct layout *layout,
 		struct error *err);
 

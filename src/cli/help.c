@@ -50,14 +50,16 @@ static bool is_listed(const struct command *command, const struct option_def *op
 
 static void describe(const struct command *command, const struct option_def *option)
 {
-	struct text form =
-		text_format("--%s %s", option->name, option->argument ? option->argument : "");
+	struct text form = option->argument ? text_format("--%s %s", option->name, option->argument)
+					    : text_format("--%s", option->name);
 	const char *help = option->help;
 
 	if (command->options == FOR_COMPARE && option->compare_help)
 		help = option->compare_help;
 	if (command->options == FOR_CLUSTER && option->cluster_help)
 		help = option->cluster_help;
+	if (command->options == FOR_INFO && option->info_help)
+		help = option->info_help;
 	text_print_option(option->letter, form.s, help);
 }
 

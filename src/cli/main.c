@@ -87,7 +87,8 @@ int main(int argc, char **argv)
 		complain("a command is needed, such as lat, bw or serve; see fabperf --help");
 		return STATUS_USAGE;
 	}
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help") ||
+	    !strcmp(argv[1], "--help-all"))
 		return show_help(argv[2], signals);
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
 		printf("fabperf " PACKAGE_VERSION "\nlibfabric %s (%s)\n", library_version().s,

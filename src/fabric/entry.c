@@ -160,6 +160,14 @@ int entry_check_posting(const struct spec *spec, const struct fi_info *info, str
 	return 0;
 }
 
+static bool names_an_address(const char *devices)
+{
+	for (struct text item; text_list_next(&devices, &item);)
+		if (address_parse(item.s).family && !strchr(item.s, '/'))
+			return true;
+	return false;
+}
+
 int entry_check(const struct spec *spec, const struct fi_info *info, struct error *err)
 {
 	const char *provider = info->fabric_attr->prov_name;
@@ -168,9 +176,9 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 
 	if (spec->traffic_class != NOT_SET && row->ignores_traffic_class)
 		return error_unfit(err, "traffic-class", "%s does not mark its traffic", provider);
-	if (*spec->source && row->ignores_source)
-		return error_unfit(err, "source", "%s does not send from a chosen address",
-				   provider);
+	if (row->ignores_source && (*spec->source || names_an_address(spec->domain)))
+		return error_unfit(err, *spec->source ? "source" : "domain",
+				   "%s does not send from a chosen address", provider);
 	if (row->is_verbs && universe &&
 	    MAX(spec->flows_out, spec->flows_in) > MAX(strtoull(universe, NULL, 10), 1))
 		return error_unsupported(err,

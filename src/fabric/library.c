@@ -145,6 +145,10 @@ void library_describe(struct error *err, const struct fi_info *info, const char 
 			"%s cannot %s: the locked-memory limit is %s; raise it with ulimit -l "
 			"unlimited (memlock in limits.conf, LimitMEMLOCK under systemd)",
 			provider, action, size_text(limit).s);
+	else if ((cause == EROFS || cause == EACCES) && provider_is_local(provider))
+		error_describe(err, STATUS_ERROR,
+			       "%s cannot %s: %s; it must be able to write in /dev/shm", provider,
+			       action, fi_strerror(cause));
 	else if (info->addr_format == FI_SOCKADDR_IB)
 		error_describe(
 			err, STATUS_ERROR,

@@ -6,7 +6,7 @@
 #include "judge/checks.h"
 #include "spec/limits.h"
 
-static bool is_of_port(const struct check *check)
+bool check_is_of_port(const struct check *check)
 {
 	for (enum limit_kind kind = LIMIT_LINK_ERRORS; kind < LIMIT_KINDS; kind++)
 		if (!strcmp(check->name, limit_names[kind]))
@@ -63,7 +63,7 @@ static struct check_row row_of(const struct result *result, const struct check *
 void check_rows_add_figures(struct check_rows *rows, const struct result *result)
 {
 	list_for_each(check, result->checks)
-		if (!is_of_port(check))
+		if (!check_is_of_port(check))
 			*LIST_ADD(*rows) = row_of(result, check);
 }
 
@@ -78,7 +78,9 @@ struct port_check {
 static bool is_worse(const struct check *check, const struct check *than)
 {
 	if (check->verdict == than->verdict)
-		return check->measured > than->measured;
+		return check->bound == BOUND_EQUAL ? fabs(check->measured - check->limit) >
+							     fabs(than->measured - than->limit)
+						   : check->measured > than->measured;
 	return check->verdict == CHECK_FAIL || than->verdict == CHECK_PASS;
 }
 
@@ -100,7 +102,13 @@ static void take_size(struct port_check *port, const struct result *result,
 	}
 }
 
-static void add_ports(struct check_rows *rows, struct results sizes)
+static struct text share_of(size_t count, struct results sizes)
+{
+	return count == sizes.count ? text_format("all")
+				    : text_format("%zu of %zu", count, sizes.count);
+}
+
+void check_rows_add_ports(struct check_rows *rows, struct results sizes)
 {
 	LIST(struct port_check) ports = { 0 };
 
@@ -108,7 +116,7 @@ static void add_ports(struct check_rows *rows, struct results sizes)
 		list_for_each(check, result->checks) {
 			size_t i = 0;
 
-			if (!is_of_port(check))
+			if (!check_is_of_port(check))
 				continue;
 			while (i < ports.count && !is_same_limit(ports.each[i].worst, check))
 				i++;
@@ -119,18 +127,20 @@ static void add_ports(struct check_rows *rows, struct results sizes)
 	list_for_each(port, ports) {
 		struct check_row row = row_of(port->result, port->worst);
 
-		if (port->sizes > 1 && port->sizes == sizes.count && !port->varies)
-			row.size = text_format("all");
-		else if (port->sizes > 1)
+		if (port->varies)
 			add_remark(&row.remark, text_format("the worst of %zu sizes", port->sizes));
+		else if (port->sizes > 1)
+			row.size = share_of(port->sizes, sizes);
 		*LIST_ADD(*rows) = row;
 	}
 	free(ports.each);
 }
 
-static void add_verified(struct check_rows *rows, struct results sizes)
+void check_rows_add_verified(struct check_rows *rows, struct results sizes)
 {
-	struct check_row row = { { "all" }, { "data verified" }, { "intact" }, .sign = "" };
+	struct check_row row = { .title = { "data verified" },
+				 .measured = { "intact" },
+				 .sign = "" };
 	size_t intact = 0;
 
 	list_for_each(result, sizes) {
@@ -142,20 +152,32 @@ static void add_verified(struct check_rows *rows, struct results sizes)
 			return;
 		}
 		intact += result_is_verified(result);
+		if (result->figures.total.lost > 0)
+			row.remark = text_format("of what arrived; some was lost");
 	}
-	if (intact < sizes.count)
-		row.size = text_format("%zu of %zu", intact, sizes.count);
+	row.size = share_of(intact, sizes);
 	if (intact)
 		*LIST_ADD(*rows) = row;
 }
 
-void check_rows_add_common(struct check_rows *rows, struct results sizes)
+bool check_rows_tell_of_verifying(const struct document *document)
 {
-	if (!sizes.count)
-		return;
-	add_ports(rows, sizes);
+	return !document_is_cluster(document) && !document_is_burn_in(document) &&
+	       !document->comparison.each;
+}
 
-	/* A cluster's summary does not know of a pair whose data was corrupted. */
-	if (!is_known(sizes.each->pairs))
-		add_verified(rows, sizes);
+void check_rows_note_verified(struct strings *notes, const struct document *document)
+{
+	char tests[TITLE_MAX] = "";
+
+	if (check_rows_tell_of_verifying(document) || summary_score(document).corrupt)
+		return;
+	list_for_each(result, document->results)
+		if (result_is_verified(result))
+			text_list_add(tests, sizeof(tests),
+				      *result->section ? text_format("[%s]", result->section).s
+						       : "each test");
+	if (*tests)
+		strings_add(notes, "the data that arrived was verified, and was intact, in %s",
+			    tests);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "result/summary.h"
+#include "report/check_rows.h"
 #include "spec/limits.h"
 
 enum { EXAMPLES_MAX = 4, CABLING_SHOWN = 16 };
@@ -257,18 +257,6 @@ static void note_cabling(struct strings *notes, const struct strings *cabling)
 			cabling->count - CABLING_SHOWN);
 }
 
-static void note_verified(struct strings *notes, const struct document *document)
-{
-	char sections[TITLE_MAX] = "";
-
-	list_for_each(result, document->results)
-		if (result_is_verified(result))
-			text_list_add(sections, sizeof(sections),
-				      text_format("[%s]", result->section).s);
-	if (*sections && !summary_score(document).corrupt)
-		strings_add(notes, "the data was verified, and arrived intact, in %s", sections);
-}
-
 struct strings fleet_notes(const struct document *document)
 {
 	const struct fleet *fleet = &document->fleet;
@@ -289,7 +277,7 @@ struct strings fleet_notes(const struct document *document)
 				"the way of the traffic over %s is not confirmed at every node: "
 				"counters are missing, or too coarse for so short a run",
 				fleet_rail_name(rail).s);
-	note_verified(&notes, document);
+	check_rows_note_verified(&notes, document);
 	strings_extend(&notes, &document->notes);
 	return notes;
 }

@@ -103,7 +103,8 @@ static void add_traits(const struct result *result, char *text, size_t capacity)
 	if (settings->verify == YES)
 		text_append(text, capacity, ", verified (checking takes time)");
 	if (result_has_repeats(result))
-		text_append(text, capacity, ", median of %.0f runs", result->repeats.count);
+		text_append(text, capacity, ", median of %.0f run%s", result->repeats.count,
+			    plural(nearest_count(result->repeats.count)));
 	if (result->same_host == YES)
 		text_append(text, capacity, ", on one host");
 }

@@ -1,7 +1,10 @@
 #include "report/patterns.h"
 
+#include <string.h>
+
 #include <stdlib.h>
 
+#include "report/check_rows.h"
 #include "report/html.h"
 #include "report/markup.h"
 #include "report/verdict.h"
@@ -115,21 +118,32 @@ static void print_check(FILE *file, const struct check *check)
 		unit_text(check->unit, check->limit).s, *check->where ? ", on " : "", check->where);
 }
 
+/* A port that passes is shown at the first size alone. The counts of bad flows are suspects. */
+static bool is_shown(const struct check *check, bool is_later_size)
+{
+	if (check_is_of_port(check))
+		return !is_later_size || check->verdict != CHECK_PASS;
+	return check->limit > 0;
+}
+
 void patterns_print(FILE *file, const struct document *document)
 {
+	struct title last = { "" };
+
 	list_for_each(result, document->results) {
 		if (!result_is_of_pattern(result))
 			continue;
 		struct variables facts = pattern_facts(result);
+		struct title path = result_path_title(result);
 
-		fprintf(file, "\n%s, %s%s\n", result_path_title(result).s,
-			result_size_text(result).s,
+		fprintf(file, "\n%s, %s%s\n", path.s, result_size_text(result).s,
 			result_is_whole(result) ? "" : ": not measured");
 		list_for_each(fact, facts)
 			fprintf(file, "  %-15s %s\n", fact->name, fact->value);
 		list_for_each(check, result->checks)
-			if (result_is_whole(result) && check->limit > 0)
+			if (result_is_whole(result) && is_shown(check, !strcmp(path.s, last.s)))
 				print_check(file, check);
+		last = path;
 		variables_free(&facts);
 	}
 }

@@ -16,7 +16,7 @@ int report_open(struct report *report, const struct options *options, char *cons
 		.format = options->format,
 		.outputs = &options->outputs,
 		.streams = options->format == FORMAT_TABLE,
-		.table = { .file = stdout },
+		.table = { .file = stdout, .hides_verifying = options->burn_in_ns },
 		.shows_progress = isatty(STDERR_FILENO),
 	};
 	for (size_t i = 0; i < options->outputs.count; i++)

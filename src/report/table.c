@@ -120,7 +120,9 @@ static void print_checks(struct table *table)
 	list_for_each(result, table->judged)
 		if (!is_section)
 			check_rows_add_figures(&rows, result);
-	check_rows_add_common(&rows, table->judged);
+	check_rows_add_ports(&rows, table->judged);
+	if (!table->hides_verifying)
+		check_rows_add_verified(&rows, table->judged);
 	if (rows.count && !is_section) {
 		fputc('\n', table->file);
 		print_check_titles(table->file);
@@ -241,7 +243,8 @@ void table_add(struct table *table, const struct result *result)
 
 static void write_results(FILE *file, const struct document *document)
 {
-	struct table table = { .file = file };
+	struct table table = { .file = file,
+			       .hides_verifying = !check_rows_tell_of_verifying(document) };
 
 	list_for_each(result, document->results) {
 		list_for_each(period, result->intervals)

@@ -155,8 +155,10 @@ static bool blame_shortage(struct test *test, enum end end)
 		lack = json_text_at(reply, "lacks_shm");
 	if (!*lack || test->error.status != STATUS_ERROR)
 		return false;
+	const char *advice = strstr(symptom, "; ");
+
 	error_describe(&test->error, STATUS_ERROR, "%s (it showed as: %.*s)", lack,
-		       (int)strcspn(symptom, ";"), symptom);
+		       advice ? (int)(advice - symptom) : (int)strlen(symptom), symptom);
 	if (!test->has_own_peer)
 		error_prefix(&test->error, "at %s: ", test->ends[end]->name.s);
 	return true;

@@ -83,10 +83,9 @@ static int apply(struct parser *parser, const struct option_def *option, const c
 		return error_usage(parser->err, "%s needs a value: %s", typed, option->help);
 	if (!value)
 		value = *parser->next++;
-	if (option->kind == &value_names && *given && strcmp(*given, value) != 0)
-		complain("warning: %s is given twice, and only the last counts; for both, put a "
-			 "comma between them",
-			 typed);
+	if (*given && strcmp(*given, value) != 0 &&
+	    (option->kind == &value_names || option->kind == &value_address))
+		complain("warning: %s is given twice, and only the last counts", typed);
 	*given = value;
 	if (!option_set(parser->options, option, value, parser->err))
 		return 0;

@@ -65,6 +65,11 @@ static uint64_t default_window(const struct spec *spec, const struct path_limits
 	return MAX(window, 2 * MAX(spec->batch, spec->signal_every));
 }
 
+uint64_t plan_verified_window(uint64_t size, uint64_t flows)
+{
+	return MAX(VERIFIED_BYTES_IN_FLIGHT / flows / MAX(size, 1), LEAST_SLOTS);
+}
+
 static int plan_stream(const struct spec *spec, const struct path_limits *limits, uint64_t smallest,
 		       struct layout *layout, struct error *err)
 {
@@ -83,12 +88,10 @@ static int plan_stream(const struct spec *spec, const struct path_limits *limits
 	layout->window = spec->window;
 	if (!layout->window)
 		layout->window = MIN(default_window(spec, limits, smallest), MIN(fits, WINDOW_MAX));
-	if (!spec->window && spec->verify) {
-		uint64_t affordable = VERIFIED_BYTES_IN_FLIGHT / (1 + limits->other_flows) /
-				      MAX(layout->max_size, 1);
-
-		layout->window = MIN(layout->window, MAX(affordable, MAX(needed, 2)));
-	}
+	if (!spec->window && spec->verify)
+		layout->window = MIN(layout->window,
+				     MAX(needed, plan_verified_window(layout->max_size,
+								      1 + limits->other_flows)));
 	if (limits->one_at_a_time && spec->window > 1)
 		return error_unfit(err, "window",
 				   "in this libfabric, %s crashes with two %s "

@@ -2,8 +2,11 @@
 
 import json
 import re
+import signal
 
 import pytest
+
+from harness import wait_until
 
 pytestmark = pytest.mark.once
 
@@ -53,3 +56,30 @@ def test_one_corrupted_size_fails_the_row_of_all(local, strict):
     run = local.start("bw -p strict -S 8,4k -I 4 --warmup 0 -c", env={
         **strict, "FI_STRICT_FAULT": "corrupt:2", "FI_STRICT_FAULT_MIN_SIZE": "100"}).expect(4)
     assert rows(run.out, "data") == ["4 KiB data verified corrupted FAIL".split()]
+
+
+def test_intact_is_said_only_of_the_datagrams_that_arrived(local, strict):
+    run = local.start("bw -p strict -e dgram -S 200 -I 30 --warmup 0 -c", env={
+        **strict, "FI_STRICT_FAULT": "drop:%10", "FI_STRICT_FAULT_MIN_SIZE": "100"}).expect()
+    assert " ".join(rows(run.out, "data")[0]).endswith("pass of what arrived; some was lost")
+
+
+def test_a_comparison_says_once_that_the_data_was_verified(local, tmp_path):
+    page = tmp_path / "r.html"
+    run = local.start(f"compare -p tcp -e msg -c --repeat 2 -D 5ms --wait block -o {page}")
+    assert run.expect().out.count("intact") == page.read_text().count("intact") == 1
+
+
+def test_a_burn_in_whose_data_was_corrupted_late_calls_none_intact(local, strict, tmp_path):
+    (tmp_path / "site.ini").write_text("[a]\ntest=lat\nsize=8,4k\n[b]\ntest=lat\nsize=8\n")
+    server = local.serve(env=strict)
+    run = local.start(f"check {tmp_path}/site.ini -p strict -c -I 4 --warmup 0 --burn-in 1h "
+                      f"-o {tmp_path}/r.html -o {tmp_path}/r.ndjson 127.0.0.1", env=strict)
+    log = tmp_path / "r.ndjson"
+    wait_until(lambda: log.exists() and re.search('"section": ?"b"', log.read_text()), "a cycle")
+    server.end()
+    local.serve(env={**strict, "FI_STRICT_FAULT": "corrupt:3", "FI_STRICT_FAULT_MIN_SIZE": "100"})
+    wait_until(lambda: "data corrupted" in log.read_text(), "the data is corrupted")
+    run.signal(signal.SIGINT)
+    text = run.wait().out + (tmp_path / "r.html").read_text()
+    assert "data arrived corrupted" in text and "intact" not in text

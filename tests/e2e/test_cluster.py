@@ -343,7 +343,7 @@ def test_corrupt_data_is_status_4_and_only_intact_data_is_called_so(local, stric
                             "FI_STRICT_FAULT_MIN_SIZE": "100"})
            for rank in range(2)]
     out = job[0].expect(status).out
-    assert ("\nFAIL: " in out, "arrived intact" in out) == (status == 4, status == 0)
+    assert ("\nFAIL: " in out, "was intact" in out) == (status == 4, status == 0)
 
 
 @pytest.mark.any_libfabric

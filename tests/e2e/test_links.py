@@ -113,7 +113,8 @@ def test_only_the_chosen_one_of_a_device_s_addresses_is_used(pair, path, choice)
     ("-p tcp --source 10.0.1.9", "no device with the address 10.0.1.9"),
     ("-p tcp -d lo --source 10.0.1.1", "no device lo with the address 10.0.1.1"),
     ("-p shm -d eth0", "no usable device 'eth0'"),
-    ("-p sockets --source 10.0.1.1", "does not send from a chosen address")])
+    ("-p sockets --source 10.0.1.1", "does not send from a chosen address"),
+    ("-p sockets -d 10.0.1.1", "does not send from a chosen address")])
 def test_a_choice_that_cannot_be_used_exactly_is_refused(pair, choice, words):
     assert words in pair[0].start(f"lat -S 8 -I 1 {choice}").expect(3).err
 

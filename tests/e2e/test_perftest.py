@@ -417,6 +417,12 @@ def test_data_validation_passes_good_data(pair, tool):
 
 
 @pytest.mark.once
+def test_data_validation_of_large_messages_keeps_two_in_flight(pair, tmp_path):
+    result = recorded(pair, tmp_path, "ib_write_bw -n 6 -s 16777216 -e --data_validation")
+    assert (result["settings"]["window"], result["corrupt"]) == (2, 0)
+
+
+@pytest.mark.once
 def test_data_validation_finds_a_changed_byte(local, strict):
     line = "ib_write_bw --provider strict -n 50 -s 4096 --data_validation"
     env = {**strict, "FI_STRICT_FAULT": "corrupt:5", "FI_STRICT_FAULT_MIN_SIZE": "100"}
@@ -522,7 +528,7 @@ def test_tables_and_json_keys_are_the_stock_tools(need, guest, line):
 @pytest.mark.once
 @pytest.mark.parametrize("line, status, words", [
     ("ib_send_bw -n 600 -s 64 -t 512 -r 1024 -e", 0, "TX depth        : 512"),
-    ("ib_send_bw -n 20 -q 2 --use-srq -l 2", 0, "warning: -l: verbs"),
+    ("ib_send_bw -n 20 -q 2 --use-srq -l 2", 0, "warning: \u2010l: verbs"),
     ("ib_write_lat -n 20 --write_with_imm", 0, "verbs msg (fabperf)"),
     ("ib_write_bw -n 20 -O -d rxe0,rxe1 -x 1", 0, "remote address: (none) rxe0,rxe1"),
     ("ib_write_bw -n 20 -d rxe1 -x 1 --provider tcp", 0, "rdma1 198.51.100.1"),

@@ -45,6 +45,15 @@ def test_the_limit_on_open_files_is_named_at_the_end_that_has_it(local, end):
     assert f"at {where}: the limit of 64 open files is reached" in run.err
 
 
+def test_the_symptom_of_a_shortage_keeps_a_layered_provider_s_name_whole(local):
+    run = with_limit(local, "-n 64", f"{LANES} -e rdm --lanes 20 --timeout 2s").expect(3)
+    assert "the limit of 64 open files" in run.err and "showed as: tcp)" not in run.err
+
+
+def test_a_dev_shm_that_cannot_be_written_is_named(local):
+    assert "write in /dev/shm" in with_shm(local, "256m,ro", f"bw -p shm {BRIEF}").expect(3).err
+
+
 def test_too_few_files_to_start_a_worker_names_the_limit(local):
     assert "ulimit -n is 6" in with_limit(local, "-n 6", LANES).expect(3).err
 

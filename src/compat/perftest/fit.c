@@ -67,12 +67,19 @@ static void deepen_verbs_queues(const struct flags *flags)
 		setenv("FI_VERBS_RX_SIZE", text_format("%" PRIu64, receives).s, false);
 }
 
+static uint64_t largest_size(const struct spec *spec)
+{
+	return spec->sizes.each[spec->sizes.count - 1].bytes; /* one size, or a rising sweep */
+}
+
 /* -t and -o are upper bounds, as a receive queue is. The heading shows what came of them. */
 static void fit_window(const struct flags *flags, const struct offer *least, struct spec *spec)
 {
 	uint64_t room = spec->receive_depth ? spec->receive_depth : least->receive_queue;
 	uint64_t window = flag_count(flags, FLAG_TX_DEPTH);
 
+	if (!flag_given(flags, FLAG_TX_DEPTH) && spec->verify)
+		window = MIN(window, plan_verified_window(largest_size(spec), 1));
 	if (!flag_given(flags, FLAG_TX_DEPTH))
 		window = MAX(window, MAX(spec->batch, spec->signal_every));
 	if (flag_given(flags, FLAG_OUTS))

@@ -125,6 +125,9 @@ static int apply(struct parser *parser, const struct flag_def *def, const char *
 	}
 	if (!value || !strncmp(value, "--", 2))
 		return error_usage(err, "%s needs a value: %s", typed, def->text);
+	if (def == &flag_table[FLAG_DEVICE] && flag_given(flags, FLAG_DEVICE) &&
+	    strcmp(flags->each[FLAG_DEVICE].text, value) != 0)
+		complain("warning: %s is given twice, and only the last counts", typed);
 	if (!flags_set(flags, (enum flag)(def - flag_table), value, err))
 		return 0;
 	error_prefix(err, "%s '%.80s': ", typed, value);

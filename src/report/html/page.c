@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/set.h"
+#include "report/check_rows.h"
 #include "report/fleet.h"
 #include "report/markup.h"
 #include "report/patterns.h"
@@ -74,6 +75,7 @@ static void write_notes(FILE *file, const struct strings *notes, size_t most)
 
 static void write_verdict(FILE *file, const struct document *document)
 {
+	struct strings notes = { 0 };
 	size_t count = 0;
 
 	open_verdict(file, document, summary_text(document).s);
@@ -84,8 +86,11 @@ static void write_verdict(FILE *file, const struct document *document)
 			       result->reason);
 	if (count > FINDINGS_MAX)
 		markup(file, "<li>%zu more are in the tables.</li>\n", count - FINDINGS_MAX);
-	write_notes(file, &document->notes, SIZE_MAX);
+	check_rows_note_verified(&notes, document);
+	strings_extend(&notes, &document->notes);
+	write_notes(file, &notes, SIZE_MAX);
 	markup(file, "</ul></section>\n");
+	strings_free(&notes);
 }
 
 static void write_cluster_verdict(FILE *file, const struct document *document)

@@ -56,7 +56,9 @@ void html_checks(FILE *file, const struct document *document)
 
 		list_for_each(result, sizes)
 			check_rows_add_figures(&rows, result);
-		check_rows_add_common(&rows, sizes);
+		check_rows_add_ports(&rows, sizes);
+		if (check_rows_tell_of_verifying(document))
+			check_rows_add_verified(&rows, sizes);
 		if (rows.count && !*last.s) {
 			markup(file, "<section id=checks><h2>Checks</h2>\n");
 			html_open_table(file, titles);
