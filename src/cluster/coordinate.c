@@ -22,10 +22,10 @@
 /* From the pace so far, or at first from the plan. Retests that are not yet due are not in it. */
 static uint64_t time_left_ns(const struct cluster_run *run)
 {
-	size_t each = rail_steps(run->rails.each);
+	size_t each = MAX(rail_steps(run->rails.each), 1);
 	size_t left = run->steps - run->steps_done + each * (MAX(run->retests_left, 1) - 1);
 
-	if (run->steps_done < each)
+	if (!run->steps_done || run->steps_done < each)
 		return cluster_round_ns(run->cluster->acceptance, &run->pairing) / each * left;
 	return run->stepping_ns / run->steps_done * left;
 }

@@ -73,6 +73,7 @@ void streaks_attribute(struct observation *observations, size_t count, struct st
 	struct streak_table table = { .of_observation = allocate(count, sizeof(size_t[2])),
 				      .of_node = allocate(nodes, sizeof(size_t)) };
 
+	LIST_OPEN(table.all);
 	for (size_t node = 0; node < nodes; node++) {
 		table.of_node[node] = node;
 		*LIST_ADD(table.all) = streaks[node];

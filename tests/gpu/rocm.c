@@ -2,6 +2,9 @@
 #include <stdio.h>
 
 #if __has_include(<hsa/hsa_ext_amd.h>)
+#ifndef __x86_64__
+#define LITTLEENDIAN_CPU /* which ROCm 5.2 works out on x86 alone */
+#endif
 #include <hsa/hsa_ext_amd.h>
 #define MAKER_HEADER
 #else

@@ -41,8 +41,8 @@ TEST(test_ten_days_of_flapping_keep_their_count_length_start_and_end)
 		count -= event->count;
 	}
 	assert_true(seconds == 0 && count == 0);
-	assert_true(events.each->from_seconds == 5);
-	assert_true(events.each[events.count - 1].to_seconds == end);
+	assert_true(events.each && events.each->from_seconds == 5 &&
+		    events.each[events.count - 1].to_seconds == end);
 	events_free(&events);
 }
 
