@@ -13,7 +13,7 @@
 #define VECTORISED
 #endif
 
-enum { VECTOR_WORDS = 4 };
+enum { VECTOR_WORDS = 4, STREAMS = 4, PREFETCH_BYTES = 1024 };
 typedef uint64_t vector __attribute__((vector_size(VECTOR_WORDS * sizeof(uint64_t))));
 
 ALWAYS_INLINE void store_mixed(uint8_t *to, size_t length, const vector *sums)
@@ -36,15 +36,26 @@ VECTORISED static void fill_mixed(uint8_t *to, size_t length, uint64_t first_sum
 	store_mixed(to, length, &sums);
 }
 
-/* One pass, with no copy to compare against. `length` is a multiple of a vector's. */
+/*
+ * `length` is a multiple of STREAMS vectors. A message has often left the cache by the time that it
+ * is checked, and memory serves several streams at once faster than one.
+ */
 VECTORISED static bool holds_mixed(const uint8_t *found, size_t length, uint64_t first_sum)
 {
 	vector sums = first_sum + (vector){ 0, 1, 2, 3 } * WORD_STEP, wrong = { 0 }, words, right;
+	size_t part = length / STREAMS;
 
-	for (size_t at = 0; at < length; at += sizeof(sums), sums += VECTOR_WORDS * WORD_STEP) {
-		memcpy(&words, found + at, sizeof(words));
-		store_mixed((uint8_t *)&right, sizeof(right), &sums);
-		wrong |= words ^ right;
+	for (size_t at = 0; at < part; at += sizeof(sums), sums += VECTOR_WORDS * WORD_STEP) {
+#pragma GCC unroll 4
+		for (size_t stream = 0; stream < STREAMS; stream++) {
+			const uint8_t *next = found + stream * part + at;
+			vector own_sums = sums + stream * part / sizeof(uint64_t) * WORD_STEP;
+
+			__builtin_prefetch(next + PREFETCH_BYTES);
+			memcpy(&words, next, sizeof(words));
+			store_mixed((uint8_t *)&right, sizeof(right), &own_sums);
+			wrong |= words ^ right;
+		}
 	}
 	return !(wrong[0] | wrong[1] | wrong[2] | wrong[3]);
 }
@@ -99,7 +110,8 @@ bool payload_matches(payload_pattern *pattern, const void *payload, size_t size,
 		     struct flaw *flaw)
 {
 	const uint8_t *found = payload;
-	size_t head = MIN(size, CACHE_LINE), body = (size - head) / sizeof(vector) * sizeof(vector);
+	size_t head = MIN(size, CACHE_LINE), step = STREAMS * sizeof(vector);
+	size_t body = (size - head) / step * step;
 
 	if (pattern != payload_numbered || !holds_mixed(found + head, body, sum_at(head, number)))
 		body = 0;
