@@ -7,6 +7,7 @@ struct check_row {
 	struct text size, title, measured, limit, margin, remark;
 	const char *sign; /* in front of the limit */
 	enum check_verdict verdict;
+	bool is_unjudged; /* it was measured, against no limit */
 };
 
 struct check_rows {
@@ -16,6 +17,9 @@ struct check_rows {
 
 /* A row for each check of the result's figures. */
 void check_rows_add_figures(struct check_rows *rows, const struct result *result);
+
+/* A row with the figure of a result that has no such check. */
+void check_rows_add_unjudged(struct check_rows *rows, const struct result *result);
 
 /* Whether it is of a port's rate, MTU or errors. */
 bool check_is_of_port(const struct check *check);
@@ -31,6 +35,3 @@ bool check_rows_tell_of_verifying(const struct document *document);
 
 /* Such a document gets a note in place of those rows, if all its data was intact. */
 void check_rows_note_verified(struct strings *notes, const struct document *document);
-
-/* "spread 1.2% in 5 runs", or empty. */
-struct text check_rows_spread(const struct result *result);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "judge/checks.h"
+#include "result/metric.h"
 #include "spec/limits.h"
 
 bool check_is_of_port(const struct check *check)
@@ -28,7 +29,7 @@ static void add_remark(struct text *remark, struct text more)
 	TEXT_APPEND(remark->s, "%s%s", *remark->s && *more.s ? "; " : "", more.s);
 }
 
-struct text check_rows_spread(const struct result *result)
+static struct text spread_text(const struct result *result)
 {
 	if (!is_known(result->repeats.spread))
 		return text_format("%s", "");
@@ -56,7 +57,7 @@ static struct check_row row_of(const struct result *result, const struct check *
 		add_remark(&row.remark,
 			   text_format("was %s", unit_text(check->unit, check->baseline).s));
 	if (!*check->where && text_index(of_headline, check->name) >= 0)
-		add_remark(&row.remark, check_rows_spread(result));
+		add_remark(&row.remark, spread_text(result));
 	return row;
 }
 
@@ -65,6 +66,24 @@ void check_rows_add_figures(struct check_rows *rows, const struct result *result
 	list_for_each(check, result->checks)
 		if (!check_is_of_port(check))
 			*LIST_ADD(*rows) = row_of(result, check);
+}
+
+void check_rows_add_unjudged(struct check_rows *rows, const struct result *result)
+{
+	const struct metric *headline = result_headline(result);
+	bool is_whole = result_is_whole(result);
+
+	*LIST_ADD(*rows) = (struct check_row){
+		.size = result_size_text(result),
+		.title = text_format("%s", headline->name),
+		.measured = unit_text(headline->unit,
+				      is_whole ? result_headline_value(result) : ABSENT),
+		.limit = { "none" },
+		.remark = spread_text(result),
+		.sign = "",
+		.verdict = CHECK_UNMEASURED,
+		.is_unjudged = is_whole,
+	};
 }
 
 /* One port's check of one limit, over the sizes. */

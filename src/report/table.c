@@ -107,7 +107,7 @@ static void print_check_rows(FILE *file, struct check_rows rows)
 	static const char *const words[] = { "pass", "FAIL", "NOT MEASURED" };
 
 	list_for_each(row, rows)
-		print_check(file, row, words[row->verdict]);
+		print_check(file, row, row->is_unjudged ? "measured" : words[row->verdict]);
 	free(rows.each);
 }
 
@@ -117,9 +117,13 @@ static void print_checks(struct table *table)
 	bool is_section = table->judged.count && *table->judged.each->section;
 	struct check_rows rows = { 0 };
 
-	list_for_each(result, table->judged)
-		if (!is_section)
-			check_rows_add_figures(&rows, result);
+	for (size_t i = 0; !is_section && i < table->judged.count; i++) {
+		const struct result *result = &table->judged.each[i];
+
+		check_rows_add_figures(&rows, result);
+		if (result->checks.each && !result->checks.count) /* the baseline lacks it */
+			check_rows_add_unjudged(&rows, result);
+	}
 	check_rows_add_ports(&rows, table->judged);
 	if (!table->hides_verifying)
 		check_rows_add_verified(&rows, table->judged);
@@ -177,21 +181,6 @@ static void print_parts(const struct table *table, const struct result *result)
 		  result_has_repeats(result) ? "rate: median of the runs" : period_text(worst).s);
 }
 
-static void print_unjudged_figure(FILE *file, const struct result *result)
-{
-	const struct metric *headline = result_headline(result);
-	bool is_whole = result_is_whole(result);
-	struct check_row row = {
-		result_size_text(result),
-		text_format("%s", headline->name),
-		unit_text(headline->unit, is_whole ? result_headline_value(result) : ABSENT),
-		{ "none" },
-		.remark = check_rows_spread(result),
-	};
-
-	print_check(file, &row, is_whole ? "measured" : "NOT MEASURED");
-}
-
 /* A section of an acceptance file shows its checks alone, and the ends only if they changed. */
 static void add_to_section(struct table *table, const struct result *result)
 {
@@ -212,7 +201,7 @@ static void add_to_section(struct table *table, const struct result *result)
 	}
 	check_rows_add_figures(&rows, result);
 	if (!rows.count)
-		print_unjudged_figure(table->file, result);
+		check_rows_add_unjudged(&rows, result);
 	print_check_rows(table->file, rows);
 	if (!result_is_whole(result))
 		fprintf(table->file, "%8s  %s: %s\n", "", result_status_names[result->status],
