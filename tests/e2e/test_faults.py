@@ -199,8 +199,9 @@ def test_lost_datagrams_are_counted_and_do_not_spoil_the_rest(pair, test):
     result = client.measure(f"{test} -p udp -S 500 -I 5000 --warmup 0 10.0.1.2").result
     assert (result["iterations"], result["lost"]) == (5000, 50)
     if test == "lat":
-        # The waits for the 50 lost pings, of 2 ms or more each, are in no sample.
-        assert result["seconds"] - 2 * 4950 * result["latency_us"]["mean"] / 1e6 > 50 * 0.002
+        # The waits for the 50 lost pings, of 2 ms or more each, are in no sample, or the p99 would
+        # be one of them. The samples' sum shows nothing: those that a stall delays overlap.
+        assert result["seconds"] > 50 * 0.002 and result["latency_us"]["p99"] < 2000 / 2
 
 
 @pytest.mark.any_libfabric
