@@ -27,3 +27,6 @@ void checks_settle(struct result *result);
 
 /* "max-p99", "min-bandwidth on mlx5_1" */
 struct text check_title(const struct check *check);
+
+/* Of two checks of one limit. A miss is worse than no figure, and that than a pass. */
+bool check_is_worse(const struct check *check, const struct check *than);

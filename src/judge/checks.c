@@ -62,10 +62,10 @@ struct check *checks_add(struct result *result, struct check check)
 	return record_copy(&check_record, LIST_ADD(result->checks), &check);
 }
 
-static bool is_worse(const struct check *check, const struct check *than)
+bool check_is_worse(const struct check *check, const struct check *than)
 {
 	if (check->verdict != than->verdict)
-		return check->verdict != CHECK_PASS;
+		return check->verdict == CHECK_FAIL || than->verdict == CHECK_PASS;
 	return room(check->bound, check->limit, check->measured) <
 	       room(than->bound, than->limit, than->measured);
 }
@@ -83,7 +83,7 @@ void checks_keep_worst(struct result *result, const struct check *check)
 		if (!is_same_limit(result, kept, check) ||
 		    (kept->verdict && check->verdict && kept->verdict != check->verdict))
 			continue;
-		if (is_worse(check, kept)) {
+		if (check_is_worse(check, kept)) {
 			record_clear(&check_record, kept);
 			record_copy(&check_record, kept, check);
 		}

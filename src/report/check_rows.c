@@ -94,15 +94,6 @@ struct port_check {
 	bool varies;
 };
 
-static bool is_worse(const struct check *check, const struct check *than)
-{
-	if (check->verdict == than->verdict)
-		return check->bound == BOUND_EQUAL ? fabs(check->measured - check->limit) >
-							     fabs(than->measured - than->limit)
-						   : check->measured > than->measured;
-	return check->verdict == CHECK_FAIL || than->verdict == CHECK_PASS;
-}
-
 static bool is_same_limit(const struct check *a, const struct check *b)
 {
 	return !strcmp(a->name, b->name) && !strcmp(a->where, b->where) && a->limit == b->limit;
@@ -111,9 +102,9 @@ static bool is_same_limit(const struct check *a, const struct check *b)
 static void take_size(struct port_check *port, const struct result *result,
 		      const struct check *check)
 {
-	bool is_worst = !port->worst || is_worse(check, port->worst);
+	bool is_worst = !port->worst || check_is_worse(check, port->worst);
 
-	port->varies |= port->worst && (is_worst || is_worse(port->worst, check));
+	port->varies |= port->worst && (is_worst || check_is_worse(port->worst, check));
 	port->sizes++;
 	if (is_worst) {
 		port->result = result;

@@ -1,8 +1,7 @@
 #include "report/patterns.h"
 
-#include <string.h>
-
 #include <stdlib.h>
+#include <string.h>
 
 #include "report/check_rows.h"
 #include "report/html.h"
@@ -118,7 +117,7 @@ static void print_check(FILE *file, const struct check *check)
 		unit_text(check->unit, check->limit).s, *check->where ? ", on " : "", check->where);
 }
 
-/* A port that passes is shown at the first size alone. The counts of bad flows are suspects. */
+/* A port that passes is shown at the first size alone. Other limits of 0 are not shown. */
 static bool is_shown(const struct check *check, bool is_later_size)
 {
 	if (check_is_of_port(check))
