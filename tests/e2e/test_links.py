@@ -101,7 +101,7 @@ def test_counters_prove_which_device_carried_the_data(network, pair):
                                     "-d eth0:1 --peer-domain eth0"])
 def test_only_the_chosen_one_of_a_device_s_addresses_is_used(pair, path, choice):
     client, server = pair
-    client.sh("ip addr add 10.0.1.77/24 dev eth0 label eth0:1")
+    client.sh("ip addr add 10.0.1.77/24 dev eth0" + " label eth0:1" * ("eth0:1" in choice))
     server.filter("tcp dport 14759 accept", "ip saddr 10.0.1.1 drop")
     server.serve()
     result = client.measure(f"lat -p {path} -S 8 -I 10 --warmup 0 {choice} 10.0.1.2").result
