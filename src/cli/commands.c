@@ -28,7 +28,7 @@ const struct command commands[] = {
 	  .examples = "site.ini -o site.html\tunder srun --mpi=pmix, or mpirun\n"
 		      "--hosts 'n[001-256]'\tfrom a head node, through ssh\n"
 		      "--rendezvous node1\tany launcher; node1 has rank 0\n"
-		      "--retest site.json\tafter repairs\n"
+		      "site.ini --retest site.json\tafter repairs\n"
 		      "--dry-run --nodes 512\thow long it would take\n",
 	  .of_tests = FOR_TESTS },
 	{ "report", run_report, FOR_REPORT, "FILE.json...", "saved results, in any format",
