@@ -89,6 +89,7 @@ struct lane {
 	uint64_t region_offset; /* of `out`, in that region */
 	struct slot *slots;
 	int wait_fd;
+	bool has_peer; /* in its address vector */
 	char *stage; /* under --verify on a GPU, a cell in which the CPU fills and checks; else NULL
 		      */
 
@@ -127,6 +128,9 @@ int lane_start(struct lane *lane, struct fi_info *info, struct error *err);
 /* The same for a lane that receives multicast. Its name is then the group's, with its own port. */
 int lane_start_in_group(struct lane *lane, struct error *err);
 void lane_close(struct lane *lane);
+
+/* Let the provider read what the peer's has sent since the last run, before a connection closes. */
+void lane_settle(struct lane *lane);
 
 /* Copy into or out of its areas, which may be on a GPU. */
 int lane_copy(const struct lane *lane, void *to, const void *from, size_t bytes, struct error *err);

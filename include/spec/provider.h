@@ -20,6 +20,7 @@ enum provider_fault {
 	FAULT_NO_COMPLETION, /* one-sided calls complete only with FI_COMPLETION in op_flags */
 	FAULT_OWN_TAGS,	     /* its tagged messages have a form that no other version reads */
 	FAULT_NO_DMABUF,     /* it takes the description of a dma-buf for an address and a length */
+	FAULT_UNREAD_CLOSE,  /* it can crash if a connection closes on an unread message */
 	FAULTS,
 };
 

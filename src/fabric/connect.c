@@ -140,6 +140,7 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 
 	if (rc != 1)
 		return connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
+	lane->has_peer = true;
 	if (!spec_has_many_peers(lane->domain->spec))
 		return 0;
 	lane->source = lane->peer;
@@ -148,6 +149,9 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 
 int lane_disconnect(struct lane *lane, struct error *err)
 {
+	lane_settle(lane);
+	lane->has_peer = false;
+
 	int rc = fi_av_remove(lane->addresses, &lane->peer, 1, 0);
 
 	return rc ? library_fail(err, lane->info, "let go of its last peer", rc) : 0;

@@ -295,9 +295,23 @@ int lane_copy(const struct lane *lane, void *to, const void *from, size_t bytes,
 	return memory_copy(&lane->domain->memory[REGION_PAYLOAD], to, from, bytes, err);
 }
 
+/*
+ * rxm's own flow control can send a credit after a run's last message. One that rxm finds while
+ * it closes the connection has its buffer posted again, to the endpoint that was just freed.
+ */
+void lane_settle(struct lane *lane)
+{
+	struct fi_cq_data_entry none;
+
+	if (lane->has_peer && entry_has_fault(lane->info, FAULT_UNREAD_CLOSE))
+		fi_cq_read(lane->provider_queue, &none, 0);
+}
+
 void lane_close(struct lane *lane)
 {
-	if (lane->owner != lane) {
+	if (lane->owner == lane) {
+		lane_settle(lane);
+	} else {
 		lane->endpoint = NULL;
 		lane->provider_queue = NULL;
 	}

@@ -35,7 +35,8 @@ const struct provider provider_table[] = {
 		  { "FI_UNIVERSE_SIZE", "16", SET_ALWAYS },
 		  /* It would keep the connection to each past peer, with 2 MiB of buffers. */
 		  { "FI_AV_REMOVE_CLEANUP", "1", SET_ALWAYS },
-	  } },
+	  },
+	  .mended_in[FAULT_UNREAD_CLOSE] = NOT_MENDED },
 	/* It would otherwise stand in for rxm wherever an address is missing. */
 	{ "verbs;ofi_rxd", VERBS, RXD, STAGES_ALL, .is_emulation = true },
 

@@ -1,0 +1,87 @@
+/* The order of a lane's calls when it lets go of its peer, on a provider that only notes them. */
+#include "fabric/lane.h"
+
+#include "fabric/domain.h"
+#include "unit.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter" /* libfabric sets the signatures */
+
+static char calls[64];
+
+static ssize_t read_queue(struct fid_cq *fid, void *entries, size_t room)
+{
+	TEXT_APPEND(calls, "read ");
+	return -FI_EAGAIN;
+}
+
+static int insert_peer(struct fid_av *fid, const void *names, size_t count, fi_addr_t *peers,
+		       uint64_t flags, void *context)
+{
+	*peers = 0;
+	return 1;
+}
+
+static int remove_peer(struct fid_av *fid, fi_addr_t *peers, size_t count, uint64_t flags)
+{
+	TEXT_APPEND(calls, "remove ");
+	return 0;
+}
+
+static int close_object(struct fid *fid)
+{
+	TEXT_APPEND(calls, "%s", fid->fclass == FI_CLASS_EP ? "close" : "");
+	return 0;
+}
+
+/* Each letter of `steps` connects, or disconnects. The lane is then closed. */
+static const char *calls_of(char *provider, const char *steps)
+{
+	struct fi_ops ops = { .close = close_object };
+	struct fi_ops_av av_ops = { .insert = insert_peer, .remove = remove_peer };
+	struct fid_ep endpoint = { .fid = { FI_CLASS_EP, .ops = &ops } };
+	struct fid_cq queue = { { .ops = &ops }, &(struct fi_ops_cq){ .read = read_queue } };
+	struct fid_av addresses = { { .ops = &ops }, &av_ops };
+	struct fi_info info = { .ep_attr = &(struct fi_ep_attr){ .type = FI_EP_RDM },
+				.fabric_attr = &(struct fi_fabric_attr){ .prov_name = provider } };
+	struct domain domain = { .info = &info, .spec = &(struct spec){ 0 } };
+	struct lane lane = { &endpoint,	    .queue = &queue,	     .provider_queue = &queue,
+			     .info = &info, .addresses = &addresses, .domain = &domain,
+			     .owner = &lane };
+	const struct endpoint_name peer = { .length = 1 };
+	struct error err;
+
+	*calls = '\0';
+	for (; *steps; steps++)
+		assert_false(*steps == 'c' ? lane_connect(&lane, &peer, &err)
+					   : lane_disconnect(&lane, &err));
+	lane_close(&lane);
+	return calls;
+}
+
+static void rxm_on_verbs_reads_its_queue_before_any_connection_closes(void **state)
+{
+	assert_string_equal(calls_of("verbs;ofi_rxm", "c"), "read close");
+	assert_string_equal(calls_of("verbs;ofi_rxm", "cdc"), "read remove read close");
+}
+
+/* Its endpoint may have failed to open, and then cannot make progress. */
+static void a_lane_without_a_peer_is_just_closed(void **state)
+{
+	assert_string_equal(calls_of("verbs;ofi_rxm", ""), "close");
+}
+
+static void other_providers_are_left_alone(void **state)
+{
+	assert_string_equal(calls_of("tcp;ofi_rxm", "cdc"), "remove close");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rxm_on_verbs_reads_its_queue_before_any_connection_closes),
+		cmocka_unit_test(a_lane_without_a_peer_is_just_closed),
+		cmocka_unit_test(other_providers_are_left_alone),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
