@@ -83,6 +83,9 @@ static inline struct text rail_name(const struct rail *rail)
 void rail_keep_result(struct rail *rail, uint32_t index, size_t case_index, enum way way,
 		      const struct result *result, bool broke_the_pair);
 
+/* The latest that broke the pair, or NULL if none did. */
+const struct kept_result *rail_failure(const struct rail *rail, uint32_t index);
+
 enum pair_status rail_pair_status(const struct rail *rail, uint32_t index);
 
 /* Whether a bad pair is the fault of someone other than this end. */

@@ -5,3 +5,4 @@
 
 void recovered_add_contention(const struct cluster_run *run, const struct rail *rail);
 void recovered_add_intermittent(const struct cluster_run *run, const struct rail *rail);
+void recovered_warn_of_failures(struct cluster_run *run, const struct rail *rail);

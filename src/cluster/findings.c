@@ -316,6 +316,7 @@ void findings_write(struct cluster_run *run)
 	list_for_each(rail, run->rails) {
 		recovered_add_contention(run, rail);
 		recovered_add_intermittent(run, rail);
+		recovered_warn_of_failures(run, rail);
 	}
 	suspects_add(run);
 	locations_add_to_suspects(run, fleet);

@@ -102,6 +102,11 @@ static const struct kept_result *find_kept(const struct rail *rail, struct text 
 	return entry ? &rail->kept.each[entry->index] : NULL;
 }
 
+const struct kept_result *rail_failure(const struct rail *rail, uint32_t index)
+{
+	return find_kept(rail, key_of(index, 0, FORTH, true));
+}
+
 enum pair_status rail_pair_status(const struct rail *rail, uint32_t index)
 {
 	const struct pair *pair = &rail->matrix.pairs[index];
@@ -162,7 +167,7 @@ static double weight(const struct case_stats *stats, const struct figure *figure
 struct symptom rail_symptom(const struct rail *rail, uint32_t index)
 {
 	const struct pair_matrix *matrix = &rail->matrix;
-	const struct kept_result *kept = find_kept(rail, key_of(index, 0, FORTH, true));
+	const struct kept_result *kept = rail_failure(rail, index);
 	struct symptom best = { 0 };
 
 	if (matrix->pairs[index].flaws & FLAW_BROKEN)

@@ -9,7 +9,7 @@
 #include "judge/intermittent.h"
 #include "spec/hostlist.h"
 
-enum { TIMES_TOLD = 6 };
+enum { TIMES_TOLD = 6, FAILURES_TOLD = 3 };
 
 /* The first group is the one that the streams had in common, and the second is all the others. */
 static void add_groups(const struct cluster_run *run, const struct rail *rail,
@@ -137,4 +137,22 @@ void recovered_add_intermittent(const struct cluster_run *run, const struct rail
 		tell_intermittent(run, rail, found, added);
 	}
 	intermittents_free(&all);
+}
+
+/* A burn-in has them among its episodes. */
+void recovered_warn_of_failures(struct cluster_run *run, const struct rail *rail)
+{
+	const struct node *nodes = run->coordinator.nodes;
+	size_t told = 0;
+
+	for (uint32_t i = 0; !run->burn_in && i < rail->matrix.count && told < FAILURES_TOLD; i++) {
+		const struct pair *pair = &rail->matrix.pairs[i];
+
+		if (!pair->was_broken || rail_pair_status(rail, i) != STATUS_PAIR_RECOVERED)
+			continue;
+		cluster_warn(run, "%s with %s failed once over %s, and worked when run again: %s",
+			     nodes[pair->a].name.s, nodes[pair->b].name.s, rail_name(rail).s,
+			     rail_failure(rail, i)->result.reason);
+		told++;
+	}
 }
