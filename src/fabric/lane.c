@@ -297,13 +297,17 @@ int lane_copy(const struct lane *lane, void *to, const void *from, size_t bytes,
 
 /*
  * rxm's own flow control can send a credit after a run's last message. One that rxm finds while
- * it closes the connection has its buffer posted again, to the endpoint that was just freed.
+ * it closes the connection has its buffer posted again, to the endpoint that was just freed. So
+ * has any message that a failed run left. No call tells when rxm has read them all.
  */
 void lane_settle(struct lane *lane)
 {
+	enum { READS = 2 * 128 / 32 }; /* a connection's two queues, in rxm's batches */
 	struct fi_cq_data_entry none;
 
-	if (lane->has_peer && entry_has_fault(lane->info, FAULT_UNREAD_CLOSE))
+	if (!lane->has_peer || !entry_has_fault(lane->info, FAULT_UNREAD_CLOSE))
+		return;
+	for (int i = 0; i < READS; i++)
 		fi_cq_read(lane->provider_queue, &none, 0);
 }
 

@@ -1,4 +1,4 @@
-/* The order of a lane's calls when it lets go of its peer, on a provider that only notes them. */
+/* What is left unread when a lane lets go of its peer, on a provider that reads as rxm does. */
 #include "fabric/lane.h"
 
 #include "fabric/domain.h"
@@ -6,11 +6,15 @@
 
 #pragma GCC diagnostic ignored "-Wunused-parameter" /* libfabric sets the signatures */
 
+enum { BATCH = 32, FULL_QUEUES = 2 * 128 };
+
 static char calls[64];
+static size_t unread, reads;
 
 static ssize_t read_queue(struct fid_cq *fid, void *entries, size_t room)
 {
-	TEXT_APPEND(calls, "read ");
+	unread -= MIN(unread, BATCH);
+	reads++;
 	return -FI_EAGAIN;
 }
 
@@ -18,18 +22,20 @@ static int insert_peer(struct fid_av *fid, const void *names, size_t count, fi_a
 		       uint64_t flags, void *context)
 {
 	*peers = 0;
+	unread = FULL_QUEUES;
 	return 1;
 }
 
 static int remove_peer(struct fid_av *fid, fi_addr_t *peers, size_t count, uint64_t flags)
 {
-	TEXT_APPEND(calls, "remove ");
+	TEXT_APPEND(calls, "remove on %zu, ", unread);
 	return 0;
 }
 
 static int close_object(struct fid *fid)
 {
-	TEXT_APPEND(calls, "%s", fid->fclass == FI_CLASS_EP ? "close" : "");
+	if (fid->fclass == FI_CLASS_EP)
+		TEXT_APPEND(calls, "close on %zu", unread);
 	return 0;
 }
 
@@ -51,6 +57,7 @@ static const char *calls_of(char *provider, const char *steps)
 	struct error err;
 
 	*calls = '\0';
+	unread = reads = 0;
 	for (; *steps; steps++)
 		assert_false(*steps == 'c' ? lane_connect(&lane, &peer, &err)
 					   : lane_disconnect(&lane, &err));
@@ -60,19 +67,20 @@ static const char *calls_of(char *provider, const char *steps)
 
 static void rxm_on_verbs_reads_its_queue_before_any_connection_closes(void **state)
 {
-	assert_string_equal(calls_of("verbs;ofi_rxm", "c"), "read close");
-	assert_string_equal(calls_of("verbs;ofi_rxm", "cdc"), "read remove read close");
+	assert_string_equal(calls_of("verbs;ofi_rxm", "c"), "close on 0");
+	assert_string_equal(calls_of("verbs;ofi_rxm", "cdc"), "remove on 0, close on 0");
 }
 
 /* Its endpoint may have failed to open, and then cannot make progress. */
 static void a_lane_without_a_peer_is_just_closed(void **state)
 {
-	assert_string_equal(calls_of("verbs;ofi_rxm", ""), "close");
+	assert_string_equal(calls_of("verbs;ofi_rxm", ""), "close on 0");
+	assert_int_equal(reads, 0);
 }
 
 static void other_providers_are_left_alone(void **state)
 {
-	assert_string_equal(calls_of("tcp;ofi_rxm", "cdc"), "remove close");
+	assert_string_equal(calls_of("tcp;ofi_rxm", "cdc"), "remove on 256, close on 256");
 }
 
 int main(void)
