@@ -81,6 +81,7 @@ struct pair {
 	/* The judge's. */
 	uint8_t flaws, own_flaws; /* the latter leaves out limits and baselines */
 	bool was_bad, was_broken;
+	bool was_retested_broken; /* its latest retest followed a failure */
 	bool is_unjudged;
 	bool is_contended; /* never retested, but contention explains its bad figures */
 	uint8_t starved;   /* the ends whose lack of a CPU spoiled a figure */

@@ -190,19 +190,20 @@ static bool is_erratic(const struct pair_matrix *matrix, uint32_t node)
 	return false;
 }
 
-static size_t retests_for_link(const struct pair_matrix *matrix, const struct pair *pair)
+static bool link_needs_retest(const struct pair_matrix *matrix, const struct pair *pair)
 {
-	if (pair->flaws & FLAW_BROKEN)
-		return 1;
-	return is_erratic(matrix, pair->a) || is_erratic(matrix, pair->b) ? ERRATIC_LINK_RETESTS
-									  : SLOW_LINK_RETESTS;
+	if (pair->flaws & FLAW_BROKEN) /* one failure may be a worker's, and not the link's */
+		return !pair->was_retested_broken;
+	return pair->retests < (is_erratic(matrix, pair->a) || is_erratic(matrix, pair->b)
+					? ERRATIC_LINK_RETESTS
+					: SLOW_LINK_RETESTS);
 }
 
 static void confirm_link(struct evidence *evidence, struct suspect *suspect)
 {
 	const struct pair *pair = &evidence->matrix->pairs[suspect->witness];
 
-	if (pair->retests < retests_for_link(evidence->matrix, pair)) {
+	if (link_needs_retest(evidence->matrix, pair)) {
 		ask_again(evidence, suspect->witness);
 		return;
 	}

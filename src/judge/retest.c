@@ -26,6 +26,7 @@ static void run_retests(struct retesting *retesting, const struct explanation *e
 
 		if (matrix->pairs[index].retests && index != wanted->doubt)
 			continue; /* two suspects asked for it */
+		matrix->pairs[index].was_retested_broken = matrix->pairs[index].was_broken;
 		if (tester->retest(tester->context, index, wanted->doubt,
 				   MIN(explanation->retest_count - i, retesting->budget))) {
 			retesting->budget = 0;

@@ -78,6 +78,8 @@ MODEL(several, TOUCHES(20) || JOINS(1, 3) || CROSSES(8, 12) ? 0.5 : 1)
 MODEL(crowded_uplink, CROSSES(4, 8) && !simulation->is_alone ? 0.3 : 1)
 MODEL(crowded_and_blocked, JOINS(1, 45) ? 0 : CROSSES(32, 64) && !simulation->is_alone ? 0.3 : 1)
 MODEL(failing_late, (simulation->is_alone ? TOUCHES(2) : JOINS(2, 6)) ? 0.5 : 1)
+MODEL(slow_then_dead, !JOINS(0, 1) ? 1 : simulation->is_alone ? 0 : 0.5)
+MODEL(slow_then_dead_once, simulation->retests > 1 ? 1 : slow_then_dead(simulation, from, to))
 MODEL(nothing_works, 0)
 
 static void test_a_healthy_fleet_has_no_suspect(void **state)
@@ -112,6 +114,13 @@ static void test_one_bad_pair_is_a_link_and_neither_end_is_blamed(void **state)
 	expect(fleet(PAIRING_ALL, 8, blocked_pair), "link 1-5; ");
 	expect(fleet(PAIRING_BISECTION, 8, blocked_pair), "link 1-5; ");
 	expect(fleet(PAIRING_ALL, 8, one_way_link), "link 1-5 sending; ");
+}
+
+static void test_a_link_that_first_fails_in_its_retest_must_fail_again(void **state)
+{
+	(void)state;
+	expect(fleet(PAIRING_ALL, 8, slow_then_dead_once), "");
+	expect(fleet(PAIRING_ALL, 8, slow_then_dead), "link 0-1; ");
 }
 
 /* With one partner each, the bad pair may be all that joins two sets of good ones. */
@@ -260,6 +269,7 @@ int main(void)
 		cmocka_unit_test(test_a_bad_node_is_named_with_its_direction_on_every_schedule),
 		cmocka_unit_test(test_a_bad_node_takes_a_few_retests_and_not_one_for_each_pair),
 		cmocka_unit_test(test_one_bad_pair_is_a_link_and_neither_end_is_blamed),
+		cmocka_unit_test(test_a_link_that_first_fails_in_its_retest_must_fail_again),
 		cmocka_unit_test(test_one_bad_pair_is_never_retested_as_a_group),
 		cmocka_unit_test(test_a_slow_uplink_is_a_group_even_when_it_slows_most_pairs),
 		cmocka_unit_test(test_a_group_is_found_though_its_members_never_met_in_the_sweep),
