@@ -143,16 +143,19 @@ void recovered_add_intermittent(const struct cluster_run *run, const struct rail
 void recovered_warn_of_failures(struct cluster_run *run, const struct rail *rail)
 {
 	const struct node *nodes = run->coordinator.nodes;
-	size_t told = 0;
+	size_t count = 0;
 
-	for (uint32_t i = 0; !run->burn_in && i < rail->matrix.count && told < FAILURES_TOLD; i++) {
+	for (uint32_t i = 0; !run->burn_in && i < rail->matrix.count; i++) {
 		const struct pair *pair = &rail->matrix.pairs[i];
 
-		if (!pair->was_broken || rail_pair_status(rail, i) != STATUS_PAIR_RECOVERED)
+		if (!pair->was_broken || pair->flaws & FLAW_BROKEN || count++ >= FAILURES_TOLD)
 			continue;
-		cluster_warn(run, "%s with %s failed once over %s, and worked when run again: %s",
+		cluster_warn(run, "%s with %s worked over %s only after this failure: %s",
 			     nodes[pair->a].name.s, nodes[pair->b].name.s, rail_name(rail).s,
 			     rail_failure(rail, i)->result.reason);
-		told++;
 	}
+	if (count > FAILURES_TOLD)
+		cluster_warn(run, "%zu more pair%s worked over %s only after a failure",
+			     count - FAILURES_TOLD, plural(count - FAILURES_TOLD),
+			     rail_name(rail).s);
 }

@@ -6,7 +6,7 @@
 
 void cluster_warn(struct cluster_run *run, const char *format, ...)
 {
-	char text[512];
+	char text[1024]; /* which holds an error's text, and words to lead to it */
 	va_list args;
 
 	va_start(args, format);

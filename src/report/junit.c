@@ -169,6 +169,7 @@ void junit_write(FILE *file, const struct document *document)
 	}
 	markup(file, "    <system-out>");
 	write_remarks(file, document);
+	write_lines(file, "warning", &document->fleet.cluster.warnings);
 	write_lines(file, "note", &document->notes);
 	write_lines(file, "finding", &findings);
 	strings_free(&findings);

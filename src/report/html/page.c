@@ -71,6 +71,9 @@ static void write_notes(FILE *file, const struct strings *notes, size_t most)
 {
 	for (size_t i = 0; i < MIN(notes->count, most); i++)
 		markup(file, "<li class=note>%s</li>\n", notes->each[i]);
+	if (notes->count > most)
+		markup(file, "<li class=note>And %zu more, which the JSON has.</li>\n",
+		       notes->count - most);
 }
 
 static void write_verdict(FILE *file, const struct document *document)
