@@ -129,11 +129,65 @@ TEST(test_repeats_give_the_middle_of_any_order_and_forget_no_link_error)
 	}
 }
 
+TEST(test_no_limit_passes_if_one_repeat_took_another_device)
+{
+	for (size_t astray = 0; astray < 3; astray++) {
+		struct results runs = { 0 };
+		struct result merged;
+
+		for (size_t i = 0; i < 3; i++) {
+			*LIST_ADD(runs) = stream("a", 5 + (double)i, 0);
+			runs.each[i].traffic = i == astray ? TRAFFIC_ELSEWHERE : TRAFFIC_CONFIRMED;
+		}
+		repeats_merge(&merged, &runs, 3, NULL);
+		results_free(&runs);
+		assert_int_equal(
+			judge(LIMIT_BANDWIDTH, (struct limit){ UNIT_BYTES_PER_S, 1 }, merged),
+			STATUS_ERROR);
+	}
+}
+
 TEST(test_too_few_repeats_do_not_pass)
 {
 	assert_int_equal(judge(LIMIT_BANDWIDTH, (struct limit){ UNIT_BYTES_PER_S, 1 },
 			       merge("a", (double[]){ 5, 6 }, 2, 3)),
 			 STATUS_ERROR);
+}
+
+TEST(test_a_port_with_a_stuck_counter_can_miss_a_limit_but_not_meet_it)
+{
+	for (int errors = 3; errors <= 4; errors++) {
+		struct result result = stream("a", 1, errors);
+
+		string_set(&result.ends[SERVER].devices.each->counters.uncounted, "it is stuck");
+		assert_int_equal(judge(LIMIT_LINK_ERRORS, (struct limit){ UNIT_COUNT, 3 }, result),
+				 errors > 3 ? STATUS_MISSED : STATUS_ERROR);
+	}
+}
+
+TEST(test_lost_pings_are_not_among_the_round_trips_that_a_percentile_needs)
+{
+	for (int lost = 0; lost <= 1; lost++) {
+		struct result result = stream("a", 1, 0);
+
+		result.test = TEST_LAT;
+		result.figures.total.lost = lost;
+		result.figures.latency_us.p99_9 = 1;
+		assert_int_equal(judge(LIMIT_P99_9, (struct limit){ UNIT_US, 2 }, result),
+				 lost ? STATUS_ERROR : STATUS_OK);
+	}
+}
+
+TEST(test_an_optional_test_is_excused_a_failure_but_not_corruption)
+{
+	struct result result = stream("a", 1, 0);
+
+	result.optional = true;
+	result_fail(&result, &(struct error){ .status = STATUS_ERROR });
+	assert_true(result_is_excused(&result));
+	result_fail(&result, &(struct error){ .status = STATUS_CORRUPT });
+	assert_false(result_is_excused(&result));
+	result_clear(&result);
 }
 
 TEST(test_providers_whose_rounds_overlap_are_tied)
@@ -164,7 +218,12 @@ int main(void)
 		cmocka_unit_test(test_a_limit_is_met_up_to_and_at_its_value),
 		cmocka_unit_test(
 			test_repeats_give_the_middle_of_any_order_and_forget_no_link_error),
+		cmocka_unit_test(test_no_limit_passes_if_one_repeat_took_another_device),
 		cmocka_unit_test(test_too_few_repeats_do_not_pass),
+		cmocka_unit_test(test_a_port_with_a_stuck_counter_can_miss_a_limit_but_not_meet_it),
+		cmocka_unit_test(
+			test_lost_pings_are_not_among_the_round_trips_that_a_percentile_needs),
+		cmocka_unit_test(test_an_optional_test_is_excused_a_failure_but_not_corruption),
 		cmocka_unit_test(test_providers_whose_rounds_overlap_are_tied),
 	};
 

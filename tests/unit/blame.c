@@ -116,6 +116,18 @@ static void test_one_bad_pair_is_a_link_and_neither_end_is_blamed(void **state)
 	expect(fleet(PAIRING_ALL, 8, one_way_link), "link 1-5 sending; ");
 }
 
+static void test_a_pair_that_corrupted_data_stays_broken_when_it_next_works(void **state)
+{
+	struct simulation simulation = fleet(PAIRING_ALL, 4, healthy);
+
+	(void)state;
+	simulation_run(&simulation);
+	simulation.matrix.pairs->is_corrupt = true;
+	judge_pair(&simulation.matrix, 0, &(struct standards){ .most_latency = 2 });
+	assert_int_equal(simulation.matrix.pairs->flaws, FLAW_BROKEN);
+	simulation_close(&simulation);
+}
+
 static void test_a_link_that_first_fails_in_its_retest_must_fail_again(void **state)
 {
 	(void)state;
@@ -269,6 +281,7 @@ int main(void)
 		cmocka_unit_test(test_a_bad_node_is_named_with_its_direction_on_every_schedule),
 		cmocka_unit_test(test_a_bad_node_takes_a_few_retests_and_not_one_for_each_pair),
 		cmocka_unit_test(test_one_bad_pair_is_a_link_and_neither_end_is_blamed),
+		cmocka_unit_test(test_a_pair_that_corrupted_data_stays_broken_when_it_next_works),
 		cmocka_unit_test(test_a_link_that_first_fails_in_its_retest_must_fail_again),
 		cmocka_unit_test(test_one_bad_pair_is_never_retested_as_a_group),
 		cmocka_unit_test(test_a_slow_uplink_is_a_group_even_when_it_slows_most_pairs),

@@ -164,7 +164,8 @@ static bool deliver(struct endpoint *target, const struct transfer *t)
 		entry.flags = FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA;
 		entry.data = t->cq_data;
 	} else if (t->kind == FI_READ) {
-		place(t, t->buffer, remote_memory(t));
+		if (t->fault != FAULT_IGNORE)
+			place(t, t->buffer, remote_memory(t));
 	} else {
 		apply_atomic(t);
 	}

@@ -16,7 +16,7 @@ enum fault {
 	FAULT_COMPLETION, /* it does not arrive, and completes with FI_ETIMEDOUT */
 	FAULT_CORRUPT,	  /* a bit of its last byte is flipped */
 	FAULT_TRUNCATE,	  /* its last byte is missing */
-	FAULT_IGNORE,	  /* an atomic fetches, and changes nothing */
+	FAULT_IGNORE,	  /* an atomic fetches, and changes nothing; a read brings nothing */
 	FAULT_DROP,	  /* a datagram is lost */
 	FAULT_DELAY,	  /* it takes LATE_NS longer */
 };

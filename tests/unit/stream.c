@@ -199,6 +199,17 @@ TEST(verify_names_the_message_that_was_corrupted)
 	}
 }
 
+TEST(verify_finds_a_read_that_brought_nothing)
+{
+	for (uint64_t at = 1; at <= 100; at += 33) {
+		struct outcome outcome =
+			stream((struct script){ .fault = FAULT_IGNORE, .fault_at = at }, OP_READ,
+			       "-I 100 --verify");
+
+		assert_count(outcome, client.err.status, STATUS_CORRUPT);
+	}
+}
+
 TEST(verify_finds_an_atomic_that_had_no_effect)
 {
 	struct outcome outcome = stream((struct script){ .fault = FAULT_IGNORE, .fault_at = 40 },
@@ -302,6 +313,7 @@ int main(void)
 		cmocka_unit_test(a_dead_link_gets_one_window_and_no_more),
 		cmocka_unit_test(a_failed_post_or_completion_ends_the_stream_with_its_cause),
 		cmocka_unit_test(verify_names_the_message_that_was_corrupted),
+		cmocka_unit_test(verify_finds_a_read_that_brought_nothing),
 		cmocka_unit_test(verify_finds_an_atomic_that_had_no_effect),
 		cmocka_unit_test(a_short_message_is_corruption_even_without_verify),
 		cmocka_unit_test(

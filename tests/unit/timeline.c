@@ -19,7 +19,7 @@ static void add_period(struct result *result, double seconds, double messages, d
 	period.from_seconds = from;
 	period.to_seconds = from + seconds;
 	period.figures.total = (struct traffic){ messages, seconds, SIZE * messages / seconds,
-						 messages / seconds, 0 };
+						 messages / seconds, messages / 8 };
 	period.figures.latency_us.mean = latency_us;
 	timeline_add(result, &period);
 }
@@ -46,6 +46,7 @@ static void check_row(const struct timeline_row *row, const struct period *perio
 	}
 	assert_close(row->whole.to_seconds - row->whole.from_seconds, seconds);
 	assert_close(row->whole.figures.total.iterations, messages);
+	assert_close(row->whole.figures.total.lost, messages / 8);
 	assert_close(row->whole.figures.total.bytes_per_s, SIZE * messages / seconds);
 	assert_close(row->worst.figures.total.messages_per_s, worst);
 	assert_close(row->best.figures.total.messages_per_s, best);
