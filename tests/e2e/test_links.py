@@ -168,5 +168,8 @@ def test_a_period_that_ends_in_a_stall_has_the_rate_of_its_whole_length(pair, tm
         assert moved == pytest.approx(row.get("iterations", 0) << 16, rel=0.1)
 
 
+@pytest.mark.idle
 def test_a_sum_of_rates_that_did_not_overlap_has_a_warning(shaped):
-    assert "sum may overstate" in shaped.measure("bw -b -S 64k -I 40 10.0.1.2").err
+    """A smaller window would tie the fast direction to credits that queue on the slow link."""
+    run = shaped.measure("bw -b -S 64k -I 40 --window 64 --wait block 10.0.1.2")
+    assert "sum may overstate" in run.err
