@@ -129,7 +129,7 @@ int lane_start(struct lane *lane, struct fi_info *info, struct error *err);
 int lane_start_in_group(struct lane *lane, struct error *err);
 void lane_close(struct lane *lane);
 
-/* Let the provider read what the peer's has sent since the last run, before a connection closes. */
+/* Let the provider read what has arrived since the last run, before a connection closes. */
 void lane_settle(struct lane *lane);
 
 /* Copy into or out of its areas, which may be on a GPU. */

@@ -139,20 +139,22 @@ void recovered_add_intermittent(const struct cluster_run *run, const struct rail
 	intermittents_free(&all);
 }
 
-/* A burn-in has them among its episodes. */
 void recovered_warn_of_failures(struct cluster_run *run, const struct rail *rail)
 {
 	const struct node *nodes = run->coordinator.nodes;
 	size_t count = 0;
 
-	for (uint32_t i = 0; !run->burn_in && i < rail->matrix.count; i++) {
+	if (run->burn_in) /* which has them among its episodes */
+		return;
+	for (uint32_t i = 0; i < rail->matrix.count; i++) {
 		const struct pair *pair = &rail->matrix.pairs[i];
 
-		if (!pair->was_broken || pair->flaws & FLAW_BROKEN || count++ >= FAILURES_TOLD)
+		if (!pair->was_broken || pair->flaws & FLAW_BROKEN)
 			continue;
-		cluster_warn(run, "%s with %s worked over %s only after this failure: %s",
-			     nodes[pair->a].name.s, nodes[pair->b].name.s, rail_name(rail).s,
-			     rail_failure(rail, i)->result.reason);
+		if (++count <= FAILURES_TOLD)
+			cluster_warn(run, "%s with %s worked over %s only after this failure: %s",
+				     nodes[pair->a].name.s, nodes[pair->b].name.s,
+				     rail_name(rail).s, rail_failure(rail, i)->result.reason);
 	}
 	if (count > FAILURES_TOLD)
 		cluster_warn(run, "%zu more pair%s worked over %s only after a failure",

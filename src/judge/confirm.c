@@ -194,9 +194,9 @@ static bool link_needs_retest(const struct pair_matrix *matrix, const struct pai
 {
 	if (pair->flaws & FLAW_BROKEN) /* one failure may be a worker's, and not the link's */
 		return !pair->was_retested_broken;
-	return pair->retests < (is_erratic(matrix, pair->a) || is_erratic(matrix, pair->b)
-					? ERRATIC_LINK_RETESTS
-					: SLOW_LINK_RETESTS);
+	if (is_erratic(matrix, pair->a) || is_erratic(matrix, pair->b))
+		return pair->retests < ERRATIC_LINK_RETESTS;
+	return pair->retests < SLOW_LINK_RETESTS;
 }
 
 static void confirm_link(struct evidence *evidence, struct suspect *suspect)

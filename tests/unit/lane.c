@@ -65,20 +65,20 @@ static const char *calls_of(char *provider, const char *steps)
 	return calls;
 }
 
-static void rxm_on_verbs_reads_its_queue_before_any_connection_closes(void **state)
+TEST(rxm_on_verbs_reads_its_queue_before_any_connection_closes)
 {
 	assert_string_equal(calls_of("verbs;ofi_rxm", "c"), "close on 0");
 	assert_string_equal(calls_of("verbs;ofi_rxm", "cdc"), "remove on 0, close on 0");
 }
 
 /* Its endpoint may have failed to open, and then cannot make progress. */
-static void a_lane_without_a_peer_is_just_closed(void **state)
+TEST(a_lane_without_a_peer_is_just_closed)
 {
 	assert_string_equal(calls_of("verbs;ofi_rxm", ""), "close on 0");
 	assert_int_equal(reads, 0);
 }
 
-static void other_providers_are_left_alone(void **state)
+TEST(other_providers_are_left_alone)
 {
 	assert_string_equal(calls_of("tcp;ofi_rxm", "cdc"), "remove on 256, close on 256");
 }
