@@ -195,7 +195,7 @@ static const struct {
 	{ "prove", worker_prove, STAGE_CONNECTED, STAGE_PROBED },
 	{ "confirm", worker_confirm, STAGE_PROBED, STAGE_PROVED },
 	{ "run", worker_run, STAGE_PROVED, STAGE_PROVED },
-	{ "farewell", worker_farewell, STAGE_PROVED, STAGE_IDLE },
+	{ "farewell", worker_farewell, STAGE_PROVED, STAGE_PROBED },
 };
 
 static int dispatch(struct worker *worker, json_t *request, json_t *reply, struct error *err)

@@ -209,7 +209,7 @@ class Host:
         self.filter(f"{match} drop")
 
     def packets_counted(self):
-        return int(self.sh("nft list ruleset").partition("packets")[2].split()[0])
+        return int(self.sh("nft list ruleset").partition("counter packets")[2].split()[0])
 
     def drop_nothing(self):
         self.sh("nft flush ruleset")

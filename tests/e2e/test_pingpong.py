@@ -41,6 +41,21 @@ def test_it_pairs_with_the_stock_tool(local, need, server_tool, client_tool, lin
     assert client.out.count("\n") > 1
 
 
+@pytest.mark.parametrize("ours", ["server", "client"])
+def test_a_stock_peer_gets_the_acknowledgements_that_were_lost(pair, need, ours):
+    """It waits for one after a size's last message, and after its farewell."""
+    need("fi_pingpong", "nft")
+    client, server = pair
+    server_tool, client_tool = (OURS, STOCK) if ours == "server" else (STOCK, OURS)
+    stock = client if ours == "server" else server
+    stock.filter("udp length 40 limit rate over 25/second burst 1 packets counter drop")  # rxd's
+    line = "-p udp -e rdm -S 4096 -I 1"
+    passive = serve(server, server_tool, line)
+    client.spawn(*client_tool, *line.split(), "10.0.1.2").expect()
+    passive.expect()
+    assert stock.packets_counted()
+
+
 @pytest.mark.quick
 def test_it_answers_to_the_stock_name_and_leaves_percentiles(pair, tmp_path):
     client, server = pair

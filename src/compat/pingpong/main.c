@@ -7,6 +7,7 @@
 
 #include "compat/pingpong.h"
 #include "control/net.h"
+#include "control/signals.h"
 #include "report/report.h"
 
 #define FAREWELL_NS NS_PER_S
@@ -40,6 +41,7 @@ static void start(struct pingpong *pingpong, const struct run *run)
 	if (pingpong->test->largest_worked)
 		TEXT_APPEND(pingpong->test->stall, " (the largest size that worked was %s)",
 			    size_text(pingpong->test->largest_worked).s);
+	session_watch_peer(&pingpong->session, pingpong->wire.fd);
 	test_ask(pingpong->test, AT_CLIENT, request_run(run));
 }
 
@@ -52,9 +54,13 @@ static int await(struct pingpong *pingpong, const char *type, struct error *err)
 	return -1;
 }
 
-/* The peer's next message on the fabric follows our next word, so the loop must end first. */
+/*
+ * The provider runs until the peer has said that it is done with the size: it may yet have to
+ * repeat a lost packet or acknowledgement.
+ */
 static int stop(struct pingpong *pingpong, struct error *err)
 {
+	session_watch_peer(&pingpong->session, -1);
 	test_ask(pingpong->test, AT_CLIENT, message_new("stop"));
 	if (await(pingpong, "run", err))
 		return -1;
@@ -69,11 +75,11 @@ static int play_client(struct pingpong *pingpong, const struct run *run, uint64_
 	if (expect(pingpong, "a", "go-ahead", err))
 		return -1;
 	start(pingpong, run);
-	if (await(pingpong, "finished", err) || stop(pingpong, err))
+	if (await(pingpong, "finished", err))
 		return -1;
 	*acknowledged = run->count;
 	wire_put_count(&pingpong->wire, *acknowledged);
-	return expect(pingpong, "cnt ok", "receipt for the count", err);
+	return expect(pingpong, "cnt ok", "receipt for the count", err) ? -1 : stop(pingpong, err);
 }
 
 static int play_server(struct pingpong *pingpong, const struct run *run, uint64_t *acknowledged,
@@ -168,17 +174,24 @@ static int run_size(struct pingpong *pingpong, size_t index, struct report *repo
 	return rc;
 }
 
-/* The figures are in by now, so a farewell that fails costs nothing. */
+/*
+ * The figures are in by now, so a farewell that fails costs nothing. The worker goes on
+ * acknowledging the peer's until the peer hangs up.
+ */
 static void say_farewell(struct pingpong *pingpong)
 {
+	uint64_t until_ns = clock_now_ns() + FAREWELL_NS;
 	struct error ignored;
 
-	session_watch_peer(&pingpong->session, -1);
 	test_ask(pingpong->test, AT_CLIENT,
 		 json_pack("{ss ss}", "type", "farewell", "words", "fin"));
-	if (test_wait(pingpong->test, AT_CLIENT, "farewell", clock_now_ns() + FAREWELL_NS,
-		      &ignored) <= 0)
+	if (test_wait(pingpong->test, AT_CLIENT, "farewell", until_ns, &ignored) <= 0) {
 		agent_reset(pingpong->test->ends[CLIENT]->agent);
+		return;
+	}
+	shutdown(pingpong->wire.fd, SHUT_WR);
+	signals_wait(pingpong->session.coordinator.signals, pingpong->wire.fd, POLLRDHUP, until_ns,
+		     &ignored);
 }
 
 static int run_all(struct pingpong *pingpong, struct report *report, struct error *err)
