@@ -51,6 +51,9 @@ struct counters {
 
 void counters_update(struct counters *counters, const struct device *device);
 
+/* How long the kernel may answer from a copy of a driver's counters, by CLOCK_MONOTONIC_COARSE. */
+uint64_t counters_lifespan_ns(const struct device *device);
+
 /* How far one has moved since `before`, which is an earlier copy of `now`. */
 static inline uint64_t counter_change(const struct counters *now, const struct counters *before,
 				      size_t index)

@@ -164,6 +164,17 @@ static void report_others(struct meter *meter, struct sample *sample)
 	free(traffic.each);
 }
 
+/* Any reader may have made the kernel's copy before the run's end. */
+static void await_fresh_counters(const struct meter *meter)
+{
+	uint64_t now = clock_read_ns(CLOCK_MONOTONIC_COARSE), until = now;
+
+	for (size_t rail = 0; rail < meter->rails; rail++)
+		until = MAX(until, now + counters_lifespan_ns(&watched_at(meter, rail)->device));
+	while (clock_read_ns(CLOCK_MONOTONIC_COARSE) < until)
+		clock_sleep(NS_PER_MS);
+}
+
 void meter_report(struct meter *meter, struct sample *sample)
 {
 	uint64_t cpu_ns = cpu_time_ns(meter->worker), wall_ns = clock_now_ns() - meter->started_ns;
@@ -173,6 +184,7 @@ void meter_report(struct meter *meter, struct sample *sample)
 	if (cpu_ns && cpu_ns >= meter->cpu_at_start_ns)
 		sample->cpu_percent =
 			100 * (double)(cpu_ns - meter->cpu_at_start_ns) / (double)wall_ns;
+	await_fresh_counters(meter);
 	for (size_t rail = 0; rail < meter->rails; rail++) {
 		watch_look(&meter->watch, watched_at(meter, rail));
 		take_changes(RECORD_ADD(sample->counters, counter_changes), watched_at(meter, rail),

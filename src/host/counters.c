@@ -10,6 +10,8 @@
 
 #include "base/system.h"
 
+#define LIFESPAN_MAX_MS 100 /* root can set 10 s, which would hold up the heartbeats */
+
 /* InfiniBand's error counters have these many bits, and do not wrap. */
 #define ERRORS_OF(bits) .kind = COUNTER_ERRORS, .most = (1U << (bits)) - 1
 #define FAILED_OPERATIONS .kind = COUNTER_ERRORS, .cause = CAUSE_PATH
@@ -339,6 +341,17 @@ void counters_update(struct counters *counters, const struct device *device)
 	} else if (*device->name) {
 		read_interface(device, counters);
 	}
+}
+
+uint64_t counters_lifespan_ns(const struct device *device)
+{
+	struct text folder = text_format("%s/hw_counters", port_folder(device).s);
+	uint64_t ms;
+
+	if (!device->port || !read_value(folder.s, "lifespan", &ms))
+		return 0;
+	/* It is whole ticks, and a copy is still served in the last of them. */
+	return MIN(ms, LIFESPAN_MAX_MS) * NS_PER_MS + NS_PER_MS / 2;
 }
 
 /* Leaves `counters` as if it had not been read. */

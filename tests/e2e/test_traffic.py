@@ -121,3 +121,12 @@ def test_a_soft_roce_port_looped_to_itself_passes_as_that(guest, test):
     run = guest.measure(f"{test} -p verbs -d rxe1 --warmup 0 --max-link-errors 0")
     assert (run.result["traffic"], run.result["looped"]) == ("confirmed", True)
     assert any("looped to itself" in note for note in run.document["notes"])
+
+
+def test_a_run_that_is_shorter_than_the_kernel_keeps_counters_is_counted_whole(guest):
+    run = guest.sh("lifespan=/sys/class/infiniband/rxe1/ports/1/hw_counters/lifespan\n"
+                   "trap \"echo $(<$lifespan) >$lifespan\" EXIT; echo 100 >$lifespan\n"
+                   "fabperf lat -p verbs -e msg -d rxe1 -S 1k -I 20 --warmup 0 --timeout 60 "
+                   "--format json").expect()
+    for end in ("client", "server"):
+        assert run.result[end]["devices"][0]["counters"]["packets_sent"] >= 40
