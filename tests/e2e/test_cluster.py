@@ -352,8 +352,8 @@ def test_two_ranks_on_one_host_get_a_warning_and_are_no_suspects(fleet):
 @pytest.mark.parametrize("message, status", [(5, 4), (5000, 0)])
 def test_corrupt_data_is_status_4_and_only_intact_data_is_called_so(local, strict, tmp_path,
                                                                     message, status):
-    job = [local.start("cluster --rendezvous 127.0.0.1 -p strict -c -S 4k -I 50 --warmup 0 -o",
-                       tmp_path / "r.json",
+    line = f"cluster --rendezvous 127.0.0.1 -p strict -c -S 4k -I 50 --warmup 0 {NO_OUTLIERS}"
+    job = [local.start(line, "-o", tmp_path / "r.json",
                        env={**strict, "RANK": str(rank), "WORLD_SIZE": "2",
                             "FI_STRICT_FAULT": f"corrupt:{message}",
                             "FI_STRICT_FAULT_MIN_SIZE": "100"})
