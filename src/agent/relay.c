@@ -186,6 +186,23 @@ static int keep_time(struct relay *relay, struct error *err)
 	return 0;
 }
 
+/*
+ * A launcher may end the ranks once rank 0 has ended with a bad verdict, and then give the highest
+ * status. So a bye that is still unread outweighs the signal.
+ */
+static bool was_released(struct relay *relay)
+{
+	struct error ignored;
+	json_t *message;
+
+	while (relay->service->is_rank && !relay->is_done &&
+	       channel_receive(&relay->channel, &message, &ignored) > 0) {
+		relay->is_done = message_is(message, "bye");
+		json_decref(message);
+	}
+	return relay->is_done;
+}
+
 static int turn(struct relay *relay, struct error *err)
 {
 	struct pollfd waits[] = {
@@ -196,7 +213,7 @@ static int turn(struct relay *relay, struct error *err)
 
 	poll(waits, COUNT_OF(waits), poll_timeout(relay->heartbeat.due_ns));
 	if (waits[0].revents && signals_check(relay->signals, err))
-		return -1;
+		return was_released(relay) ? 0 : -1;
 	if (waits[1].revents || !relay->agent->pid) {
 		relay->reaching_since_ns = 0;
 		say(relay, agent_hear(relay->agent));

@@ -83,6 +83,18 @@ def test_ranks_that_gave_up_on_a_frozen_rank_0_are_not_suspects(local):
     assert "rank 0 was frozen" in first.results[-1]["reason"]
 
 
+def test_a_released_rank_that_its_launcher_then_ends_leaves_the_job_rank_0_s_status(local):
+    line = "cluster -p tcp --wait block -S 8 -D 1h --gap 10ms --rendezvous 127.0.0.1"
+    leader, other = [local.start(line, env={"RANK": rank, "WORLD_SIZE": "2"}) for rank in "01"]
+    wait_until(other.workers, "the rank has joined")
+    os.kill(other.pid, signal.SIGSTOP)
+    leader.signal(signal.SIGINT)
+    leader.expect(130)
+    os.kill(other.pid, signal.SIGTERM)
+    os.kill(other.pid, signal.SIGCONT)
+    other.expect(0)
+
+
 LONG_STEP = """
 [defaults]
 provider = tcp
