@@ -87,7 +87,7 @@ RUNS = {
     "check-datagrams": Run("check datagrams.ini"),
     "check-limits": Run("check limits.ini", status=3),
     "check-gpu": Run("check memory.ini", server="--allow cuda", env=STAND_INS),
-    "compare-two": Run("compare -p tcp,udp,none --wait block -S 8,1k -D 10ms --warmup 2 --repeat 2",
+    "compare-two": Run("compare -p tcp,udp,none --wait block -S 8,1k -D 10ms --warmup 2 --repeat 3",
                        status=3, seconds=0.01),
     "token": Run(f"lat {TCP} -e msg -S 8 -I 9 --warmup 0 --token-file token",
                  server="--token-file token"),
