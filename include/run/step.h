@@ -42,7 +42,7 @@ struct test {
 	struct run run, measured;
 	bool is_counted;
 	stage *after_run;
-	uint64_t run_started_ns, tried_window_ns;
+	uint64_t run_started_ns, run_stopped_ns, tried_window_ns;
 	struct sample samples[ENDS]; /* the latest */
 
 	struct measurement *measurement; /* measure.c's */

@@ -215,12 +215,12 @@ static json_t *take_sample(struct agent *agent, const json_t *request)
 		sample.now_ns = clock_ns_in(&agent->clock, clock_ticks(&agent->clock));
 	if (agent->stats->unproved_rails)
 		sample.unproved_rails = agent->stats->unproved_rails;
-	if (json_flag_at(request, "meter"))
-		meter_report(&agent->meter, &sample);
 	if (json_flag_at(request, "meter") && agent->histograms)
 		sample_latency(agent, json_flag_at(request, "percentiles"), &sample);
 	if (json_flag_at(request, "period") && agent->histograms)
 		sample_period(agent, &sample);
+	if (json_flag_at(request, "meter")) /* last, as it may wait while the worker runs on */
+		meter_report(&agent->meter, &sample);
 
 	json_t *reply = record_to_json(&sample_record, &sample);
 

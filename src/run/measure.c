@@ -59,11 +59,10 @@ static int tell_period(struct test *test, const struct part *period)
 		       : 0;
 }
 
-static int close_interval(struct test *test)
+static int close_interval(struct test *test, uint64_t at_ns)
 {
 	struct measurement *own = test->measurement;
-	const struct part *period =
-		intervals_close(&own->intervals, test, clock_now_ns(), &own->result);
+	const struct part *period = intervals_close(&own->intervals, test, at_ns, &own->result);
 	const struct observer *observer = own->observer;
 
 	if (!period)
@@ -82,7 +81,7 @@ static int close_interval(struct test *test)
 static int take_interval(struct test *test)
 {
 	test_take_samples(test);
-	return close_interval(test) ? -1 : test_resume(test);
+	return close_interval(test, clock_now_ns()) ? -1 : test_resume(test);
 }
 
 static int check_arrivals(struct test *test)
@@ -110,7 +109,7 @@ static int check_arrivals(struct test *test)
 
 static int finish_measured(struct test *test)
 {
-	if (test->spec->interval_ns && close_interval(test))
+	if (test->spec->interval_ns && close_interval(test, test->run_stopped_ns))
 		return -1;
 	return check_arrivals(test);
 }

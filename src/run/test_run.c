@@ -108,6 +108,7 @@ static int take_last_samples(struct test *test)
 /* The sample is taken after the stop, so that a receiver's last check has had its say. */
 static int stop_run(struct test *test)
 {
+	test->run_stopped_ns = clock_now_ns();
 	test_ask(test, AT_BOTH,
 		 json_pack("{ss so}", "type", "stop", "sample", request_last_sample(test)));
 	return test_expect(test, AT_BOTH, "run", take_last_samples);

@@ -99,6 +99,14 @@ def test_another_job_s_load_on_another_port_is_not_taken_for_the_test_s(local, a
     assert result["traffic"] == "not confirmed"
 
 
+def test_the_wait_for_fresh_counters_is_no_part_of_the_last_period(local, adapters):
+    tree, env = adapters
+    put(tree.port("mlx5_0") / "hw_counters", lifespan=100)
+    results = local.measure("bw -p strict -d mlx5_0 -S 8,64,1k,4k -I 10 --interval 1s",
+                            env=env).results
+    assert min(result["intervals"][-1]["to_seconds"] for result in results) < 0.09
+
+
 def test_a_cluster_s_rail_that_carried_nothing_was_not_measured(network, tmp_path):
     fleet = Fleet(network, tmp_path, 3, rails=2, options=NO_OUTLIERS)
     document = fleet.measure("-d eth1")
