@@ -91,8 +91,9 @@ def test_counters_prove_which_device_carried_the_data(network, pair):
     result = client.measure("bw -d eth1 --peer-domain fast0 -S 64k -I 100 10.0.1.2").result
     (ours,), (theirs,) = result["client"]["devices"], result["server"]["devices"]
     assert (ours["name"], theirs["name"], ours["mtu"]) == ("eth1", "fast0", 1500)
-    assert 1 < ours["counters"]["bytes_sent"] / (100 << 16) < 1.1
-    assert 1 < theirs["counters"]["bytes_received"] / (100 << 16) < 1.1
+    most = 1.1 * (100 << 16) + 1514 * ours["counters"]["retransmits"]  # busy cores cause some
+    assert 100 << 16 < ours["counters"]["bytes_sent"] < most
+    assert 100 << 16 < theirs["counters"]["bytes_received"] < most
     assert client.counters("eth0")["tx"]["bytes"] < 100_000
 
 
