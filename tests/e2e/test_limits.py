@@ -23,7 +23,7 @@ def test_a_shaped_link_passes_just_under_its_rate_and_fails_just_over(pair, shar
     client.shape("eth0", "100mbit")
     server.serve()
     # This window keeps the link busy while a host is held up for some tens of milliseconds.
-    run = client.measure("bw -p tcp -S 64k -D 0.5 --window 32 --wait block --repeat 3 "
+    run = client.measure(f"{SHAPED} --window 32 --repeat 3 "
                          f"--min-bandwidth {share * PAYLOAD_MBIT}Mbit/s",
                          server.address, status=status)
     assert run.document["verdict"] == verdict
