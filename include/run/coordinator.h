@@ -64,11 +64,14 @@ struct coordinator {
 	uint64_t timeout_ns;
 	struct heartbeat heartbeat;
 	uint64_t started_ns, awake_at_ns;
+	uint64_t listening_since_ns;	   /* when its own latest pause ended */
+	uint64_t silence_due_ns;	   /* no node can have been silent too long before this */
 	uint64_t frozen_ns, resumed_at_ns; /* its own latest long silence */
 	struct error cause;		   /* why no more can be run; else its status is 0 */
 
 	/* The caller may set these. */
 	bool needs_every_node;	   /* so losing one is such a cause */
+	bool loses_silent;	   /* a silent node is lost, even if no test waits for it */
 	bool keeps_silent;	   /* a silent node keeps its connection, so it can return */
 	uint64_t least_silence_ns; /* less says more about a scheduler than about a node */
 	struct pollfd watched;	   /* one more descriptor that ends a turn, or -1 */
@@ -91,6 +94,12 @@ struct coordinator {
 int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t timeout_ns,
 		     int signals, struct error *err);
 void coordinator_close(struct coordinator *coordinator);
+
+/* How long a node may say nothing at all. */
+static inline uint64_t coordinator_silence_limit_ns(const struct coordinator *coordinator)
+{
+	return MAX(coordinator->timeout_ns, coordinator->least_silence_ns);
+}
 
 /* Make a node present: with an agent in this process, or with the one that sent this hello. */
 int coordinator_start_own(struct coordinator *coordinator, struct node *node, struct error *err);

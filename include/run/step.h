@@ -1,7 +1,8 @@
 /*
  * A step: tests that run at the same time, each between two agents. A test moves through stages.
  * Each stage reads the replies that it waited for, sends the next requests, and names the stage
- * that follows, so that no test waits for another and every wait has a deadline.
+ * that follows, so that no test waits for another. Every wait has a deadline, which only the
+ * progress of an end that is awaited can renew.
  */
 #pragma once
 
@@ -46,16 +47,17 @@ struct test {
 	struct sample samples[ENDS]; /* the latest */
 
 	struct measurement *measurement; /* measure.c's */
+	struct overlap *overlap;	 /* overlap.c's */
 
 	/* Where nodes are in several tests: this one's part of each end's messages. */
 	json_t *requests[ENDS], *replies[ENDS];
 
 	/* The wait in progress. */
-	const char *awaited; /* a reply's type, or NULL */
-	unsigned awaited_ends;
+	const char *awaited;   /* a reply's type, or NULL */
+	unsigned awaited_ends; /* those that have yet to send it */
 	stage *next;
 	bool is_recovering;
-	uint64_t moved_at_ns, failed_at_ns;
+	uint64_t moved_at_ns, sampled_at_ns, failed_at_ns;
 	uint64_t allowance_ns; /* for pauses that the test itself asks for */
 	char stall[512];       /* what it means if nothing moves now, though both ends live */
 };

@@ -154,7 +154,9 @@ static int read_client(struct relay *relay, struct error *err)
 	return rc;
 }
 
-/* Traffic can starve the control connection, so data that moves also shows that the client lives.
+/*
+ * Traffic can starve the control connection, so a client's data also shows that it lives. A rank's
+ * data comes from other ranks, and says nothing of rank 0.
  */
 static int keep_time(struct relay *relay, struct error *err)
 {
@@ -165,7 +167,7 @@ static int keep_time(struct relay *relay, struct error *err)
 	json_t *beat = agent_beat(relay->agent);
 
 	if (json_count_at(beat, "progress") != relay->progress) {
-		relay->heard_at_ns = now;
+		relay->heard_at_ns = relay->service->is_rank ? relay->heard_at_ns : now;
 		relay->reaching_since_ns = relay->reaching_since_ns ? now : 0;
 	}
 	relay->progress = json_count_at(beat, "progress");

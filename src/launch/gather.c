@@ -215,6 +215,7 @@ int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_
 		return -1;
 	coordinator->on_turn = on_turn;
 	coordinator->context = context;
+	coordinator->loses_silent = true;
 	coordinator->keeps_silent = launch->keeps_silent;
 	coordinator->least_silence_ns = LEAST_SILENCE_NS;
 	heartbeat->period_ns = MAX(heartbeat->period_ns,

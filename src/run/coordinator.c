@@ -123,16 +123,13 @@ void node_describe_loss(const struct node *node, struct error *err)
 			       node->loss_detail);
 }
 
-static uint64_t silence_limit_ns(const struct coordinator *coordinator)
-{
-	return MAX(coordinator->timeout_ns, coordinator->least_silence_ns);
-}
-
 static void note_awake(struct coordinator *coordinator)
 {
-	uint64_t now = clock_now_ns();
+	uint64_t now = clock_now_ns(), limit_ns = coordinator_silence_limit_ns(coordinator);
 
-	if (now - coordinator->awake_at_ns > 2 * silence_limit_ns(coordinator)) {
+	if (now - coordinator->awake_at_ns > limit_ns / 2)
+		coordinator->listening_since_ns = now;
+	if (now - coordinator->awake_at_ns > 2 * limit_ns) {
 		coordinator->frozen_ns = now - coordinator->awake_at_ns;
 		coordinator->resumed_at_ns = now;
 	}
@@ -143,8 +140,8 @@ static void note_awake(struct coordinator *coordinator)
 static bool has_just_resumed(struct coordinator *coordinator)
 {
 	note_awake(coordinator);
-	return coordinator->frozen_ns &&
-	       clock_now_ns() - coordinator->resumed_at_ns < silence_limit_ns(coordinator);
+	return coordinator->frozen_ns && clock_now_ns() - coordinator->resumed_at_ns <
+						 coordinator_silence_limit_ns(coordinator);
 }
 
 void coordinator_lose(struct coordinator *coordinator, struct node *node, enum loss loss,
@@ -304,6 +301,31 @@ static void beat(struct coordinator *coordinator)
 	json_decref(beat);
 }
 
+/*
+ * Only a node's own messages put off its loss. A pause of the coordinator's does not count against
+ * any node, since the whole job may have been suspended.
+ */
+static void lose_silent(struct coordinator *coordinator, uint64_t heard_all_at_ns)
+{
+	uint64_t limit_ns = coordinator_silence_limit_ns(coordinator);
+
+	coordinator->silence_due_ns = heard_all_at_ns + limit_ns;
+	for (struct node *node = coordinator->nodes; node < coordinator->nodes + coordinator->count;
+	     node++) {
+		uint64_t due_ns =
+			MAX(node->heard_at_ns, coordinator->listening_since_ns) + limit_ns;
+
+		if (node->presence != NODE_PRESENT || node->agent)
+			continue;
+		if (due_ns > heard_all_at_ns) {
+			coordinator->silence_due_ns = MIN(coordinator->silence_due_ns, due_ns);
+			continue;
+		}
+		coordinator_lose(coordinator, node, LOSS_SILENT, time_text(limit_ns).s);
+		coordinator_ask(coordinator, node, message_new("reset")); /* in case it returns */
+	}
+}
+
 void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 {
 	struct node *own = coordinator->own;
@@ -316,8 +338,13 @@ void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 	};
 
 	until_ns = MIN(MIN(until_ns, coordinator->heartbeat.due_ns), clock_now_ns() + TURN_NS);
+	if (coordinator->loses_silent)
+		until_ns = MIN(until_ns, coordinator->silence_due_ns);
 	poll(waits, COUNT_OF(waits), poll_timeout(until_ns));
 	note_awake(coordinator);
+
+	uint64_t woke_at_ns = coordinator->awake_at_ns;
+
 	if (waits[0].revents)
 		signals_check(coordinator->signals, &coordinator->cause);
 	if (own && waits[1].revents)
@@ -328,6 +355,8 @@ void coordinator_turn(struct coordinator *coordinator, uint64_t until_ns)
 		coordinator->on_watched(coordinator->context);
 	if (waits[4].revents)
 		ssh_read(coordinator->ssh);
+	if (coordinator->loses_silent && woke_at_ns >= coordinator->silence_due_ns)
+		lose_silent(coordinator, woke_at_ns);
 	if (heartbeat_take(&coordinator->heartbeat))
 		beat(coordinator);
 	if (coordinator->on_turn)

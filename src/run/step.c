@@ -71,7 +71,9 @@ void test_take_samples(struct test *test)
 /* The server goes first, since an agent in this process may take a while. */
 void test_ask(struct test *test, unsigned ends, json_t *request)
 {
-	if (!message_is(request, "sample") && !message_is(request, "interval"))
+	if (message_is(request, "sample"))
+		test->sampled_at_ns = clock_now_ns();
+	else if (!message_is(request, "interval"))
 		test->moved_at_ns = clock_now_ns(); /* a new stage gets a whole timeout */
 	for (size_t end = ENDS; end--;)
 		if ((ends & test->parts) >> end & 1)
@@ -79,20 +81,32 @@ void test_ask(struct test *test, unsigned ends, json_t *request)
 	json_decref(request);
 }
 
+/*
+ * Only an end that is awaited can renew a wait. The end of a run is the work of both, since a
+ * sender's data may show only where it arrives.
+ */
+static uint64_t renewed_at_ns(const struct test *test)
+{
+	unsigned ends = strcmp(test->awaited, "finished") ? test->awaited_ends : AT_BOTH;
+	uint64_t at_ns = strcmp(test->awaited, "sample") ? test->moved_at_ns : test->sampled_at_ns;
+
+	for (enum end end = CLIENT; end < ENDS; end++)
+		if (ends >> end & 1)
+			at_ns = MAX(at_ns, test->ends[end]->moved_at_ns);
+	return at_ns;
+}
+
 static uint64_t deadline_ns(const struct test *test)
 {
 	const struct coordinator *coordinator = test->step->coordinator;
-	uint64_t moved_at_ns = MAX(test->moved_at_ns, MAX(test->ends[CLIENT]->moved_at_ns,
-							  test->ends[SERVER]->moved_at_ns));
 
 	if (test->is_recovering && coordinator->cause.status)
 		return test->moved_at_ns + HASTY_RECOVERY_NS;
 	if (test->is_recovering)
-		return test->moved_at_ns +
-		       MAX(coordinator->timeout_ns, coordinator->least_silence_ns);
+		return test->moved_at_ns + coordinator_silence_limit_ns(coordinator);
 	if (test->failed_at_ns)
 		return test->failed_at_ns + HINDSIGHT_NS;
-	return moved_at_ns + coordinator->timeout_ns + test->allowance_ns;
+	return renewed_at_ns(test) + coordinator->timeout_ns + test->allowance_ns;
 }
 
 static void note_deadline(struct test *test)
@@ -145,6 +159,17 @@ static bool awaits(const struct test *test, enum end end)
 	return test->awaited_ends >> end & 1 && !test_reply(test, end, test->awaited);
 }
 
+/* An end that has answered is awaited no longer, so it renews the wait one last time. */
+static void strike_off_answers(struct test *test)
+{
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		if (!(test->awaited_ends >> end & 1) || awaits(test, end))
+			continue;
+		test->awaited_ends &= ~(1U << end);
+		test->moved_at_ns = MAX(test->moved_at_ns, test->ends[end]->moved_at_ns);
+	}
+}
+
 /* A shortage shows as almost any failure, whose own advice would then mislead. */
 static bool blame_shortage(struct test *test, enum end end)
 {
@@ -168,7 +193,7 @@ static bool blame_shortage(struct test *test, enum end end)
 static void finish_recovery(struct test *test)
 {
 	struct coordinator *coordinator = test->step->coordinator;
-	uint64_t waited_ns = MAX(coordinator->timeout_ns, coordinator->least_silence_ns);
+	uint64_t waited_ns = coordinator_silence_limit_ns(coordinator);
 
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		struct node *node = test->ends[end];
@@ -269,7 +294,8 @@ static bool advance_once(struct test *test)
 		fail(test);
 		return true;
 	}
-	if (awaits(test, CLIENT) || awaits(test, SERVER))
+	strike_off_answers(test);
+	if (test->awaited_ends)
 		return false;
 	stop_waiting(test);
 	if (test->next && take_stage(test, test->next))
