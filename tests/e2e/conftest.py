@@ -13,13 +13,20 @@ from harness import BUILD, FABPERF, Network
 CLONE_NEWNS = 0x20000
 
 # fabperf claims CPUs by locks on /dev/null, and only the real root can make another. The verbs
-# provider spends most of a short run's CPU time in reading /proc/kallsyms.
-OWN_MOUNTS = """
+# provider spends most of a short run's CPU time in reading /proc/kallsyms. Debian's libfabric links
+# libinfinipath, which times the CPU's clock for 100 ms, twice, before main. A copy in which that
+# constant (in picoseconds) is 1.2 ms does all else that the library does.
+OWN_MOUNTS = r"""
 mount -t tmpfs tmpfs /dev/shm
 if mknod -m 666 /dev/shm/null c 1 3 2>/dev/null; then
     mount --bind /dev/shm/null /dev/null
-    mount -t tmpfs tmpfs /dev/shm
 fi
+library=/usr/lib/x86_64-linux-gnu/libinfinipath.so.4
+if [ -f $library ]; then
+    LC_ALL=C sed 's/\xff\xe7\x76\x48\x17\x00/\xff\xe7\x76\x48\x00\x00/' $library >/dev/shm/library
+    mount --bind /dev/shm/library $library
+fi
+mount -t tmpfs tmpfs /dev/shm
 mount --bind /dev/null /proc/kallsyms
 """
 
