@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from guest import Guest
-from harness import BUILD, FABPERF, Network
+from harness import BUILD, FABPERF, Network, Process
 
 CLONE_NEWNS = 0x20000
 
@@ -40,6 +40,10 @@ def pytest_sessionstart():
     os.environ["HWLOC_PLUGINS_PATH"] = "/nonexistent"  # they find GPUs, and take 40% of a start
 
 
+def is_marked(item, *names):
+    return any(map(item.get_closest_marker, names))
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -47,8 +51,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker("verbs")
         if re.search(r"\[.*(-e rdm|udp-rdm|tcp-rdm)", item.name):
             item.add_marker("permuted")
-    # The virtual machine takes CPU time even when idle, so it starts last.
-    items.sort(key=lambda item: "guest" in item.fixturenames)
+    # Long tests and groups start first, so that no worker is left alone with one at the end. The
+    # virtual machine takes CPU time even when idle, so it starts last.
+    items.sort(key=lambda item: ("guest" in item.fixturenames,
+                                 not is_marked(item, "slow", "xdist_group")))
+
+
+@pytest.hookimpl(tryfirst=True)  # before fixtures start processes
+def pytest_runtest_setup(item):
+    Process.stays_in_session = is_marked(item, "idle", "paced")
 
 
 def unavailable(reason):

@@ -88,9 +88,15 @@ class Output:
 
 
 class Process(Output):
-    """A command in a session of its own, so that its whole family can be found and ended."""
+    """A command that leads a session or a process group, so its family can be found and ended."""
+
+    # Linux shares CPU time equally among sessions, whatever their priorities. So the work that
+    # scripts/test does at low priority gives way only to a command that stays in our session.
+    stays_in_session = False
 
     def __init__(self, command, env=None, stdout=None, start_new_session=True, **options):
+        if start_new_session and self.stays_in_session:
+            start_new_session, options["process_group"] = False, 0
         self._out, self._err = tempfile.TemporaryFile(), tempfile.TemporaryFile()
         self._popen = subprocess.Popen(
             [str(word) for word in command], stdin=subprocess.DEVNULL,
@@ -132,10 +138,10 @@ class Process(Output):
         return self
 
     def family(self):
-        """Every live process of its session, also those whose parent has died."""
+        """Every live process of its session or group, also those whose parent has died."""
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-        return [pid for pid in pids if is_alive(pid)
-                and read_proc(pid, "stat").rpartition(")")[2].split()[3:4] == [str(self.pid)]]
+        stats = {pid: read_proc(pid, "stat").rpartition(")")[2].split() for pid in pids}
+        return [pid for pid, stat in stats.items() if str(self.pid) in stat[2:4] and stat[0] != "Z"]
 
     def workers(self):
         return [pid for pid in descendants(self.pid)

@@ -85,7 +85,7 @@ def test_a_link_that_went_down_is_a_link_error_in_every_format(shaped, tmp_path,
     assert "node2 eth0 was down for" in client.run(f"report {tmp_path}/run.json").expect(1).out
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_a_stall_is_an_outage_of_its_length(shaped, tmp_path, need):
     need("nft")
     client, server = shaped
@@ -101,7 +101,7 @@ def test_a_stall_is_an_outage_of_its_length(shaped, tmp_path, need):
     assert 0.9 < event["seconds"] < time.monotonic() - start + 0.3
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("test", ["-S 8 -I 2 --rate 0.7msg/s", "-S 256k -I 2 --op write"])
 def test_a_paced_test_or_a_slow_link_is_no_outage(pair, test):
     pair[0].shape("eth0", "1500kbit", burst="4kb")

@@ -16,7 +16,7 @@ def verdicts(result):
     return [(check["name"], check.get("where"), check["verdict"]) for check in result["checks"]]
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("share, status, verdict", [(0.95, 0, "pass"), (1.03, 1, "fail")])
 def test_a_shaped_link_passes_just_under_its_rate_and_fails_just_over(pair, share, status, verdict):
     client, server = pair
@@ -43,7 +43,7 @@ def test_a_slow_device_fails_though_the_sum_is_enough(network, pair):
                                 ("min-bandwidth", "eth1", "fail")]
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_ports_are_held_to_their_rate_and_mtu_and_the_worst_period_to_its_floor(pair):
     client, server = pair
     client.shape("eth0", "100mbit")  # which is 1% of what a veth says of itself
@@ -131,7 +131,7 @@ def test_a_limit_that_could_mislead_is_refused(local, arguments, words):
     assert words in run.err and not run.out
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_a_link_that_has_slowed_fails_its_baseline_and_the_change_is_named(pair, tmp_path):
     client, server = pair
     client.shape("eth0", "100mbit")

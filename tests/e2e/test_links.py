@@ -27,7 +27,7 @@ def shaped(pair):
     return client
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("path", ["-e rdm", "-e msg", "-e msg --op write", "--op writedata"])
 def test_bandwidth_is_the_link_s_payload_rate(shaped, path):
     result = shaped.measure(f"bw -p tcp {path} -S 64k -D 1.5 10.0.1.2").result
@@ -41,7 +41,7 @@ def test_datagram_bandwidth_is_the_link_s_payload_rate(shaped):
     assert result["bytes_per_s"] == payload_rate(100, UDP_SHARE)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("op", ["send", "write"])
 def test_a_run_that_fits_in_the_socket_buffers_is_timed_to_its_arrival(pair, op):
     client, server = pair
@@ -52,14 +52,14 @@ def test_a_run_that_fits_in_the_socket_buffers_is_timed_to_its_arrival(pair, op)
     assert result["bytes_per_s"] == pytest.approx(1e6 * TCP_SHARE, rel=0.05)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("arguments", ["--reverse", "--op read"])
 def test_data_that_flows_back_gets_the_other_direction_s_rate(shaped, arguments):
     result = shaped.measure(f"bw {arguments} -S 64k -D 1.5 10.0.1.2").result
     assert result["bytes_per_s"] == payload_rate(40)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("path", ["-e rdm", "-e msg --op write"])
 def test_both_directions_are_reported_apart_and_summed(shaped, path):
     result = shaped.measure(f"bw -b {path} -S 64k -D 2 10.0.1.2").result
@@ -71,7 +71,7 @@ def test_both_directions_are_reported_apart_and_summed(shaped, path):
     assert result["bytes_per_s"] == pytest.approx(forward + reverse)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_two_devices_are_reported_apart_and_summed(network, pair, shaped):
     network.link(*pair, "eth1")
     shaped.shape("eth1", "30mbit", burst="64kb")
@@ -126,7 +126,7 @@ def test_a_device_that_a_later_one_replaces_is_not_dropped_in_silence(pair):
     assert run.result["client"]["domain"] == "lo" and "-d is given twice" in run.err
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_intervals_show_a_link_that_slows_down(shaped):
     process = shaped.start("bw -S 16k --window 16 -D 3 --interval 0.5 10.0.1.2")
     process.wait_for_period(1)
@@ -145,7 +145,7 @@ def test_a_slow_link_that_makes_progress_is_not_a_fault(pair):
     assert result["seconds"] > 3
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_the_default_window_shrinks_to_suit_a_slow_link(pair):
     client, server = pair
     client.shape("eth0", "10mbit", burst="4kb")
@@ -153,7 +153,7 @@ def test_the_default_window_shrinks_to_suit_a_slow_link(pair):
     assert client.measure("bw -S 64k -D 0.1 10.0.1.2").result["settings"]["window"] <= 8
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_a_period_that_ends_in_a_stall_has_the_rate_of_its_whole_length(pair, tmp_path):
     client, server = pair
     client.shape("eth0", "100mbit", burst="128kb")
@@ -169,7 +169,7 @@ def test_a_period_that_ends_in_a_stall_has_the_rate_of_its_whole_length(pair, tm
         assert moved == pytest.approx(row.get("iterations", 0) << 16, rel=0.1)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_a_sum_of_rates_that_did_not_overlap_has_a_warning(shaped):
     """A smaller window would tie the fast direction to credits that queue on the slow link."""
     run = shaped.measure("bw -b -S 64k -I 40 --window 64 --wait block 10.0.1.2")

@@ -90,7 +90,7 @@ def test_without_an_rdma_device_it_fails_at_once_and_never_falls_back_to_tcp(loc
     assert "no RDMA device" in end.err and "fail" in end.err and not end.out
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.once
 @pytest.mark.parametrize("flags, expected", [("", 200e6 / 8 / 2**20), ("--report_gbits", 0.2)])
 def test_bandwidth_is_the_shaped_links_in_perftests_units(pair, flags, expected):
@@ -112,7 +112,7 @@ def test_the_peak_is_the_rate_before_the_link_slowed(pair):
 
 
 @pytest.mark.any_libfabric
-@pytest.mark.idle
+@pytest.mark.paced
 def test_each_end_reports_its_own_direction_as_the_local_one(pair):
     pair[0].shape("eth0", "300mbit")
     pair[1].shape("eth0", "100mbit")
@@ -131,7 +131,7 @@ def test_reversed_makes_the_server_send(pair):
 
 
 @pytest.mark.any_libfabric
-@pytest.mark.idle
+@pytest.mark.paced
 def test_each_port_is_reported_and_each_end_names_its_own_devices(network, pair):
     network.link(*pair, device="eth1")
     pair[0].shape("eth0", "200mbit")
@@ -144,7 +144,7 @@ def test_each_port_is_reported_and_each_end_names_its_own_devices(network, pair)
     assert row[5] > 2 * row[7] and row[7] == pytest.approx(0.05, abs=0.011)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.once
 def test_the_margins_of_a_timed_run_are_sent_but_not_counted(pair):
     client, _ = run(pair, "ib_write_bw -D 3 -f 1 -s 10000 --rate_limit 1000 --rate_units p")
@@ -349,7 +349,7 @@ def test_an_interrupt_prints_what_was_measured(pair):
 
 
 @pytest.mark.any_libfabric
-@pytest.mark.idle
+@pytest.mark.paced
 def test_an_endless_run_prints_a_row_each_period_at_both_ends(pair):
     started = time.monotonic()
     client, server = start(pair, "ib_write_bw --run_infinitely -D 1 --rate_limit 0.1")

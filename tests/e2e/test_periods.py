@@ -30,7 +30,7 @@ def assert_steady(result, megabits):
     assert min(rates) > 0.6 * result["bytes_per_s"] and max(rates) > 0.95 * result["bytes_per_s"]
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 @pytest.mark.parametrize("path", [
     "-e rdm", "-e msg --op writedata --reverse", "-e msg --op write", "-e rdm --op write --reverse",
     "--op read", "-e msg --lanes 2"])
@@ -59,7 +59,7 @@ def test_datagrams_have_steady_periods(shaped):
     assert_steady(shaped[0].measure(f"bw -p udp -S 1400 {STEADY}").result, 200 * UDP_SHARE)
 
 
-@pytest.mark.idle
+@pytest.mark.paced
 def test_a_period_too_short_for_its_messages_is_lengthened(shaped):
     shaped[1].serve()
     run = shaped[0].measure("bw -p tcp -S 1M -D 1.5 --interval 30ms --warmup 0 --wait block "

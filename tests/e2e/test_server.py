@@ -48,7 +48,7 @@ def test_bind_keeps_other_addresses_closed(pair):
 
 
 @pytest.mark.any_libfabric
-@pytest.mark.idle
+@pytest.mark.paced
 def test_a_second_client_waits_its_turn(local):
     local.serve()
     first = local.start(LONG).wait_for(" s ")
