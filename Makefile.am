@@ -16,7 +16,7 @@ dist_man_MANS =
 check_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs include scripts
+EXTRA_DIST = CHANGELOG.md LICENSE README.md docs include scripts
 
 include src/base/files.am
 include src/host/files.am

@@ -18,6 +18,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "control/handshake.h"
+
 enum { REPLIES_MAX = 64, BYTES_MAX = 32 << 10, EVENTS_AT_ONCE = 256 };
 
 struct bytes {
@@ -129,9 +131,9 @@ static void join(struct agent *agent, long rank, char **argv, struct bytes *out)
 		err(1, "rank %ld cannot reach rank 0", rank);
 	setsockopt(agent->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	snprintf(hello, sizeof(hello),
-		 "{\"type\":\"hello\",\"protocol\":1,\"version\":\"%s\",\"rank\":%ld,\"size\":%ld,"
+		 "{\"type\":\"hello\",\"protocol\":%d,\"version\":\"%s\",\"rank\":%ld,\"size\":%ld,"
 		 "\"node\":\"n%ld\",\"boot\":\"%ld\"}",
-		 argv[3], rank, strtol(argv[2], NULL, 10) + 1, rank, rank);
+		 PROTOCOL_VERSION, argv[3], rank, strtol(argv[2], NULL, 10) + 1, rank, rank);
 	add_message(out, hello);
 	flush(agent, out);
 }

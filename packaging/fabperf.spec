@@ -1,5 +1,5 @@
 Name:           fabperf
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Measure whether a fabric is as fast as it should be
 License:        BSD-2-Clause
@@ -29,7 +29,7 @@ install -D -m 644 fabperf.service %{buildroot}/usr/lib/systemd/system/fabperf.se
 
 %files
 %license LICENSE
-%doc README.md docs
+%doc README.md CHANGELOG.md docs
 %{_bindir}/fabperf
 %{_libexecdir}/fabperf
 %{_datadir}/fabperf

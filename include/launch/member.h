@@ -6,12 +6,14 @@
 /* Less silence than this says more about a scheduler than about a rank. */
 #define LEAST_SILENCE_NS (2 * NS_PER_S)
 
+/*
+ * A rank of this protocol accepts no hello of another, and then waits out --startup-timeout. So it
+ * is greeted in its own protocol before it is refused.
+ */
+enum { FIRST_PROTOCOL = 1 };
+
 /* Reach rank 0, and take its requests until it has no more. Closes the launch. */
 int member_join(struct launch *launch, int signals, struct error *err);
 
 /* Serve the host that ran ssh, on the standard streams. Gives the exit status. */
 int member_serve_ssh(int signals);
-
-/* The ranks of one job must be of one version. `hello` is the peer's. */
-int member_check_version(const json_t *hello, const char *self, const char *peer,
-			 struct error *err);

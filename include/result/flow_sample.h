@@ -9,9 +9,7 @@
 struct flow_sample {
 	uint64_t start_ns, last_ns;
 	uint64_t sent, confirmed, lost;
-
-	/* Of the peer's stream. Release 0.1 does not give these, so they may be NOT_SET. */
-	uint64_t ready_ns, arrived_ns, arrived;
+	uint64_t ready_ns, arrived_ns, arrived; /* of the peer's stream */
 };
 
 /* Lanes that ran side by side span from the first start to the last confirmation. */

@@ -32,7 +32,6 @@ struct offer {
 /* In libfabric's order of preference. */
 struct offer_list {
 	char libfabric[16];
-	bool can_drop_spares; /* it knows a layout's `drops_spares`, which release 0.1 does not */
 	bool has_fabric_hardware;
 	char fabric_trouble[512]; /* why that hardware offers nothing, if it does not */
 	size_t count;

@@ -20,7 +20,7 @@ struct path_limits {
 	bool polls_scattered; /* --poll-memory, where the last byte may be placed before the rest */
 	bool keys_differ;     /* and the provider has a common one */
 	bool tags_differ;     /* one end has a form of its own for tagged messages */
-	bool can_be_eager, can_drop_spares;
+	bool can_be_eager;
 	uint64_t max_size, receive_queue;
 	uint64_t other_flows; /* at the busiest node, which share its memory and its link */
 };

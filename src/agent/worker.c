@@ -209,7 +209,7 @@ static int dispatch(struct worker *worker, json_t *request, json_t *reply, struc
 		worker->stage = requests[i].reaches;
 		return requests[i].step(worker, request, reply, err);
 	}
-	return error_unsupported(err, "this fabperf has no request '%.40s'; upgrade it",
+	return error_unsupported(err, "this fabperf has no request '%.40s'",
 				 json_text_at(request, "type"));
 }
 

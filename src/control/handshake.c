@@ -26,17 +26,23 @@ static json_t *hello_new(const struct handshake *handshake)
 	return hello;
 }
 
-static int check_hello(const json_t *hello, const char *peer, struct error *err)
+int handshake_check_protocol(const json_t *hello, const char *peer, struct error *err)
 {
-	if (!message_is(hello, "hello"))
-		return error_set(err, "%s does not speak fabperf's protocol", peer);
 	if (json_count_at(hello, "protocol") == PROTOCOL_VERSION)
 		return 0;
-	return error_set(err,
-			 "%s speaks protocol version %" PRIu64 " (fabperf %.20s), and its peer "
-			 "version %d (fabperf " PACKAGE_VERSION "); upgrade the older one",
-			 peer, json_count_at(hello, "protocol"), json_text_at(hello, "version"),
-			 PROTOCOL_VERSION);
+	return error_unsupported(err,
+				 "%s speaks protocol version %" PRIu64 " (fabperf %.20s), and its "
+				 "peer version %d (fabperf " PACKAGE_VERSION
+				 "); upgrade the older one",
+				 peer, json_count_at(hello, "protocol"),
+				 json_text_at(hello, "version"), PROTOCOL_VERSION);
+}
+
+static int check_is_hello(const json_t *message, const char *peer, struct error *err)
+{
+	return message_is(message, "hello")
+		       ? 0
+		       : error_set(err, "%s does not speak fabperf's protocol", peer);
 }
 
 /* The next message, within the timeout. `advice` is for when none comes. */
@@ -103,7 +109,8 @@ static int take_reply(struct opening *opening, json_t *reply, struct error *err)
 	if (message_is(reply, "error"))
 		return error_set(err, "%s refused: %s", handshake->peer,
 				 json_text_at(reply, "reason"));
-	if (check_hello(reply, handshake->peer, err))
+	if (check_is_hello(reply, handshake->peer, err) ||
+	    handshake_check_protocol(reply, handshake->peer, err))
 		return -1;
 	if (handshake->token->length &&
 	    !token_accepts(handshake->token, "server", json_string_value(opening->nonce),
@@ -121,7 +128,7 @@ json_t *handshake_greet(const struct handshake *handshake, json_t *extras, struc
 	int rc = opening.nonce ? 0 : error_no_memory(err);
 
 	json_object_set(hello, "nonce", opening.nonce);
-	json_object_update_missing(hello, extras);
+	json_object_update(hello, extras);
 	say(handshake, hello);
 	while (!rc) {
 		json_decref(reply);
@@ -162,13 +169,15 @@ static int challenge(const struct handshake *handshake, const json_t *hello, jso
 	return 0;
 }
 
-json_t *handshake_answer(const struct handshake *handshake, json_t **welcome, struct error *err)
+static json_t *answer_hello(const struct handshake *handshake, bool takes_any_protocol,
+			    json_t **welcome, struct error *err)
 {
 	handshake->channel->limit = HELLO_MAX;
 	json_t *hello = hear(handshake, "", err);
 
 	*welcome = hello_new(handshake);
-	if (hello && !check_hello(hello, handshake->peer, err) &&
+	if (hello && !check_is_hello(hello, handshake->peer, err) &&
+	    (takes_any_protocol || !handshake_check_protocol(hello, handshake->peer, err)) &&
 	    (!handshake->token->length || !challenge(handshake, hello, *welcome, err))) {
 		handshake->channel->limit = MESSAGE_MAX;
 		return hello;
@@ -178,4 +187,14 @@ json_t *handshake_answer(const struct handshake *handshake, json_t **welcome, st
 	json_decref(*welcome);
 	*welcome = NULL;
 	return NULL;
+}
+
+json_t *handshake_answer(const struct handshake *handshake, json_t **welcome, struct error *err)
+{
+	return answer_hello(handshake, false, welcome, err);
+}
+
+json_t *handshake_answer_any(const struct handshake *handshake, json_t **welcome, struct error *err)
+{
+	return answer_hello(handshake, true, welcome, err);
 }

@@ -113,7 +113,7 @@ json_t *message_from_error(const struct error *err)
 	return message;
 }
 
-/* A cause is worded for this end's command line. The first release sends only its own text. */
+/* A cause is worded for this end's command line. An error with no cause is shown as sent. */
 void message_to_error(const json_t *message, struct error *err)
 {
 	uint64_t status = json_count_at(message, "status"), code = json_count_at(message, "code");

@@ -39,7 +39,7 @@ static int check_caller(const struct coordinator *coordinator, const json_t *hel
 	return 0;
 }
 
-/* One of another version is welcomed first: if refused, it would try again until its deadline. */
+/* A rank of another protocol is welcomed before it is dropped, or it would try again. */
 static void attach_rank(struct coordinator *coordinator, const json_t *hello, json_t *welcome,
 			struct channel channel)
 {
@@ -54,10 +54,12 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 		welcome, "patience_ns",
 		MAX(coordinator->timeout_ns, coordinator->keeps_silent ? LONG_PATIENCE_NS : 0));
 	json_put_count(welcome, "beat_ns", coordinator->heartbeat.period_ns);
+	if (json_count_at(hello, "protocol") == FIRST_PROTOCOL)
+		json_put_count(welcome, "protocol", FIRST_PROTOCOL);
 	channel_send(&channel, json_incref(welcome), &err); /* the next read tells of a failure */
 	node->earlier = json_array();
 	coordinator_attach(coordinator, node, channel, hello);
-	if (member_check_version(hello, "rank 0", node->name.s, &err))
+	if (handshake_check_protocol(hello, node->name.s, &err))
 		coordinator_lose(coordinator, node, LOSS_REFUSED, err.text);
 }
 
@@ -67,7 +69,7 @@ static int admit(struct coordinator *coordinator, const struct launch *launch,
 {
 	const struct handshake handshake = { &channel, &launch->token, channel.patience_ns,
 					     coordinator->signals, peer };
-	json_t *welcome, *hello = handshake_answer(&handshake, &welcome, err);
+	json_t *welcome, *hello = handshake_answer_any(&handshake, &welcome, err);
 	int rc = hello ? check_caller(coordinator, hello, err) : -1;
 	struct error ignored;
 

@@ -18,29 +18,47 @@ enum {
 	RANK_ZERO_TIMEOUTS = 3, /* of silence. All is lost without it, so it gets more than one */
 };
 
-int member_check_version(const json_t *hello, const char *self, const char *peer, struct error *err)
-{
-	if (!strcmp(json_text_at(hello, "version"), PACKAGE_VERSION))
-		return 0;
-	return error_unsupported(err,
-				 "%s runs fabperf %.20s, and %s runs " PACKAGE_VERSION
-				 "; the ranks of one job must be of one version",
-				 peer, json_text_at(hello, "version"), self);
-}
-
 /* Gives rank 0's hello. */
-static json_t *say_hello(struct relay *relay, const struct launch *launch, struct error *err)
+static json_t *say_hello(struct relay *relay, const struct launch *launch, int protocol,
+			 struct error *err)
 {
 	uint64_t now = clock_now_ns();
 	const struct handshake handshake = { &relay->channel, &launch->token,
 					     MAX(launch->deadline_ns, now + DIAL_NS) - now,
 					     relay->signals, "rank 0" };
-	json_t *self = json_pack("{sI sI ss}", "rank", (json_int_t)launch->rank, "size",
-				 (json_int_t)launch->size, "node", launch_host_name().s);
+	json_t *self =
+		json_pack("{si sI sI ss}", "protocol", protocol, "rank", (json_int_t)launch->rank,
+			  "size", (json_int_t)launch->size, "node", launch_host_name().s);
 	json_t *welcome = handshake_greet(&handshake, self, err);
 
 	json_decref(self);
 	return welcome;
+}
+
+/*
+ * A rank 0 of the first protocol goes on waiting for a rank that it has refused. This rank calls
+ * again in that protocol and leaves, so that rank 0 names it at once.
+ */
+static void take_leave(struct relay *relay, const struct launch *launch,
+		       const struct dialling *dialling)
+{
+	struct error ignored;
+
+	relay->channel = channel_on(net_connect(dialling, &ignored), DIAL_NS);
+	if (relay->channel.fd < 0)
+		return;
+	json_decref(say_hello(relay, launch, FIRST_PROTOCOL, &ignored));
+	channel_send(&relay->channel,
+		     json_pack("{ss ss}", "type", "bye", "reason",
+			       "fabperf " PACKAGE_VERSION "; upgrade rank 0"),
+		     &ignored);
+	channel_close(&relay->channel);
+}
+
+/* Such a rank 0 tells its protocol only in the words of its refusal. */
+static bool is_first_protocol_refusal(const struct error *err)
+{
+	return strstr(err->text, text_format("and its peer version %d (", FIRST_PROTOCOL).s);
 }
 
 /* Rank 0 may not be up yet, nor its name known, so every address is tried until the deadline. */
@@ -58,14 +76,21 @@ static json_t *reach_rank_zero(struct relay *relay, const struct launch *launch,
 		relay->channel = channel_on(net_connect(&dialling, err), DIAL_NS);
 
 		bool has_answered = relay->channel.fd >= 0;
-		json_t *welcome = has_answered ? say_hello(relay, launch, err) : NULL;
+		json_t *welcome =
+			has_answered ? say_hello(relay, launch, PROTOCOL_VERSION, err) : NULL;
 
 		if (welcome)
 			return welcome;
+		channel_close(&relay->channel);
+		if (is_first_protocol_refusal(err))
+			take_leave(relay, launch, &dialling);
+		if (is_first_protocol_refusal(err) || err->status == STATUS_UNSUPPORTED) {
+			first = *err; /* the protocols differ, and no further try can mend that */
+			break;
+		}
 		if (!hellos && (has_answered || tries % ways == 0))
 			first = *err;
 		hellos += has_answered;
-		channel_close(&relay->channel);
 		if (err->status >= STATUS_SIGNAL ||
 		    signals_wait(relay->signals, -1, 0, clock_now_ns() + DIAL_PAUSE_NS, err))
 			return NULL;
@@ -106,14 +131,11 @@ int member_join(struct launch *launch, int signals, struct error *err)
 	struct relay relay = { &service, channel_on(-1, 0), .signals = signals,
 			       .earlier = json_array() };
 	json_t *welcome = reach_rank_zero(&relay, launch, err);
-	struct text self = text_format("rank %zu", launch->rank);
 
 	relay.near = net_local_address(relay.channel.fd);
 	launch_close(launch);
 
-	int rc = !welcome || member_check_version(welcome, self.s, "rank 0", err)
-			 ? -1
-			 : serve(&relay, &service, welcome, err);
+	int rc = welcome ? serve(&relay, &service, welcome, err) : -1;
 
 	json_decref(welcome);
 	json_decref(relay.earlier);
@@ -124,7 +146,7 @@ int member_join(struct launch *launch, int signals, struct error *err)
 static int serve_as_rank(struct relay *relay, struct service *service, const struct launch *launch,
 			 struct error *err)
 {
-	json_t *welcome = say_hello(relay, launch, err);
+	json_t *welcome = say_hello(relay, launch, PROTOCOL_VERSION, err);
 
 	service->is_rank = true;
 	relay->earlier = json_array();

@@ -9,7 +9,7 @@ static void add_arrivals(struct flow_sample *total, const struct flow_sample *la
 
 void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane)
 {
-	if (lane->arrived && lane->arrived != NOT_SET)
+	if (lane->arrived)
 		add_arrivals(total, lane);
 	if (!lane->sent)
 		return;

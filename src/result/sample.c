@@ -2,10 +2,10 @@
 #include "result/sample.h"
 
 static const struct field flow_sample_fields[] = {
-	COUNT(flow_sample, start_ns, REQUIRED), COUNT(flow_sample, last_ns, REQUIRED),
-	COUNT(flow_sample, sent, REQUIRED),	COUNT(flow_sample, confirmed, REQUIRED),
-	COUNT(flow_sample, lost, REQUIRED),	COUNT(flow_sample, ready_ns),
-	COUNT(flow_sample, arrived_ns),		COUNT(flow_sample, arrived),
+	COUNT(flow_sample, start_ns, REQUIRED),	  COUNT(flow_sample, last_ns, REQUIRED),
+	COUNT(flow_sample, sent, REQUIRED),	  COUNT(flow_sample, confirmed, REQUIRED),
+	COUNT(flow_sample, lost, REQUIRED),	  COUNT(flow_sample, ready_ns, REQUIRED),
+	COUNT(flow_sample, arrived_ns, REQUIRED), COUNT(flow_sample, arrived, REQUIRED),
 };
 static const struct record flow_sample_record = RECORD_OF(flow_sample);
 

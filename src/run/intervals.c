@@ -17,11 +17,6 @@ enum { MESSAGES_FOR_FIRST_LANE = 16, MESSAGES_FOR_OTHER_LANES = 64 };
  */
 enum { STALL_GAPS = 4 };
 
-static bool counts_arrivals(const struct sample *sample)
-{
-	return sample->readings.count && sample->readings.each->arrived != NOT_SET;
-}
-
 static struct flow_sample received(const struct test *test, enum end receiver, uint64_t lost)
 {
 	double rate = plan_lane_rate(test->spec, test->run.size);
@@ -39,8 +34,8 @@ static struct flow_sample received(const struct test *test, enum end receiver, u
 }
 
 /*
- * As of the test's latest samples. The receiver counts what it sees. The initiator counts pings,
- * one-sided operations, and what it sends to release 0.1.
+ * As of the test's latest samples. The receiver counts what it sees. The initiator counts pings
+ * and one-sided operations.
  */
 static struct arrival_sample test_arrivals(const struct test *test, enum end sender)
 {
@@ -51,11 +46,10 @@ static struct arrival_sample test_arrivals(const struct test *test, enum end sen
 	if (spec->test == TEST_LAT || op_fetches(spec->op) ||
 	    !spec_initiates(spec, sender == CLIENT))
 		return seen;
-	if (op_is_seen(spec->op) && counts_arrivals(&test->samples[!sender])) {
+	if (op_is_seen(spec->op)) {
 		seen.counts = received(test, !sender, seen.counts.lost);
 		seen.now_ns = test->samples[!sender].now_ns;
-	} else if (op_is_seen(spec->op) || run_checks_writes(spec, &test->run) ||
-		   !counts_arrivals(&test->samples[sender])) {
+	} else if (run_checks_writes(spec, &test->run)) {
 		seen.at_once = MAX(seen.at_once, test->run.credit);
 	}
 	return seen;

@@ -70,26 +70,12 @@ static int compare_keys(struct test *test, const struct offer *ours, const struc
 		row->advice[ADVICE_KEYS]);
 }
 
-/* Two ends of one version keep their form of tags, as one of them may not know how to change it. */
-static int compare_tags(struct test *test, const struct offer_list offers[ENDS],
-			const struct offer *ours, const struct offer *theirs, struct error *err)
+/* Two ends with the same libfabric keep its own form of tags, which is what applications get. */
+static bool tags_differ(const struct spec *spec, const struct offer_list offers[ENDS],
+			const struct offer *ours, const struct offer *theirs)
 {
-	const struct setting *mend = &provider_of(ours->provider)->common_tags;
-	const char *version = offers[SERVER].libfabric;
-
-	if (test->spec->op != OP_TAGGED || !mend->name ||
-	    !strcmp(offers[CLIENT].libfabric, version))
-		return 0;
-	test->limits.tags_differ = ours->has_own_tags || theirs->has_own_tags;
-
-	/* fabperf 0.1 says nothing of its tags, but it can be eager only where they are its own. */
-	if (theirs->has_own_tags || !theirs->can_be_eager)
-		return 0;
-	return error_unsupported(
-		err,
-		"the server's libfabric %s cannot exchange tagged messages with another "
-		"version over %s; update its fabperf, or start it with %s=%s",
-		version, ours->provider, mend->name, mend->value);
+	return spec->op == OP_TAGGED && (ours->has_own_tags || theirs->has_own_tags) &&
+	       strcmp(offers[CLIENT].libfabric, offers[SERVER].libfabric) != 0;
 }
 
 static int agree(struct test *test, const struct offer_list offers[ENDS], struct error *err)
@@ -108,7 +94,6 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 	*limits = (struct path_limits){ .max_size = UINT64_MAX,
 					.receive_queue = UINT64_MAX,
 					.can_be_eager = true };
-	limits->can_drop_spares = offers[CLIENT].can_drop_spares && offers[SERVER].can_drop_spares;
 	*test->fabric = '\0';
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
 		const struct offer *ours = &offers[CLIENT].each[agreement->client[rail]];
@@ -117,9 +102,9 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 		TEXT_COPY(test->provider, ours->provider);
 		test->endpoint = ours->endpoint;
 		text_list_add(test->fabric, sizeof(test->fabric), ours->fabric);
-		if (compare_keys(test, ours, theirs, err) ||
-		    compare_tags(test, offers, ours, theirs, err))
+		if (compare_keys(test, ours, theirs, err))
 			return -1;
+		limits->tags_differ |= tags_differ(test->spec, offers, ours, theirs);
 		limits->lacks_writedata |= ours->lacks_writedata || theirs->lacks_writedata;
 		limits->one_at_a_time |= ours->one_at_a_time || theirs->one_at_a_time;
 		limits->can_be_eager &= ours->can_be_eager && theirs->can_be_eager;

@@ -77,8 +77,13 @@ static int check_counters(struct test *test)
 	return 0;
 }
 
+/* Each end's reply to the stop holds its last sample, which replaces that of the last period. */
 static int finish_run(struct test *test)
 {
+	for (enum end end = CLIENT; end < ENDS; end++)
+		if (json_object_set(test_replies(test, end), "sample",
+				    json_at(test_reply(test, end, "run"), "sample")))
+			json_object_del(test_replies(test, end), "sample");
 	test_take_samples(test);
 	if (arrived(test))
 		test->largest_worked = MAX(test->largest_worked, test->run.size);
@@ -95,23 +100,13 @@ static json_t *request_last_sample(const struct test *test)
 			      (test->spec->interval_ns ? SAMPLE_PERIOD : 0));
 }
 
-/* The first release does not add the sample to its reply, so it is asked by itself. */
-static int take_last_samples(struct test *test)
-{
-	for (enum end end = CLIENT; end < ENDS; end++)
-		if (json_object_set(test_replies(test, end), "sample",
-				    json_at(test_reply(test, end, "run"), "sample")))
-			test_ask(test, 1U << end, request_last_sample(test));
-	return test_expect(test, AT_BOTH, "sample", finish_run);
-}
-
 /* The sample is taken after the stop, so that a receiver's last check has had its say. */
 static int stop_run(struct test *test)
 {
 	test->run_stopped_ns = clock_now_ns();
 	test_ask(test, AT_BOTH,
 		 json_pack("{ss so}", "type", "stop", "sample", request_last_sample(test)));
-	return test_expect(test, AT_BOTH, "run", take_last_samples);
+	return test_expect(test, AT_BOTH, "run", finish_run);
 }
 
 int test_resume(struct test *test)

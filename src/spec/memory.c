@@ -54,30 +54,14 @@ static int parse_cuda(const struct option_def *option, const char *text, void *f
 	return parse_number(text, choice, err);
 }
 
-/* What --cuda can say crosses the wire as that, which every release understands. */
-static bool is_numbered_cuda(const struct memory_choice *choice)
-{
-	return choice->kind == MEMORY_CUDA && choice->has_number;
-}
-
 static json_t *format_memory(const struct option_def *option, const void *field)
 {
 	const struct memory_choice *choice = field;
 	const char *name = option->choices[choice->kind];
 
-	if (is_numbered_cuda(choice))
-		return json_string(option->choices[MEMORY_HOST]);
 	if (choice->has_number)
 		return json_sprintf("%s:%u", name, choice->number);
 	return json_sprintf("%s%s%s", name, *choice->bus_id.s ? ":" : "", choice->bus_id.s);
-}
-
-static json_t *format_cuda(const struct option_def *option, const void *field)
-{
-	const struct memory_choice *choice = field;
-
-	(void)option;
-	return is_numbered_cuda(choice) ? json_sprintf("%u", choice->number) : json_string("");
 }
 
 /* The first choice, in the host's place, is "none". */
@@ -98,5 +82,5 @@ static int parse_gpu_kinds(const struct option_def *option, const char *text, vo
 }
 
 const struct value_kind value_memory = { parse_memory, format_memory };
-const struct value_kind value_cuda = { parse_cuda, format_cuda };
+const struct value_kind value_cuda = { parse_cuda, NULL };
 const struct value_kind value_gpu_kinds = { parse_gpu_kinds, NULL };

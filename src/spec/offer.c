@@ -36,8 +36,7 @@ static json_t *offer_to_json(const struct offer *offer)
 
 json_t *offer_list_to_json(const struct offer_list *list)
 {
-	json_t *json = json_pack("{sb sb s[]}", "hardware", list->has_fabric_hardware,
-				 "can_drop_spares", true, "offers");
+	json_t *json = json_pack("{sb s[]}", "hardware", list->has_fabric_hardware, "offers");
 
 	json_put_text(json, "libfabric", list->libfabric);
 	json_put_text(json, "trouble", list->fabric_trouble);
@@ -56,8 +55,7 @@ static struct offer offer_from_json(const json_t *json)
 		.address_format = (uint32_t)json_count_at(json, "address_format"),
 		.address = address_parse(json_text_at(json, "address")),
 		.is_near = json_flag_at(json, "near"),
-		/* An endpoint type from a later release keeps its place, and matches nothing. */
-		.rails = endpoint < 0 ? 0 : (uint32_t)json_count_at(json, "rails"),
+		.rails = (uint32_t)json_count_at(json, "rails"),
 		.max_size = json_count_at(json, "max_size"),
 		.receive_queue = json_count_at(json, "receive_queue"),
 		.one_at_a_time = json_flag_at(json, "one_at_a_time"),
@@ -81,7 +79,6 @@ void offer_list_from_json(struct offer_list *list, const json_t *json)
 	TEXT_COPY(list->libfabric, json_text_at(json, "libfabric"));
 	TEXT_COPY(list->fabric_trouble, json_text_at(json, "trouble"));
 	list->has_fabric_hardware = json_flag_at(json, "hardware");
-	list->can_drop_spares = json_flag_at(json, "can_drop_spares");
 	list->count = MIN(json_array_size(offers), OFFERS_MAX);
 	for (size_t i = 0; i < list->count; i++)
 		list->each[i] = offer_from_json(json_array_get(offers, i));

@@ -148,7 +148,7 @@ const struct option_def option_table[] = {
 	{ "peer-memory", 0, "KIND[:N]", FOR_TESTS, AT(spec.peer_memory), &value_memory,
 	  .help = "the server's, where it differs", .choices = memory_names },
 	{ "cuda", 0, "N", FOR_TESTS, AT(spec.memory), &value_cuda,
-	  .help = "--memory cuda:N, for this end alone", .on_wire = true },
+	  .help = "--memory cuda:N, for this end alone" },
 	{ "peer-cuda", 0, "N", FOR_TESTS, AT(spec.peer_memory), &value_cuda,
 	  .help = "--peer-memory cuda:N" },
 	{ "needs-dmabuf", 0, NULL, 0, AT(spec.needs_dmabuf), &value_flag,

@@ -200,7 +200,7 @@ int spec_from_json(struct spec *spec, json_t *json, struct error *err)
 		if (!strcmp(name, "test"))
 			continue;
 		if (!option || !option->on_wire || !json_is_string(value))
-			return error_unsupported(err, "this fabperf has no --%s; upgrade it", name);
+			return error_unsupported(err, "this fabperf has no --%s", name);
 		if (option_set(&options, option, json_string_value(value), err))
 			return error_unsupported(err, "this fabperf cannot do --%s %.80s: %s", name,
 						 json_string_value(value), err->text);

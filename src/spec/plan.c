@@ -143,8 +143,7 @@ int plan_layout(const struct spec *spec, const struct path_limits *limits, struc
 		return -1;
 	if (spec->test == TEST_LAT && limits->datagrams)
 		layout->receive_depth = MIN(DATAGRAM_PING_DEPTH, limits->receive_queue);
-	if (spec->verify && limits->can_drop_spares &&
-	    layout->max_size >= VERIFIED_BYTES_IN_FLIGHT / LEAST_SLOTS)
+	if (spec->verify && layout->max_size >= VERIFIED_BYTES_IN_FLIGHT / LEAST_SLOTS)
 		layout_drop_spares(layout);
 	if (spec->receive_depth)
 		layout->receive_depth = spec->receive_depth;

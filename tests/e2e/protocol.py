@@ -9,6 +9,7 @@ import threading
 
 from harness import PATIENCE, PORT
 
+VERSION = 2
 CLONE_NEWNET = 0x40000000
 
 
@@ -64,7 +65,7 @@ class Peer:
         return self.receive()
 
     def hello(self, **members):
-        return self.ask("hello", **{"protocol": 1, "timeout_ns": 10**10, **members})
+        return self.ask("hello", **{"protocol": VERSION, "timeout_ns": 10**10, **members})
 
     def close(self):
         self._reader.close()

@@ -5,6 +5,6 @@ a difference, as a failing test prints it. Keep it as narrow as the change.
 """
 
 EXCEPTIONS = [
-    ("0.1", r"\S+ 0\.1-to-\S+ \S+intervals\.\d+: untrue that seconds lie",
+    ("0.1", r"\S+ by 0\.1 \S+intervals\.\d+: untrue that seconds lie",
      "its client gives the machine's uptime as a period's seconds if only one end sends"),
 ]

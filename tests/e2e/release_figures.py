@@ -9,12 +9,13 @@ from release_outputs import Any, by_key
 # Paths whose values depend on timing or on the machine's state. Every other must be equal.
 MEASURED = r"""version started seconds from_seconds to_seconds measuring_seconds bytes_per_s
     messages_per_s link_share latency_us latency_us\.\w+ measured margin cpu_percent rate_reached
+    started_seconds mean_latency_us periods
     page_bytes cpus\.\d+ counters\.(bytes_\w+|packets_\w+|retransmits|congestion) interval_count
     repeats\.(values\.\d+|min|max|spread) usual total medians\.\d+ pairs\.\d+\.([4-9]|\d\d)
     comparison\.\d+\.\w+\.(median|min|max|spread|ratio|standing)""".split()
 WORDED = r"reason notes departures\.\d+ reproduce\.\d+\.\w+".split()
 COUNTED_IN_TIME = ["iterations", "lost", "window", "receive_depth"]
-OCCASIONAL = ["warnings", "by_name", "receiver_rest_ns"]
+OCCASIONAL = ["warnings", "by_name", "receiver_rest_ns", "since_boot", "events", "cpu_wait_percent"]
 PERIODS = ["peak_interval", "worst_interval"]
 BETWEEN_ROUND_TRIPS = ["verify", "poll_memory", "gap_seconds"]
 
@@ -32,7 +33,8 @@ def with_one_period(document):
         if "intervals" not in result:
             return result
         row = merged(result["intervals"])
-        return {**result, "intervals": [row], **{key: row for key in PERIODS if key in result}}
+        return {**result, "intervals": [row], **{key: row for key in PERIODS if key in result},
+                **({"timeline": [merged(result["timeline"])]} if "timeline" in result else {})}
     return {**document, "results": [fold(result) for result in document["results"]]}
 
 

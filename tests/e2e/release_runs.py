@@ -62,11 +62,11 @@ class Run:
     env: dict = dataclasses.field(default_factory=dict)
     seconds: float = 0  # of each test, where time and not a count ends it
 
-    def start(self, client, server, hosts, folder, output):
+    def start(self, program, hosts, folder, output):
         """Gives the client's process and the server's. The stand-ins work on one host only."""
         host, address = (hosts[0], "127.0.0.1") if self.env else (hosts[1], SERVER)
-        serve = server.start(host, folder, f"serve {self.server}", self.env)
-        return client.start(hosts[0], folder, f"{self.client} {address} {output}", self.env), serve
+        serve = program.start(host, folder, f"serve {self.server}", self.env)
+        return program.start(hosts[0], folder, f"{self.client} {address} {output}", self.env), serve
 
 
 PERIODS = f"{TCP} -e msg -S 1k -D 400ms --interval 100ms --warmup 2"
@@ -119,6 +119,10 @@ def write_files(folder):
 FILES["fleet.ini"] = acceptance_file("provider=tcp wait=block warmup=2", {
     "ping": "test=lat size=8 iterations=20",
     "stream": "test=bw size=16k iterations=8 window=4 min-bandwidth=5Mbit/s"})
+FILES["topology.conf"] = """SwitchName=left Nodes=n[1-3]
+SwitchName=right Nodes=n[4-6]
+SwitchName=top Switches=left,right
+"""
 SLOW = "2mbit"
 CLUSTER = "cluster fleet.ini --rendezvous 10.0.0.1 --outlier-latency 1000"
 

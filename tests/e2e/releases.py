@@ -1,5 +1,6 @@
 """The released programs, and how a release or today's build is started. See docs/releases.md."""
 
+import functools
 import os
 import pathlib
 import shlex
@@ -21,6 +22,10 @@ class Program:
     def __init__(self, name, path):
         self.name, self.path = name, pathlib.Path(path)
 
+    @functools.cached_property
+    def version(self):
+        return subprocess.check_output([self.path, "--version"], text=True).split()[1]
+
     def start(self, host, folder, line, env=None):
         path = f"{self.path.parent}:{os.environ['PATH']}"
         return host.spawn("fabperf", *shlex.split(line), cwd=folder,
@@ -38,6 +43,7 @@ def every_format(stem):
     return " ".join(f"-o {stem}.{extension}" for extension in EXTENSIONS)
 
 
+@functools.cache
 def released(name):
     """A release's program, which is built at the first call."""
     build = subprocess.run([ROOT / "scripts" / "build-releases"], text=True,

@@ -3,6 +3,7 @@
     scripts/pytest tests/e2e/store_release.py
 """
 
+import json
 import re
 import shlex
 import signal
@@ -10,8 +11,9 @@ import signal
 import pytest
 
 from fleet import Fleet, blamed, statuses
-from harness import load_document, wait_until
-from release_runs import CLUSTER, RUNS, SERVER, SLOW, TCP, Run, start_job, two_hosts, write_files
+from harness import ROOT, load_document, wait_until
+from release_runs import (CLUSTER, RUNS, SERVER, SLOW, TCP, Run, acceptance_file, start_job,
+                          two_hosts, write_files)
 from releases import COMMITS, STORED, released
 
 NAME = list(COMMITS)[-1]
@@ -42,8 +44,11 @@ def file(request, folder):
 
 
 def keep(file):
+    """With the ndjson file of the same name, if the run wrote one."""
     FOLDER.mkdir(exist_ok=True)
-    (FOLDER / file.name).write_bytes(file.read_bytes())
+    for path in file.parent.glob(f"{file.stem}.*json"):
+        assert not re.search(f"{ROOT}|{file.parent}", path.read_text()), "it holds a local path"
+        (FOLDER / path.name).write_bytes(path.read_bytes())
 
 
 def read(file):
@@ -58,20 +63,21 @@ def hosts(network):
 @pytest.fixture
 def start(program, hosts, file):
     def start(line):
-        return Run(line).start(program, program, hosts, file.parent, f"-o {file.name}")
+        return Run(line).start(program, hosts, file.parent, f"-o {file.name}")
     return start
 
 
 @pytest.mark.parametrize("name", [name for name in RUNS if name not in (
-    "check-operations", "compare-two", "lat-polling", "token")])  # which are long, or add no key
+    "check-operations", "lat-polling", "token")])  # which are long, or add no key
 def test_run(program, hosts, file, name):
-    client, _ = RUNS[name].start(program, program, hosts, file.parent, f"-o {file.name}")
+    client, _ = RUNS[name].start(program, hosts, file.parent, f"-o {file.name}")
     client.expect(RUNS[name].status)
     keep(file)
 
 
 def test_bw_interrupted(start, file):
-    client, _ = start(f"bw {TCP} -S 4k --rate 10Mbit/s --forever --interval 200ms")
+    client, _ = start(f"bw {TCP} -S 4k --rate 10Mbit/s --forever --interval 200ms "
+                      f"-o {file.stem}.ndjson")
     client.wait_for(" s ").signal(signal.SIGINT)
     client.expect(128 + signal.SIGINT)
     keep(file)
@@ -221,7 +227,11 @@ def fleet(network, folder):
 
 @pytest.fixture
 def cluster(program, file):
-    def cluster(hosts, options=""):
+    def cluster(hosts, options="", **sections):
+        """The sections take the place of the usual tests."""
+        if sections:
+            (file.parent / "fleet.ini").write_text(
+                acceptance_file("provider=tcp wait=block warmup=2", sections))
         return start_job(program, hosts, file.parent,
                          f"{CLUSTER} --outlier-bandwidth 5% {options} -o {file.name}")
     return cluster
@@ -306,4 +316,88 @@ def test_cluster_baseline(cluster, fleet, file):
         fleet.slow_sending(host.name, "10mbit")
     cluster(fleet.hosts, "--baseline cluster-healthy.json --tolerance 50%").expect(1)
     assert read(file)["rails"][0]["reason"]
+    keep(file)
+
+
+STREAM = "test=bw size=16k iterations=8 window=4"
+
+
+def test_cluster_topology(cluster, network, file):
+    fleet = Fleet(network, file.parent, 6)
+    fleet.slow_uplink(SLOW)
+    cluster(fleet.hosts, "--topology topology.conf").expect(1)
+    assert {node["rails"][0]["switch"] for node in read(file)["nodes"]} == {"left", "right"}
+    keep(file)
+
+
+def test_cluster_contention(cluster, network, file):
+    fleet = Fleet(network, file.parent, 4)
+    fleet.slow_uplink("100mbit")
+    cluster(fleet.hosts, "--pairs bisection", stream="test=bw size=64k window=4 duration=200ms "
+            "max-oversubscription=1.2").expect(1)
+    assert read(file)["contention"]
+    keep(file)
+
+
+def test_cluster_intermittent(cluster, network, file):
+    fleet = Fleet(network, file.parent, 6)
+    fleet.slow_sending("n3", SLOW)
+    leader = cluster(fleet.hosts)
+    wait_until(lambda: fleet["n3"].sh("ip -4 neigh").count("lladdr") >= 5,
+               "n3 has met its last partner")
+    fleet.slow_sending("n3", "100mbit")
+    leader.expect(1)
+    assert [each["host"] for each in read(file)["intermittent"]] == ["n3"]
+    keep(file)
+
+
+def test_patterns(cluster, fleet, file):
+    """Each pattern, and latency under load."""
+    cluster(fleet.hosts, f"-o {file.stem}.ndjson", **{
+        pattern: f"{STREAM} pattern={pattern} min-total=1Mbit/s"
+        for pattern in ("pairs", "bisection", "ring", "incast", "alltoall")},
+        loaded="test=lat size=8 iterations=100 load=ring load-size=1k max-impact=1000000").expect()
+    keep(file)
+
+
+def test_patterns_node(cluster, fleet, file):
+    fleet.slow_sending("n3", SLOW)
+    cluster(fleet.hosts, ring=f"{STREAM} pattern=ring min-bandwidth=5Mbit/s").expect(1)
+    assert blamed(read(file)) == [("node", "n3")]
+    keep(file)
+
+
+def wait_for_cycle(file, cycle):
+    """A burn-in saves its file as it goes."""
+    wait_until(lambda: file.exists() and json.loads(file.read_text()).get(
+        "burn_in", {}).get("cycles", 0) >= cycle, f"cycle {cycle} has begun")
+
+
+def test_burn_in_cluster(cluster, network, file):
+    """n2 is slow throughout, and the data link of n3 goes down for a second."""
+    fleet = Fleet(network, file.parent, 4, rails=2)
+    fleet.slow_sending("n2", SLOW, rail=1)
+    leader = cluster(fleet.hosts, f"-d eth1 --burn-in 12s -o {file.stem}.ndjson")
+    wait_for_cycle(file, 2)
+    fleet["n3"].sh("ip link set eth1 down; sleep 1; ip link set eth1 up")
+    leader.expect(1)
+    assert sorted(blamed(read(file))) == [("node", "n2"), ("node", "n3")] and read(file)["events"]
+    keep(file)
+
+
+def test_burn_in_check(start, hosts, file):
+    (file.parent / "night.ini").write_text(acceptance_file("provider=tcp wait=block warmup=2", {
+        "ping": "test=lat size=8 duration=200ms gap=1ms max-p50=1s",
+        "stream": "test=bw size=4k duration=400ms rate=1000msg/s interval=200ms min-rate=1msg/s"}))
+    start(f"check night.ini --burn-in 2s -o {file.stem}.ndjson")[0].expect()
+    keep(file)
+
+
+def test_bw_events(start, hosts, file):
+    client, _ = start(f"bw {TCP} -d eth1 -S 4k --rate 10Mbit/s -D 3s --interval 500ms "
+                      "--max-link-errors 0")
+    client.wait_for(" s ")
+    hosts[1].sh("ip link set eth1 down; sleep 1; ip link set eth1 up")
+    client.expect(1)
+    assert read(file)["events"]
     keep(file)

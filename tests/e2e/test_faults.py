@@ -8,7 +8,7 @@ import signal
 import pytest
 
 from harness import FABPERF, NEVER, PORT, PROMPTLY, load_document, wait_until
-from protocol import Peer, connect, listen
+from protocol import VERSION, Peer, connect, listen
 
 NETWORK_PATHS = ["-p tcp -e rdm", "-p tcp -e msg", "-p udp -e dgram", "-p udp -e rdm"]
 PATHS = NETWORK_PATHS + ["-p shm"]
@@ -292,7 +292,7 @@ def test_a_server_that_sends_one_unknown_message_after_another_is_left(local):
         with listener.accept()[0] as connection:
             server = Peer(connection)
             server.receive()
-            server.send("hello", protocol=1, timeout_ns=10**12)
+            server.send("hello", protocol=VERSION, timeout_ns=10**12)
             with contextlib.suppress(OSError):
                 for number in range(100):
                     server.send(f"unknown{number}")

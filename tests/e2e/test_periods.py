@@ -7,7 +7,6 @@ import time
 import pytest
 
 from harness import wait_until
-from releases import released
 
 pytestmark = pytest.mark.once
 
@@ -43,14 +42,6 @@ def test_a_steady_link_has_steady_periods(shaped, path):
     for row in result["intervals"]:
         assert row["seconds"] == pytest.approx(row["to_seconds"] - row["from_seconds"], abs=0.3)
         assert row["seconds"] * row["messages_per_s"] == pytest.approx(row["iterations"])
-
-
-@pytest.mark.idle
-@pytest.mark.parametrize("path", ["--op send", "--op write --reverse"])
-def test_a_server_that_counts_only_by_credits_gives_steady_periods_too(shaped, tmp_path, path):
-    released("0.1").start(shaped[1], tmp_path, "serve").wait_for("listening")
-    result = shaped[0].measure(f"bw -p tcp {path} -S 64k --window 32 --warmup 0 {STEADY}").result
-    assert_steady(result, 200 * TCP_SHARE)
 
 
 @pytest.mark.idle

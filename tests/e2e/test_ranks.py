@@ -1,15 +1,13 @@
 """How a rank of fabperf cluster learns its number, joins rank 0 and keeps in touch with it."""
 
 import os
-import re
 import signal
 
 import pytest
 
 from conftest import unavailable
 from fleet import NO_OUTLIERS, Job
-from harness import BUILD, FABPERF, NEVER, PATIENCE, descendants, wait_until
-from releases import TODAY, released
+from harness import BUILD, FABPERF, PATIENCE, descendants, wait_until
 
 pytestmark = pytest.mark.once
 
@@ -58,16 +56,6 @@ def test_pals_without_a_size_is_told_once_how_to_give_it(local):
                       for rank in "10"]
     assert "export WORLD_SIZE" in leader.expect(2).err
     assert member.expect(2).err == ""
-
-
-@pytest.mark.parametrize("old_rank", [0, 1])
-def test_ranks_of_different_versions_say_so_and_end_before_any_timeout(local, tmp_path, old_rank):
-    line = f"{CLUSTER} --rendezvous 127.0.0.1 --startup-timeout {NEVER} --timeout {NEVER}"
-    ranks = [(released("0.1") if rank == old_rank else TODAY).start(
-        local, tmp_path, line, {"RANK": str(rank), "WORLD_SIZE": "2"}) for rank in (0, 1)]
-    assert [rank.wait().status for rank in ranks] == [3, 3], ranks
-    assert re.search(r"runs fabperf 0\.1\.0, and rank \d runs [\d.]+; the ranks of one job must be "
-                     "of one version", ranks[1 - old_rank].err), ranks
 
 
 def test_ranks_that_gave_up_on_a_frozen_rank_0_are_not_suspects(local):

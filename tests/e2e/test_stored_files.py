@@ -7,15 +7,16 @@ import re
 
 import pytest
 
-from fleet import Fleet, statuses
-from harness import load_document
+from fleet import Fleet, blamed, statuses
+from harness import Network, load_document
 from release_figures import pair_figures
 from release_outputs import Page, assert_kept, differences, report_differences
-from release_runs import start_job
+from release_runs import FILES, start_job
 from releases import COMMITS, EXTENSIONS, STORED, TODAY, released
 
 RESULTS = sorted(STORED.glob("*/*.json"))
-CLUSTERS = sorted(STORED.glob("*/cluster-*.json"))
+CLUSTERS = sorted([*STORED.glob("*/cluster-*.json"), *STORED.glob("*/burn-in-cluster.json")])
+PATTERNS = sorted(STORED.glob("*/patterns*.json"))
 FIRST = STORED / "0.1"
 
 
@@ -37,36 +38,53 @@ def test_every_release_has_stored_its_files():
         assert {path.parent.name for path in paths} == set(COMMITS)
 
 
-@each(RESULTS)
-def test_a_result_reads_back_whole_with_its_verdict(local, tmp_path, path):
-    run, stored = TODAY.report(local, tmp_path, path).wait(), read(path)
-    assert run.status in ([0] if stored["verdict"] == "pass" else [1, 3, 4]), run
-    assert_same(path, "json", differences(stored, read(tmp_path / "today.json")))
-    assert all((tmp_path / f"today.{extension}").stat().st_size for extension in EXTENSIONS)
-
-
-def compare_reports(release, host, folder, line):
-    old, new = (program.report(host, folder, line) for program in (release, TODAY))
+def compare_reports(release, host, folder, line, new=None):
+    """`new` is today's report, if that has been started."""
+    old, new = release.report(host, folder, line), new or TODAY.report(host, folder, line)
     assert old.wait().status != 2, old
     return list(differences(old.status, new.wait().status, "status")) or report_differences(
         folder, release.name, "today")
 
 
-@pytest.mark.once
+@pytest.mark.any_libfabric
 @each(RESULTS)
-def test_a_report_keeps_all_that_the_release_s_report_gives(local, tmp_path, path):
-    assert_same(path, "report", compare_reports(released(path.parent.name), local, tmp_path, path))
+def test_a_result_reads_back_whole_with_all_that_the_release_s_report_gives(local, tmp_path, path):
+    run, stored = TODAY.report(local, tmp_path, path).wait(), read(path)
+    assert run.status in ([0] if stored["verdict"] == "pass" else [1, 3, 4]), run
+    assert_same(path, "json", differences(stored, read(tmp_path / "today.json")))
+    assert all((tmp_path / f"today.{extension}").stat().st_size for extension in EXTENSIONS)
+    assert_same(path, "report",
+                compare_reports(released(path.parent.name), local, tmp_path, path, run))
+
+
+def lines_of(text, kind):
+    return [line for line in map(json.loads, text.splitlines()) if line["type"] == kind]
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("line", [
+@each(sorted(STORED.glob("*/*.ndjson")))
+def test_a_result_converts_to_the_lines_that_its_run_wrote(local, path):
+    """A saved result lacks the single runs, and has only some periods and each event's last state.
+    `report` does not read the lines themselves."""
+    converted = local.run("report --format ndjson", path.with_suffix(".json")).out
+    for kind in "start", "result", "verdict":
+        written = lines_of(path.read_text(), kind)
+        assert written, kind
+        assert_same(path, kind, differences(written, lines_of(converted, kind)))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name, line", [("0.1", line) for line in [
     "bw-baseline.json --baseline bw-devices.json", "bw-baseline.json --baseline bw-baseline.json",
     "lat-repeats.json --baseline lat.json --tolerance 0%", "lat.json --baseline lat-repeats.json",
-    "compare.json --baseline compare.json", "check.json --baseline check.json"])
-def test_a_result_is_judged_against_a_baseline_as_the_release_judges_it(local, tmp_path, line):
-    for path in FIRST.glob("*.json"):
+    "compare.json --baseline compare.json", "check.json --baseline check.json"]] + [
+    ("0.2", f"{name}.json --baseline {name}.json")
+    for name in ("bw-baseline", "patterns", "burn-in-check")])
+def test_a_result_is_judged_against_a_baseline_as_the_release_judges_it(local, tmp_path, name,
+                                                                        line):
+    for path in (STORED / name).glob("*.json"):
         (tmp_path / path.name).symlink_to(path)
-    assert_kept("0.1", line, compare_reports(released("0.1"), local, tmp_path, line))
+    assert_kept(name, line, compare_reports(released(name), local, tmp_path, line))
 
 
 @pytest.mark.once
@@ -146,23 +164,34 @@ def test_the_comparison_notices_any_value_that_is_dropped_or_altered():
     assert not any(differences(stored, changed))
 
 
-def run_again(network, folder, path, options, keeps=()):
-    """The stored run's tests on its hosts, whose links are now all sound."""
+@pytest.fixture(scope="module")
+def hosts(tmp_path_factory):
+    """Enough for any stored run. No test changes them, so all their links stay sound."""
+    network = Network()
+    yield Fleet(network, tmp_path_factory.mktemp("fleet"), 6, rails=2).hosts
+    network.close()
+
+
+def run_again(hosts, folder, path, options, keeps=()):
+    """The stored run's tests, on hosts with the same names."""
     stored = read(path)
     (folder / "fleet.ini").write_text("\n".join(stored["acceptance"]["lines"]))
-    fleet = Fleet(network, folder, len(stored["nodes"]), len(stored["rails"]))
+    (folder / "topology.conf").write_text(FILES["topology.conf"])
     given = dict(zip(stored["command"][3::2], stored["command"][4::2]))
     kept = " ".join(f"{name} {value}" for name, value in given.items() if name in (
         "--rendezvous", "-d", "--expect-devices", "--outlier-latency", "--outlier-bandwidth",
-        "--rate", "--min-bandwidth", *keeps))
-    return stored, start_job(TODAY, fleet.hosts, folder,
-                             f"cluster fleet.ini {kept} {options} --format json").wait()
+        "--rate", "--min-bandwidth", "--topology", *keeps))
+    ranks = hosts[:len(stored["nodes"])]
+    leader = start_job(TODAY, ranks, folder, f"cluster fleet.ini {kept} {options} --format json")
+    for host in ranks:  # so that none is left to join the next test's job
+        host.processes[-1].wait()
+    return stored, leader
 
 
 @pytest.mark.once
-@each([path for path in CLUSTERS if path.stem != "cluster-baseline"])
-def test_a_retest_carries_over_the_good_pairs_and_clears_each_suspect(network, tmp_path, path):
-    stored, run = run_again(network, tmp_path, path, f"--retest {path}")
+@each([path for path in CLUSTERS if path.stem not in ("cluster-baseline", "cluster-contention")])
+def test_a_retest_carries_over_the_good_pairs_and_clears_each_suspect(hosts, tmp_path, path):
+    stored, run = run_again(hosts, tmp_path, path, f"--retest {path}")
     document = run.expect(0).document
     assert [(repair["kind"], repair["hosts"], repair["state"])
             for repair in document.get("repairs", [])] == [
@@ -178,20 +207,27 @@ def test_a_retest_carries_over_the_good_pairs_and_clears_each_suspect(network, t
 
 
 @pytest.mark.once
-def test_a_retest_is_held_to_the_stored_run_s_baseline(network, tmp_path):
+def test_a_retest_is_held_to_the_stored_run_s_baseline(hosts, tmp_path):
     path = FIRST / "cluster-baseline.json"
-    _, run = run_again(network, tmp_path, path, f"--retest {path}")
+    _, run = run_again(hosts, tmp_path, path, f"--retest {path}")
     started = read(FIRST / "cluster-healthy.json")["started"]
     assert f"--baseline with the run of {started[:10]}" in run.expect(2).err
 
 
 @pytest.mark.once
+def test_a_retest_cannot_clear_the_stored_run_s_contention(hosts, tmp_path):
+    path = STORED / "0.2" / "cluster-contention.json"
+    _, run = run_again(hosts, tmp_path, path, f"--retest {path}")
+    assert "did not meet max-oversubscription" in run.expect(3).err
+
+
+@pytest.mark.once
 @each(CLUSTERS)
-def test_a_slower_run_is_held_to_the_baseline_s_figure_for_each_pair(network, tmp_path, path):
+def test_a_slower_run_is_held_to_the_baseline_s_figure_for_each_pair(hosts, tmp_path, path):
     """It is paced at half the rate of the stored run's best pair."""
     best = max(figure or 0 for row in read(path)["pairs"] for figure in row[5:])
     options = f"--baseline {path} --rate {best // 2:.0f}B/s --outlier-bandwidth 0%"
-    stored, run = run_again(network, tmp_path, path, options, keeps=["--pairs", "--seed"])
+    stored, run = run_again(hosts, tmp_path, path, options, keeps=["--pairs", "--seed"])
     document = run.expect(1).document
     assert document["cluster"]["baseline_started"] == stored["started"]
     rows, compared = {tuple(row[:3]): row[3] for row in document["pairs"]}, 0
@@ -208,6 +244,28 @@ def test_a_slower_run_is_held_to_the_baseline_s_figure_for_each_pair(network, tm
     assert compared
 
 
+@pytest.mark.once
+@each(PATTERNS)
+def test_a_retest_runs_each_pattern_again_and_clears_each_suspect(hosts, tmp_path, path):
+    stored, run = run_again(hosts, tmp_path, path, f"--retest {path}")
+    document = run.expect(0).document
+    assert [(repair["kind"], *repair["hosts"], repair["state"])
+            for repair in document.get("repairs", [])] == [
+        (*suspect, "fixed") for suspect in blamed(stored)]
+    assert {(each["section"], each["status"]) for each in document["results"]} == {
+        (each["section"], "ok") for each in stored["results"]}
+
+
+@pytest.mark.once
+def test_a_slower_pattern_is_held_to_the_baseline_s_total(hosts, tmp_path):
+    path = STORED / "0.2" / "patterns.json"
+    stored, run = run_again(hosts, tmp_path, path, f"--baseline {path} --rate 10Mbit/s")
+    assert [(check["baseline"], check["verdict"]) for result in run.expect(1).results
+            for check in result["checks"] if check["name"] == "baseline" and result["test"] == "bw"
+            ] == [(pytest.approx(result["total_bytes_per_s"]), "fail")
+                  for result in stored["results"] if result["test"] == "bw"]
+
+
 def plan_of(document):
     """What an acceptance file decides."""
     keys = "section test provider endpoint op size direction iterations status".split()
@@ -217,9 +275,13 @@ def plan_of(document):
             for result in document["results"]]
 
 
+SPELLINGS = sorted(STORED.glob("*/acceptance/*.ini"))
+
+
 @pytest.mark.once
-@each(sorted(STORED.glob("*/acceptance/*.ini")))
+@each({path.read_bytes(): path for path in SPELLINGS}.values())  # releases may have stored the same
 def test_an_acceptance_file_in_any_spelling_runs_the_tests_of_the_plain_one(local, path):
-    stored = read(path.parents[1] / "check-acceptance.json")
-    document = local.measure("check", path).document
-    assert_same(path, "check", differences(plan_of(stored), plan_of(document)))
+    plan = plan_of(local.measure("check", path).document)
+    for same in [other for other in SPELLINGS if other.read_bytes() == path.read_bytes()]:
+        stored = read(same.parents[1] / "check-acceptance.json")
+        assert_same(same, "check", differences(plan_of(stored), plan))

@@ -11,7 +11,6 @@ struct link {
 	double messages_per_s; /* over all lanes */
 	uint64_t lanes;
 	double down_from, down_to; /* in seconds */
-	bool has_released_server;
 	enum op op;
 	bool reverse;
 };
@@ -41,8 +40,7 @@ static uint64_t count_at(const struct link *link, uint64_t lane, uint64_t step, 
 static void take_samples(struct test *test, const struct link *link, double now)
 {
 	enum end sender = link->reverse ? SERVER : CLIENT;
-	bool is_released = link->has_released_server && sender == SERVER;
-	uint64_t step = op_is_seen(link->op) || is_released ? CREDIT : 1;
+	uint64_t step = op_is_seen(link->op) ? CREDIT : 1;
 	struct flow_sample totals[ENDS] = { 0 };
 
 	for (uint64_t lane = 0; lane < link->lanes; lane++) {
@@ -57,8 +55,6 @@ static void take_samples(struct test *test, const struct link *link, double now)
 		flow_sample_add(&totals[sender], &sent);
 		flow_sample_add(&totals[!sender], &received);
 	}
-	if (link->has_released_server)
-		totals[SERVER].arrived = NOT_SET;
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		record_clear(&sample_record, &test->samples[end]);
 		*LIST_ADD(test->samples[end].readings) = totals[end];
@@ -102,7 +98,6 @@ TEST(a_steady_link_has_neither_dips_nor_peaks)
 		const struct link link = {
 			.messages_per_s = 0.3 + (double)random_magnitude(&seed, 20) / 7,
 			.lanes = 1 + random_magnitude(&seed, 3),
-			.has_released_server = random_next(&seed) % 4 == 0,
 			.op = (enum op[]){ OP_SEND, OP_WRITE }[random_next(&seed) % 2],
 			.reverse = random_next(&seed) % 2,
 		};

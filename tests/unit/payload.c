@@ -22,15 +22,15 @@ TEST(any_flipped_bit_is_found_where_it_is)
 	}
 }
 
-/* A released peer checks our messages against this, a word at a time. */
-static uint8_t released_byte(uint64_t number, size_t at)
+/* The payload that the protocol defines, computed a word at a time. */
+static uint8_t defined_byte(uint64_t number, size_t at)
 {
 	uint64_t sum = number * 0x9e3779b97f4a7c15 + at / 8 * 0xd1b54a32d192ed03;
 
 	return (uint8_t)((at < 8 ? number : sum ^ sum >> 29) >> at % 8 * 8);
 }
 
-TEST(any_part_of_a_payload_is_as_released_at_any_alignment_and_nothing_past_it_is_written)
+TEST(any_part_of_a_payload_is_as_defined_at_any_alignment_and_nothing_past_it_is_written)
 {
 	uint64_t seed = 2;
 
@@ -42,7 +42,7 @@ TEST(any_part_of_a_payload_is_as_released_at_any_alignment_and_nothing_past_it_i
 		to[length] = 0x5a;
 		payload_numbered(to, offset, length, number);
 		for (size_t i = 0; i < length; i++)
-			assert_int_equal(to[i], released_byte(number, offset + i));
+			assert_int_equal(to[i], defined_byte(number, offset + i));
 		assert_int_equal(to[length], 0x5a);
 	}
 }
@@ -93,7 +93,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_flipped_bit_is_found_where_it_is),
 		cmocka_unit_test(
-			any_part_of_a_payload_is_as_released_at_any_alignment_and_nothing_past_it_is_written),
+			any_part_of_a_payload_is_as_defined_at_any_alignment_and_nothing_past_it_is_written),
 		cmocka_unit_test(
 			no_word_of_a_message_is_that_of_its_neighbour_or_of_another_offset),
 		cmocka_unit_test(a_short_payload_gives_its_number_back_across_a_wrap),

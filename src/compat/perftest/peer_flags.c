@@ -26,8 +26,7 @@ static int read_peer_flags(struct flags *theirs, json_t *given, struct error *er
 			flag++;
 		if (flag == FLAGS || !json_is_string(value) ||
 		    flags_set(theirs, flag, json_string_value(value), err))
-			return error_set(err, "the server does not understand --%.40s; upgrade it",
-					 name);
+			return error_set(err, "the server does not understand --%.40s", name);
 	}
 	return 0;
 }

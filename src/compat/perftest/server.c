@@ -12,9 +12,9 @@
 static void impose_own_options(const struct spec *own, json_t *theirs)
 {
 	static const char *const keys[] = {
-		"domain", "source",	    "traffic-class", "inject-limit",	"wait",
-		"pages",  "shared-receive", "cuda",	     "region-per-lane", "on-demand",
-		"memory", "needs-dmabuf",
+		"domain",    "source", "traffic-class",	 "inject-limit",
+		"wait",	     "pages",  "shared-receive", "region-per-lane",
+		"on-demand", "memory", "needs-dmabuf",
 	};
 	json_t *ours = spec_to_json(own);
 
@@ -107,7 +107,10 @@ static void log_refusal(const struct address *from, const struct error *why)
 	complain("turned away %s, and still waiting: %s", address_text(from).s, why->text);
 }
 
-/* Gives 1 for a client, 0 for a connection that was turned away, and -1 to stop waiting. */
+/*
+ * Gives 1 for a client, 0 for a connection that was turned away, and -1 to stop waiting. The wait
+ * ends at a client that is the stock tool or has another protocol, since no other will follow it.
+ */
 static int answer(struct relay *relay, int fd, const struct address *from, struct error *err)
 {
 	relay->channel = channel_on(fd, relay->service->timeout_ns);
@@ -119,7 +122,7 @@ static int answer(struct relay *relay, int fd, const struct address *from, struc
 	channel_close(&relay->channel);
 	if (is_stock)
 		perftest_describe_stock(text_format("the client %s", address_text(from).s).s, err);
-	if (is_stock || err->status >= STATUS_SIGNAL)
+	if (is_stock || err->status == STATUS_UNSUPPORTED || err->status >= STATUS_SIGNAL)
 		return -1;
 	log_refusal(from, err);
 	return 0;
