@@ -9,7 +9,7 @@ from release_outputs import Any, by_key
 # Paths whose values depend on timing or on the machine's state. Every other must be equal.
 MEASURED = r"""version started seconds from_seconds to_seconds measuring_seconds bytes_per_s
     messages_per_s link_share latency_us latency_us\.\w+ measured margin cpu_percent rate_reached
-    started_seconds mean_latency_us periods
+    started_seconds mean_latency_us periods traffic
     page_bytes cpus\.\d+ counters\.(bytes_\w+|packets_\w+|retransmits|congestion) interval_count
     repeats\.(values\.\d+|min|max|spread) usual total medians\.\d+ pairs\.\d+\.([4-9]|\d\d)
     comparison\.\d+\.\w+\.(median|min|max|spread|ratio|standing)""".split()
