@@ -54,7 +54,7 @@ def refusal(*words):
 
 
 def refusals(lines):
-    """Several at a time: a process that loads libfabric spends most of its start asleep."""
+    """Several at a time, since there are hundreds."""
     with ThreadPoolExecutor(8) as pool:
         return dict(zip(lines, pool.map(lambda line: refusal(*line.split()), lines)))
 

@@ -37,7 +37,7 @@ def test_a_server_outlives_its_clients_and_does_not_grow(local):
     for run in range(RUNS):
         client = local.start(f"{chance.choice(['lat', 'bw'])} {chance.choice(PATHS)} -S 8,1k "
                              "-D 0.1 --timeout 1h 127.0.0.1")
-        time.sleep(chance.uniform(0.2, 0.8))
+        time.sleep(chance.uniform(0, 0.6))
         chance.choice([lambda: client.signal_all(signal.SIGKILL),
                        lambda: client.signal_all(signal.SIGINT),
                        lambda: client.signal(signal.SIGKILL),
