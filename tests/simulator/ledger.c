@@ -1,0 +1,86 @@
+#include "ledger.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CONTENDED_SHARE 0.9
+
+static const struct scenario_test *find_test(const struct scenario *scenario, const char *name)
+{
+	list_for_each(test, scenario->tests)
+		if (!strcmp(*test->words.each, name))
+			return test;
+	return NULL;
+}
+
+static void put_figures(struct entry *entry, const struct flow *flow)
+{
+	double seconds = (double)(flow->last_ns - flow->start_ns) / 1e9;
+	double moving_us = (seconds * 1e9 - (double)flow->stalled_ns) / 1e3;
+
+	if (flow->is_ping)
+		entry->latency_us = moving_us / 2 / (double)flow->confirmed;
+	else
+		entry->bytes_per_s = (double)(flow->confirmed * flow->size) / seconds;
+	entry->share = flow->messages.actual / flow->messages.sound;
+	entry->share_alone = flow->messages.alone / flow->messages.ideal;
+	entry->is_contended = flow->shared_hops & (1 << HOP_UP | 1 << HOP_DOWN) &&
+			      flow->messages.actual < CONTENDED_SHARE * flow->messages.alone;
+	entry->is_starved = flow->waited_ns[0] + flow->waited_ns[1] > 0;
+}
+
+void ledger_note(struct ledger *ledger, const struct fabric *fabric,
+		 const struct connection *connection, const struct result *result, uint64_t step_ns)
+{
+	const struct step *step = connection->test->step;
+
+	ledger->timeout_ns = coordinator_silence_limit_ns(step->coordinator);
+	list_for_each(flow, connection->flows) {
+		const struct fault *culprit = flow->culprit;
+		struct entry *entry = LIST_ADD(ledger->entries);
+
+		*entry = (struct entry){
+			flow->from,
+			flow->to,
+			flow->rail,
+			flow->size,
+			find_test(ledger->scenario, result->section),
+			step_ns,
+			flow->last_ns,
+			fabric->now_ns,
+			.is_ping = flow->is_ping,
+			.is_whole = result_is_whole(result),
+			.is_corrupt = flow->is_corrupt,
+			.is_of_overlap = step->counts_overlap,
+			.is_load = step->meanwhile,
+			.is_only_flow = step->most_flows == 1 && connection->rail_count == 1,
+			.bytes_per_s = ABSENT,
+			.latency_us = ABSENT,
+			.share = ABSENT,
+			.share_alone = ABSENT,
+			.stall_ns = flow->longest_stall_ns,
+		};
+		if (entry->is_whole)
+			put_figures(entry, flow);
+		if (!entry->is_whole || entry->stall_ns)
+			culprit = flow_disruption(flow, step_ns, fabric->now_ns);
+		entry->culprit = culprit ? (uint64_t)(culprit - fabric->faults.each) : NOT_SET;
+	}
+}
+
+void ledger_finish(struct ledger *ledger, const struct agents *agents, const struct fabric *fabric)
+{
+	ledger->hosts = allocate(fabric->blueprint->nodes, sizeof(*ledger->hosts));
+	list_for_each(rank, agents->ranks)
+		ledger->hosts[rank->host.number] = (struct ledger_host){ true, rank->given_up_ns };
+	list_for_each(fault, fabric->faults)
+		*LIST_ADD(ledger->faults) = *fault;
+	ledger->end_ns = fabric->now_ns;
+}
+
+void ledger_close(struct ledger *ledger)
+{
+	free(ledger->entries.each);
+	free(ledger->faults.each);
+	free(ledger->hosts);
+}

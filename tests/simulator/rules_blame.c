@@ -1,0 +1,237 @@
+/* Rule 3: no healthy component is named, and none twice. And a steady fault is named exactly. */
+#include "rules.h"
+
+#include <string.h>
+
+static bool is_kind(const struct claim *claim, const char *kind)
+{
+	return !strcmp(claim->kind, kind);
+}
+
+static bool is_on_rails(const struct fault *fault, const struct claim *claim)
+{
+	return fault->effect != EFFECT_BUSY &&
+	       (fault->rail == NOT_SET || claim->rails >> fault->rail & 1);
+}
+
+/* Nothing tells the uplinks of one of two leaves from those of the other. */
+static bool is_behind(const struct blueprint *blueprint, const struct fault *fault, uint32_t host)
+{
+	return fault->component >= COMPONENT_UPLINKS &&
+	       (fault->hosts[host] || blueprint_leaves(blueprint) == 2);
+}
+
+static bool is_alone_on_leaf(const struct hearing *hearing, uint32_t host)
+{
+	const struct blueprint *blueprint = outcome_blueprint(hearing->outcome);
+	size_t first = blueprint_leaf(blueprint, host) * blueprint->leaf_nodes, count = 0;
+
+	for (size_t each = first; each < MIN(first + blueprint->leaf_nodes, blueprint->nodes);
+	     each++)
+		count += hearing->ledger->hosts[each].has_rank;
+	return count == 1;
+}
+
+/* A fault between switches may be laid to a group behind it, which can be one host. */
+static bool may_be_named(const struct hearing *hearing, const struct claim *claim, uint32_t host)
+{
+	const struct blueprint *blueprint = outcome_blueprint(hearing->outcome);
+
+	list_for_each(fault, hearing->ledger->faults)
+		if (is_on_rails(fault, claim) &&
+		    fault_overlaps(fault, 0, hearing->ledger->end_ns) &&
+		    ((fault_is_at_hosts(fault) && fault->hosts[host]) ||
+		     (is_behind(blueprint, fault, host) &&
+		      (!is_kind(claim, "node") || is_alone_on_leaf(hearing, host)))))
+			return true;
+	return false;
+}
+
+/* Any fault that only this pair has met may be laid to its link. */
+static bool link_may_be_named(const struct hearing *hearing, const struct claim *claim)
+{
+	list_for_each(harm, hearing->harms)
+		if (harm->first && harm->is_of_one_pair && is_on_rails(harm->fault, claim) &&
+		    claim->hosts[harm->first->from] && claim->hosts[harm->first->to])
+			return true;
+	return false;
+}
+
+static bool is_fair(const struct hearing *hearing, const struct claim *claim)
+{
+	if (is_kind(claim, "link"))
+		return link_may_be_named(hearing, claim);
+	for (uint32_t host = 0; host < outcome_blueprint(hearing->outcome)->nodes; host++)
+		if (claim->hosts[host] && !may_be_named(hearing, claim, host))
+			return false;
+	return true;
+}
+
+static bool has_narrow_bus(const struct hearing *hearing)
+{
+	const struct blueprint *blueprint = outcome_blueprint(hearing->outcome);
+
+	list_for_each(fault, hearing->ledger->faults)
+		if (fault->component == COMPONENT_BUS)
+			return true;
+	return blueprint->bus < blueprint->link * (double)blueprint->rails;
+}
+
+static void check_claims(const struct hearing *hearing, const struct claims *claims)
+{
+	size_t nodes = outcome_blueprint(hearing->outcome)->nodes;
+
+	list_for_each(claim, *claims) {
+		const char *reason = json_text_at(claim->json, "reason");
+
+		if (!is_fair(hearing, claim))
+			breaches_add(hearing->breaches, BREACH_INNOCENT, "%s is named: %s",
+				     claim_title(claim).s, reason);
+		if (strstr(reason, "good apart") && !has_narrow_bus(hearing))
+			breaches_add(hearing->breaches, BREACH_WRONG_CAUSE,
+				     "the rails of %s share nothing narrow: %s",
+				     claim_title(claim).s, reason);
+		for (const struct claim *other = claims->each; other < claim; other++)
+			if (other->rails & claim->rails && other->ends[0] == claim->ends[0] &&
+			    !memcmp(other->hosts, claim->hosts, nodes))
+				breaches_add(hearing->breaches, BREACH_TWICE,
+					     "%s is named twice on one rail", claim_title(claim).s);
+	}
+}
+
+/* A group may lack a member of its leaf, but then it has none of another leaf. */
+static bool mixes_leaves(const struct hearing *hearing, const struct claim *group)
+{
+	const struct blueprint *blueprint = outcome_blueprint(hearing->outcome);
+	size_t leaves = 0, split_leaves = 0;
+
+	for (size_t first = 0; first < blueprint->nodes; first += blueprint->leaf_nodes) {
+		bool has_member = false, has_other = false;
+
+		for (size_t host = first;
+		     host < MIN(first + blueprint->leaf_nodes, blueprint->nodes); host++) {
+			has_member |= group->hosts[host];
+			has_other |= !group->hosts[host] && hearing->ledger->hosts[host].has_rank &&
+				     !may_be_named(hearing, group, (uint32_t)host);
+		}
+		leaves += has_member;
+		split_leaves += has_member && has_other;
+	}
+	return leaves > 1 && split_leaves;
+}
+
+static bool had_contention(const struct ledger *ledger)
+{
+	list_for_each(entry, ledger->entries)
+		if (entry->is_contended)
+			return true;
+	return false;
+}
+
+static void check_contention(const struct hearing *hearing)
+{
+	list_for_each(group, hearing->outcome->contention) {
+		if (!had_contention(hearing->ledger))
+			breaches_add(hearing->breaches, BREACH_WRONG_CAUSE,
+				     "no uplink was full, and yet there is %s",
+				     claim_title(group).s);
+		else if (mixes_leaves(hearing, group))
+			breaches_add(hearing->breaches, BREACH_INNOCENT,
+				     "the group of %s mixes the hosts of several leaves",
+				     claim_title(group).s);
+	}
+}
+
+/* Limits that hold under load are missed by a taper as they are by a fault. */
+static bool misses_limit_under_load(const struct hearing *hearing)
+{
+	list_for_each(entry, hearing->ledger->entries)
+		if (entry->is_contended &&
+		    (entry->is_of_overlap || hearing_is_of(hearing, "--pairs")) &&
+		    entry_misses_limit(entry))
+			return true;
+	return false;
+}
+
+/* Other runs' files and shared CPUs can leave a healthy fleet's run incomplete, with reason. */
+static void check_healthy_fleet_passes(const struct hearing *hearing)
+{
+	const struct outcome *outcome = hearing->outcome;
+	bool may_be_incomplete =
+		outcome->earlier || outcome->baseline || outcome_blueprint(outcome)->cpus > 0;
+
+	if (hearing->harms.count || outcome_is(outcome, "pass") ||
+	    (may_be_incomplete && !outcome_is(outcome, "fail")) || misses_limit_under_load(hearing))
+		return;
+	breaches_add(hearing->breaches, BREACH_FALSE_ALARM, "nothing is wrong, and it says %s",
+		     outcome->verdict_line);
+}
+
+/* With a fifth of the hosts at fault, two thirds of the pairs are sound. */
+static void check_median_is_not_blamed(const struct hearing *hearing)
+{
+	const json_t *result, *check;
+	size_t i, j;
+
+	list_for_each(fault, hearing->ledger->faults)
+		if (!fault_is_at_hosts(fault))
+			return;
+	if (5 * hearing_faulty_hosts(hearing) > outcome_blueprint(hearing->outcome)->nodes ||
+	    had_contention(hearing->ledger) || outcome_blueprint(hearing->outcome)->cpus > 0)
+		return;
+	json_array_foreach(json_at(hearing->outcome->document, "results"), i, result)
+		json_array_foreach(json_at(result, "checks"), j, check)
+			if (json_count_at(result, "pairs") >= TELLING &&
+			    !strcmp(json_text_at(check, "name"), "min-bandwidth") &&
+			    !strcmp(json_text_at(check, "verdict"), "fail"))
+				breaches_add(
+					hearing->breaches, BREACH_WRONG_CAUSE,
+					"most pairs are sound, and yet the fleet's median misses "
+					"min-bandwidth");
+}
+
+/* Whether the suspects together have exactly the fault's hosts, or exactly the others. */
+static bool suspects_are(const struct hearing *hearing, const struct fault *fault, bool its_hosts)
+{
+	for (size_t host = 0; host < outcome_blueprint(hearing->outcome)->nodes; host++) {
+		bool is_named = false;
+
+		list_for_each(suspect, hearing->outcome->suspects)
+			is_named |= suspect->hosts[host];
+		if (hearing->ledger->hosts[host].has_rank &&
+		    is_named != (fault->hosts[host] == its_hosts))
+			return false;
+	}
+	return true;
+}
+
+/* This is asked only of a lone fault, which most hosts are clear of, in a run of its own. */
+static void check_steady_fault_is_named(const struct hearing *hearing)
+{
+	const struct blueprint *blueprint = outcome_blueprint(hearing->outcome);
+	const struct fault *fault = hearing_sole_fault(hearing);
+
+	if (!fault || !fault_is_steady(fault) || hearing->outcome->earlier || blueprint->cpus > 0 ||
+	    fault->component == COMPONENT_SPINE || fault->spine != NOT_SET ||
+	    blueprint->nodes < 4 || 2 * hearing_faulty_hosts(hearing) >= blueprint->nodes)
+		return;
+	list_for_each(harm, hearing->harms)
+		if (!harm->shows_at_host && harm->breaks + harm->bad_alone < TELLING)
+			return;
+	if (suspects_are(hearing, fault, true) ||
+	    (fault->component == COMPONENT_UPLINKS && blueprint_leaves(blueprint) == 2 &&
+	     suspects_are(hearing, fault, false)))
+		return;
+	breaches_add(hearing->breaches, BREACH_INEXACT, "the one steady fault is named as '%s'",
+		     json_text_at(hearing->outcome->document, "cluster.exclude"));
+}
+
+void check_blame(const struct hearing *hearing)
+{
+	check_claims(hearing, &hearing->outcome->suspects);
+	check_claims(hearing, &hearing->outcome->intermittent);
+	check_contention(hearing);
+	check_healthy_fleet_passes(hearing);
+	check_median_is_not_blamed(hearing);
+	check_steady_fault_is_named(hearing);
+}

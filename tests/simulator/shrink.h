@@ -1,0 +1,7 @@
+/* Making a scenario that breaks a rule as small as it can be, and still break it. */
+#pragma once
+
+#include "oracle.h"
+
+/* Free what this gives. */
+char *shrink(const char *text, enum breach breach);
