@@ -141,7 +141,7 @@ def facts(text, document):
     """The figures and verdicts in a text for people, and what it quotes of the document."""
     text = " ".join(text.split())
     quoted = {each for each in (" ".join(each.split()) for each in texts_of(document))
-              if each and re.search(rf"(?<!\w){re.escape(each)}(?!\w)", text)}
+              if each and each in text and re.search(rf"(?<!\w){re.escape(each)}(?!\w)", text)}
     return quoted | set(re.findall(
         r"(?<![\w.,])\d(?:[\d,.]*\d)?(?:%| (?:[num]?s|[kKMGT]?(?:i?B|bit|msg)(?:/s)?)\b)?"
         r"|\b(?:PASS|FAIL|INCOMPLETE|SUSPECT)\b|suspects: \S+$", text))

@@ -20,8 +20,24 @@ PATTERNS = sorted(STORED.glob("*/patterns*.json"))
 FIRST = STORED / "0.1"
 
 
+def in_turns(paths, turn):
+    """One release's file of each name, and at the next turn the next release's. A cluster job is
+    costly, so each file is used in one, and each kind of run in both ways."""
+    names = sorted({path.name for path in paths})
+    alike = [[path for path in paths if path.name == name] for name in names]
+    return [files[(index + turn) % len(files)] for index, files in enumerate(alike)]
+
+
 def each(paths):
     return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(STORED)))
+
+
+@pytest.fixture(scope="module")
+def local():
+    """These tests leave nothing behind on a host, so they share one."""
+    network = Network()
+    yield network.host("alone")
+    network.close()
 
 
 def read(path):
@@ -49,7 +65,7 @@ def compare_reports(release, host, folder, line, new=None):
 @pytest.mark.any_libfabric
 @each(RESULTS)
 def test_a_result_reads_back_whole_with_all_that_the_release_s_report_gives(local, tmp_path, path):
-    run, stored = TODAY.report(local, tmp_path, path).wait(), read(path)
+    run, stored = TODAY.report(local, tmp_path, path).wait(), json.loads(path.read_text())
     assert run.status in ([0] if stored["verdict"] == "pass" else [1, 3, 4]), run
     assert_same(path, "json", differences(stored, read(tmp_path / "today.json")))
     assert all((tmp_path / f"today.{extension}").stat().st_size for extension in EXTENSIONS)
@@ -189,7 +205,8 @@ def run_again(hosts, folder, path, options, keeps=()):
 
 
 @pytest.mark.once
-@each([path for path in CLUSTERS if path.stem not in ("cluster-baseline", "cluster-contention")])
+@each([path for path in in_turns(CLUSTERS, 0)
+       if path.stem not in ("cluster-baseline", "cluster-contention")])
 def test_a_retest_carries_over_the_good_pairs_and_clears_each_suspect(hosts, tmp_path, path):
     stored, run = run_again(hosts, tmp_path, path, f"--retest {path}")
     document = run.expect(0).document
@@ -222,7 +239,7 @@ def test_a_retest_cannot_clear_the_stored_run_s_contention(hosts, tmp_path):
 
 
 @pytest.mark.once
-@each(CLUSTERS)
+@each(in_turns(CLUSTERS, 1))
 def test_a_slower_run_is_held_to_the_baseline_s_figure_for_each_pair(hosts, tmp_path, path):
     """It is paced at half the rate of the stored run's best pair."""
     best = max(figure or 0 for row in read(path)["pairs"] for figure in row[5:])
