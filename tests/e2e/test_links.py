@@ -27,7 +27,7 @@ def shaped(pair):
     return client
 
 
-@pytest.mark.paced
+@pytest.mark.idle
 @pytest.mark.parametrize("path", ["-e rdm", "-e msg", "-e msg --op write", "--op writedata"])
 def test_bandwidth_is_the_link_s_payload_rate(shaped, path):
     result = shaped.measure(f"bw -p tcp {path} -S 64k -D 1.5 10.0.1.2").result
@@ -52,14 +52,14 @@ def test_a_run_that_fits_in_the_socket_buffers_is_timed_to_its_arrival(pair, op)
     assert result["bytes_per_s"] == pytest.approx(1e6 * TCP_SHARE, rel=0.05)
 
 
-@pytest.mark.paced
+@pytest.mark.idle
 @pytest.mark.parametrize("arguments", ["--reverse", "--op read"])
 def test_data_that_flows_back_gets_the_other_direction_s_rate(shaped, arguments):
     result = shaped.measure(f"bw {arguments} -S 64k -D 1.5 10.0.1.2").result
     assert result["bytes_per_s"] == payload_rate(40)
 
 
-@pytest.mark.paced
+@pytest.mark.idle
 @pytest.mark.parametrize("path", ["-e rdm", "-e msg --op write"])
 def test_both_directions_are_reported_apart_and_summed(shaped, path):
     result = shaped.measure(f"bw -b {path} -S 64k -D 2 10.0.1.2").result
@@ -126,7 +126,7 @@ def test_a_device_that_a_later_one_replaces_is_not_dropped_in_silence(pair):
     assert run.result["client"]["domain"] == "lo" and "-d is given twice" in run.err
 
 
-@pytest.mark.paced
+@pytest.mark.idle
 def test_intervals_show_a_link_that_slows_down(shaped):
     process = shaped.start("bw -S 16k --window 16 -D 3 --interval 0.5 10.0.1.2")
     process.wait_for_period(1)
@@ -145,7 +145,7 @@ def test_a_slow_link_that_makes_progress_is_not_a_fault(pair):
     assert result["seconds"] > 3
 
 
-@pytest.mark.paced
+@pytest.mark.idle
 def test_the_default_window_shrinks_to_suit_a_slow_link(pair):
     client, server = pair
     client.shape("eth0", "10mbit", burst="4kb")

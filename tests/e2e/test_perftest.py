@@ -112,7 +112,7 @@ def test_the_peak_is_the_rate_before_the_link_slowed(pair):
 
 
 @pytest.mark.any_libfabric
-@pytest.mark.paced
+@pytest.mark.idle
 def test_each_end_reports_its_own_direction_as_the_local_one(pair):
     pair[0].shape("eth0", "300mbit")
     pair[1].shape("eth0", "100mbit")
@@ -131,7 +131,7 @@ def test_reversed_makes_the_server_send(pair):
 
 
 @pytest.mark.any_libfabric
-@pytest.mark.paced
+@pytest.mark.idle
 def test_each_port_is_reported_and_each_end_names_its_own_devices(network, pair):
     network.link(*pair, device="eth1")
     pair[0].shape("eth0", "200mbit")
