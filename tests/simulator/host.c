@@ -76,6 +76,7 @@ const struct setup *host_setup(struct host *host)
 	record_clear(&setup_record, setup);
 	string_set(&setup->host, host_name(host->number).s);
 	string_set(&setup->domain, domain);
+	string_set(&setup->libfabric, "simulated");
 	for (size_t i = 0; i < connection->rail_count; i++)
 		add_device(host, connection->rails[i], setup);
 	return setup;
