@@ -77,7 +77,15 @@ static int fail_for_standing_still(struct test *test)
 			 time_text(test->step->coordinator->timeout_ns).s);
 }
 
-/* A node's heartbeats show the progress of all its flows as one, so each is watched here. */
+/* A node's heartbeats show all its flows, devices and directions as one, so one can stall unseen.
+ */
+static bool can_stall_unseen(const struct step *step)
+{
+	const struct spec *spec = step->each->spec;
+
+	return step->most_flows > 1 || spec_rails(spec) > 1 || spec->bidirectional;
+}
+
 static int resume_if_moving(struct test *test)
 {
 	struct overlap *own = test->overlap;
@@ -88,7 +96,7 @@ static int resume_if_moving(struct test *test)
 	if (confirmed != own->confirmed)
 		own->moved_at_ns = now;
 	own->confirmed = confirmed;
-	if (test->step->most_flows > 1 &&
+	if (can_stall_unseen(test->step) &&
 	    now - own->moved_at_ns >= test->step->coordinator->timeout_ns + test->allowance_ns)
 		return fail_for_standing_still(test);
 	return test_resume(test);
@@ -108,7 +116,7 @@ static void watch_until(struct step *step, uint64_t until_ns)
 
 	while (!step_await(step, MIN(until_ns, clock_now_ns() + period_ns)) &&
 	       clock_now_ns() < until_ns)
-		if (step->most_flows > 1)
+		if (can_stall_unseen(step))
 			take_samples(step);
 }
 
