@@ -19,6 +19,7 @@ struct draft {
 	unsigned nodes, rails, leaf_nodes, leaves, spines;
 	double link_mbits;
 	bool is_tapered;
+	unsigned unlucky_host; /* faults gather there, since one can hide another */
 
 	const char *size;
 	bool has_pairs, has_ping, verifies, uses_gpus, is_heavy;
@@ -78,6 +79,7 @@ static void draw_fabric(struct draft *draft, uint64_t seed)
 {
 	draft->nodes = draw_nodes(draft, seed >= FIRST_LARGE_SEED);
 	draft->rails = draft->nodes > 256 ? 1 : PICK(draft, unsigned, 1, 1, 1, 1, 2, 2, 4);
+	draft->unlucky_host = below(draft, draft->nodes);
 	draft->link_mbits = PICK(draft, double, 100, 25000, 400000);
 	SAY(draft, "fabric nodes=%u link=%.0fMbit/s", draft->nodes, draft->link_mbits);
 	if (draft->rails > 1)
@@ -87,6 +89,16 @@ static void draw_fabric(struct draft *draft, uint64_t seed)
 		SAY(draft, " cpus=%.0fMbit/s", draft->link_mbits * between(draft, 1, 2));
 	SAY(draft, " noise=%s seed=%u\n", PICK_WORD(draft, "0.1%", "0.2%", "0.5%"),
 	    below(draft, 1000));
+}
+
+static void draw_least_bandwidth(struct draft *draft)
+{
+	double percent = PICK(draft, double, 70, 80, 85);
+
+	if (chance(draft, 50))
+		SAY(draft, " min-bandwidth=%.0f%%", percent);
+	else
+		SAY(draft, " min-bandwidth=%.0fMbit/s", percent / 100 * draft->link_mbits);
 }
 
 static void draw_pair_tests(struct draft *draft, bool has_limits)
@@ -107,7 +119,7 @@ static void draw_pair_tests(struct draft *draft, bool has_limits)
 	SAY(draft, "%s", PICK_WORD(draft, "", "", "", "", " op=read", " op=write"));
 	SAY(draft, "%s", draft->uses_gpus ? " memory=cuda" : "");
 	if (has_limits)
-		SAY(draft, " min-bandwidth=%s", PICK_WORD(draft, "70%", "80%", "85%"));
+		draw_least_bandwidth(draft);
 	SAY(draft, "%s\n", has_limits && chance(draft, 20) ? " max-link-errors=0" : "");
 }
 
@@ -158,10 +170,10 @@ static void draw_tests(struct draft *draft, unsigned cycles)
 	bool has_limits = chance(draft, 55);
 
 	draft->size = draft->link_mbits > 100 ? PICK_WORD(draft, "64k", "1M") : "64k";
-	draft->has_pairs = chance(draft, 85);
+	draft->has_pairs = chance(draft, 80);
 	draft->has_ping = draft->has_pairs && chance(draft, 60);
-	draft->uses_gpus = draft->has_pairs && chance(draft, 8);
-	draft->verifies = chance(draft, 30);
+	draft->uses_gpus = draft->has_pairs && chance(draft, 12);
+	draft->verifies = chance(draft, draft->uses_gpus ? 70 : 30);
 	SAY(draft, "test defaults timeout=%s warmup=10ms%s%s\n",
 	    PICK_WORD(draft, "2s", "3s", "10s"), draft->verifies ? " verify=yes" : "",
 	    chance(draft, 30) ? " wait=block" : "");
@@ -179,6 +191,8 @@ static void say_hosts(struct draft *draft, const char *key, unsigned count)
 	uint32_t *order = random_sequence(draft->nodes, &draft->random);
 	struct strings names = { 0 };
 
+	if (count == 1 && chance(draft, 50))
+		order[0] = draft->unlucky_host;
 	for (unsigned i = 0; i < count; i++)
 		strings_add(&names, "%s", host_name(order[i]).s);
 
@@ -216,16 +230,17 @@ static void draw_component(struct draft *draft, bool is_mild)
 		SAY(draft, " rail=eth%u", below(draft, draft->rails));
 }
 
-/* Always, for a while, or again and again. */
+/* Always, from some time on, for a while, or again and again. */
 static void draw_times(struct draft *draft, unsigned steady_percent)
 {
-	double for_s = chance(draft, 50) ? between(draft, 0.2, 1.5)
-					 : between(draft, 1.5, MAX(5, draft->seconds / 2));
+	double for_s = PICK(draft, double, 1.5, 5, 1.5 * draft->seconds) * between(draft, 0.1, 1);
+	bool begins_later = chance(draft, 70);
 
 	if (chance(draft, steady_percent))
 		return;
-	SAY(draft, " from=%.0fms", 1e3 * between(draft, 0.05, 0.8) * draft->seconds);
-	if (chance(draft, 20))
+	if (begins_later)
+		SAY(draft, " from=%.0fms", 1e3 * between(draft, 0.05, 1.3) * draft->seconds);
+	if (begins_later && chance(draft, 25))
 		return;
 	SAY(draft, " for=%.0fms", 1e3 * for_s);
 	if (chance(draft, 45))
@@ -249,7 +264,7 @@ static void draw_link_fault(struct draft *draft)
 	unsigned kind = below(draft, 100);
 	bool is_mild = kind < 70;
 
-	if (draft->verifies && chance(draft, 25)) {
+	if (draft->verifies && chance(draft, 35)) {
 		SAY(draft, " corrupt");
 		is_mild = false;
 	} else if (!is_mild) {
@@ -271,10 +286,23 @@ static void draw_link_fault(struct draft *draft)
 	draw_times(draft, is_mild ? 55 : 35);
 }
 
-static void draw_fault(struct draft *draft)
+/* It begins about when the sweep is over, so that only a retest can meet it. */
+static void draw_late_fault(struct draft *draft)
+{
+	SAY(draft, " %s", draft->verifies ? "corrupt" : PICK_WORD(draft, "dead", "slow=50%"));
+	SAY(draft, " host=%s", host_name(draft->unlucky_host).s);
+	SAY(draft, " from=%.0fms", 1e3 * (draft->seconds + between(draft, 0, 1.5)));
+}
+
+static void draw_fault(struct draft *draft, bool is_first)
 {
 	SAY(draft, "fault");
-	(chance(draft, 12) ? draw_rank_fault : draw_link_fault)(draft);
+	if (!is_first && chance(draft, 25))
+		draw_late_fault(draft);
+	else if (chance(draft, 12))
+		draw_rank_fault(draft);
+	else
+		draw_link_fault(draft);
 	SAY(draft, "\n");
 }
 
@@ -285,7 +313,7 @@ static unsigned draw_faults(struct draft *draft, uint64_t seeds[FAULTS_MAX])
 
 	for (unsigned i = 0; i < count; i++) {
 		seeds[i] = draft->random;
-		draw_fault(draft);
+		draw_fault(draft, !i);
 	}
 	return count;
 }
@@ -299,7 +327,7 @@ static void draw_retest(struct draft *draft, const uint64_t *seeds, unsigned cou
 
 		again.random = seeds[i];
 		if (chance(draft, 40))
-			draw_fault(&again);
+			draw_fault(&again, !i);
 	}
 	SAY(draft, "cluster --retest=1.json%s\n",
 	    strstr(draft->options, "--topology") ? " --topology=topology.conf" : "");
@@ -308,7 +336,8 @@ static void draw_retest(struct draft *draft, const uint64_t *seeds, unsigned cou
 /* A fault that is too small for any other bound is what a baseline is for. */
 static void draw_baseline(struct draft *draft, uint64_t *seeds)
 {
-	SAY(draft, "cluster%s%s\n", draft->options, chance(draft, 15) ? " --size=16k" : "");
+	SAY(draft, "cluster%s%s\n", draft->options,
+	    !draft->has_ping && chance(draft, 30) ? " --size=16k" : "");
 	if (chance(draft, 40)) {
 		SAY(draft, "fault slow=%s", PICK_WORD(draft, "92%", "92%", "30%"));
 		say_hosts(draft, "host", chance(draft, 60) ? 1 : draft->nodes);

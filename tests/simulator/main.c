@@ -161,13 +161,13 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 	return remove(path);
 }
 
-/* The commands' files go into a folder of their own. */
+/* The commands' files go into a folder of their own, in memory, since a disk would set the pace. */
 static int judge_cases(struct sitting *sitting, struct error *err)
 {
-	char folder[] = P_tmpdir "/fabperf-simulator-XXXXXX";
+	char folder[] = "/dev/shm/fabperf-simulator-XXXXXX";
 
 	if (!mkdtemp(folder) || chdir(folder))
-		return error_set(err, "cannot make a folder in " P_tmpdir ": %s", strerror(errno));
+		return error_set(err, "cannot make a folder in /dev/shm: %s", strerror(errno));
 	list_for_each(test_case, sitting->cases)
 		judge_case(sitting, test_case);
 	nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);

@@ -21,6 +21,14 @@ static bool is_behind(const struct blueprint *blueprint, const struct fault *fau
 	       (fault->hosts[host] || blueprint_leaves(blueprint) == 2);
 }
 
+static bool gets_through(const struct ledger *ledger, size_t host)
+{
+	list_for_each(fault, ledger->faults)
+		if (fault_is_at_hosts(fault) && fault->hosts[host] && fault_blocks(fault))
+			return false;
+	return ledger->hosts[host].has_rank;
+}
+
 static bool is_alone_on_leaf(const struct hearing *hearing, uint32_t host)
 {
 	const struct blueprint *blueprint = outcome_blueprint(hearing->outcome);
@@ -28,8 +36,8 @@ static bool is_alone_on_leaf(const struct hearing *hearing, uint32_t host)
 
 	for (size_t each = first; each < MIN(first + blueprint->leaf_nodes, blueprint->nodes);
 	     each++)
-		count += hearing->ledger->hosts[each].has_rank;
-	return count == 1;
+		count += gets_through(hearing->ledger, each);
+	return count <= 1;
 }
 
 /* A fault between switches may be laid to a group behind it, which can be one host. */
@@ -153,6 +161,19 @@ static bool misses_limit_under_load(const struct hearing *hearing)
 	return false;
 }
 
+static bool has_limit_out_of_reach(const struct scenario *scenario)
+{
+	double link = PAYLOAD_SHARE * scenario->blueprint.link;
+
+	list_for_each(test, scenario->tests)
+		if (test->least_bytes_per_s > link ||
+		    test->least_node_bytes_per_s >
+			    link * (test->has_rails_together ? (double)scenario->blueprint.rails
+							     : 1))
+			return true;
+	return false;
+}
+
 /* Other runs' files and shared CPUs can leave a healthy fleet's run incomplete, with reason. */
 static void check_healthy_fleet_passes(const struct hearing *hearing)
 {
@@ -161,7 +182,8 @@ static void check_healthy_fleet_passes(const struct hearing *hearing)
 		outcome->earlier || outcome->baseline || outcome_blueprint(outcome)->cpus > 0;
 
 	if (hearing->harms.count || outcome_is(outcome, "pass") ||
-	    (may_be_incomplete && !outcome_is(outcome, "fail")) || misses_limit_under_load(hearing))
+	    (may_be_incomplete && !outcome_is(outcome, "fail")) ||
+	    misses_limit_under_load(hearing) || has_limit_out_of_reach(hearing->ledger->scenario))
 		return;
 	breaches_add(hearing->breaches, BREACH_FALSE_ALARM, "nothing is wrong, and it says %s",
 		     outcome->verdict_line);

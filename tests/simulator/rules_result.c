@@ -101,14 +101,14 @@ static void check_rows(const struct hearing *hearing, const struct pair_marks *m
 		uint32_t rail = outcome_rail(outcome, place_in(row, 0));
 		uint32_t a = outcome_host(outcome, place_in(row, 1));
 		uint32_t b = outcome_host(outcome, place_in(row, 2));
+		const char *status = json_string_value(json_array_get(row, 3));
 
-		if (!strcmp(json_string_value(json_array_get(row, 3)), "ok") &&
-		    !*mark_of(measured, rail, a, b))
+		if (!strcmp(status, "ok") && !*mark_of(measured, rail, a, b))
 			breaches_add(hearing->breaches, BREACH_UNTESTED,
 				     "%s with %s is called ok, and was not measured",
 				     host_name(a).s, host_name(b).s);
-		if (!has_figure(row) && *mark_of(swept, rail, a, b) &&
-		    !hearing_is_of(hearing, "--burn-in"))
+		if (!has_figure(row) && strcmp(status, "broken") != 0 &&
+		    *mark_of(swept, rail, a, b) && !hearing_is_of(hearing, "--burn-in"))
 			breaches_add(hearing->breaches, BREACH_LOST,
 				     "%s with %s was measured, and has no figure", host_name(a).s,
 				     host_name(b).s);

@@ -124,6 +124,10 @@ static int take_test_word(struct scenario *scenario, const struct word *word, st
 
 	if (key_is(word, "max-link-errors"))
 		test->allows_no_errors = !strcmp(word->value, "0");
+	if (key_is(word, "rails"))
+		test->has_rails_together = !strcmp(word->value, "together");
+	if (key_is(word, "min-node-total"))
+		return parse_bandwidth(word->value, &test->least_node_bytes_per_s, err);
 	if (key_is(word, "max-p50")) {
 		int rc = parse_time(word->value, true, &ns, err);
 
@@ -238,6 +242,8 @@ static int complete_fault(const struct blueprint *blueprint, struct fault *fault
 		return error_usage(err, "a fault needs a component, such as host=n3");
 	if (is_of_rank && (fault->component != COMPONENT_HOST || fault->rail != NOT_SET))
 		return error_usage(err, "only a whole host can be %s", effect_names[fault->effect]);
+	if (fault->request && fault->component != COMPONENT_HOST)
+		return error_usage(err, "only a host gets requests");
 	if (fault->effect == EFFECT_KILLED && fault->for_ns != NEVER)
 		return error_usage(err, "a rank that was killed does not return");
 	if (!fault->for_ns || (fault->every_ns != NEVER && fault->every_ns <= fault->for_ns))

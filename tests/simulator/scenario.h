@@ -18,8 +18,8 @@ struct blueprint {
 /* A section of the acceptance file, and the limits of it that the oracle knows. */
 struct scenario_test {
 	struct strings words; /* its name, and then its keys */
-	double least_bytes_per_s, most_us;
-	bool allows_no_errors;
+	double least_bytes_per_s, least_node_bytes_per_s, most_us;
+	bool allows_no_errors, has_rails_together;
 };
 
 struct scenario_command {

@@ -29,7 +29,7 @@ static bool is_disrupted(const struct shortcut *shortcut)
 	return false;
 }
 
-/* A rank that falls silent or returns does so whether or not it is in the step. */
+/* A rank counts its requests, falls silent or returns whether or not it is in the step. */
 static bool has_rank_to_hear(const struct shortcut *shortcut)
 {
 	const struct node *node = shortcut->step->coordinator->nodes;
@@ -41,8 +41,8 @@ static bool has_rank_to_hear(const struct shortcut *shortcut)
 		    (json_array_size(rank->inbox) || json_array_size(rank->outbox)))
 			return true;
 		list_for_each(fault, rank->host.faults)
-			if (is_present && fault_silences(*fault) &&
-			    ((*fault)->request ||
+			if ((*fault)->request ||
+			    (is_present && fault_silences(*fault) &&
 			     fault_overlaps(*fault, shortcut->start_ns, shortcut->fabric->now_ns)))
 				return true;
 	}

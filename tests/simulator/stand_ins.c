@@ -153,7 +153,7 @@ struct channel __wrap_ssh_connect(struct ssh_host *host, json_t *card, const str
 }
 
 json_t *__wrap_handshake_answer_any(const struct handshake *handshake, json_t **welcome,
-				struct error *err)
+				    struct error *err)
 {
 	struct rank *rank = rank_on(handshake->channel);
 	struct text name = host_name(rank->host.number);

@@ -44,6 +44,12 @@ static void tell_last_words(struct breaches *breaches, enum breach breach)
 	text_file_close(&errors);
 }
 
+static bool is_report(const struct scenario_command *command)
+{
+	return !strcmp(*command->words.each, "report");
+}
+
+/* A run's own file is no bad input, so it is report that is at fault if it refuses one. */
 static int run(const struct court *court, size_t index, const char *extra, const char *output,
 	       struct outcome *outcome)
 {
@@ -56,12 +62,14 @@ static int run(const struct court *court, size_t index, const char *extra, const
 		.earlier = saved_in(court, index, scenario_option(command, "--retest")),
 		.baseline = saved_in(court, index, scenario_option(command, "--baseline")),
 	};
+	unlink(output); /* an earlier trial's */
 	if (!freopen(TABLE_PATH, "w", stdout))
 		abort();
 	outcome->status = simulation_run(&court->scenario, index, extra, output, &outcome->ledger);
 	fflush(NULL);
 	if (outcome->status == STATUS_USAGE)
-		tell_last_words(&court->trial->breaches, BREACH_REFUSED);
+		tell_last_words(&court->trial->breaches,
+				is_report(command) ? BREACH_REPORT : BREACH_REFUSED);
 	else if (outcome_read(outcome, output, TABLE_PATH, &err))
 		breaches_add(&court->trial->breaches, BREACH_CRASH, "%s", err.text);
 	else
@@ -70,18 +78,23 @@ static int run(const struct court *court, size_t index, const char *extra, const
 }
 
 /* Under a baseline that the run did not have, the run is made again with that. */
-static void judge_report(const struct court *court, size_t index)
+static void hear_report(const struct court *court, size_t index)
 {
-	const struct outcome *report = &court->outcomes[index];
-	const struct strings *words = &report->command->words;
-	const struct outcome *saved = saved_in(court, index, words->each[words->count > 1]);
-	const char *baseline = scenario_option(report->command, "--baseline");
-	struct outcome again = { 0 };
+	const struct scenario_command *command = &court->scenario.commands.each[index];
+	const struct outcome *saved =
+		saved_in(court, index, command->words.each[command->words.count > 1]);
+	const char *baseline = scenario_option(command, "--baseline");
+	struct outcome *report = &court->outcomes[index], again = { 0 };
 
-	if (!saved)
-		breaches_add(&court->trial->breaches, BREACH_REFUSED,
-			     "report's first word must be the file of an earlier command");
-	else if (!baseline || saved->baseline == report->baseline)
+	if (!saved || (baseline && !saved_in(court, index, baseline))) {
+		breaches_add(
+			&court->trial->breaches, BREACH_REFUSED,
+			"report's first word, and its baseline, must be files of earlier commands");
+		return;
+	}
+	if (run(court, index, NULL, simulation_output(index).s, report))
+		return;
+	if (!baseline || saved->baseline == report->baseline)
 		oracle_judge_report(report, saved, &court->trial->breaches);
 	else if (!run(court, (size_t)(saved - court->outcomes),
 		      text_format("--baseline=%s", baseline).s, "again.json", &again))
@@ -94,12 +107,12 @@ static void hear_commands(const struct court *court)
 	for (size_t index = 0; index < court->scenario.commands.count; index++) {
 		struct outcome *outcome = &court->outcomes[index];
 
-		if (run(court, index, NULL, simulation_output(index).s, outcome))
-			return;
-		if (!strcmp(*outcome->command->words.each, "report"))
-			judge_report(court, index);
-		else
+		if (is_report(&court->scenario.commands.each[index]))
+			hear_report(court, index);
+		else if (!run(court, index, NULL, simulation_output(index).s, outcome))
 			oracle_judge_cluster(outcome, &court->trial->breaches);
+		if (!outcome->document)
+			return;
 		list_for_each(fault, outcome->ledger.faults)
 			court->trial->has_struck |= fault->request && fault->from_ns != NEVER;
 	}
