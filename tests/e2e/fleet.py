@@ -2,7 +2,8 @@
 
 from harness import FABPERF, wait_until
 
-RATE = 100e6 / 8  # bytes a second, of a healthy link
+MBIT = 1e6 / 8  # bytes a second
+RATE = 100 * MBIT  # of a healthy link
 
 # For a test that is not marked `idle`: on busy cores, any pair can be slow.
 NO_OUTLIERS = "--outlier-bandwidth 0% --outlier-latency 1000000"
@@ -32,6 +33,8 @@ duration = 100ms
 {limit}
 """
 
+SECTION_DEFAULTS = "[defaults]\nprovider = tcp\nwait = block\nwarmup = 0\n"
+
 VERIFIED_STREAM = "[stream]\ntest = bw\nsize = 32k\nwindow = 2\nverify = yes\n"
 
 # Each pattern, with an operation of its own: the nodes, and the flows of a step.
@@ -42,6 +45,15 @@ SMALL_PATTERNS = [("bisection", "write", 2, 1), ("ring", "read", 2, 2), ("incast
 def check_verified(document, pattern, flows):
     assert {(each["pattern"], each["flows"], each["corrupt"], each["total_bytes_per_s"] > 0)
             for each in document["results"]} == {(pattern, flows, 0, True)}
+
+
+def write_tests(folder, limit="", timeout="2s", **sections):
+    """Writes TESTS as an acceptance file, or else the given sections: name="key=value ..."."""
+    text = "".join(f"[{name}]\n" + "".join(f"{key}\n" for key in keys.split())
+                   for name, keys in sections.items())
+    path = folder / "site.ini"
+    path.write_text(SECTION_DEFAULTS + text if text else TESTS.format(limit=limit, timeout=timeout))
+    return path
 
 
 class Job:
@@ -102,10 +114,19 @@ class Fleet:
         self.switch.shape("up0", rate)
         self.switch.shape("down0", rate)
 
-    def file(self, limit="", timeout="2s"):
-        path = self.folder / "site.ini"
-        path.write_text(TESTS.format(limit=limit, timeout=timeout))
-        return path
+    def narrow_bus(self, name, rate):
+        """All that the host sends on two rails takes one queue, as behind a narrow PCIe link."""
+        self[name].sh("ip link add bus up type ifb")
+        self[name].shape("bus", rate)
+        for device in "eth0", "eth1":
+            self[name].sh(f"tc qdisc add dev {device} clsact; tc filter add dev {device} egress "
+                          "u32 match u32 0 0 action mirred egress redirect dev bus")
+
+    def block(self, first, second):
+        self[second].drop(f"ip saddr 10.0.0.{first[1:]}")
+
+    def file(self, limit="", timeout="2s", **sections):
+        return write_tests(self.folder, limit, timeout, **sections)
 
     def start(self, arguments="", hosts=None, leave_out=(), env=None, **file):
         hosts = [self[name] for name in hosts] if hosts else self.hosts
@@ -127,3 +148,19 @@ def statuses(document):
     """Each pair's status, by its hosts' names."""
     names = [node.get("host") for node in document["nodes"]]
     return {(names[row[1]], names[row[2]]): row[3] for row in document["pairs"]}
+
+
+def rates(document, rail=0):
+    """Each pair's Mbit/s, by sender and receiver. The stream is the last of the tests."""
+    names = [node.get("host") for node in document["nodes"]]
+    return {ends: figure / MBIT for row in document["pairs"] if row[0] == rail
+            for ends, figure in zip([(names[row[1]], names[row[2]]),
+                                     (names[row[2]], names[row[1]])], row[4:][-2:]) if figure}
+
+
+def mbits(results, key="total_bytes_per_s"):
+    return [result[key] / MBIT for result in results]
+
+
+def failed_checks(result):
+    return [check["name"] for check in result["checks"] if check["verdict"] != "pass"]

@@ -2,30 +2,22 @@
 
 import json
 import re
-from contextlib import closing
 
 import pytest
 
-from fleet import WIDE, Fleet
-from harness import Network, load_document
+from simulated import SimulatedFleet
 
-pytestmark = [pytest.mark.once, pytest.mark.idle]
+pytestmark = pytest.mark.any_libfabric
 
 HOSTILE = "<script>alert(1)</script>"
 SLOW, BAD = 1, "h4"  # the node, and the shade of a third to three fifths of the median
 
 
-@pytest.fixture(scope="module")
-def written(tmp_path_factory):
-    with closing(Network()) as network:
-        fleet = Fleet(network, tmp_path_factory.mktemp("fleet"), 4, options=WIDE)
-        fleet.slow_sending("n2", "45mbit")
-        return fleet.start("--format json").expect(1).out
-
-
 @pytest.fixture
-def saved(written):
-    return load_document(written)
+def saved(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4)
+    fleet.slow_sending("n2", "45mbit")
+    return fleet.measure(status=1)
 
 
 def enlarge(document, count):
@@ -46,6 +38,7 @@ def page_of(host, document, folder):
     return (folder / "page.html").read_text()
 
 
+@pytest.mark.once
 def test_the_heat_map_shows_the_slow_senders_row_and_the_ranking_puts_it_first(saved, local, need,
                                                                                tmp_path):
     need("chromium")
@@ -61,6 +54,7 @@ def test_the_heat_map_shows_the_slow_senders_row_and_the_ranking_puts_it_first(s
     assert re.search('class="ranking".*?<td>(\\w+)', run.out, re.S)[1] == "n2"
 
 
+@pytest.mark.once
 def test_the_page_of_1024_nodes_is_small_and_still_shows_one_slow_sender(saved, local, tmp_path):
     page = page_of(local, enlarge(saved, 1024), tmp_path)
     assert len(page) < 500_000

@@ -1,0 +1,55 @@
+"""The verdict of a cluster's burn-in is of the whole time, on simulated fleets."""
+
+import json
+
+import pytest
+
+from fleet import blamed
+from simulated import SimulatedFleet, seconds_in
+
+pytestmark = pytest.mark.any_libfabric
+
+
+def test_a_cluster_runs_its_time_through_a_link_that_is_down_for_6_s(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4, rails=2)
+    fleet.fault("down host=n3 rail=eth1 from=4s for=6s")
+    run = fleet.run("-d eth1 --burn-in 30s -o night.prom -o night.csv", status=1)
+    assert run.out.endswith("\nsuspects: n3\n")
+
+    document = run.document
+    assert blamed(document) == [("node", "n3")] and 30 <= document["burn_in"]["seconds"] < 31
+    (event,) = [event for event in document["events"] if event["kind"] == "down"]
+    assert (event["host"], event["device"]) == ("n3", "eth1")
+    assert (seconds_in(event["time"]), event["seconds"]) == pytest.approx((4, 6), abs=0.01)
+
+    nodes = document["burn_in"]["nodes"]
+    assert [node["down"]["count"] for node in nodes] == [0, 0, 1, 0]
+    assert nodes[2]["down"]["seconds"] == pytest.approx(6, abs=0.01)
+    assert "Xo" in nodes[2]["map"].replace(".", "")
+    assert [node["status"] for node in document["nodes"]] == ["ok", "ok", "suspect", "ok"]
+    assert 'fabperf_node_down_seconds{node="n1",rank="0"} 0\n' in (
+        tmp_path / "night.prom").read_text()
+    assert "n3 was down for" in (tmp_path / "night.csv").read_text()
+
+
+def test_a_node_that_was_slow_for_a_while_fails_the_night_though_it_ends_well(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4)
+    fleet.fault("slow=30% host=n2 for=5s")
+    document = fleet.measure("--burn-in 20s", status=1)
+    assert blamed(document) == [("node", "n2")] and document["verdict"] == "fail"
+    nodes = document["burn_in"]["nodes"]
+    assert [node["host"] for node in nodes if node["slow"]["count"]] == ["n2"]
+    assert nodes[1]["map"].rstrip(".").endswith("oooo")
+
+
+def test_each_cycle_has_new_partners_and_runs_the_patterns(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4, fabric="noise=0.1%")
+    document = fleet.measure("--pairs 1 --burn-in 10s -o night.ndjson",
+                             limit="[ring]\ntest = bw\nsize = 64k\npattern = ring")
+    runs = [line for line in map(json.loads, (tmp_path / "night.ndjson").read_text().splitlines())
+            if line["type"] == "run" and line["section"] == "ping" and line["status"] == "ok"]
+    assert len({frozenset((run["client"]["host"], run["server"]["host"])) for run in runs}) == 6
+    (ring,) = [each for each in document["results"] if each.get("pattern")]
+    totals = [row["bytes_per_s"] for row in ring["timeline"]]
+    assert 3 <= document["burn_in"]["cycles"] - 1 <= len(totals)  # the last cycle may be cut short
+    assert ring["total_bytes_per_s"] == min(totals) < max(totals)
