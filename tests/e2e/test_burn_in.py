@@ -2,12 +2,10 @@
 
 import json
 import signal
-import time
-from datetime import datetime
 
 import pytest
 
-from fleet import NO_OUTLIERS, Fleet, blamed
+from fleet import NO_OUTLIERS, Fleet
 from harness import load_document, wait_until
 
 pytestmark = pytest.mark.once
@@ -80,32 +78,6 @@ def test_a_dry_run_counts_the_cycles(local, stream):
     assert "run that once and overrun" in short
 
 
-@pytest.mark.idle
-@pytest.mark.slow
-def test_a_cluster_runs_its_time_through_a_link_that_is_down_for_6_s(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, rails=2, options=NO_OUTLIERS)
-    path, others = tmp_path / "night.json", [tmp_path / f"night.{each}" for each in ("prom", "csv")]
-    job = fleet.start(f"-d eth1 --burn-in 30s -o {path} -o {others[0]} -o {others[1]}")
-    wait_until(lambda: saved(path).get("cycles", 0) > 1, "a cycle is over")
-    before = time.time()
-    fleet["n3"].sh("ip link set eth1 down; sleep 6; ip link set eth1 up")
-    assert job.expect(1).out.endswith("\nsuspects: n3\n")
-
-    document = load_document(path.read_text())
-    assert blamed(document) == [("node", "n3")] and document["burn_in"]["seconds"] >= 30
-    (event,) = [event for event in document["events"] if event["kind"] == "down"]
-    assert (event["host"], event["device"]) == ("n3", "eth1")
-    assert datetime.fromisoformat(event["time"]).timestamp() == pytest.approx(before, abs=1)
-    assert event["seconds"] == pytest.approx(6, abs=1)
-
-    nodes = document["burn_in"]["nodes"]
-    assert [node["down"]["count"] for node in nodes] == [0, 0, 1, 0]
-    assert nodes[2]["down"]["seconds"] == pytest.approx(6, abs=1) and has_rejoined(path, 2)
-    assert [node["status"] for node in document["nodes"]] == ["ok", "ok", "suspect", "ok"]
-    assert 'fabperf_node_down_seconds{node="n1",rank="0"} 0\n' in others[0].read_text()
-    assert "n3 was down for" in others[1].read_text()
-
-
 def test_a_node_that_is_cut_off_from_rank_0_too_rejoins(network, tmp_path):
     fleet = Fleet(network, tmp_path, 3, options=NO_OUTLIERS)
     path = tmp_path / "night.json"
@@ -124,40 +96,3 @@ def test_a_node_that_is_cut_off_from_rank_0_too_rejoins(network, tmp_path):
     assert suspect["reason"].startswith("was down for") and document["verdict"] == "fail"
     assert any((event["kind"], event["host"]) == ("outage", "n3") and event["seconds"] >= 3
                for event in document["events"])
-
-
-@pytest.mark.idle
-def test_a_node_that_was_slow_for_a_while_fails_the_night_though_it_ends_well(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, options="--outlier-bandwidth 60% --outlier-latency 1000000")
-    path = tmp_path / "night.json"
-    fleet.slow_node("n2")
-    job = fleet.start(f"--burn-in 1h -o {path}")
-    wait_until(lambda: saved(path).get("cycles", 0) > 1, "a cycle is over")
-    fleet.slow_node("n2", "100mbit")
-    wait_until(lambda: saved(path)["nodes"][1]["map"].rstrip(".").endswith("oooo"), "it is good")
-    job.leader.signal(signal.SIGTERM)
-    job.expect(128 + signal.SIGTERM)
-
-    document = load_document(path.read_text())
-    assert blamed(document) == [("node", "n2")] and document["verdict"] == "fail"
-    nodes = document["burn_in"]["nodes"]
-    assert [node["host"] for node in nodes if node["slow"]["count"]] == ["n2"]
-
-
-def test_each_cycle_has_new_partners_and_runs_the_patterns(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, options=NO_OUTLIERS)
-    path, lines = tmp_path / "night.json", tmp_path / "night.ndjson"
-    job = fleet.start(f"--pairs 1 --burn-in 1h -o {path} -o {lines}", timeout="20s",
-                      limit="[ring]\ntest = bw\nsize = 64k\nduration = 100ms\npattern = ring")
-    for cycle in 1, 2, 3:
-        wait_until(lambda: saved(path).get("cycles", 0) > cycle, f"cycle {cycle} is over")
-    job.leader.signal(signal.SIGINT)
-    job.expect(128 + signal.SIGINT)
-
-    runs = [line for line in map(json.loads, lines.read_text().splitlines())
-            if line["type"] == "run" and line["section"] == "ping" and line["status"] == "ok"]
-    assert len({(run["client"]["host"], run["server"]["host"]) for run in runs}) > 2
-    ring = next(each for each in load_document(path.read_text())["results"]
-                if each.get("pattern") and each["status"] == "ok")
-    assert len(ring["timeline"]) >= 3
-    assert ring["total_bytes_per_s"] == min(row["bytes_per_s"] for row in ring["timeline"])

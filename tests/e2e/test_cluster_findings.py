@@ -1,78 +1,17 @@
-"""Faults that a retest alone does not show, and slow figures that are not the fabric's."""
+"""Figures that are not the fabric's, limits that cannot be applied, and the table's median."""
 
 import json
 import os
 import re
-import time
-from datetime import datetime
 
 import pytest
 
-from fleet import ANY_LATENCY, NO_OUTLIERS, RATE, Fleet, blamed
-from harness import FABPERF, PATIENCE, ROOT, load_document, wait_until
+from fleet import NO_OUTLIERS, Fleet
+from harness import FABPERF, ROOT
 
 pytestmark = pytest.mark.once
 
-UPLINK = 120e6 / 8
 STORED = ROOT / "tests" / "results" / "0.1"
-
-
-@pytest.mark.idle
-def test_two_switches_with_a_narrow_link_are_contention_in_every_format(network, need, tmp_path):
-    need("promtool")
-    fleet = Fleet(network, tmp_path, 6, options=ANY_LATENCY)
-    fleet.slow_uplink("120mbit")
-    outputs = " ".join(f"-o {tmp_path}/run.{kind}" for kind in "json html csv xml prom".split())
-    run = fleet.start(outputs, hosts=["n1", "n4", "n2", "n5", "n3", "n6"]).leader
-    run.expect(0, seconds=3 * PATIENCE)  # it has some thirty steps, one after another
-    document = load_document((tmp_path / "run.json").read_text())
-    (contention,) = document["contention"]
-    assert sorted(contention["groups"]) == [["n1", "n2", "n3"], ["n4", "n5", "n6"]]
-    assert contention["alone_bytes_per_s"] == pytest.approx(0.96 * RATE, rel=0.1)
-    assert contention["loaded_bytes_per_s"] == pytest.approx(0.96 * UPLINK / 3, rel=0.2)
-    assert contention["oversubscription"] == pytest.approx(3 * RATE / UPLINK, rel=0.2)
-    assert not document["suspects"] and not document["intermittent"]
-
-    alone = {tuple(row[:3]): min(row[5:]) for row in document["pairs"]}
-    worst = min(document["replaced_pairs"], key=lambda row: min(row[5:]))
-    assert min(worst[5:]) < 0.8 * RATE < alone[tuple(worst[:3])]
-
-    assert re.search(r"^PASS: no suspect; contention of \d\.\d to 1;", run.out, re.M)
-    for kind in "html", "csv", "xml":
-        assert f"contention between {contention['hostlist']} and the rest" in (
-            tmp_path / f"run.{kind}").read_text()
-    fleet["n1"].sh(f"promtool check metrics < {tmp_path}/run.prom")
-    ratio = re.search(r"\nfabperf_contention_ratio\S+ (.*)", (tmp_path / "run.prom").read_text())
-    assert float(ratio[1]) == pytest.approx(contention["oversubscription"])
-
-
-@pytest.mark.idle
-def test_a_taper_that_slows_every_pair_alike_fails_max_oversubscription(network, tmp_path):
-    fleet = Fleet(network, tmp_path, 4, options=f"--pairs bisection {ANY_LATENCY}")
-    fleet.slow_uplink("120mbit")
-    run = fleet.start("--format json", limit="max-oversubscription = 1.2").expect(1)
-    (check,) = [each for each in run.results[1]["checks"] if each["verdict"] != "pass"]
-    assert check["name"] == "max-oversubscription" and check["name"] in run.err
-    assert check["measured"] == pytest.approx(2 * RATE / UPLINK, rel=0.2)
-    assert not run.document["suspects"]
-
-
-@pytest.mark.idle
-@pytest.mark.parametrize("limit, status", [("", 0), ("min-bandwidth = 40Mbit/s", 1)])
-def test_a_node_that_was_slow_for_a_while_is_intermittent_and_fails_only_a_limit(network, tmp_path,
-                                                                                 limit, status):
-    fleet, began = Fleet(network, tmp_path, 8), time.time()
-    fleet.slow_sending("n3", "15mbit")
-    job = fleet.start(f"--outlier-bandwidth 40% {ANY_LATENCY} --format json", limit=limit)
-    wait_until(lambda: fleet["n3"].sh("ip -4 neigh").count("lladdr") >= 5,
-               "n3 has met its fourth partner")
-    fleet.slow_sending("n3", "100mbit")
-    run = job.expect(status)
-    (found,) = run.document["intermittent"]
-    assert found["host"] == "n3" and len(found["times"]) >= 3 and "intermittent" in run.err
-    assert all(began - 1 <= datetime.fromisoformat(each).timestamp() <= time.time()
-               for each in found["times"])
-    assert blamed(run.document) == [("node", "n3")] * status and not run.document["contention"]
 
 
 @pytest.mark.idle

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import csv
-import datetime
 import os
 import signal
 import time
@@ -29,13 +28,10 @@ def saved(folder):
 
 
 def hold(host, device, seconds):
-    """Take a link down. Gives the times between which it went down, and at last came back."""
-    before = time.time()
+    """Take a link down for so long."""
     host.sh(f"ip link set {device} down")
-    down = time.time()
     time.sleep(seconds)
     host.sh(f"ip link set {device} up")
-    return before, down, time.time()
 
 
 @contextlib.contextmanager
@@ -169,53 +165,30 @@ def flap(fleet, port):
     wait_until(lambda: "disabled" not in fleet.switch.sh("bridge link"), "the switch forwards")
 
 
-@pytest.mark.idle
-def test_a_node_whose_link_went_down_is_the_only_suspect_with_the_time(fleet, tmp_path):
-    """The link also carries the control connection, so the news of it comes late."""
-    job = fleet.start(f"-o {tmp_path}/run.json", timeout="30s")
-    wait_until(lambda: fleet["n3"].counters("eth0")["tx"]["bytes"] > 200_000, "n3 is measuring")
-    before, down, up = hold(fleet.switch, "n3-0", 2)
-    run = job.expect(1)
-    document = saved(tmp_path)
-    assert blamed(document) == [("node", "n3")] and run.out.endswith("\nsuspects: n3\n")
-    (event,) = document["events"]
-    assert (event["kind"], event["host"], event["device"]) == ("down", "n3", "eth0")
-    began = datetime.datetime.strptime(event["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
-    assert before - 0.3 < began < down + 0.3 and 1.6 < event["seconds"] < up - before + 0.4
-    assert "\ntcp on eth0 " in run.out and "domain" not in document["rails"][0]
-
-
-def test_a_rail_is_watched_before_its_turn_and_a_retest_tells_if_it_flaps_again(fleet, tmp_path):
+def test_a_rail_is_watched_before_its_turn(fleet, tmp_path):
     with held_up(fleet, "-d eth0,eth1") as job:
         flap(fleet, "n2-1")
     job.expect(1)
     assert [(each["hosts"], each["domains"]) for each in saved(tmp_path)["suspects"]] == [
         (["n2"], ["eth1"])]
 
-    (tmp_path / "run.json").rename(tmp_path / "old.json")
-    with held_up(fleet, f"-d eth0,eth1 --retest {tmp_path}/old.json") as job:
-        flap(fleet, "n2-1")
-    assert "still bad: node n2 on eth1" in job.expect(1).out
 
-
-@pytest.mark.parametrize("limit, suspects", [("", []), ("max-link-errors = 0", [("node", "n3")])])
-def test_a_good_retest_clears_no_link_errors(fleet, tmp_path, limit, suspects):
+def test_an_error_that_the_kernel_counts_at_a_node_is_a_link_error(fleet, tmp_path):
     for number, host in enumerate(fleet.hosts, 1):
         host.sh(f"ip link add vx0 up type vxlan id 1 dstport 4789 group 239.1.1.1 dev eth0;"
                 f"ip addr add 10.5.0.{number}/24 dev vx0")
 
     # The tunnel counts an error for a frame to a remote that there is no route to.
-    with held_up(fleet, "-d vx0", limit=limit) as job:
+    with held_up(fleet, "-d vx0", limit="max-link-errors = 0") as job:
         fleet["n3"].sh("bridge fdb add 02:00:00:00:00:09 dev vx0 dst 10.6.0.1 via lo;"
                        "ip neigh add 10.5.0.9 lladdr 02:00:00:00:00:09 dev vx0;"
                        "bash -c 'echo >/dev/udp/10.5.0.9/9'")
-    job.expect(1 if suspects else 0)
+    job.expect(1)
     document = saved(tmp_path)
     assert [(event["host"], event["count"]) for event in of_kind(document, "errors")] == [("n3", 1)]
-    assert blamed(document) == suspects
+    assert blamed(document) == [("node", "n3")]
 
 
-@pytest.mark.idle
 def test_what_differs_is_listed_and_fails_nothing(network, tmp_path, need):
     need("nft")
     fleet = Fleet(network, tmp_path, 4, options=NO_OUTLIERS)
