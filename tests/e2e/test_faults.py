@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import resource
 import signal
 
@@ -24,6 +25,8 @@ class Scene:
         self.server = self.there.serve(f"--timeout {NEVER} {server_options}")
         self.client = self.here.start(f"{line} -S 1k -D 10min --interval 50ms --timeout {timeout} "
                                       f"-o {self.file} 10.0.1.2").wait_for(" s ")
+        # On busy cores the first periods may be empty.
+        wait_until(lambda: re.search(r"\d s +[1-9][\d,]* ", self.client.out), "messages arrive")
 
     def result(self):
         document = load_document(self.file.read_text())
