@@ -1,30 +1,41 @@
 #!/usr/bin/python3
 """Memory and file sizes of a long burn-in of a large cluster, in simulated time.
 
-The real command runs, with simulated_fleet.c in place of the agents and the clock. Other options
-go to fabperf.
+The real command runs in the simulator, whose own memory is in the figure. Other options go to
+fabperf.
 """
 
 import argparse
 import json
 import os
 import pathlib
+import random
 import subprocess
 import tempfile
 
 FORMATS = ["html", "json", "csv", "xml", "prom"]
 
 
+def scenario(nodes: int, days: int, options: list[str]) -> str:
+    """Every hour a node is slow for five minutes, and every two and a half one is dead as long."""
+    draw = random.Random(1)
+    faults = [f"fault {effect} host=n{draw.randint(1, nodes)} from={minute - 5}min for=5min"
+              for effect, period in (("slow=50%", 60), ("dead", 150))
+              for minute in range(period, days * 24 * 60 + 1, period)]
+    command = ["cluster", "--burn-in", f"{24 * days}h", "--pairs", "3", "--duration", "90s",
+               *options, *(f"--output=night.{extension}" for extension in FORMATS)]
+    return "\n".join([f"fabric nodes={nodes} link=200Gbit/s noise=0.1%", *faults,
+                      " ".join(command)])
+
+
 def simulate(build: str, nodes: int, days: int, options: list[str]) -> None:
     """Prints a row."""
     with tempfile.TemporaryDirectory() as folder:
         files = [pathlib.Path(folder, f"night.{extension}") for extension in FORMATS]
+        pathlib.Path(folder, "scenario").write_text(scenario(nodes, days, options))
         run = subprocess.Popen(
-            [f"{build}/bench/simulated_fleet", "cluster", "--burn-in", f"{24 * days}h",
-             "--rendezvous", "127.0.0.1", "--pairs", "3", "--duration", "90s", *options,
-             *(f"--output={file}" for file in files)],
-            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-            env={**os.environ, "RANK": "0", "WORLD_SIZE": str(nodes)})
+            [os.path.abspath(f"{build}/tests/simulator/simulator"), "run", "scenario"], cwd=folder,
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         usage = os.wait4(run.pid, 0)[2]
         document = json.loads(files[1].read_text())
         sizes = [file.stat().st_size / 1024 for file in files]

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +14,7 @@
 #define TABLE_PATH "table.txt"
 #define ERRORS_PATH "errors.txt"
 
-enum { PATIENCE_S = 300 }; /* of real time, for a hang in which no virtual time passes */
+enum { PATIENCE_S = 120 }; /* of CPU time, for a hang that no step's deadline catches */
 
 struct court {
 	struct scenario scenario;
@@ -123,7 +124,7 @@ static _Noreturn void hold_trial(const char *text, struct trial *trial)
 	struct court court = { .trial = trial };
 	struct error err;
 
-	alarm(PATIENCE_S);
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ PATIENCE_S, PATIENCE_S + 1 });
 	if (!freopen(ERRORS_PATH, "w", stderr))
 		abort();
 	if (scenario_parse(&court.scenario, text, &err) ||
@@ -160,7 +161,7 @@ struct trial trial_run(const char *text)
 	munmap(shared, sizeof(*shared));
 	if (WIFSIGNALED(status))
 		breaches_add(&trial.breaches,
-			     WTERMSIG(status) == SIGALRM ? BREACH_HANG : BREACH_CRASH,
+			     WTERMSIG(status) == SIGXCPU ? BREACH_HANG : BREACH_CRASH,
 			     "it ended with the signal %s", strsignal(WTERMSIG(status)));
 	else if (WEXITSTATUS(status))
 		tell_last_words(&trial.breaches,
