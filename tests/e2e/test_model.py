@@ -14,7 +14,7 @@ from statistics import median
 
 import pytest
 
-from fleet import ANY_LATENCY, MBIT, WIDE, Fleet, blamed, failed_checks, mbits, rates, statuses
+from fleet import MBIT, NO_OUTLIERS, WIDE, Fleet, blamed, failed_checks, mbits, rates, statuses
 from harness import FABPERF, wait_until
 from simulated import SimulatedFleet
 from sysfs import Sysfs
@@ -147,12 +147,13 @@ def test_a_slow_uplink_is_one_group_against_the_rest(twins_of):
 
 
 def test_a_taper_is_contention_in_the_ratio_of_its_links(twins_of):
-    twins = twins_of(4, options=f"--pairs bisection {ANY_LATENCY}")
+    """The finding takes two slow streams. There are three, since TCP may favour one of them."""
+    twins = twins_of(6, options=f"--pairs bisection {NO_OUTLIERS}")  # which spares retests
     twins.plant("slow_uplink", "120mbit")
     document = twins.measure(status=1, stream=f"{STREAM} duration=300ms max-oversubscription=1.2")
     assert not document["suspects"] and failed_checks(document["results"][0]) == [
         "max-oversubscription"]
-    twins.same(lambda each: [sorted(found["groups"]) for found in each["contention"]])
+    assert twins.same(lambda each: len(each["contention"])) == 1
     twins.agree(lambda each: mbits(each["contention"], "alone_bytes_per_s"), ALONE)
     twins.agree(lambda each: [each["contention"][0]["oversubscription"],
                               *mbits(each["contention"], "loaded_bytes_per_s"),
