@@ -12,10 +12,9 @@ struct run overlap_run(const struct spec *spec, struct run run);
 
 /*
  * Let the step's runs go on for the spec's time or iterations, and longer if they have too few
- * messages to count by then. Then tell them to end. A flow that stands still for the timeout
- * fails.
+ * messages to count by then. Then tell them to end. Gives what overlap_apply takes.
  */
-void overlap_measure(struct step *step);
+struct overlap *overlap_measure(struct step *step);
 
-/* Once the runs have ended: put the overlap's counts in place of theirs. */
-void overlap_apply(struct step *step);
+/* Once the runs have ended: put the overlap's counts in place of theirs, and free it. */
+void overlap_apply(struct step *step, struct overlap *all);

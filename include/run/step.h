@@ -47,7 +47,6 @@ struct test {
 	struct sample samples[ENDS]; /* the latest */
 
 	struct measurement *measurement; /* measure.c's */
-	struct overlap *overlap;	 /* overlap.c's */
 
 	/* Where nodes are in several tests: this one's part of each end's messages. */
 	json_t *requests[ENDS], *replies[ENDS];

@@ -173,9 +173,11 @@ static void run_together(struct step *step, const struct observer *observer)
 static void run_overlapping(struct step *step)
 {
 	step_begin(step, start_measured);
-	overlap_measure(step);
+
+	struct overlap *overlap = overlap_measure(step);
+
 	step_await(step, UINT64_MAX);
-	overlap_apply(step);
+	overlap_apply(step, overlap);
 }
 
 static bool fits(const struct test *test, const struct size_entry *size, struct error *why_not)

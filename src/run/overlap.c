@@ -7,13 +7,12 @@
 #define CREDIT_BYTES MIB /* a count moves once a credit, so this is its resolution */
 #define LEAST_PAUSE_NS (5 * NS_PER_MS)
 
-enum { LEAST_CREDITS = 12, LOOKS_IN_A_TIMEOUT = 4 };
+enum { LEAST_CREDITS = 12 };
 
 /* One test's counts at the two ends of the overlap. */
 struct overlap {
 	struct sample from[ENDS], to[ENDS];
-	uint64_t confirmed;   /* since `from` */
-	uint64_t moved_at_ns; /* when a sample last showed that count to have grown */
+	uint64_t confirmed, moved_at_ns; /* since `from` */
 };
 
 struct run overlap_run(const struct spec *spec, struct run run)
@@ -39,6 +38,18 @@ static int ask_sample(struct test *test)
 static bool is_running(const struct test *test)
 {
 	return test->is_counted && !test->error.status;
+}
+
+static int resume(struct test *test)
+{
+	return is_running(test) ? test_resume(test) : 0;
+}
+
+static void take_samples(struct step *step)
+{
+	step_begin(step, ask_sample);
+	step_await(step, UINT64_MAX);
+	step_begin(step, resume);
 }
 
 static void copy_samples(struct sample to[ENDS], const struct test *test)
@@ -68,83 +79,43 @@ static uint64_t confirmed_since(const struct test *test, const struct sample fro
 	return least;
 }
 
-static int fail_for_standing_still(struct test *test)
+/* A flow that has stood still for the timeout is not waited for. It fails when the runs end. */
+static bool is_short(const struct test *test, struct overlap *own, uint64_t messages)
 {
-	return error_set(&test->error,
-			 "no message of %s got through in %s while the other flows ran; check the "
-			 "link, use a smaller size, or raise --timeout",
-			 size_text(test->run.size).s,
-			 time_text(test->step->coordinator->timeout_ns).s);
-}
-
-/* A node's heartbeats show all its flows, devices and directions as one, so one can stall unseen.
- */
-static bool can_stall_unseen(const struct step *step)
-{
-	const struct spec *spec = step->each->spec;
-
-	return step->most_flows > 1 || spec_rails(spec) > 1 || spec->bidirectional;
-}
-
-static int resume_if_moving(struct test *test)
-{
-	struct overlap *own = test->overlap;
 	uint64_t confirmed = confirmed_since(test, own->from), now = clock_now_ns();
 
-	if (!is_running(test))
-		return 0;
 	if (confirmed != own->confirmed)
 		own->moved_at_ns = now;
 	own->confirmed = confirmed;
-	if (can_stall_unseen(test->step) &&
-	    now - own->moved_at_ns >= test->step->coordinator->timeout_ns + test->allowance_ns)
-		return fail_for_standing_still(test);
-	return test_resume(test);
-}
-
-static void take_samples(struct step *step)
-{
-	step_begin(step, ask_sample);
-	step_await(step, UINT64_MAX);
-	step_begin(step, resume_if_moving);
-}
-
-/* Let the flows run until this time, or until none is left. */
-static void watch_until(struct step *step, uint64_t until_ns)
-{
-	uint64_t period_ns = step->coordinator->timeout_ns / LOOKS_IN_A_TIMEOUT;
-
-	while (!step_await(step, MIN(until_ns, clock_now_ns() + period_ns)) &&
-	       clock_now_ns() < until_ns)
-		if (can_stall_unseen(step))
-			take_samples(step);
+	return is_running(test) && confirmed < messages &&
+	       now - own->moved_at_ns < test->step->coordinator->timeout_ns;
 }
 
 /* Take samples until each flow has had this much confirmed since its `from`, or until the time. */
-static void await_messages(struct step *step, uint64_t credits, uint64_t messages,
-			   uint64_t until_ns)
+static void await_messages(struct step *step, struct overlap *all, uint64_t credits,
+			   uint64_t messages, uint64_t until_ns)
 {
 	for (uint64_t start_ns = clock_now_ns();;) {
 		bool any_is_short = false;
 
 		take_samples(step);
 		list_for_each(test, *step)
-			any_is_short |= is_running(test) &&
-					test->overlap->confirmed <
-						MAX(messages, credits * test->run.credit);
+			any_is_short |= is_short(test, &all[test - step->each],
+						 MAX(messages, credits * test->run.credit));
 		uint64_t now = clock_now_ns();
 
 		if (!any_is_short || now >= until_ns)
 			return;
-		watch_until(step, now + MAX((now - start_ns) / 4, LEAST_PAUSE_NS));
+		step_await(step, now + MAX((now - start_ns) / 4, LEAST_PAUSE_NS));
 	}
 }
 
-static void count_from_here(const struct step *step)
+static void count_from_here(const struct step *step, struct overlap *all)
 {
-	list_for_each(test, *step) {
-		copy_samples(test->overlap->from, test);
-		test->overlap->confirmed = 0;
+	for (size_t i = 0; i < step->count; i++) {
+		copy_samples(all[i].from, &step->each[i]);
+		all[i].confirmed = 0;
+		all[i].moved_at_ns = clock_now_ns();
 	}
 }
 
@@ -155,35 +126,34 @@ static int drain(struct test *test)
 	return 0;
 }
 
-void overlap_measure(struct step *step)
+struct overlap *overlap_measure(struct step *step)
 {
 	const struct run asked = plan_rough_run(step->each->spec);
+	struct overlap *all = allocate(step->count, sizeof(*all));
 
-	list_for_each(test, *step) {
-		test->overlap = allocate(1, sizeof(*test->overlap));
-		test->overlap->moved_at_ns = clock_now_ns();
-		for (enum end end = CLIENT; end < ENDS; end++) {
-			record_init(&sample_record, &test->overlap->from[end]);
-			record_init(&sample_record, &test->overlap->to[end]);
-		}
+	for (size_t i = 0; i < step->count * ENDS; i++) {
+		record_init(&sample_record, &all[i / ENDS].from[i % ENDS]);
+		record_init(&sample_record, &all[i / ENDS].to[i % ENDS]);
+		all[i / ENDS].moved_at_ns = clock_now_ns();
 	}
 	/* A count is timed from the confirmation before it, which must come after all have begun.
 	 */
 	for (int pass = 0; pass < 2; pass++) {
-		await_messages(step, 0, 1, UINT64_MAX);
-		count_from_here(step);
+		await_messages(step, all, 0, 1, UINT64_MAX);
+		count_from_here(step, all);
 	}
 	uint64_t start_ns = clock_now_ns();
 
 	if (step->waiting && step->meanwhile)
 		step->meanwhile(step->context);
-	watch_until(step, start_ns + asked.duration_ns);
+	step_await(step, start_ns + asked.duration_ns);
 	if (asked.count)
-		await_messages(step, 0, asked.count, UINT64_MAX);
-	await_messages(step, LEAST_CREDITS, 0, start_ns + step->coordinator->timeout_ns);
-	list_for_each(test, *step)
-		copy_samples(test->overlap->to, test);
+		await_messages(step, all, 0, asked.count, UINT64_MAX);
+	await_messages(step, all, LEAST_CREDITS, 0, start_ns + step->coordinator->timeout_ns);
+	for (size_t i = 0; i < step->count; i++)
+		copy_samples(all[i].to, &step->each[i]);
 	step_begin(step, drain);
+	return all;
 }
 
 /* It ends with its last confirmation, unless the next was overdue: then the flow had slowed. */
@@ -210,14 +180,18 @@ static void apply(struct test *test, const struct overlap *own, enum end end)
 		sample->readings.each[rail] =
 			count_between(&own->from[end], &own->to[end], rail, test->run.credit);
 		if (!sample->readings.each[rail].confirmed && !test->error.status)
-			fail_for_standing_still(test);
+			error_describe(&test->error, STATUS_ERROR,
+				       "no message of %s got through in %s while the other flows "
+				       "ran; use a smaller size, or raise --timeout",
+				       size_text(test->run.size).s,
+				       time_text(test->step->coordinator->timeout_ns).s);
 	}
 }
 
-void overlap_apply(struct step *step)
+void overlap_apply(struct step *step, struct overlap *all)
 {
 	list_for_each(test, *step) {
-		struct overlap *own = test->overlap;
+		struct overlap *own = &all[test - step->each];
 
 		for (enum end end = CLIENT; end < ENDS; end++) {
 			if (is_running(test) && spec_initiates(test->spec, end == CLIENT))
@@ -225,7 +199,6 @@ void overlap_apply(struct step *step)
 			record_clear(&sample_record, &own->from[end]);
 			record_clear(&sample_record, &own->to[end]);
 		}
-		free(own);
-		test->overlap = NULL;
 	}
+	free(all);
 }
