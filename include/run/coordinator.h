@@ -101,6 +101,13 @@ static inline uint64_t coordinator_silence_limit_ns(const struct coordinator *co
 	return MAX(coordinator->timeout_ns, coordinator->least_silence_ns);
 }
 
+/* A pause of the coordinator's counts against no node, as the whole job may have been suspended. */
+static inline uint64_t node_silent_since_ns(const struct coordinator *coordinator,
+					    const struct node *node)
+{
+	return MAX(node->heard_at_ns, coordinator->listening_since_ns);
+}
+
 /* Make a node present: with an agent in this process, or with the one that sent this hello. */
 int coordinator_start_own(struct coordinator *coordinator, struct node *node, struct error *err);
 void coordinator_attach(struct coordinator *coordinator, struct node *node, struct channel channel,

@@ -301,10 +301,7 @@ static void beat(struct coordinator *coordinator)
 	json_decref(beat);
 }
 
-/*
- * Only a node's own messages put off its loss. A pause of the coordinator's does not count against
- * any node, since the whole job may have been suspended.
- */
+/* Only a node's own messages put off its loss. */
 static void lose_silent(struct coordinator *coordinator, uint64_t heard_all_at_ns)
 {
 	uint64_t limit_ns = coordinator_silence_limit_ns(coordinator);
@@ -312,8 +309,7 @@ static void lose_silent(struct coordinator *coordinator, uint64_t heard_all_at_n
 	coordinator->silence_due_ns = heard_all_at_ns + limit_ns;
 	for (struct node *node = coordinator->nodes; node < coordinator->nodes + coordinator->count;
 	     node++) {
-		uint64_t due_ns =
-			MAX(node->heard_at_ns, coordinator->listening_since_ns) + limit_ns;
+		uint64_t due_ns = node_silent_since_ns(coordinator, node) + limit_ns;
 
 		if (node->presence != NODE_PRESENT || node->agent)
 			continue;

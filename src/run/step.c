@@ -96,6 +96,15 @@ static uint64_t renewed_at_ns(const struct test *test)
 	return at_ns;
 }
 
+/* A pause of the coordinator's own starts a wait afresh, unless it may have spoiled a run. */
+static uint64_t waited_since_ns(const struct test *test)
+{
+	bool is_in_run = !strcmp(test->awaited, "finished") || !strcmp(test->awaited, "sample");
+
+	return MAX(renewed_at_ns(test),
+		   is_in_run ? 0 : test->step->coordinator->listening_since_ns);
+}
+
 static uint64_t deadline_ns(const struct test *test)
 {
 	const struct coordinator *coordinator = test->step->coordinator;
@@ -103,10 +112,11 @@ static uint64_t deadline_ns(const struct test *test)
 	if (test->is_recovering && coordinator->cause.status)
 		return test->moved_at_ns + HASTY_RECOVERY_NS;
 	if (test->is_recovering)
-		return test->moved_at_ns + coordinator_silence_limit_ns(coordinator);
+		return MAX(test->moved_at_ns, coordinator->listening_since_ns) +
+		       coordinator_silence_limit_ns(coordinator);
 	if (test->failed_at_ns)
 		return test->failed_at_ns + HINDSIGHT_NS;
-	return renewed_at_ns(test) + coordinator->timeout_ns + test->allowance_ns;
+	return waited_since_ns(test) + coordinator->timeout_ns + test->allowance_ns;
 }
 
 static void note_deadline(struct test *test)
@@ -319,11 +329,18 @@ static void describe_stall(struct test *test)
 		struct node *node = test->ends[end];
 
 		if (node->presence == NODE_PRESENT && !node->agent &&
-		    clock_now_ns() - node->heard_at_ns > silence_ns)
+		    clock_now_ns() - node_silent_since_ns(coordinator, node) > silence_ns)
 			coordinator_lose(coordinator, node, LOSS_SILENT, timeout.s);
 	}
 	if (is_cut_off(test))
 		return;
+	if (coordinator->listening_since_ns > waited_since_ns(test) + coordinator->timeout_ns / 2) {
+		error_describe(&test->error, STATUS_ERROR,
+			       "no progress for %s, in which this process was itself frozen; check "
+			       "what suspended it, and run again",
+			       timeout.s);
+		return;
+	}
 	error_describe(&test->error, STATUS_ERROR, "no progress with %s for %s: %s",
 		       test->ends[SERVER]->name.s, timeout.s, test->stall);
 	if (test->step->most_flows > 1) /* a node answers for all its flows at once */

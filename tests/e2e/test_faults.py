@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness import FABPERF, NEVER, PORT, PROMPTLY, load_document, wait_until
+from harness import FABPERF, NEVER, PORT, PROMPTLY, load_document, read_proc, wait_until
 from protocol import VERSION, Peer, connect, listen
 
 NETWORK_PATHS = ["-p tcp -e rdm", "-p tcp -e msg", "-p udp -e dgram", "-p udp -e rdm"]
@@ -110,6 +110,15 @@ def test_a_frozen_server_is_given_up_on(scene, path):
     assert "the server 10.0.1.2 has not answered for 1 s" in it.client.expect(3).err
     it.server.signal_all(signal.SIGCONT)
     it.check_server_takes_next_client()
+
+
+@pytest.mark.once
+def test_data_that_moves_does_not_put_off_the_deadline_for_a_sample(scene):
+    it = scene("bw -p tcp -e msg", timeout=1)
+    (worker,) = it.server.workers()
+    supervisor = int(read_proc(worker, "status").partition("PPid:")[2].split()[0])
+    os.kill(supervisor, signal.SIGSTOP)
+    assert "the server 10.0.1.2 has not answered for 1 s" in it.client.expect(3, PROMPTLY).err
 
 
 @pytest.mark.any_libfabric

@@ -2,11 +2,12 @@
 
 import os
 import signal
+import time
 
 import pytest
 
 from conftest import unavailable
-from fleet import NO_OUTLIERS, Job
+from fleet import NO_OUTLIERS, Fleet, Job
 from harness import BUILD, FABPERF, PATIENCE, descendants, wait_until
 
 pytestmark = pytest.mark.once
@@ -69,6 +70,21 @@ def test_ranks_that_gave_up_on_a_frozen_rank_0_are_not_suspects(local):
     os.kill(first.pid, signal.SIGCONT)
     assert first.expect(3).document["suspects"] == []
     assert "rank 0 was frozen" in first.results[-1]["reason"]
+
+
+def test_a_job_that_was_suspended_as_a_whole_blames_no_node(network, tmp_path):
+    fleet = Fleet(network, tmp_path, 3, options=NO_OUTLIERS)
+    job = fleet.start("--timeout 2s --format json",
+                      ring="test=bw size=16k window=2 duration=4s rate=8Mbit/s pattern=ring")
+    wait_until(lambda: all(host.counters("eth0")["tx"]["bytes"] > 200_000 for host in fleet.hosts),
+               "the ring runs")
+    for rank in job.ranks:
+        rank.signal_all(signal.SIGSTOP)
+    time.sleep(3)
+    for rank in job.ranks:
+        rank.signal_all(signal.SIGCONT)
+        time.sleep(0.1)  # a scheduler does not resume all hosts at one instant
+    assert job.leader.wait().document["suspects"] == []
 
 
 def test_a_released_rank_that_its_launcher_then_ends_leaves_the_job_rank_0_s_status(local):
