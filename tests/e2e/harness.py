@@ -1,5 +1,6 @@
 """Real processes on hosts made of network namespaces. scripts/pytest provides the outer one."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -51,6 +52,23 @@ def read_proc(pid, name):
 def is_alive(pid):
     stat = read_proc(pid, "stat")
     return bool(stat) and ") Z " not in stat
+
+
+def network_of(pid):
+    try:
+        return os.readlink(f"/proc/{pid}/ns/net")
+    except OSError:  # it has exited
+        return None
+
+
+def kill_all_in(namespaces):
+    """Gives the processes that were still there."""
+    pids = [int(name) for name in os.listdir("/proc")
+            if name.isdigit() and network_of(name) in namespaces]
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    return pids
 
 
 def descendants(pid):
@@ -250,5 +268,9 @@ class Network:
             wait_until(lambda: "state UP" in host.sh(f"ip link show {device}"), "the link is up")
 
     def close(self):
+        """What sshd started is in no session of ours, and would keep its claim on a CPU."""
+        namespaces = {network_of(host.pid) for host in self.hosts} - {None, network_of("self")}
+        wait_until(lambda: not kill_all_in(namespaces), "every process on the hosts has gone",
+                   pause=0.002)
         for host in self.hosts:
             host.close()
