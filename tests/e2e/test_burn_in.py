@@ -87,8 +87,8 @@ def test_a_node_that_is_cut_off_from_rank_0_too_rejoins(network, tmp_path):
     wait_until(lambda: saved(path)["nodes"][2]["down"]["count"], "the outage is saved")
     fleet["n3"].drop_nothing()
     wait_until(lambda: has_rejoined(path, 2), "it is measured again")
-    job.leader.signal(signal.SIGINT)
-    job.expect(128 + signal.SIGINT)
+    job.leader.signal(signal.SIGTERM)
+    job.expect(128 + signal.SIGTERM)
 
     document = load_document(path.read_text())
     (suspect,) = document["suspects"]

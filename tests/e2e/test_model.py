@@ -63,14 +63,13 @@ class Twins:
         assert real == model == without_shortcut
         return real
 
-    def agree(self, figures_of, tolerance, known_ratio=1):
-        """`known_ratio` is of the shaped links' figure to the model's, where the model is off."""
+    def agree(self, figures_of, tolerance):
         real, model, without_shortcut = map(figures_of, self.documents)
         for measured, modelled in zip(real, model, strict=True):
             print(f"shaped links {measured:.4g}, model {modelled:.4g}: "
                   f"{measured / modelled - 1:+.1%}")
         assert model and without_shortcut == pytest.approx(model, rel=SHORTCUT)
-        assert real == pytest.approx([known_ratio * each for each in model], rel=tolerance)
+        assert real == pytest.approx(model, rel=tolerance)
 
 
 @pytest.fixture
@@ -207,10 +206,7 @@ def test_latency_under_load_is_the_queue_at_a_slow_uplink(twins_of):
     assert result["quiet_latency_us"]["p50"] < 500
     twins.same(lambda each: sorted(share["host"] for share in each["results"][0]["shares"]))
     twins.agree(lambda each: mbits(each["results"], "load_bytes_per_s"), BOTH_WAYS)
-
-    # The model queues a whole window in each direction. A real window is in flight until it is
-    # acknowledged, so the two queues together hold one window's time, and latency is half as long.
-    twins.agree(lambda each: [each["results"][0]["latency_us"]["p50"]], 0.2, known_ratio=0.5)
+    twins.agree(lambda each: [each["results"][0]["latency_us"]["p50"]], 0.2)
 
 
 def test_a_node_whose_link_went_down_is_the_only_suspect_with_the_time(twins_of):

@@ -76,14 +76,14 @@ def test_rails_together_add_up_and_a_node_that_is_slow_only_together_is_named(tm
 
 
 def test_latency_under_load_shows_the_queue_of_a_slow_uplink(four):
-    """The load's 16 messages of 4 KiB each way wait at the uplink."""
+    """The load's 16 messages of 4 KiB each way wait at the uplink, once in a round trip."""
     four.slow_uplink("60mbit")
     (result,) = four.measure(status=1, loaded="test=lat size=8 duration=20ms load=alltoall "
                              "load-size=4k max-impact=2")["results"]
     assert failed_checks(result) == ["max-impact"] and result["iterations"] >= 2 * 100
     quiet, loaded = result["quiet_latency_us"], result["latency_us"]
-    assert loaded["p50"] - quiet["p50"] == pytest.approx(1e6 * 16 * 4096 / (PAYLOAD * 60 * MBIT),
-                                                         rel=0.01)
+    assert loaded["p50"] - quiet["p50"] == pytest.approx(
+        1e6 / 2 * 16 * 4096 / (PAYLOAD * 60 * MBIT), rel=0.01)
     assert result["impact"]["mean"] == pytest.approx(loaded["mean"] / quiet["mean"])
     assert result["load_bytes_per_s"] / MBIT == payload(2 * 60)
     assert sorted(share["host"] for share in result["shares"]) == ["n1", "n2", "n3", "n4"]

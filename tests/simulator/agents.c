@@ -159,7 +159,12 @@ static void do_offers(struct rank *rank, json_t *request)
 
 static void do_open(struct rank *rank, json_t *request)
 {
-	(void)request;
+	struct error err;
+
+	if (layout_from_json(&rank->layout, json_at(request, "layout"), &err)) {
+		fail(rank, err.status, err.text);
+		return;
+	}
 	json_object_set_new(say(rank, "open"), "setup",
 			    record_to_json(&setup_record, host_setup(&rank->host)));
 }
@@ -180,11 +185,10 @@ static void do_prove(struct rank *rank, json_t *request)
 /* A flow starts once both its ends have been told to run. */
 static void do_run(struct rank *rank, json_t *request)
 {
-	const struct layout any = { GIB, .window = WINDOW_MAX };
 	struct error err;
 	struct run run;
 
-	if (run_from_json(&run, &any, json_at(request, "pass"), &err)) {
+	if (run_from_json(&run, &rank->layout, json_at(request, "pass"), &err)) {
 		fail(rank, err.status, err.text);
 		return;
 	}

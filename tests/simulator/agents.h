@@ -13,7 +13,8 @@ struct rank {
 	uint64_t given_up_ns; /* when the coordinator first stopped waiting for its silence */
 
 	/* Its worker. */
-	const char *stage; /* the latest request that it took, or "" */
+	const char *stage;    /* the latest request that it took, or "" */
+	struct layout layout; /* that it was opened for */
 	bool is_proving, is_running, has_said_finished;
 	json_t *beat; /* its latest without events, which serves while nothing moves */
 	uint64_t progress;

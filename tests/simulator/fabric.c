@@ -215,7 +215,8 @@ static double ideal_bytes_per_s(const struct flow *flow)
 	double most = bytes_in_message(flow) *
 		      (flow->paced_per_s > 0 ? flow->paced_per_s : MOST_MESSAGES_PER_S);
 
-	hop_for_each(link, flow) most = MIN(most, (*link)->healthy);
+	hop_for_each(link, flow)
+		most = MIN(most, (*link)->healthy);
 	return most;
 }
 
@@ -297,8 +298,7 @@ static void enter_flow(const struct fabric *fabric, struct flow *flow)
 	flow->lateness = 1;
 	flow->cpu_wait[0] = flow->cpu_wait[1] = 0;
 	flow->has_share = flow->is_ping;
-	hop_for_each(link, flow)
-	{
+	hop_for_each(link, flow) {
 		clear_link(fabric, *link);
 		clear_link(fabric, way_back(*link));
 		(*link)->users += !flow->is_ping;
@@ -310,7 +310,8 @@ static double fair_share(const struct flow *flow)
 {
 	double most = flow->most_bytes_per_s;
 
-	hop_for_each(link, flow) most = MIN(most, (*link)->spare / (*link)->waiting);
+	hop_for_each(link, flow)
+		most = MIN(most, (*link)->spare / (*link)->waiting);
 	return most;
 }
 
@@ -345,8 +346,7 @@ static void grant(struct flow *flow, double bytes_per_s, bool is_actual)
 static void fill_links(const struct fabric *fabric, bool is_actual)
 {
 	list_for_each(flow, fabric->running) {
-		hop_for_each(link, *flow)
-		{
+		hop_for_each(link, *flow) {
 			(*link)->spare = (*link)->capacity;
 			(*link)->waiting = (*link)->users;
 		}
@@ -373,16 +373,22 @@ static double quiet_round_trip_s(const struct flow *flow)
 		    (double)flow->size / flow->links[HOP_PORT_OUT]->healthy);
 }
 
+/* A window is in flight until it is acknowledged, so full links both ways hold one between them. */
+static double queueing_s(const struct flow *flow)
+{
+	double forth_s = 0, back_s = 0;
+
+	hop_for_each(link, flow) {
+		forth_s += (*link)->queued_bytes / (*link)->capacity;
+		back_s += way_back(*link)->queued_bytes / way_back(*link)->capacity;
+	}
+	return MAX(forth_s, back_s);
+}
+
 static double messages_per_s(const struct flow *flow)
 {
-	double round_trip_s = quiet_round_trip_s(flow) * flow->lateness;
-
-	if (!flow->is_ping)
-		return flow->bytes_per_s / bytes_in_message(flow);
-	hop_for_each(link, flow) round_trip_s +=
-		(*link)->queued_bytes / (*link)->capacity +
-		way_back(*link)->queued_bytes / way_back(*link)->capacity;
-	return 1 / round_trip_s;
+	return flow->is_ping ? 1 / (quiet_round_trip_s(flow) * flow->lateness + queueing_s(flow))
+			     : flow->bytes_per_s / bytes_in_message(flow);
 }
 
 static double messages_per_s_alone(const struct flow *flow)

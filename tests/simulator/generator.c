@@ -87,6 +87,8 @@ static void draw_fabric(struct draft *draft, uint64_t seed)
 	draw_leaves(draft);
 	if (draft->nodes >= 6 && draft->nodes <= 32 && !draft->is_tapered && chance(draft, 3))
 		SAY(draft, " cpus=%.0fMbit/s", draft->link_mbits * between(draft, 1, 2));
+	if (draft->nodes <= 8 && chance(draft, 10))
+		SAY(draft, " no-shortcut");
 	SAY(draft, " noise=%s seed=%u\n", PICK_WORD(draft, "0.1%", "0.2%", "0.5%"),
 	    below(draft, 1000));
 }

@@ -6,5 +6,5 @@
 /* Seeds below this have from 2 to 64 nodes, and the others from 65 to 4,096. */
 #define FIRST_LARGE_SEED 1000000000
 
-/* Free it. */
+/* The caller frees the text. */
 char *generator_draw(uint64_t seed);

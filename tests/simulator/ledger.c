@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define CONTENDED_SHARE 0.9
+#define CPU_WAIT_MARGIN 0.05
 
 static const struct scenario_test *find_test(const struct scenario *scenario, const char *name)
 {
@@ -17,6 +18,7 @@ static void put_figures(struct entry *entry, const struct flow *flow)
 {
 	double seconds = (double)(flow->last_ns - flow->start_ns) / 1e9;
 	double moving_us = (seconds * 1e9 - (double)flow->stalled_ns) / 1e3;
+	double cpu_wait = (flow->waited_ns[0] + flow->waited_ns[1]) / 1e9 / seconds;
 
 	if (flow->is_ping)
 		entry->latency_us = moving_us / 2 / (double)flow->confirmed;
@@ -26,7 +28,7 @@ static void put_figures(struct entry *entry, const struct flow *flow)
 	entry->share_alone = flow->messages.alone / flow->messages.ideal;
 	entry->is_contended = flow->shared_hops & (1 << HOP_UP | 1 << HOP_DOWN) &&
 			      flow->messages.actual < CONTENDED_SHARE * flow->messages.alone;
-	entry->is_starved = flow->waited_ns[0] + flow->waited_ns[1] > 0;
+	entry->is_starved = cpu_wait > 0 && entry->share >= 1 - cpu_wait - CPU_WAIT_MARGIN;
 }
 
 void ledger_note(struct ledger *ledger, const struct fabric *fabric,

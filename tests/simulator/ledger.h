@@ -18,7 +18,7 @@ struct entry {
 	double share;			/* of what it would have had with no fault */
 	double share_alone;		/* the same, had it run alone */
 	bool is_contended;		/* others held it well back, at a link between switches */
-	bool is_starved;		/* it waited for a CPU */
+	bool is_starved; /* it waited for a CPU, for long enough to explain its share */
 	uint64_t stall_ns;
 	uint64_t
 		culprit; /* the place in the ledger's faults of the worst that it met, or NOT_SET */

@@ -35,7 +35,7 @@ struct test_case {
 	uint64_t seed;
 };
 
-struct sitting {
+struct batch {
 	LIST(struct test_case) cases;
 	struct set known;
 	char *known_path;
@@ -50,7 +50,7 @@ static bool is_seeds(const char *word)
 	return *word && !word[strspn(word, "0123456789-")];
 }
 
-/* Free it. */
+/* The caller frees the text. */
 static char *read_text(const char *path, struct error *err)
 {
 	struct text_file file;
@@ -58,15 +58,17 @@ static char *read_text(const char *path, struct error *err)
 	return text_file_open(&file, path, err) ? NULL : file.text;
 }
 
-static int add_cases(struct sitting *sitting, const char *word, struct error *err)
+static int add_cases(struct batch *batch, const char *word, struct error *err)
 {
 	char *end;
 
 	if (!is_seeds(word)) {
-		struct test_case *added = LIST_ADD(sitting->cases);
+		struct test_case *added = LIST_ADD(batch->cases);
 		const char *name = basename(word);
+		const char *extension = strstr(name, ".scenario");
+		int length = (int)(extension ? (size_t)(extension - name) : strlen(name));
 
-		added->name = string_new(text_format("%.*s", (int)strcspn(name, "."), name).s);
+		added->name = string_new(text_format("%.*s", length, name).s);
 		added->text = read_text(word, err);
 		return added->text ? 0 : -1;
 	}
@@ -77,7 +79,7 @@ static int add_cases(struct sitting *sitting, const char *word, struct error *er
 		return error_usage(err, "%s: expected a seed, or up to ten million, as in 1-1000",
 				   word);
 	for (uint64_t seed = first; seed - first <= last - first; seed++)
-		*LIST_ADD(sitting->cases) = (struct test_case){
+		*LIST_ADD(batch->cases) = (struct test_case){
 			string_new(text_format("%llu", (unsigned long long)seed).s), .seed = seed
 		};
 	return 0;
@@ -89,70 +91,76 @@ static char *text_of(const struct test_case *test_case)
 }
 
 /* What this prints, from its line of comment on, is a scenario's file. */
-static void print_scenario(struct sitting *sitting, const char *text, enum breach breach)
+static void print_scenario(struct batch *batch, const char *text, enum breach breach)
 {
-	bool shrinks = breach < BREACH_CRASH && sitting->shrunk++ < SHRUNK_MAX;
+	bool shrinks = breach < BREACH_CRASH && batch->shrunk++ < SHRUNK_MAX;
 	char *small = shrinks ? shrink(text, breach) : strdup(text);
 
-	printf("\n# %s: %s\n%s\n", breach_names[breach], trial_run(small).breaches.stories[breach],
+	printf("\n# %s: %s\n%s\n", breach_names[breach], trial_run(small).breaches.details[breach],
 	       small);
 	free(small);
 }
 
-static void tally(struct sitting *sitting, const struct ruling *ruling)
+static void tally(struct batch *batch, const struct case_result *result)
 {
-	bool breaks_rule[COUNT_OF(sitting->of_rule)] = { 0 };
+	bool breaks_rule[COUNT_OF(batch->of_rule)] = { 0 };
 
-	sitting->trials += ruling->trials;
+	batch->trials += result->trials;
 	for (enum breach breach = 0; breach < BREACHES; breach++) {
-		sitting->of_breach[breach] += ruling->scenarios[breach] != NULL;
-		breaks_rule[strtoul(breach_names[breach], NULL, 10)] |= !!ruling->scenarios[breach];
+		batch->of_breach[breach] += result->scenarios[breach] != NULL;
+		breaks_rule[strtoul(breach_names[breach], NULL, 10)] |= !!result->scenarios[breach];
 	}
 	for (size_t rule = 0; rule < COUNT_OF(breaks_rule); rule++)
-		sitting->of_rule[rule] += breaks_rule[rule];
+		batch->of_rule[rule] += breaks_rule[rule];
 }
 
-static void judge_case(struct sitting *sitting, const struct test_case *test_case)
+static void judge_case(struct batch *batch, const struct test_case *test_case)
 {
-	struct set_entry *known = set_find(&sitting->known, test_case->name);
-	struct ruling ruling = { 0 };
+	struct set_entry *known = set_find(&batch->known, test_case->name);
+	struct case_result result = { 0 };
 	char *text = text_of(test_case);
 	bool has_failed = false;
 
-	case_try(text, &ruling);
-	tally(sitting, &ruling);
+	case_try(text, &result);
+	tally(batch, &result);
 	for (enum breach breach = 0; breach < BREACHES; breach++) {
 		bool is_known = known && known->value >> breach & 1;
 
-		if (ruling.scenarios[breach] && !is_known) {
-			printf("%s breaks %s: %s\n", test_case->name, breach_names[breach],
-			       ruling.breaches.stories[breach]);
-			if (!sitting->only_tallies)
-				print_scenario(sitting, ruling.scenarios[breach], breach);
+		if (result.scenarios[breach] && breach == BREACH_REFUSED) {
+			printf("%s is refused: %s\n", test_case->name,
+			       result.breaches.details[breach]);
 			has_failed = true;
-		} else if (is_known && !ruling.scenarios[breach]) {
+		} else if (result.scenarios[breach] && !is_known) {
+			printf("%s breaks %s: %s\n", test_case->name, breach_names[breach],
+			       result.breaches.details[breach]);
+			if (!batch->only_tallies)
+				print_scenario(batch, result.scenarios[breach], breach);
+			has_failed = true;
+		} else if (is_known && !result.scenarios[breach]) {
 			printf("%s no longer breaks %s%s\n", test_case->name, breach_names[breach],
-			       sitting->forgets ? "" : "; --forget takes it off the list");
+			       batch->forgets ? "" : "; --forget takes it off the list");
 			known->value &= ~(1U << breach);
-			has_failed |= !sitting->forgets;
+			has_failed |= !batch->forgets;
 		}
 	}
-	sitting->failed += has_failed;
-	ruling_close(&ruling);
+	batch->failed += has_failed;
+	case_result_close(&result);
 	free(text);
 }
 
-static void print_tally(const struct sitting *sitting)
+static void print_tally(const struct batch *batch)
 {
-	printf("\n%zu cases, in %zu trials\n", sitting->cases.count, sitting->trials);
-	for (size_t rule = 1; rule < COUNT_OF(sitting->of_rule); rule++)
-		if (sitting->of_rule[rule])
-			printf("%7zu break rule %zu\n", sitting->of_rule[rule], rule);
+	printf("\n%zu case%s, in %zu trial%s\n", batch->cases.count, plural(batch->cases.count),
+	       batch->trials, plural(batch->trials));
+	for (size_t rule = 1; rule < COUNT_OF(batch->of_rule); rule++)
+		if (batch->of_rule[rule])
+			printf("%7zu break rule %zu\n", batch->of_rule[rule], rule);
 	for (enum breach breach = 0; breach < BREACHES; breach++)
-		if (sitting->of_breach[breach])
-			printf("%7zu %s\n", sitting->of_breach[breach], breach_names[breach]);
-	printf("%zu as expected, %zu not\n", sitting->cases.count - sitting->failed,
-	       sitting->failed);
+		if (batch->of_breach[breach])
+			printf("%7zu %s\n", batch->of_breach[breach], breach_names[breach]);
+	printf(batch->known_path ? "%zu as the list has them, %zu not\n"
+				 : "%zu kept every rule, %zu did not\n",
+	       batch->cases.count - batch->failed, batch->failed);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
@@ -162,20 +170,20 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 }
 
 /* The commands' files go into a folder of their own, in memory, since a disk would set the pace. */
-static int judge_cases(struct sitting *sitting, struct error *err)
+static int judge_cases(struct batch *batch, struct error *err)
 {
 	char folder[] = "/dev/shm/fabperf-simulator-XXXXXX";
 
 	if (!mkdtemp(folder) || chdir(folder))
 		return error_set(err, "cannot make a folder in /dev/shm: %s", strerror(errno));
-	list_for_each(test_case, sitting->cases)
-		judge_case(sitting, test_case);
+	list_for_each(test_case, batch->cases)
+		judge_case(batch, test_case);
 	nftw(folder, remove_entry, 1, FTW_DEPTH | FTW_PHYS);
-	print_tally(sitting);
-	return sitting->forgets ? known_write(&sitting->known, sitting->known_path, err) : 0;
+	print_tally(batch);
+	return batch->forgets ? known_write(&batch->known, batch->known_path, err) : 0;
 }
 
-static int read_arguments(struct sitting *sitting, int argc, char **argv, struct error *err)
+static int read_arguments(struct batch *batch, int argc, char **argv, struct error *err)
 {
 	static const struct option options[] = { { "known", required_argument, NULL, 'k' },
 						 { "forget", no_argument, NULL, 'f' },
@@ -185,40 +193,40 @@ static int read_arguments(struct sitting *sitting, int argc, char **argv, struct
 	for (int letter; (letter = getopt_long(argc, argv, "", options, NULL)) != -1;) {
 		if (letter == '?')
 			return error_usage(err, "see simulator --help");
-		if (letter == 'k' && known_read(&sitting->known, optarg, err))
+		if (letter == 'k' && known_read(&batch->known, optarg, err))
 			return -1;
-		if (letter == 'k' && !sitting->known_path)
-			sitting->known_path = realpath(optarg, NULL);
-		sitting->forgets |= letter == 'f';
-		sitting->only_tallies |= letter == 't';
+		if (letter == 'k' && !batch->known_path)
+			batch->known_path = realpath(optarg, NULL);
+		batch->forgets |= letter == 'f';
+		batch->only_tallies |= letter == 't';
 	}
-	if (optind == argc || (sitting->forgets && !sitting->known_path))
+	if (optind == argc || (batch->forgets && !batch->known_path))
 		return error_usage(err, "judge needs a case, and --forget needs --known");
 	for (int i = optind; i < argc; i++)
-		if (add_cases(sitting, argv[i], err))
+		if (add_cases(batch, argv[i], err))
 			return -1;
 	return 0;
 }
 
-static void close_sitting(struct sitting *sitting)
+static void close_batch(struct batch *batch)
 {
-	list_for_each(test_case, sitting->cases) {
+	list_for_each(test_case, batch->cases) {
 		string_free(test_case->name);
 		free(test_case->text);
 	}
-	free(sitting->cases.each);
-	free(sitting->known_path);
-	set_free(&sitting->known);
+	free(batch->cases.each);
+	free(batch->known_path);
+	set_free(&batch->known);
 }
 
 static int judge(int argc, char **argv)
 {
-	struct sitting sitting = { 0 };
+	struct batch batch = { 0 };
 	struct error err;
-	int rc = read_arguments(&sitting, argc, argv, &err) ?: judge_cases(&sitting, &err);
+	int rc = read_arguments(&batch, argc, argv, &err) ?: judge_cases(&batch, &err);
 
-	close_sitting(&sitting);
-	return rc ? error_report(&err) : sitting.failed ? STATUS_MISSED : STATUS_OK;
+	close_batch(&batch);
+	return rc ? error_report(&err) : batch.failed ? STATUS_MISSED : STATUS_OK;
 }
 
 /* Gives the status of the last command. */
@@ -237,12 +245,12 @@ static int run_commands(const char *text)
 
 static int run_or_show(const char *word, bool runs)
 {
-	struct sitting sitting = { 0 };
+	struct batch batch = { 0 };
 	struct error err;
-	int status = add_cases(&sitting, word, &err) ? error_report(&err) : STATUS_OK;
+	int status = add_cases(&batch, word, &err) ? error_report(&err) : STATUS_OK;
 
-	for (size_t i = 0; i < sitting.cases.count && status != STATUS_USAGE; i++) {
-		char *text = text_of(&sitting.cases.each[i]);
+	for (size_t i = 0; i < batch.cases.count && status != STATUS_USAGE; i++) {
+		char *text = text_of(&batch.cases.each[i]);
 
 		if (runs)
 			status = run_commands(text);
@@ -250,7 +258,7 @@ static int run_or_show(const char *word, bool runs)
 			printf("%s%s", i ? "\n" : "", text);
 		free(text);
 	}
-	close_sitting(&sitting);
+	close_batch(&batch);
 	return status;
 }
 

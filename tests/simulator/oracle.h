@@ -32,15 +32,18 @@ enum breach {
 /* Indexed by enum breach, and NULL-terminated. */
 extern const char *const breach_names[];
 
-/* For each kind of breach, the story of the first; or "". */
+/* For each kind of breach, the detail of the first; or "". */
 struct breaches {
-	char stories[BREACHES][256];
+	char details[BREACHES][256];
 };
 
 void breaches_add(struct breaches *breaches, enum breach breach, const char *format, ...) PRINTF(3);
 
 /* A bit for each kind that there is. */
 uint32_t breaches_mask(const struct breaches *breaches);
+
+/* Refuses a scenario in which the oracle could not tell a right verdict from a wrong one. */
+int oracle_check_scenario(const struct scenario *scenario, struct error *err);
 
 void oracle_judge_cluster(const struct outcome *outcome, struct breaches *breaches);
 

@@ -165,6 +165,8 @@ static int take_component(const struct blueprint *blueprint, struct fault *fault
 {
 	uint64_t leaf = index_in(word->value, "leaf", 1, blueprint_leaves(blueprint));
 
+	if (fault->component != COMPONENT_SPINE)
+		return error_usage(err, "a fault has one component");
 	fault->component = (enum component)text_index(component_names, word->key.s);
 	if (fault->component < COMPONENT_LEAF)
 		return take_hosts(blueprint, fault, word->value, err);
@@ -173,10 +175,17 @@ static int take_component(const struct blueprint *blueprint, struct fault *fault
 	return leaf == NOT_SET ? error_usage(err, "the fabric has no such leaf") : 0;
 }
 
+static bool has_effect(const struct fault *fault)
+{
+	return fault_disrupts(fault) || fault->amount > 0;
+}
+
 static int take_effect(struct fault *fault, const struct word *word, struct error *err)
 {
 	char *end = NULL;
 
+	if (has_effect(fault))
+		return error_usage(err, "a fault has one effect");
 	fault->effect = (enum effect)text_index(effect_names, word->key.s);
 	if (fault_disrupts(fault))
 		return *word->value ? error_usage(err, "that takes no amount") : 0;
@@ -236,7 +245,7 @@ static int complete_fault(const struct blueprint *blueprint, struct fault *fault
 {
 	bool is_of_rank = fault_silences(fault) || fault->effect == EFFECT_BUSY;
 
-	if (!fault_disrupts(fault) && !(fault->amount > 0))
+	if (!has_effect(fault))
 		return error_usage(err, "a fault needs an effect, such as slow=50%% or dead");
 	if (fault->component == COMPONENT_SPINE && fault->spine == NOT_SET)
 		return error_usage(err, "a fault needs a component, such as host=n3");

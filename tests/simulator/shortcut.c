@@ -103,6 +103,19 @@ static bool each_has_confirmed(const struct fabric *fabric, uint64_t messages)
 	return true;
 }
 
+/* A deadline may pass between two confirmations, and only the protocol has deadlines. */
+static bool has_slow_credit(const struct shortcut *shortcut)
+{
+	double most_ns = (double)shortcut->step->coordinator->timeout_ns / 4;
+
+	list_for_each(connection, shortcut->connections)
+		list_for_each(flow, connection->flows)
+			if ((double)((flow->last_ns - flow->start_ns) * flow->run.credit) >
+			    most_ns * (double)flow->confirmed)
+				return true;
+	return false;
+}
+
 /* An overlap ends for all flows at once, when each has carried enough. */
 static bool run_flows(const struct shortcut *shortcut)
 {
@@ -125,7 +138,7 @@ static bool run_flows(const struct shortcut *shortcut)
 			fabric_stop_all(fabric);
 	}
 	fabric_stop_all(fabric);
-	return !is_disrupted(shortcut) && !has_rank_to_hear(shortcut);
+	return !is_disrupted(shortcut) && !has_rank_to_hear(shortcut) && !has_slow_credit(shortcut);
 }
 
 /* All the while, the coordinator was awake and each rank sent its heartbeats. */

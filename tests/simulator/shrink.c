@@ -14,7 +14,7 @@ static bool try_change(char **text, size_t at, size_t length, const char *with, 
 		out_of_memory();
 
 	struct trial trial = trial_run(changed);
-	bool is_kept = *trial.breaches.stories[breach];
+	bool is_kept = *trial.breaches.details[breach];
 
 	free(is_kept ? *text : changed);
 	*text = is_kept ? changed : *text;

@@ -3,5 +3,5 @@
 
 #include "oracle.h"
 
-/* Free what this gives. */
+/* The caller frees the text. */
 char *shrink(const char *text, enum breach breach);

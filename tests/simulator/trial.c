@@ -16,22 +16,22 @@
 
 enum { PATIENCE_S = 120 }; /* of CPU time, for a hang that no step's deadline catches */
 
-struct court {
+struct script {
 	struct scenario scenario;
 	struct outcome *outcomes; /* one for each command */
 	struct trial *trial;
 };
 
 /* The outcome that was saved in this file, or NULL. */
-static const struct outcome *saved_in(const struct court *court, size_t before, const char *path)
+static const struct outcome *saved_in(const struct script *script, size_t before, const char *path)
 {
 	for (size_t index = 0; path && index < before; index++)
 		if (!strcmp(simulation_output(index).s, path))
-			return &court->outcomes[index];
+			return &script->outcomes[index];
 	return NULL;
 }
 
-/* The story is the last thing that the command said on standard error. */
+/* Add a breach whose detail is the last line that the command wrote to standard error. */
 static void tell_last_words(struct breaches *breaches, enum breach breach)
 {
 	struct text_file errors;
@@ -51,93 +51,97 @@ static bool is_report(const struct scenario_command *command)
 }
 
 /* A run's own file is no bad input, so it is report that is at fault if it refuses one. */
-static int run(const struct court *court, size_t index, const char *extra, const char *output,
+static int run(const struct script *script, size_t index, const char *extra, const char *output,
 	       struct outcome *outcome)
 {
-	const struct scenario_command *command = &court->scenario.commands.each[index];
+	const struct scenario_command *command = &script->scenario.commands.each[index];
 	struct error err;
 
 	*outcome = (struct outcome){
 		command,
-		{ .scenario = &court->scenario },
-		.earlier = saved_in(court, index, scenario_option(command, "--retest")),
-		.baseline = saved_in(court, index, scenario_option(command, "--baseline")),
+		{ .scenario = &script->scenario },
+		.earlier = saved_in(script, index, scenario_option(command, "--retest")),
+		.baseline = saved_in(script, index, scenario_option(command, "--baseline")),
 	};
 	unlink(output); /* an earlier trial's */
 	if (!freopen(TABLE_PATH, "w", stdout))
 		abort();
-	outcome->status = simulation_run(&court->scenario, index, extra, output, &outcome->ledger);
+	outcome->status = simulation_run(&script->scenario, index, extra, output, &outcome->ledger);
 	fflush(NULL);
 	if (outcome->status == STATUS_USAGE)
-		tell_last_words(&court->trial->breaches,
+		tell_last_words(&script->trial->breaches,
 				is_report(command) ? BREACH_REPORT : BREACH_REFUSED);
 	else if (outcome_read(outcome, output, TABLE_PATH, &err))
-		breaches_add(&court->trial->breaches, BREACH_CRASH, "%s", err.text);
+		breaches_add(&script->trial->breaches, BREACH_CRASH, "%s", err.text);
 	else
 		return 0;
 	return -1;
 }
 
 /* Under a baseline that the run did not have, the run is made again with that. */
-static void hear_report(const struct court *court, size_t index)
+static void try_report(const struct script *script, size_t index)
 {
-	const struct scenario_command *command = &court->scenario.commands.each[index];
+	const struct scenario_command *command = &script->scenario.commands.each[index];
 	const struct outcome *saved =
-		saved_in(court, index, command->words.each[command->words.count > 1]);
+		saved_in(script, index, command->words.each[command->words.count > 1]);
 	const char *baseline = scenario_option(command, "--baseline");
-	struct outcome *report = &court->outcomes[index], again = { 0 };
+	struct outcome *report = &script->outcomes[index], again = { 0 };
 
-	if (!saved || (baseline && !saved_in(court, index, baseline))) {
+	if (!saved || (baseline && !saved_in(script, index, baseline))) {
 		breaches_add(
-			&court->trial->breaches, BREACH_REFUSED,
+			&script->trial->breaches, BREACH_REFUSED,
 			"report's first word, and its baseline, must be files of earlier commands");
 		return;
 	}
-	if (run(court, index, NULL, simulation_output(index).s, report))
+	if (run(script, index, NULL, simulation_output(index).s, report))
 		return;
 	if (!baseline || saved->baseline == report->baseline)
-		oracle_judge_report(report, saved, &court->trial->breaches);
-	else if (!run(court, (size_t)(saved - court->outcomes),
+		oracle_judge_report(report, saved, &script->trial->breaches);
+	else if (!run(script, (size_t)(saved - script->outcomes),
 		      text_format("--baseline=%s", baseline).s, "again.json", &again))
-		oracle_judge_report(report, &again, &court->trial->breaches);
+		oracle_judge_report(report, &again, &script->trial->breaches);
 	outcome_close(&again);
 }
 
-static void hear_commands(const struct court *court)
+static void try_commands(const struct script *script)
 {
-	for (size_t index = 0; index < court->scenario.commands.count; index++) {
-		struct outcome *outcome = &court->outcomes[index];
+	for (size_t index = 0; index < script->scenario.commands.count; index++) {
+		struct outcome *outcome = &script->outcomes[index];
 
-		if (is_report(&court->scenario.commands.each[index]))
-			hear_report(court, index);
-		else if (!run(court, index, NULL, simulation_output(index).s, outcome))
-			oracle_judge_cluster(outcome, &court->trial->breaches);
+		if (is_report(&script->scenario.commands.each[index]))
+			try_report(script, index);
+		else if (!run(script, index, NULL, simulation_output(index).s, outcome))
+			oracle_judge_cluster(outcome, &script->trial->breaches);
 		if (!outcome->document)
 			return;
 		list_for_each(fault, outcome->ledger.faults)
-			court->trial->has_struck |= fault->request && fault->from_ns != NEVER;
+			if (fault->from_ns != NEVER)
+				script->trial->struck_at_request =
+					MAX(script->trial->struck_at_request, fault->request);
 	}
 }
 
 static _Noreturn void hold_trial(const char *text, struct trial *trial)
 {
-	struct court court = { .trial = trial };
+	struct script script = { .trial = trial };
 	struct error err;
 
 	setrlimit(RLIMIT_CPU, &(struct rlimit){ PATIENCE_S, PATIENCE_S + 1 });
 	if (!freopen(ERRORS_PATH, "w", stderr))
 		abort();
-	if (scenario_parse(&court.scenario, text, &err) ||
-	    simulation_write_files(&court.scenario, &err)) {
+	if (scenario_parse(&script.scenario, text, &err) ||
+	    oracle_check_scenario(&script.scenario, &err) ||
+	    simulation_write_files(&script.scenario, &err)) {
 		breaches_add(&trial->breaches, BREACH_REFUSED, "%s", err.text);
 	} else {
-		court.outcomes = allocate(court.scenario.commands.count, sizeof(*court.outcomes));
-		hear_commands(&court);
-		for (size_t index = 0; index < court.scenario.commands.count; index++)
-			outcome_close(&court.outcomes[index]);
+		script.outcomes =
+			allocate(script.scenario.commands.count, sizeof(*script.outcomes));
+		try_commands(&script);
+		for (size_t index = 0; index < script.scenario.commands.count; index++)
+			outcome_close(&script.outcomes[index]);
 	}
-	free(court.outcomes);
-	scenario_close(&court.scenario);
+	free(script.outcomes);
+	scenario_close(&script.scenario);
 	exit(STATUS_OK);
 }
 

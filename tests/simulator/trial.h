@@ -5,7 +5,7 @@
 
 struct trial {
 	struct breaches breaches;
-	bool has_struck; /* a fault that waited for a request got it */
+	uint64_t struck_at_request; /* the latest that set off a fault, or 0 */
 };
 
 /* The commands' files go into the working directory. */

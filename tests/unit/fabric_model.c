@@ -185,6 +185,8 @@ TEST(a_scenario_that_makes_no_sense_is_refused_with_its_line_and_word)
 		{ "fabric\n\nfault dead host=n5", "line 3: host=n5: the fabric has no host n5" },
 		{ "fabric\nfault dead pair=n1", "pair=n1: a pair is two hosts" },
 		{ "fabric\nfault host=n1", "a fault needs an effect" },
+		{ "fabric\nfault slow=4% dead host=n1", "dead: a fault has one effect" },
+		{ "fabric\nfault dead host=n1 bus=n2", "bus=n2: a fault has one component" },
 		{ "fabric\nfault dead", "a fault needs a component" },
 		{ "fabric\nfault dead host=n1 every=1s", "shorter than every=" },
 		{ "fabric\nfault frozen leaf=leaf1", "only a whole host can be frozen" },
