@@ -145,6 +145,7 @@ def test_a_slow_uplink_is_one_group_against_the_rest(twins_of):
     twins.agree(medians(lambda sender, receiver: (sender < "n3") != (receiver < "n3")), ALONE)
 
 
+@pytest.mark.slow
 def test_a_taper_is_contention_in_the_ratio_of_its_links(twins_of):
     """The finding takes two slow streams. There are three, since TCP may favour one of them."""
     twins = twins_of(6, options=f"--pairs bisection {NO_OUTLIERS}")  # which spares retests
@@ -159,6 +160,7 @@ def test_a_taper_is_contention_in_the_ratio_of_its_links(twins_of):
                               *mbits(each["rails"][0]["columns"], "total")], SHARED)
 
 
+@pytest.mark.slow
 def test_a_slow_rail_is_blamed_on_its_own(twins_of):
     twins = twins_of(4, rails=2)
     twins.plant("slow_sending", "n2", "40mbit", rail=1)
@@ -169,6 +171,7 @@ def test_a_slow_rail_is_blamed_on_its_own(twins_of):
         twins.agree(medians(lambda sender, _: sender == "n2", rail), ALONE)
 
 
+@pytest.mark.slow
 def test_a_node_whose_rails_share_a_narrow_bus_is_slow_only_with_both(twins_of, tmp_path):
     twins = twins_of(4, rails=2)
     twins.plant("narrow_bus", "n2", "105mbit")
@@ -186,6 +189,7 @@ def test_a_node_whose_rails_share_a_narrow_bus_is_slow_only_with_both(twins_of, 
     twins.agree(lambda each: mbits(each["results"][0]["shares"][1:], "sent_bytes_per_s"), SHARED)
 
 
+@pytest.mark.slow
 def test_each_pattern_totals_what_its_links_carry(twins_of):
     twins = twins_of(4)
     document = twins.measure(**{pattern: f"{STREAM} duration=400ms pattern={pattern}"

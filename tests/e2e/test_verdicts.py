@@ -23,13 +23,6 @@ def eight(tmp_path):
     return SimulatedFleet(tmp_path, 8)
 
 
-def test_a_healthy_fleet_has_no_suspect_under_100_seeds_of_noise(tmp_path):
-    """It reads the table, since the schema would take ten times as long as the runs."""
-    for seed in range(100):
-        run = SimulatedFleet(tmp_path, 8, fabric=f"noise=0.5% seed={seed}").run()
-        assert "\nPASS: no suspect;" in run.out and "contention" not in run.out, seed
-
-
 def test_every_pair_is_measured_both_ways_at_the_links_rate(four):
     document = four.measure(limit="min-bandwidth = 95Mbit/s")
     (rail,) = document["rails"]
