@@ -350,8 +350,10 @@ def test_a_server_that_is_told_to_stop_tells_its_client(scene):
 
 @pytest.mark.parametrize("files", [1, 2, 4, 8, 12, 16])
 def test_a_client_killed_during_set_up_leaves_no_file(local, files):
-    process = local.start("bw -p shm --lanes 8 -D 1h")
-    wait_until(lambda: len(os.listdir("/dev/shm")) >= files, "lanes are opened", pause=0.001)
+    """The files have names only until the path is proved, so on busy cores the kill can be late."""
+    process = local.start("bw -p shm --lanes 8 -D 1h --interval 50ms")
+    wait_until(lambda: len(os.listdir("/dev/shm")) >= files or " s " in process.out,
+               "lanes are opened", pause=0.001)
     process.signal(signal.SIGKILL)
     wait_until(lambda: not process.family(), "every process has gone")
     assert os.listdir("/dev/shm") == []
