@@ -167,7 +167,8 @@ static int keep_time(struct relay *relay, struct error *err)
 	json_t *beat = agent_beat(relay->agent);
 
 	if (json_count_at(beat, "progress") != relay->progress) {
-		relay->heard_at_ns = relay->service->is_rank ? relay->heard_at_ns : now;
+		if (!relay->service->is_rank)
+			relay->heard_at_ns = now;
 		relay->reaching_since_ns = relay->reaching_since_ns ? now : 0;
 	}
 	relay->progress = json_count_at(beat, "progress");

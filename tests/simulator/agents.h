@@ -42,6 +42,13 @@ void agents_post(struct agents *agents, struct rank *rank, json_t *message);
 /* Let time pass until some rank has news, which this tells, or until that time. */
 bool agents_await(struct agents *agents, uint64_t until_ns);
 
+/* The simulated host on which one of the coordinator's nodes runs. */
+static inline struct host *agents_host(const struct agents *agents, const struct step *step,
+				       const struct node *node)
+{
+	return &agents->ranks.each[node - step->coordinator->nodes].host;
+}
+
 /* Whether a read of its channel would not wait. */
 bool rank_has_news(const struct rank *rank);
 bool rank_is_dead(const struct rank *rank);

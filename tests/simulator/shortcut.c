@@ -14,11 +14,6 @@ struct shortcut {
 	uint64_t start_ns;
 };
 
-static struct host *host_at(const struct shortcut *shortcut, const struct node *node)
-{
-	return &shortcut->agents->ranks.each[node - shortcut->step->coordinator->nodes].host;
-}
-
 /* Since the step began. */
 static bool is_disrupted(const struct shortcut *shortcut)
 {
@@ -149,7 +144,7 @@ static void catch_up(const struct shortcut *shortcut)
 
 	coordinator->awake_at_ns = clock_now_ns();
 	for (; node < coordinator->nodes + coordinator->count; node++) {
-		struct host *host = host_at(shortcut, node);
+		struct host *host = agents_host(shortcut->agents, shortcut->step, node);
 
 		if (node->presence != NODE_PRESENT)
 			continue;
@@ -173,7 +168,9 @@ static void take_samples(const struct shortcut *shortcut, struct connection *con
 		struct sample *sample = &connection->test->samples[end];
 
 		host_add_readings(&(struct host_end){ connection, end }, sample);
-		host_add_meter(host_at(shortcut, connection->test->ends[end]), sample);
+		host_add_meter(
+			agents_host(shortcut->agents, shortcut->step, connection->test->ends[end]),
+			sample);
 	}
 }
 
@@ -187,7 +184,8 @@ static void deliver(const struct shortcut *shortcut, const struct connection *co
 	struct error err;
 
 	for (enum end end = CLIENT; end < ENDS; end++)
-		test->setups[end] = *host_setup(host_at(shortcut, test->ends[end]));
+		test->setups[end] =
+			*host_setup(agents_host(shortcut->agents, shortcut->step, test->ends[end]));
 	account_begin(test, &test->measured, &result);
 	account_finish(test, &test->measured, &result);
 	for (enum end end = CLIENT; end < ENDS; end++)
@@ -211,7 +209,8 @@ static void begin_runs(const struct shortcut *shortcut, uint64_t at_ns)
 	shortcut->fabric->now_ns = at_ns;
 	list_for_each(test, *shortcut->step)
 		for (enum end end = CLIENT; end < ENDS; end++)
-			host_begin_run(host_at(shortcut, test->ends[end]));
+			host_begin_run(
+				agents_host(shortcut->agents, shortcut->step, test->ends[end]));
 	shortcut->fabric->now_ns = now;
 }
 

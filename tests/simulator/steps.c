@@ -15,12 +15,6 @@ struct watched_step {
 	uint64_t start_ns;
 };
 
-static struct host *host_at(const struct test *test, enum end end)
-{
-	return &simulation->agents.ranks.each[test->ends[end] - test->step->coordinator->nodes]
-			.host;
-}
-
 static void connect_all(const struct watched_step *watched)
 {
 	struct step *step = watched->step;
@@ -29,7 +23,8 @@ static void connect_all(const struct watched_step *watched)
 		connection_open(&watched->connections[i], &simulation->fabric, &step->each[i]);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		for (size_t i = 0; i < step->count; i++)
-			*LIST_ADD(host_at(&step->each[i], end)->ends) =
+			*LIST_ADD(agents_host(&simulation->agents, step, step->each[i].ends[end])
+					  ->ends) =
 				(struct host_end){ &watched->connections[i], end };
 }
 
@@ -40,7 +35,8 @@ static void disconnect_all(const struct watched_step *watched)
 	for (size_t i = 0; i < step->count; i++) {
 		connection_close(&watched->connections[i], &simulation->fabric);
 		for (enum end end = CLIENT; end < ENDS; end++)
-			host_at(&step->each[i], end)->ends.count = 0;
+			agents_host(&simulation->agents, step, step->each[i].ends[end])
+				->ends.count = 0;
 	}
 }
 
