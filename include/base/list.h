@@ -40,6 +40,9 @@ void string_free(const char *string);
 /* NULL or an empty text makes it absent. */
 void string_set(const char **string, const char *text);
 
+/* The string grows, so nothing is cut. */
+void string_append(const char **string, const char *format, ...) PRINTF(2);
+
 struct strings {
 	const char **each;
 	size_t count;

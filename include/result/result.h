@@ -192,6 +192,7 @@ struct result {
 	bool whole;    /* it ran to its end, so its checks give its status */
 	bool optional; /* compare tried it unasked */
 	double corrupt;
+	double stall_seconds; /* the longest that a flow of an overlap stood still; not saved */
 	enum answer rate_reached;
 	struct counts left_out;
 
