@@ -86,7 +86,7 @@ static void put_texts(struct row *row, const char *title, const struct strings *
 	put_text(row, title, joined);
 }
 
-/* Scripts rely on the order, so a metric that is not placed here goes at the end. */
+/* Scripts rely on the order, so each released column is placed here. Other metrics follow them. */
 static void write_row(struct row row)
 {
 	static const enum metric_id figures[] = {
@@ -94,6 +94,11 @@ static void write_row(struct row row)
 		METRIC_FORWARD,	   METRIC_REVERSE, METRIC_LINK_SHARE, METRIC_LOST,
 		METRIC_MIN,	   METRIC_MEAN,	   METRIC_STDEV,      METRIC_P50,
 		METRIC_P99,	   METRIC_P99_9,   METRIC_MAX,	      METRIC_WINDOW,
+	};
+	static const enum metric_id of_patterns[] = {
+		METRIC_TOTAL,	    METRIC_NODE_TOTAL, METRIC_IMPACT,
+		METRIC_MEAN_IMPACT, METRIC_QUIET_MEAN, METRIC_QUIET_P50,
+		METRIC_QUIET_P99,   METRIC_LOAD,       METRIC_SLOWEST_FLOW,
 	};
 	const struct result *result = row.result;
 
@@ -118,13 +123,15 @@ static void write_row(struct row row)
 	put_texts(&row, "findings", &row.findings);
 	put_text(&row, "pattern", result->pattern);
 	put_text(&row, "load", result->load);
+	for (size_t i = 0; i < COUNT_OF(of_patterns); i++)
+		put_named(&row, of_patterns[i]);
+	put_text(&row, "traffic",
+		 result->traffic == TRAFFIC_UNCHECKED ? "" : traffic_path_names[result->traffic]);
+	put_texts(&row, "events", &row.events);
 	metric_for_each(metric)
 		if (metric->csv &&
 		    (metric - metrics >= METRICS_NAMED || !row.has_metric[metric - metrics]))
 			put_metric(&row, metric);
-	put_text(&row, "traffic",
-		 result->traffic == TRAFFIC_UNCHECKED ? "" : traffic_path_names[result->traffic]);
-	put_texts(&row, "events", &row.events);
 	fputc('\n', row.file);
 }
 

@@ -105,6 +105,21 @@ def test_csv_keeps_a_formula_as_text(local, hostile):
 
 
 @pytest.mark.once
+def test_csv_begins_with_the_columns_of_release_0_2_in_their_order(local):
+    released = (
+        "section,test,provider,endpoint,op,size,direction,lanes,status,device,from_seconds,"
+        "iterations,seconds,bytes_per_s,messages_per_s,forward_bytes_per_s,reverse_bytes_per_s,"
+        "link_share,lost,min_us,mean_us,stdev_us,p50_us,p99_us,p99_9_us,max_us,window,client_host,"
+        "client_domain,client_cpu_percent,server_host,server_domain,server_cpu_percent,reason,"
+        "warnings,repeats,spread,source,fabric,write_method,copied,findings,pattern,load,"
+        "total_bytes_per_s,least_node_bytes_per_s,impact_p99,impact_mean,quiet_mean_us,"
+        "quiet_p50_us,quiet_p99_us,load_bytes_per_s,slowest_flow_bytes_per_s,traffic,events"
+    ).split(",")
+    titles = local.run("report --format csv", LAT).out.splitlines()[0].split(",")
+    assert titles[:len(released)] == released and len(set(titles)) == len(titles)
+
+
+@pytest.mark.once
 def test_promtool_accepts_the_metrics_also_of_a_run_that_failed(local, need, hostile):
     need("promtool")
     for paths in [[path] for path in SAVED] + [[hostile], [LAT, LAT]]:
