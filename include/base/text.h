@@ -1,6 +1,7 @@
 /* Bounded strings, lists of words, and making foreign text safe to print. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/util.h"
@@ -10,11 +11,13 @@ struct text {
 	char s[128];
 };
 
+/* Text that does not fit is cut between characters, and ends in "...". NULL copies as empty. */
 struct text text_format(const char *format, ...) PRINTF(1);
-
-/* These cut what does not fit, and always terminate. A NULL source is an empty one. */
+struct text text_shortened(const char *from, size_t most_bytes);
 void text_copy(char *to, size_t capacity, const char *from);
+void text_copy_prefix(char *to, size_t capacity, const char *from, size_t length);
 void text_append(char *to, size_t capacity, const char *format, ...) PRINTF(3);
+void text_append_args(char *to, size_t capacity, const char *format, va_list args);
 #define TEXT_COPY(array, from) text_copy(array, sizeof(array), from)
 #define TEXT_APPEND(array, ...) text_append(array, sizeof(array), __VA_ARGS__)
 
@@ -40,7 +43,7 @@ void text_list_add(char *list, size_t capacity, const char *word);
 /* Take the next item, trimmed, from a list like "a, b". False at the end of the list. */
 bool text_list_next(const char **cursor, struct text *item);
 
-/* Copy, writing control characters and invalid UTF-8 as \xNN. Returns `to`. */
+/* Copy, writing control characters and invalid UTF-8 as \xNN. A cut shows. Returns `to`. */
 char *text_escape(char *to, size_t capacity, const char *from);
 struct text text_safe(const char *from);
 

@@ -34,7 +34,7 @@ void error_make(struct error *err, int status, enum error_code code, const char 
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(fresh.cause, sizeof(fresh.cause), format, args);
+	text_append_args(fresh.cause, sizeof(fresh.cause), format, args);
 	va_end(args);
 	TEXT_COPY(fresh.option, option);
 	TEXT_APPEND(fresh.text, "%s%s%s%s%s", flag.s, *flag.s ? ": " : "", fresh.cause,
@@ -48,7 +48,7 @@ void error_prefix(struct error *err, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(fresh.text, sizeof(fresh.text), format, args);
+	text_append_args(fresh.text, sizeof(fresh.text), format, args);
 	va_end(args);
 	TEXT_APPEND(fresh.text, "%s", err->text);
 	*err = fresh;
@@ -91,11 +91,11 @@ int error_report(const struct error *err)
 
 void complain(const char *format, ...)
 {
-	char raw[2048], safe[4096];
+	char raw[2048] = "", safe[4096];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(raw, sizeof(raw), format, args);
+	text_append_args(raw, sizeof(raw), format, args);
 	va_end(args);
 	fprintf(stderr, "fabperf: %s\n", text_escape(safe, sizeof(safe), raw));
 }

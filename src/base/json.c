@@ -13,7 +13,7 @@ json_t *json_at(const json_t *object, const char *path)
 	struct text key;
 
 	for (const char *dot; (dot = strchr(path, '.')); path = dot + 1) {
-		text_copy(key.s, MIN((size_t)(dot - path) + 1, sizeof(key.s)), path);
+		text_copy_prefix(key.s, sizeof(key.s), path, (size_t)(dot - path));
 		object = json_object_get(object, key.s);
 	}
 	return json_object_get(object, path);

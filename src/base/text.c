@@ -1,38 +1,69 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
+/* The dots fill the buffer, so that nothing can be appended after them. */
+static void mark_cut(char *to, size_t capacity)
+{
+	size_t kept = capacity - MIN(capacity, sizeof("..."));
+
+	while (kept && (to[kept] & 0xc0) == 0x80) /* within a UTF-8 character */
+		kept--;
+	memset(to + kept, '.', capacity - 1 - kept);
+	to[capacity - 1] = '\0';
+}
+
+void text_append_args(char *to, size_t capacity, const char *format, va_list args)
+{
+	size_t used = strlen(to);
+
+	if ((size_t)vsnprintf(to + used, capacity - used, format, args) >= capacity - used)
+		mark_cut(to, capacity);
+}
+
 struct text text_format(const char *format, ...)
 {
-	struct text text;
+	struct text text = { "" };
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text.s, sizeof(text.s), format, args);
+	text_append_args(text.s, sizeof(text.s), format, args);
 	va_end(args);
 	return text;
 }
 
+void text_copy_prefix(char *to, size_t capacity, const char *from, size_t length)
+{
+	length = strnlen(from, MIN(length, capacity));
+	memmove(to, from, length);
+	if (length < capacity)
+		to[length] = '\0';
+	else
+		mark_cut(to, capacity);
+}
+
 void text_copy(char *to, size_t capacity, const char *from)
 {
-	size_t length = from ? strnlen(from, capacity - 1) : 0;
+	text_copy_prefix(to, capacity, from ? from : "", capacity);
+}
 
-	if (length)
-		memmove(to, from, length);
-	to[length] = '\0';
+struct text text_shortened(const char *from, size_t most_bytes)
+{
+	struct text text;
+
+	text_copy(text.s, MIN(most_bytes + 1, sizeof(text.s)), from);
+	return text;
 }
 
 void text_append(char *to, size_t capacity, const char *format, ...)
 {
-	size_t used = strlen(to);
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(to + used, capacity - used, format, args);
+	text_append_args(to, capacity, format, args);
 	va_end(args);
 }
 
@@ -48,7 +79,7 @@ bool text_list_next(const char **cursor, struct text *item)
 	*cursor = start[length] ? start + length + 1 : NULL;
 	while (length && isspace((unsigned char)start[length - 1]))
 		length--;
-	text_copy(item->s, MIN(length + 1, sizeof(item->s)), start);
+	text_copy_prefix(item->s, sizeof(item->s), start, length);
 	return true;
 }
 
@@ -138,8 +169,11 @@ char *text_escape(char *to, size_t capacity, const char *from)
 	while (*s) {
 		size_t length = printable_length(s), written = length ? length : 4;
 
-		if (used + written >= capacity)
-			break;
+		if (used + written >= capacity) {
+			memset(to + used, '.', capacity - used);
+			mark_cut(to, capacity);
+			return to;
+		}
 		if (length)
 			memcpy(to + used, s, length);
 		else

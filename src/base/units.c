@@ -48,7 +48,7 @@ static int split(const char *text, const char *example, struct quantity *out, st
 		return error_usage(err, "expected %s", example);
 	if (text[length] == ',' && isdigit((unsigned char)text[length + 1]))
 		return error_usage(err, "a comma in a number is ambiguous: write 1500 or 1.5");
-	text_copy(number, length + 1, text);
+	text_copy_prefix(number, sizeof(number), text, length);
 	out->number = strtold(number, NULL);
 
 	const char *unit = text + length + strspn(text + length, " \t");
@@ -58,7 +58,7 @@ static int split(const char *text, const char *example, struct quantity *out, st
 		length--;
 	if (length >= sizeof(out->unit))
 		return error_usage(err, "expected %s", example);
-	text_copy(out->unit, length + 1, unit);
+	text_copy_prefix(out->unit, sizeof(out->unit), unit, length);
 	return 0;
 }
 

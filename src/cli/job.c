@@ -119,8 +119,8 @@ static void run_repeatedly(struct watcher *watcher)
 
 void job_run_section(struct job *job, const struct section *section)
 {
-	struct text label =
-		text_safe(section->name ? text_format("[%.30s] ", section->name).s : "");
+	struct text label = text_safe(
+		section->name ? text_format("[%s] ", text_shortened(section->name, 30).s).s : "");
 	struct watcher watcher = { job, section, .label = label.s };
 	const struct observer observer = { on_result, on_interval,
 					   report_follows_progress(&job->report) ? on_progress

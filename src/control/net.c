@@ -45,7 +45,7 @@ static struct resolution look_up(const char *host, int family, unsigned port, in
 	char bare[NI_MAXHOST];
 
 	if (length > 2 && host[0] == '[' && host[length - 1] == ']') {
-		text_copy(bare, MIN(sizeof(bare), length - 1), host + 1);
+		text_copy_prefix(bare, sizeof(bare), host + 1, length - 2);
 		host = bare;
 	}
 	found.code = getaddrinfo(host, text_format("%u", port).s, &hints, &list);

@@ -21,7 +21,7 @@ static struct text outer_key(const struct metric *metric)
 {
 	struct text key;
 
-	text_copy(key.s, strcspn(metric->key, ".") + 1, metric->key);
+	text_copy_prefix(key.s, sizeof(key.s), metric->key, strcspn(metric->key, "."));
 	return key;
 }
 

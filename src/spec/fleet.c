@@ -24,7 +24,7 @@ static int parse_rendezvous(const struct option_def *option, const char *text, v
 	*place = (struct rendezvous){ 0 };
 	if (!length || length >= sizeof(place->host) || strcspn(text, ", ") < length)
 		return error_usage(err, "expected rank 0's host, as in node1 or node1:14759");
-	text_copy(place->host, length + 1, text);
+	text_copy_prefix(place->host, sizeof(place->host), text, length);
 	if (strcmp(place->host, text_safe(place->host).s) != 0)
 		return error_usage(err, "is not a host's name");
 	return has_port ? value_count.parse(&port, colon + 1, &place->port, err) : 0;

@@ -111,6 +111,45 @@ TEST(escaped_text_holds_no_control_character)
 	assert_string_equal(text_safe("nœud-1").s, "nœud-1");
 }
 
+TEST(text_that_is_cut_ends_in_dots_and_text_that_just_fits_does_not)
+{
+	char text[8] = "";
+
+	TEXT_APPEND(text, "%s", "1234567");
+	TEXT_APPEND(text, "%s", "");
+	assert_string_equal(text, "1234567");
+	TEXT_APPEND(text, "%d", 8);
+	assert_string_equal(text, "1234...");
+	TEXT_COPY(text, "abcdefg");
+	assert_string_equal(text, "abcdefg");
+	TEXT_COPY(text, "abcdefgh");
+	assert_string_equal(text, "abcd...");
+	assert_string_equal(text_escape(text, sizeof(text), "abc\n"), "abc\\x0a");
+	assert_string_equal(text_escape(text, sizeof(text), "abcd\n"), "abcd...");
+	assert_string_equal(text_format("%200s", "").s + sizeof(struct text) - 5, " ...");
+}
+
+TEST(a_cut_splits_no_character_and_nothing_is_added_after_it)
+{
+	char text[8];
+
+	TEXT_COPY(text, "ab€€");
+	TEXT_APPEND(text, "x");
+	assert_string_equal(text, "ab.....");
+	assert_string_equal(text_escape(text, sizeof(text), "ab€€"), "ab.....");
+	TEXT_COPY(text, "a€€€");
+	assert_string_equal(text, "a€...");
+}
+
+TEST(an_item_of_a_list_is_not_marked_as_cut)
+{
+	const char *cursor = "verbs , tcp";
+	struct text item;
+
+	assert_true(text_list_next(&cursor, &item));
+	assert_string_equal(item.s, "verbs");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -121,6 +160,9 @@ int main(void)
 		cmocka_unit_test(rates_tell_bits_from_bytes_and_refuse_to_guess),
 		cmocka_unit_test(any_size_reads_back_as_it_was_printed),
 		cmocka_unit_test(escaped_text_holds_no_control_character),
+		cmocka_unit_test(text_that_is_cut_ends_in_dots_and_text_that_just_fits_does_not),
+		cmocka_unit_test(a_cut_splits_no_character_and_nothing_is_added_after_it),
+		cmocka_unit_test(an_item_of_a_list_is_not_marked_as_cut),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
