@@ -16,30 +16,34 @@ struct row {
 	bool has_metric[METRICS_NAMED];
 };
 
-static void write_text(FILE *file, const char *text)
+/* Several texts share a cell, with " | " between them. */
+static void put_texts(struct row *row, const char *title, const struct strings *texts)
 {
-	bool is_quoted = strpbrk(text, ",\";\r\n");
-	const char *first = text + strspn(text, " ");
+	const struct strings cell = row->is_titles ? (struct strings){ &title, 1 } : *texts;
+	const char *first = cell.count ? *cell.each + strspn(*cell.each, " ") : "";
+	const char *quote = "";
 
-	if (is_quoted)
-		fputc('"', file);
+	list_for_each(text, cell)
+		if (strpbrk(*text, ",\";\r\n"))
+			quote = "\"";
+	fprintf(row->file, "%s%s", row->has_cell ? "," : "", quote);
+	row->has_cell = true;
 	if (*first && strchr("=+-@\t\r", *first))
-		fputc('\'', file); /* a spreadsheet would run it as a formula */
-	for (; *text; text++) {
-		if (*text == '"')
-			fputc('"', file);
-		fputc(*text, file);
+		fputc('\'', row->file); /* a spreadsheet would run it as a formula */
+	list_for_each(text, cell) {
+		fputs(text == cell.each ? "" : " | ", row->file);
+		for (const char *letter = *text; *letter; letter++) {
+			if (*letter == '"')
+				fputc('"', row->file);
+			fputc(*letter, row->file);
+		}
 	}
-	if (is_quoted)
-		fputc('"', file);
+	fputs(quote, row->file);
 }
 
 static void put_text(struct row *row, const char *title, const char *text)
 {
-	if (row->has_cell)
-		fputc(',', row->file);
-	row->has_cell = true;
-	write_text(row->file, row->is_titles ? title : text);
+	put_texts(row, title, &(struct strings){ &text, 1 });
 }
 
 static void put_number(struct row *row, const char *title, bool is_whole, double value)
@@ -75,15 +79,6 @@ static void put_identity(struct row *row, const struct result *result)
 	put_text(row, "status", result_status_names[result->status]);
 	put_text(row, "device", row->part ? row->part->domain : result->domain);
 	put_number(row, "from_seconds", false, row->part ? row->part->from_seconds : ABSENT);
-}
-
-static void put_texts(struct row *row, const char *title, const struct strings *texts)
-{
-	char joined[4096] = "";
-
-	list_for_each(text, *texts)
-		TEXT_APPEND(joined, "%s%s", *joined ? " | " : "", *text);
-	put_text(row, title, joined);
 }
 
 /* Scripts rely on the order, so each released column is placed here. Other metrics follow them. */

@@ -6,7 +6,7 @@
 #include "report/check_rows.h"
 #include "spec/limits.h"
 
-enum { EXAMPLES_MAX = 4, CABLING_SHOWN = 16 };
+enum { EXAMPLES_MAX = 4, CABLING_SHOWN = 16, SECTION_SHOWN = 96 };
 
 struct text fleet_rail_name(const struct fleet_rail *rail)
 {
@@ -125,7 +125,7 @@ struct title culprit_title(const struct culprit *culprit)
 
 static struct text test_name(const char *section, uint64_t size)
 {
-	return text_format("[%.60s] %s", section, size_text(size).s);
+	return text_format("[%s] %s", text_shortened(section, SECTION_SHOWN).s, size_text(size).s);
 }
 
 struct text column_name(const struct fleet_column *column)
@@ -137,7 +137,7 @@ struct text column_title(const struct fleet_column *column)
 {
 	static const char *const directions[] = { " sent", " received", "" };
 
-	return text_format("%.100s%s", column_name(column).s, directions[column->direction]);
+	return text_format("%s%s", column_name(column).s, directions[column->direction]);
 }
 
 struct text column_text(const struct fleet_column *column, double value)
@@ -153,10 +153,10 @@ double column_share(const struct fleet_column *column, double value)
 /* A count of bad pairs or nodes says nothing that the suspects do not. */
 static void add_summary_faults(struct strings *faults, const struct result *summary)
 {
-	struct text test =
-		text_format("%.80s over %.40s", test_name(summary->section, summary->size).s,
-			    rail_title(summary->provider, summary->domain).s);
+	struct title test = { "" };
 
+	TEXT_APPEND(test.s, "%s over %s", test_name(summary->section, summary->size).s,
+		    rail_title(summary->provider, summary->domain).s);
 	list_for_each(check, summary->checks) {
 		struct text measured = unit_text(check->unit, check->measured);
 

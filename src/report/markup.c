@@ -3,14 +3,15 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/text.h"
 
-/* A text may have been cut inside a character, which would make an XML file malformed. */
-static void put_escaped(FILE *file, const char *text)
+/* A control character or invalid UTF-8 would make an XML file malformed. */
+static void put_escaped(FILE *file, const char *raw)
 {
-	char safe[8192];
+	const char *safe = string_new(raw);
 
-	for (text = text_escape(safe, sizeof(safe), text); *text; text++) {
+	for (const char *text = safe; *text; text++) {
 		const char *entity = *text == '&'    ? "&amp;"
 				     : *text == '<'  ? "&lt;"
 				     : *text == '>'  ? "&gt;"
@@ -23,6 +24,7 @@ static void put_escaped(FILE *file, const char *text)
 		else
 			fputc(*text, file);
 	}
+	string_free(safe);
 }
 
 void markup(FILE *file, const char *format, ...)

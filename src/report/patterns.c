@@ -58,7 +58,7 @@ static void add_shares(struct variables *facts, const char *name, const struct r
 
 static struct text latency_text(const struct latency *latency)
 {
-	return text_format("mean %.20s, p50 %.20s, p99 %.20s", unit_text(UNIT_US, latency->mean).s,
+	return text_format("mean %s, p50 %s, p99 %s", unit_text(UNIT_US, latency->mean).s,
 			   unit_text(UNIT_US, latency->p50).s, unit_text(UNIT_US, latency->p99).s);
 }
 

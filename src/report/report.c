@@ -55,7 +55,7 @@ int report_flush(struct error *err)
 void report_status(struct report *report, const char *line)
 {
 	if (report->shows_progress && (*line || report->progress_is_showing))
-		fprintf(stderr, "\r%.79s\033[K", line);
+		fprintf(stderr, "\r%s\033[K", text_shortened(line, 79).s);
 	report->progress_is_showing = *line;
 }
 

@@ -127,16 +127,15 @@ struct event_text event_text(const struct event *event)
 	uint64_t count = nearest_count(event->count);
 	struct event_text text = { "" };
 
-	TEXT_APPEND(text.s, "%.100s%s%.64s ", event->host, *event->device ? " " : "",
-		    event->device);
+	TEXT_APPEND(text.s, "%s%s%s ", event->host, *event->device ? " " : "", event->device);
 	if (event->kind == EVENT_ERRORS)
 		TEXT_APPEND(text.s, "counted %s error%s", count_text(count).s, plural(count));
 	else
 		TEXT_APPEND(text.s, "%s", verbs[event->kind]);
 	if (*event->counter)
-		TEXT_APPEND(text.s, " (%.64s)", event->counter);
+		TEXT_APPEND(text.s, " (%s)", event->counter);
 	if (*event->peer)
-		TEXT_APPEND(text.s, " with %.100s", event->peer);
+		TEXT_APPEND(text.s, " with %s", event->peer);
 	if (count > 1 && event->kind != EVENT_ERRORS)
 		TEXT_APPEND(text.s, " %s times", count_text(count).s);
 	if (count > 1 && span >= NEIGHBOUR_S)

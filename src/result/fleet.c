@@ -28,5 +28,5 @@ struct text fleet_node_name(const struct fleet *fleet, size_t node)
 
 struct text rail_title(const char *provider, const char *domain)
 {
-	return text_format("%.40s%s%.64s", provider, *domain ? " on " : "", domain);
+	return text_format("%s%s%s", provider, *domain ? " on " : "", domain);
 }

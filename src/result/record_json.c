@@ -101,7 +101,7 @@ static int word_from_json(const struct field *field, int *word, const char *text
 	int index = text_index(field->words, text);
 
 	if (index < 0 || strcmp(field->words[index], text) != 0)
-		return error_usage(err, " cannot be '%.40s'", text);
+		return error_usage(err, " cannot be '%s'", text_shortened(text, 40).s);
 	*word = index;
 	return 0;
 }

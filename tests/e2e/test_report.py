@@ -120,6 +120,25 @@ def test_csv_begins_with_the_columns_of_release_0_2_in_their_order(local):
 
 
 @pytest.mark.once
+def test_long_texts_are_whole_in_the_formats_that_programs_read(local, edited):
+    section, warnings = "s" * 300, [f"warning {number} " + "w" * 9000 for number in range(3)]
+    path = edited(LAT, lambda document: document["results"][0].update(section=section,
+                                                                      warnings=warnings))
+    row = next(csv.DictReader(io.StringIO(local.run("report --format csv", path).out)))
+    assert row["warnings"] == " | ".join(warnings)
+    assert warnings[-1] in local.run("report --format junit", path).out
+    assert f'section="{section}"' in local.run("report --format prometheus", path).out
+
+
+@pytest.mark.once
+def test_a_name_that_the_table_cuts_ends_in_dots(local, edited):
+    def rename(document):
+        document["rails"][0]["columns"][0]["section"] = "\N{GREEK SMALL LETTER MU}" * 200
+    table = local.run("report", edited(RESULTS / "0.2" / "cluster-healthy.json", rename)).out
+    assert re.search(r"\[\N{GREEK SMALL LETTER MU}+\.{3,}] 8 B", table)
+
+
+@pytest.mark.once
 def test_promtool_accepts_the_metrics_also_of_a_run_that_failed(local, need, hostile):
     need("promtool")
     for paths in [[path] for path in SAVED] + [[hostile], [LAT, LAT]]:

@@ -94,7 +94,7 @@ static void open_ranking(FILE *file, const struct fleet_rail *rail)
 	const char *titles[RANKING_COLUMNS_MAX + 5] = { "Node", "Verdict", ">Of the median", "" };
 
 	for (size_t i = 0; i < MIN(rail->columns.count, RANKING_COLUMNS_MAX); i++) {
-		texts[i] = text_format(">%.120s", column_title(&rail->columns.each[i]).s);
+		texts[i] = text_format(">%s", column_title(&rail->columns.each[i]).s);
 		titles[4 + i] = texts[i].s;
 	}
 	html_open_table(file, titles);

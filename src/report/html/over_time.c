@@ -286,13 +286,13 @@ static bool was_bad(const struct node_history *node)
 
 static struct text label_of(struct row row)
 {
-	const char *host = row.nodes[0]->host;
-	int length = (int)strcspn(host, ".");
+	struct text host = text_format("%s", row.nodes[0]->host);
 
+	host.s[strcspn(host.s, ".")] = '\0';
 	if (row.count > 1)
-		return text_format("%.*s +%zu", MIN(length, LABEL_CHARACTERS - 5), host,
+		return text_format("%s +%zu", text_shortened(host.s, LABEL_CHARACTERS - 5).s,
 				   row.count - 1);
-	return text_format("%.*s", MIN(length, LABEL_CHARACTERS), host);
+	return text_shortened(host.s, LABEL_CHARACTERS);
 }
 
 static void write_row(FILE *file, const struct burn_in *burn_in, struct row row, int y)
