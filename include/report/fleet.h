@@ -7,31 +7,42 @@
 /* "1 suspect; covered 8 of 8 nodes, 1 rail and 28 of 28 pairs" */
 struct title fleet_summary(const struct fleet *fleet);
 
-/* Sentences to free: what is wrong besides the suspects, and what else a reader must know. */
+/* Sentences to free: what is wrong besides the findings, and what else a reader must know. */
 struct strings fleet_faults(const struct document *document);
 struct strings fleet_notes(const struct document *document);
 
 /* The same for the nodes whose set-up or counters stand out. */
 struct strings fleet_departures(const struct fleet *fleet);
 
-/* Contention and intermittent nodes, but for those that are suspects. */
-struct fleet_finding {
-	const char *kind; /* "contention" or "intermittent" */
-	struct title title;
-	const char *reason;
+#define FAULT_FINDING "fault" /* of a rail, and laid to no component */
+
+/* One thing that a cluster run found. As a sentence it is "KIND TITLE: REASON". */
+struct finding {
+	const char *kind; /* "suspect", "contention", "intermittent" or FAULT_FINDING */
+	const char *reason, *hostlist;
+	uint64_t rail;			     /* may be NOT_SET */
+	const char *title;		     /* which the finding owns */
+	const struct fleet_suspect *suspect; /* NULL for the other kinds */
 };
 
-/* False past the last. */
-bool fleet_finding(const struct fleet *fleet, size_t index, struct fleet_finding *finding);
+struct findings {
+	struct finding *each;
+	size_t count;
+};
+
+/* Every format shows this list. It is grouped by kind, the suspects first, and points into `fleet`.
+ */
+struct findings fleet_findings(const struct fleet *fleet);
+void findings_free(struct findings *findings);
 
 /* The same as sentences, to free. */
-struct strings fleet_findings(const struct fleet *fleet);
+struct strings fleet_finding_sentences(const struct fleet *fleet);
 
 /* "verbs on mlx5_0", or "efa-direct on rdmap79s0" if all its tests chose that fabric. */
 struct text fleet_rail_name(const struct fleet_rail *rail);
 
-/* "node n3 on mlx5_0", "link n1 - n5", "group n[5-8]" */
-struct title culprit_title(const struct culprit *culprit);
+/* "node n3 on mlx5_0", "link n1 - n5", "group n[5-8]". For string_free. */
+const char *culprit_title(const struct culprit *culprit);
 
 /* "[bandwidth] 1 MiB", and for a column of a node's medians "[bandwidth] 1 MiB sent". */
 struct text column_name(const struct fleet_column *column);
@@ -54,5 +65,5 @@ struct placing *fleet_ranking(const struct fleet *fleet, size_t rail);
 /* A line with its source and size, or nothing if there was none. */
 void fleet_print_topology(FILE *file, const struct topology_summary *topology);
 
-format_writer fleet_print, html_suspects, html_heat_maps, html_ranking;
+format_writer fleet_print, html_findings, html_heat_maps, html_ranking;
 extern const char html_fleet_style[];

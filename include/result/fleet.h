@@ -70,7 +70,8 @@ struct fleet_column {
 };
 
 struct fleet_rail {
-	const char *provider, *domain, *reason;
+	const char *provider, *domain;
+	const char *reason;    /* a fault that is laid to no component, and fails the run */
 	const char *interface; /* those that were used, where there is no domain */
 	enum traffic_path traffic;
 	struct strings departures;
@@ -131,7 +132,10 @@ struct host_group {
 	struct strings hosts;
 };
 
-/* Pairs between its two groups are slow only together. The rates are the mean of those pairs. */
+/*
+ * Pairs between its two groups are slow only together. The rates are the mean of those pairs. Where
+ * the nodes that share the link are not known, the first group is empty and the second has all.
+ */
 struct fleet_contention {
 	LIST(struct host_group) groups;
 	const char *hostlist, *switch_name; /* of the first group */
@@ -141,7 +145,10 @@ struct fleet_contention {
 	struct json_t *unknown;
 };
 
-/* A node that was bad with several partners, at these times, and good when it was retested. */
+/*
+ * A node that was bad with several partners, at these times, and good when it was retested. It is
+ * a suspect too, except in a file of release 0.2 if it missed no limit.
+ */
 struct fleet_intermittent {
 	const char *host, *domain, *reason;
 	uint64_t node, rail;
@@ -178,6 +185,7 @@ struct fleet_run {
 	const char *pairing, *baseline_started, *exclude;
 	uint64_t partners, seed;
 	double nodes_tested, retests, seconds, expected_devices;
+	double left_over; /* bad figures that were laid to nothing, and were as rare as noise */
 	double outlier_bandwidth, outlier_latency, tolerance;
 	struct pair_counts pairs;
 	LIST(struct round_time) rounds;

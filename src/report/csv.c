@@ -10,8 +10,9 @@ struct row {
 	FILE *file;
 	const struct result *result;
 	const struct part *part; /* a device or a period, or NULL */
-	struct strings findings; /* of a cluster, on the row of each summary */
-	struct strings events;	 /* of the whole run, on the row of each result */
+	struct strings
+		findings;      /* of a cluster: on the row of each summary, or else on the first */
+	struct strings events; /* of the whole run, on the row of each result */
 	bool is_titles, has_cell;
 	bool has_metric[METRICS_NAMED];
 };
@@ -130,19 +131,28 @@ static void write_row(struct row row)
 	fputc('\n', row.file);
 }
 
+static bool is_summary(const struct result *result)
+{
+	return is_known(result->pairs) || result->timeline.count;
+}
+
 void csv_write(FILE *file, const struct document *document)
 {
-	struct strings findings = fleet_findings(&document->fleet), none = { 0 };
+	struct strings findings = fleet_finding_sentences(&document->fleet), none = { 0 };
 	struct strings events = events_describe(&document->events, EVENTS_SHOWN);
+	bool has_summary = false;
 	struct result blank;
 
+	list_for_each(result, document->results)
+		has_summary |= is_summary(result);
 	if (document_is_burn_in(document))
 		burn_in_add_notes(&document->burn_in, &findings);
 	write_row((struct row){ file, record_init(&result_record, &blank), .is_titles = true });
 	list_for_each(result, document->results) {
-		bool is_summary = is_known(result->pairs) || result->timeline.count;
+		bool has_findings =
+			has_summary ? is_summary(result) : result == document->results.each;
 
-		write_row((struct row){ file, result, .findings = is_summary ? findings : none,
+		write_row((struct row){ file, result, .findings = has_findings ? findings : none,
 					.events = events });
 		list_for_each(device, result->devices)
 			write_row((struct row){ file, result, .part = device });

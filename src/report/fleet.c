@@ -21,49 +21,95 @@ struct text fleet_rail_name(const struct fleet_rail *rail)
 			  *rail->domain ? rail->domain : rail->interface);
 }
 
-static struct fleet_finding of_contention(const struct fleet *fleet,
-					  const struct fleet_contention *contention)
+static const char *contention_title(const struct fleet *fleet,
+				    const struct fleet_contention *contention)
 {
-	struct fleet_finding finding = { "contention", .reason = contention->reason };
+	const char *title = no_string;
 
-	TEXT_APPEND(finding.title.s, "between %.800s and the rest", contention->hostlist);
+	if (*contention->hostlist)
+		string_append(&title, "between %s and the rest", contention->hostlist);
+	else
+		string_append(&title, "among the fleet's pairs");
 	if (*contention->switch_name)
-		TEXT_APPEND(finding.title.s, ", at %s", contention->switch_name);
+		string_append(&title, ", at %s", contention->switch_name);
 	if (contention->rail < fleet->rails.count)
-		TEXT_APPEND(finding.title.s, " over %s",
-			    fleet_rail_name(&fleet->rails.each[contention->rail]).s);
-	return finding;
+		string_append(&title, " over %s",
+			      fleet_rail_name(&fleet->rails.each[contention->rail]).s);
+	return title;
 }
 
-bool fleet_finding(const struct fleet *fleet, size_t index, struct fleet_finding *finding)
+/* Release 0.2 made a suspect only of an intermittent node that missed a limit. */
+static bool is_suspect(const struct fleet *fleet, const struct fleet_intermittent *found)
 {
-	if (index < fleet->contention.count) {
-		*finding = of_contention(fleet, &fleet->contention.each[index]);
-		return true;
-	}
-	index -= fleet->contention.count;
-	list_for_each(node, fleet->intermittent) {
-		if (node->missed_limit || index--)
-			continue;
-		*finding = (struct fleet_finding){ "intermittent", .reason = node->reason };
-		TEXT_APPEND(finding->title.s, "node %s", rail_title(node->host, node->domain).s);
-		return true;
-	}
+	list_for_each(suspect, fleet->suspects)
+		list_for_each(node, suspect->nodes)
+			if (*node == found->node && suspect->rail == found->rail &&
+			    (suspect->intermittent || suspect->culprit.kind == SUSPECT_NODE))
+				return true;
 	return false;
 }
 
-struct strings fleet_findings(const struct fleet *fleet)
+static struct finding *add_finding(struct findings *all, const char *kind, const char *reason,
+				   const char *hostlist, uint64_t rail)
 {
-	struct strings sentences = { 0 };
-	struct fleet_finding finding;
+	struct finding *added = LIST_ADD(*all);
 
-	for (size_t i = 0; fleet_finding(fleet, i, &finding); i++)
-		strings_add(&sentences, "%s %s: %s", finding.kind, finding.title.s, finding.reason);
+	*added = (struct finding){ kind, reason, hostlist, rail, .title = no_string };
+	return added;
+}
+
+struct findings fleet_findings(const struct fleet *fleet)
+{
+	struct findings all = { 0 };
+	struct finding *added;
+
+	list_for_each(each, fleet->suspects) {
+		added = add_finding(&all, "suspect", each->reason, each->culprit.hostlist,
+				    each->rail);
+		added->title = culprit_title(&each->culprit);
+		added->suspect = each;
+	}
+	list_for_each(each, fleet->contention) {
+		added = add_finding(&all, "contention", each->reason, each->hostlist, each->rail);
+		added->title = contention_title(fleet, each);
+	}
+	list_for_each(each, fleet->intermittent) {
+		if (is_suspect(fleet, each))
+			continue;
+		added = add_finding(&all, "intermittent", each->reason, each->host, each->rail);
+		string_append(&added->title, "node %s", rail_title(each->host, each->domain).s);
+	}
+	list_for_each(rail, fleet->rails) {
+		if (!*rail->reason)
+			continue;
+		added = add_finding(&all, FAULT_FINDING, rail->reason, no_string,
+				    (uint64_t)(rail - fleet->rails.each));
+		string_append(&added->title, "over %s", fleet_rail_name(rail).s);
+	}
+	return all;
+}
+
+void findings_free(struct findings *findings)
+{
+	list_for_each(finding, *findings)
+		string_free(finding->title);
+	free(findings->each);
+}
+
+struct strings fleet_finding_sentences(const struct fleet *fleet)
+{
+	struct findings findings = fleet_findings(fleet);
+	struct strings sentences = { 0 };
+
+	list_for_each(each, findings)
+		strings_add(&sentences, "%s %s: %s", each->kind, each->title, each->reason);
+	findings_free(&findings);
 	return sentences;
 }
 
 static void summarise_findings(const struct fleet *fleet, struct title *text)
 {
+	size_t left_over = nearest_count(known_or(fleet->cluster.left_over, 0)), faults = 0;
 	double worst = ABSENT;
 
 	list_for_each(contention, fleet->contention)
@@ -74,6 +120,14 @@ static void summarise_findings(const struct fleet *fleet, struct title *text)
 		TEXT_APPEND(text->s, "; %s intermittent node%s",
 			    count_text(fleet->intermittent.count).s,
 			    plural(fleet->intermittent.count));
+	list_for_each(rail, fleet->rails)
+		faults += *rail->reason != '\0';
+	if (faults)
+		TEXT_APPEND(text->s, "; a fault on %zu rail%s is not located", faults,
+			    plural(faults));
+	if (left_over)
+		TEXT_APPEND(text->s, "; %s bad figure%s left over, as rare as noise",
+			    count_text(left_over).s, plural(left_over));
 }
 
 struct title fleet_summary(const struct fleet *fleet)
@@ -101,25 +155,25 @@ struct title fleet_summary(const struct fleet *fleet)
 	return text;
 }
 
-struct title culprit_title(const struct culprit *culprit)
+const char *culprit_title(const struct culprit *culprit)
 {
-	struct title title = { "" };
+	const char *title = no_string;
 
 	if (culprit->kind == SUSPECT_LINK && culprit->hosts.count == 2)
-		TEXT_APPEND(title.s, "link %s - %s", culprit->hosts.each[0],
-			    culprit->hosts.each[1]);
+		string_append(&title, "link %s - %s", culprit->hosts.each[0],
+			      culprit->hosts.each[1]);
 	else if (culprit->hosts.count || !culprit->ranks.count)
-		TEXT_APPEND(title.s, "%s %.800s", suspect_kind_names[culprit->kind],
-			    culprit->hostlist);
+		string_append(&title, "%s %s", suspect_kind_names[culprit->kind],
+			      culprit->hostlist);
 	else
-		TEXT_APPEND(title.s, "rank %zu", (size_t)culprit->ranks.each[0]);
+		string_append(&title, "rank %zu", (size_t)culprit->ranks.each[0]);
 	list_for_each(domain, culprit->domains)
-		TEXT_APPEND(title.s, "%s%s", domain == culprit->domains.each ? " on " : ", ",
-			    *domain);
+		string_append(&title, "%s%s", domain == culprit->domains.each ? " on " : ", ",
+			      *domain);
 	if (*culprit->switch_name)
-		TEXT_APPEND(title.s, ", at %s", culprit->switch_name);
+		string_append(&title, ", at %s", culprit->switch_name);
 	if (culprit->port != NOT_SET)
-		TEXT_APPEND(title.s, " port %zu", (size_t)culprit->port);
+		string_append(&title, " port %zu", (size_t)culprit->port);
 	return title;
 }
 
@@ -203,9 +257,6 @@ struct strings fleet_faults(const struct document *document)
 		else if (result->node == NOT_SET && !result->nodes.count)
 			strings_add(&faults, "%s", result->reason);
 	}
-	list_for_each(rail, document->fleet.rails)
-		if (*rail->reason)
-			strings_add(&faults, "%s", rail->reason);
 	return faults;
 }
 

@@ -9,7 +9,7 @@
 #include "report/patterns.h"
 #include "report/verdict.h"
 
-enum { WIDTH = 96, SUSPECTS_SHOWN = 50 };
+enum { WIDTH = 96, FINDINGS_SHOWN = 50 };
 
 struct extremes {
 	double worst, best; /* figures */
@@ -94,10 +94,8 @@ static void print_rail(FILE *file, const struct fleet *fleet, size_t number)
 				column_text(column, column->total).s, column->total_of);
 }
 
-static void print_suspect(FILE *file, const struct fleet_suspect *suspect)
+static void print_suspect_details(FILE *file, const struct fleet_suspect *suspect)
 {
-	fprintf(file, "\nSUSPECT %s\n", culprit_title(&suspect->culprit).s);
-	print_wrapped(file, "  ", suspect->reason);
 	print_each(file, "  set-up of ", &suspect->departures);
 	if (suspect->departures.each && !suspect->departures.count)
 		fputs("  set-up: like the majority's, as far as the system tells\n", file);
@@ -107,18 +105,49 @@ static void print_suspect(FILE *file, const struct fleet_suspect *suspect)
 			step->command);
 }
 
-static void print_suspects(FILE *file, const struct fleet *fleet)
+static void print_finding(FILE *file, const struct finding *finding)
 {
-	for (size_t i = 0; i < MIN(fleet->suspects.count, SUSPECTS_SHOWN); i++)
-		print_suspect(file, &fleet->suspects.each[i]);
-	if (fleet->suspects.count > SUSPECTS_SHOWN)
-		fprintf(file, "\n%zu more suspects are in the JSON and the HTML page\n",
-			fleet->suspects.count - SUSPECTS_SHOWN);
+	fputc('\n', file);
+	for (const char *letter = finding->kind; *letter; letter++)
+		fputc(toupper(*letter), file);
+	fprintf(file, " %s\n", finding->title);
+	print_wrapped(file, "  ", finding->reason);
+	if (finding->suspect)
+		print_suspect_details(file, finding->suspect);
+}
+
+/* A rail's fault is added to `faults`, which are printed just before the verdict. */
+static void print_findings(FILE *file, const struct fleet *fleet, struct strings *faults)
+{
+	struct findings findings = fleet_findings(fleet);
+	size_t of_kind = 0;
+
+	list_for_each(each, findings) {
+		if (!strcmp(each->kind, FAULT_FINDING))
+			strings_add(faults, "%s", each->reason);
+		else if (++of_kind <= FINDINGS_SHOWN)
+			print_finding(file, each);
+		if (each + 1 < findings.each + findings.count && !strcmp(each->kind, each[1].kind))
+			continue;
+		if (of_kind > FINDINGS_SHOWN)
+			fprintf(file, "\n%zu more %s are in the JSON and the HTML page\n",
+				of_kind - FINDINGS_SHOWN,
+				each->suspect ? "suspects" : "such findings");
+		of_kind = 0;
+	}
+	findings_free(&findings);
+}
+
+static void print_repairs(FILE *file, const struct fleet *fleet)
+{
 	if (fleet->repairs.count)
 		fputc('\n', file);
-	list_for_each(repair, fleet->repairs)
-		fprintf(file, "%s: %s\n", repair_state_names[repair->state],
-			culprit_title(&repair->culprit).s);
+	list_for_each(repair, fleet->repairs) {
+		const char *title = culprit_title(&repair->culprit);
+
+		fprintf(file, "%s: %s\n", repair_state_names[repair->state], title);
+		string_free(title);
+	}
 }
 
 void fleet_print_topology(FILE *file, const struct topology_summary *topology)
@@ -131,19 +160,6 @@ void fleet_print_topology(FILE *file, const struct topology_summary *topology)
 		fprintf(file, "adapters %.0f, cables %.0f\n", topology->adapters, topology->cables);
 	else
 		fprintf(file, "hosts %.0f\n", topology->hosts);
-}
-
-static void print_findings(FILE *file, const struct fleet *fleet)
-{
-	struct fleet_finding finding;
-
-	for (size_t i = 0; i < SUSPECTS_SHOWN && fleet_finding(fleet, i, &finding); i++) {
-		fputc('\n', file);
-		for (const char *letter = finding.kind; *letter; letter++)
-			fputc(toupper(*letter), file);
-		fprintf(file, " %s\n", finding.title.s);
-		print_wrapped(file, "  ", finding.reason);
-	}
 }
 
 static void print_heading(FILE *file, const struct document *document)
@@ -189,10 +205,10 @@ static void print_departures(FILE *file, const struct fleet *fleet)
 {
 	struct strings lines = fleet_departures(fleet);
 
-	for (size_t i = 0; i < MIN(lines.count, SUSPECTS_SHOWN); i++)
+	for (size_t i = 0; i < MIN(lines.count, FINDINGS_SHOWN); i++)
 		print_wrapped(file, "differs: ", lines.each[i]);
-	if (lines.count > SUSPECTS_SHOWN)
-		fprintf(file, "differs: %zu more are in the JSON\n", lines.count - SUSPECTS_SHOWN);
+	if (lines.count > FINDINGS_SHOWN)
+		fprintf(file, "differs: %zu more are in the JSON\n", lines.count - FINDINGS_SHOWN);
 	strings_free(&lines);
 }
 
@@ -208,8 +224,8 @@ void fleet_print(FILE *file, const struct document *document)
 		if (fleet->rails.each[i].columns.count)
 			print_rail(file, fleet, i);
 	patterns_print(file, document);
-	print_suspects(file, fleet);
-	print_findings(file, fleet);
+	print_findings(file, fleet, &faults);
+	print_repairs(file, fleet);
 	if (fleet->nodes.count)
 		fputc('\n', file);
 	print_each(file, "event: ", &events);

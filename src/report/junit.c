@@ -143,7 +143,7 @@ static void write_counts(FILE *file, const struct document *document, bool has_o
 void junit_write(FILE *file, const struct document *document)
 {
 	const struct origin *origin = &document->origin;
-	struct strings findings = fleet_findings(&document->fleet);
+	struct strings findings = fleet_finding_sentences(&document->fleet);
 	struct score score = summary_score(document);
 
 	/* A run that fell short though no result of it failed must not show green. */

@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "base/json.h"
-#include "report/formats.h"
+#include "report/fleet.h"
 
 /* What a line of figures says of its test, under the keys that a result has. */
 static const struct field place_fields[] = { TEXT(setup, host), TEXT(setup, domain) };
@@ -113,6 +113,20 @@ void ndjson_follow(struct ndjson *ndjson, const struct document *document)
 		put_result(ndjson, &document->results.each[ndjson->results++]);
 }
 
+static void put_findings(const struct ndjson *ndjson, const struct fleet *fleet)
+{
+	static const struct field fields[] = { TEXT(finding, kind), TEXT(finding, title),
+					       TEXT(finding, reason), TEXT(finding, hostlist),
+					       COUNT(finding, rail) };
+	static const struct record record = { sizeof(struct finding), COUNT_OF(fields),
+					      .fields = fields };
+	struct findings findings = fleet_findings(fleet);
+
+	list_for_each(finding, findings)
+		put_line(ndjson, line_of("finding", &record, finding));
+	findings_free(&findings);
+}
+
 void ndjson_end(struct ndjson *ndjson, const struct document *document)
 {
 	struct document rest = *document;
@@ -121,6 +135,7 @@ void ndjson_end(struct ndjson *ndjson, const struct document *document)
 	list_for_each(event, document->events)
 		if (!ndjson->has_events || event->ongoing)
 			put_line(ndjson, line_of("event", &event_record, event));
+	put_findings(ndjson, &document->fleet);
 	rest.results = (struct results){ 0 };
 	rest.fleet.pairs.each = NULL;
 

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/set.h"
+#include "report/fleet.h"
 
 /* One with an empty value is left out. */
 struct label {
@@ -56,9 +57,10 @@ static char *identity_of(const char *base, const struct label *more)
 }
 
 /* One series twice would void the file, so twins are numbered. */
-static void add_identity(struct strings *identities, struct set *seen, const struct label *labels)
+static void add_identity(struct strings *identities, struct set *seen, const char *base,
+			 const struct label *more)
 {
-	char *text = identity_of("", labels);
+	char *text = identity_of(base, more);
 	size_t copy = set_add(seen, text)->count;
 
 	strings_add(identities, "%s%s", text, copy > 1 ? text_format(",copy=\"%zu\"", copy).s : "");
@@ -159,7 +161,7 @@ static struct strings identify_all(const struct results *results)
 	list_for_each(result, *results) {
 		const char *fabric = provider_of(result->provider)->fabric ? result->fabric : "";
 
-		add_identity(&identities, &seen,
+		add_identity(&identities, &seen, "",
 			     LABELS({ "section", result->section },
 				    { "test", test_names[result->test] },
 				    { "provider", result->provider }, { "fabric", fabric },
@@ -235,7 +237,7 @@ static struct strings identify_nodes(const struct fleet *fleet)
 	for (size_t i = 0; i < fleet->nodes.count; i++) {
 		size_t rank = fleet->nodes.each[i].rank == NOT_SET ? NOT_SET : i;
 
-		add_identity(&identities, &seen,
+		add_identity(&identities, &seen, "",
 			     LABELS({ "node", fleet_node_name(fleet, i).s },
 				    { "rank", whole_text(rank).s }));
 	}
@@ -315,6 +317,29 @@ static void write_recovered(FILE *file, const struct fleet *fleet, const struct 
 			   (double)each->times.count);
 }
 
+static void write_findings(FILE *file, const struct document *document)
+{
+	struct family family = { file, "finding", "1 for each thing that the run found.", false };
+	const struct fleet *fleet = &document->fleet;
+	struct findings findings = fleet_findings(fleet);
+	char *run = identify_run(document);
+	struct strings identities = { 0 };
+	struct set seen = { 0 };
+
+	list_for_each(each, findings)
+		add_identity(&identities, &seen, run,
+			     LABELS({ "kind", each->kind }, { "title", each->title },
+				    { "hosts", each->hostlist },
+				    { "provider", rail_at(fleet, each->rail).provider },
+				    { "rail", rail_at(fleet, each->rail).domain }));
+	list_for_each(identity, identities)
+		put_sample(&family, *identity, NULL, 1);
+	set_free(&seen);
+	strings_free(&identities);
+	free(run);
+	findings_free(&findings);
+}
+
 static void write_episodes(struct family family, enum health state, const struct burn_in *burn_in,
 			   const struct strings *nodes)
 {
@@ -358,6 +383,7 @@ static void write_fleet(FILE *file, const struct document *document)
 
 	write_nodes(file, &document->fleet, &nodes);
 	write_recovered(file, &document->fleet, &nodes);
+	write_findings(file, document);
 	write_burn_in(file, document, &nodes);
 	strings_free(&nodes);
 }

@@ -207,16 +207,15 @@ const char *report_reason(const struct report *report)
 static void tell_of_cluster(struct report *report)
 {
 	const struct fleet *fleet = &report->document.fleet;
-	struct strings faults = fleet_faults(&report->document), findings = fleet_findings(fleet);
+	struct strings faults = fleet_faults(&report->document);
+	struct strings findings = fleet_finding_sentences(fleet);
 
 	if (!table_is_seen(report))
 		tell_each(report, "warning: ", &fleet->cluster.warnings);
 	if (report->format != FORMAT_TABLE) {
 		tell_each(report, "", &faults);
-		tell_each(report, "", &findings);
-		list_for_each(suspect, fleet->suspects)
-			complain("suspect %s: %s", culprit_title(&suspect->culprit).s,
-				 suspect->reason);
+		list_for_each(finding, findings) /* complain would cut a long list of hosts */
+			fprintf(stderr, "fabperf: %s\n", *finding);
 	}
 	strings_free(&faults);
 	strings_free(&findings);

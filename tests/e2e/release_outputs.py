@@ -70,13 +70,17 @@ def number_or_text(text):
     return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?", text) else text
 
 
+def csv_value(title, cell):
+    return dict.fromkeys(cell.split(" | "), True) if title == "findings" else number_or_text(cell)
+
+
 def csv_differences(old, new):
-    """Columns may be added, at the end, and so may a cell that was empty."""
+    """Columns may be added, at the end, and so may a cell that was empty, and findings."""
     old, new = (csv.DictReader(io.StringIO(text)) for text in (old, new))
     yield from differences(old.fieldnames, new.fieldnames[:len(old.fieldnames)], ".columns")
     yield from differences(
-        [{title: number_or_text(cell) for title, cell in row.items() if cell} for row in old],
-        [{title: number_or_text(cell) for title, cell in row.items()} for row in new],
+        [{title: csv_value(title, cell) for title, cell in row.items() if cell} for row in old],
+        [{title: csv_value(title, cell) for title, cell in row.items()} for row in new],
         ".rows", 1e-6)
 
 

@@ -14,7 +14,8 @@ const char html_fleet_style[] =
 	".suspect h3{margin:0;font-size:15px}.suspect p{margin:3px 0}"
 	".suspect pre{margin-top:6px;padding:6px 10px}\n"
 	"#findings .suspect{border-left-color:#d9892b}\n"
-	"#findings h3::first-letter,.suspect h3+p::first-letter{text-transform:uppercase}\n"
+	"#findings h3::first-letter,.suspect h3+p::first-letter,.finding::first-letter"
+	"{text-transform:uppercase}\n"
 	".heat{display:block;width:100%}.heat text{font-size:10px}.heat .cell{fill:var(--ink)}\n"
 	".heat .deep{fill:#fff}.heat .named{fill:var(--fail);font-weight:700}\n"
 	".h0{fill:#fafbfc}.h1{fill:#d5eadb}.h2{fill:#f3efb4}.h3{fill:#f5a95b}.h4{fill:#d9482b}"
@@ -27,16 +28,13 @@ const char html_fleet_style[] =
 	"tr.fail .bar i{background:var(--fail)}\n"
 	"summary{padding:6px 10px;color:var(--dim);cursor:pointer}\n";
 
-static void write_suspect(FILE *file, const struct fleet_suspect *suspect)
+static void write_suspect_details(FILE *file, const struct fleet_suspect *suspect)
 {
-	markup(file, "<div class=suspect><h3>%s</h3><p>%s</p>\n",
-	       culprit_title(&suspect->culprit).s, suspect->reason);
 	list_for_each(departure, suspect->departures)
 		markup(file, "<p><b>Set-up</b> of %s</p>\n", *departure);
 	list_for_each(step, suspect->reproduce)
 		markup(file, step == suspect->reproduce.each ? "<pre>%s$ %s" : "\n%s$ %s</pre>",
 		       step->host, step->command);
-	markup(file, "</div>\n");
 }
 
 static void write_repairs(FILE *file, const struct fleet *fleet)
@@ -48,7 +46,10 @@ static void write_repairs(FILE *file, const struct fleet *fleet)
 	markup(file, "<section id=repairs><h2>Earlier suspects</h2>\n");
 	html_open_table(file, (const char *const[]){ "Suspect", "Now", NULL });
 	list_for_each(repair, fleet->repairs) {
-		markup(file, "<tr><td>%s</td><td>", culprit_title(&repair->culprit).s);
+		const char *title = culprit_title(&repair->culprit);
+
+		markup(file, "<tr><td>%s</td><td>", title);
+		string_free(title);
 		html_badge(file, kinds[repair->state], repair_state_names[repair->state]);
 		markup(file, "</td></tr>\n");
 	}
@@ -56,34 +57,32 @@ static void write_repairs(FILE *file, const struct fleet *fleet)
 	markup(file, "</section>\n");
 }
 
-static void write_findings(FILE *file, const struct fleet *fleet)
-{
-	struct fleet_finding finding;
-	size_t count = 0;
-
-	for (; fleet_finding(fleet, count, &finding); count++) {
-		if (!count)
-			markup(file, "<section id=findings><h2>Good when retested alone</h2>\n");
-		markup(file, "<div class=suspect><h3>%s %s</h3><p>%s</p></div>\n", finding.kind,
-		       finding.title.s, finding.reason);
-	}
-	if (count)
-		markup(file, "</section>\n");
-}
-
-void html_suspects(FILE *file, const struct document *document)
+/* The suspects have a section of their own, whose heading gives their kind. */
+void html_findings(FILE *file, const struct document *document)
 {
 	const struct fleet *fleet = &document->fleet;
+	struct findings findings = fleet_findings(fleet);
 
-	if (fleet->suspects.count) {
-		markup(file,
-		       "<section id=suspects><h2>Suspects <small><code>%s</code></small></h2>\n",
-		       fleet->cluster.exclude);
-		list_for_each(suspect, fleet->suspects)
-			write_suspect(file, suspect);
-		markup(file, "</section>\n");
+	for (size_t i = 0; i < findings.count; i++) {
+		const struct finding *each = &findings.each[i];
+
+		if (i == fleet->suspects.count)
+			markup(file, "<section id=findings><h2>Findings with no suspect</h2>\n");
+		else if (!i)
+			markup(file,
+			       "<section id=suspects><h2>Suspects "
+			       "<small><code>%s</code></small></h2>\n",
+			       fleet->cluster.exclude);
+		markup(file, "<div class=suspect><h3>%s%s%s</h3><p>%s</p>\n",
+		       each->suspect ? "" : each->kind, each->suspect ? "" : " ", each->title,
+		       each->reason);
+		if (each->suspect)
+			write_suspect_details(file, each->suspect);
+		markup(file, "</div>\n");
+		if (i + 1 == fleet->suspects.count || i + 1 == findings.count)
+			markup(file, "</section>\n");
 	}
-	write_findings(file, fleet);
+	findings_free(&findings);
 	if (fleet->repairs.count)
 		write_repairs(file, fleet);
 }

@@ -100,11 +100,15 @@ static void write_cluster_verdict(FILE *file, const struct document *document)
 {
 	struct strings faults = fleet_faults(document), notes = fleet_notes(document);
 	const struct fleet *fleet = &document->fleet;
+	struct findings findings = fleet_findings(fleet);
 
 	open_verdict(file, document, fleet_summary(fleet).s);
-	for (size_t i = 0; i < MIN(fleet->suspects.count, FINDINGS_MAX); i++)
-		markup(file, "<li>Suspect: <b>%s</b></li>\n",
-		       culprit_title(&fleet->suspects.each[i].culprit).s);
+	for (size_t i = 0; i < MIN(findings.count, FINDINGS_MAX); i++)
+		markup(file, "<li class=finding>%s: <b>%s</b></li>\n", findings.each[i].kind,
+		       findings.each[i].title);
+	if (findings.count > FINDINGS_MAX)
+		markup(file, "<li>%zu more are below.</li>\n", findings.count - FINDINGS_MAX);
+	findings_free(&findings);
 	write_notes(file, &faults, FINDINGS_MAX);
 	write_notes(file, &fleet->cluster.warnings, FINDINGS_MAX);
 	write_notes(file, &notes, FINDINGS_MAX);
@@ -208,7 +212,7 @@ void html_write(FILE *file, const struct document *document)
 		html_setup,    write_acceptance, write_footer,	 NULL,
 	};
 	static format_writer *const cluster_parts[] = {
-		write_cluster_verdict, html_suspects,  html_over_time, html_events, html_departures,
+		write_cluster_verdict, html_findings,  html_over_time, html_events, html_departures,
 		html_patterns,	       html_heat_maps, html_ranking,   html_checks, write_warnings,
 		write_acceptance,      write_footer,   NULL,
 	};
