@@ -19,6 +19,31 @@ void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane);
 struct flow_sample flow_sample_since(const struct flow_sample *reading,
 				     const struct flow_sample *earlier);
 
+/* Finds the longest time without a confirmation, in readings of one rail and direction. */
+struct stall_watch {
+	/* The caller sets these, and zeroes the rest. A sound flow may be quiet for their sum. */
+	double bunch;	      /* the time of this many messages, which may be confirmed together */
+	double pause_seconds; /* the longest pause that the test itself asks for */
+
+	uint64_t confirmed, since_ns; /* the count, and when it last moved */
+	double quiet_seconds, longest_seconds, seconds_per_message;
+};
+
+#define STALL_SECONDS 1.0 /* a flow that is overdue by this much has surely stalled */
+
+/*
+ * No reading tells just when a stall ended. It is taken to have ended as late as it can have, but
+ * at most this long after the last reading within it.
+ */
+#define STALL_DOUBT_SECONDS 0.2
+
+/* `now_ns` is the time of the reading on its end's clock, or NOT_SET once the run has ended. */
+void stall_watch_add(struct stall_watch *watch, const struct flow_sample *reading, uint64_t now_ns);
+
+/* How much longer than is normal the flow was quiet: at the latest reading, and at worst. */
+double stall_watch_overdue_seconds(const struct stall_watch *watch);
+double stall_watch_longest_seconds(const struct stall_watch *watch);
+
 /* Counts and rates, from what each end sent. With both sending, also each direction's. */
 void figures_set_traffic(struct figures *figures, const struct spec *spec, uint64_t size,
 			 const struct flow_sample sent[ENDS]);

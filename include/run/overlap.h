@@ -16,5 +16,8 @@ struct run overlap_run(const struct spec *spec, struct run run);
  */
 struct overlap *overlap_measure(struct step *step);
 
-/* Once the runs have ended: put the overlap's counts in place of theirs, and free it. */
+/*
+ * Once the runs have ended: put the overlap's counts in place of theirs, set each test's
+ * `stall_seconds`, and free it. No stall is seen while the step's `meanwhile` runs.
+ */
 void overlap_apply(struct step *step, struct overlap *all);

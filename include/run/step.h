@@ -45,6 +45,7 @@ struct test {
 	stage *after_run;
 	uint64_t run_started_ns, run_stopped_ns, tried_window_ns;
 	struct sample samples[ENDS]; /* the latest */
+	double stall_seconds;	     /* in the last overlap */
 
 	struct measurement *measurement; /* measure.c's */
 

@@ -35,11 +35,64 @@ struct flow_sample flow_sample_since(const struct flow_sample *reading,
 	};
 }
 
+static double seconds_between(uint64_t from_ns, uint64_t to_ns)
+{
+	return to_ns > from_ns ? (double)(to_ns - from_ns) / 1e9 : 0;
+}
+
+static double beyond_normal(const struct stall_watch *watch, double seconds)
+{
+	return fmax(seconds - watch->bunch * watch->seconds_per_message - watch->pause_seconds, 0);
+}
+
+double stall_watch_overdue_seconds(const struct stall_watch *watch)
+{
+	return beyond_normal(watch, watch->quiet_seconds);
+}
+
+double stall_watch_longest_seconds(const struct stall_watch *watch)
+{
+	return beyond_normal(watch, watch->longest_seconds);
+}
+
+/* The length of the quiet time that ended before this reading. */
+static double ended_quiet_seconds(const struct stall_watch *watch,
+				  const struct flow_sample *reading)
+{
+	double most = seconds_between(watch->since_ns, reading->last_ns);
+	double overdue = stall_watch_overdue_seconds(watch);
+	double moving =
+		(double)(reading->confirmed - watch->confirmed) * watch->seconds_per_message;
+
+	if (overdue < STALL_DOUBT_SECONDS)
+		return watch->quiet_seconds;
+	return fmax(fmin(most, watch->quiet_seconds + STALL_DOUBT_SECONDS),
+		    overdue < STALL_SECONDS ? 0 : most - moving);
+}
+
+void stall_watch_add(struct stall_watch *watch, const struct flow_sample *reading, uint64_t now_ns)
+{
+	if (reading->confirmed > watch->confirmed) {
+		watch->longest_seconds =
+			fmax(watch->longest_seconds, ended_quiet_seconds(watch, reading));
+		watch->confirmed = reading->confirmed;
+		watch->since_ns = reading->last_ns;
+	}
+	if (now_ns == NOT_SET || !reading->sent)
+		return;
+	if (!watch->since_ns) /* before the first reading, the peer may not have begun */
+		watch->since_ns = now_ns;
+	watch->quiet_seconds = seconds_between(watch->since_ns, now_ns);
+	watch->longest_seconds = fmax(watch->longest_seconds, watch->quiet_seconds);
+	if (watch->confirmed)
+		watch->seconds_per_message =
+			(seconds_between(reading->start_ns, now_ns) - watch->longest_seconds) /
+			(double)watch->confirmed;
+}
+
 static double seconds_of(const struct flow_sample *reading)
 {
-	return reading->last_ns > reading->start_ns
-		       ? (double)(reading->last_ns - reading->start_ns) / 1e9
-		       : 0;
+	return seconds_between(reading->start_ns, reading->last_ns);
 }
 
 static double rate_of(const struct flow_sample *reading)

@@ -148,6 +148,7 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 	for (size_t rail = 0; rail < spec_rails(test->spec); rail++)
 		capacity += link_capacity(test, rail);
 	figures->link_share = figures->total.bytes_per_s / capacity;
+	result->stall_seconds = test->stall_seconds;
 	if (run->verify && is_known(figures->total.iterations))
 		result->corrupt = 0;
 	if (reply)

@@ -6,6 +6,9 @@
 
 #define CREDIT_BYTES MIB /* a count moves once a credit, so this is its resolution */
 #define LEAST_PAUSE_NS (5 * NS_PER_MS)
+#define SAMPLE_PAUSE_NS (250 * NS_PER_MS)
+#define DOUBTFUL_PAUSE_NS (100 * NS_PER_MS) /* well under STALL_DOUBT_SECONDS */
+#define JITTER_SECONDS 0.02 /* a flow that is overdue by less is not watched more closely */
 
 enum { LEAST_CREDITS = 12 };
 
@@ -13,6 +16,7 @@ enum { LEAST_CREDITS = 12 };
 struct overlap {
 	struct sample from[ENDS], to[ENDS];
 	uint64_t confirmed, moved_at_ns; /* since `from` */
+	struct stall_watch watches[ENDS][RAILS_MAX];
 };
 
 struct run overlap_run(const struct spec *spec, struct run run)
@@ -45,13 +49,6 @@ static int resume(struct test *test)
 	return is_running(test) ? test_resume(test) : 0;
 }
 
-static void take_samples(struct step *step)
-{
-	step_begin(step, ask_sample);
-	step_await(step, UINT64_MAX);
-	step_begin(step, resume);
-}
-
 static void copy_samples(struct sample to[ENDS], const struct test *test)
 {
 	for (enum end end = CLIENT; end < ENDS; end++) {
@@ -64,6 +61,98 @@ static struct flow_sample reading_of(const struct sample *sample, size_t rail)
 {
 	return rail < sample->readings.count ? sample->readings.each[rail]
 					     : (struct flow_sample){ 0 };
+}
+
+/* Confirmations come a credit apart on each lane, unless they wait behind a window of data. */
+static struct stall_watch watch_for(const struct test *test)
+{
+	const struct spec *spec = test->spec;
+	bool is_bunched = spec->bidirectional || spec->batch || spec->signal_every;
+	uint64_t each_lane = MAX(2 * test->run.credit, is_bunched ? test->run.window : 0);
+
+	return (struct stall_watch){ (double)(each_lane * spec_total_lanes(spec)) /
+					     (double)spec_rails(spec),
+				     .pause_seconds = (double)test->allowance_ns / 1e9 };
+}
+
+static void watch_samples(const struct test *test, struct overlap *own)
+{
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		for (size_t rail = 0; rail < spec_rails(test->spec); rail++) {
+			struct flow_sample sent = test_flow_sample(test, end, rail);
+
+			stall_watch_add(&own->watches[end][rail], &sent, test->samples[end].now_ns);
+		}
+	}
+}
+
+static void take_samples(struct step *step, struct overlap *all)
+{
+	step_begin(step, ask_sample);
+	step_await(step, UINT64_MAX);
+	step_begin(step, resume);
+	list_for_each(test, *step)
+		if (is_running(test))
+			watch_samples(test, &all[test - step->each]);
+}
+
+/* The greatest of its rails and directions. */
+static double worst_of(const struct overlap *own, double (*seconds)(const struct stall_watch *))
+{
+	double worst = 0;
+
+	for (enum end end = CLIENT; end < ENDS; end++)
+		for (size_t rail = 0; rail < RAILS_MAX; rail++)
+			worst = fmax(worst, seconds(&own->watches[end][rail]));
+	return worst;
+}
+
+/* Whether a flow was overdue already `ago_ns` before its sample, but has not surely stalled. */
+static bool any_is_doubtful(const struct step *step, const struct overlap *all, uint64_t ago_ns)
+{
+	list_for_each(test, *step) {
+		double overdue = worst_of(&all[test - step->each], stall_watch_overdue_seconds);
+
+		if (is_running(test) && overdue > (double)ago_ns / 1e9 + JITTER_SECONDS &&
+		    overdue < STALL_SECONDS)
+			return true;
+	}
+	return false;
+}
+
+static uint64_t longest_pause_ns(const struct step *step, const struct overlap *all)
+{
+	return any_is_doubtful(step, all, 0) ? DOUBTFUL_PAUSE_NS : SAMPLE_PAUSE_NS;
+}
+
+/* A short wait is sampled often, so that it ends soon after it may. */
+static void pause_in_wait(struct step *step, const struct overlap *all, uint64_t start_ns)
+{
+	uint64_t now = clock_now_ns(), most_ns = longest_pause_ns(step, all);
+
+	step_await(step, now + CLAMP((now - start_ns) / 4, LEAST_PAUSE_NS, most_ns));
+}
+
+static void await_time(struct step *step, struct overlap *all, uint64_t until_ns)
+{
+	for (;;) {
+		uint64_t next_ns = clock_now_ns() + longest_pause_ns(step, all);
+
+		if (step_await(step, MIN(next_ns, until_ns)) || next_ns >= until_ns)
+			return;
+		take_samples(step, all);
+	}
+}
+
+/* Runs that are ending cannot be sampled, so they go on while it is open whether one has stalled.
+ */
+static void await_doubtful(struct step *step, struct overlap *all)
+{
+	for (uint64_t start_ns = clock_now_ns();
+	     any_is_doubtful(step, all, clock_now_ns() - start_ns);) {
+		pause_in_wait(step, all, start_ns);
+		take_samples(step, all);
+	}
 }
 
 /* On the slowest of its devices and directions. */
@@ -98,15 +187,13 @@ static void await_messages(struct step *step, struct overlap *all, uint64_t cred
 	for (uint64_t start_ns = clock_now_ns();;) {
 		bool any_is_short = false;
 
-		take_samples(step);
+		take_samples(step, all);
 		list_for_each(test, *step)
 			any_is_short |= is_short(test, &all[test - step->each],
 						 MAX(messages, credits * test->run.credit));
-		uint64_t now = clock_now_ns();
-
-		if (!any_is_short || now >= until_ns)
+		if (!any_is_short || clock_now_ns() >= until_ns)
 			return;
-		step_await(step, now + MAX((now - start_ns) / 4, LEAST_PAUSE_NS));
+		pause_in_wait(step, all, start_ns);
 	}
 }
 
@@ -135,6 +222,8 @@ struct overlap *overlap_measure(struct step *step)
 		record_init(&sample_record, &all[i / ENDS].from[i % ENDS]);
 		record_init(&sample_record, &all[i / ENDS].to[i % ENDS]);
 		all[i / ENDS].moved_at_ns = clock_now_ns();
+		for (size_t rail = 0; rail < RAILS_MAX; rail++)
+			all[i / ENDS].watches[i % ENDS][rail] = watch_for(&step->each[i / ENDS]);
 	}
 	/* A count is timed from the confirmation before it, which must come after all have begun.
 	 */
@@ -146,12 +235,13 @@ struct overlap *overlap_measure(struct step *step)
 
 	if (step->waiting && step->meanwhile)
 		step->meanwhile(step->context);
-	step_await(step, start_ns + asked.duration_ns);
+	await_time(step, all, start_ns + asked.duration_ns);
 	if (asked.count)
 		await_messages(step, all, 0, asked.count, UINT64_MAX);
 	await_messages(step, all, LEAST_CREDITS, 0, start_ns + step->coordinator->timeout_ns);
 	for (size_t i = 0; i < step->count; i++)
 		copy_samples(all[i].to, &step->each[i]);
+	await_doubtful(step, all);
 	step_begin(step, drain);
 	return all;
 }
@@ -193,6 +283,9 @@ void overlap_apply(struct step *step, struct overlap *all)
 	list_for_each(test, *step) {
 		struct overlap *own = &all[test - step->each];
 
+		if (is_running(test))
+			watch_samples(test, own);
+		test->stall_seconds = worst_of(own, stall_watch_longest_seconds);
 		for (enum end end = CLIENT; end < ENDS; end++) {
 			if (is_running(test) && spec_initiates(test->spec, end == CLIENT))
 				apply(test, own, end);
