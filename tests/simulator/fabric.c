@@ -150,6 +150,7 @@ void fabric_start(struct fabric *fabric, struct flow *flow, const struct run *ru
 	flow->until_ns = run->duration_ns ? fabric->now_ns + run->duration_ns : NEVER;
 	flow->goal = run->count ? run->count : NEVER;
 	flow->confirmed = flow->stall_ns = flow->stalled_ns = flow->shared_hops = 0;
+	flow->longest_stall_ns = 0;
 	flow->luck = draw_luck(fabric, flow);
 	flow->messages = (struct what_if){ 0 };
 	flow->waited_ns[0] = flow->waited_ns[1] = 0;

@@ -4,6 +4,7 @@
 
 #define SEVERE_SHARE 0.85
 #define GOOD_SHARE 0.97
+#define UNEVEN_SHARE 0.5
 #define MARGIN 0.025	    /* between a bound and a figure that is clearly past it */
 #define LATENCY_MARGIN 1.25 /* the same, as a factor */
 #define STALL_NS NS_PER_S
@@ -13,7 +14,8 @@
 struct cohort {
 	const struct entry *like;
 	size_t good;
-	bool is_in_baseline; /* which was taken on a sound fabric */
+	double least_contended; /* the lowest rate that contention alone left one, or ABSENT */
+	bool is_in_baseline;	/* which was taken on a sound fabric */
 };
 
 struct cohorts {
@@ -64,7 +66,8 @@ static struct cohort *cohort_of(struct cohorts *cohorts, const struct outcome *o
 			return cohort;
 	struct cohort *added = LIST_ADD(*cohorts);
 
-	*added = (struct cohort){ entry, .is_in_baseline = baseline_has(outcome->baseline, entry) };
+	*added = (struct cohort){ entry, .least_contended = ABSENT,
+				  .is_in_baseline = baseline_has(outcome->baseline, entry) };
 	return added;
 }
 
@@ -88,21 +91,54 @@ static bool misses_baseline(const struct outcome *outcome, const struct cohort *
 	return cohort->is_in_baseline && entry->share <= least && entry->share_alone <= least;
 }
 
+/*
+ * Where the run has shown contention, a figure that is like those of contention could be told from
+ * them only by a retest. That finds a fault only if it is still there, and on the path that is
+ * taken.
+ */
+static bool hides_in_contention(const struct outcome *outcome, const struct cohort *cohort,
+				const struct entry *entry, const struct fault *fault)
+{
+	bool has_contention = false;
+
+	list_for_each(group, outcome->contention)
+		has_contention |= group->rails >> entry->rail & 1;
+	return has_contention && (fault->for_ns != NEVER || fault->spine != NOT_SET) &&
+	       entry->bytes_per_s >= UNEVEN_SHARE * cohort->least_contended;
+}
+
+static void note_partner(struct harm *harm, const struct entry *entry)
+{
+	uint32_t partner = entry->from == harm->host ? entry->to : entry->from;
+
+	for (size_t i = 0; i < harm->partner_count; i++)
+		if (harm->partners[i] == partner)
+			return;
+	if (harm->partner_count < TELLING && entry->is_only_flow)
+		harm->partners[harm->partner_count++] = partner;
+}
+
 /* What is slow only beside other flows, and between switches, may be put down to contention. */
 static void count(const struct outcome *outcome, const struct cohort *cohort,
 		  const struct entry *entry, struct harm *harm)
 {
 	double severe = severe_share(outcome, entry);
 	bool misses = entry_misses_limit(entry) || misses_baseline(outcome, cohort, entry);
-	bool stands_out = entry->share <= severe && cohort->good >= TELLING;
+	bool stands_out = entry->joint_share <= severe && cohort->good >= TELLING;
 	bool is_bad_alone = entry->share_alone <= MAX(severe, entry->share + MARGIN);
 
 	harm->first = harm->first ? harm->first : entry;
 	harm->is_of_one_pair &=
 		MIN(entry->from, entry->to) == MIN(harm->first->from, harm->first->to) &&
 		MAX(entry->from, entry->to) == MAX(harm->first->from, harm->first->to);
+	if (entry->is_whole && harm->fault->effect == EFFECT_FROZEN)
+		return; /* a rank that pauses for less than the timeout is waiting for its CPU */
+	if ((is_broken(entry) || misses) && !entry->is_contended)
+		note_partner(harm, entry);
 	harm->breaks += is_broken(entry);
 	if (is_broken(entry) || entry->is_load || entry->is_starved ||
+	    (entry->is_ping && entry->stall_ns) ||
+	    hides_in_contention(outcome, cohort, entry, harm->fault) ||
 	    (!is_bad_alone && outcome_blames_contention(outcome, entry)))
 		return;
 	harm->misses += misses;
@@ -171,8 +207,13 @@ struct harms harms_find(const struct outcome *outcome)
 	struct harms harms = list_harms(ledger, places);
 	struct cohorts cohorts = { 0 };
 
-	list_for_each(entry, ledger->entries)
-		cohort_of(&cohorts, outcome, entry)->good += entry->share >= GOOD_SHARE;
+	list_for_each(entry, ledger->entries) {
+		struct cohort *cohort = cohort_of(&cohorts, outcome, entry);
+
+		cohort->good += entry->share >= GOOD_SHARE && entry->share_alone >= GOOD_SHARE;
+		if (entry->is_contended && entry->share >= GOOD_SHARE)
+			cohort->least_contended = fmin(cohort->least_contended, entry->bytes_per_s);
+	}
 	list_for_each(entry, ledger->entries) {
 		if (!entry_is_harmed(entry))
 			continue;

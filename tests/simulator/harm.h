@@ -16,6 +16,9 @@ struct harm {
 	size_t outliers;  /* were 15% slow or worse, in a test in which others were good */
 	size_t bad_alone; /* of those two kinds, and would have been as bad with no other flow */
 
+	/* The first partners with which its host broke or missed a limit, with no contention. */
+	uint32_t partners[TELLING];
+	size_t partner_count;
 	bool shows_at_host; /* its port or its rank told of it, whatever the flows did */
 
 	/* The first flow that it touched, and whether all others were between the same hosts. */

@@ -31,6 +31,23 @@ static void put_figures(struct entry *entry, const struct flow *flow)
 	entry->is_starved = cpu_wait > 0 && entry->share >= 1 - cpu_wait - CPU_WAIT_MARGIN;
 }
 
+/* A test on several rails has one figure, which the entry of its worst rail stands for. */
+static void join_rails(struct entry *entries, const struct connection *connection)
+{
+	struct entry *worst = entries;
+	double actual = 0, sound = 0;
+
+	list_for_each(flow, connection->flows) {
+		struct entry *entry = &entries[flow - connection->flows.each];
+
+		actual += flow->messages.actual;
+		sound += flow->messages.sound;
+		entry->joint_share = 1;
+		worst = entry->share < worst->share ? entry : worst;
+	}
+	worst->joint_share = actual / sound;
+}
+
 void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 		 const struct connection *connection, const struct result *result, uint64_t step_ns)
 {
@@ -67,7 +84,11 @@ void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 		if (!entry->is_whole || entry->stall_ns)
 			culprit = flow_disruption(flow, step_ns, fabric->now_ns);
 		entry->culprit = culprit ? (uint64_t)(culprit - fabric->faults.each) : NOT_SET;
+		entry->joint_share = entry->share;
 	}
+	if (connection->rail_count > 1)
+		join_rails(ledger->entries.each + ledger->entries.count - connection->flows.count,
+			   connection);
 }
 
 void ledger_finish(struct ledger *ledger, const struct agents *agents, const struct fabric *fabric)

@@ -17,8 +17,9 @@ struct entry {
 	double bytes_per_s, latency_us; /* as measured; each is ABSENT for the other kind */
 	double share;			/* of what it would have had with no fault */
 	double share_alone;		/* the same, had it run alone */
-	bool is_contended;		/* others held it well back, at a link between switches */
-	bool is_starved; /* it waited for a CPU, for long enough to explain its share */
+	double joint_share; /* the same as `share`, of the figure that it is a part of */
+	bool is_contended;  /* others held it well back, at a link between switches */
+	bool is_starved;    /* it waited for a CPU, for long enough to explain its share */
 	uint64_t stall_ns;
 	uint64_t
 		culprit; /* the place in the ledger's faults of the worst that it met, or NOT_SET */

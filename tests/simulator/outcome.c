@@ -125,7 +125,7 @@ bool outcome_blames_contention(const struct outcome *outcome, const struct entry
 {
 	list_for_each(group, outcome->contention)
 		if (group->rails >> entry->rail & 1 &&
-		    group->hosts[entry->from] != group->hosts[entry->to])
+		    (!group->host_count || group->hosts[entry->from] != group->hosts[entry->to]))
 			return true;
 	return false;
 }

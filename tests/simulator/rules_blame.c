@@ -21,10 +21,11 @@ static bool is_behind(const struct blueprint *blueprint, const struct fault *fau
 	       (fault->hosts[host] || blueprint_leaves(blueprint) == 2);
 }
 
-static bool gets_through(const struct ledger *ledger, size_t host)
+/* A host with a fault of its own cannot show that the others of its leaf are sound. */
+static bool is_witness(const struct ledger *ledger, size_t host)
 {
 	list_for_each(fault, ledger->faults)
-		if (fault_is_at_hosts(fault) && fault->hosts[host] && fault_blocks(fault))
+		if (fault_is_at_hosts(fault) && fault->hosts[host])
 			return false;
 	return ledger->hosts[host].has_rank;
 }
@@ -36,8 +37,8 @@ static bool is_alone_on_leaf(const struct review *review, uint32_t host)
 
 	for (size_t each = first; each < MIN(first + blueprint->leaf_nodes, blueprint->nodes);
 	     each++)
-		count += gets_through(review->ledger, each);
-	return count <= 1;
+		count += each != host && is_witness(review->ledger, each);
+	return !count;
 }
 
 /* A fault between switches may be laid to a group behind it, which can be one host. */

@@ -37,7 +37,10 @@ static bool is_suspected(const struct outcome *outcome, uint64_t host)
 	return false;
 }
 
-/* Where most hosts are sound, one that is not can be told from them. */
+/*
+ * Where most hosts are sound, one that is not can be told from them. If its fault ends, no retest
+ * can tell, so it must be the only one, and have shown with several partners.
+ */
 static void check_host_is_named(const struct review *review, const struct harm *harm)
 {
 	size_t nodes = json_array_size(json_at(review->outcome->document, "nodes"));
@@ -45,6 +48,9 @@ static void check_host_is_named(const struct review *review, const struct harm *
 	if (harm->host == NOT_SET || is_suspected(review->outcome, harm->host) ||
 	    (!harm->shows_at_host &&
 	     (harm->breaks + harm->misses < TELLING || harm->is_of_one_pair)))
+		return;
+	if (!harm->shows_at_host && harm->fault->for_ns != NEVER &&
+	    (review->harms.count > 1 || harm->partner_count < TELLING))
 		return;
 	if (nodes >= LEAST_TO_TELL_APART && 2 * review_faulty_hosts(review) < nodes)
 		breaches_add(review->breaches, BREACH_UNNAMED,

@@ -200,7 +200,9 @@ static void check_total(const struct review *review)
 	const struct entry *before = NULL;
 
 	list_for_each(entry, review->ledger->entries) {
-		if (!entry->is_whole || entry->is_ping || entry->is_of_overlap)
+		if (entry->is_of_overlap)
+			return; /* which gave the total; the rest are retests */
+		if (!entry->is_whole || entry->is_ping)
 			continue;
 		if (before && before->step_ns == entry->step_ns &&
 		    (double)(MIN(before->last_ns, entry->last_ns) - entry->step_ns) <

@@ -78,6 +78,15 @@ static int run(const struct script *script, size_t index, const char *extra, con
 	return -1;
 }
 
+/* Under another baseline the retests are others, and would meet other times of a passing fault. */
+static bool has_only_steady_faults(const struct outcome *run)
+{
+	list_for_each(fault, run->ledger.faults)
+		if (!fault_is_steady(fault))
+			return false;
+	return true;
+}
+
 /* Under a baseline that the run did not have, the run is made again with that. */
 static void try_report(const struct script *script, size_t index)
 {
@@ -97,7 +106,8 @@ static void try_report(const struct script *script, size_t index)
 		return;
 	if (!baseline || saved->baseline == report->baseline)
 		oracle_judge_report(report, saved, &script->trial->breaches);
-	else if (!run(script, (size_t)(saved - script->outcomes),
+	else if (has_only_steady_faults(saved) &&
+		 !run(script, (size_t)(saved - script->outcomes),
 		      text_format("--baseline=%s", baseline).s, "again.json", &again))
 		oracle_judge_report(report, &again, &script->trial->breaches);
 	outcome_close(&again);
