@@ -1,7 +1,4 @@
-/*
- * A cluster's burn-in. Each cycle is an ordinary run, with its own pair matrices and retests. Its
- * findings are written up, the worst of them are kept, and the rest is thrown away.
- */
+/* A cluster's burn-in: what is kept of each cycle besides the judge's findings. */
 #pragma once
 
 #include "cluster/run.h"
@@ -10,10 +7,19 @@
 void burn_in_open(struct cluster_run *run);
 void burn_in_close(struct cluster_run *run);
 
-/* After a cycle. If another is due, this keeps the findings, and gives true with new partners. */
-bool burn_in_next_cycle(struct cluster_run *run);
+/* Whether a cycle has been folded. */
+bool burn_in_is_repeating(const struct cluster_run *run);
 
-/* Turn the last cycle's findings, which are in the document, into those of the whole time. */
+/* The first cycle is always finished. A later one stops between rounds once the time is up. */
+bool burn_in_is_over(const struct cluster_run *run);
+
+/* Whether the cycle that has just run is to be followed by another. */
+bool burn_in_goes_on(const struct cluster_run *run);
+
+/* Keep a closed cycle's results, and the times at which nodes were slow or down. */
+void burn_in_fold(struct cluster_run *run, bool is_shown);
+
+/* After the last fold: make the run's results and shortfalls those of the whole time. */
 void burn_in_conclude(struct cluster_run *run);
 
 /* "cycle 12, 3 h 20 min left". Only in a burn-in. */

@@ -1,7 +1,7 @@
 /* Testing every node of a job: all that the cluster command needs. */
 #pragma once
 
-#include "judge/outliers.h"
+#include "judge/standards.h"
 #include "plan/pairs_file.h"
 #include "plan/topology.h"
 #include "result/document.h"

@@ -20,5 +20,5 @@ void departures_of_rail(const struct cluster_run *run, const struct rail *rail,
 			struct strings *lines);
 
 /* The nodes whose counters stand out. `ports` has one for each rank. */
-void departures_of_counters(const struct cluster_run *run, const struct port_totals *ports,
+void departures_of_counters(const struct cluster_run *run, const struct rail_port *ports,
 			    struct strings *lines);

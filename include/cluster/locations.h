@@ -14,20 +14,21 @@ void locations_place(struct cluster_run *run, struct rail *rail, const struct ra
 /* Add the topology's summary, and each node's switch and port. The nodes must be there. */
 void locations_add(struct cluster_run *run, struct fleet *fleet);
 
-/* Give each suspect that is a node its switch and port, and say where a link's ends are. */
-void locations_add_to_suspects(const struct cluster_run *run, struct fleet *fleet);
+/* Give a suspect that is a node its switch and port, and say where a link's ends are. */
+void locations_add_to_suspect(const struct cluster_run *run, const struct fleet *fleet,
+			      struct fleet_suspect *suspect);
 
-/*
- * Append to a reason, of REASON_MAX bytes, whose uplinks lie between a group and the rest, and
- * where the topology disagrees. Of a group that is not `whole`, only some members are known.
- */
-void locations_tell_uplinks(const struct cluster_run *run, const struct rail *rail,
-			    const enum membership *memberships, bool is_whole,
-			    const char **switch_name, char *text);
+/* Append whose uplinks lie between a group and the rest, and where the topology disagrees. */
+void locations_tell_uplinks(const struct cluster_run *run, const struct finding *group,
+			    const char **switch_name, const char **text);
+
+/* Append which switch a finding of one is of. */
+void locations_tell_switch(const struct cluster_run *run, const struct finding *finding,
+			   const char **switch_name, const char **text);
 
 /* The medians of a latency at each distance, to the document and from an earlier one. */
-void locations_save_distances(const struct case_stats *stats, struct fleet_column *column);
-void locations_load_distances(struct case_stats *stats, const struct fleet_column *column);
+void locations_save_distances(const struct test_log *test, struct fleet_column *column);
+void locations_load_distances(struct test_log *test, const struct fleet_column *column);
 
 /* What the topology holds, and what is odd in its cabling. */
 void locations_summarise(const struct topology *topology, struct topology_summary *summary);

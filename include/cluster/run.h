@@ -3,10 +3,35 @@
 
 #include "base/clock.h"
 #include "cluster/cluster.h"
-#include "cluster/rail.h"
-#include "judge/burn_in.h"
+#include "judge/finding.h"
+#include "judge/past.h"
 #include "run/checkpoint.h"
-#include "run/coordinator.h"
+#include "run/events.h"
+
+/* The two directions of a round, or of a pattern of pairs. */
+enum way { FORTH, BACK, WAYS };
+
+/* A section of the file at one size. The judge's log has a test at the same place. */
+struct test_case {
+	const struct section *section;
+	struct spec *spec;		     /* the section's, on its rails and at this size */
+	struct variables options;	     /* as a user would type them */
+	const struct fleet_column *baseline; /* or NULL */
+
+	/* What this cycle has given, besides the figures in the log. */
+	struct test_cycle {
+		struct results sample;	 /* the first result that ran to its end */
+		struct results unjudged; /* the first to which a limit could not be applied */
+		struct results pattern;	 /* its result as a whole in each way, once it has run */
+		struct set warnings;
+		double iterations, seconds;
+		bool spans_hosts, was_inquired;
+
+		/* Of the round in which half ran against half. */
+		double totals[WAYS];
+		size_t crossings[WAYS];
+	} cycle;
+};
 
 struct counter_total {
 	const char *name;
@@ -15,7 +40,15 @@ struct counter_total {
 };
 
 /* One node's port on one rail, over all its tests. */
-struct port_totals {
+struct rail_port {
+	struct setup setup;
+	const char *lack; /* why the node does not have this rail, or NULL */
+	bool was_tried, has_worked;
+
+	/* For leaving it out of the sweep while it fails: see sweep.c. */
+	unsigned failures, failed_tries;
+	uint64_t down_since_ns, next_try_ns;
+
 	bool has_counters;
 	double bytes;
 	LIST(struct counter_total) counters;
@@ -23,69 +56,117 @@ struct port_totals {
 	const char *astray; /* what carried its traffic instead, and why; or NULL */
 };
 
-/* What outlasts the cycles of a burn-in. */
-struct cluster_burn_in {
-	struct burn_in_log log;
-	struct fleet kept;	   /* the suspects of all cycles, and the figures of one */
-	struct results shortfalls; /* the first cycle's, until another has none */
-	size_t short_cycles;	   /* that had any */
-	const char *short_reason;  /* the latest */
-	uint64_t ends_at_ns;
-	double cycle_from_s;
+/* One provider on one device of every node. */
+struct rail {
+	struct text provider, domain; /* no domain: the device of the control connection */
+	struct counts tests;	      /* those of pairs, as places in the run's */
+	const struct section *first_section;
+	struct placement placement;
+	struct pairing pairing; /* the run's, with the placement's order */
+	struct schedule schedule;
+	struct rail_port *ports; /* for each rank */
+	struct past baseline, earlier;
+	bool has_other_tests; /* than the run that --retest names, so it clears nothing there */
 };
 
 struct cluster_run {
 	const struct cluster *cluster;
 	struct coordinator coordinator;
+	struct strings hosts; /* each rank's */
 	struct strings
 		missing_hosts; /* expected, but with no rank; their nodes follow the ranks' */
 	struct pairing pairing;
-	struct schedule given;	   /* those of --pairs-file, as ranks */
+	struct schedule given; /* those of --pairs-file, as ranks */
+	struct flow_map given_pairs;
 	struct topology addresses; /* from the ranks' environments, if there is no --topology */
 	bool is_one_host;
-
 	LIST(struct rail) rails;
-	struct pattern_cases {
-		struct pattern_case *each;
-		size_t count;
-	} patterns;
-	struct results refusals; /* one for each test that could not even be planned */
+	LIST(struct test_case) tests;
+	struct judge judge;
+
+	struct results refusals;   /* one for each test that could not even be planned */
+	struct results corruption; /* the first flow that carried corrupt data */
 	struct set warnings;
-	struct set port_rails;		      /* their names */
-	LIST(struct port_totals) port_totals; /* for each of those, one for each rank */
-	size_t compared;		      /* figures that the baseline has too */
+	size_t compared; /* figures that the baseline has too */
+
+	/* Of the cycle in progress. */
 	LIST(struct round_time) rounds;
+	struct results results;	   /* its summaries and patterns, once it is closed */
+	struct strings shortfalls; /* what it left unjudged */
+
+	struct fleet shown;		 /* the pairs and the nodes of the worst cycle */
+	struct results bad_pairs;	 /* all that those of its pairs gave */
 	struct cluster_burn_in *burn_in; /* or NULL */
 
-	/* For progress. A step is one test case in one direction, in one round. */
+	/* For progress. A step is one planned experiment. */
 	struct text activity;
-	size_t steps, steps_done, retests, retests_left;
+	size_t steps, steps_done, retests;
 	uint64_t started_ns, stepping_ns, told_at_ns;
+
 	struct checkpoint checkpoint;
 };
 
+void cluster_run_close(struct cluster_run *run);
+
+/* Forget what the cycle gave, but for what the judge keeps. */
+void cluster_forget_cycle(struct cluster_run *run);
+
 void cluster_warn(struct cluster_run *run, const char *format, ...) PRINTF(2);
 
-/* Add to the document a result that says what kept part of the run from being measured. */
-struct result *cluster_add_error(const struct cluster_run *run, const struct error *why);
-struct result *cluster_add_shortfall(const struct cluster_run *run, const char *format, ...)
-	PRINTF(2);
+/* Add to the document a result that is of no test, with this exit status and reason. */
+struct result *cluster_add_error(const struct cluster_run *run, int status, const char *format, ...)
+	PRINTF(3);
 
-/* Enter a pair into the rail's matrix, if it is not there. */
-uint32_t cluster_add_pair(const struct cluster_run *run, struct rail *rail, uint32_t a, uint32_t b);
+/* Whether the two ranks run on one host, by the name that it gives itself. */
+bool cluster_shares_host(const struct cluster_run *run, struct flow flow);
 
-static inline bool cluster_is_repeating(const struct cluster_run *run)
+/* Whether the rank is gone, or lacks one of these rails. */
+bool cluster_is_out(const struct cluster_run *run, const struct counts *rails, uint32_t rank);
+
+/* What identifies a column of figures, in this run and in any other. It borrows the name. */
+struct fleet_column test_case_column(const struct test_case *test, enum way way);
+
+/* Make a flow's result say which test and nodes it is of. */
+void test_case_label(const struct test_case *test, struct flow flow, struct result *result);
+
+/* How many steps a round has: one for each test and direction. */
+size_t rail_steps(const struct cluster_run *run, const struct rail *rail);
+
+static inline size_t section_ways(const struct section *section)
 {
-	return run->burn_in && run->burn_in->log.record.cycles > 0;
+	return section->spec.test == TEST_BW && !section->spec.bidirectional ? WAYS : 1;
 }
 
-/* A burn-in's first cycle is always finished. A later one stops between rounds. */
-static inline bool cluster_time_is_up(const struct cluster_run *run)
+/* A read's data flows to its client. */
+static inline uint32_t flow_rank_at(const struct spec *spec, struct flow flow, enum end end)
 {
-	return cluster_is_repeating(run) && clock_now_ns() >= run->burn_in->ends_at_ns;
+	return (end == CLIENT) != (spec->test == TEST_BW && spec->op == OP_READ) ? flow.from
+										 : flow.to;
+}
+
+static inline struct test_log *test_log_of(const struct cluster_run *run,
+					   const struct test_case *test)
+{
+	return &run->judge.log.tests.each[test - run->tests.each];
+}
+
+static inline const char *rank_name(const struct cluster_run *run, uint64_t rank)
+{
+	return run->coordinator.nodes[rank].name.s;
+}
+
+static inline struct text rail_name(const struct rail *rail)
+{
+	return rail_title(rail->provider.s, rail->domain.s);
 }
 
 static inline size_t cluster_rail_number(const struct cluster_run *run, const struct rail *rail)
 {
 	return (size_t)(rail - run->rails.each);
+}
+
+/* The present time, as an event or an observation has it. */
+static inline double cluster_now_s(const struct cluster_run *run)
+{
+	return coordinator_seconds(&run->coordinator, clock_now_ns());
 }

@@ -1,9 +1,8 @@
-/* A cluster run's results: a summary of each test over the fleet, and the pairs that are bad. */
+/* A cycle's results for the tests of pairs: a summary of each over the fleet. */
 #pragma once
 
 #include "cluster/run.h"
+#include "judge/pair_table.h"
 
-void summaries_add(struct cluster_run *run, const struct rail *rail);
-
-/* Those that were retested, and all that carried corrupt data. */
-void summaries_add_bad_pairs(const struct cluster_run *run, const struct rail *rail);
+void summaries_add(struct cluster_run *run, const struct rail *rail,
+		   const struct pair_table *table);

@@ -17,6 +17,10 @@ struct check check_of(const char *name, const struct metric *metric, double limi
  * be measured. Call checks_settle after the last.
  */
 struct check *checks_add(struct result *result, struct check check);
+struct check *checks_demand_none(struct result *result, const char *name, size_t count);
+
+/* Make a check one that was not measured. */
+void check_withdraw(struct check *check, const char *reason);
 void checks_drop(struct result *result, const char *name);
 
 /* Keep the worst judged check of each limit, and beside a miss one that was not measured. */

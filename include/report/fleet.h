@@ -17,7 +17,7 @@ struct strings fleet_departures(const struct fleet *fleet);
 #define FAULT_FINDING "fault" /* of a rail, and laid to no component */
 
 /* One thing that a cluster run found. As a sentence it is "KIND TITLE: REASON". */
-struct finding {
+struct told_finding {
 	const char *kind; /* "suspect", "contention", "intermittent" or FAULT_FINDING */
 	const char *reason, *hostlist;
 	uint64_t rail;			     /* may be NOT_SET */
@@ -25,15 +25,16 @@ struct finding {
 	const struct fleet_suspect *suspect; /* NULL for the other kinds */
 };
 
-struct findings {
-	struct finding *each;
+struct told_findings {
+	struct told_finding *each;
 	size_t count;
 };
 
-/* Every format shows this list. It is grouped by kind, the suspects first, and points into `fleet`.
+/*
+ * Every format shows this list. It is grouped by kind, the suspects first, and points into `fleet`.
  */
-struct findings fleet_findings(const struct fleet *fleet);
-void findings_free(struct findings *findings);
+struct told_findings fleet_findings(const struct fleet *fleet);
+void findings_free(struct told_findings *findings);
 
 /* The same as sentences, to free. */
 struct strings fleet_finding_sentences(const struct fleet *fleet);

@@ -75,6 +75,9 @@ void document_clear(struct document *document);
 /* Adds a copy, which it gives, and keeps the verdict up to date. */
 struct result *document_add(struct document *document, const struct result *result);
 
+/* Bring the verdict up to date after the results' checks have changed. */
+void document_judge_again(struct document *document);
+
 /* The run as a whole did not do all that was asked, whatever its results say. */
 void document_fall_short(struct document *document, const char *reason);
 int document_exit_status(const struct document *document);

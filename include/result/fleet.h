@@ -229,3 +229,6 @@ struct text fleet_node_name(const struct fleet *fleet, size_t node);
 
 /* "verbs on mlx5_0" */
 struct text rail_title(const char *provider, const char *domain);
+
+/* Make the list of hosts to exclude, from the suspects. */
+void fleet_list_excluded(struct fleet *fleet);

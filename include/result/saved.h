@@ -13,3 +13,7 @@ int saved_read(struct document *document, const char *path, struct error *err);
 
 /* The same for an open file, which `path` only names. */
 int saved_parse(struct document *document, FILE *file, const char *path, struct error *err);
+
+/* The same for a run of cluster that an option names. With no path, the document is empty. */
+int saved_read_cluster(struct document *document, const char *option, const char *path,
+		       struct error *err);

@@ -64,6 +64,7 @@ struct coordinator {
 	uint64_t timeout_ns;
 	struct heartbeat heartbeat;
 	uint64_t started_ns, awake_at_ns;
+	uint64_t paused_at_ns;		   /* when it last stood still for about a second or more */
 	uint64_t listening_since_ns;	   /* when its own latest pause ended */
 	uint64_t silence_due_ns;	   /* no node can have been silent too long before this */
 	uint64_t frozen_ns, resumed_at_ns; /* its own latest long silence */

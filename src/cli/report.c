@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "judge/saved_run.h"
 #include "result/saved.h"
 
 static bool base_names_differ(const struct operands *files)
@@ -41,19 +42,30 @@ static int read_files(struct document *document, const struct operands *files, s
 	return rc;
 }
 
-static void judge_afresh(struct baseline *baseline, struct document *document)
+/* A cluster's figures are those of its pairs, and not of its results. */
+static int judge_afresh(struct report *report, struct options *options, struct error *err)
 {
-	struct results results = document->results;
+	struct document *document = &report->document, baseline;
+	double tolerance;
 
-	document->results = (struct results){ 0 };
-	document->origin.verdict = VERDICT_INCOMPLETE;
-	if (document->baseline.compared == 0) /* the reason is the old baseline's */
-		string_set(&document->origin.reason, NULL);
-	list_for_each(result, results) {
-		baseline_judge(baseline, result);
-		document_add(document, result);
+	if (!document_is_cluster(document)) {
+		if (baseline_open(&report->baseline, options, err))
+			return -1;
+		if (document->baseline.compared == 0) /* the reason is the old baseline's */
+			string_set(&document->origin.reason, NULL);
+		list_for_each(result, document->results)
+			baseline_judge(&report->baseline, result);
+		document_judge_again(document);
+		return 0;
 	}
-	results_free(&results);
+
+	int rc = saved_read_cluster(&baseline, "--baseline", options->baseline, err)
+			 ?: baseline_tolerance(options, &tolerance, err);
+
+	if (!rc)
+		saved_run_judge(document, &baseline, options->baseline, tolerance);
+	document_clear(&baseline);
+	return rc;
 }
 
 int run_report(const struct invocation *invocation)
@@ -71,14 +83,18 @@ int run_report(const struct invocation *invocation)
 		return STATUS_USAGE;
 	}
 	cli_admit_signals();
-	if (report_open(&report, &options, invocation->argv, &err))
+
+	struct options unjudged = options; /* the kind of baseline depends on the files */
+
+	unjudged.baseline = NULL;
+	unjudged.tolerance.unit = options.baseline ? UNIT_NONE : options.tolerance.unit;
+	if (report_open(&report, &unjudged, invocation->argv, &err))
 		return error_report(&err);
-	if (read_files(&report.document, &files, &err)) {
+	if (read_files(&report.document, &files, &err) ||
+	    (options.baseline && judge_afresh(&report, &options, &err))) {
 		report_abandon(&report);
 		return error_report(&err);
 	}
-	if (options.baseline)
-		judge_afresh(&report.baseline, &report.document);
 	report_defer(&report);
 	return report_close(&report);
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cluster/rail.h"
+#include "cluster/run.h"
 #include "cluster/section.h"
 #include "judge/baseline.h"
 #include "launch/member.h"
@@ -132,19 +132,6 @@ static int check_retest(const struct cluster *cluster, struct error *err)
 		missing);
 }
 
-static int read_run(struct document *document, const char *option, const char *path,
-		    struct error *err)
-{
-	record_init(&document_record, document);
-	if (path && saved_read(document, path, err)) {
-		error_prefix(err, "%s: ", option);
-		return -1;
-	}
-	if (path && !document_is_cluster(document))
-		return error_usage(err, "%s: %s is not a run of fabperf cluster", option, path);
-	return 0;
-}
-
 static int read_topology(struct topology *topology, const char *path, struct error *err)
 {
 	struct text_file file;
@@ -199,8 +186,8 @@ int cluster_open(struct cluster *cluster, const struct options *options,
 	if ((fleet->topology && read_topology(&cluster->topology, fleet->topology, err)) ||
 	    (fleet->pairs_file && read_pairs(cluster, fleet->pairs_file, err)))
 		return -1;
-	if (read_run(&cluster->baseline, "--baseline", options->baseline, err) ||
-	    read_run(&cluster->earlier, "--retest", fleet->retest, err))
+	if (saved_read_cluster(&cluster->baseline, "--baseline", options->baseline, err) ||
+	    saved_read_cluster(&cluster->earlier, "--retest", fleet->retest, err))
 		return -1;
 	return check_retest(cluster, err);
 }

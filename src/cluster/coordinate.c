@@ -6,24 +6,23 @@
 
 #include "base/clock.h"
 #include "cluster/burn_in.h"
-#include "cluster/findings.h"
-#include "cluster/gpu_suspects.h"
-#include "cluster/history.h"
-#include "cluster/patterns.h"
+#include "cluster/conclusion.h"
+#include "cluster/cycle.h"
 #include "cluster/plan.h"
-#include "cluster/ports.h"
-#include "cluster/sweep.h"
+#include "cluster/section.h"
+#include "judge/leftovers.h"
 #include "launch/gather.h"
 #include "spec/hostlist.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 #define CANCEL_PATIENCE_NS (10 * NS_PER_S)
+#define IDLE_CYCLE_NS (500 * NS_PER_MS) /* the least, for a cycle that measured nothing */
 
-/* From the pace so far, or at first from the plan. Retests that are not yet due are not in it. */
+/* From the pace so far, or at first from the plan. Retests are not in it. */
 static uint64_t time_left_ns(const struct cluster_run *run)
 {
-	size_t each = MAX(rail_steps(run->rails.each), 1);
-	size_t left = run->steps - run->steps_done + each * (MAX(run->retests_left, 1) - 1);
+	size_t each = MAX(rail_steps(run, run->rails.each), 1);
+	size_t left = run->steps - run->steps_done;
 
 	if (!run->steps_done || run->steps_done < each)
 		return cluster_round_ns(run->cluster->acceptance, &run->pairing) / each * left;
@@ -40,19 +39,15 @@ static void tell_progress(const struct cluster_run *run)
 				   run->coordinator.count);
 	else if (run->burn_in)
 		TEXT_APPEND(line.s, "; %s", burn_in_progress(run).s);
-	else if (run->steps && (run->steps_done || run->rails.each->cases.count))
+	else if (run->steps && (run->steps_done || run->rails.each->tests.count))
 		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(run)).s);
 	watcher->progress(watcher->context, line.s);
 }
 
-/* Rails that the run did not reach, or finish, are judged on what they have. */
 static void write_up(struct cluster_run *run)
 {
-	list_for_each(rail, run->rails)
-		if (!rail->explanation.suspects)
-			cluster_retest(run, rail);
-	findings_write(run);
-	burn_in_conclude(run);
+	cycle_close(run, true);
+	conclusion_write(run);
 }
 
 /* In a copy of the process, which winds up as if the run had been interrupted. */
@@ -62,8 +57,6 @@ static _Noreturn void save_checkpoint(struct cluster_run *run)
 
 	run->coordinator.cause = checkpoint_cause;
 	run->coordinator.on_event = NULL;
-	for (size_t i = 0; i < run->rails.count; i++)
-		explanation_close(&run->rails.each[i].explanation);
 	write_up(run);
 	watcher->checkpoint(watcher->context);
 	_exit(STATUS_OK);
@@ -99,7 +92,7 @@ static void check_host_names(struct cluster_run *run)
 	run->is_one_host = hosts.count == 1;
 	if (shared.count)
 		cluster_warn(run,
-			     "several ranks have the host name %.200s, so %s; start one rank on "
+			     "several ranks have the host name %s, so %s; start one rank on "
 			     "each node (--ntasks-per-node=1)",
 			     list,
 			     run->is_one_host ? "no cable may have been tested"
@@ -109,18 +102,19 @@ static void check_host_names(struct cluster_run *run)
 	set_free(&hosts);
 }
 
-static void run_cycle(struct cluster_run *run)
+/* The judge keeps its findings, and the figures that are left over. The partners are new. */
+static void begin_next_cycle(struct cluster_run *run)
 {
-	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
-		struct rail *rail = &run->rails.each[i];
+	cycle_close(run, false);
 
-		cluster_check_rail(run, rail);
-		cluster_sweep(run, rail);
-		cluster_retest(run, rail);
-		gpu_suspects_retest(run, rail);
-	}
-	if (!cluster_time_is_up(run))
-		cluster_patterns(run);
+	bool was_idle = run->judge.log.observations.count == run->judge.log.carried;
+
+	leftovers_carry(&run->judge);
+	cluster_forget_cycle(run);
+	coordinator_readmit(&run->coordinator);
+	cluster_plan_again(run);
+	if (was_idle)
+		coordinator_pause(&run->coordinator, IDLE_CYCLE_NS);
 }
 
 static void test_rails(struct cluster_run *run)
@@ -129,6 +123,10 @@ static void test_rails(struct cluster_run *run)
 	run->activity = text_format("listing the nodes' devices");
 	run->pairing = cluster_pairing(run->cluster, run->coordinator.count);
 	run->missing_hosts = gather_find_missing(&run->coordinator, &run->cluster->expected_hosts);
+	for (size_t rank = 0; rank < run->coordinator.count; rank++)
+		strings_add(&run->hosts, "%s", run->coordinator.nodes[rank].host.s);
+	run->judge.standards = run->cluster->standards;
+	log_open(&run->judge.log, run->hosts.count);
 	check_host_names(run);
 	if (option_was_given(run->cluster->options, "seed") &&
 	    !sections_take_seed(run->cluster->acceptance) && !run->cluster->options->fleet.retest &&
@@ -136,9 +134,8 @@ static void test_rails(struct cluster_run *run)
 		cluster_warn(run, "--seed changes nothing: at this size all pairs are tested");
 	cluster_plan(run);
 	burn_in_open(run);
-	do
-		run_cycle(run);
-	while (burn_in_next_cycle(run));
+	for (cycle_run(run); burn_in_goes_on(run); cycle_run(run))
+		begin_next_cycle(run);
 }
 
 static int assemble(struct coordinator *coordinator, struct cluster_run *run,
@@ -163,6 +160,8 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 	struct cluster_run run = { cluster, .started_ns = now, .told_at_ns = now,
 				   .checkpoint = checkpoint_schedule(options->burn_in_ns) };
 	struct error err;
+	record_init(&fleet_record, &run.shown);
+
 	bool has_started = !assemble(&run.coordinator, &run, options, signals, UINT64_MAX, &err);
 
 	if (has_started)
@@ -172,27 +171,14 @@ int cluster_coordinate(const struct cluster *cluster, int signals)
 	if (has_started)
 		write_up(&run);
 	else
-		findings_write_failure(&run, &err);
+		conclusion_write_failure(&run, &err);
 	cluster->watcher.conclude(cluster->watcher.context);
 
 	int status = !has_started && err.status >= STATUS_SIGNAL ? err.status
 								 : run.coordinator.cause.status;
 
 	burn_in_close(&run);
-	coordinator_close(&run.coordinator);
-	ports_close(&run);
-	list_for_each(rail, run.rails) {
-		past_close(rail->baseline);
-		rail_close(rail);
-	}
-	patterns_close(&run);
-	free(run.rails.each);
-	free(run.rounds.each);
-	results_free(&run.refusals);
-	strings_free(&run.missing_hosts);
-	schedule_close(&run.given);
-	topology_close(&run.addresses);
-	set_free(&run.warnings);
+	cluster_run_close(&run);
 	return status;
 }
 

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cluster/history.h"
 #include "result/facts.h"
 #include "spec/hostlist.h"
 
@@ -41,16 +40,17 @@ void host_groups_close(struct host_groups *groups, struct strings *lines)
 }
 
 /* Empty unless more than half of the nodes agree. */
-static struct text majority(const struct rail *rail, const struct fact *fact)
+static struct text majority(const struct cluster_run *run, const struct rail *rail,
+			    const struct fact *fact)
 {
 	struct set counts = { 0 };
 	size_t supporters = 0;
 
-	for (size_t rank = 0; rank < rail->matrix.nodes; rank++) {
-		if (!*rail->ranks[rank].setup.host)
+	for (size_t rank = 0; rank < run->hosts.count; rank++) {
+		if (!*rail->ports[rank].setup.host)
 			continue;
 		supporters++;
-		set_add(&counts, fact_text(fact, &rail->ranks[rank].setup, 0).s);
+		set_add(&counts, fact_text(fact, &rail->ports[rank].setup, 0).s);
 	}
 	const struct set_entry *winner = set_commonest(&counts);
 	struct text text = text_format("%s", 2 * winner->count > supporters ? winner->text : "");
@@ -73,28 +73,25 @@ static void note_difference(struct host_groups *found, const char *host, const s
 static void compare_ranks(const struct cluster_run *run, const struct rail *rail,
 			  const struct counts *ranks, struct strings *lines)
 {
-	const struct setup **baseline =
-		history_setups(&run->cluster->baseline.fleet, &run->coordinator, rail);
 	struct host_groups found = { 0 };
 
 	fact_for_each(fact) {
 		if (!(fact->compared & AGAINST_FLEET))
 			continue;
-		struct text usual = majority(rail, fact);
+		struct text usual = majority(run, rail, fact);
 
 		list_for_each(rank, *ranks) {
-			struct text own = fact_text(fact, &rail->ranks[*rank].setup, 0);
-			const char *host = run->coordinator.nodes[*rank].host.s;
+			struct text own = fact_text(fact, &rail->ports[*rank].setup, 0);
+			const struct setup *baseline = past_setup(&rail->baseline, (uint32_t)*rank);
+			const char *host = run->hosts.each[*rank];
 
 			note_difference(&found, host, fact, own, usual, "most have");
-			if (baseline[*rank])
+			if (baseline)
 				note_difference(&found, host, fact, own,
-						fact_text(fact, baseline[*rank], 0),
-						"the baseline had");
+						fact_text(fact, baseline, 0), "the baseline had");
 		}
 	}
 	host_groups_close(&found, lines);
-	free(baseline);
 }
 
 void departures_add(const struct cluster_run *run, const struct rail *rail,
@@ -109,13 +106,13 @@ void departures_of_rail(const struct cluster_run *run, const struct rail *rail,
 {
 	struct counts all = { 0 };
 
-	for (size_t rank = 0; rank < rail->matrix.nodes; rank++)
+	for (size_t rank = 0; rank < run->hosts.count; rank++)
 		*LIST_ADD(all) = rank;
 	compare_ranks(run, rail, &all, lines);
 	free(all.each);
 }
 
-static struct counter_total total_of(const struct port_totals *port, const char *name)
+static struct counter_total total_of(const struct rail_port *port, const char *name)
 {
 	list_for_each(total, port->counters)
 		if (!strcmp(total->name, name))
@@ -123,7 +120,7 @@ static struct counter_total total_of(const struct port_totals *port, const char 
 	return (struct counter_total){ name, .in_run = 0 };
 }
 
-static struct counter_total usual_total(const struct port_totals *ports, size_t count,
+static struct counter_total usual_total(const struct rail_port *ports, size_t count,
 					const char *name)
 {
 	double *in_run = allocate(2 * count, sizeof(*in_run)), *since_boot = in_run + count;
@@ -140,7 +137,7 @@ static struct counter_total usual_total(const struct port_totals *ports, size_t 
 	return usual;
 }
 
-static void compare_total(const char *host, const struct port_totals *port,
+static void compare_total(const char *host, const struct rail_port *port,
 			  struct counter_total usual, struct strings *lines)
 {
 	struct counter_total own = total_of(port, usual.name);
@@ -162,7 +159,7 @@ static void compare_total(const char *host, const struct port_totals *port,
 			    unit_text(UNIT_COUNT, usual.since_boot).s);
 }
 
-void departures_of_counters(const struct cluster_run *run, const struct port_totals *ports,
+void departures_of_counters(const struct cluster_run *run, const struct rail_port *ports,
 			    struct strings *lines)
 {
 	size_t count = run->coordinator.count;

@@ -1,4 +1,6 @@
 /* Latency under load: some pairs measure on a quiet fabric, and again while the rest stream. */
+#include <stdlib.h>
+
 #include "cluster/pattern_case.h"
 
 #include <stdlib.h>
@@ -7,74 +9,68 @@ enum { P99_ROUND_TRIPS = 100 };
 
 struct turn {
 	const struct pattern_run *pattern_run;
-	struct schedule pairs, load;
+	struct flows pairs, load;
 	struct results quiet, loaded;
 };
 
 static bool is_too_short(const struct results *results)
 {
-	bool is_short = false;
-
-	list_for_each(result, *results) {
-		if (!result_is_whole(result))
-			return false;
-		is_short |= result->figures.total.iterations < P99_ROUND_TRIPS;
-	}
-	return is_short;
+	list_for_each(result, *results)
+		if (result->figures.total.iterations < P99_ROUND_TRIPS)
+			return true;
+	return false;
 }
 
 /* If the section's time holds too few round trips for a p99, they are counted instead. */
-static struct results measure_latency(const struct turn *turn)
+static struct results measure_latency(const struct turn *turn, enum purpose purpose)
 {
-	struct flow_set set = { turn->pairs.matches, turn->pairs.count,
-				.spec = turn->pattern_run->own->spec };
-	struct results results = flow_set_repeat(turn->pattern_run, set, &(double){ 0 });
+	struct spec counted = *turn->pattern_run->test->spec;
+	struct staging staging = { 0 };
 
-	if (!is_too_short(&results))
-		return results;
-	struct spec counted = *set.spec;
-
+	if (pattern_run_flows(turn->pattern_run, turn->pairs, purpose, &staging) ||
+	    !is_too_short(&staging.results))
+		return staging.results;
 	counted.duration_ns = 0;
 	counted.iterations = P99_ROUND_TRIPS;
-	set.spec = &counted;
-	results_free(&results);
-	return flow_set_repeat(turn->pattern_run, set, &(double){ 0 });
+	results_free(&staging.results);
+	staging.spec = &counted;
+	pattern_run_flows(turn->pattern_run, turn->pairs, purpose, &staging);
+	return staging.results;
 }
 
 static void measure_loaded(void *context)
 {
 	struct turn *turn = context;
 
-	turn->loaded = measure_latency(turn);
+	turn->loaded = measure_latency(turn, PURPOSE_VARY);
 }
 
 /* The result has the lightest load that any turn carried. */
 static int measure_turn(struct turn *turn)
 {
 	const struct pattern_run *pattern_run = turn->pattern_run;
-	struct pattern_case *own = pattern_run->own;
+	struct result *summary = pattern_run->result;
 	struct pattern rest = pattern_run->pattern;
 
-	turn->quiet = measure_latency(turn);
-	if (pattern_check_flows(pattern_run, turn->pairs.matches, &turn->quiet))
+	turn->quiet = measure_latency(turn, PURPOSE_SCREEN);
+	if (summary->status != RESULT_OK)
 		return -1;
 	rest.count -= 2 * turn->pairs.count;
 
-	struct spec stream = section_load_spec(own->section, own->spec, pattern_partners(&rest));
-	struct results load = flow_set_measure(
-		pattern_run, (struct flow_set){ turn->load.matches, turn->load.count, &stream,
-						measure_loaded, turn });
-	int rc = pattern_check_flows(pattern_run, turn->load.matches, &load) ||
-		 pattern_check_flows(pattern_run, turn->pairs.matches, &turn->loaded);
+	struct spec stream = section_load_spec(pattern_run->test->section, pattern_run->test->spec,
+					       pattern_partners(&rest));
+	struct staging load = { &stream, measure_loaded, .context = turn };
+	int rc = pattern_run_flows(pattern_run, turn->load, PURPOSE_VARY, &load);
 
-	own->result.load_bytes_per_s = fmin(own->result.load_bytes_per_s, flows_total(&load));
+	summary->load_bytes_per_s = fmin(summary->load_bytes_per_s, load.total);
 	if (pattern_is_sampled(&rest))
-		own->result.partners = (double)pattern_partners(&rest);
-	results_free(&load);
-	return rc ? -1 : 0;
+		summary->partners = (double)pattern_partners(&rest);
+	results_free(&load.results);
+	return rc;
 }
 
-/* The pairs' statistics are averaged, so one that is slowed much shows, and noise in one does not.
+/*
+ * The pairs' statistics are averaged, so one that is slowed much shows, and noise in one does not.
  */
 static void add_latency(struct latency *all, const struct latency *pair, double pairs)
 {
@@ -98,11 +94,11 @@ static void add_node(const struct turn *turn, size_t pair, uint32_t rank)
 static void add_turn(struct turn *turn)
 {
 	const struct pattern *pattern = &turn->pattern_run->pattern;
-	struct result *summary = &turn->pattern_run->own->result;
+	struct result *summary = turn->pattern_run->result;
 
 	summary->steps = known_or(summary->steps, 0) + 1;
 	for (size_t i = 0; i < turn->loaded.count; i++) {
-		const struct match *pair = &turn->pairs.matches[i];
+		struct flow pair = turn->pairs.each[i];
 
 		summary->flows = known_or(summary->flows, 0) + 1;
 		add_latency(&summary->quiet_latency_us, &turn->quiet.each[i].figures.latency_us,
@@ -110,8 +106,8 @@ static void add_turn(struct turn *turn)
 		add_latency(&summary->figures.latency_us, &turn->loaded.each[i].figures.latency_us,
 			    summary->flows);
 		if (summary->shares.count + 1 < pattern->count) /* an odd fleet has one twice */
-			add_node(turn, i, pair->a);
-		add_node(turn, i, pair->b);
+			add_node(turn, i, pair.from);
+		add_node(turn, i, pair.to);
 		pattern_add_flow(turn->pattern_run, pair, &turn->loaded.each[i]);
 	}
 	summary->impact.mean = summary->figures.latency_us.mean / summary->quiet_latency_us.mean;
@@ -126,13 +122,20 @@ int load_measure(const struct pattern_run *pattern_run)
 	for (size_t number = 0; !rc && number < turns; number++) {
 		uint64_t start_ns = pattern_begin_step(pattern_run, number, turns);
 		struct turn turn = { .pattern_run = pattern_run };
+		struct schedule pairs, load;
 
-		load_make(&turn.pairs, &turn.load, &pattern_run->pattern, number);
+		load_make(&pairs, &load, &pattern_run->pattern, number);
+		turn.pairs =
+			pattern_list_flows(pattern_run, pairs.matches, pairs.matches + pairs.count);
+		turn.load =
+			pattern_list_flows(pattern_run, load.matches, load.matches + load.count);
 		rc = measure_turn(&turn);
 		if (!rc)
 			add_turn(&turn);
-		schedule_close(&turn.pairs);
-		schedule_close(&turn.load);
+		schedule_close(&pairs);
+		schedule_close(&load);
+		free(turn.pairs.each);
+		free(turn.load.each);
 		results_free(&turn.quiet);
 		results_free(&turn.loaded);
 		pattern_end_step(pattern_run, start_ns);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cluster/suspects.h"
 #include "plan/cabling.h"
 #include "plan/slurm_topology.h"
 #include "spec/hostlist.h"
@@ -49,10 +48,10 @@ static void warn_of_lacking(struct cluster_run *run, const struct rail *rail)
 	const char *list = hostlist_compress(&hosts);
 
 	if (hosts.count && topology_of(run)->has_cabling)
-		cluster_warn(run, "the topology has no port with the GUID that %s uses on %.300s",
+		cluster_warn(run, "the topology has no port with the GUID that %s uses on %s",
 			     rail_name(rail).s, list);
 	else if (hosts.count)
-		cluster_warn(run, "the topology of %.100s lacks %.300s", source_of(run), list);
+		cluster_warn(run, "the topology of %s lacks %s", source_of(run), list);
 	string_free(list);
 	strings_free(&hosts);
 }
@@ -107,8 +106,8 @@ static void add_places(const struct placement *placement, size_t rail, struct fl
 
 static void check_distances(struct cluster_run *run, const struct rail *rail)
 {
-	for (size_t i = 0; i < rail->cases.count; i++) {
-		const double *medians = rail->matrix.cases[i].by_distance;
+	list_for_each(test, rail->tests) {
+		const double *medians = run->judge.log.tests.each[*test].by_distance;
 		double nearer = 0;
 
 		for (unsigned distance = DISTANCE_UNKNOWN + 1; distance < DISTANCES; distance++) {
@@ -136,37 +135,31 @@ void locations_add(struct cluster_run *run, struct fleet *fleet)
 	}
 }
 
-static void tell_end(const struct fleet *fleet, size_t node, size_t rail, char *text)
+static void tell_end(const struct fleet *fleet, size_t node, size_t rail, const char **text)
 {
 	const struct node_rail *own = fleet_node_rail(fleet, node, rail);
 
 	if (!own || !*own->switch_name)
 		return;
-	text_append(text, REASON_MAX, "; %s is at %s", fleet_node_name(fleet, node).s,
-		    own->switch_name);
+	string_append(text, "; %s is at %s", fleet_node_name(fleet, node).s, own->switch_name);
 	if (own->port != NOT_SET)
-		text_append(text, REASON_MAX, " port %zu", (size_t)own->port);
+		string_append(text, " port %zu", (size_t)own->port);
 }
 
-void locations_add_to_suspects(const struct cluster_run *run, struct fleet *fleet)
+void locations_add_to_suspect(const struct cluster_run *run, const struct fleet *fleet,
+			      struct fleet_suspect *suspect)
 {
 	/* A suspect of no one rail has a place if that is the same on every rail. */
 	size_t any_rail = topology_of(run)->has_cabling && run->rails.count > 1 ? NOT_SET : 0;
+	size_t rail = suspect->rail == NOT_SET ? any_rail : suspect->rail;
+	const struct node_rail *own = fleet_node_rail(fleet, *suspect->nodes.each, rail);
 
-	list_for_each(suspect, fleet->suspects) {
-		size_t rail = suspect->rail == NOT_SET ? any_rail : suspect->rail;
-		const struct node_rail *own = fleet_node_rail(fleet, *suspect->nodes.each, rail);
-		char reason[REASON_MAX];
-
-		if (suspect->culprit.kind == SUSPECT_NODE && own) {
-			string_set(&suspect->culprit.switch_name, own->switch_name);
-			suspect->culprit.port = own->port;
-		} else if (suspect->culprit.kind == SUSPECT_LINK) {
-			TEXT_COPY(reason, suspect->reason);
-			list_for_each(node, suspect->nodes)
-				tell_end(fleet, *node, rail, reason);
-			string_set(&suspect->reason, reason);
-		}
+	if (suspect->culprit.kind == SUSPECT_NODE && own) {
+		string_set(&suspect->culprit.switch_name, own->switch_name);
+		suspect->culprit.port = own->port;
+	} else if (suspect->culprit.kind == SUSPECT_LINK) {
+		list_for_each(node, suspect->nodes)
+			tell_end(fleet, *node, rail, &suspect->reason);
 	}
 }
 
@@ -174,7 +167,7 @@ void locations_add_to_suspects(const struct cluster_run *run, struct fleet *flee
 static struct text fold(struct strings *names)
 {
 	const char *list = hostlist_compress(names);
-	struct text text = text_format(strlen(list) < sizeof(text.s) ? "%s" : "%.120s...", list);
+	struct text text = text_format("%s", list);
 
 	string_free(list);
 	strings_free(names);
@@ -191,20 +184,20 @@ static struct text branch_name(const struct topology *topology, const struct bra
 }
 
 static void tell_mismatch(const struct cluster_run *run, const struct counts *ranks,
-			  const char *verb, struct text name, char *text)
+			  const char *verb, struct text name, const char **text)
 {
 	struct strings hosts = { 0 };
 
 	list_for_each(rank, *ranks)
 		strings_add(&hosts, "%s", run->coordinator.nodes[*rank].name.s);
 	if (ranks->count)
-		text_append(text, REASON_MAX, "; the topology disagrees, as %s %s %s", name.s, verb,
-			    fold(&hosts).s);
+		string_append(text, "; the topology disagrees, as %s %s %s", name.s, verb,
+			      fold(&hosts).s);
 }
 
 /* Where the rest of the fleet is one branch too, no measurement tells the two sides apart. */
 static void tell_other_side(const struct placement *placement, const enum membership *memberships,
-			    char *text)
+			    const char **text)
 {
 	enum membership *others = allocate(placement->nodes, sizeof(*others));
 	struct branch branch;
@@ -215,17 +208,48 @@ static void tell_other_side(const struct placement *placement, const enum member
 								: IN_GROUP;
 	locate_group(placement, others, &branch);
 	if (branch.fits && !branch.elsewhere.count && !branch.healthy.count)
-		text_append(text, REASON_MAX, ", or those of %s, which has all the rest",
-			    branch_name(placement->topology, &branch).s);
+		string_append(text, ", or those of %s, which has all the rest",
+			      branch_name(placement->topology, &branch).s);
 	branch_close(&branch);
 	free(others);
 }
 
-void locations_tell_uplinks(const struct cluster_run *run, const struct rail *rail,
-			    const enum membership *memberships, bool is_whole,
-			    const char **switch_name, char *text)
+/* A node that is out, or that has a fault of its own, says nothing of a group. Free them. */
+static enum membership *list_memberships(const struct cluster_run *run, const struct finding *group)
+{
+	enum membership *memberships = allocate(run->hosts.count, sizeof(*memberships));
+	bool *is_blamed = findings_flag_nodes(&run->judge, &group->rails);
+
+	for (uint32_t rank = 0; rank < run->hosts.count; rank++)
+		if (counts_have(&group->nodes, rank))
+			memberships[rank] = IN_GROUP;
+		else if (is_blamed[rank] || cluster_is_out(run, &group->rails, rank))
+			memberships[rank] = DISREGARDED;
+	free(is_blamed);
+	return memberships;
+}
+
+void locations_tell_switch(const struct cluster_run *run, const struct finding *finding,
+			   const char **switch_name, const char **text)
 {
 	const struct topology *topology = topology_of(run);
+	uint32_t leaf = placement_leaf(&run->rails.each[*finding->rails.each].placement,
+				       (uint32_t)*finding->nodes.each);
+
+	string_set(switch_name, topology->vertices.each[leaf].name);
+	string_append(text,
+		      "%zu nodes of %s %s are each bad, also with each other: check that %s itself",
+		      finding->nodes.count, topology->noun, *switch_name, topology->noun);
+}
+
+/* Of a group that contends, only some members may be known. */
+void locations_tell_uplinks(const struct cluster_run *run, const struct finding *group,
+			    const char **switch_name, const char **text)
+{
+	const struct rail *rail = &run->rails.each[*group->rails.each];
+	enum membership *memberships = list_memberships(run, group);
+	const struct topology *topology = topology_of(run);
+	bool is_whole = finding_is_fault(group);
 	struct branch branch;
 
 	locate_group(&rail->placement, memberships, &branch);
@@ -234,34 +258,34 @@ void locations_tell_uplinks(const struct cluster_run *run, const struct rail *ra
 
 	if (is_whole ? branch.fits : branch.encloses) {
 		string_set(switch_name, name.s);
-		text_append(text, REASON_MAX, "check the uplinks of %s %s", topology->noun, name.s);
+		string_append(text, "check the uplinks of %s %s", topology->noun, name.s);
 		tell_other_side(&rail->placement, memberships, text);
 	} else {
-		text_append(text, REASON_MAX,
-			    is_whole ? "check the switch uplink" : "check their switch's uplinks");
+		string_append(text, is_whole ? "check the switch uplink"
+					     : "check their switch's uplinks");
 	}
 	tell_mismatch(run, &branch.elsewhere, "lacks", name, text);
 	if (is_whole || !branch.encloses)
 		tell_mismatch(run, &branch.healthy, "also has", name, text);
+	free(memberships);
 	branch_close(&branch);
 }
 
-void locations_save_distances(const struct case_stats *stats, struct fleet_column *column)
+void locations_save_distances(const struct test_log *test, struct fleet_column *column)
 {
 	for (unsigned distance = DISTANCE_UNKNOWN + 1; distance < DISTANCES; distance++)
-		if (stats->by_distance[distance] > 0)
+		if (test->by_distance[distance] > 0)
 			*LIST_ADD(column->distances) =
 				(struct distance_usual){ distance == DISTANCE_NO_PATH ? NOT_SET
 										      : distance,
-							 stats->by_distance[distance] };
+							 test->by_distance[distance] };
 }
 
-void locations_load_distances(struct case_stats *stats, const struct fleet_column *column)
+void locations_load_distances(struct test_log *test, const struct fleet_column *column)
 {
 	list_for_each(each, column->distances) {
-		stats->by_distance[MIN(each->switches, DISTANCE_NO_PATH)] =
-			known_or(each->usual, 0);
-		stats->by_distance[DISTANCE_UNKNOWN] =
-			fmax(stats->by_distance[DISTANCE_UNKNOWN], each->usual);
+		test->by_distance[MIN(each->switches, DISTANCE_NO_PATH)] = known_or(each->usual, 0);
+		test->by_distance[DISTANCE_UNKNOWN] =
+			fmax(test->by_distance[DISTANCE_UNKNOWN], each->usual);
 	}
 }

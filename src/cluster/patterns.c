@@ -1,253 +1,209 @@
 #include "cluster/patterns.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "cluster/pattern_case.h"
+#include "judge/checks.h"
+#include "judge/cpu_wait.h"
+#include "judge/leftovers.h"
 #include "judge/limits.h"
 #include "result/summary.h"
 
-/* Under --rails together, a section's cases on its other rails gain this one. */
-static bool join_rail(struct cluster_run *run, const struct section *section,
-		      const struct rail *rail, const struct spec *spec)
-{
-	bool has_joined = false;
-
-	list_for_each(own, run->patterns) {
-		if (own->section != section || strcmp(own->spec->provider, spec->provider) != 0 ||
-		    own->spec->sizes.each->bytes != spec->sizes.each->bytes)
-			continue;
-		TEXT_APPEND(own->spec->domain, ",%s", spec->domain);
-		*LIST_ADD(own->rails) = cluster_rail_number(run, rail);
-		has_joined = true;
-	}
-	return has_joined;
-}
-
-void patterns_plan(struct cluster_run *run, const struct section *section, const struct rail *rail,
-		   struct spec *spec)
-{
-	bool has_joined =
-		section->pattern.rails == RAILS_TOGETHER && join_rail(run, section, rail, spec);
-
-	for (enum way way = FORTH; !has_joined && way < section_pattern_ways(section); way++) {
-		struct pattern_case *own = LIST_ADD(run->patterns);
-
-		own->section = section;
-		own->way = way;
-		own->spec = memcpy(allocate(1, sizeof(*spec)), spec, sizeof(*spec));
-		*LIST_ADD(own->rails) = cluster_rail_number(run, rail);
-		record_init(&result_record, &own->result);
-		run->steps += section_pattern_steps(section, &run->pairing);
-	}
-	free(spec);
-}
-
-static bool takes_part(const struct cluster_run *run, const struct pattern_case *own, uint32_t rank)
-{
-	list_for_each(number, own->rails) {
-		const struct rail *rail = &run->rails.each[*number];
-
-		if (rail->matrix.is_out[rank] ||
-		    (rail->ranks[rank].failures && !rail->ranks[rank].has_worked))
-			return false;
-	}
-	list_for_each(suspect, own->suspects)
-		if (suspect->rank == rank)
-			return false;
-	return run->coordinator.nodes[rank].presence == NODE_PRESENT;
-}
-
-/* Gives how many there are. */
-static size_t list_nodes(const struct cluster_run *run, const struct pattern_case *own,
+/* Returns the nodes that can take part, leaf by leaf. One that has last failed, by its own fault,
+ * cannot. */
+static size_t list_nodes(const struct cluster_run *run, const struct test_log *test,
 			 uint32_t *order)
 {
-	const uint32_t *by_leaf = run->rails.each[*own->rails.each].pairing.order;
+	const struct log *log = &run->judge.log;
+	bool *is_broken = allocate(log->nodes, sizeof(bool));
 	size_t count = 0;
 
-	for (uint32_t place = 0; place < run->coordinator.count; place++) {
-		order[count] = by_leaf ? by_leaf[place] : place;
-		count += takes_part(run, own, order[count]);
+	for (size_t i = log->carried; i < log->observations.count; i++) {
+		const struct observation *observation = &log->observations.each[i];
+		const struct finding *cause = cause_of(&run->judge, observation);
+
+		for (enum side side = SENDER; side < SIDES; side++) {
+			uint32_t rank = flow_end(observation->flow, side);
+
+			if (rails_overlap(&log->tests.each[observation->test].rails,
+					  &test->rails) &&
+			    cause && finding_blames_nodes(cause) &&
+			    counts_have(&cause->nodes, rank))
+				is_broken[rank] |= observation->value <= 0 && finding_breaks(cause);
+			else if (observation->value > 0 &&
+				 rails_overlap(&log->tests.each[observation->test].rails,
+					       &test->rails))
+				is_broken[rank] = false;
+		}
 	}
+	for (size_t place = 0; place < log->nodes; place++) {
+		order[count] = placement_node_at(test->placement, place);
+		count += !cluster_is_out(run, &test->rails, order[count]) &&
+			 !is_broken[order[count]];
+	}
+	free(is_broken);
 	return count;
 }
 
 static void begin_result(const struct pattern_run *pattern_run)
 {
-	struct pattern_case *own = pattern_run->own;
+	const struct test_case *test = pattern_run->test;
 	const struct pattern *pattern = &pattern_run->pattern;
-	struct result *result = &own->result;
+	const struct spec *spec = test->spec;
+	struct result *result = pattern_run->result;
 
-	result_clear(result);
-	result_init(result, own->spec, own->spec->provider, own->spec->endpoint,
-		    own->spec->sizes.each->bytes);
-	string_set(&result->section, own->section->name);
-	string_set(&result->domain, own->spec->domain);
-	string_set(own->spec->test == TEST_LAT ? &result->load : &result->pattern,
+	result_init(result, spec, spec->provider, spec->endpoint, spec->sizes.each->bytes);
+	string_set(&result->section, test->section->name);
+	string_set(&result->domain, spec->domain);
+	string_set(spec->test == TEST_LAT ? &result->load : &result->pattern,
 		   pattern_names[pattern->kind]);
-	if (own->way == BACK)
+	if (pattern_run->way == BACK)
 		result->direction = DIRECTION_REVERSE;
-	if (own->spec->test == TEST_BW && pattern->count && pattern_is_sampled(pattern))
+	if (spec->test == TEST_BW && pattern->count && pattern_is_sampled(pattern))
 		result->partners = (double)pattern_partners(pattern);
 }
 
 /* Gives -1 if a flow failed. */
-static int measure(const struct pattern_run *pattern_run)
+static int measure_way(struct pattern_run *pattern_run)
 {
-	struct pattern_case *own = pattern_run->own;
+	struct test_case *test = pattern_run->test;
+	struct result result;
 	struct error why;
+	int rc = 0;
 
+	pattern_run->result = &result;
 	begin_result(pattern_run);
-	if (!section_check_nodes(own->section, pattern_run->pattern.count, &why) &&
-	    (own->spec->test == TEST_LAT ? load_measure : totals_measure)(pattern_run))
-		return -1;
-	if (!is_known(own->result.steps)) {
+	if (!section_check_nodes(test->section, pattern_run->pattern.count, &why))
+		rc = (test->spec->test == TEST_LAT ? load_measure : totals_measure)(pattern_run);
+	if (!rc && !is_known(result.steps)) {
 		error_describe(&why, STATUS_ERROR, "only %zu of the nodes could take part",
 			       pattern_run->pattern.count);
-		result_fail(&own->result, &why);
-	} else if (own->spec->test == TEST_BW) {
-		pattern_find_slow(pattern_run);
+		result_fail(&result, &why);
 	}
-	return 0;
+	*LIST_ADD(test->cycle.pattern) = result;
+	return rc;
 }
 
-static void compare_with_baseline(struct cluster_run *run, struct result *result)
+/* Returns whether a flow failed. The judge then inquires into all the flows. */
+static bool measure(struct pattern_run *pattern_run)
 {
-	const struct metric *metric = &metrics[result->test == TEST_BW ? METRIC_TOTAL : METRIC_P50];
+	struct cluster_run *run = pattern_run->run;
+	struct test_case *test = pattern_run->test;
+	bool has_failed = false;
 
-	list_for_each(old, run->cluster->baseline.results) {
-		if (strcmp(result_title(old).s, result_title(result).s) != 0 ||
-		    old->flows != result->flows || !result_is_whole(old))
-			continue;
-		double was = metric_value(metric, old, NULL);
-		struct check check =
-			check_of("baseline", metric,
-				 limit_within(metric, was, run->cluster->standards.tolerance),
-				 metric_value(metric, result, NULL));
-
-		check.baseline = was;
-		checks_add(result, check);
-		run->compared++;
-		return;
-	}
-	if (document_is_cluster(&run->cluster->baseline))
-		cluster_warn(run, "the baseline lacks %s with as many nodes",
-			     result_title(result).s);
+	results_free(&test->cycle.pattern);
+	for (pattern_run->way = FORTH; pattern_run->way < section_pattern_ways(test->section) &&
+				       !run->coordinator.cause.status;
+	     pattern_run->way++)
+		has_failed |= measure_way(pattern_run);
+	experiment_inquire(run, (size_t)(test - run->tests.each));
+	return has_failed;
 }
 
-static void judge(struct cluster_run *run, struct pattern_case *own)
+/* Whether flows missed a limit, and so few of them that noise explains it. */
+static bool missed_by_noise(struct cluster_run *run, const struct test_case *test)
 {
-	static const struct metric count = { .unit = UNIT_COUNT, .bound = BOUND_MAX };
-	struct limits limits = limits_of_all(&own->section->limits);
-	struct result *result = &own->result;
-	size_t slow = 0;
+	bool has_missed = false;
 
-	list_for_each(suspect, own->suspects) {
-		slow += !suspect->is_broken;
-		list_for_each(number, own->rails) {
-			struct rank_rail *known = &run->rails.each[*number].ranks[suspect->rank];
-
-			known->fails_pattern = true;
-			known->failures += suspect->is_broken;
-		}
+	log_for_each(observation, &run->judge.log, test_log_of(run, test)) {
+		if (observation->reading.marks && !observation_is_open(observation))
+			return false;
+		has_missed |= observation->purpose == PURPOSE_SCREEN &&
+			      observation->reading.marks & MARK_LIMIT;
 	}
+	return has_missed && !leftovers_exceed_noise(&run->judge, (size_t)(test - run->tests.each));
+}
+
+/*
+ * It is run once more after such a miss, and after a failure if the nodes at fault can be left out.
+ */
+static void run_pattern(struct cluster_run *run, struct test_case *test, uint32_t *order)
+{
+	const struct test_log *logged = test_log_of(run, test);
+	size_t count = list_nodes(run, logged, order);
+	struct pattern_run pattern_run = { run, test,
+					   .pattern = {
+						   section_pattern(test->section), order, count,
+						   run->rails.each[*logged->rails.each].pairing } };
+	bool has_failed = measure(&pattern_run);
+
+	if (!run->coordinator.cause.status &&
+	    (has_failed ? (pattern_run.pattern.count = list_nodes(run, logged, order)) < count
+			: missed_by_noise(run, test)))
+		measure(&pattern_run);
+	for (size_t rank = 0, place = 0; rank < run->hosts.count; rank++) {
+		uint32_t node = placement_node_at(logged->placement, rank);
+
+		if (place < pattern_run.pattern.count && order[place] == node)
+			place++;
+		else if (!cluster_is_out(run, &logged->rails, node))
+			strings_add(&run->shortfalls, "%s was left out of [%s]",
+				    rank_name(run, node), test->section->name);
+	}
+}
+
+void cluster_patterns(struct cluster_run *run)
+{
+	uint32_t *order = allocate(run->hosts.count, sizeof(*order));
+
+	list_for_each(test, run->tests)
+		if (test_log_of(run, test)->is_pattern && !run->coordinator.cause.status)
+			run_pattern(run, test, order);
+	free(order);
+}
+
+static size_t count_bad_nodes(const struct cluster_run *run, const struct test_case *test)
+{
+	struct counts nodes = { 0 };
+
+	log_for_each(observation, &run->judge.log, test_log_of(run, test)) {
+		const struct finding *cause = cause_of(&run->judge, observation);
+
+		for (enum side side = SENDER; cause && finding_blames_nodes(cause) && side < SIDES;
+		     side++)
+			if (observation->value > 0 &&
+			    counts_have(&cause->nodes, flow_end(observation->flow, side)))
+				counts_insert(&nodes, flow_end(observation->flow, side));
+	}
+	free(nodes.each);
+	return nodes.count;
+}
+
+/* Whether some flows missed a bound, and a wait for the CPU explains each one that did. */
+static bool lacked_cpus(const struct cluster_run *run, const struct test_case *test)
+{
+	size_t starved = 0;
+
+	log_for_each(observation, &run->judge.log, test_log_of(run, test)) {
+		if (observation_is_bad(observation))
+			return false;
+		starved += observation->purpose == PURPOSE_SCREEN &&
+			   observation->reading.marks & MARK_STARVED &&
+			   observation->reading.marks & MARK_LIMIT;
+	}
+	return starved;
+}
+
+void patterns_judge(struct cluster_run *run, const struct test_case *test, struct result *result)
+{
+	const struct document *baseline = &run->cluster->baseline;
+	struct limits limits = limits_of_all(&test->section->limits);
+
 	if (result->status != RESULT_OK)
 		return;
 	if (is_known(result->partners))
 		result->seed = run->pairing.seed;
 	if (result->test == TEST_BW)
-		checks_add(result, check_of(BAD_NODES_CHECK, &count, 0, (double)slow));
-	compare_with_baseline(run, result);
+		checks_demand_none(result, BAD_NODES_CHECK, count_bad_nodes(run, test));
+	if (past_judge_pattern(baseline, run->judge.standards.tolerance, result))
+		run->compared++;
+	else if (document_is_cluster(baseline))
+		cluster_warn(run, "the baseline lacks %s with as many nodes",
+			     result_title(result).s);
 	limits_judge(&limits, result);
-}
-
-/* After a failure it is run once more, if the nodes at fault can be left out. */
-static void run_case(struct cluster_run *run, struct pattern_case *own, uint32_t *order)
-{
-	struct pattern_run pattern_run = { run,
-					   own,
-					   { section_pattern(own->section), order,
-					     list_nodes(run, own, order),
-					     run->rails.each[*own->rails.each].pairing } };
-
-	pattern_run.pattern.pairing.seed = run->pairing.seed;
-	if (measure(&pattern_run) && own->result.status == RESULT_ERROR &&
-	    own->result.traffic != TRAFFIC_ELSEWHERE && !run->coordinator.cause.status) {
-		size_t before = pattern_run.pattern.count;
-
-		pattern_run.pattern.count = list_nodes(run, own, order);
-		if (pattern_run.pattern.count == before)
-			pattern_find_broken(&pattern_run);
-		pattern_run.pattern.count = list_nodes(run, own, order);
-		if (pattern_run.pattern.count < before)
-			measure(&pattern_run);
-	}
-	judge(run, own);
-	own->has_run = true;
-}
-
-void cluster_patterns(struct cluster_run *run)
-{
-	uint32_t *order = allocate(run->coordinator.count, sizeof(*order));
-
-	patterns_clear(run);
-	list_for_each(own, run->patterns)
-		if (!run->coordinator.cause.status)
-			run_case(run, own, order);
-	free(order);
-}
-
-/* A retest has the patterns run again whole, and only that can clear what they missed. */
-static void check_earlier_misses(const struct cluster_run *run)
-{
-	list_for_each(old, run->cluster->earlier.results) {
-		bool is_repeated = false;
-
-		list_for_each(own, run->patterns)
-			is_repeated |= !strcmp(result_title(old).s, result_title(&own->result).s) &&
-				       own->result.shares.count >= old->shares.count &&
-				       own->result.checks.count >= old->checks.count;
-		if (result_is_of_pattern(old) && old->status == RESULT_FAILED && !is_repeated)
-			cluster_add_shortfall(run,
-					      "the earlier run failed [%s], which only the same "
-					      "test and limits on as many nodes can clear",
-					      old->section);
-	}
-}
-
-void patterns_add_results(struct cluster_run *run)
-{
-	list_for_each(own, run->patterns) {
-		if (!own->has_run)
-			continue;
-		document_add(run->cluster->document, &own->result);
-		list_for_each(suspect, own->suspects)
-			if (suspect->is_broken)
-				cluster_add_shortfall(run, "%s was left out of [%s]",
-						      run->coordinator.nodes[suspect->rank].name.s,
-						      own->section->name)
-					->node = suspect->rank;
-	}
-	check_earlier_misses(run);
-}
-
-void patterns_clear(struct cluster_run *run)
-{
-	list_for_each(own, run->patterns) {
-		list_for_each(suspect, own->suspects)
-			string_free(suspect->reason);
-		own->suspects.count = 0;
-		own->has_run = false;
-		result_clear(&own->result);
-	}
-}
-
-void patterns_close(struct cluster_run *run)
-{
-	patterns_clear(run);
-	list_for_each(own, run->patterns) {
-		free(own->spec);
-		free(own->rails.each);
-		free(own->suspects.each);
-	}
-	free(run->patterns.each);
+	list_for_each(check, result->checks)
+		if (check->verdict == CHECK_FAIL && check->bound == BOUND_MIN &&
+		    lacked_cpus(run, test))
+			check_withdraw(check, LACKED_CPUS);
+	checks_settle(result);
 }

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cluster/history.h"
+#include "cluster/burn_in.h"
 #include "cluster/locations.h"
-#include "cluster/patterns.h"
+#include "cluster/retest.h"
+#include "cluster/section.h"
 #include "run/step.h"
 #include "spec/host_index.h"
 #include "spec/offer.h"
@@ -170,6 +171,54 @@ static struct text size_word(uint64_t bytes)
 			   : text_format("%" PRIu64 "M", bytes / MIB);
 }
 
+/* Under --rails together, a section's tests on its other rails gain this one. */
+static bool join_rail(struct cluster_run *run, const struct section *section,
+		      const struct rail *rail, uint64_t size)
+{
+	bool has_joined = false;
+
+	list_for_each(test, run->tests) {
+		if (test->section != section ||
+		    strcmp(test->spec->provider, rail->provider.s) != 0 ||
+		    test->spec->sizes.each->bytes != size ||
+		    section->pattern.rails != RAILS_TOGETHER)
+			continue;
+		TEXT_APPEND(test->spec->domain, ",%s", rail->domain.s);
+		variables_set(&test->options, "domain", test->spec->domain);
+		counts_insert(&test_log_of(run, test)->rails, cluster_rail_number(run, rail));
+		has_joined = true;
+	}
+	return has_joined;
+}
+
+static void add_test(struct cluster_run *run, const struct section *section, struct rail *rail,
+		     uint64_t size)
+{
+	const struct limits *limits = &section->limits;
+	struct test_log *logged = LIST_ADD(run->judge.log.tests);
+	struct test_case *test = LIST_ADD(run->tests);
+
+	*test = (struct test_case){ section, spec_on(section, rail->provider.s, rail->domain.s),
+				    .options =
+					    options_on(section, rail->provider.s, rail->domain.s) };
+	test->spec->sizes = (struct size_list){ 1, { { size, false } } };
+	variables_set(&test->options, "size", size_word(size).s);
+	*logged = (struct test_log){
+		metric_headline(section->spec.test, size),
+		.is_directed = section_ways(section) > 1,
+		.is_pattern = section_is_pattern(section),
+		.uses_gpus = spec_uses_gpus(test->spec),
+		.least_total = limits->each[LIMIT_NODE_TOTAL].value,
+		.needs_oversubscription = limits->each[LIMIT_OVERSUBSCRIPTION].unit,
+	};
+	*LIST_ADD(logged->rails) = cluster_rail_number(run, rail);
+	if (logged->is_pattern)
+		run->steps += section_pattern_steps(section, &run->pairing) *
+			      section_pattern_ways(section);
+	else
+		*LIST_ADD(rail->tests) = run->tests.count - 1;
+}
+
 static void add_cases(struct cluster_run *run, const struct section *section,
 		      const struct choice *choice, const char *domain)
 {
@@ -178,22 +227,9 @@ static void add_cases(struct cluster_run *run, const struct section *section,
 
 	if (!rail->first_section)
 		rail->first_section = section;
-	list_for_each(size, choice->sizes) {
-		struct spec *spec = spec_on(section, rail->provider.s, domain);
-
-		spec->sizes = (struct size_list){ 1, { { size->bytes, false } } };
-		if (section_is_pattern(section)) {
-			patterns_plan(run, section, rail, spec);
-			continue;
-		}
-		struct test_case *test_case = LIST_ADD(rail->cases);
-
-		test_case->section = section;
-		test_case->size = size->bytes;
-		test_case->spec = spec;
-		test_case->options = options_on(section, rail->provider.s, domain);
-		variables_set(&test_case->options, "size", size_word(size->bytes).s);
-	}
+	list_for_each(size, choice->sizes)
+		if (!join_rail(run, section, rail, size->bytes))
+			add_test(run, section, rail, size->bytes);
 }
 
 /* A device that most nodes lack is theirs alone, and no rail. */
@@ -344,8 +380,11 @@ static void translate_given_pairs(struct cluster_run *run)
 	for (size_t i = 0; i < file->pairs.count; i++) {
 		size_t a = ranks[file->pairs.matches[i].a], b = ranks[file->pairs.matches[i].b];
 
-		if (a != NOT_SET && b != NOT_SET && a != b)
-			schedule_add(&run->given, (uint32_t)a, (uint32_t)b);
+		if (a == NOT_SET || b == NOT_SET || a == b)
+			continue;
+		schedule_add(&run->given, (uint32_t)a, (uint32_t)b);
+		flow_map_put(&run->given_pairs,
+			     flow_pair((struct flow){ (uint32_t)a, (uint32_t)b }), 0);
 	}
 	schedule_drop_repeats(&run->given);
 	run->pairing.given = &run->given;
@@ -367,52 +406,53 @@ static void place_ranks(struct cluster_run *run, struct rail *rail)
 	rail->pairing.order = rail->placement.order;
 }
 
-static void enter_schedule(struct cluster_run *run, struct rail *rail)
-{
-	const struct schedule *schedule = &rail->schedule;
-
-	for (size_t i = 0; i < schedule->count; i++)
-		cluster_add_pair(run, rail, schedule->matches[i].a, schedule->matches[i].b);
-	run->steps += schedule->rounds * rail_steps(rail);
-}
-
 static void plan_pairs(struct cluster_run *run, struct rail *rail)
 {
-	const struct options *options = run->cluster->options;
-
-	place_ranks(run, rail);
-	rail_open(rail, run->coordinator.count);
-	if (!rail->cases.count)
+	rail->pairing.seed = run->pairing.seed;
+	if (!rail->tests.count)
 		return;
-	if (options->baseline)
-		history_set_baseline(run, rail);
-	if (options->fleet.retest)
-		history_plan_retest(run, rail);
+	if (run->cluster->options->fleet.retest)
+		retest_plan(run, rail);
 	else
 		schedule_make(&rail->schedule, &rail->pairing);
-	enter_schedule(run, rail);
+	run->steps += rail->schedule.rounds * rail_steps(run, rail);
+}
+
+static void open_rail(struct cluster_run *run, struct rail *rail)
+{
+	const struct cluster *cluster = run->cluster;
+
+	place_ranks(run, rail);
+	rail->ports = allocate(run->hosts.count, sizeof(*rail->ports));
+	for (struct rail_port *port = rail->ports; port < rail->ports + run->hosts.count; port++) {
+		record_init(&setup_record, &port->setup);
+		port->traffic = TRAFFIC_UNCHECKED;
+	}
+	past_open(&rail->baseline, &cluster->baseline.fleet, &run->hosts, rail->provider.s,
+		  rail->domain.s);
+	past_open(&rail->earlier, &cluster->earlier.fleet, &run->hosts, rail->provider.s,
+		  rail->domain.s);
+	list_for_each(index, rail->tests) {
+		struct fleet_column like = test_case_column(&run->tests.each[*index], FORTH);
+
+		run->tests.each[*index].baseline = past_column(&rail->baseline, &like);
+	}
+	plan_pairs(run, rail);
 }
 
 void cluster_plan_again(struct cluster_run *run)
 {
 	run->pairing.seed++;
-	run->rounds.count = 0;
-	list_for_each(rail, run->rails) {
-		rail_restart(rail);
-		rail->pairing.seed = run->pairing.seed;
-		if (rail->cases.count)
-			schedule_make(&rail->schedule, &rail->pairing);
-		enter_schedule(run, rail);
-	}
-	patterns_clear(run);
+	list_for_each(rail, run->rails)
+		plan_pairs(run, rail);
 }
 
 /* One that no node can run ends the run at once, and not hours into it. */
-static void check_pattern(struct cluster_run *run, const struct pattern_case *own)
+static void check_pattern(struct cluster_run *run, const struct test_case *own)
 {
 	struct spec spec = section_flows_spec(own->section, own->spec);
 
-	TEXT_COPY(spec.domain, run->rails.each[*own->rails.each].domain.s);
+	TEXT_COPY(spec.domain, run->rails.each[*test_log_of(run, own)->rails.each].domain.s);
 
 	struct rail_offers offers = gather_offers(&run->coordinator, &spec);
 	struct choice choice = { 0 };
@@ -443,31 +483,36 @@ void cluster_plan(struct cluster_run *run)
 	set_free(&ports);
 	translate_given_pairs(run);
 	list_for_each(rail, run->rails)
-		plan_pairs(run, rail);
-	list_for_each(own, run->patterns)
-		if (own == run->patterns.each || own->section != own[-1].section)
-			check_pattern(run, own);
+		open_rail(run, rail);
+	list_for_each(test, run->tests) {
+		struct test_log *logged = test_log_of(run, test);
+
+		logged->placement = &run->rails.each[*logged->rails.each].placement;
+		if (logged->is_pattern &&
+		    (test == run->tests.each || test->section != test[-1].section))
+			check_pattern(run, test);
+	}
 }
 
-static bool is_lacked(const struct rail *rail)
+static bool is_lacked(const struct cluster_run *run, const struct rail *rail)
 {
-	for (size_t rank = 0; rank < rail->matrix.nodes; rank++)
-		if (rail->ranks[rank].lack)
+	for (size_t rank = 0; rank < run->hosts.count; rank++)
+		if (rail->ports[rank].lack)
 			return true;
 	return false;
 }
 
 void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 {
-	if (cluster_is_repeating(run) && !is_lacked(rail))
+	if (burn_in_is_repeating(run) && !is_lacked(run, rail))
 		return;
 	struct spec *spec = spec_on(rail->first_section, rail->provider.s, rail->domain.s);
 	struct rail_offers offers = gather_offers(&run->coordinator, spec);
 
 	for (size_t rank = 0; rank < offers.count; rank++) {
-		const char *reason = offers.each[rank].reason, **lack = &rail->ranks[rank].lack;
+		const char *reason = offers.each[rank].reason, **lack = &rail->ports[rank].lack;
 
-		if (cluster_is_repeating(run) && !*lack)
+		if (burn_in_is_repeating(run) && !*lack)
 			continue;
 		string_free(*lack);
 		*lack = *reason ? string_new(reason) : NULL;

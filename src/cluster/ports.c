@@ -4,40 +4,11 @@
 #include <string.h>
 
 #include "cluster/departures.h"
-#include "cluster/suspects.h"
 #include "run/test.h"
 
 enum { EVENTS_TOLD = 3 };
 
-/* They are kept by the rail's name, as they outlast the rails of a plan that is repeated. */
-static struct port_totals *totals_of(const struct cluster_run *run, const struct rail *rail)
-{
-	const struct set_entry *entry = set_find(&run->port_rails, rail_name(rail).s);
-
-	return entry ? &run->port_totals.each[entry->index * run->coordinator.count] : NULL;
-}
-
-static void open_totals(struct cluster_run *run, const struct rail *rail)
-{
-	if (set_add(&run->port_rails, rail_name(rail).s)->count > 1)
-		return;
-	for (size_t rank = 0; rank < run->coordinator.count; rank++)
-		LIST_ADD(run->port_totals)->traffic = TRAFFIC_UNCHECKED;
-}
-
-void ports_close(struct cluster_run *run)
-{
-	list_for_each(totals, run->port_totals) {
-		list_for_each(counter, totals->counters)
-			string_free(counter->name);
-		free(totals->counters.each);
-		string_free(totals->astray);
-	}
-	free(run->port_totals.each);
-	set_free(&run->port_rails);
-}
-
-static struct counter_total *total_named(struct port_totals *totals, const char *name)
+static struct counter_total *total_named(struct rail_port *totals, const char *name)
 {
 	list_for_each(total, totals->counters)
 		if (!strcmp(total->name, name))
@@ -48,7 +19,7 @@ static struct counter_total *total_named(struct port_totals *totals, const char 
 	return added;
 }
 
-static void add_count(struct port_totals *totals, const char *name, double count, double bytes)
+static void add_count(struct rail_port *totals, const char *name, double count, double bytes)
 {
 	if (!(count > 0))
 		return;
@@ -59,7 +30,7 @@ static void add_count(struct port_totals *totals, const char *name, double count
 }
 
 /* A node that drops what it receives counts nothing itself, so it gets its partner's count. */
-static void add_counts(struct port_totals *own, struct port_totals *partner,
+static void add_counts(struct rail_port *own, struct rail_port *partner,
 		       const struct counter_changes *counters, double bytes)
 {
 	own->bytes += bytes;
@@ -69,50 +40,44 @@ static void add_counts(struct port_totals *own, struct port_totals *partner,
 		  bytes);
 }
 
-static void note_astray(struct port_totals *own, const struct port *port)
+static void note_astray(struct rail_port *own, const struct port *port)
 {
-	char text[REASON_MAX] = "";
-
 	if (!*port->carried_by || own->astray)
 		return;
-	TEXT_APPEND(text, "%s did not carry the traffic, %s did: %s", port->name, port->carried_by,
-		    traffic_likely_cause(port));
-	own->astray = string_new(text);
+	own->astray = no_string;
+	string_append(&own->astray, "%s did not carry the traffic, %s did: %s", port->name,
+		      port->carried_by, traffic_likely_cause(port));
 }
 
-/* Ranks of one host have been warned of. They count only on a named rail that has no others. */
-static bool counts_for_rail(const struct cluster_run *run, const struct rail *rail,
-			    const uint32_t ranks[ENDS])
+/* Of a flow on several rails, each gets the set-up with its own device alone. */
+static void take_setup(struct rail_port *own, struct setup setup, size_t device, size_t devices)
 {
-	const struct node *nodes = run->coordinator.nodes;
-
-	return strcmp(nodes[ranks[CLIENT]].host.s, nodes[ranks[SERVER]].host.s) != 0 ||
-	       (run->is_one_host && *rail->domain.s);
-}
-
-void ports_take_flow(struct cluster_run *run, const struct rail *rail, const uint32_t ranks[ENDS],
-		     const struct result *result, size_t device)
-{
-	open_totals(run, rail);
-	for (enum end end = CLIENT; end < ENDS && counts_for_rail(run, rail, ranks); end++) {
-		struct port_totals *own = &totals_of(run, rail)[ranks[end]];
-		struct port port = setup_device(&result->ends[end], device);
-
-		note_astray(own, &port);
-		if (own->traffic != TRAFFIC_CONFIRMED)
-			own->traffic = result->traffic == TRAFFIC_CONFIRMED
-					       ? TRAFFIC_CONFIRMED
-					       : MAX(own->traffic,
-						     MIN(result->traffic, TRAFFIC_UNCONFIRMED));
-		own->has_counters |= *port.name && result_is_whole(result);
-		list_for_each(count, port.counters.since_boot)
-			total_named(own, count->name)->since_boot = count->value;
+	if (*own->setup.host || !*setup.host || (devices > 1 && device >= setup.devices.count))
+		return;
+	if (devices > 1) {
+		setup.devices.each += device;
+		setup.devices.count = 1;
+		setup.domain = setup.devices.each->domain;
 	}
+	record_copy(&setup_record, &own->setup, &setup);
+}
+
+static void take_traffic(struct rail_port *own, const struct port *port,
+			 const struct result *result)
+{
+	note_astray(own, port);
+	if (own->traffic != TRAFFIC_CONFIRMED)
+		own->traffic =
+			result->traffic == TRAFFIC_CONFIRMED
+				? TRAFFIC_CONFIRMED
+				: MAX(own->traffic, MIN(result->traffic, TRAFFIC_UNCONFIRMED));
+	own->has_counters |= *port->name && result_is_whole(result);
+	list_for_each(count, port->counters.since_boot)
+		total_named(own, count->name)->since_boot = count->value;
 }
 
 /* Link errors have their events, and what they cost the partner says nothing of it. */
-bool ports_take_pair(struct cluster_run *run, const struct rail *rail, const uint32_t ranks[ENDS],
-		     const struct result *result)
+static void take_counters(struct rail_port *const own[ENDS], const struct result *result)
 {
 	const struct port ports[ENDS] = { setup_device(&result->ends[CLIENT], 0),
 					  setup_device(&result->ends[SERVER], 0) };
@@ -120,32 +85,57 @@ bool ports_take_pair(struct cluster_run *run, const struct rail *rail, const uin
 	bool has_errors = ports[CLIENT].counters.of_kind[COUNTER_ERRORS] > 0 ||
 			  ports[SERVER].counters.of_kind[COUNTER_ERRORS] > 0;
 
-	if (!counts_for_rail(run, rail, ranks))
-		return true;
-	ports_take_flow(run, rail, ranks, result, 0);
 	for (enum end end = CLIENT; end < ENDS && bytes > 0 && !has_errors; end++)
-		add_counts(&totals_of(run, rail)[ranks[end]], &totals_of(run, rail)[ranks[!end]],
-			   &ports[end].counters, bytes);
-	return result->traffic != TRAFFIC_ELSEWHERE;
+		add_counts(own[end], own[!end], &ports[end].counters, bytes);
+}
+
+/* Ranks of one host have been warned of. They count only on a named rail that has no others. */
+bool ports_take_flow(struct cluster_run *run, const struct counts *rails, const struct spec *spec,
+		     struct flow flow, const struct result *result, bool is_pair)
+{
+	bool counts = !cluster_shares_host(run, flow) || (run->is_one_host && *spec->domain);
+
+	for (size_t device = 0; device < rails->count; device++) {
+		struct rail_port *all = run->rails.each[rails->each[device]].ports;
+		struct rail_port *const own[ENDS] = { &all[flow_rank_at(spec, flow, CLIENT)],
+						      &all[flow_rank_at(spec, flow, SERVER)] };
+
+		for (enum end end = CLIENT; end < ENDS; end++) {
+			struct port port = setup_device(&result->ends[end], device);
+
+			take_setup(own[end], result->ends[end], device, rails->count);
+			own[end]->was_tried |=
+				run->coordinator.nodes[flow_rank_at(spec, flow, end)].presence ==
+				NODE_PRESENT;
+			own[end]->has_worked |= !is_pair && result_is_whole(result);
+			if (counts)
+				take_traffic(own[end], &port, result);
+		}
+		if (counts && is_pair)
+			take_counters(own, result);
+	}
+	return !counts || result->traffic != TRAFFIC_ELSEWHERE;
 }
 
 static bool is_on_rail(const struct event *event, const struct rail *rail, uint32_t rank)
 {
-	struct port port = setup_device(&rail->ranks[rank].setup, 0);
+	struct port port = setup_device(&rail->ports[rank].setup, 0);
 
 	return !strcmp(event->device, rail->domain.s) || !strcmp(event->device, port.name) ||
 	       !strcmp(event->device, text_format("%s:%.0f", port.name, port.port).s);
 }
 
-/* The lowest of the rail's tests. ABSENT if none has one. */
-static double most_link_errors(const struct rail *rail)
+/* The lowest limit of the rail's tests, be they of pairs or of patterns. ABSENT if none has one. */
+static double most_link_errors(const struct cluster_run *run, const struct rail *rail)
 {
 	double most = ABSENT;
 
-	list_for_each(test_case, rail->cases) {
-		const struct limit *limit = &test_case->section->limits.each[LIMIT_LINK_ERRORS];
+	list_for_each(test, run->tests) {
+		const struct limit *limit = &test->section->limits.each[LIMIT_LINK_ERRORS];
 
-		most = fmin(most, limit->unit ? limit->value : ABSENT);
+		if (limit->unit &&
+		    counts_have(&test_log_of(run, test)->rails, cluster_rail_number(run, rail)))
+			most = fmin(most, limit->value);
 	}
 	return most;
 }
@@ -162,34 +152,57 @@ static double count_events(const struct cluster_run *run, const struct rail *rai
 	return count;
 }
 
-bool ports_have_trouble(const struct cluster_run *run, const struct rail *rail, uint32_t rank)
+/* Rails of several providers may be on one device, which then has one finding. */
+static void add_trouble(struct cluster_run *run, const struct rail *rail, uint64_t rank,
+			enum symptom symptom)
 {
-	return count_events(run, rail, rank, EVENT_DOWN) > 0 ||
-	       count_events(run, rail, rank, EVENT_ERRORS) > most_link_errors(rail);
+	struct finding key = { COMPONENT_NODE, symptom, SHOWS_ALWAYS, .nodes = { &rank, 1 } };
+
+	list_for_each(other, run->rails)
+		if (!strcmp(other->domain.s, rail->domain.s))
+			*LIST_ADD(key.rails) = cluster_rail_number(run, other);
+	finding_add(&run->judge, key);
+	free(key.rails.each);
 }
 
-void ports_tell_trouble(const struct cluster_run *run, const struct rail *rail, uint32_t rank,
-			char *text)
+void ports_find_trouble(struct cluster_run *run)
 {
+	for (uint32_t rank = 0; rank < run->hosts.count; rank++) {
+		list_for_each(rail, run->rails) {
+			double errors = count_events(run, rail, rank, EVENT_ERRORS);
+
+			if (count_events(run, rail, rank, EVENT_DOWN) > 0)
+				add_trouble(run, rail, rank, SYMPTOM_DOWN);
+			else if (errors > 0 && errors > most_link_errors(run, rail))
+				add_trouble(run, rail, rank, SYMPTOM_ERRORS);
+		}
+	}
+}
+
+void ports_tell_trouble(const struct cluster_run *run, const struct finding *finding,
+			const char **text)
+{
+	const struct rail *rail = &run->rails.each[*finding->rails.each];
+	uint32_t rank = (uint32_t)*finding->nodes.each;
+	double most = ABSENT;
 	size_t told = 0;
 
-	if (count_events(run, rail, rank, EVENT_DOWN) > 0)
-		text_append(text, REASON_MAX, "its link went down");
+	list_for_each(each, finding->rails)
+		most = fmin(most, most_link_errors(run, &run->rails.each[*each]));
+	if (finding->symptom == SYMPTOM_DOWN)
+		string_append(text, "its link went down");
 	else
-		text_append(text, REASON_MAX,
-			    "its link errors miss max-link-errors, with %.0f against %.0f",
-			    count_events(run, rail, rank, EVENT_ERRORS), most_link_errors(rail));
+		string_append(text, "its link errors miss max-link-errors, with %.0f against %.0f",
+			      count_events(run, rail, rank, EVENT_ERRORS), most);
 	list_for_each(event, run->coordinator.nodes[rank].events)
 		if (event->kind <= EVENT_ERRORS && is_on_rail(event, rail, rank) &&
 		    told++ < EVENTS_TOLD)
-			text_append(text, REASON_MAX, "; at %s, %s", event->time,
-				    event_text(event).s);
-	text_append(text, REASON_MAX, "%s; check the cable and both ports",
-		    told > EVENTS_TOLD ? " ..." : "");
+			string_append(text, "; at %s, %s", event->time, event_text(event).s);
+	string_append(text, "%s; check the cable and both ports", told > EVENTS_TOLD ? " ..." : "");
 }
 
 static void add_astray(const struct cluster_run *run, const struct rail *rail,
-		       const struct port_totals *all)
+		       const struct rail_port *all)
 {
 	struct host_groups groups = { 0 };
 	struct strings lines = { 0 };
@@ -200,31 +213,31 @@ static void add_astray(const struct cluster_run *run, const struct rail *rail,
 					all[rank].astray);
 	host_groups_close(&groups, &lines);
 	list_for_each(line, lines)
-		cluster_add_shortfall(run, "%s was not measured at %s", rail_name(rail).s, *line);
+		cluster_add_error(run, STATUS_ERROR, "%s was not measured at %s", rail_name(rail).s,
+				  *line);
 	strings_free(&lines);
 }
 
 /* Without -d, sockets take the control connection's network. */
-static void name_interfaces(const struct rail *rail, struct fleet_rail *described)
+static void name_interfaces(const struct cluster_run *run, const struct rail *rail,
+			    struct fleet_rail *described)
 {
 	char names[64] = "";
 
-	for (size_t rank = 0; !*rail->domain.s && rank < rail->matrix.nodes; rank++)
-		if (*setup_device(&rail->ranks[rank].setup, 0).name)
+	for (size_t rank = 0; !*rail->domain.s && rank < run->hosts.count; rank++)
+		if (*setup_device(&rail->ports[rank].setup, 0).name)
 			text_list_add(names, sizeof(names),
-				      setup_device(&rail->ranks[rank].setup, 0).name);
+				      setup_device(&rail->ports[rank].setup, 0).name);
 	string_set(&described->interface, names);
 }
 
 void ports_describe_rail(const struct cluster_run *run, const struct rail *rail,
 			 struct fleet_rail *described)
 {
-	const struct port_totals *all = totals_of(run, rail);
+	const struct rail_port *all = rail->ports;
 
-	name_interfaces(rail, described);
+	name_interfaces(run, rail, described);
 	departures_of_rail(run, rail, &described->departures);
-	if (!all)
-		return;
 	departures_of_counters(run, all, &described->departures);
 	add_astray(run, rail, all);
 	for (size_t rank = 0; rank < run->coordinator.count; rank++)

@@ -1,99 +1,150 @@
-#include "cluster/repairs.h"
-
+/* What became of each suspect of the run that --retest names. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "cluster/history.h"
-#include "cluster/ports.h"
+#include "cluster/retest.h"
+#include "judge/baseline.h"
 
-struct review {
-	const struct cluster_run *run;
-	const struct fleet *earlier;
-	const uint32_t *ranks; /* now, of the earlier nodes */
+/* The roles in which a node has given a good figure, and whether it has given a bad one. */
+struct showing {
+	bool is_good[SIDES], is_bad;
 };
 
-static uint32_t rank_of(const struct review *review, const struct fleet_suspect *suspect,
-			size_t member)
+/* A link is tried by its own pair, and a group by pairs that lead out of it. */
+static bool tries(enum suspect_kind kind, const struct counts *ranks, struct flow flow)
 {
-	return member < suspect->nodes.count &&
-			       suspect->nodes.each[member] < review->earlier->nodes.count
-		       ? review->ranks[suspect->nodes.each[member]]
-		       : NOBODY;
+	size_t ends = counts_have(ranks, flow.from) + counts_have(ranks, flow.to);
+
+	return ends == (kind == SUSPECT_LINK ? 2 : 1);
 }
 
-static enum repair_state review_link(const struct review *review,
-				     const struct fleet_suspect *suspect, const struct rail *rail)
+static bool has_direction(const struct cluster_run *run, const struct counts *rail)
 {
-	uint32_t index = matrix_find(&rail->matrix, rank_of(review, suspect, 0),
-				     rank_of(review, suspect, 1));
-	enum pair_status status =
-		index == NO_PAIR ? STATUS_PAIR_UNTESTED : rail_pair_status(rail, index);
-
-	if (pair_status_is_bad(status))
-		return REPAIR_STILL_BAD;
-	return pair_status_is_good(status) ? REPAIR_FIXED : REPAIR_NOT_RETESTED;
+	list_for_each(test, run->judge.log.tests)
+		if (test->is_directed && rails_overlap(&test->rails, rail))
+			return true;
+	return false;
 }
 
-static enum repair_state review_node(const struct review *review, uint32_t rank,
-				     const struct rail *rail)
+/* Returns one for each rank. Free them. */
+static struct showing *find_showings(const struct cluster_run *run, enum suspect_kind kind,
+				     const struct counts *ranks, const struct counts *rail)
 {
-	const struct fleet *now = &review->run->cluster->document->fleet;
+	struct showing *showings = allocate(run->hosts.count, sizeof(*showings));
+	bool needs_direction = has_direction(run, rail);
 
-	if (rank == NOBODY)
-		return REPAIR_NOT_RETESTED;
-	uint64_t number = now->nodes.each[rank].suspect;
-	enum node_status status = rail_node_status(rail, rank);
+	list_for_each(observation, run->judge.log.observations) {
+		const struct test_log *test = &run->judge.log.tests.each[observation->test];
+		const struct finding *cause = cause_of(&run->judge, observation);
 
-	if (status == NODE_FAILED || ports_have_trouble(review->run, rail, rank) ||
-	    (number != NOT_SET && now->suspects.each[number].absent &&
-	     now->suspects.each[number].rail == NOT_SET))
-		return REPAIR_STILL_BAD;
-	return status == NODE_OK ? REPAIR_FIXED : REPAIR_NOT_RETESTED;
+		if (observation->purpose == PURPOSE_INHERIT ||
+		    !tries(kind, ranks, observation->flow) || !rails_overlap(&test->rails, rail))
+			continue;
+		for (enum side side = SENDER; side < SIDES; side++) {
+			struct showing *own = &showings[flow_end(observation->flow, side)];
+
+			own->is_bad |= observation->reading.exceeds_noise ||
+				       (cause && finding_is_fault(cause) &&
+					cause->component == COMPONENT_FABRIC);
+			if (!observation_is_figure(observation) || observation->is_unjudged ||
+			    (observation->reading.marks && !(cause && !finding_is_fault(cause))))
+				continue;
+			own->is_good[side] |= test->is_directed || !needs_direction;
+			own->is_good[!side] |= !needs_direction;
+		}
+	}
+	return showings;
 }
 
-static enum repair_state review_on(const struct review *review, const struct fleet_suspect *suspect,
-				   const struct rail *rail)
+/* A link that is found beside a node does not make that node bad. */
+static bool is_found_again(const struct cluster_run *run, enum suspect_kind kind,
+			   const struct counts *ranks, const struct counts *rail)
 {
-	enum repair_state worst = rail->has_other_tests ? REPAIR_NOT_RETESTED : REPAIR_FIXED;
+	list_for_each(finding, run->judge.findings) {
+		size_t shared = 0;
 
-	if (suspect->culprit.kind == SUSPECT_LINK)
-		return MAX(worst, review_link(review, suspect, rail));
+		list_for_each(rank, *ranks)
+			shared += counts_have(&finding->nodes, *rank);
+		if (finding_is_fault(finding) && rails_overlap(&finding->rails, rail) &&
+		    (finding->component == COMPONENT_LINK ? kind == SUSPECT_LINK && shared == 2
+							  : shared))
+			return true;
+	}
+	return false;
+}
+
+/* A pattern may run a link in one direction only, which is then that of its fault. */
+static enum repair_state review_on(const struct cluster_run *run, const struct rail *rail,
+				   const struct fleet_suspect *suspect)
+{
+	enum repair_state state = rail->has_other_tests ? REPAIR_NOT_RETESTED : REPAIR_FIXED;
+	const struct counts rails = { &(uint64_t){ cluster_rail_number(run, rail) }, 1 };
+	enum suspect_kind kind = suspect->culprit.kind;
+	struct counts ranks = { 0 };
+
 	for (size_t i = 0; i < suspect->nodes.count; i++)
-		worst = MAX(worst, review_node(review, rank_of(review, suspect, i), rail));
-	return worst;
+		counts_insert(&ranks, past_member(&rail->earlier, suspect, i));
+
+	struct showing *showings = find_showings(run, kind, &ranks, &rails);
+
+	list_for_each(rank, ranks) {
+		const struct showing *own =
+			*rank == NOBODY ? &(struct showing){ 0 } : &showings[*rank];
+		int roles = own->is_good[SENDER] + own->is_good[RECEIVER];
+
+		if (own->is_bad)
+			state = REPAIR_STILL_BAD;
+		else if (roles < (kind != SUSPECT_NODE && !rail->tests.count ? 1 : SIDES))
+			state = MAX(state, REPAIR_NOT_RETESTED);
+	}
+	if (is_found_again(run, kind, &ranks, &rails))
+		state = REPAIR_STILL_BAD;
+	free(showings);
+	free(ranks.each);
+	return state;
 }
 
-static enum repair_state review_suspect(const struct review *review,
-					const struct fleet_suspect *suspect)
+/* Each rail that the suspect was on must be in this run. */
+static enum repair_state review(const struct cluster_run *run, const struct fleet_suspect *suspect)
 {
+	const struct fleet *earlier = &run->cluster->earlier.fleet;
 	enum repair_state worst = REPAIR_FIXED;
-	bool was_run = false;
+	size_t rails = 0;
 
 	/* A rank that never came has no name, so only a job that is whole again clears it. */
 	if (!suspect->culprit.hosts.count)
-		return review->run->coordinator.present >= review->earlier->nodes.count
-			       ? REPAIR_FIXED
-			       : REPAIR_NOT_RETESTED;
-	list_for_each(rail, review->run->rails) {
-		if (suspect->rail != NOT_SET &&
-		    history_rail(review->earlier, rail) != suspect->rail)
+		return run->coordinator.present >= earlier->nodes.count ? REPAIR_FIXED
+									: REPAIR_NOT_RETESTED;
+	list_for_each(rail, run->rails) {
+		if (suspect->rail != NOT_SET && rail->earlier.rail != suspect->rail)
 			continue;
-		was_run = true;
-		worst = MAX(worst, review_on(review, suspect, rail));
+		rails += rail->earlier.rail != NOT_SET;
+		worst = MAX(worst, review_on(run, rail, suspect));
 	}
-	return was_run ? worst : REPAIR_NOT_RETESTED;
+	if (!run->rails.count || rails < (suspect->rail == NOT_SET ? earlier->rails.count : 1))
+		return MAX(worst, REPAIR_NOT_RETESTED);
+	return worst;
 }
 
 /* What was not good, and was nobody's fault, is cleared only by running it. */
-static size_t count_pairs_left_out(const struct review *review)
+static size_t count_pairs_left_out(const struct cluster_run *run)
 {
-	const struct fleet_node *nodes = review->earlier->nodes.each;
+	const struct fleet *earlier = &run->cluster->earlier.fleet;
+	const struct fleet_node *nodes = earlier->nodes.each;
 	size_t count = 0;
 
-	list_for_each(pair, review->earlier->pairs)
-		count += !pair_status_is_good(pair->status) &&
-			 (review->ranks[pair->a] == NOBODY || review->ranks[pair->b] == NOBODY) &&
+	list_for_each(pair, earlier->pairs) {
+		bool is_run = false;
+
+		list_for_each(rail, run->rails)
+			is_run |= rail->earlier.rail == pair->rail &&
+				  rail->earlier.ranks[pair->a] != NOBODY &&
+				  rail->earlier.ranks[pair->b] != NOBODY;
+		count += !is_run &&
+			 (!pair_status_is_good(pair->status) ||
+			  *earlier->rails.each[pair->rail].reason) &&
 			 nodes[pair->a].suspect == NOT_SET && nodes[pair->b].suspect == NOT_SET;
+	}
 	return count;
 }
 
@@ -106,49 +157,65 @@ static bool missed(const struct document *earlier, const char *name)
 	return false;
 }
 
-static bool failed_under_other_tests(const struct cluster_run *run)
+/* A retest has the patterns run again whole, and only that can clear what they missed. */
+static void check_patterns(const struct cluster_run *run)
 {
-	bool has_other_tests = false;
+	list_for_each(old, run->cluster->earlier.results) {
+		bool is_repeated = false;
 
-	list_for_each(rail, run->rails)
-		has_other_tests |= rail->has_other_tests;
-	return has_other_tests && run->cluster->earlier.origin.verdict == VERDICT_FAIL;
+		list_for_each(now, run->results)
+			is_repeated |= results_are_of_one_test(old, now) &&
+				       now->shares.count >= old->shares.count &&
+				       now->checks.count >= old->checks.count;
+		if (result_is_of_pattern(old) && old->status == RESULT_FAILED && !is_repeated)
+			cluster_add_error(
+				run, STATUS_ERROR,
+				"the earlier run failed [%s], which only the same test and limits "
+				"on as many nodes can clear",
+				old->section);
+	}
 }
 
 void repairs_add(const struct cluster_run *run)
 {
 	const struct document *earlier = &run->cluster->earlier;
-	uint32_t *ranks = history_ranks(&earlier->fleet, &run->coordinator);
-	const struct review review = { run, &earlier->fleet, ranks };
-	size_t left_out = 0;
+	size_t suspects = 0, pairs = count_pairs_left_out(run);
+	bool has_other_tests = false;
 
 	list_for_each(suspect, earlier->fleet.suspects) {
 		struct repair *repair = RECORD_ADD(run->cluster->document->fleet.repairs, repair);
 
-		repair->state = review_suspect(&review, suspect);
+		repair->state = review(run, suspect);
 		record_copy(&culprit_record, &repair->culprit, &suspect->culprit);
-		left_out += repair->state == REPAIR_NOT_RETESTED;
+		suspects += repair->state == REPAIR_NOT_RETESTED;
 	}
-	if (left_out)
-		cluster_add_shortfall(
-			run,
-			"%zu of the earlier suspects could not be retested; give the job "
-			"their hosts, and at least two good ones",
-			left_out);
-	if (failed_under_other_tests(run))
-		cluster_add_shortfall(run, "the earlier run failed under other tests or limits, "
-					   "which this one cannot clear; give it the same");
-	left_out = count_pairs_left_out(&review);
-	if (left_out)
-		cluster_add_shortfall(run,
-				      "%zu pairs that the earlier run left untested or bad have a "
-				      "host that this job lacks",
-				      left_out);
+	list_for_each(rail, run->rails)
+		has_other_tests |= rail->has_other_tests;
+	if (suspects)
+		cluster_add_error(run, STATUS_ERROR,
+				  "%zu of the earlier suspects could not be retested; give the job "
+				  "their hosts, and at least two good ones",
+				  suspects);
+	if (has_other_tests && earlier->origin.verdict == VERDICT_FAIL)
+		cluster_add_error(
+			run, STATUS_ERROR,
+			"the earlier run failed under other tests or limits, which this one "
+			"cannot clear; give it the same");
+	if (pairs)
+		cluster_add_error(
+			run, STATUS_ERROR,
+			"%zu pairs that the earlier run left untested or bad have a host or a "
+			"rail that this job lacks",
+			pairs);
 	if (missed(earlier, UNDER_LOAD_CHECK))
-		cluster_add_shortfall(run, "the earlier run missed its limits under load, which "
-					   "only --pairs bisection can test again");
+		cluster_add_error(
+			run, STATUS_ERROR,
+			"the earlier run missed its limits under load, which only --pairs "
+			"bisection can test again");
 	if (missed(earlier, limit_names[LIMIT_OVERSUBSCRIPTION]))
-		cluster_add_shortfall(run, "the earlier run did not meet max-oversubscription, "
-					   "which only a run without --retest can test again");
-	free(ranks);
+		cluster_add_error(
+			run, STATUS_ERROR,
+			"the earlier run did not meet max-oversubscription, which only a run "
+			"without --retest can test again");
+	check_patterns(run);
 }

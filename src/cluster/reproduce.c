@@ -1,5 +1,5 @@
 /* The two commands with which an administrator, or a vendor, sees a fault without the cluster. */
-#include "cluster/suspects.h"
+#include "cluster/reasons.h"
 
 enum { COMMAND_MAX = 4096 };
 
@@ -27,7 +27,7 @@ static void add_options(char *command, const struct variables *options)
 static struct text server_word(const struct cluster_run *run, const struct rail *rail,
 			       uint32_t server)
 {
-	const char *address = setup_device(&rail->ranks[server].setup, 0).address;
+	const char *address = setup_device(&rail->ports[server].setup, 0).address;
 	const struct node *node = &run->coordinator.nodes[server];
 
 	if (!*rail->domain.s && *address)
@@ -46,14 +46,13 @@ static struct text serve_command(const struct spec *spec)
 		       : text_format("fabperf serve --once --allow %s", memory_names[kind]);
 }
 
-void reproduce_add(const struct cluster_run *run, const struct rail *rail, uint32_t index,
+void reproduce_add(const struct cluster_run *run, const struct observation *proof,
 		   struct fleet_suspect *suspect)
 {
-	const struct pair *pair = &rail->matrix.pairs[index];
-	struct symptom symptom = rail_symptom(rail, index);
-	const struct test_case *test_case = &rail->cases.each[symptom.case_index];
-	uint32_t client = test_case_client(test_case, pair, symptom.way);
-	uint32_t server = pair_partner(pair, client);
+	const struct test_case *test_case = &run->tests.each[proof->test];
+	const struct rail *rail = &run->rails.each[*test_log_of(run, test_case)->rails.each];
+	uint32_t client = flow_rank_at(test_case->spec, proof->flow, CLIENT);
+	uint32_t server = partner_in(proof, client);
 	struct text target = server_word(run, rail, server);
 	char command[COMMAND_MAX] = "fabperf";
 

@@ -3,74 +3,80 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "judge/intermittent.h"
+#include "judge/checks.h"
+#include "judge/cpu_wait.h"
 #include "judge/limits.h"
 #include "spec/offer.h"
 
-enum { BAD_PAIRS_MAX = 256 }; /* for each rail; the document's pairs have the figures of all */
-
-struct pair_census {
-	size_t measured, bad, compared;
+/* One test's part of a pair table. */
+struct census {
+	size_t measured, bad, compared;		  /* pairs */
+	LIST(const struct observation *) figures; /* that stand for the fabric */
 };
 
-static struct pair_census count_pairs(const struct rail *rail, size_t case_index)
+static struct census take_census(const struct pair_table *table, const struct test_log *test)
 {
-	struct pair_census census = { 0 };
+	struct census census = { 0 };
 
-	for (uint32_t i = 0; i < rail->matrix.count; i++) {
-		const struct figure *forth = matrix_figure(&rail->matrix, i, case_index, FORTH);
-		const struct figure *back = matrix_figure(&rail->matrix, i, case_index, BACK);
-		enum pair_status status = rail_pair_status(rail, i);
+	list_for_each(row, table->rows) {
+		bool is_measured = false, is_bad = row->status == STATUS_PAIR_BROKEN,
+		     is_compared = false;
 
-		census.measured += forth->value > 0 && status != STATUS_PAIR_INHERITED;
-		census.compared += forth->baseline > 0;
-		census.bad += (status == STATUS_PAIR_BAD &&
-			       (figure_is_bad(forth) || figure_is_bad(back))) ||
-			      status == STATUS_PAIR_BROKEN;
+		for (size_t i = 0; i < table->columns.count; i++) {
+			const struct observation *figure = row->cells[i].current;
+
+			if (table->columns.each[i] != test || !figure || figure->value <= 0)
+				continue;
+			is_measured |= figure->purpose != PURPOSE_INHERIT;
+			is_compared |= figure->baseline > 0;
+			is_bad |= row->status == STATUS_PAIR_BAD && observation_is_bad(figure);
+			if (observation_is_figure(figure) &&
+			    !observation_is_excused(table->judge, figure))
+				/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are
+				 * pointers */
+				*LIST_ADD(census.figures) = figure;
+		}
+		census.measured += is_measured;
+		census.bad += is_bad;
+		census.compared += is_compared;
 	}
 	return census;
 }
 
 /* The median over the fleet of a latency's statistic, or else of the headline figure. */
-static double fleet_figure(const struct pair_matrix *matrix, size_t case_index, enum metric_id id)
+static double fleet_figure(const struct census *census, enum metric_id id)
 {
-	double *values = allocate(matrix->count * WAYS, sizeof(*values));
-	size_t count = 0;
+	double *values = allocate(census->figures.count, sizeof(*values));
 
-	for (size_t i = 0; i < matrix->count * WAYS; i++) {
-		const struct figure *figure = matrix_figure(matrix, i / WAYS, case_index, i % WAYS);
-		const struct pair *pair = &matrix->pairs[i / WAYS];
+	for (size_t i = 0; i < census->figures.count; i++)
+		values[i] = if_positive(metrics[id].unit == UNIT_US && id != METRIC_P50
+						? census->figures.each[i]->latency[id - METRIC_MIN]
+						: census->figures.each[i]->value);
 
-		if (figure->value > 0 && !pair->is_local && !pair->is_inherited &&
-		    !(figure->marks & MARK_STARVED))
-			values[count++] = metrics[id].unit == UNIT_US
-						  ? figure->latency[id - METRIC_MIN]
-						  : figure->value;
-	}
-	double median = median_of(values, count);
+	double median = median_of(values, census->figures.count);
 
 	free(values);
 	return median;
 }
 
-static void put_medians(const struct pair_matrix *matrix, size_t case_index, struct result *summary)
+static void put_medians(const struct census *census, struct result *summary)
 {
 	struct traffic *total = &summary->figures.total;
 
 	if (summary->test == TEST_BW) {
-		total->messages_per_s = fleet_figure(matrix, case_index, METRIC_RATE) /
-					(double)MAX(summary->size, 1);
+		total->messages_per_s =
+			fleet_figure(census, METRIC_RATE) / (double)MAX(summary->size, 1);
 		total->bytes_per_s = total->messages_per_s * (double)summary->size;
 		return;
 	}
 	for (enum metric_id id = METRIC_MIN; id <= METRIC_MAX; id++)
-		metric_set(&metrics[id], summary, NULL, fleet_figure(matrix, case_index, id));
+		metric_set(&metrics[id], summary, NULL, fleet_figure(census, id));
 }
 
 /* Only the limits on a figure that has a median. Each pair was held to all of them. */
-static void judge_medians(const struct test_case *test_case, struct result *summary)
+static void judge_medians(const struct test_case *test, struct result *summary)
 {
-	struct limits limits = test_case->section->limits;
+	struct limits limits = test->section->limits;
 
 	for (enum limit_kind kind = 0; kind < LIMIT_KINDS; kind++)
 		if (kind == LIMIT_SUSTAINED || kind >= LIMIT_LOSS ||
@@ -82,17 +88,10 @@ static void judge_medians(const struct test_case *test_case, struct result *summ
 			string_set(&check->reason, "no pair gave a figure of the fabric");
 }
 
-static void demand_none(struct result *summary, const char *name, size_t count)
-{
-	static const struct metric misses = { .unit = UNIT_COUNT, .bound = BOUND_MAX };
-
-	checks_add(summary, check_of(name, &misses, 0, (double)count));
-}
-
 /* A limit that could not be applied to some pair has not passed, whatever the median is. */
-static void add_unjudged(const struct test_case *test_case, struct result *summary)
+static void add_unjudged(const struct test_case *test, struct result *summary)
 {
-	list_for_each(result, test_case->unjudged) {
+	list_for_each(result, test->cycle.unjudged) {
 		list_for_each(check, result->checks)
 			if (check->verdict == CHECK_UNMEASURED)
 				checks_drop(summary, check->name);
@@ -102,49 +101,32 @@ static void add_unjudged(const struct test_case *test_case, struct result *summa
 	}
 }
 
-static void summarise(const struct rail *rail, size_t case_index, struct result *summary)
+static void describe(const struct rail *rail, const struct test_case *test, struct result *summary)
 {
-	const struct test_case *test_case = &rail->cases.each[case_index];
-	const struct result *sample = test_case->sample.each;
+	const struct result *sample = test->cycle.sample.each;
 
-	result_init(summary, &test_case->section->spec, sample->provider, sample->endpoint,
+	result_init(summary, &test->section->spec, sample->provider, sample->endpoint,
 		    sample->size);
 	string_set(&summary->fabric, sample->fabric);
 	summary->direction = sample->direction;
 	summary->lanes = sample->lanes;
 	record_copy(&settings_record, &summary->settings, &sample->settings);
-	string_set(&summary->section, test_case->section->name);
+	string_set(&summary->section, test->section->name);
 	string_set(&summary->domain, rail->domain.s);
-	summary->figures.total.iterations = test_case->iterations;
-	summary->figures.total.seconds = test_case->seconds;
-	summary->same_host = answer_of(!test_case->spans_hosts);
-	set_for_each(warning, test_case->warnings)
+	summary->figures.total.iterations = test->cycle.iterations;
+	summary->figures.total.seconds = test->cycle.seconds;
+	summary->same_host = answer_of(!test->cycle.spans_hosts);
+	set_for_each(warning, test->cycle.warnings)
 		strings_add(&summary->warnings, "%s", warning->text);
-	put_medians(&rail->matrix, case_index, summary);
-	judge_medians(test_case, summary);
-	add_unjudged(test_case, summary);
 }
 
-static void demand_steady_nodes(const struct rail *rail, size_t case_index, struct result *summary)
-{
-	struct intermittents all = intermittents_find(&rail->matrix, &rail->explanation);
-	size_t count = 0;
-
-	list_for_each(found, all)
-		count += intermittent_missed_in(found, &rail->matrix, case_index);
-	if (count)
-		demand_none(summary, INTERMITTENT_CHECK, count);
-	intermittents_free(&all);
-}
-
-static void judge_oversubscription(const struct rail *rail, size_t case_index,
+static void judge_oversubscription(const struct cluster_run *run, const struct test_case *test,
 				   struct result *summary)
 {
 	static const struct metric ratio = { .unit = UNIT_COUNT, .bound = BOUND_MAX };
-	const struct limit *limit =
-		&rail->cases.each[case_index].section->limits.each[LIMIT_OVERSUBSCRIPTION];
+	const struct limit *limit = &test->section->limits.each[LIMIT_OVERSUBSCRIPTION];
 	struct check check = check_of(limit_names[LIMIT_OVERSUBSCRIPTION], &ratio, limit->value,
-				      if_positive(rail->matrix.cases[case_index].oversubscription));
+				      if_positive(test_log_of(run, test)->oversubscription));
 
 	check.reason =
 		"it takes two pairs that run at once, on four good hosts with their CPUs free";
@@ -152,85 +134,70 @@ static void judge_oversubscription(const struct rail *rail, size_t case_index,
 		checks_add(summary, check);
 }
 
-static void add_summary(struct cluster_run *run, const struct rail *rail, size_t case_index)
+/* Under --pairs bisection, contention excuses no miss. A lone one that is noise is left over. */
+static void judge_under_load(const struct cluster_run *run, const struct test_case *test,
+			     struct result *summary)
 {
-	const struct test_case *test_case = &rail->cases.each[case_index];
-	struct pair_census census = count_pairs(rail, case_index);
-	struct result summary;
+	size_t misses = 0, starved = 0;
+	bool is_noise = true;
 
-	summarise(rail, case_index, &summary);
-	summary.pairs = (double)census.measured;
-	demand_none(&summary, BAD_PAIRS_CHECK, census.bad);
-	if (run->pairing.kind == PAIRING_BISECTION && limits_any(&test_case->section->limits))
-		demand_none(&summary, UNDER_LOAD_CHECK, test_case->misses);
-	demand_steady_nodes(rail, case_index, &summary);
-	judge_oversubscription(rail, case_index, &summary);
-	checks_settle(&summary);
-	document_add(run->cluster->document, &summary);
-	result_clear(&summary);
-	if (rail->baseline && census.compared < census.measured)
+	log_for_each(observation, &run->judge.log, test_log_of(run, test)) {
+		if (observation->purpose != PURPOSE_SCREEN ||
+		    !(observation->reading.marks & MARK_LIMIT))
+			continue;
+		++*(observation_is_bad(observation) ? &misses : &starved);
+		is_noise &=
+			observation->reading.cause == NOBODY && !observation->reading.exceeds_noise;
+	}
+
+	struct check *check =
+		checks_demand_none(summary, UNDER_LOAD_CHECK, misses > 1 || !is_noise ? misses : 0);
+
+	if (starved && check->verdict == CHECK_PASS)
+		check_withdraw(check, LACKED_CPUS);
+}
+
+/* A retest measures mostly the suspects, so its median is not the fleet's. */
+static void add_summary(struct cluster_run *run, const struct rail *rail,
+			const struct pair_table *table, const struct test_case *test)
+{
+	struct census census = take_census(table, test_log_of(run, test));
+	struct result *summary = LIST_ADD(run->results);
+
+	describe(rail, test, summary);
+	put_medians(&census, summary);
+	if (!test_log_of(run, test)->keeps_usual || rail->has_other_tests)
+		judge_medians(test, summary);
+	add_unjudged(test, summary);
+	summary->pairs = (double)census.measured;
+	checks_demand_none(summary, BAD_PAIRS_CHECK, census.bad);
+	if (run->pairing.kind == PAIRING_BISECTION && limits_any(&test->section->limits))
+		judge_under_load(run, test, summary);
+	judge_oversubscription(run, test, summary);
+	checks_settle(summary);
+	if (document_is_cluster(&run->cluster->baseline) && census.compared < census.measured)
 		cluster_warn(run, "the baseline lacks %zu of the %zu pairs of [%s] %s over %s",
 			     census.measured - census.compared, census.measured,
-			     test_case->section->name, size_text(test_case->size).s,
-			     rail_name(rail).s);
+			     test->section->name, size_text(summary->size).s, rail_name(rail).s);
 	run->compared += census.compared;
+	free(census.figures.each);
 }
 
 /* A retest may find nothing left to run on a rail. */
-static void add_inherited_summaries(const struct cluster_run *run, const struct rail *rail)
+static void add_inherited_summaries(struct cluster_run *run, const struct rail *rail)
 {
 	list_for_each(old, run->cluster->earlier.results)
 		if (is_known(old->pairs) && !result_exit_status(old) &&
 		    !strcmp(old->domain, rail->domain.s) &&
 		    !strcmp(provider_core(old->provider).s, provider_core(rail->provider.s).s))
-			document_add(run->cluster->document, old);
+			results_add(&run->results, old);
 }
 
-void summaries_add(struct cluster_run *run, const struct rail *rail)
+void summaries_add(struct cluster_run *run, const struct rail *rail, const struct pair_table *table)
 {
-	if (!rail->schedule.count && rail->cases.count)
+	if (!rail->schedule.count && rail->tests.count)
 		add_inherited_summaries(run, rail);
-	for (size_t case_index = 0; case_index < rail->cases.count; case_index++)
-		if (rail->cases.each[case_index].sample.count)
-			add_summary(run, rail, case_index);
-}
-
-static void add_bad_pair(const struct cluster_run *run, const struct rail *rail, uint32_t index,
-			 const struct symptom *symptom)
-{
-	const struct test_case *test_case = &rail->cases.each[symptom->case_index];
-	const struct pair *pair = &rail->matrix.pairs[index];
-	uint32_t client = test_case_client(test_case, pair, symptom->way);
-	struct result result;
-
-	record_copy(&result_record, &result, symptom->result);
-	if (symptom->figure)
-		judge_add_checks(&result, &rail->matrix.cases[symptom->case_index], symptom->figure,
-				 &run->cluster->standards);
-	string_set(&result.section, test_case->section->name);
-	string_set(&result.domain, rail->domain.s);
-	*LIST_ADD(result.nodes) = client;
-	*LIST_ADD(result.nodes) = pair_partner(pair, client);
-	document_add(run->cluster->document, &result);
-	result_clear(&result);
-}
-
-void summaries_add_bad_pairs(const struct cluster_run *run, const struct rail *rail)
-{
-	size_t added = 0;
-
-	for (uint32_t i = 0; i < rail->matrix.count; i++) {
-		const struct pair *pair = &rail->matrix.pairs[i];
-		bool is_shown = pair->retests && added < BAD_PAIRS_MAX &&
-				pair_status_is_bad(rail_pair_status(rail, i));
-
-		if (!is_shown && !pair->is_corrupt)
-			continue;
-		struct symptom symptom = rail_symptom(rail, i);
-
-		if (symptom.result) {
-			add_bad_pair(run, rail, i, &symptom);
-			added++;
-		}
-	}
+	list_for_each(test, rail->tests)
+		if (run->tests.each[*test].cycle.sample.count)
+			add_summary(run, rail, table, &run->tests.each[*test]);
 }

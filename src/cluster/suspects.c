@@ -1,451 +1,274 @@
 #include "cluster/suspects.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cluster/absences.h"
 #include "cluster/departures.h"
-#include "cluster/gpu_suspects.h"
 #include "cluster/locations.h"
-#include "cluster/pattern_case.h"
-#include "cluster/ports.h"
+#include "cluster/reasons.h"
+#include "result/summary.h"
 #include "spec/hostlist.h"
 
-static const char *const direction_words[] = { "both", "sending", "receiving", "both" };
-
-static struct fleet_suspect *add_suspect(const struct cluster_run *run, enum suspect_kind kind)
+static struct fleet *fleet_of(const struct cluster_run *run)
 {
-	struct fleet_suspect *suspect =
-		RECORD_ADD(run->cluster->document->fleet.suspects, fleet_suspect);
-
-	suspect->culprit.kind = kind;
-	return suspect;
+	return &run->cluster->document->fleet;
 }
 
-static void add_member(const struct cluster_run *run, struct fleet_suspect *suspect, size_t index)
+static void add_contention(const struct cluster_run *run, const struct finding *finding)
 {
-	const char *host = run->cluster->document->fleet.nodes.each[index].host;
+	struct fleet_contention *added = RECORD_ADD(fleet_of(run)->contention, fleet_contention);
+	const struct test_case *test = &run->tests.each[finding->contention.test];
+	struct host_group groups[2] = { 0 };
 
-	*LIST_ADD(suspect->nodes) = index;
-	if (index < run->coordinator.count)
-		*LIST_ADD(suspect->culprit.ranks) = index;
-	if (*host)
-		strings_add(&suspect->culprit.hosts, "%s", host);
+	for (uint32_t rank = 0; rank < run->hosts.count; rank++)
+		if (counts_have(&finding->nodes, rank) ||
+		    !cluster_is_out(run, &finding->rails, rank))
+			strings_add(&groups[!counts_have(&finding->nodes, rank)].hosts, "%s",
+				    rank_name(run, rank));
+	*LIST_ADD(added->groups) = groups[0];
+	*LIST_ADD(added->groups) = groups[1];
+	added->hostlist = hostlist_compress(&groups[0].hosts);
+	added->rail = finding->rails.count == 1 ? *finding->rails.each : NOT_SET;
+	string_set(&added->section, test->section->name);
+	added->size = test->spec->sizes.each->bytes;
+	added->pairs = (double)finding->contention.flows;
+	added->alone_bytes_per_s = finding->contention.alone;
+	added->loaded_bytes_per_s = finding->contention.loaded;
+	added->oversubscription = finding->contention.alone / finding->contention.loaded;
+	reasons_tell(run, finding, &added->switch_name, &added->reason);
 }
 
-void suspects_finish(const struct cluster_run *run, struct fleet_suspect *suspect,
-		     enum node_status status, const char *reason)
+static void add_intermittent(const struct cluster_run *run, const struct finding *finding,
+			     const struct fleet_suspect *suspect)
 {
-	struct fleet *fleet = &run->cluster->document->fleet;
+	struct fleet_intermittent *added =
+		RECORD_ADD(fleet_of(run)->intermittent, fleet_intermittent);
 
-	string_set(&suspect->reason, reason);
-	string_free(suspect->culprit.hostlist);
-	suspect->culprit.hostlist = hostlist_compress(&suspect->culprit.hosts);
+	added->node = *finding->nodes.each;
+	added->rail = suspect->rail;
+	string_set(&added->host, rank_name(run, added->node));
+	if (suspect->culprit.domains.count == 1)
+		string_set(&added->domain, *suspect->culprit.domains.each);
+	list_for_each(proof, finding->proofs) {
+		strings_add(&added->times, "%s", reasons_time(run, proof).s);
+		strings_add(&added->partners, "%s",
+			    rank_name(run, partner_in(proof, (uint32_t)added->node)));
+		added->missed_limit |= proof->reading.marks & MARK_LIMIT;
+	}
+	reasons_tell(run, finding, NULL, &added->reason);
+}
+
+/* A verdict is made of results, so a fault that failed none gets one of its own. */
+static void add_result(const struct cluster_run *run, const struct finding *finding,
+		       const char *reason)
+{
+	bool is_absent = finding->symptom == SYMPTOM_ABSENT && absence_lasts(run, finding);
+	int status = is_absent ? STATUS_ERROR : STATUS_MISSED;
+
+	if (!is_absent && run->cluster->document->origin.verdict == VERDICT_FAIL)
+		return;
+	if (finding->nodes.count) {
+		cluster_add_error(run, status, "%s%s %s",
+				  fleet_node_name(fleet_of(run), *finding->nodes.each).s,
+				  is_absent ? "" : ":", reason)
+			->node = *finding->nodes.each;
+		return;
+	}
+	test_case_label(&run->tests.each[finding->proofs.each->test], finding->proofs.each->flow,
+			cluster_add_error(run, status, "%s", reason));
+}
+
+static void add_to_rail(const struct cluster_run *run, const struct finding *finding)
+{
+	const char **reason = &fleet_of(run)->rails.each[*finding->rails.each].reason;
+
+	string_append(reason, "%s", **reason ? "; also, " : "");
+	reasons_tell(run, finding, NULL, reason);
+	add_result(run, finding, *reason);
+}
+
+/* Findings of one component make one suspect, if their rails meet. */
+struct dossier {
+	LIST(const struct finding *) findings;
+	struct counts rails;
+	bool is_of_host; /* and so of no rail */
+};
+
+static bool is_of_suspect(const struct finding *finding)
+{
+	return finding_is_fault(finding) && finding->nodes.count && !finding->is_absorbed;
+}
+
+static bool belongs(const struct dossier *dossier, const struct finding *finding)
+{
+	const struct counts *nodes = &(*dossier->findings.each)->nodes;
+
+	return is_of_suspect(finding) && finding->nodes.count == nodes->count &&
+	       !memcmp(finding->nodes.each, nodes->each, nodes->count * sizeof(*nodes->each)) &&
+	       (dossier->is_of_host || rails_overlap(&finding->rails, &dossier->rails));
+}
+
+/* Each finding may add rails, so that one which was passed over now belongs. */
+static struct dossier gather(struct cluster_run *run, struct finding *next)
+{
+	struct dossier dossier = { 0 };
+
+	while (next) {
+		/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+		*LIST_ADD(dossier.findings) = next;
+		dossier.is_of_host |= !next->rails.count;
+		list_for_each(rail, next->rails)
+			counts_insert(&dossier.rails, *rail);
+		next->is_absorbed = true;
+		next = NULL;
+		list_for_each(finding, run->judge.findings)
+			if (!next && belongs(&dossier, finding))
+				next = finding;
+	}
+	return dossier;
+}
+
+static void name_culprit(const struct cluster_run *run, const struct dossier *dossier,
+			 struct fleet_suspect *suspect)
+{
+	static const enum suspect_kind kinds[] = { [COMPONENT_NODE] = SUSPECT_NODE,
+						   [COMPONENT_LINK] = SUSPECT_LINK,
+						   [COMPONENT_GROUP] = SUSPECT_GROUP,
+						   [COMPONENT_SWITCH] = SUSPECT_GROUP };
+	const struct finding *first = *dossier->findings.each;
+	struct culprit *culprit = &suspect->culprit;
+
+	culprit->kind = kinds[first->component];
+	suspect->rail =
+		dossier->rails.count == 1 && !dossier->is_of_host ? *dossier->rails.each : NOT_SET;
+	list_for_each(node, first->nodes) {
+		*LIST_ADD(suspect->nodes) = *node;
+		if (*node < run->hosts.count)
+			*LIST_ADD(culprit->ranks) = *node;
+		if (*fleet_of(run)->nodes.each[*node].host)
+			strings_add(&culprit->hosts, "%s", fleet_of(run)->nodes.each[*node].host);
+		for (size_t i = 0; !dossier->is_of_host && i < dossier->rails.count; i++) {
+			const struct rail *rail = &run->rails.each[dossier->rails.each[i]];
+			const char *used = rail->ports[*node].setup.domain;
+
+			if (*used || *rail->domain.s)
+				strings_add_once(&culprit->domains, *used ? used : rail->domain.s);
+		}
+	}
+	culprit->hostlist = hostlist_compress(&culprit->hosts);
+}
+
+static void take_finding(const struct cluster_run *run, const struct finding *finding,
+			 struct fleet_suspect *suspect)
+{
+	const char *direction = reasons_direction(finding), *reason = no_string;
+
+	reasons_tell(run, finding, &suspect->culprit.switch_name, &reason);
+	string_append(&suspect->reason, "%s%s", *suspect->reason ? "; also, " : "", reason);
+	add_result(run, finding, reason);
+	string_free(reason);
+	suspect->absent |= finding->symptom == SYMPTOM_ABSENT && absence_lasts(run, finding);
+	suspect->intermittent |= finding->shows == SHOWS_SOMETIMES;
+	if (finding->shows == SHOWS_SOMETIMES && finding->component == COMPONENT_NODE)
+		add_intermittent(run, finding, suspect);
+	if (finding->shows != SHOWS_ALWAYS || !finding->proofs.count)
+		return;
+	string_set(&suspect->direction,
+		   *suspect->direction && strcmp(suspect->direction, direction) != 0 ? "both"
+										     : direction);
+	if (!suspect->reproduce.count && finding->proofs.each->width == 1)
+		reproduce_add(run, finding->proofs.each, suspect);
+}
+
+/* A node keeps the first reason that it gets. */
+static void mark_nodes(const struct cluster_run *run, const struct fleet_suspect *suspect)
+{
 	list_for_each(index, suspect->nodes) {
-		struct fleet_node *node = &fleet->nodes.each[*index];
+		struct fleet_node *node = &fleet_of(run)->nodes.each[*index];
+		bool is_present = *index < run->hosts.count &&
+				  run->coordinator.nodes[*index].presence == NODE_PRESENT;
 
 		if (node->suspect != NOT_SET)
 			continue;
-		node->status = status;
-		string_set(&node->reason, reason);
-		node->suspect = (uint64_t)(suspect - fleet->suspects.each);
+		node->status = suspect->absent && !is_present ? NODE_MISSING : NODE_SUSPECT;
+		string_set(&node->reason, suspect->reason);
+		node->suspect = (uint64_t)(suspect - fleet_of(run)->suspects.each);
 	}
 }
 
-/* What is absent was not measured, so it also gets a result that says so. */
-static void add_absence(const struct cluster_run *run, size_t index, const struct rail *rail,
-			const char *reason)
+static void add_suspect(struct cluster_run *run, struct finding *first)
 {
-	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
-	bool is_present = index < run->coordinator.count &&
-			  run->coordinator.nodes[index].presence == NODE_PRESENT;
+	struct fleet_suspect *suspect = RECORD_ADD(fleet_of(run)->suspects, fleet_suspect);
+	const struct burn_in *burn_in = &run->cluster->document->burn_in;
+	struct dossier dossier = gather(run, first);
+	char history[TITLE_MAX] = "";
 
-	add_member(run, suspect, index);
-	suspect->absent = true;
-	if (rail)
-		suspect->rail = cluster_rail_number(run, rail);
-	if (rail && *rail->domain.s)
-		strings_add(&suspect->culprit.domains, "%s", rail->domain.s);
-	suspects_finish(run, suspect, is_present ? NODE_SUSPECT : NODE_MISSING, reason);
-	cluster_add_shortfall(run, "%s %s",
-			      fleet_node_name(&run->cluster->document->fleet, index).s, reason)
-		->node = index;
+	name_culprit(run, &dossier, suspect);
+	if (first->nodes.count == 1 && *first->nodes.each < burn_in->nodes.count)
+		node_history_describe(&burn_in->nodes.each[*first->nodes.each], history,
+				      sizeof(history));
+	string_set(&suspect->reason, history);
+	list_for_each(finding, dossier.findings)
+		take_finding(run, *finding, suspect);
+	for (size_t i = 0; !suspect->absent && i < dossier.rails.count; i++)
+		departures_add(run, &run->rails.each[dossier.rails.each[i]], suspect);
+	locations_add_to_suspect(run, fleet_of(run), suspect);
+	mark_nodes(run, suspect);
+	free(dossier.findings.each);
+	free(dossier.rails.each);
 }
 
-static void check_devices(const struct cluster_run *run, size_t rank)
+/* A pair may have failed again and again while one of its ends was at fault. */
+static void absorb_links(struct judge *judge)
 {
-	uint64_t expected = run->cluster->options->fleet.expected_devices;
-	struct set domains = { 0 };
-	char reason[REASON_MAX];
-
-	list_for_each(rail, run->rails) {
-		set_add(&domains, rail->domain.s);
-		if (!rail->ranks[rank].lack)
+	list_for_each(link, judge->findings) {
+		if (link->component != COMPONENT_LINK)
 			continue;
-		snprintf(reason, sizeof(reason), "cannot use %s: %s", rail_name(rail).s,
-			 rail->ranks[rank].lack);
-		add_absence(run, rank, rail, reason);
-	}
-	/* A rail that only this node lacks has been named. These are lacking nearly everywhere. */
-	if (domains.count < expected && !run->coordinator.cause.status) {
-		snprintf(reason, sizeof(reason),
-			 "was tested on %zu of the %zu devices that --expect-devices asks for",
-			 domains.count, (size_t)expected);
-		add_absence(run, rank, NULL, reason);
-	}
-	set_free(&domains);
-}
 
-static void tell_fate(const struct coordinator *coordinator, size_t rank, char *text)
-{
-	const struct node *node = &coordinator->nodes[rank];
+		bool *is_blamed = findings_flag_nodes(judge, &link->rails);
 
-	if (node->presence == NODE_ABSENT)
-		snprintf(text, REASON_MAX,
-			 "never arrived: rank %zu did not reach rank 0 %s; check that it started, "
-			 "and the route",
-			 rank,
-			 coordinator->cause.status ? "before the interruption"
-						   : "within --startup-timeout");
-	else if (node->loss == LOSS_UNSTARTED)
-		snprintf(text, REASON_MAX, "could not be started: %s", node->loss_detail);
-	else if (node->loss == LOSS_CLOSED)
-		snprintf(text, REASON_MAX, "died during the run: its rank %s; see that node's log",
-			 node->loss_detail);
-	else if (node->loss == LOSS_SILENT)
-		snprintf(text, REASON_MAX,
-			 "said nothing for %s: it is frozen, or the network to it is down",
-			 node->loss_detail);
-	else
-		snprintf(text, REASON_MAX, "%s: %s",
-			 node->loss == LOSS_LEFT ? "left during the run" : "was refused",
-			 node->loss_detail);
-}
-
-static void add_absences(const struct cluster_run *run)
-{
-	const struct coordinator *coordinator = &run->coordinator;
-	char fate[REASON_MAX];
-
-	for (size_t rank = 0; rank < coordinator->count; rank++) {
-		const struct node *node = &coordinator->nodes[rank];
-
-		if (node->presence == NODE_PRESENT) {
-			check_devices(run, rank);
-		} else if (!coordinator->cause.status ||
-			   !(node->was_signalled || node->is_excused)) {
-			tell_fate(coordinator, rank, fate);
-			add_absence(run, rank, NULL, fate);
-		}
-	}
-	for (size_t i = 0; i < run->missing_hosts.count; i++) {
-		snprintf(fate, sizeof(fate), "is in %s, but no rank of this job runs there",
-			 set_find(&run->cluster->pairs_file.hosts, run->missing_hosts.each[i])
-				 ? "--pairs-file"
-				 : "--expect-hosts");
-		add_absence(run, coordinator->count + i, NULL, fate);
+		link->is_absorbed =
+			is_blamed[link->nodes.each[0]] || is_blamed[link->nodes.each[1]];
+		free(is_blamed);
 	}
 }
 
-static void tell_figure(const struct rail *rail, const struct symptom *symptom, char *text)
+/* Nodes come before links and groups, and each kind is in the order of the ranks. */
+static int in_order(const void *left, const void *right, void *findings)
 {
-	const struct case_stats *stats = &rail->matrix.cases[symptom->case_index];
-	const struct figure *figure = symptom->figure;
-	enum unit unit = stats->metric->unit;
-	double usual = figure->marks & MARK_OUTLIER ? figure->usual : figure->baseline;
-	double ratio = figure->value / usual;
+	const struct finding *a = (struct finding *)findings + *(const uint32_t *)left;
+	const struct finding *b = (struct finding *)findings + *(const uint32_t *)right;
 
-	if (!(figure->marks & (MARK_OUTLIER | MARK_DRIFT))) {
-		text_append(text, REASON_MAX, "%s", symptom->result ? symptom->result->reason : "");
-		return;
-	}
-	text_append(text, REASON_MAX, "%s at %s, which is %s the %s %s",
-		    unit_text(unit, figure->value).s,
-		    size_text(rail->cases.each[symptom->case_index].size).s,
-		    (unit == UNIT_US ? text_format("%.1f times", ratio)
-				     : text_format("%.0f%% of", 100 * ratio))
-			    .s,
-		    figure->marks & MARK_OUTLIER ? "fleet's" : "baseline's",
-		    unit_text(unit, usual).s);
+	if (a->component != b->component)
+		return (int)a->component - (int)b->component;
+	if (a->nodes.count && b->nodes.count && *a->nodes.each != *b->nodes.each)
+		return *a->nodes.each < *b->nodes.each ? -1 : 1;
+	return a < b ? -1 : 1;
 }
 
-void suspects_tell_witness(const struct cluster_run *run, const struct rail *rail, uint32_t index,
-			   char *text)
+void suspects_add(struct cluster_run *run)
 {
-	const struct pair *pair = &rail->matrix.pairs[index];
-	struct symptom symptom = rail_symptom(rail, index);
-	bool is_directed = symptom.figure && rail->matrix.cases[symptom.case_index].is_directed;
-	uint32_t from = symptom.way == FORTH ? pair->a : pair->b;
-
-	text_append(text, REASON_MAX, "; alone, [%s] %s %s %s %s %s: ",
-		    rail->cases.each[symptom.case_index].section->name,
-		    is_directed ? "from" : "between", run->coordinator.nodes[from].name.s,
-		    is_directed ? "to" : "and",
-		    run->coordinator.nodes[pair_partner(pair, from)].name.s,
-		    symptom.figure ? "gave" : "failed");
-	if (symptom.figure)
-		tell_figure(rail, &symptom, text);
-	else
-		text_append(text, REASON_MAX, "%s", symptom.result ? symptom.result->reason : "");
-}
-
-static bool has_good_pair(const struct rail *rail, uint32_t rank)
-{
-	for (uint32_t i = rail->matrix.first[rank]; i != NO_PAIR;
-	     i = matrix_next(&rail->matrix, rank, i))
-		if (pair_status_is_good(rail_pair_status(rail, i)))
-			return true;
-	return false;
-}
-
-static void tell_uplinks(const struct cluster_run *run, const struct rail *rail,
-			 const struct suspect *group, struct culprit *culprit, char *text)
-{
-	enum membership *memberships = locate_members(
-		&rail->matrix, &rail->explanation, (uint32_t)(group - rail->explanation.suspects));
-
-	locations_tell_uplinks(run, rail, memberships, true, &culprit->switch_name, text);
-	free(memberships);
-}
-
-static void tell_suspect(const struct cluster_run *run, const struct rail *rail,
-			 const struct suspect *suspect, struct culprit *culprit, char *text)
-{
-	static const char *const directions[] = { "", " sending", " receiving", " both ways" };
-	const struct pair *pair = &rail->matrix.pairs[suspect->witness];
-	const struct figure *figure = rail_symptom(rail, suspect->witness).figure;
-	bool is_slow = figure && figure->marks & (MARK_OUTLIER | MARK_DRIFT);
-	bool is_one_way = suspect->directions != (SENDING | RECEIVING);
-
-	text_append(text, REASON_MAX, "%s",
-		    is_slow	       ? "slow"
-		    : figure	       ? "short of its limits"
-		    : pair->is_corrupt ? "corrupts data"
-				       : "cannot be measured");
-	if (suspect->kind == SUSPECT_LINK)
-		text_append(text, REASON_MAX, "%s, %s", is_one_way ? " one way" : "",
-			    !rail->matrix.is_closed || (has_good_pair(rail, pair->a) &&
-							has_good_pair(rail, pair->b))
-				    ? "though both ends are good with others"
-				    : "and no other given pair tells if an end is at fault");
-	else
-		text_append(text, REASON_MAX, "%s, in %zu of %s %zu pairs with %s",
-			    is_slow || is_one_way ? directions[suspect->directions] : "",
-			    suspect->bad, suspect->kind == SUSPECT_GROUP ? "their" : "its",
-			    suspect->measured,
-			    suspect->kind == SUSPECT_GROUP ? "the rest, but good with each other: "
-							   : "other nodes");
-	if (suspect->kind == SUSPECT_GROUP)
-		tell_uplinks(run, rail, suspect, culprit, text);
-	suspects_tell_witness(run, rail, suspect->witness, text);
-}
-
-static void add_members(const struct cluster_run *run, const struct rail *rail,
-			const struct suspect *blamed, struct fleet_suspect *suspect)
-{
-	const struct pair *link = &rail->matrix.pairs[blamed->witness];
-	uint32_t number = (uint32_t)(blamed - rail->explanation.suspects);
-
-	for (uint32_t rank = 0; rank < rail->matrix.nodes; rank++) {
-		const char *own = rail->ranks[rank].setup.domain;
-
-		if (blamed->kind == SUSPECT_LINK ? rank != link->a && rank != link->b
-						 : rail->explanation.suspect_of[rank] != number)
-			continue;
-		add_member(run, suspect, rank);
-		if (*own || *rail->domain.s)
-			strings_add_once(&suspect->culprit.domains, *own ? own : rail->domain.s);
-	}
-}
-
-/* A pair may have failed again and again while the link of one end was down. */
-static bool is_due_to_a_port(const struct cluster_run *run, const struct rail *rail,
-			     const struct suspect *blamed)
-{
-	const struct pair *link = &rail->matrix.pairs[blamed->witness];
-
-	return blamed->kind == SUSPECT_LINK &&
-	       (ports_have_trouble(run, rail, link->a) || ports_have_trouble(run, rail, link->b));
-}
-
-static bool is_named_node(const struct suspect *suspect)
-{
-	return suspect->is_confirmed && suspect->kind == SUSPECT_NODE;
-}
-
-/* Make one group of a leaf's suspects, of which `blamed` is the first. */
-static void add_leaf(const struct cluster_run *run, const struct rail *rail,
-		     const struct suspect *blamed, struct fleet_suspect *suspect, char *text)
-{
-	const struct placement *placement = &rail->placement;
-	const struct explanation *explanation = &rail->explanation;
-	uint32_t leaf = placement_leaf(placement, blamed->node);
-
-	for (const struct suspect *other = blamed + 1;
-	     other < explanation->suspects + explanation->count; other++)
-		if (is_named_node(other) && placement_leaf(placement, other->node) == leaf)
-			add_members(run, rail, other, suspect);
-	suspect->culprit.kind = SUSPECT_GROUP;
-	string_set(&suspect->culprit.switch_name, placement->topology->vertices.each[leaf].name);
-	text_append(text, REASON_MAX,
-		    "%zu nodes of %s %s are each bad, also with each other: check that %s itself. "
-		    "For one, %s: ",
-		    suspect->nodes.count, placement->topology->noun, suspect->culprit.switch_name,
-		    placement->topology->noun, run->coordinator.nodes[blamed->node].name.s);
-}
-
-static void add_blamed(const struct cluster_run *run, const struct rail *rail,
-		       const struct suspect *blamed, bool is_of_slow_leaf)
-{
-	struct fleet_suspect *suspect = add_suspect(run, blamed->kind);
-	char reason[REASON_MAX] = "";
-
-	add_members(run, rail, blamed, suspect);
-	if (is_of_slow_leaf)
-		add_leaf(run, rail, blamed, suspect, reason);
-	suspect->rail = cluster_rail_number(run, rail);
-	string_set(&suspect->direction, direction_words[blamed->directions]);
-	reproduce_add(run, rail, blamed->witness, suspect);
-	departures_add(run, rail, suspect);
-	tell_suspect(run, rail, blamed, &suspect->culprit, reason);
-	TEXT_APPEND(reason, "%s", gpu_suspects_finding(rail, blamed->witness));
-	suspects_finish(run, suspect, NODE_SUSPECT, reason);
-}
-
-static void add_all_blamed(const struct cluster_run *run, const struct rail *rail)
-{
-	bool *is_slow = locate_slow_leaves(&rail->matrix, &rail->explanation);
-	bool *is_told = allocate(rail->placement.leaves + 1, sizeof(bool));
-
-	for (size_t i = 0; i < rail->explanation.count; i++) {
-		const struct suspect *blamed = &rail->explanation.suspects[i];
-		size_t row = is_named_node(blamed) && rail->placement.leaves
-				     ? rail->placement.each[blamed->node].row
-				     : rail->placement.leaves;
-
-		if (blamed->is_confirmed && !is_told[row] && !is_due_to_a_port(run, rail, blamed))
-			add_blamed(run, rail, blamed, is_slow[row]);
-		is_told[row] = is_slow[row];
-	}
-	free(is_slow);
-	free(is_told);
-}
-
-/* One that was good when retested, so that no command reproduces its fault. */
-static struct fleet_suspect *add_node(const struct cluster_run *run, const struct rail *rail,
-				      size_t rank, const char *reason)
-{
-	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
-	const char *own = rail->ranks[rank].setup.domain;
-
-	add_member(run, suspect, rank);
-	suspect->rail = cluster_rail_number(run, rail);
-	if (*own || *rail->domain.s)
-		strings_add(&suspect->culprit.domains, "%s", *own ? own : rail->domain.s);
-	departures_add(run, rail, suspect);
-	suspects_finish(run, suspect, NODE_SUSPECT, reason);
-	return suspect;
-}
-
-static void add_intermittent(const struct cluster_run *run, const struct fleet_intermittent *found)
-{
-	char reason[REASON_MAX];
-
-	snprintf(reason, sizeof(reason), "intermittent: %s", found->reason);
-	add_node(run, &run->rails.each[found->rail], found->node, reason)->intermittent = true;
-}
-
-/* The suspect that is this node alone, on this rail's device or on none. NULL if there is none. */
-static struct fleet_suspect *find_suspect(const struct cluster_run *run, const struct rail *rail,
-					  uint32_t rank)
-{
-	list_for_each(suspect, run->cluster->document->fleet.suspects)
-		if (suspect->culprit.kind == SUSPECT_NODE && *suspect->nodes.each == rank &&
-		    (suspect->rail == NOT_SET ||
-		     !strcmp(run->rails.each[suspect->rail].domain.s, rail->domain.s)))
-			return suspect;
-	return NULL;
-}
-
-/* Whatever the figures say. A node that is a suspect already gains this reason. */
-static void add_troubled(const struct cluster_run *run, const struct rail *rail, uint32_t rank)
-{
-	struct fleet_suspect *suspect = find_suspect(run, rail, rank);
-	char reason[REASON_MAX] = "";
-	struct error why;
-
-	ports_tell_trouble(run, rail, rank, reason);
-	if (suspect && strstr(suspect->reason, reason))
-		return;
-	error_describe(&why, STATUS_MISSED, "%s: %s", run->coordinator.nodes[rank].name.s, reason);
-	cluster_add_error(run, &why)->node = rank;
-	if (suspect) {
-		TEXT_APPEND(reason, "; also %s", suspect->reason);
-		string_set(&suspect->reason, reason);
-	} else {
-		add_node(run, rail, rank, reason);
-	}
-}
-
-/* A node that is named already is not named again for each pattern that it slows. */
-static void add_pattern_suspect(const struct cluster_run *run, const struct pattern_case *own,
-				const struct pattern_suspect *blamed)
-{
-	struct fleet *fleet = &run->cluster->document->fleet;
-	uint64_t rail = own->rails.count == 1 ? *own->rails.each : NOT_SET;
-	uint64_t known = fleet->nodes.each[blamed->rank].suspect;
-
-	if (known != NOT_SET && (fleet->suspects.each[known].rail == rail || rail == NOT_SET)) {
-		struct fleet_suspect *named = &fleet->suspects.each[known];
-
-		if (named->culprit.kind == SUSPECT_NODE && *named->direction &&
-		    strcmp(named->direction, direction_words[blamed->directions]) != 0)
-			string_set(&named->direction, "both");
-		return;
-	}
-	struct fleet_suspect *suspect = add_suspect(run, SUSPECT_NODE);
-
-	add_member(run, suspect, blamed->rank);
-	suspect->rail = rail;
-	string_set(&suspect->direction, direction_words[blamed->directions]);
-	list_for_each(number, own->rails) {
-		const struct rail *each = &run->rails.each[*number];
-		const char *used = each->ranks[blamed->rank].setup.domain;
-
-		if (*used || *each->domain.s)
-			strings_add_once(&suspect->culprit.domains, *used ? used : each->domain.s);
-		departures_add(run, each, suspect);
-	}
-	suspects_finish(run, suspect, NODE_SUSPECT, blamed->reason);
-}
-
-void suspects_add(const struct cluster_run *run)
-{
-	struct fleet *fleet = &run->cluster->document->fleet;
-
-	add_absences(run);
+	absorb_links(&run->judge);
 	list_for_each(rail, run->rails)
-		add_all_blamed(run, rail);
-	list_for_each(found, fleet->intermittent)
-		if (found->missed_limit)
-			add_intermittent(run, found);
-	list_for_each(own, run->patterns)
-		list_for_each(blamed, own->suspects)
-			add_pattern_suspect(run, own, blamed);
-	list_for_each(rail, run->rails)
-		for (uint32_t rank = 0; rank < rail->matrix.nodes; rank++)
-			if (ports_have_trouble(run, rail, rank))
-				add_troubled(run, rail, rank);
-	suspects_list_hosts(fleet);
-}
+		if (rail->placement.leaves)
+			locate_slow_leaves(&run->judge, &rail->placement,
+					   cluster_rail_number(run, rail));
 
-void suspects_list_hosts(struct fleet *fleet)
-{
-	struct strings hosts = { 0 };
+	uint32_t *order = random_sequence(run->judge.findings.count, NULL);
 
-	list_for_each(suspect, fleet->suspects)
-		strings_extend(&hosts, &suspect->culprit.hosts);
-	string_free(fleet->cluster.exclude);
-	fleet->cluster.exclude = hostlist_compress(&hosts);
-	strings_free(&hosts);
+	qsort_r(order, run->judge.findings.count, sizeof(*order), in_order,
+		run->judge.findings.each);
+	for (size_t i = 0; i < run->judge.findings.count; i++) {
+		struct finding *finding = &run->judge.findings.each[order[i]];
+
+		if (!finding_is_fault(finding))
+			add_contention(run, finding);
+		else if (finding->component == COMPONENT_FABRIC)
+			add_to_rail(run, finding);
+		else if (is_of_suspect(finding))
+			add_suspect(run, finding);
+	}
+	free(order);
+	fleet_list_excluded(fleet_of(run));
 }

@@ -22,7 +22,7 @@ struct totals {
 
 static void add_rate(struct totals *totals, uint32_t from, uint32_t to, double bytes_per_s)
 {
-	struct flow_rate *slowest = &totals->pattern_run->own->result.slowest_flow;
+	struct flow_rate *slowest = &totals->pattern_run->result->slowest_flow;
 
 	if (!is_known(bytes_per_s))
 		return;
@@ -32,8 +32,8 @@ static void add_rate(struct totals *totals, uint32_t from, uint32_t to, double b
 	if (bytes_per_s >= slowest->bytes_per_s)
 		return;
 	slowest->bytes_per_s = bytes_per_s;
-	string_set(&slowest->from, pattern_node_name(totals->pattern_run, from));
-	string_set(&slowest->to, pattern_node_name(totals->pattern_run, to));
+	string_set(&slowest->from, rank_name(totals->pattern_run->run, from));
+	string_set(&slowest->to, rank_name(totals->pattern_run->run, to));
 }
 
 static void close_node(struct node_rates *node)
@@ -45,19 +45,20 @@ static void close_node(struct node_rates *node)
 	node->sent = node->received = 0;
 }
 
-static void add_flows(struct totals *totals, const struct match *flows, struct results *results)
+static void add_flows(struct totals *totals, const struct flow *flows,
+		      const struct results *results)
 {
 	for (size_t i = 0; i < results->count; i++) {
 		const struct figures *figures = &results->each[i].figures;
 
-		add_rate(totals, flows[i].a, flows[i].b,
+		add_rate(totals, flows[i].from, flows[i].to,
 			 known_or(figures->forward.bytes_per_s, figures->total.bytes_per_s));
-		add_rate(totals, flows[i].b, flows[i].a, figures->reverse.bytes_per_s);
-		pattern_add_flow(totals->pattern_run, &flows[i], &results->each[i]);
+		add_rate(totals, flows[i].to, flows[i].from, figures->reverse.bytes_per_s);
+		pattern_add_flow(totals->pattern_run, flows[i], &results->each[i]);
 	}
 	for (size_t i = 0; i < results->count; i++) {
-		close_node(&totals->nodes[flows[i].a]);
-		close_node(&totals->nodes[flows[i].b]);
+		close_node(&totals->nodes[flows[i].from]);
+		close_node(&totals->nodes[flows[i].to]);
 	}
 }
 
@@ -72,37 +73,26 @@ static void add_total(struct result *summary, size_t flows, double total)
 	summary->total_bytes_per_s = total;
 }
 
-static int measure_step(struct totals *totals, const struct match *flows, size_t count)
+static int measure_steps(struct totals *totals, const struct schedule *schedule)
 {
 	const struct pattern_run *pattern_run = totals->pattern_run;
-	double total;
-	struct results results = flow_set_repeat(
-		pattern_run, (struct flow_set){ flows, count, .spec = pattern_run->own->spec },
-		&total);
-	int rc = pattern_check_flows(pattern_run, flows, &results);
-
-	if (!rc) {
-		add_flows(totals, flows, &results);
-		add_total(&pattern_run->own->result, count, total);
-	}
-	results_free(&results);
-	return rc;
-}
-
-static int measure_steps(struct totals *totals, struct schedule *schedule)
-{
-	const struct pattern_run *pattern_run = totals->pattern_run;
-	struct match *end = schedule->matches + schedule->count;
+	const struct match *end = schedule->matches + schedule->count;
 	int rc = 0;
 
-	for (struct match *first = schedule->matches, *next; !rc && first < end; first = next) {
-		for (next = first; next < end && next->round == first->round; next++)
-			if (pattern_run->own->way == BACK)
-				*next = (struct match){ next->b, next->a, next->round };
+	for (const struct match *first = schedule->matches; !rc && first < end;) {
 		uint64_t start_ns = pattern_begin_step(pattern_run, first->round, schedule->rounds);
+		struct flows flows = pattern_list_flows(pattern_run, first, end);
+		struct staging staging = { 0 };
 
-		rc = measure_step(totals, first, (size_t)(next - first));
+		rc = pattern_run_flows(pattern_run, flows, PURPOSE_SCREEN, &staging);
+		if (!rc) {
+			add_flows(totals, flows.each, &staging.results);
+			add_total(pattern_run->result, flows.count, staging.total);
+		}
 		pattern_end_step(pattern_run, start_ns);
+		first += flows.count;
+		results_free(&staging.results);
+		free(flows.each);
 	}
 	return rc;
 }
@@ -135,7 +125,7 @@ int totals_measure(const struct pattern_run *pattern_run)
 {
 	struct totals totals = { pattern_run, .nodes = allocate(pattern_run->run->coordinator.count,
 								sizeof(struct node_rates)) };
-	struct result *summary = &pattern_run->own->result;
+	struct result *summary = pattern_run->result;
 	struct traffic *typical = &summary->figures.total;
 	struct schedule schedule;
 

@@ -25,8 +25,14 @@ static struct title identity(const struct result *result, enum likeness likeness
 	if (likeness != ANY_PATH)
 		TEXT_APPEND(key.s, "%d %s\n", result->endpoint,
 			    likeness == SAME_CORE ? provider_core(provider.s).s : provider.s);
-	TEXT_APPEND(key.s, "%s", result->section);
+	TEXT_APPEND(key.s, "%s\n%s\n%s\n%s", result->pattern, result->load, result->domain,
+		    result->section);
 	return key;
+}
+
+struct title result_identity(const struct result *result)
+{
+	return identity(result, SAME_CORE);
 }
 
 static struct text path_key(const struct result *result)
@@ -178,6 +184,19 @@ void baseline_judge(struct baseline *baseline, struct result *result)
 	checks_settle(result);
 }
 
+void baseline_summarise(struct baseline_summary *summary, const char *path,
+			const struct document *baseline, double tolerance, size_t compared)
+{
+	record_clear(&baseline_summary_record, summary);
+	string_set(&summary->path, path);
+	string_set(&summary->started, baseline->origin.started);
+	summary->tolerance = tolerance;
+	summary->compared = (double)compared;
+	LIST_OPEN(summary->changes);
+	LIST_OPEN(summary->missing);
+	LIST_OPEN(summary->added);
+}
+
 void baseline_conclude(const struct baseline *baseline, struct document *document)
 {
 	const struct results *results = &baseline->document.results;
@@ -185,14 +204,8 @@ void baseline_conclude(const struct baseline *baseline, struct document *documen
 
 	if (!baseline->path)
 		return;
-	record_clear(&baseline_summary_record, summary);
-	string_set(&summary->path, baseline->path);
-	string_set(&summary->started, baseline->document.origin.started);
-	summary->tolerance = baseline->tolerance;
-	summary->compared = (double)baseline->compared;
-	LIST_OPEN(summary->changes);
-	LIST_OPEN(summary->missing);
-	LIST_OPEN(summary->added);
+	baseline_summarise(summary, baseline->path, &baseline->document, baseline->tolerance,
+			   baseline->compared);
 	set_for_each(change, baseline->changes)
 		strings_add(&summary->changes, "%s", change->text);
 	for (size_t i = 0; i < results->count; i++)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "judge/baseline.h"
 #include "judge/checks.h"
 #include "judge/drift.h"
 #include "result/summary.h"
@@ -170,13 +171,10 @@ void burn_in_log_links(struct burn_in_log *log, size_t node, const struct events
 /* One that is of no test is known by its node, or else by its reason. */
 static struct title identify(const struct result *result)
 {
-	struct title key = { "" };
+	struct title key = result_identity(result);
 
-	TEXT_APPEND(key.s, "%s|%s|%s|%zu %d %d %zu", result->section, result->provider,
-		    result->domain, (size_t)result->size, result->direction,
-		    result_is_whole(result), (size_t)result->node);
-	list_for_each(node, result->nodes)
-		TEXT_APPEND(key.s, " %zu", (size_t)*node);
+	TEXT_APPEND(key.s, "|%s %d %zu", result->provider, result_is_whole(result),
+		    (size_t)result->node);
 	if (!*result->provider)
 		TEXT_APPEND(key.s, " %d %s", result->status,
 			    result->node == NOT_SET ? result->reason : "");

@@ -62,6 +62,20 @@ struct check *checks_add(struct result *result, struct check check)
 	return record_copy(&check_record, LIST_ADD(result->checks), &check);
 }
 
+struct check *checks_demand_none(struct result *result, const char *name, size_t count)
+{
+	static const struct metric misses = { .unit = UNIT_COUNT, .bound = BOUND_MAX };
+
+	return checks_add(result, check_of(name, &misses, 0, (double)count));
+}
+
+void check_withdraw(struct check *check, const char *reason)
+{
+	check->verdict = CHECK_UNMEASURED;
+	check->measured = check->margin = ABSENT;
+	string_set(&check->reason, reason);
+}
+
 bool check_is_worse(const struct check *check, const struct check *than)
 {
 	if (check->verdict != than->verdict)

@@ -9,12 +9,13 @@ static double share_at(const struct result *result, enum end end)
 	return known_or(result->ends[end].cpu_wait_percent, 0) / 100;
 }
 
-double cpu_wait_of(const struct result *result)
+double cpu_wait_of(const struct result *result, bool has_company)
 {
 	if (is_known(result->settings.paced_messages_per_s))
 		return 0;
 	/* One packet wakes both ends of a stream, so their waits overlap. */
-	if (result->test == TEST_BW && !strcmp(result->settings.wait, wait_names[WAIT_BLOCK]))
+	if (result->test == TEST_BW && !has_company &&
+	    !strcmp(result->settings.wait, wait_names[WAIT_BLOCK]))
 		return fmax(share_at(result, CLIENT), share_at(result, SERVER));
 	return share_at(result, CLIENT) + share_at(result, SERVER);
 }
@@ -37,12 +38,12 @@ static double share_of_limit(const struct check *check)
 	return check->unit == UNIT_US ? check->limit / check->measured : 0;
 }
 
-bool cpu_wait_explains_misses(const struct result *result)
+bool cpu_wait_explains_misses(const struct result *result, double cpu_wait)
 {
 	double share = ABSENT;
 
 	list_for_each(check, result->checks)
 		if (check->verdict == CHECK_FAIL)
 			share = fmin(share, share_of_limit(check));
-	return cpu_wait_explains(cpu_wait_of(result), share);
+	return cpu_wait_explains(cpu_wait, share);
 }

@@ -146,7 +146,7 @@ void limits_judge(const struct limits *limits, struct result *result)
 				judge_figures(limit, kind, result, device);
 	}
 	warn_of_bare_share(limits, result);
-	if (cpu_wait_explains_misses(result))
+	if (cpu_wait_explains_misses(result, cpu_wait_of(result, false)))
 		strings_add(&result->warnings,
 			    "the %s waited for its CPU for long enough to miss a limit; stop other "
 			    "work there, or choose another CPU",

@@ -153,49 +153,45 @@ void branch_close(struct branch *branch)
 	*branch = (struct branch){ 0 };
 }
 
-static bool is_named_alone(const struct explanation *explanation, uint32_t node)
+static bool is_lone_node(const struct finding *finding, uint64_t rail)
 {
-	return explanation_names(explanation, node) &&
-	       explanation->suspects[explanation->suspect_of[node]].kind == SUSPECT_NODE;
+	return finding->component == COMPONENT_NODE && finding->shows == SHOWS_ALWAYS &&
+	       finding->symptom < SYMPTOM_DOWN && finding->rails.count == 1 &&
+	       *finding->rails.each == rail;
 }
 
-enum membership *locate_members(const struct pair_matrix *matrix,
-				const struct explanation *explanation, uint32_t suspect)
+static void join_leaf(struct judge *judge, const struct placement *placement, uint64_t rail,
+		      size_t row)
 {
-	enum membership *memberships = allocate(matrix->nodes, sizeof(*memberships));
+	size_t leaf = judge->findings.count;
 
-	for (uint32_t node = 0; node < matrix->nodes; node++)
-		if (suspect != NOBODY && explanation->suspect_of[node] == suspect)
-			memberships[node] = IN_GROUP;
-		else if (matrix->is_out[node] || matrix->first[node] == NO_PAIR ||
-			 is_named_alone(explanation, node))
-			memberships[node] = DISREGARDED;
-	return memberships;
+	for (size_t i = 0; i < leaf; i++) {
+		struct finding node = judge->findings.each[i];
+
+		if (!is_lone_node(&node, rail) || placement->each[*node.nodes.each].row != row)
+			continue;
+		node.component = COMPONENT_SWITCH;
+		if (leaf == judge->findings.count)
+			finding_add_proof(finding_add(judge, node), node.proofs.each);
+		counts_insert(&judge->findings.each[leaf].nodes, *node.nodes.each);
+		judge->findings.each[i].is_absorbed = true;
+	}
 }
 
-bool *locate_slow_leaves(const struct pair_matrix *matrix, const struct explanation *explanation)
+void locate_slow_leaves(struct judge *judge, const struct placement *placement, uint64_t rail)
 {
-	const struct placement *placement = matrix->placement;
-	enum membership *memberships = locate_members(matrix, explanation, NOBODY);
-	bool *is_slow = allocate(placement->leaves + 1, sizeof(bool));
+	enum membership *memberships = allocate(judge->log.nodes, sizeof(*memberships));
 
-	for (uint32_t node = 0; node < matrix->nodes; node++)
-		if (is_named_alone(explanation, node))
-			memberships[node] = IN_GROUP;
+	list_for_each(finding, judge->findings)
+		if (is_lone_node(finding, rail))
+			memberships[*finding->nodes.each] = IN_GROUP;
 
 	struct headcount *rows = count_rows(placement, memberships);
 
-	/* Only a bad pair within a leaf tells the switch from its uplinks. */
-	for (size_t i = 0; i < matrix->count && placement->leaves > 1; i++) {
-		const struct pair *pair = &matrix->pairs[i];
-		size_t row = placement->each[pair->a].row;
-
-		if (pair->flaws && placement_distance(placement, pair->a, pair->b) == 1)
-			is_slow[row] = rows[row].of[IN_GROUP] >=
-				       MAX(SLOW_LEAF_NODES_MIN,
-					   NODES_FOR_EACH_MISMATCH * rows[row].of[OUTSIDE_GROUP]);
-	}
+	for (size_t row = 0; row < placement->leaves && placement->leaves > 1; row++)
+		if (rows[row].of[IN_GROUP] >=
+		    MAX(SLOW_LEAF_NODES_MIN, NODES_FOR_EACH_MISMATCH * rows[row].of[OUTSIDE_GROUP]))
+			join_leaf(judge, placement, rail, row);
 	free(memberships);
 	free(rows);
-	return is_slow;
 }

@@ -5,245 +5,255 @@
 #include "judge/checks.h"
 #include "judge/cpu_wait.h"
 
-enum { FIGURES_MIN = 3, ANY_DISTANCE = DISTANCES };
+#define CEILING_SHARE 0.95
+#define LEAST_FAIR_SHARE 0.35 /* of an even part of a link, however unevenly flows share it */
 
-#define SIGMAS_PER_DEVIATION 1.48 /* of a normal distribution, for its median deviation */
+enum { FIGURES_MIN = 3, ANY_DISTANCE = DISTANCES, TOTALS };
 
-static double outlier_limit(const struct case_stats *stats, double usual,
-			    const struct standards *standards)
+static double outlier_limit(const struct judge *judge, const struct test_log *test, double usual)
 {
-	return usual * (stats->metric->bound == BOUND_MAX ? standards->most_latency
-							  : standards->least_bandwidth);
+	return usual * (test->metric->bound == BOUND_MAX ? judge->standards.most_latency
+							 : judge->standards.least_bandwidth);
 }
 
-static bool is_outlier(const struct case_stats *stats, double value, double usual,
-		       const struct standards *standards)
+bool outliers_is_outlier(const struct judge *judge, const struct test_log *test, double value,
+			 double usual)
 {
-	return !bound_is_met(stats->metric->bound, outlier_limit(stats, usual, standards), value);
+	return usual > 0 &&
+	       !bound_is_met(test->metric->bound, outlier_limit(judge, test, usual), value);
+}
+
+static unsigned distance_of(const struct test_log *test, const struct observation *observation)
+{
+	return placement_distance(test->placement, observation->flow.from, observation->flow.to);
+}
+
+struct figure_list {
+	double *each;
+	size_t count;
+};
+
+/* `kind` is a distance, ANY_DISTANCE, or TOTALS for those of the nodes that had several flows. */
+static struct figure_list gather(const struct judge *judge, const struct test_log *test,
+				 unsigned kind)
+{
+	struct figure_list figures = { 0 };
+
+	log_for_each(observation, &judge->log, test) {
+		if (!observation_is_figure(observation))
+			continue;
+		for (enum side side = SENDER; kind == TOTALS && side < SIDES; side++)
+			if (observation->totals[side] > 0)
+				*LIST_ADD(figures) = observation->totals[side];
+		if (observation->width == 1 &&
+		    (kind == ANY_DISTANCE || kind == distance_of(test, observation)))
+			*LIST_ADD(figures) = observation->value;
+	}
+	return figures;
+}
+
+/* Of two in the middle it is the better, since their mean may lie between the good and the bad. */
+static double better_median(const struct test_log *test, double *figures, size_t count)
+{
+	if (!is_known(median_of(figures, count))) /* which sorts them */
+		return 0;
+	return figures[(count - (test->metric->bound == BOUND_MAX)) / 2];
 }
 
 /*
  * A fault can slow most pairs: one between two switches does, or one node of three. If the median
- * is itself an outlier beside the best quarter, only the figures that are not such outliers count.
+ * is itself an outlier beside `level`, or with none beside the best quarter, only the figures that
+ * are not such outliers count. Frees the figures.
  */
-static double fleet_median(const struct case_stats *stats, double *values, size_t count,
-			   const struct standards *standards)
+static double fleet_median(const struct judge *judge, const struct test_log *test,
+			   struct figure_list figures, double level)
 {
-	double median = median_of(values, count);
-	size_t kept = 0;
+	double median = better_median(test, figures.each, figures.count);
+	size_t quarter = figures.count / 4, kept = 0;
 
-	if (count < FIGURES_MIN) /* no quarter to speak of */
-		return known_or(median, 0);
-	double quartile =
-		values[stats->metric->bound == BOUND_MAX ? count / 4 : count - 1 - count / 4];
-
-	if (!is_outlier(stats, median, quartile, standards))
-		return median;
-	for (size_t i = 0; i < count; i++)
-		if (!is_outlier(stats, values[i], quartile, standards))
-			values[kept++] = values[i];
-	return median_of(values, kept);
+	if (level <= 0 && figures.count >= FIGURES_MIN)
+		level = figures.each[test->metric->bound == BOUND_MAX
+					     ? quarter
+					     : figures.count - 1 - quarter];
+	if (outliers_is_outlier(judge, test, median, level)) {
+		list_for_each(figure, figures)
+			if (!outliers_is_outlier(judge, test, *figure, level))
+				figures.each[kept++] = *figure;
+		median = better_median(test, figures.each, kept);
+	}
+	free(figures.each);
+	return median;
 }
 
-/* From the figures that are better than the median, which no fault spreads. Overwrites them. */
-static double fleet_scatter(const struct case_stats *stats, double *values, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		values[i] = if_positive(metric_share(stats->metric, values[i], stats->median) - 1);
-	return SIGMAS_PER_DEVIATION * known_or(median_of(values, count), 0);
-}
-
-static unsigned distance_of(const struct pair_matrix *matrix, const struct pair *pair)
-{
-	return placement_distance(matrix->placement, pair->a, pair->b);
-}
-
-static size_t gather(const struct pair_matrix *matrix, size_t case_index, unsigned distance,
-		     double *values)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < matrix->count; i++)
-		for (enum way way = FORTH; way < WAYS; way++)
-			if (!matrix->pairs[i].is_local &&
-			    (distance == ANY_DISTANCE ||
-			     distance == distance_of(matrix, &matrix->pairs[i])) &&
-			    matrix_figure(matrix, i, case_index, way)->value > 0)
-				values[count++] = matrix_figure(matrix, i, case_index, way)->value;
-	return count;
-}
-
-/* A distance with too few figures takes the next greater one's median. An unknown one, the highest.
+/*
+ * Like paths, and nodes' totals, have a ceiling. Returns a little under the best few figures if
+ * those agree, and else 0.
  */
-static void find_distance_medians(struct pair_matrix *matrix, size_t case_index, double *values,
-				  const struct standards *standards)
+static double find_ceiling(const struct test_log *test, struct figure_list figures)
 {
-	struct case_stats *stats = &matrix->cases[case_index];
-	double median = 0, highest = 0;
+	bool is_latency = test->metric->bound == BOUND_MAX;
+
+	if (figures.count < FIGURES_MIN || !is_known(median_of(figures.each, figures.count)))
+		return 0;
+
+	double best = figures.each[is_latency ? 0 : figures.count - 1];
+	double third = figures.each[is_latency ? FIGURES_MIN - 1 : figures.count - FIGURES_MIN];
+
+	if (metric_share(test->metric, third, best) < CEILING_SHARE)
+		return 0;
+	return is_latency ? third / CEILING_SHARE : third * CEILING_SHARE;
+}
+
+static double median_under_ceiling(const struct judge *judge, const struct test_log *test,
+				   struct figure_list figures)
+{
+	return fleet_median(judge, test, figures, find_ceiling(test, figures));
+}
+
+double outliers_median(const struct judge *judge, const struct test_log *test, double level)
+{
+	return fleet_median(judge, test, gather(judge, test, ANY_DISTANCE), level);
+}
+
+/*
+ * A distance with too few figures takes the next greater one's median. An unknown one, the highest.
+ */
+static void find_distance_medians(const struct judge *judge, struct test_log *test)
+{
+	double median = 0, highest = 0, farther = 1;
 
 	for (unsigned distance = DISTANCES - 1; distance > DISTANCE_UNKNOWN; distance--) {
-		size_t count = gather(matrix, case_index, distance, values);
+		struct figure_list figures = gather(judge, test, distance);
+		double own = median_under_ceiling(judge, test, figures);
 
-		if (count >= FIGURES_MIN || median <= 0)
-			median = fleet_median(stats, values, count, standards);
-		stats->by_distance[distance] = count ? median : 0;
+		if (figures.count >= FIGURES_MIN || median <= 0 ||
+		    outliers_is_outlier(judge, test, median / farther, own / distance))
+			median = own;
+		farther = figures.count ? distance : farther;
+		test->by_distance[distance] = figures.count ? median : 0;
 		highest = fmax(highest, median);
 	}
-	stats->by_distance[DISTANCE_UNKNOWN] = highest;
+	test->by_distance[DISTANCE_UNKNOWN] = highest;
 }
 
 /* Latency grows at most in proportion to the switches on the path. */
-static bool distance_explains(const struct case_stats *stats, unsigned distance,
-			      const struct standards *standards)
+static double usual_at(const struct judge *judge, const struct test_log *test, unsigned distance)
 {
-	for (unsigned nearer = DISTANCE_UNKNOWN + 1; nearer < distance; nearer++)
-		if (stats->by_distance[nearer] > 0 &&
-		    is_outlier(stats, stats->by_distance[distance] / distance,
-			       stats->by_distance[nearer] / nearer, standards))
-			return false;
-	return true;
+	for (unsigned nearer = DISTANCE_UNKNOWN + 1; nearer < distance; nearer++) {
+		double most = test->by_distance[nearer] / nearer * distance;
+
+		if (outliers_is_outlier(judge, test, test->by_distance[distance], most))
+			return fmin(test->usual, most);
+	}
+	return test->by_distance[distance];
 }
 
 /* A retest may be the first pair of its distance. */
-static double usual_at(const struct case_stats *stats, unsigned distance,
-		       const struct standards *standards)
+static double usual_for(const struct judge *judge, const struct test_log *test,
+			const struct observation *observation)
 {
-	while (distance < DISTANCES && stats->by_distance[distance] <= 0)
+	if (observation->width > 1)
+		return test->usual_total / observation->width;
+	if (test->by_distance[DISTANCE_UNKNOWN] <= 0)
+		return test->usual;
+
+	unsigned distance = distance_of(test, observation);
+
+	while (distance < DISTANCES && test->by_distance[distance] <= 0)
 		distance++;
-	distance = distance < DISTANCES ? distance : DISTANCE_UNKNOWN;
-	return stats->by_distance[distance] > 0 && distance_explains(stats, distance, standards)
-		       ? stats->by_distance[distance]
-		       : stats->median;
+	return usual_at(judge, test, distance < DISTANCES ? distance : DISTANCE_UNKNOWN);
 }
 
-void judge_fleet(struct pair_matrix *matrix, const struct standards *standards)
+static double lowest_total(const struct observation *observation)
 {
-	double *values = allocate(matrix->count * WAYS, sizeof(*values));
-
-	for (size_t i = 0; i < matrix->case_count; i++) {
-		struct case_stats *stats = &matrix->cases[i];
-
-		if (stats->median > 0)
-			continue;
-		stats->median = fleet_median(stats, values, gather(matrix, i, ANY_DISTANCE, values),
-					     standards);
-		stats->scatter =
-			fleet_scatter(stats, values, gather(matrix, i, ANY_DISTANCE, values));
-		if (matrix->placement->leaves && stats->metric->bound == BOUND_MAX)
-			find_distance_medians(matrix, i, values, standards);
-	}
-	free(values);
-	for (uint32_t i = 0; i < matrix->count; i++)
-		judge_pair(matrix, i, standards);
+	return known_or(fmin(if_positive(observation->totals[SENDER]),
+			     if_positive(observation->totals[RECEIVER])),
+			observation->value);
 }
 
-void judge_mark_figure(const struct case_stats *stats, struct figure *figure,
-		       const struct standards *standards)
+static unsigned marks_of(const struct judge *judge, const struct test_log *test,
+			 const struct observation *observation)
 {
-	const struct metric *metric = stats->metric;
+	const struct metric *metric = test->metric;
+	double total = lowest_total(observation), share = 1;
 	const struct {
-		uint8_t mark;
-		double limit;
+		unsigned mark;
+		double value, limit;
 	} bounds[] = {
-		{ MARK_DRIFT, limit_within(metric, figure->baseline, standards->tolerance) },
-		{ MARK_OUTLIER, outlier_limit(stats, figure->usual, standards) },
+		{ MARK_DRIFT, observation->value,
+		  limit_within(metric, observation->baseline, judge->standards.tolerance) },
+		{ MARK_OUTLIER, observation->value,
+		  outlier_limit(judge, test, observation->reading.usual) },
+		/* One flow alone need not reach the total of several. */
+		{ MARK_LIMIT, total,
+		  observation->width > 1 || test->usual_total <= 0 ? test->least_total : 0 },
 	};
-	double share = 1;
+	unsigned marks = observation->misses_limit ? MARK_LIMIT : 0;
 
 	for (size_t i = 0; i < COUNT_OF(bounds); i++) {
 		if (bounds[i].limit <= 0 ||
-		    bound_is_met(metric->bound, bounds[i].limit, figure->value))
+		    bound_is_met(metric->bound, bounds[i].limit, bounds[i].value))
 			continue;
-		figure->marks |= bounds[i].mark;
-		share = fmin(share, metric_share(metric, figure->value, bounds[i].limit));
+		marks |= bounds[i].mark;
+		share = fmin(share, metric_share(metric, bounds[i].value, bounds[i].limit));
 	}
-	if (figure->marks && cpu_wait_explains(figure->cpu_wait, share))
-		figure->marks |= MARK_STARVED;
+	if (marks && cpu_wait_explains(observation->cpu_wait, share))
+		return marks | MARK_STARVED;
+	if (marks == MARK_OUTLIER && observation->width > 1 &&
+	    observation->reading.share >= LEAST_FAIR_SHARE &&
+	    !outliers_is_outlier(judge, test, total, test->usual_total))
+		return marks | MARK_SHARED;
+	return marks;
 }
 
-static void judge_figure(struct pair *pair, const struct case_stats *stats, enum way way,
-			 struct figure *figure, const struct standards *standards)
+void outliers_mark(const struct judge *judge, struct observation *observation)
 {
-	uint8_t flaw = stats->is_directed ? 1 << way : FLAW_UNDIRECTED;
+	const struct test_log *test = &judge->log.tests.each[observation->test];
+	struct reading *reading = &observation->reading;
 
-	figure->marks &= pair->is_local ? 0 : MARK_LIMIT;
-	if (figure->value <= 0 || pair->is_local)
-		return;
-	judge_mark_figure(stats, figure, standards);
-	pair->is_unjudged |= figure->is_unjudged;
-	pair->starved |= figure->marks & MARK_STARVED ? figure->waiters : 0;
-	if (figure_is_bad(figure) ? !marks_are_bad(figure->first_bad.marks)
-				  : figure->marks && !figure->first_bad.marks)
-		figure->first_bad =
-			(struct first_bad){ figure->value, figure->marks, pair->retests > 0 };
-	if (!figure_is_bad(figure) || (pair->is_contended && !pair->retests))
-		return;
-	if (figure->usual > 0)
-		pair->share = MIN(pair->share,
-				  (float)metric_share(stats->metric, figure->value, figure->usual));
-	pair->flaws |= flaw;
-	pair->own_flaws |= figure->marks & MARK_OUTLIER ? flaw : 0;
+	reading->usual = (float)usual_for(judge, test, observation);
+	if (observation->value <= 0)
+		reading->share = 0;
+	else if (reading->usual > 0)
+		reading->share =
+			(float)metric_share(test->metric, observation->value, reading->usual);
+	if (observation_has_failed(observation))
+		reading->marks = MARK_FAILED;
+	else if (observation_is_figure(observation) && observation->purpose != PURPOSE_INHERIT)
+		reading->marks = (uint8_t)marks_of(judge, test, observation);
 }
 
-void judge_pair(struct pair_matrix *matrix, uint32_t index, const struct standards *standards)
+void outliers_mark_test(struct judge *judge, struct test_log *test)
 {
-	struct pair *pair = &matrix->pairs[index];
-	bool is_broken = pair->state == PAIR_BROKEN || pair->is_corrupt;
-
-	pair->flaws = pair->own_flaws = is_broken ? FLAW_BROKEN : 0;
-	pair->share = is_broken ? 0.0F : 1.0F;
-	pair->starved = 0;
-	pair->is_unjudged = false;
-	for (size_t i = 0; i < matrix->case_count * WAYS; i++) {
-		const struct case_stats *stats = &matrix->cases[i / WAYS];
-		struct figure *figure = matrix_figure(matrix, index, i / WAYS, i % WAYS);
-
-		figure->usual = (float)usual_at(stats, distance_of(matrix, pair), standards);
-		judge_figure(pair, stats, i % WAYS, figure, standards);
+	if (test->usual_total <= 0 && test->is_pattern)
+		test->usual_total = median_under_ceiling(judge, test, gather(judge, test, TOTALS));
+	if (test->usual <= 0) {
+		test->usual = outliers_median(judge, test, 0);
+		if (test->placement->leaves && test->metric->bound == BOUND_MAX)
+			find_distance_medians(judge, test);
 	}
-	if (pair->flaws && !pair->was_bad)
-		pair->first_bad_at_s = pair->measured_at_s;
-	pair->was_bad |= pair->flaws != 0;
-	pair->was_broken |= is_broken;
+	log_for_each(observation, &judge->log, test)
+		outliers_mark(judge, observation);
 }
 
-void judge_add_checks(struct result *result, const struct case_stats *stats,
-		      const struct figure *figure, const struct standards *standards)
+void outliers_add_checks(const struct judge *judge, const struct observation *observation,
+			 struct result *result)
 {
-	const struct metric *metric = stats->metric;
-	struct check drift = check_of("baseline", metric,
-				      limit_within(metric, figure->baseline, standards->tolerance),
-				      figure->value);
+	const struct test_log *test = &judge->log.tests.each[observation->test];
+	const struct metric *metric = test->metric;
+	struct check drift =
+		check_of("baseline", metric,
+			 limit_within(metric, observation->baseline, judge->standards.tolerance),
+			 observation->value);
 
-	drift.baseline = figure->baseline;
-	if (figure->marks & MARK_OUTLIER)
-		checks_add(result, check_of(metric->bound == BOUND_MAX ? "outlier-latency"
-								       : "outlier-bandwidth",
-					    metric, outlier_limit(stats, figure->usual, standards),
-					    figure->value));
-	if (figure->marks & MARK_DRIFT)
+	drift.baseline = observation->baseline;
+	if (observation->reading.marks & MARK_OUTLIER)
+		checks_add(result,
+			   check_of(metric->bound == BOUND_MAX ? "outlier-latency"
+							       : "outlier-bandwidth",
+				    metric, outlier_limit(judge, test, observation->reading.usual),
+				    observation->value));
+	if (observation->reading.marks & MARK_DRIFT)
 		checks_add(result, drift);
 	checks_settle(result);
-}
-
-static bool is_in_doubt(const struct pair_matrix *matrix, uint32_t doubt, size_t case_index)
-{
-	return doubt != NO_PAIR && (matrix_figure(matrix, doubt, case_index, FORTH)->marks ||
-				    matrix_figure(matrix, doubt, case_index, BACK)->marks);
-}
-
-void judge_take(struct pair_matrix *matrix, uint32_t index, size_t case_index, enum way way,
-		const struct figure *figure, uint32_t doubt)
-{
-	struct figure *entry = matrix_figure(matrix, index, case_index, way);
-	const struct figure old = *entry;
-	bool is_suspected =
-		entry->marks || (doubt != index && is_in_doubt(matrix, doubt, case_index));
-
-	if (entry->value <= 0 || is_suspected ||
-	    (!figure->marks &&
-	     metric_share(matrix->cases[case_index].metric, figure->value, entry->value) > 1))
-		*entry = *figure;
-	entry->baseline = old.baseline;
-	entry->first_bad = old.first_bad;
 }

@@ -113,6 +113,7 @@ static void merge_whole(struct result *merged, const struct results *runs)
 	list_for_each(run, *runs) {
 		for (enum end end = CLIENT; end < ENDS; end++)
 			keep_worst_counters(&merged->ends[end], &run->ends[end]);
+		merged->stall_seconds = fmax(merged->stall_seconds, run->stall_seconds);
 		merged->traffic = MAX(merged->traffic, run->traffic);
 		list_for_each(warning, run->warnings)
 			strings_add_once(&merged->warnings, *warning);

@@ -49,19 +49,19 @@ static bool is_suspect(const struct fleet *fleet, const struct fleet_intermitten
 	return false;
 }
 
-static struct finding *add_finding(struct findings *all, const char *kind, const char *reason,
-				   const char *hostlist, uint64_t rail)
+static struct told_finding *add_finding(struct told_findings *all, const char *kind,
+					const char *reason, const char *hostlist, uint64_t rail)
 {
-	struct finding *added = LIST_ADD(*all);
+	struct told_finding *added = LIST_ADD(*all);
 
-	*added = (struct finding){ kind, reason, hostlist, rail, .title = no_string };
+	*added = (struct told_finding){ kind, reason, hostlist, rail, .title = no_string };
 	return added;
 }
 
-struct findings fleet_findings(const struct fleet *fleet)
+struct told_findings fleet_findings(const struct fleet *fleet)
 {
-	struct findings all = { 0 };
-	struct finding *added;
+	struct told_findings all = { 0 };
+	struct told_finding *added;
 
 	list_for_each(each, fleet->suspects) {
 		added = add_finding(&all, "suspect", each->reason, each->culprit.hostlist,
@@ -89,7 +89,7 @@ struct findings fleet_findings(const struct fleet *fleet)
 	return all;
 }
 
-void findings_free(struct findings *findings)
+void findings_free(struct told_findings *findings)
 {
 	list_for_each(finding, *findings)
 		string_free(finding->title);
@@ -98,7 +98,7 @@ void findings_free(struct findings *findings)
 
 struct strings fleet_finding_sentences(const struct fleet *fleet)
 {
-	struct findings findings = fleet_findings(fleet);
+	struct told_findings findings = fleet_findings(fleet);
 	struct strings sentences = { 0 };
 
 	list_for_each(each, findings)

@@ -42,7 +42,8 @@ static void widen(struct extremes *extremes, bool is_latency, double value, size
 	*LIST_ADD(extremes->values) = value;
 }
 
-/* The sweep's, or an earlier run's, unless retests have since put every figure on one side of it.
+/*
+ * The sweep's, or an earlier run's, unless retests have since put every figure on one side of it.
  */
 static double median_shown(const struct fleet_column *column, const struct extremes *extremes)
 {
@@ -105,7 +106,7 @@ static void print_suspect_details(FILE *file, const struct fleet_suspect *suspec
 			step->command);
 }
 
-static void print_finding(FILE *file, const struct finding *finding)
+static void print_finding(FILE *file, const struct told_finding *finding)
 {
 	fputc('\n', file);
 	for (const char *letter = finding->kind; *letter; letter++)
@@ -119,7 +120,7 @@ static void print_finding(FILE *file, const struct finding *finding)
 /* A rail's fault is added to `faults`, which are printed just before the verdict. */
 static void print_findings(FILE *file, const struct fleet *fleet, struct strings *faults)
 {
-	struct findings findings = fleet_findings(fleet);
+	struct told_findings findings = fleet_findings(fleet);
 	size_t of_kind = 0;
 
 	list_for_each(each, findings) {

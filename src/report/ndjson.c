@@ -115,12 +115,13 @@ void ndjson_follow(struct ndjson *ndjson, const struct document *document)
 
 static void put_findings(const struct ndjson *ndjson, const struct fleet *fleet)
 {
-	static const struct field fields[] = { TEXT(finding, kind), TEXT(finding, title),
-					       TEXT(finding, reason), TEXT(finding, hostlist),
-					       COUNT(finding, rail) };
-	static const struct record record = { sizeof(struct finding), COUNT_OF(fields),
+	static const struct field fields[] = { TEXT(told_finding, kind), TEXT(told_finding, title),
+					       TEXT(told_finding, reason),
+					       TEXT(told_finding, hostlist),
+					       COUNT(told_finding, rail) };
+	static const struct record record = { sizeof(struct told_finding), COUNT_OF(fields),
 					      .fields = fields };
-	struct findings findings = fleet_findings(fleet);
+	struct told_findings findings = fleet_findings(fleet);
 
 	list_for_each(finding, findings)
 		put_line(ndjson, line_of("finding", &record, finding));

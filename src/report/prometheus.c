@@ -321,7 +321,7 @@ static void write_findings(FILE *file, const struct document *document)
 {
 	struct family family = { file, "finding", "1 for each thing that the run found.", false };
 	const struct fleet *fleet = &document->fleet;
-	struct findings findings = fleet_findings(fleet);
+	struct told_findings findings = fleet_findings(fleet);
 	char *run = identify_run(document);
 	struct strings identities = { 0 };
 	struct set seen = { 0 };

@@ -52,6 +52,17 @@ struct result *document_add(struct document *document, const struct result *resu
 	return results_add(&document->results, result);
 }
 
+void document_judge_again(struct document *document)
+{
+	struct results results = document->results;
+
+	document->results = (struct results){ 0 };
+	document->origin.verdict = VERDICT_INCOMPLETE;
+	list_for_each(result, results)
+		document_add(document, result);
+	results_free(&results);
+}
+
 void document_fall_short(struct document *document, const char *reason)
 {
 	if (!*document->origin.reason)

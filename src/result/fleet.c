@@ -1,5 +1,7 @@
 #include "result/fleet.h"
 
+#include "spec/hostlist.h"
+
 double column_value(const struct column_values *values, size_t column)
 {
 	return column < values->count && values->each[column] > 0 ? values->each[column] : ABSENT;
@@ -29,4 +31,15 @@ struct text fleet_node_name(const struct fleet *fleet, size_t node)
 struct text rail_title(const char *provider, const char *domain)
 {
 	return text_format("%s%s%s", provider, *domain ? " on " : "", domain);
+}
+
+void fleet_list_excluded(struct fleet *fleet)
+{
+	struct strings hosts = { 0 };
+
+	list_for_each(suspect, fleet->suspects)
+		strings_extend(&hosts, &suspect->culprit.hosts);
+	string_free(fleet->cluster.exclude);
+	fleet->cluster.exclude = hostlist_compress(&hosts);
+	strings_free(&hosts);
 }

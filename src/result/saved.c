@@ -121,3 +121,16 @@ int saved_read(struct document *document, const char *path, struct error *err)
 	fclose(file);
 	return rc;
 }
+
+int saved_read_cluster(struct document *document, const char *option, const char *path,
+		       struct error *err)
+{
+	record_init(&document_record, document);
+	if (path && saved_read(document, path, err)) {
+		error_prefix(err, "%s: ", option);
+		return -1;
+	}
+	if (path && !document_is_cluster(document))
+		return error_usage(err, "%s: %s is not a run of fabperf cluster", option, path);
+	return 0;
+}

@@ -11,6 +11,7 @@
 #include "control/signals.h"
 #include "run/events.h"
 
+#define LEAST_PAUSE_NS (900 * NS_PER_MS)
 #define TURN_NS (200 * NS_PER_MS)
 #define BYE_PATIENCE_NS (100 * NS_PER_MS)
 
@@ -127,6 +128,8 @@ static void note_awake(struct coordinator *coordinator)
 {
 	uint64_t now = clock_now_ns(), limit_ns = coordinator_silence_limit_ns(coordinator);
 
+	if (now - coordinator->awake_at_ns > LEAST_PAUSE_NS)
+		coordinator->paused_at_ns = coordinator->awake_at_ns;
 	if (now - coordinator->awake_at_ns > limit_ns / 2)
 		coordinator->listening_since_ns = now;
 	if (now - coordinator->awake_at_ns > 2 * limit_ns) {

@@ -144,7 +144,8 @@ static void await_time(struct step *step, struct overlap *all, uint64_t until_ns
 	}
 }
 
-/* Runs that are ending cannot be sampled, so they go on while it is open whether one has stalled.
+/*
+ * Runs that are ending cannot be sampled, so they go on while it is open whether one has stalled.
  */
 static void await_doubtful(struct step *step, struct overlap *all)
 {
@@ -225,7 +226,8 @@ struct overlap *overlap_measure(struct step *step)
 		for (size_t rail = 0; rail < RAILS_MAX; rail++)
 			all[i / ENDS].watches[i % ENDS][rail] = watch_for(&step->each[i / ENDS]);
 	}
-	/* A count is timed from the confirmation before it, which must come after all have begun.
+	/*
+	 * A count is timed from the confirmation before it, which must come after all have begun.
 	 */
 	for (int pass = 0; pass < 2; pass++) {
 		await_messages(step, all, 0, 1, UINT64_MAX);

@@ -1,9 +1,8 @@
-/* What a burn-in keeps of its cycles, and to whom it lays a fault that comes and goes. */
+/* What a burn-in keeps of its cycles. */
 #include "unit.h"
 
 #include "judge/burn_in.h"
 #include "judge/checks.h"
-#include "judge/streaks.h"
 
 #define DAY_S 86400.0
 
@@ -180,43 +179,6 @@ TEST(test_a_steady_loss_is_a_drift_and_noise_and_dips_are_not)
 	assert_int_equal(drifts(0, 3, 0.5), UNKNOWN);
 }
 
-enum { NODES = 64, ROUNDS = 12, PAIRS = NODES / 2 };
-
-/* Three nodes are down for four rounds each, at random times. The partners change each round. */
-TEST(test_an_outage_is_laid_to_the_node_that_was_down_and_not_to_its_partners)
-{
-	for (uint64_t seed = 0; seed < 200; seed++) {
-		struct observation all[ROUNDS * PAIRS], *each = all;
-		struct streak streaks[NODES] = { 0 };
-		uint64_t random = seed, down[NODES] = { 0 };
-
-		for (int i = 0; i < 3; i++)
-			down[random_next(&random) % PAIRS] = 0xfU << random_next(&random) % 9;
-		for (uint32_t round = 0; round < ROUNDS; round++)
-			for (uint32_t a = 0; a < PAIRS; a++)
-				*each++ = (struct observation){ { a, PAIRS + (a + round) % PAIRS },
-								round,
-								round + 1,
-								.health = down[a] >> round & 1
-										  ? HEALTH_DOWN
-										  : HEALTH_GOOD };
-		streaks_attribute(all, COUNT_OF(all), streaks, NODES);
-		for (each = all; each < all + COUNT_OF(all); each++)
-			assert_int_equal(each->at_fault, each->health == HEALTH_DOWN ? AT_A : 0);
-	}
-}
-
-TEST(test_one_failure_names_both_ends_and_one_slow_figure_names_neither)
-{
-	struct streak streaks[4] = { 0 };
-	struct observation all[] = { { { 0, 1 }, .health = HEALTH_DOWN },
-				     { { 2, 3 }, .health = HEALTH_SLOW } };
-
-	streaks_attribute(all, COUNT_OF(all), streaks, COUNT_OF(streaks));
-	assert_int_equal(all[0].at_fault, AT_A | AT_B);
-	assert_int_equal(all[1].at_fault, 0);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -230,10 +192,6 @@ int main(void)
 		cmocka_unit_test(
 			test_a_pattern_that_broke_off_is_incomplete_until_it_has_run_and_then_a_failure),
 		cmocka_unit_test(test_a_steady_loss_is_a_drift_and_noise_and_dips_are_not),
-		cmocka_unit_test(
-			test_an_outage_is_laid_to_the_node_that_was_down_and_not_to_its_partners),
-		cmocka_unit_test(
-			test_one_failure_names_both_ends_and_one_slow_figure_names_neither),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -57,7 +57,8 @@ TEST(each_percentile_is_of_its_own_share_of_the_round_trips)
 		assert_true(fabs(2 * found[i] / (double)round_trips[i].us - 1) < 0.01);
 }
 
-/* A flow from 1 s to 31 s that has a message confirmed each `gap_ms`, except while it is blocked.
+/*
+ * A flow from 1 s to 31 s that has a message confirmed each `gap_ms`, except while it is blocked.
  */
 static double stall_of(uint64_t gap_ms, uint64_t from_ms, uint64_t for_ms, uint64_t sample_ms)
 {

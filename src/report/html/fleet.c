@@ -61,10 +61,10 @@ static void write_repairs(FILE *file, const struct fleet *fleet)
 void html_findings(FILE *file, const struct document *document)
 {
 	const struct fleet *fleet = &document->fleet;
-	struct findings findings = fleet_findings(fleet);
+	struct told_findings findings = fleet_findings(fleet);
 
 	for (size_t i = 0; i < findings.count; i++) {
-		const struct finding *each = &findings.each[i];
+		const struct told_finding *each = &findings.each[i];
 
 		if (i == fleet->suspects.count)
 			markup(file, "<section id=findings><h2>Findings with no suspect</h2>\n");

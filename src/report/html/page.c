@@ -100,7 +100,7 @@ static void write_cluster_verdict(FILE *file, const struct document *document)
 {
 	struct strings faults = fleet_faults(document), notes = fleet_notes(document);
 	const struct fleet *fleet = &document->fleet;
-	struct findings findings = fleet_findings(fleet);
+	struct told_findings findings = fleet_findings(fleet);
 
 	open_verdict(file, document, fleet_summary(fleet).s);
 	for (size_t i = 0; i < MIN(findings.count, FINDINGS_MAX); i++)

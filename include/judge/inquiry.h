@@ -1,0 +1,89 @@
+/*
+ * The confirming loop. It asks for the experiments that tell whose fault a test's bad figures are,
+ * the likeliest question first, and makes findings of the answers. It measures nothing itself.
+ */
+#pragma once
+
+#include "judge/finding.h"
+
+/* Whoever measures for the judge. */
+struct tester {
+	/* Appends to the log. Gives -1 once the run is being cut short. */
+	int (*run)(void *context, const struct experiment *experiment);
+	bool (*is_out)(void *context, size_t test, uint32_t node);
+	bool (*may_meet)(void *context, struct flow flow);
+	void *context;
+	size_t concurrency; /* the most flows at once, or 0 for any number */
+};
+
+void judge_inquire(struct judge *judge, size_t test, const struct tester *tester);
+
+/* The rest is what the questions share. */
+
+struct inquiry {
+	struct judge *judge;
+	struct test_log *test;
+	const struct tester *tester;
+
+	/*
+	 * The nodes that can be measured and are not blamed, leaf by leaf. See inquiry_list_nodes.
+	 */
+	LIST(uint32_t) order;
+	uint32_t *places; /* each node's in that order, or NOBODY */
+
+	size_t steps;	/* experiments so far */
+	double spare_s; /* the time that is left for questions that the verdict can do without */
+	bool is_over;
+
+	/* What the questions remember from one pass to the next. */
+	bool has_contention;
+	size_t searches, width, dead_ends;
+	struct flow_map settled; /* flows of which no more can be learned */
+	uint8_t *starved;	 /* for each node: how often it lacked its CPU when alone */
+};
+
+void inquiry_list_nodes(struct inquiry *inquiry);
+
+/* Returns the node that is so many places further in the order, or NOBODY. */
+uint32_t inquiry_neighbour(const struct inquiry *inquiry, uint32_t node, int offset);
+bool inquiry_may_run(const struct inquiry *inquiry, struct flow flow);
+
+/* These return marked observations, which are valid until the next experiment. */
+struct observations inquiry_run(struct inquiry *inquiry, struct experiment experiment);
+struct observations inquiry_run_together(struct inquiry *inquiry, struct flows flows);
+
+/* NULL if the flow could not be measured. */
+const struct observation *inquiry_run_alone(struct inquiry *inquiry, struct flow flow);
+
+/* Run each flow once, side by side where they share no node, and free them. Counts the good. */
+size_t inquiry_run_each(struct inquiry *inquiry, struct flows flows);
+
+/* Both take NULL, which is neither. What only the whole fleet's fault spoils is good here. */
+bool inquiry_is_good(const struct inquiry *inquiry, const struct observation *observation);
+
+static inline bool inquiry_is_open(const struct observation *observation)
+{
+	return observation && observation_is_open(observation);
+}
+
+static inline size_t inquiry_test_index(const struct inquiry *inquiry)
+{
+	return (size_t)(inquiry->test - inquiry->judge->log.tests.each);
+}
+
+/* Maps each flow's key to the place in the log of its latest observation. Free the map. */
+struct flow_map inquiry_map_latest(const struct inquiry *inquiry, uint32_t since_experiment);
+
+/* The questions, each in the file of its name. Those that return a flag give true for news. */
+bool ask_about_usual(struct inquiry *inquiry);
+bool ask_about_fleet(struct inquiry *inquiry);
+void ask_about_nodes(struct inquiry *inquiry);
+void ask_about_totals(struct inquiry *inquiry);
+void ask_about_contention(struct inquiry *inquiry);
+void ask_about_oversubscription(struct inquiry *inquiry);
+bool ask_about_flows(struct inquiry *inquiry);
+bool ask_about_groups(struct inquiry *inquiry, uint32_t since_experiment);
+void ask_about_conditions(struct inquiry *inquiry, struct finding *finding);
+
+/* Lay to contention the open figures that a finding of it explains. */
+void excuse_contended(struct inquiry *inquiry);

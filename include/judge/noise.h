@@ -1,0 +1,10 @@
+/* Telling a fault that comes and goes from noise. Pure. */
+#pragma once
+
+#include "judge/finding.h"
+
+/* Returns the places in the log of the open observations, in the order of time. Free them. */
+struct counts noise_list_open(const struct judge *judge);
+
+/* Returns a flag for each of those that is part of a run that noise does not give. Free them. */
+bool *noise_find_excess(struct judge *judge, const struct counts *open);

@@ -1,0 +1,514 @@
+/*
+ * Is it the other flows? An experiment with slow figures is replayed, in turns with one of its slow
+ * flows alone. It is contention if the replays are slow again, and the runs alone never are.
+ */
+#include <stdlib.h>
+
+#include "judge/bottlenecks.h"
+#include "judge/cpu_wait.h"
+#include "judge/leftovers.h"
+
+#define UNEVEN_SHARE 0.5 /* as EVEN_SHARE, where it has been seen to differ from run to run */
+#define RANDOM_SHARE 0.1 /* of the replays' slow flows, that were much faster before */
+#define NOISE_SHARE 0.02 /* of a replay's flows, which may be slow by chance */
+
+enum {
+	PROOF = 8, /* a replay with one slow flow counts 1 towards this, and one with more 2 */
+	ALONE_RUNS_MAX = 8, /* for each replay */
+	PATIENCE_FLOWS = 256,
+	LEAST_PATIENCE = 3,
+	MOST_PATIENCE = 32,
+	LONE_LAGGARDS_MAX = 2, /* more in the replays are the way of the link, and no fault */
+	SEARCHES_MAX = 3,
+	ALONE_RUNS = 3,
+	HALVES_RUNS = 3,
+};
+
+struct trial {
+	struct inquiry *inquiry;
+	size_t first; /* the place in the log of the first replay */
+	struct contention seen;
+	size_t proof, slow, newly_slow, runs_alone, laggards;
+	size_t replays, fruitless, patience;
+	bool is_proved;
+	bool has_lacked;     /* a replay has not been like its original */
+	bool has_failed;     /* a flow has, which is a question for the next pass */
+	struct flow slowest; /* of the latest replay that was slow */
+	double replay_s;     /* how long the latest took */
+};
+
+static bool may_be_contended(const struct observation *observation)
+{
+	return observation_is_open(observation) && !observation_has_failed(observation) &&
+	       observation->company > 1 &&
+	       (observation->width == 1 || observation->reading.marks & MARK_OUTLIER);
+}
+
+/* What one experiment shows of contention. */
+struct scene {
+	/* The mean rate of the flows out of a group and into it, if they filled its link. */
+	double fair_rate[SIDES];
+	const struct observation *laggard; /* a flow that is much slower than all the others */
+};
+
+static double fair_rate(const struct finding *finding, struct observations experiment, bool is_out)
+{
+	double flows = 0, sum = 0;
+
+	list_for_each(other, experiment) {
+		if (counts_have(&finding->nodes, other->flow.from) == is_out &&
+		    counts_have(&finding->nodes, other->flow.to) != is_out) {
+			flows++;
+			sum += other->value;
+		}
+	}
+	return flows > 1 && sum >= FULL_SHARE * finding->contention.loaded *
+					       (double)finding->contention.flows
+		       ? sum / flows
+		       : INFINITY;
+}
+
+/* A group's link explains the flows that had their part of it when it was full. */
+static bool had_fair_part(const struct finding *finding, const struct observation *observation,
+			  const struct scene *scene)
+{
+	bool sends = counts_have(&finding->nodes, observation->flow.from);
+
+	return sends != counts_have(&finding->nodes, observation->flow.to) &&
+	       observation->value >= (finding->contention.is_random ? UNEVEN_SHARE : EVEN_SHARE) *
+					     scene->fair_rate[sends ? SENDER : RECEIVER];
+}
+
+/* Otherwise a figure must have been repeated, or be like those that were. */
+static bool is_like_contention(const struct inquiry *inquiry, const struct finding *finding,
+			       const struct observation *observation)
+{
+	const struct contention *contention = &finding->contention;
+	const struct reading *reading = &observation->reading;
+
+	/* Retests that run side by side may meet contention that the plan did not. */
+	if (observation->purpose == PURPOSE_CONFIRM &&
+	    (!finding->nodes.count || inquiry->has_contention))
+		return reading->was_repeated ||
+		       reading->share >= UNEVEN_SHARE * contention->least_share;
+	if (finding->nodes.count)
+		return false;
+	if (contention->is_random)
+		return reading->was_repeated ||
+		       reading->share >= UNEVEN_SHARE * contention->least_share;
+	return reading->was_repeated || (inquiry->has_contention && !reading->replays &&
+					 reading->share >= EVEN_SHARE * contention->least_share);
+}
+
+/* Even if all the experiment's flows share one link, each gets a part of it. */
+static bool can_be_excused(const struct contention *contention,
+			   const struct observation *observation, const struct scene *scene)
+{
+	if (!may_be_contended(observation))
+		return false;
+	if (contention->is_uneven)
+		return true;
+	return (double)observation->reading.share * observation->company >= UNEVEN_SHARE &&
+	       (observation != scene->laggard ||
+		(contention->is_random && observation->purpose == PURPOSE_CONFIRM));
+}
+
+static void excuse_experiment(struct inquiry *inquiry, const struct finding *finding,
+			      struct observations experiment)
+{
+	const struct scene scene = { { fair_rate(finding, experiment, true),
+				       fair_rate(finding, experiment, false) },
+				     find_laggard(inquiry->judge, experiment) };
+
+	list_for_each(observation, experiment) {
+		struct reading *reading = &observation->reading;
+
+		if (!can_be_excused(&finding->contention, observation, &scene))
+			continue;
+		reading->is_loose = !had_fair_part(finding, observation, &scene);
+		reading->is_laggard = observation == scene.laggard;
+		if (!reading->is_loose || is_like_contention(inquiry, finding, observation))
+			reading->cause = (uint32_t)(finding - inquiry->judge->findings.each);
+	}
+}
+
+void excuse_contended(struct inquiry *inquiry)
+{
+	const struct log *log = &inquiry->judge->log;
+	size_t test = inquiry_test_index(inquiry);
+
+	list_for_each(finding, inquiry->judge->findings) {
+		if (finding_is_fault(finding) || finding->contention.test != test)
+			continue;
+		for (size_t i = 0; i < log->observations.count; i++) {
+			const struct observation *observation = &log->observations.each[i];
+
+			if (observation->test != test || !may_be_contended(observation))
+				continue;
+
+			struct observations experiment = log_experiment(log, observation);
+
+			excuse_experiment(inquiry, finding, experiment);
+			i = (size_t)(experiment.each - log->observations.each) + experiment.count -
+			    1;
+		}
+	}
+}
+
+/* Returns the place of the slowest open figure of the experiments that were replayed least. */
+static size_t choose_replay(const struct trial *trial)
+{
+	const struct log *log = &trial->inquiry->judge->log;
+	const struct observation *best = NULL;
+
+	log_for_each(each, log, trial->inquiry->test) {
+		if ((size_t)(each - log->observations.each) >= trial->first ||
+		    !may_be_contended(each) || (trial->is_proved && each->reading.was_repeated))
+			continue;
+		if (!best || each->reading.replays + each->reading.share <
+				     best->reading.replays + best->reading.share)
+			best = each;
+	}
+	return best ? (size_t)(best - log->observations.each) : SIZE_MAX;
+}
+
+/* A replay that lacks a flow, as of a node that has since died, cannot show that none contended. */
+static void note_replay(struct trial *trial, struct observations original,
+			struct observations replay)
+{
+	const struct observation *laggard = find_laggard(trial->inquiry->judge, original);
+	size_t lacking = original.count - replay.count;
+
+	list_for_each(new, replay)
+		lacking += new->reading.marks && !may_be_contended(new);
+	trial->has_lacked |= lacking > 0;
+	list_for_each(old, original) {
+		old->reading.replays += old->reading.replays < UINT8_MAX;
+		old->reading.was_repeated |=
+			lacking && old != laggard &&
+			old->reading.share >= EVEN_SHARE * trial->seen.least_share;
+	}
+}
+
+/* Returns how many of the replay's slow flows were slow in the original too. */
+static size_t compare(struct trial *trial, struct observations original, struct observations replay)
+{
+	struct flow_map places = { 0 };
+	size_t again = 0;
+
+	note_replay(trial, original, replay);
+	list_for_each(old, original)
+		flow_map_put(&places, old->flow, (uint32_t)(old - original.each));
+	list_for_each(new, replay) {
+		struct reading *old = &original.each[flow_map_get(&places, new->flow)].reading;
+
+		if (!may_be_contended(new) || !old->marks || old->marks & MARK_FAILED) {
+			trial->newly_slow += may_be_contended(new) && !old->marks;
+			continue;
+		}
+		trial->newly_slow += new->reading.share < EVEN_SHARE * old->share;
+		new->reading.was_repeated = new->reading.share >= EVEN_SHARE * old->share;
+		again++;
+		if (old->share < EVEN_SHARE * new->reading.share)
+			continue;
+		trial->seen.is_random |= old->replays > 1 && !old->was_repeated;
+		old->was_repeated = true;
+	}
+	flow_map_free(&places);
+	return again;
+}
+
+/* Flows that all end at one node fill its link before any other. */
+static bool is_incast(struct observations experiment)
+{
+	return experiment.count && experiment.each->width == experiment.each->company;
+}
+
+/* Returns what the replay counts towards the proof. */
+static size_t replay(struct trial *trial, size_t place)
+{
+	struct inquiry *inquiry = trial->inquiry;
+	const struct log *log = &inquiry->judge->log;
+	struct observations original = log_experiment(log, &log->observations.each[place]);
+	struct flows flows = { 0 };
+	double lowest = INFINITY, sum = 0;
+	size_t slow = 0;
+
+	list_for_each(old, original)
+		if (inquiry_may_run(inquiry, old->flow) ||
+		    (old->value > 0 && cause_of(inquiry->judge, old) &&
+		     !finding_breaks(cause_of(inquiry->judge, old))))
+			*LIST_ADD(flows) = old->flow;
+	if (!trial->proof)
+		trial->slowest = log->observations.each[place].flow;
+	trial->patience = CLAMP(PATIENCE_FLOWS / original.count, LEAST_PATIENCE, MOST_PATIENCE);
+	trial->replays++;
+
+	struct observations outcomes = inquiry_run_together(inquiry, flows);
+	size_t again =
+		compare(trial, log_experiment(log, &log->observations.each[place]), outcomes);
+
+	free(flows.each);
+	list_for_each(outcome, outcomes) {
+		trial->has_failed |=
+			observation_is_open(outcome) && observation_has_failed(outcome);
+		trial->replay_s = outcome->to_s - outcome->from_s;
+		if (!may_be_contended(outcome))
+			continue;
+		slow++;
+		sum += outcome->value * outcome->width;
+		trial->slowest = outcome->reading.share < lowest ? outcome->flow : trial->slowest;
+		lowest = fmin(lowest, outcome->reading.share);
+	}
+	trial->fruitless =
+		!is_incast(outcomes) && (log->observations.each[place].reading.was_repeated ||
+					 (again && !trial->is_proved))
+			? 0
+			: trial->fruitless + 1;
+	if (is_incast(outcomes) ||
+	    (!again && (slow < 2 || (double)slow < NOISE_SHARE * (double)outcomes.count)))
+		return 0;
+
+	const struct observation *laggard = find_laggard(inquiry->judge, outcomes);
+
+	trial->laggards += laggard != NULL;
+	trial->slow += slow;
+	trial->seen.flows = MAX(trial->seen.flows, slow);
+	trial->seen.loaded += sum;
+	list_for_each(outcome, outcomes)
+		if (may_be_contended(outcome) &&
+		    (outcome != laggard || trial->laggards > LONE_LAGGARDS_MAX))
+			trial->seen.least_share =
+				fmin(trial->seen.least_share, outcome->reading.share);
+	return MIN(slow, 2);
+}
+
+/* Returns how many runs were bad, or SIZE_MAX if two in a row were. */
+static size_t run_alone(struct trial *trial)
+{
+	size_t bad = 0;
+	double seconds = 0;
+
+	for (size_t run = 0; run < ALONE_RUNS_MAX && (!run || 1.25 * seconds < trial->replay_s);
+	     run++) {
+		const struct observation *alone = inquiry_run_alone(trial->inquiry, trial->slowest);
+
+		if (!inquiry_is_good(trial->inquiry, alone)) {
+			bad++;
+			alone = inquiry_run_alone(trial->inquiry, trial->slowest);
+		}
+		if (!inquiry_is_good(trial->inquiry, alone))
+			return SIZE_MAX;
+		seconds += alone->to_s - alone->from_s;
+		trial->seen.alone += alone->value;
+		trial->runs_alone++;
+	}
+	return bad;
+}
+
+static bool is_random(const struct trial *trial)
+{
+	return trial->seen.is_random ||
+	       (double)trial->newly_slow > fmax(RANDOM_SHARE * (double)trial->slow, 1);
+}
+
+/*
+ * The runs alone take as long as the replays, so a fault that comes and goes shows in both. It
+ * takes more proof where the paths change from run to run, and much more after a bad run that may
+ * be noise.
+ */
+static bool is_contention(struct trial *trial)
+{
+	size_t bad = 0, place;
+
+	while (trial->proof < PROOF * (1 + is_random(trial) + 3 * bad)) {
+		if (trial->inquiry->is_over || trial->has_failed ||
+		    trial->fruitless >= trial->patience ||
+		    (place = choose_replay(trial)) == SIZE_MAX)
+			return false;
+		trial->proof += replay(trial, place);
+
+		size_t more = run_alone(trial);
+
+		if (more > 1 || (bad += more) > 1)
+			return false;
+	}
+	return trial->seen.loaded / (double)trial->slow <
+		       CONTENDED_SHARE * trial->seen.alone / (double)trial->runs_alone ||
+	       trial->inquiry->test->usual_total <= 0;
+}
+
+/* What the replays have shown of how flows share a link holds for each of the test's findings. */
+static void note_sharing(struct trial *trial)
+{
+	trial->seen.is_random = is_random(trial);
+	trial->seen.is_uneven = trial->laggards > LONE_LAGGARDS_MAX;
+	list_for_each(finding, trial->inquiry->judge->findings) {
+		if (finding_is_fault(finding) || finding->contention.test != trial->seen.test)
+			continue;
+		finding->contention.is_random |= trial->seen.is_random;
+		finding->contention.is_uneven |= trial->seen.is_uneven;
+		finding->contention.least_share =
+			fmin(finding->contention.least_share, trial->seen.least_share);
+	}
+	excuse_contended(trial->inquiry);
+}
+
+static struct finding *add_ungrouped(struct inquiry *inquiry, struct contention contention)
+{
+	return finding_add(inquiry->judge,
+			   (struct finding){ COMPONENT_FABRIC, SYMPTOM_SLOW, SHOWS_TOGETHER,
+					     .rails = inquiry->test->rails,
+					     .contention = contention });
+}
+
+/* What no group explains is contention too, if it can be repeated. */
+static void explain_the_rest(struct trial *trial, bool has_groups)
+{
+	struct inquiry *inquiry = trial->inquiry;
+	size_t repeated = 0;
+
+	for (size_t place; !inquiry->is_over && !trial->has_failed &&
+			   trial->fruitless < trial->patience &&
+			   (trial->replays < trial->patience || inquiry->spare_s > 0) &&
+			   (place = choose_replay(trial)) != SIZE_MAX;) {
+		replay(trial, place);
+		note_sharing(trial);
+	}
+	log_for_each(observation, &inquiry->judge->log, inquiry->test)
+		repeated += may_be_contended(observation) &&
+			    (trial->seen.is_random ||
+			     (observation->reading.was_repeated &&
+			      (observation->purpose == PURPOSE_SCREEN || !has_groups)));
+	if (!repeated)
+		return;
+	trial->seen.alone /= (double)trial->runs_alone;
+	trial->seen.loaded /= (double)trial->slow;
+	add_ungrouped(inquiry, trial->seen);
+}
+
+/* Contention slows the flows of different nodes. One node's fault shows in one at a time. */
+static bool is_spread(const struct inquiry *inquiry)
+{
+	uint32_t common[SIDES] = { NOBODY, NOBODY };
+	bool is_first = true;
+
+	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
+		if (!observation->reading.marks || observation->company < 2)
+			continue;
+		for (enum side side = SENDER; side < SIDES; side++)
+			if (is_first)
+				common[side] = flow_end(observation->flow, side);
+			else if (common[side] != observation->flow.from &&
+				 common[side] != observation->flow.to)
+				common[side] = NOBODY;
+		is_first = false;
+	}
+	return !is_first && common[SENDER] == NOBODY && common[RECEIVER] == NOBODY;
+}
+
+void ask_about_contention(struct inquiry *inquiry)
+{
+	struct trial trial = { inquiry,
+			       inquiry->judge->log.observations.count,
+			       { inquiry_test_index(inquiry), .least_share = 1 },
+			       .patience = LEAST_PATIENCE };
+
+	excuse_contended(inquiry);
+	if (inquiry->test->metric->bound != BOUND_MIN || inquiry->has_contention ||
+	    inquiry->searches == SEARCHES_MAX || !is_spread(inquiry) ||
+	    !leftovers_exceed_noise(inquiry->judge, inquiry_test_index(inquiry)))
+		return;
+	inquiry->searches++;
+	if (!is_contention(&trial)) {
+		inquiry->test->is_uncontended =
+			!trial.proof && !trial.has_lacked && trial.fruitless >= trial.patience;
+		return;
+	}
+	trial.is_proved = true;
+
+	bool has_groups = bottlenecks_find(inquiry);
+
+	note_sharing(&trial);
+	explain_the_rest(&trial, has_groups);
+	inquiry->has_contention = true;
+	note_sharing(&trial);
+}
+
+/* Returns the flows' mean rate, or ABSENT if one failed or a wait for the CPU may have set it. */
+static double mean_rate(struct inquiry *inquiry, struct flows flows, double alone)
+{
+	struct observations outcomes =
+		inquiry_run(inquiry, (struct experiment){ .purpose = PURPOSE_VARY,
+							  .flows = flows,
+							  .needs_total = flows.count > 1 });
+	double sum = 0;
+
+	list_for_each(outcome, outcomes) {
+		double share = outcome->value / (CONTENDED_SHARE * alone);
+
+		sum += outcome->value > 0 &&
+				       !(share < 1 && cpu_wait_explains(outcome->cpu_wait, share))
+			       ? outcome->value
+			       : ABSENT;
+	}
+	return outcomes.count == flows.count ? sum / (double)flows.count : ABSENT;
+}
+
+/* A taper that slows every pair alike leaves no outlier, so half the nodes send to the rest. */
+static struct contention load_halves(struct inquiry *inquiry, struct flows flows)
+{
+	struct contention halves = { inquiry_test_index(inquiry), flows.count,
+				     .group_sends = true };
+	double rates[MAX(ALONE_RUNS, HALVES_RUNS)];
+
+	for (size_t i = 0; i < ALONE_RUNS; i++)
+		rates[i] = mean_rate(inquiry, (struct flows){ &flows.each[i % flows.count], 1 },
+				     inquiry->test->usual);
+	halves.alone = median_of(rates, ALONE_RUNS);
+	rates[0] = mean_rate(inquiry, flows, halves.alone);
+	list_for_each(flow, flows)
+		*flow = flow_turned(*flow);
+	rates[1] = mean_rate(inquiry, flows, halves.alone);
+	halves.group_sends = !(rates[1] < rates[0]);
+	rates[0] = fmin(rates[0], rates[1]);
+	list_for_each(flow, flows)
+		*flow = halves.group_sends ? flow_turned(*flow) : *flow;
+	for (size_t i = 1; i < HALVES_RUNS; i++)
+		rates[i] = mean_rate(inquiry, flows, halves.alone);
+	halves.loaded = median_of(rates, HALVES_RUNS);
+	halves.least_share = halves.loaded / halves.alone;
+	return halves;
+}
+
+void ask_about_oversubscription(struct inquiry *inquiry)
+{
+	size_t half = inquiry->order.count / 2;
+	struct counts lower = { 0 };
+	struct flows flows = { 0 };
+	double known = 0;
+
+	inquiry->test->oversubscription = 0;
+	for (size_t i = 0; inquiry->test->needs_oversubscription && i < half; i++) {
+		struct flow flow = { inquiry->order.each[i], inquiry->order.each[half + i] };
+
+		counts_insert(&lower, flow.from);
+		if (inquiry_may_run(inquiry, flow))
+			*LIST_ADD(flows) = flow;
+	}
+	list_for_each(finding, inquiry->judge->findings)
+		if (!finding_is_fault(finding) &&
+		    finding->contention.test == inquiry_test_index(inquiry))
+			known = fmax(known, finding->contention.alone / finding->contention.loaded);
+	if (flows.count > 1) {
+		struct contention halves = load_halves(inquiry, flows);
+
+		inquiry->test->oversubscription = fmax(known, halves.alone / halves.loaded);
+		if (known <= 0 && halves.least_share < CONTENDED_SHARE &&
+		    !bottlenecks_try(inquiry, &lower, halves.group_sends,
+				     halves.loaded * (double)half))
+			add_ungrouped(inquiry, halves);
+	}
+	free(lower.each);
+	free(flows.each);
+}

@@ -1,0 +1,316 @@
+/*
+ * Is it the flow itself? Each one that is still in doubt runs again, side by side with as many
+ * others as proves harmless. One that is bad even alone is the fault of the whole fleet, of a
+ * group's uplinks, or of its own link.
+ */
+#include <stdlib.h>
+
+#include "judge/inquiry.h"
+
+#define FLEET_WIDE_SHARE 0.9
+#define NOISY_SHARE 0.8 /* a control that is bad, but no worse than this, gets a second run */
+
+enum {
+	FLEET_RUNS = 3,
+	LINK_RUNS = 2,
+	ERRATIC_LINK_RUNS = 12, /* enough to tell a link from paths that are bad half the time */
+	STARVED_RUNS = 3,
+	DEAD_ENDS_MAX = 3,
+	NARROWING = 4,
+	RANDOM_SPARE_STEPS = 32,
+	SPARE_STEPS = 4, /* for excused figures, even when the spare time has run out */
+};
+
+/* An excuse that names no link may hide a fault, so such figures are retested as time allows. */
+static bool is_loosely_excused(const struct inquiry *inquiry, const struct observation *observation)
+{
+	const struct finding *cause = cause_of(inquiry->judge, observation);
+
+	return cause ? observation->reading.is_loose && !finding_is_fault(cause)
+		     : observation->reading.marks & MARK_SHARED;
+}
+
+static bool is_pending(const struct inquiry *inquiry, const struct observation *observation)
+{
+	struct flow flow = observation->flow;
+
+	return (observation->reading.cause == NOBODY || is_loosely_excused(inquiry, observation)) &&
+	       inquiry->places[flow.from] != NOBODY && inquiry->places[flow.to] != NOBODY &&
+	       MAX(inquiry->starved[flow.from], inquiry->starved[flow.to]) < STARVED_RUNS &&
+	       flow_map_get(&inquiry->settled, flow_pair(flow)) == NOBODY;
+}
+
+struct ranking {
+	const struct inquiry *inquiry;
+	float (*best)[SIDES]; /* each node's best share with a far partner, in each role */
+};
+
+/*
+ * Open figures come first, the worst of them first. Of the excused, those that stand out come
+ * first, and then those of the nodes that have never done better, as a steady fault would have it.
+ */
+static double urgency(const struct ranking *ranking, const struct observation *observation)
+{
+	struct flow flow = observation->flow;
+	double share = fmin(observation->reading.share, 1);
+
+	if (!is_loosely_excused(ranking->inquiry, observation))
+		return share;
+	if (observation->reading.is_laggard)
+		return 2 + share;
+	return 4 + fmin(ranking->best[flow.from][SENDER], ranking->best[flow.to][RECEIVER]) +
+	       share / 10;
+}
+
+static int most_urgent_first(const void *left, const void *right, void *ranking)
+{
+	const struct observation *a = left, *b = right;
+	double first = urgency(ranking, a), second = urgency(ranking, b);
+
+	return first < second || (first == second && a->ordinal < b->ordinal) ? -1 : 1;
+}
+
+static void rank(const struct inquiry *inquiry, struct observations *pending)
+{
+	struct ranking ranking = { inquiry,
+				   allocate(inquiry->judge->log.nodes, sizeof(*ranking.best)) };
+
+	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
+		struct flow flow = observation->flow;
+
+		for (enum side side = SENDER; side < SIDES; side++) {
+			float *best = &ranking.best[flow_end(flow, side)][side];
+
+			if (labs((long)inquiry->places[flow.from] -
+				 (long)inquiry->places[flow.to]) > 1)
+				*best = MAX(*best, observation->reading.share);
+		}
+	}
+	if (pending->count)
+		qsort_r(pending->each, pending->count, sizeof(*pending->each), most_urgent_first,
+			&ranking);
+	free(ranking.best);
+}
+
+/* Returns the latest observation of each flow that is in doubt. They borrow their results. */
+static struct observations list_pending(struct inquiry *inquiry)
+{
+	const struct log *log = &inquiry->judge->log;
+	struct flow_map latest = inquiry_map_latest(inquiry, 0);
+	struct observations pending = { 0 };
+
+	inquiry_list_nodes(inquiry);
+	log_for_each(observation, log, inquiry->test)
+		if (observation->reading.marks && is_pending(inquiry, observation) &&
+		    flow_map_get(&latest, test_key(inquiry->test, observation->flow)) ==
+			    observation - log->observations.each)
+			*LIST_ADD(pending) = *observation;
+	rank(inquiry, &pending);
+	flow_map_free(&latest);
+	return pending;
+}
+
+static void run_batch(struct inquiry *inquiry, const struct observations *pending)
+{
+	bool *is_busy = allocate(inquiry->judge->log.nodes, sizeof(bool));
+	struct flows flows = { 0 };
+
+	list_for_each(each, *pending) {
+		if (flows.count == inquiry->width || is_busy[each->flow.from] ||
+		    is_busy[each->flow.to])
+			continue;
+		is_busy[each->flow.from] = is_busy[each->flow.to] = true;
+		*LIST_ADD(flows) = each->flow;
+	}
+	if (!inquiry_run_together(inquiry, flows).count)
+		flow_map_put(&inquiry->settled, flow_pair(pending->each->flow), 0);
+	free(flows.each);
+	free(is_busy);
+}
+
+/* What the test's figures say of one flow that is bad alone. */
+struct context {
+	size_t elsewhere;	   /* open figures of other pairs */
+	uint32_t since_experiment; /* the first in which the pair was bad */
+};
+
+static struct context context_of(const struct inquiry *inquiry, struct flow flow)
+{
+	struct context context = { .since_experiment = UINT32_MAX };
+	struct flow pair = flow_pair(flow);
+
+	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
+		struct flow own = flow_pair(observation->flow);
+
+		if (!observation_is_open(observation))
+			continue;
+		if (own.from == pair.from && own.to == pair.to)
+			context.since_experiment =
+				MIN(context.since_experiment, observation->experiment);
+		else
+			context.elsewhere += !observation_is_collateral(observation);
+	}
+	return context;
+}
+
+/* Where a few nodes are better than the rest, those are a standard, and the rest are named. */
+bool ask_about_fleet(struct inquiry *inquiry)
+{
+	struct observations pending = list_pending(inquiry);
+	size_t open = 0, outliers = 0, good = 0;
+	const struct observation *proof = NULL;
+
+	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
+		good += inquiry_is_good(inquiry, observation);
+		open += observation_is_open(observation) && !observation_is_collateral(observation);
+		outliers += observation_is_open(observation) &&
+			    observation->reading.marks & (MARK_OUTLIER | MARK_FAILED);
+	}
+
+	bool holds = pending.count && (double)open > FLEET_WIDE_SHARE * (double)(open + good) &&
+		     (!good || 2 * outliers < open);
+
+	if (holds && inquiry->order.count > 2) { /* Neighbours show if it is only the uplinks. */
+		struct flow near = { inquiry->order.each[0], inquiry->order.each[1] };
+
+		holds = !inquiry_may_run(inquiry, near) ||
+			!inquiry_is_good(inquiry, inquiry_run_alone(inquiry, near));
+	}
+	for (size_t i = FLEET_RUNS; holds && i--;) {
+		proof = inquiry_run_alone(
+			inquiry, pending.each[(i + 1) * (pending.count - 1) / FLEET_RUNS].flow);
+		holds = inquiry_is_open(proof);
+	}
+	if (holds)
+		finding_prove(inquiry->judge, COMPONENT_FABRIC, SHOWS_ALWAYS, (struct counts){ 0 },
+			      proof);
+	free(pending.each);
+	return holds;
+}
+
+/* Only in a job of two, or of given pairs, may an end have nobody else to be tried with. */
+static bool could_meet_another(const struct inquiry *inquiry, struct flow flow, enum side side)
+{
+	for (uint32_t other = 0; other < inquiry->judge->log.nodes; other++)
+		if (other != flow.from && other != flow.to &&
+		    inquiry->tester->may_meet(inquiry->tester->context,
+					      (struct flow){ flow_end(flow, side), other }))
+			return true;
+	return false;
+}
+
+/* With its other end changed for that one's neighbours, the flow takes nearly the same path. */
+static bool end_is_good(struct inquiry *inquiry, struct flow flow, enum side side)
+{
+	size_t controls = 0;
+
+	for (size_t i = 0; i < 2 * inquiry->order.count && (i < 2 || !controls); i++) {
+		int offset = (int)(i / 2 + 1) * (i % 2 ? -1 : 1);
+		struct flow beside = flow;
+
+		*(side == SENDER ? &beside.to : &beside.from) =
+			inquiry_neighbour(inquiry, flow_end(flow, !side), offset);
+		if (!inquiry_may_run(inquiry, beside))
+			continue;
+
+		const struct observation *control = inquiry_run_alone(inquiry, beside);
+
+		if (control && control->reading.share > NOISY_SHARE &&
+		    !inquiry_is_good(inquiry, control))
+			control = inquiry_run_alone(inquiry, beside);
+		if (!inquiry_is_good(inquiry, control))
+			return false;
+		controls++;
+	}
+	return controls || !could_meet_another(inquiry, flow, side);
+}
+
+/* The controls run between the flow's own runs, so a fault that has ended is no link's. */
+static bool is_link(struct inquiry *inquiry, struct flow flow, size_t runs)
+{
+	const struct observation *proof = NULL;
+
+	for (size_t i = 0; i < runs; i++) {
+		if (i < SIDES && !end_is_good(inquiry, flow, (enum side)i))
+			return false;
+		proof = inquiry_run_alone(inquiry, flow);
+		if (!inquiry_is_open(proof))
+			return false;
+	}
+	finding_prove(inquiry->judge, COMPONENT_LINK, SHOWS_ALWAYS,
+		      (struct counts){ (uint64_t[]){ flow.from, flow.to }, 2 }, proof);
+	return true;
+}
+
+/* Returns whether there is a new finding. */
+static bool examine(struct inquiry *inquiry, struct flow flow)
+{
+	size_t known = inquiry->judge->findings.count;
+
+	ask_about_nodes(inquiry);
+	if (inquiry->judge->findings.count > known)
+		return true;
+
+	struct context context = context_of(inquiry, flow);
+
+	if (context.elsewhere > 1 && ask_about_groups(inquiry, context.since_experiment))
+		return true;
+	return inquiry_may_run(inquiry, flow) &&
+	       is_link(inquiry, flow, context.elsewhere > 1 ? ERRATIC_LINK_RUNS : LINK_RUNS);
+}
+
+/* The first flow was bad in a retest that was as narrow as they are now. */
+static bool probe(struct inquiry *inquiry, const struct observation *first)
+{
+	const struct observation *alone = first->company == 1 && observation_is_open(first)
+						  ? first
+						  : inquiry_run_alone(inquiry, first->flow);
+
+	if (alone && !alone->reading.marks && first->company > 1)
+		inquiry->width = MAX(first->company / NARROWING, 1);
+	for (enum side side = SENDER; alone && side < SIDES; side++)
+		inquiry->starved[flow_end(alone->flow, side)] +=
+			alone->reading.marks & MARK_STARVED && alone->waited[side];
+	if (alone && !observation_is_open(alone))
+		return false;
+	flow_map_put(&inquiry->settled, flow_pair(first->flow), 0);
+	if (!alone)
+		return false;
+
+	bool is_found = examine(inquiry, first->flow);
+
+	inquiry->dead_ends += !is_found;
+	return is_found;
+}
+
+/* Where each connection may take another path, it takes many runs to meet a bad one. */
+static size_t least_spare_steps(const struct inquiry *inquiry, const struct observation *excused)
+{
+	const struct finding *cause = cause_of(inquiry->judge, excused);
+
+	return cause && cause->contention.is_random ? RANDOM_SPARE_STEPS : SPARE_STEPS;
+}
+
+bool ask_about_flows(struct inquiry *inquiry)
+{
+	bool is_found = false, is_done = false;
+
+	for (size_t spare_steps = 0; !is_found && !is_done;) {
+		excuse_contended(inquiry);
+
+		struct observations pending = list_pending(inquiry);
+		const struct observation *first = pending.each;
+
+		is_done = !first || inquiry->is_over || inquiry->dead_ends >= DEAD_ENDS_MAX ||
+			  (is_loosely_excused(inquiry, first) &&
+			   spare_steps++ >= least_spare_steps(inquiry, first) &&
+			   inquiry->spare_s <= 0);
+		if (!is_done && first->purpose == PURPOSE_CONFIRM && first->width == 1 &&
+		    first->company <= inquiry->width)
+			is_found = probe(inquiry, first);
+		else if (!is_done)
+			run_batch(inquiry, &pending);
+		free(pending.each);
+	}
+	return is_found;
+}

@@ -1,0 +1,80 @@
+/* The order of the questions. */
+#include <stdlib.h>
+
+#include "judge/inquiry.h"
+#include "judge/outliers.h"
+
+#define SPARE_SHARE 0.75 /* of the time that the test's planned experiments took */
+
+static double screening_s(const struct judge *judge, const struct test_log *test)
+{
+	uint32_t experiment = 0;
+	double seconds = 0;
+
+	log_for_each(observation, &judge->log, test) {
+		if (observation->experiment != experiment)
+			seconds += observation->to_s - observation->from_s;
+		experiment = observation->experiment;
+	}
+	return seconds;
+}
+
+static bool has_doubts(const struct inquiry *inquiry)
+{
+	log_for_each(observation, &inquiry->judge->log, inquiry->test)
+		if (observation->reading.marks && observation->reading.cause == NOBODY)
+			return true;
+	return false;
+}
+
+/* Each new finding explains figures, so the questions are then asked again of the rest. */
+static bool ask_each(struct inquiry *inquiry)
+{
+	if (!has_doubts(inquiry))
+		return false;
+	if (ask_about_fleet(inquiry))
+		return true;
+	ask_about_nodes(inquiry);
+	if (ask_about_usual(inquiry))
+		return true;
+	ask_about_totals(inquiry);
+	ask_about_contention(inquiry);
+	if (ask_about_flows(inquiry) || ask_about_usual(inquiry))
+		return true;
+
+	/* The retests of the flows may have met contention that the plan did not. */
+	bool had_contention = inquiry->has_contention;
+
+	ask_about_contention(inquiry);
+	return inquiry->has_contention != had_contention;
+}
+
+void judge_inquire(struct judge *judge, size_t index, const struct tester *tester)
+{
+	struct test_log *test = &judge->log.tests.each[index];
+	size_t nodes = judge->log.nodes, known = judge->findings.count;
+	struct inquiry inquiry = {
+		judge,
+		test,
+		tester,
+		.places = allocate(nodes, sizeof(uint32_t)),
+		.spare_s = SPARE_SHARE * screening_s(judge, test),
+		.width = tester->concurrency ? tester->concurrency : nodes / 2,
+		.starved = allocate(nodes, sizeof(uint8_t)),
+	};
+
+	outliers_mark_test(judge, test);
+	findings_explain(judge, 0);
+	inquiry_list_nodes(&inquiry);
+	ask_about_usual(&inquiry);
+	while (ask_each(&inquiry) && !inquiry.is_over)
+		continue;
+	ask_about_oversubscription(&inquiry);
+	excuse_contended(&inquiry);
+	for (; known < judge->findings.count; known++)
+		ask_about_conditions(&inquiry, &judge->findings.each[known]);
+	flow_map_free(&inquiry.settled);
+	free(inquiry.order.each);
+	free(inquiry.places);
+	free(inquiry.starved);
+}

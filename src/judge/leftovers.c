@@ -1,0 +1,372 @@
+#include "judge/leftovers.h"
+
+#include <stdlib.h>
+
+#include "judge/noise.h"
+
+#define TELLING_CHANCE 0.02 /* a figure that noise gives more often proves nothing of a node */
+#define PEER_SHARE 0.75	    /* of each other, that flows through one full link have */
+#define LIKE_SHARE 0.9	    /* of each other, that the figures of one fault have */
+#define NEVER_GOOD_SHARE 0.9
+#define OFTEN_GOOD_SHARE 0.6
+
+enum {
+	WITNESSES = 3,
+	FIGURES_FOR_EACH_STRAY = 8,
+	CARRIED_MAX = 1024, /* of the figures that are more than noise, and of the others */
+};
+
+/* The figures that are more than noise, at one node, less those that are laid to another. */
+struct record_of_node {
+	uint32_t node;
+	LIST(const struct observation *) figures;
+	uint32_t first, last; /* their experiments */
+	bool is_named;
+
+	/*
+	 * Its figures in each role, in those of this cycle's experiments that had any such figure.
+	 */
+	size_t good[SIDES], bad[SIDES];
+};
+
+struct review {
+	struct judge *judge;
+	struct record_of_node *records;
+	LIST(const struct observation *) excess;
+	size_t *shared; /* for each node: its figures with the one that is being examined */
+};
+
+bool leftovers_exceed_noise(struct judge *judge, size_t test)
+{
+	struct counts open = noise_list_open(judge);
+	bool *is_excess = noise_find_excess(judge, &open), exceeds = false;
+
+	for (size_t i = 0; i < open.count; i++)
+		exceeds |= is_excess[i] && open.each[i] >= judge->log.carried &&
+			   judge->log.observations.each[open.each[i]].test == test;
+	free(is_excess);
+	free(open.each);
+	return exceeds;
+}
+
+static bool is_free(const struct review *review, const struct observation *observation)
+{
+	return !review->records[observation->flow.from].is_named &&
+	       !review->records[observation->flow.to].is_named;
+}
+
+static size_t count_free(const struct review *review, const struct record_of_node *record)
+{
+	size_t count = 0;
+
+	list_for_each(figure, record->figures)
+		count += is_free(review, *figure);
+	return count;
+}
+
+static bool is_as_bad(const struct observation *a, const struct observation *b, double ratio)
+{
+	return fmin(1 - observation_loss(a), 1 - observation_loss(b)) >=
+	       ratio * fmax(1 - observation_loss(a), 1 - observation_loss(b));
+}
+
+/* Counts the figures of other nodes that were about as bad in the time that this one was. */
+static size_t count_beside(const struct review *review, const struct record_of_node *record)
+{
+	size_t count = 0;
+	double loss = 0;
+
+	list_for_each(figure, record->figures)
+		loss += observation_loss(*figure) / (double)record->figures.count;
+	list_for_each(figure, review->excess)
+		count += (*figure)->experiment >= record->first &&
+			 (*figure)->experiment <= record->last &&
+			 (*figure)->flow.from != record->node &&
+			 (*figure)->flow.to != record->node && is_free(review, *figure) &&
+			 2 * observation_loss(*figure) >= loss;
+	return count;
+}
+
+/*
+ * A bad figure counts against the end that has far more others. A node must have such figures with
+ * several partners, and with more if other nodes were bad at the same time.
+ */
+static bool is_at_fault(const struct review *review, const struct record_of_node *record)
+{
+	size_t own = count_free(review, record), partners = 0, against = 0, failures = 0, most = 0;
+
+	if (own < 2)
+		return false;
+
+	bool is_alone = !count_beside(review, record);
+
+	list_for_each(figure, record->figures)
+		review->shared[partner_in(*figure, record->node)] += is_free(review, *figure);
+	list_for_each(figure, record->figures) {
+		uint32_t partner = partner_in(*figure, record->node);
+		size_t shared = review->shared[partner];
+
+		failures += observation_has_failed(*figure);
+		if (shared &&
+		    own - shared >=
+			    (is_alone ? 2 : 3) *
+				    (count_free(review, &review->records[partner]) - shared)) {
+			partners++;
+			against += shared;
+		}
+		most = MAX(most, shared);
+		review->shared[partner] = 0;
+	}
+	return partners >= (is_alone ? 2 : 3) && 2 * against > own && 5 * most <= 4 * own &&
+	       (against >= 3 || failures >= 2);
+}
+
+static double bad_share(const struct record_of_node *record, enum side side)
+{
+	return (double)record->bad[side] / (double)(record->bad[side] + record->good[side]);
+}
+
+/*
+ * Where many nodes are bad at once, their partners have as many bad figures. But a partner is good
+ * with others meanwhile, and a node at fault is good with none.
+ */
+static bool is_never_good(const struct review *review, const struct record_of_node *record)
+{
+	struct counts witnesses = { 0 };
+
+	list_for_each(figure, record->figures) {
+		enum side side = (*figure)->flow.from == record->node ? SENDER : RECEIVER;
+		uint32_t partner = flow_end((*figure)->flow, !side);
+
+		if (is_free(review, *figure) && bad_share(record, side) >= NEVER_GOOD_SHARE &&
+		    bad_share(&review->records[partner], !side) <= OFTEN_GOOD_SHARE)
+			counts_insert(&witnesses, partner);
+	}
+	free(witnesses.each);
+	return witnesses.count >= WITNESSES;
+}
+
+static void count_figures(struct review *review)
+{
+	const struct log *log = &review->judge->log;
+	uint32_t experiment = 0;
+
+	list_for_each(figure, review->excess) {
+		if (*figure < log->observations.each + log->carried ||
+		    (*figure)->experiment == experiment)
+			continue;
+		experiment = (*figure)->experiment;
+
+		struct observations all = log_experiment(log, *figure);
+
+		list_for_each(each, all) {
+			for (enum side side = SENDER; side < SIDES && each->width == 1; side++) {
+				struct record_of_node *record =
+					&review->records[flow_end(each->flow, side)];
+
+				record->good[side] += !each->reading.marks;
+				record->bad[side] += each->reading.exceeds_noise;
+			}
+		}
+	}
+}
+
+static int most_first(const void *left, const void *right, void *records)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const struct record_of_node *all = records;
+	int more = (int)all[b].figures.count - (int)all[a].figures.count;
+
+	return more ? more : (int)a - (int)b;
+}
+
+static void add_evidence(const struct review *review, struct finding *finding,
+			 const struct record_of_node *record)
+{
+	const struct log *log = &review->judge->log;
+
+	counts_insert(&finding->nodes, record->node);
+	list_for_each(figure, record->figures) {
+		const struct counts *rails = &log->tests.each[(*figure)->test].rails;
+
+		finding_add_proof(finding, *figure);
+		finding->symptom = MAX(finding->symptom, observation_symptom(*figure));
+		list_for_each(rail, *rails)
+			counts_insert(&finding->rails, *rail);
+	}
+	finding->latest = MAX(finding->latest, record->last);
+}
+
+/* Nodes that were bad at the same time are likely to share a cause, so they are one group. */
+static void name(const struct review *review, const struct record_of_node *record)
+{
+	struct judge *judge = review->judge;
+	const struct counts *rails = &judge->log.tests.each[(*record->figures.each)->test].rails;
+
+	list_for_each(known, judge->findings) {
+		if (known->shows == SHOWS_SOMETIMES && known->component != COMPONENT_FABRIC &&
+		    known->latest >= record->first &&
+		    known->proofs.each->experiment <= record->last &&
+		    rails_overlap(&known->rails, rails)) {
+			known->component = COMPONENT_GROUP;
+			add_evidence(review, known, record);
+			return;
+		}
+	}
+	add_evidence(review,
+		     finding_add(judge, (struct finding){ COMPONENT_NODE,
+							  SYMPTOM_SLOW,
+							  SHOWS_SOMETIMES,
+							  { &(uint64_t){ record->node }, 1 },
+							  .rails = *rails }),
+		     record);
+}
+
+/*
+ * Whether figures just like this node's worst remain that no named node explains. Then the fault is
+ * more likely on a path that some connections take, and the node was only unlucky.
+ */
+static bool has_strays(const struct review *review, const struct record_of_node *record)
+{
+	const struct observation *worst = *record->figures.each;
+	size_t strays = 0;
+
+	list_for_each(figure, record->figures)
+		worst = observation_loss(*figure) > observation_loss(worst) ? *figure : worst;
+	list_for_each(figure, review->excess)
+		strays += is_free(review, *figure) && is_as_bad(*figure, worst, LIKE_SHARE) &&
+			  rails_overlap(&review->judge->log.tests.each[(*figure)->test].rails,
+					&review->judge->log.tests.each[worst->test].rails);
+	return FIGURES_FOR_EACH_STRAY * strays >= record->figures.count;
+}
+
+static void name_nodes(struct review *review)
+{
+	size_t nodes = review->judge->log.nodes;
+	uint32_t *order = allocate(nodes, sizeof(*order));
+
+	list_for_each(figure, review->excess) {
+		for (enum side side = SENDER; side < SIDES && !(*figure)->reading.may_contend;
+		     side++) {
+			struct record_of_node *record =
+				&review->records[flow_end((*figure)->flow, side)];
+
+			record->first = record->first ?: (*figure)->experiment;
+			record->last = (*figure)->experiment;
+			*LIST_ADD(record->figures) = *figure;
+		}
+	}
+	for (uint32_t node = 0; node < nodes; node++)
+		review->records[node].node = order[node] = node;
+	qsort_r(order, nodes, sizeof(*order), most_first, review->records);
+	for (size_t i = 0; i < 2 * nodes; i++) { /* Each name makes the next one clearer. */
+		struct record_of_node *record = &review->records[order[i % nodes]];
+
+		record->is_named |= is_at_fault(review, record) || is_never_good(review, record);
+	}
+	for (size_t i = 0; i < nodes; i++)
+		if (review->records[order[i]].is_named &&
+		    !has_strays(review, &review->records[order[i]]))
+			name(review, &review->records[order[i]]);
+	for (size_t node = 0; node < nodes; node++)
+		free(review->records[node].figures.each);
+	free(order);
+}
+
+static bool may_contend(const struct log *log, const struct observation *observation)
+{
+	const struct test_log *test = &log->tests.each[observation->test];
+
+	if (test->is_uncontended || test->metric->bound == BOUND_MAX ||
+	    observation_has_failed(observation))
+		return false;
+
+	struct observations experiment = log_experiment(log, observation);
+
+	list_for_each(other, experiment)
+		if (other != observation && other->reading.marks &&
+		    other->flow.from != observation->flow.from &&
+		    other->flow.to != observation->flow.to &&
+		    is_as_bad(other, observation, PEER_SHARE))
+			return true;
+	return false;
+}
+
+void leftovers_judge(struct judge *judge)
+{
+	findings_explain(judge, 0);
+
+	struct counts open = noise_list_open(judge);
+	struct review review = { judge, allocate(judge->log.nodes, sizeof(*review.records)),
+				 .shared = allocate(judge->log.nodes, sizeof(*review.shared)) };
+
+	if (open.count && open.each[open.count - 1] >= judge->log.carried) {
+		bool *is_excess = noise_find_excess(judge, &open);
+
+		for (size_t i = 0; i < open.count; i++) {
+			struct observation *observation =
+				&judge->log.observations.each[open.each[i]];
+
+			observation->reading.exceeds_noise = is_excess[i];
+			if (is_excess[i] && open.each[i] >= judge->log.carried)
+				observation->reading.may_contend =
+					may_contend(&judge->log, observation);
+			if (is_excess[i] && !observation_is_collateral(observation) &&
+			    observation->reading.chance <= TELLING_CHANCE)
+				*LIST_ADD(review.excess) = observation;
+		}
+		free(is_excess);
+	}
+	if (review.excess.count) {
+		count_figures(&review);
+		name_nodes(&review);
+		findings_explain(judge, 0);
+	}
+	findings_count_figures(judge);
+	free(review.excess.each);
+	free(review.records);
+	free(review.shared);
+	free(open.each);
+}
+
+void leftovers_carry(struct judge *judge)
+{
+	const struct observations *all = &judge->log.observations;
+	bool *is_kept = allocate(all->count, sizeof(bool));
+	size_t kept[2] = { 0 };
+
+	for (size_t i = all->count; i--;) {
+		bool is_excess = all->each[i].reading.exceeds_noise;
+
+		if (!observation_is_open(&all->each[i]))
+			continue;
+		is_kept[i] = kept[is_excess]++ < CARRIED_MAX;
+		judge->left_over += !is_kept[i] && !is_excess;
+	}
+	log_trim(&judge->log, is_kept);
+	free(is_kept);
+}
+
+void leftovers_conclude(struct judge *judge)
+{
+	struct counts open = noise_list_open(judge);
+
+	list_for_each(place, open) {
+		const struct observation *observation = &judge->log.observations.each[*place];
+
+		if (!observation->reading.exceeds_noise) {
+			judge->left_over++;
+			continue;
+		}
+
+		struct finding *finding = finding_add(
+			judge,
+			(struct finding){
+				COMPONENT_FABRIC, observation_symptom(observation), SHOWS_SOMETIMES,
+				.rails = judge->log.tests.each[observation->test].rails });
+
+		finding_add_proof(finding, observation);
+		finding->bad++;
+	}
+	free(open.each);
+}

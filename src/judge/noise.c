@@ -1,0 +1,159 @@
+/*
+ * Each bad figure is given the chance that noise alone makes a figure as bad, from the scatter of
+ * the good ones. Then the figures of the whole fleet, and those of each node, go through Page's
+ * CUSUM test against faults that spoil anything from nearly every figure to one in thousands.
+ */
+#include "judge/noise.h"
+
+#include <stdlib.h>
+
+#define FALSE_ALARMS 1e-3 /* for a whole run, of any size and length */
+#define LEAST_CHANCE 1e-5
+#define MOST_LIMIT_CHANCE 0.01 /* figures that miss a limit more often than this are no noise */
+#define STALLED_SHARE 0.5
+#define STALLED_S 0.9
+
+/* The scale of the noise, as a share of the figure. */
+#define SCALE_PER_QUARTER 5 /* times the width of the densest quarter of the good figures */
+#define LEAST_BANDWIDTH_SCALE 0.005
+#define LEAST_LATENCY_SCALE 0.03
+
+enum { LEAST_RUN = 3 };
+
+static const double fault_rates[] = { 0.9, 0.3, 0.05, 0.005, 0.0005 };
+
+/* One bad figure in a sequence of figures. */
+struct entry {
+	size_t open; /* its place in the list of open observations */
+	uint64_t ordinal;
+	double chance;
+};
+
+struct sequence {
+	struct entry *each;
+	size_t count;
+};
+
+struct counts noise_list_open(const struct judge *judge)
+{
+	struct counts open = { 0 };
+
+	list_for_each(observation, judge->log.observations)
+		if (observation_is_open(observation) &&
+		    (observation < judge->log.observations.each + judge->log.carried ||
+		     !judge->log.tests.each[observation->test].is_cut_short))
+			*LIST_ADD(open) = (uint64_t)(observation - judge->log.observations.each);
+	return open;
+}
+
+/* The densest quarter is of one kind of path, and no fault widens it. */
+static double scale_of(const struct judge *judge, const struct test_log *test)
+{
+	double *shares = allocate(test->observations.count, sizeof(*shares)), width = ABSENT;
+	size_t count = 0;
+
+	log_for_each(observation, &judge->log, test)
+		if (observation_is_figure(observation) && !observation_is_bad(observation))
+			shares[count++] = observation->reading.share;
+	median_of(shares, count); /* which sorts them */
+	for (size_t i = 0, quarter = count / 4 + 1; i + quarter < count; i++)
+		width = fmin(width, shares[i + quarter] - shares[i]);
+	free(shares);
+	return fmax(SCALE_PER_QUARTER * width,
+		    test->metric->bound == BOUND_MAX ? LEAST_LATENCY_SCALE : LEAST_BANDWIDTH_SCALE);
+}
+
+/* This is Cantelli's inequality, which holds for noise of any shape. */
+static float chance_of(const struct test_log *test, const struct observation *observation,
+		       double scale)
+{
+	const struct reading *reading = &observation->reading;
+	double share =
+		reading->marks & MARK_DRIFT && !(reading->marks & MARK_OUTLIER)
+			? metric_share(test->metric, observation->value, observation->baseline)
+			: reading->share;
+	double loss = fmax(1 / share - 1, 0);
+	double chance = scale * scale / (scale * scale + loss * loss);
+
+	return (float)CLAMP(chance, LEAST_CHANCE,
+			    reading->marks & MARK_LIMIT ? MOST_LIMIT_CHANCE : 1);
+}
+
+static void weigh(struct judge *judge, const struct counts *open)
+{
+	struct log *log = &judge->log;
+	double *scales = allocate(log->tests.count, sizeof(*scales));
+
+	list_for_each(place, *open) {
+		struct observation *observation = &log->observations.each[*place];
+		const struct test_log *test = &log->tests.each[observation->test];
+
+		if (*place < log->carried)
+			continue;
+		if (scales[observation->test] <= 0)
+			scales[observation->test] = scale_of(judge, test);
+		observation->reading.chance =
+			observation_has_failed(observation)
+				? (float)LEAST_CHANCE
+				: chance_of(test, observation, scales[observation->test]);
+	}
+	free(scales);
+}
+
+static void scan(const struct sequence *bad, double rate, double threshold, bool *is_excess)
+{
+	size_t first = 0, flagged = 0;
+	double score = 0;
+
+	for (size_t i = 0; i < bad->count; i++) {
+		if (i)
+			score += (double)(bad->each[i].ordinal - bad->each[i - 1].ordinal - 1) *
+				 log1p(-rate);
+		if (score <= 0) {
+			score = 0;
+			first = i;
+		}
+		score += log(rate / bad->each[i].chance);
+		if (score < threshold || i - first + 1 < LEAST_RUN)
+			continue;
+		for (flagged = MAX(flagged, first); flagged <= i; flagged++)
+			is_excess[bad->each[flagged].open] = true;
+		score = threshold; /* so that the noise after a fault does not count with it */
+	}
+}
+
+/* No device reports a stall that began before a run's first message arrived. */
+static bool has_lost_a_second(const struct observation *observation)
+{
+	double share = observation->reading.share;
+
+	return share < STALLED_SHARE && observation->seconds * (1 - share) >= STALLED_S;
+}
+
+bool *noise_find_excess(struct judge *judge, const struct counts *open)
+{
+	const struct log *all = &judge->log;
+	struct sequence *sequences = allocate(all->nodes + 1, sizeof(*sequences));
+	double threshold = log((double)all->figures / FALSE_ALARMS);
+	bool *is_excess = allocate(open->count, sizeof(bool));
+
+	weigh(judge, open);
+	for (size_t i = 0; i < open->count; i++) {
+		const struct observation *bad = &all->observations.each[open->each[i]];
+
+		is_excess[i] = bad->reading.exceeds_noise || observation_has_failed(bad) ||
+			       has_lost_a_second(bad);
+		*LIST_ADD(sequences[all->nodes]) =
+			(struct entry){ i, bad->ordinal, bad->reading.chance };
+		for (enum side side = SENDER; side < SIDES; side++)
+			*LIST_ADD(sequences[flow_end(bad->flow, side)]) =
+				(struct entry){ i, bad->ordinal_at[side], bad->reading.chance };
+	}
+	for (struct sequence *each = sequences; each <= sequences + all->nodes; each++) {
+		for (size_t i = 0; i < COUNT_OF(fault_rates); i++)
+			scan(each, fault_rates[i], threshold, is_excess);
+		free(each->each);
+	}
+	free(sequences);
+	return is_excess;
+}
