@@ -108,6 +108,11 @@ static inline bool finding_is_fault(const struct finding *finding)
 	return finding->shows != SHOWS_TOGETHER;
 }
 
+static inline bool finding_is_contention_in(const struct finding *finding, size_t test)
+{
+	return !finding_is_fault(finding) && finding->contention.test == test;
+}
+
 /* Whether it is a fault that stops flows. */
 static inline bool finding_breaks(const struct finding *finding)
 {

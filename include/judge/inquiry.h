@@ -84,6 +84,3 @@ void ask_about_oversubscription(struct inquiry *inquiry);
 bool ask_about_flows(struct inquiry *inquiry);
 bool ask_about_groups(struct inquiry *inquiry, uint32_t since_experiment);
 void ask_about_conditions(struct inquiry *inquiry, struct finding *finding);
-
-/* Lay to contention the open figures that a finding of it explains. */
-void excuse_contended(struct inquiry *inquiry);

@@ -57,9 +57,10 @@ struct observation {
 	float cpu_wait;	    /* the share of the run that a wait for the CPU can have cost */
 	bool waited[SIDES]; /* the ends that had a fair part of that wait */
 	bool has_stalled, is_corrupt, misses_limit;
-	bool is_unjudged;      /* a limit could not be applied to it */
-	bool is_local;	       /* its ends share a host, so its speed is not the fabric's */
-	struct result *result; /* all that it gave, if a report may need that; or NULL */
+	bool misses_despite_wait; /* the wait is too short to explain that miss */
+	bool is_unjudged;	  /* a limit could not be applied to it */
+	bool is_local;		  /* its ends share a host, so its speed is not the fabric's */
+	struct result *result;	  /* all that it gave, if a report may need that; or NULL */
 
 	/* These follow from the rest of the log. */
 	uint8_t width;	     /* the most flows that one of its ends sent, or received */
@@ -74,7 +75,7 @@ struct observation {
 		bool was_repeated;  /* it was bad again in one of those */
 		bool exceeds_noise; /* with others like it */
 		bool is_loose;	    /* its excuse is not that a known link was full */
-		bool is_laggard;    /* and it was much slower than the flows beside it */
+		bool stands_out;    /* and it lagged far behind the others, or stayed in a group */
 		bool may_contend;   /* another flow was about as slow, and nothing rules contention
 				       out */
 		float usual, share; /* the fleet's figure, and its own over that */

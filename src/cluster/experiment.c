@@ -161,8 +161,9 @@ static void put_cpu_wait(const struct runner *runner, const struct result *resul
 	     !test_log_of(runner->run, runner->test)->is_pattern) ||
 	    was_suspended(runner))
 		wait = 1;
-	if (!observation->misses_limit || cpu_wait_explains_misses(result, wait))
-		observation->cpu_wait = (float)wait;
+	observation->cpu_wait = (float)wait;
+	observation->misses_despite_wait =
+		observation->misses_limit && !cpu_wait_explains_misses(result, wait);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		observation->waited[flow_rank_at(&runner->spec, observation->flow, end) ==
 				    observation->flow.to] = cpu_wait_is_at(result, end);

@@ -6,9 +6,9 @@
 
 #include "judge/bottlenecks.h"
 #include "judge/cpu_wait.h"
+#include "judge/excuses.h"
 #include "judge/leftovers.h"
 
-#define UNEVEN_SHARE 0.5 /* as EVEN_SHARE, where it has been seen to differ from run to run */
 #define RANDOM_SHARE 0.1 /* of the replays' slow flows, that were much faster before */
 #define NOISE_SHARE 0.02 /* of a replay's flows, which may be slow by chance */
 
@@ -19,6 +19,9 @@ enum {
 	LEAST_PATIENCE = 3,
 	MOST_PATIENCE = 32,
 	LONE_LAGGARDS_MAX = 2, /* more in the replays are the way of the link, and no fault */
+	PATH_MEETINGS =
+		6, /* that the runs alone would have had with a bad path, were that the cause */
+	PATH_RUNS_MAX = 48,
 	SEARCHES_MAX = 3,
 	ALONE_RUNS = 3,
 	HALVES_RUNS = 3,
@@ -28,7 +31,7 @@ struct trial {
 	struct inquiry *inquiry;
 	size_t first; /* the place in the log of the first replay */
 	struct contention seen;
-	size_t proof, slow, newly_slow, runs_alone, laggards;
+	size_t proof, flows, slow, newly_slow, runs_alone, laggards;
 	size_t replays, fruitless, patience;
 	bool is_proved;
 	bool has_lacked;     /* a replay has not been like its original */
@@ -36,124 +39,6 @@ struct trial {
 	struct flow slowest; /* of the latest replay that was slow */
 	double replay_s;     /* how long the latest took */
 };
-
-static bool may_be_contended(const struct observation *observation)
-{
-	return observation_is_open(observation) && !observation_has_failed(observation) &&
-	       observation->company > 1 &&
-	       (observation->width == 1 || observation->reading.marks & MARK_OUTLIER);
-}
-
-/* What one experiment shows of contention. */
-struct scene {
-	/* The mean rate of the flows out of a group and into it, if they filled its link. */
-	double fair_rate[SIDES];
-	const struct observation *laggard; /* a flow that is much slower than all the others */
-};
-
-static double fair_rate(const struct finding *finding, struct observations experiment, bool is_out)
-{
-	double flows = 0, sum = 0;
-
-	list_for_each(other, experiment) {
-		if (counts_have(&finding->nodes, other->flow.from) == is_out &&
-		    counts_have(&finding->nodes, other->flow.to) != is_out) {
-			flows++;
-			sum += other->value;
-		}
-	}
-	return flows > 1 && sum >= FULL_SHARE * finding->contention.loaded *
-					       (double)finding->contention.flows
-		       ? sum / flows
-		       : INFINITY;
-}
-
-/* A group's link explains the flows that had their part of it when it was full. */
-static bool had_fair_part(const struct finding *finding, const struct observation *observation,
-			  const struct scene *scene)
-{
-	bool sends = counts_have(&finding->nodes, observation->flow.from);
-
-	return sends != counts_have(&finding->nodes, observation->flow.to) &&
-	       observation->value >= (finding->contention.is_random ? UNEVEN_SHARE : EVEN_SHARE) *
-					     scene->fair_rate[sends ? SENDER : RECEIVER];
-}
-
-/* Otherwise a figure must have been repeated, or be like those that were. */
-static bool is_like_contention(const struct inquiry *inquiry, const struct finding *finding,
-			       const struct observation *observation)
-{
-	const struct contention *contention = &finding->contention;
-	const struct reading *reading = &observation->reading;
-
-	/* Retests that run side by side may meet contention that the plan did not. */
-	if (observation->purpose == PURPOSE_CONFIRM &&
-	    (!finding->nodes.count || inquiry->has_contention))
-		return reading->was_repeated ||
-		       reading->share >= UNEVEN_SHARE * contention->least_share;
-	if (finding->nodes.count)
-		return false;
-	if (contention->is_random)
-		return reading->was_repeated ||
-		       reading->share >= UNEVEN_SHARE * contention->least_share;
-	return reading->was_repeated || (inquiry->has_contention && !reading->replays &&
-					 reading->share >= EVEN_SHARE * contention->least_share);
-}
-
-/* Even if all the experiment's flows share one link, each gets a part of it. */
-static bool can_be_excused(const struct contention *contention,
-			   const struct observation *observation, const struct scene *scene)
-{
-	if (!may_be_contended(observation))
-		return false;
-	if (contention->is_uneven)
-		return true;
-	return (double)observation->reading.share * observation->company >= UNEVEN_SHARE &&
-	       (observation != scene->laggard ||
-		(contention->is_random && observation->purpose == PURPOSE_CONFIRM));
-}
-
-static void excuse_experiment(struct inquiry *inquiry, const struct finding *finding,
-			      struct observations experiment)
-{
-	const struct scene scene = { { fair_rate(finding, experiment, true),
-				       fair_rate(finding, experiment, false) },
-				     find_laggard(inquiry->judge, experiment) };
-
-	list_for_each(observation, experiment) {
-		struct reading *reading = &observation->reading;
-
-		if (!can_be_excused(&finding->contention, observation, &scene))
-			continue;
-		reading->is_loose = !had_fair_part(finding, observation, &scene);
-		reading->is_laggard = observation == scene.laggard;
-		if (!reading->is_loose || is_like_contention(inquiry, finding, observation))
-			reading->cause = (uint32_t)(finding - inquiry->judge->findings.each);
-	}
-}
-
-void excuse_contended(struct inquiry *inquiry)
-{
-	const struct log *log = &inquiry->judge->log;
-	size_t test = inquiry_test_index(inquiry);
-
-	list_for_each(finding, inquiry->judge->findings) {
-		if (finding_is_fault(finding) || finding->contention.test != test)
-			continue;
-		for (size_t i = 0; i < log->observations.count; i++) {
-			const struct observation *observation = &log->observations.each[i];
-
-			if (observation->test != test || !may_be_contended(observation))
-				continue;
-
-			struct observations experiment = log_experiment(log, observation);
-
-			excuse_experiment(inquiry, finding, experiment);
-			i = (size_t)(experiment.each - log->observations.each) + experiment.count -
-			    1;
-		}
-	}
-}
 
 /* Returns the place of the slowest open figure of the experiments that were replayed least. */
 static size_t choose_replay(const struct trial *trial)
@@ -272,6 +157,7 @@ static size_t replay(struct trial *trial, size_t place)
 	const struct observation *laggard = find_laggard(inquiry->judge, outcomes);
 
 	trial->laggards += laggard != NULL;
+	trial->flows += outcomes.count;
 	trial->slow += slow;
 	trial->seen.flows = MAX(trial->seen.flows, slow);
 	trial->seen.loaded += sum;
@@ -333,6 +219,10 @@ static bool is_contention(struct trial *trial)
 		if (more > 1 || (bad += more) > 1)
 			return false;
 	}
+	while (is_random(trial) && trial->runs_alone < PATH_RUNS_MAX &&
+	       trial->runs_alone * trial->slow < PATH_MEETINGS * trial->flows)
+		if (run_alone(trial))
+			return false;
 	return trial->seen.loaded / (double)trial->slow <
 		       CONTENDED_SHARE * trial->seen.alone / (double)trial->runs_alone ||
 	       trial->inquiry->test->usual_total <= 0;
@@ -344,7 +234,7 @@ static void note_sharing(struct trial *trial)
 	trial->seen.is_random = is_random(trial);
 	trial->seen.is_uneven = trial->laggards > LONE_LAGGARDS_MAX;
 	list_for_each(finding, trial->inquiry->judge->findings) {
-		if (finding_is_fault(finding) || finding->contention.test != trial->seen.test)
+		if (!finding_is_contention_in(finding, trial->seen.test))
 			continue;
 		finding->contention.is_random |= trial->seen.is_random;
 		finding->contention.is_uneven |= trial->seen.is_uneven;
@@ -372,7 +262,14 @@ static void explain_the_rest(struct trial *trial, bool has_groups)
 			   trial->fruitless < trial->patience &&
 			   (trial->replays < trial->patience || inquiry->spare_s > 0) &&
 			   (place = choose_replay(trial)) != SIZE_MAX;) {
+		size_t laggards = trial->laggards;
+
 		replay(trial, place);
+		if (trial->laggards > laggards &&
+		    !inquiry_is_good(inquiry, inquiry_run_alone(inquiry, trial->slowest))) {
+			trial->laggards = 0; /* they show a fault, and not how flows share a link */
+			trial->has_failed = true;
+		}
 		note_sharing(trial);
 	}
 	log_for_each(observation, &inquiry->judge->log, inquiry->test)
@@ -497,8 +394,7 @@ void ask_about_oversubscription(struct inquiry *inquiry)
 			*LIST_ADD(flows) = flow;
 	}
 	list_for_each(finding, inquiry->judge->findings)
-		if (!finding_is_fault(finding) &&
-		    finding->contention.test == inquiry_test_index(inquiry))
+		if (finding_is_contention_in(finding, inquiry_test_index(inquiry)))
 			known = fmax(known, finding->contention.alone / finding->contention.loaded);
 	if (flows.count > 1) {
 		struct contention halves = load_halves(inquiry, flows);

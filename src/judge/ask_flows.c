@@ -5,15 +5,16 @@
  */
 #include <stdlib.h>
 
-#include "judge/inquiry.h"
+#include "judge/excuses.h"
 
 #define FLEET_WIDE_SHARE 0.9
 #define NOISY_SHARE 0.8 /* a control that is bad, but no worse than this, gets a second run */
 
 enum {
 	FLEET_RUNS = 3,
-	LINK_RUNS = 2,
+	LINK_RUNS = 4,
 	ERRATIC_LINK_RUNS = 12, /* enough to tell a link from paths that are bad half the time */
+	ERRATIC_END = 3,
 	STARVED_RUNS = 3,
 	DEAD_ENDS_MAX = 3,
 	NARROWING = 4,
@@ -56,7 +57,7 @@ static double urgency(const struct ranking *ranking, const struct observation *o
 
 	if (!is_loosely_excused(ranking->inquiry, observation))
 		return share;
-	if (observation->reading.is_laggard)
+	if (observation->reading.stands_out)
 		return 2 + share;
 	return 4 + fmin(ranking->best[flow.from][SENDER], ranking->best[flow.to][RECEIVER]) +
 	       share / 10;
@@ -131,6 +132,7 @@ static void run_batch(struct inquiry *inquiry, const struct observations *pendin
 /* What the test's figures say of one flow that is bad alone. */
 struct context {
 	size_t elsewhere;	   /* open figures of other pairs */
+	size_t at[SIDES];	   /* those of each of its ends that cannot be of contention */
 	uint32_t since_experiment; /* the first in which the pair was bad */
 };
 
@@ -141,14 +143,20 @@ static struct context context_of(const struct inquiry *inquiry, struct flow flow
 
 	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
 		struct flow own = flow_pair(observation->flow);
+		bool is_beyond_contention =
+			observation->company == 1 || observation_has_failed(observation);
 
 		if (!observation_is_open(observation))
 			continue;
-		if (own.from == pair.from && own.to == pair.to)
+		if (own.from == pair.from && own.to == pair.to) {
 			context.since_experiment =
 				MIN(context.since_experiment, observation->experiment);
-		else
-			context.elsewhere += !observation_is_collateral(observation);
+			continue;
+		}
+		context.elsewhere += !observation_is_collateral(observation);
+		for (enum side side = SENDER; side < SIDES && is_beyond_contention; side++)
+			context.at[side] +=
+				own.from == flow_end(flow, side) || own.to == flow_end(flow, side);
 	}
 	return context;
 }
@@ -255,7 +263,10 @@ static bool examine(struct inquiry *inquiry, struct flow flow)
 
 	if (context.elsewhere > 1 && ask_about_groups(inquiry, context.since_experiment))
 		return true;
+	/* An end that is bad with others too is behind paths that are bad at random. */
+	context = context_of(inquiry, flow);
 	return inquiry_may_run(inquiry, flow) &&
+	       MAX(context.at[SENDER], context.at[RECEIVER]) < ERRATIC_END &&
 	       is_link(inquiry, flow, context.elsewhere > 1 ? ERRATIC_LINK_RUNS : LINK_RUNS);
 }
 

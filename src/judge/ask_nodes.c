@@ -8,7 +8,7 @@
 
 #include "judge/inquiry.h"
 
-#define MILD_SHARE 0.85
+#define MILD_SHARE 0.8
 #define MILDER 5
 #define ERRATIC_SHARE 0.1 /* of the other nodes' figures, past which a few bad ones prove less */
 

@@ -10,7 +10,8 @@
 #define PLATEAU_SHARE 0.97 /* of the best figure, which those beside it have at a link's rate */
 #define GAP_DEVIATIONS 8
 
-enum { BEST = 3, TRIES = 2 };
+/* Noise does not raise a rate, so there the two figures of one good pair are enough. */
+enum { BEST = 3, BOTH_WAYS = 2, TRIES = 2 };
 
 static int best_first(const void *left, const void *right)
 {
@@ -146,7 +147,8 @@ bool ask_about_usual(struct inquiry *inquiry)
 		return false;
 
 	struct observations figures = list_figures(inquiry);
-	double level = figures.count >= BEST ? figures.each[BEST - 1].value : 0;
+	size_t best = test->metric->bound == BOUND_MAX ? BEST : BOTH_WAYS;
+	double level = figures.count >= BEST ? figures.each[best - 1].value : 0;
 	double median = test->earlier_figures ? outliers_median(inquiry->judge, test, 0) : 0;
 
 	if (outliers_is_outlier(inquiry->judge, test, test->usual, level) &&

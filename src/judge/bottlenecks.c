@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "judge/excuses.h"
 #include "judge/leftovers.h"
 
 enum {
@@ -55,24 +56,6 @@ struct search {
 	bool *is_member;
 	struct guess best;
 };
-
-const struct observation *find_laggard(const struct judge *judge, struct observations experiment)
-{
-	const struct observation *slowest = NULL;
-
-	list_for_each(each, experiment)
-		if (each->reading.marks &&
-		    (!slowest || each->reading.share < slowest->reading.share) &&
-		    !(cause_of(judge, each) && finding_is_fault(cause_of(judge, each))))
-			slowest = each;
-	list_for_each(each, experiment)
-		if (!slowest ||
-		    (each != slowest && each->value > 0 &&
-		     fmin(each->reading.share, slowest->reading.share) >=
-			     EVEN_SHARE * fmax(each->reading.share, slowest->reading.share)))
-			return NULL;
-	return slowest;
-}
 
 static void enter_flows(struct search *search)
 {
@@ -263,8 +246,7 @@ static void guess_by_growing(struct search *search)
 static bool is_in_known_group(const struct inquiry *inquiry, uint32_t node)
 {
 	list_for_each(finding, inquiry->judge->findings)
-		if (!finding_is_fault(finding) &&
-		    finding->contention.test == inquiry_test_index(inquiry) &&
+		if (finding_is_contention_in(finding, inquiry_test_index(inquiry)) &&
 		    counts_have(&finding->nodes, node))
 			return true;
 	return false;
@@ -377,8 +359,7 @@ static size_t take_known_groups(struct search *search)
 	size_t test = inquiry_test_index(search->inquiry), count = 0;
 
 	list_for_each(finding, search->inquiry->judge->findings) {
-		if (finding_is_fault(finding) || finding->contention.test != test ||
-		    !finding->nodes.count)
+		if (!finding_is_contention_in(finding, test) || !finding->nodes.count)
 			continue;
 		count++;
 		search->other_side =

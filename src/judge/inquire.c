@@ -1,7 +1,7 @@
 /* The order of the questions. */
 #include <stdlib.h>
 
-#include "judge/inquiry.h"
+#include "judge/excuses.h"
 #include "judge/outliers.h"
 
 #define SPARE_SHARE 0.75 /* of the time that the test's planned experiments took */

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "judge/cpu_wait.h"
 #include "judge/noise.h"
 
 #define TELLING_CHANCE 0.02 /* a figure that noise gives more often proves nothing of a node */
@@ -273,8 +274,20 @@ static void name_nodes(struct review *review)
 	free(order);
 }
 
-static bool may_contend(const struct log *log, const struct observation *observation)
+/* The rails of a fleet are built alike, so contention on one is likely on the others. */
+static bool is_like_known_contention(const struct judge *judge,
+				     const struct observation *observation)
 {
+	list_for_each(finding, judge->findings)
+		if (!finding_is_fault(finding) && observation->company > 1 &&
+		    observation->reading.share >= PEER_SHARE * finding->contention.least_share)
+			return true;
+	return false;
+}
+
+static bool may_contend(const struct judge *judge, const struct observation *observation)
+{
+	const struct log *log = &judge->log;
 	const struct test_log *test = &log->tests.each[observation->test];
 
 	if (test->is_uncontended || test->metric->bound == BOUND_MAX ||
@@ -289,7 +302,15 @@ static bool may_contend(const struct log *log, const struct observation *observa
 		    other->flow.to != observation->flow.to &&
 		    is_as_bad(other, observation, PEER_SHARE))
 			return true;
-	return false;
+	return is_like_known_contention(judge, observation);
+}
+
+/* Whether the figure can count against a node. */
+static bool is_telling(const struct observation *observation)
+{
+	return !observation_is_collateral(observation) &&
+	       observation->reading.chance <= TELLING_CHANCE &&
+	       !cpu_wait_explains(observation->cpu_wait, 1 - observation_loss(observation));
 }
 
 void leftovers_judge(struct judge *judge)
@@ -309,10 +330,8 @@ void leftovers_judge(struct judge *judge)
 
 			observation->reading.exceeds_noise = is_excess[i];
 			if (is_excess[i] && open.each[i] >= judge->log.carried)
-				observation->reading.may_contend =
-					may_contend(&judge->log, observation);
-			if (is_excess[i] && !observation_is_collateral(observation) &&
-			    observation->reading.chance <= TELLING_CHANCE)
+				observation->reading.may_contend = may_contend(judge, observation);
+			if (is_excess[i] && is_telling(observation))
 				*LIST_ADD(review.excess) = observation;
 		}
 		free(is_excess);

@@ -63,15 +63,28 @@ static double scale_of(const struct judge *judge, const struct test_log *test)
 		    test->metric->bound == BOUND_MAX ? LEAST_LATENCY_SCALE : LEAST_BANDWIDTH_SCALE);
 }
 
+/* Where contention slowed the flows beside it, only the rest of its loss is to be explained. */
+static double own_share(const struct judge *judge, const struct observation *observation)
+{
+	struct observations experiment = log_experiment(&judge->log, observation);
+	double least = 1;
+
+	list_for_each(other, experiment)
+		if (cause_of(judge, other) && !finding_is_fault(cause_of(judge, other)))
+			least = fmin(least, other->reading.share);
+	return observation->reading.share / (least > observation->reading.share ? least : 1);
+}
+
 /* This is Cantelli's inequality, which holds for noise of any shape. */
-static float chance_of(const struct test_log *test, const struct observation *observation,
+static float chance_of(const struct judge *judge, const struct observation *observation,
 		       double scale)
 {
+	const struct test_log *test = &judge->log.tests.each[observation->test];
 	const struct reading *reading = &observation->reading;
 	double share =
 		reading->marks & MARK_DRIFT && !(reading->marks & MARK_OUTLIER)
 			? metric_share(test->metric, observation->value, observation->baseline)
-			: reading->share;
+			: own_share(judge, observation);
 	double loss = fmax(1 / share - 1, 0);
 	double chance = scale * scale / (scale * scale + loss * loss);
 
@@ -95,7 +108,7 @@ static void weigh(struct judge *judge, const struct counts *open)
 		observation->reading.chance =
 			observation_has_failed(observation)
 				? (float)LEAST_CHANCE
-				: chance_of(test, observation, scales[observation->test]);
+				: chance_of(judge, observation, scales[observation->test]);
 	}
 	free(scales);
 }

@@ -197,7 +197,8 @@ static unsigned marks_of(const struct judge *judge, const struct test_log *test,
 		marks |= bounds[i].mark;
 		share = fmin(share, metric_share(metric, bounds[i].value, bounds[i].limit));
 	}
-	if (marks && cpu_wait_explains(observation->cpu_wait, share))
+	if (marks && !observation->misses_despite_wait &&
+	    cpu_wait_explains(observation->cpu_wait, share))
 		return marks | MARK_STARVED;
 	if (marks == MARK_OUTLIER && observation->width > 1 &&
 	    observation->reading.share >= LEAST_FAIR_SHARE &&

@@ -124,6 +124,16 @@ static void add_suspect(struct fleet *fleet, uint64_t index, uint64_t rail, cons
 	node->suspect = fleet->suspects.count - 1;
 }
 
+static size_t count_compared(const struct review *review, uint64_t rail)
+{
+	size_t count = 0;
+
+	list_for_each(test, review->judge.log.tests)
+		if (*test->rails.each == rail && test->is_directed)
+			count += test->observations.count;
+	return count;
+}
+
 static void add_finding(struct review *review, const struct finding *finding)
 {
 	const struct observation *proof = finding->proofs.each;
@@ -133,9 +143,10 @@ static void add_finding(struct review *review, const struct finding *finding)
 	const char *reason = no_string;
 	struct result result;
 
-	/* Contention leaves some pairs a little slower in one run than in the next. */
+	/* Contention leaves a few pairs a little slower in one run than in the next. */
 	list_for_each(contention, fleet->contention) {
-		if (contention->rail == rail && !finding->nodes.count) {
+		if (contention->rail == rail && !finding->nodes.count &&
+		    3 * finding->bad < count_compared(review, rail)) {
 			review->judge.left_over += finding->bad;
 			return;
 		}

@@ -4,7 +4,8 @@
 
 #include "plan/schedule.h"
 
-#define HOST_LATENCY_S 1.2e-6 /* of both ends together */
+#define OUTSET_NS (10 * NS_PER_MS) /* an overlap takes two samples before its count begins */
+#define HOST_LATENCY_S 1.2e-6	   /* of both ends together */
 #define SWITCH_LATENCY_S 0.3e-6
 #define MOST_MESSAGES_PER_S 1e7
 #define LATENCY_NOISE 4	  /* how much more than bandwidth it varies */
@@ -150,7 +151,7 @@ void fabric_start(struct fabric *fabric, struct flow *flow, const struct run *ru
 	flow->until_ns = run->duration_ns ? fabric->now_ns + run->duration_ns : NEVER;
 	flow->goal = run->count ? run->count : NEVER;
 	flow->confirmed = flow->stall_ns = flow->stalled_ns = flow->shared_hops = 0;
-	flow->longest_stall_ns = 0;
+	flow->longest_stall_ns = flow->delay_ns = 0;
 	flow->luck = draw_luck(fabric, flow);
 	flow->messages = (struct what_if){ 0 };
 	flow->waited_ns[0] = flow->waited_ns[1] = 0;
@@ -479,6 +480,9 @@ static void move(struct fabric *fabric, struct flow *flow, uint64_t span_ns)
 		flow->waited_ns[end] += flow->cpu_wait[end] * (double)span_ns;
 	flow->stall_ns = flow->per_s.actual > 0 ? 0 : flow->stall_ns + span_ns;
 	flow->stalled_ns += flow->per_s.actual > 0 ? 0 : span_ns;
+	if (flow->stall_ns &&
+	    fabric->now_ns + span_ns - flow->stall_ns < flow->start_ns + OUTSET_NS)
+		flow->delay_ns = flow->stall_ns;
 	flow->longest_stall_ns = MAX(flow->longest_stall_ns, flow->stall_ns);
 	if (fabric->now_ns + span_ns >= flow->until_ns)
 		fabric_drain(fabric, flow);

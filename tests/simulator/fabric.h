@@ -38,6 +38,7 @@ struct flow {
 	uint32_t spine;
 	LIST(struct obstacle) obstacles;
 	uint64_t longest_stall_ns; /* in any of its runs */
+	uint64_t delay_ns;	   /* a stall that began at the outset of the run */
 
 	/* Its latest run. It finishes with the first message that arrives after `until_ns`. */
 	struct run run;

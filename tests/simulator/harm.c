@@ -137,7 +137,7 @@ static void count(const struct outcome *outcome, const struct cohort *cohort,
 		note_partner(harm, entry);
 	harm->breaks += is_broken(entry);
 	if (is_broken(entry) || entry->is_load || entry->is_starved ||
-	    (entry->is_ping && entry->stall_ns) ||
+	    (entry->is_ping && entry->stall_ns) || entry->starts_late ||
 	    hides_in_contention(outcome, cohort, entry, harm->fault) ||
 	    (!is_bad_alone && outcome_blames_contention(outcome, entry)))
 		return;

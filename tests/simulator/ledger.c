@@ -78,6 +78,8 @@ void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 			.share = ABSENT,
 			.share_alone = ABSENT,
 			.stall_ns = flow->longest_stall_ns,
+			.starts_late = step->counts_overlap && flow->delay_ns &&
+				       flow->delay_ns == flow->stalled_ns,
 		};
 		if (entry->is_whole)
 			put_figures(entry, flow);

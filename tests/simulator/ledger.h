@@ -21,6 +21,7 @@ struct entry {
 	bool is_contended;  /* others held it well back, at a link between switches */
 	bool is_starved;    /* it waited for a CPU, for long enough to explain its share */
 	uint64_t stall_ns;
+	bool starts_late; /* it stalled only before an overlap's count began */
 	uint64_t
 		culprit; /* the place in the ledger's faults of the worst that it met, or NOT_SET */
 };
