@@ -9,8 +9,7 @@
 #include "judge/limits.h"
 #include "result/summary.h"
 
-/* Returns the nodes that can take part, leaf by leaf. One that has last failed, by its own fault,
- * cannot. */
+/* Lists the nodes that can take part, leaf by leaf: not one that last failed by its own fault. */
 static size_t list_nodes(const struct cluster_run *run, const struct test_log *test,
 			 uint32_t *order)
 {

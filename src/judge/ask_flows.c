@@ -144,7 +144,8 @@ static struct context context_of(const struct inquiry *inquiry, struct flow flow
 	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
 		struct flow own = flow_pair(observation->flow);
 		bool is_beyond_contention =
-			observation->company == 1 || observation_has_failed(observation);
+			observation->company == 1 ||
+			(observation_has_failed(observation) && !observation->is_tied);
 
 		if (!observation_is_open(observation))
 			continue;
@@ -178,8 +179,11 @@ bool ask_about_fleet(struct inquiry *inquiry)
 	bool holds = pending.count && (double)open > FLEET_WIDE_SHARE * (double)(open + good) &&
 		     (!good || 2 * outliers < open);
 
-	if (holds && inquiry->order.count > 2) { /* Neighbours show if it is only the uplinks. */
-		struct flow near = { inquiry->order.each[0], inquiry->order.each[1] };
+	/* Neighbours show if it is only the uplinks, or only some nodes. */
+	for (size_t i = 0; holds && inquiry->order.count > 2 && i < FLEET_RUNS; i++) {
+		const uint32_t *first =
+			&inquiry->order.each[i * (inquiry->order.count - 2) / (FLEET_RUNS - 1)];
+		struct flow near = { first[0], first[1] };
 
 		holds = !inquiry_may_run(inquiry, near) ||
 			!inquiry_is_good(inquiry, inquiry_run_alone(inquiry, near));

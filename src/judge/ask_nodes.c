@@ -15,6 +15,7 @@
 enum {
 	WITNESSES = 3,
 	LEAST_WITNESSES = 2, /* where there are no more partners */
+	SMALL_FLEET = 6,
 	ATTEMPTS_MAX = 12,
 	NEAR_ATTEMPTS = 3, /* with the two neighbours, and with the next node in doubt */
 	ERRATIC_FINALS = 5,
@@ -57,6 +58,14 @@ static struct flow flow_with(struct doubt doubt, uint32_t partner)
 				    : (struct flow){ partner, doubt.node };
 }
 
+/* Then the two are not of the same fault. */
+static bool is_far_milder(const struct observation *mild, const struct observation *other)
+{
+	return mild->width == 1 && mild->reading.share > MILD_SHARE &&
+	       observation_loss(other) > 1 - MILD_SHARE &&
+	       MILDER * observation_loss(mild) < observation_loss(other);
+}
+
 static void hear(const struct census *census, const struct observation *observation, enum side side)
 {
 	struct standing *own = standing_of(census, flow_end(observation->flow, side), side);
@@ -66,11 +75,10 @@ static void hear(const struct census *census, const struct observation *observat
 		own->good_with = flow_end(observation->flow, !side);
 		own->streak.count = 0;
 	} else if (observation_is_open(observation)) {
-		/* A figure that is far milder than the streak is not of the same fault. */
-		if (own->streak.count && observation->width == 1 &&
-		    MILDER * observation_loss(observation) <
-			    observation_loss(observed(census, *own->streak.each)) &&
-		    observation->reading.share > MILD_SHARE)
+		if (own->streak.count &&
+		    (is_far_milder(observation, observed(census, *own->streak.each)) ||
+		     (observation_has_failed(observation) &&
+		      is_far_milder(observed(census, *own->streak.each), observation))))
 			own->streak.count = 0;
 		*LIST_ADD(own->streak) = (uint32_t)(observation - observed(census, 0));
 		own->bad++;
@@ -210,6 +218,16 @@ static uint32_t find_good_partner(struct census *census, struct doubt doubt)
 	return NOBODY;
 }
 
+/* In a small fleet, the few witnesses may be the ones behind a bad uplink. */
+static uint32_t find_any_partner(const struct census *census, struct doubt doubt)
+{
+	list_for_each(partner, census->inquiry->order)
+		if (census->inquiry->order.count <= SMALL_FLEET &&
+		    is_untried(census, doubt, *partner))
+			return *partner;
+	return NOBODY;
+}
+
 /* Where paths are bad at random, a healthy node is now and then bad several times in a row. */
 static bool others_are_erratic(const struct census *census)
 {
@@ -282,6 +300,8 @@ static bool attempt(struct census *census, size_t number)
 
 		if (partner == NOBODY && (must_wait || witnesses < WITNESSES))
 			partner = find_good_partner(census, doubt);
+		if (partner == NOBODY && witnesses < WITNESSES)
+			partner = find_any_partner(census, doubt);
 		if (partner != NOBODY)
 			*LIST_ADD(flows) = flow_with(doubt, partner);
 		else if (witnesses >= LEAST_WITNESSES)

@@ -8,6 +8,7 @@
 #define TELLING_CHANCE 0.02 /* a figure that noise gives more often proves nothing of a node */
 #define PEER_SHARE 0.75	    /* of each other, that flows through one full link have */
 #define LIKE_SHARE 0.9	    /* of each other, that the figures of one fault have */
+#define MILD_LOSS 0.15
 #define NEVER_GOOD_SHARE 0.9
 #define OFTEN_GOOD_SHARE 0.6
 
@@ -22,6 +23,7 @@ struct record_of_node {
 	uint32_t node;
 	LIST(const struct observation *) figures;
 	uint32_t first, last; /* their experiments */
+	size_t doubtful;      /* its other such figures, which contention may have caused */
 	bool is_named;
 
 	/*
@@ -108,10 +110,14 @@ static bool is_at_fault(const struct review *review, const struct record_of_node
 		size_t shared = review->shared[partner];
 
 		failures += observation_has_failed(*figure);
-		if (shared &&
-		    own - shared >=
-			    (is_alone ? 2 : 3) *
-				    (count_free(review, &review->records[partner]) - shared)) {
+		if (!shared)
+			continue;
+
+		size_t others =
+			count_free(review, &review->records[partner]) - shared +
+			(observation_has_failed(*figure) ? 0 : review->records[partner].doubtful);
+
+		if (own - shared >= (is_alone ? 2 : 3) * others) {
 			partners++;
 			against += shared;
 		}
@@ -241,17 +247,36 @@ static bool has_strays(const struct review *review, const struct record_of_node 
 	return FIGURES_FOR_EACH_STRAY * strays >= record->figures.count;
 }
 
+static double mean_loss(const struct review *review)
+{
+	double sum = 0;
+
+	list_for_each(figure, review->excess)
+		sum += observation_loss(*figure);
+	return sum / (double)review->excess.count;
+}
+
+/* Noise that came at the time of a fault exceeds the usual only together with that fault. */
+static bool is_mild_beside(const struct observation *observation, double loss)
+{
+	return !(observation->reading.marks & MARK_LIMIT) &&
+	       observation_loss(observation) < fmin(MILD_LOSS, loss / 3);
+}
+
 static void name_nodes(struct review *review)
 {
 	size_t nodes = review->judge->log.nodes;
 	uint32_t *order = allocate(nodes, sizeof(*order));
+	double usual_loss = mean_loss(review);
 
 	list_for_each(figure, review->excess) {
-		for (enum side side = SENDER; side < SIDES && !(*figure)->reading.may_contend;
-		     side++) {
+		for (enum side side = SENDER; side < SIDES; side++) {
 			struct record_of_node *record =
 				&review->records[flow_end((*figure)->flow, side)];
 
+			record->doubtful += (*figure)->reading.may_contend;
+			if ((*figure)->reading.may_contend || is_mild_beside(*figure, usual_loss))
+				continue;
 			record->first = record->first ?: (*figure)->experiment;
 			record->last = (*figure)->experiment;
 			*LIST_ADD(record->figures) = *figure;

@@ -10,6 +10,8 @@
 #include "judge/outliers.h"
 #include "judge/past.h"
 
+#define FAR_OFF_SHARE 0.5 /* of the baseline's speed */
+
 struct review {
 	struct document *run;
 	struct judge judge;
@@ -94,11 +96,16 @@ static void take_steady_drift(struct review *review, const struct test_log *test
 		for (enum side side = SENDER; side < SIDES; side++)
 			(observation->reading.marks ? bad
 						    : good)[flow_end(observation->flow, side)]++;
-	log_for_each(observation, log, test)
-		for (enum side side = SENDER; side < SIDES && test->is_directed; side++)
+	log_for_each(observation, log, test) {
+		bool is_far_off = metric_share(test->metric, observation->value,
+					       observation->baseline) < FAR_OFF_SHARE;
+
+		for (enum side side = SENDER; side < SIDES; side++)
 			observation->reading.exceeds_noise |=
 				!good[flow_end(observation->flow, side)] &&
-				bad[flow_end(observation->flow, side)] > 1;
+				(is_far_off ||
+				 (test->is_directed && bad[flow_end(observation->flow, side)] > 1));
+	}
 	free(good);
 	free(bad);
 }
