@@ -10,7 +10,6 @@ enum {
 
 /*
  * Serve on `listener` until a signal comes or, under the policy's `once`, one client has left.
- * Gives the exit status. Each connection gets one line on standard error; if `quiet`, only
- * those that fail do.
+ * Gives the exit status. Each connection gets one line on standard error.
  */
-int server_run(const struct service *service, int listener, int signals, bool quiet);
+int server_run(const struct service *service, int listener, int signals);

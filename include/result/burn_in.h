@@ -52,9 +52,6 @@ struct burn_in {
 
 extern const struct record burn_in_record, node_history_record, episode_record, drift_record;
 
-/* "7:04:09.5" */
-struct text elapsed_text(double seconds);
-
 /* "was down for 6 s, from 0:00:10.2". It is empty for a node that was always good. */
 void node_history_describe(const struct node_history *node, char *text, size_t capacity);
 

@@ -26,8 +26,8 @@ extern const char *const suspect_kind_names[], *const repair_state_names[];
 /* The checks that a summary of the fleet has besides the limits. */
 #define BAD_PAIRS_CHECK "bad-pairs"
 #define UNDER_LOAD_CHECK "misses-under-load"
-#define BAD_NODES_CHECK "bad-nodes" /* a pattern's */
-#define INTERMITTENT_CHECK "intermittent-nodes"
+#define BAD_NODES_CHECK "bad-nodes"		/* a pattern's */
+#define INTERMITTENT_CHECK "intermittent-nodes" /* only in files of release 0.2 */
 
 static inline bool pair_status_is_good(enum pair_status status)
 {

@@ -29,7 +29,6 @@ struct server {
 	const struct service *service;
 	struct listener listener;
 	int signals;
-	bool quiet;
 	bool is_done;
 	int status;
 	size_t count;
@@ -103,8 +102,7 @@ static int serve_client(const struct server *server, int fd, int parent)
 	rc = relay.agent ? relay_serve(&relay, &err) : -1;
 	channel_close(&relay.channel);
 	agent_close(relay.agent);
-	if (rc || !server->quiet)
-		log_client(&relay, &from, rc ? err.text : "ok");
+	log_client(&relay, &from, rc ? err.text : "ok");
 	fflush(NULL);
 	return rc ? status_worse(err.status, STATUS_OK) : STATUS_OK;
 }
@@ -226,9 +224,9 @@ static void turn(struct server *server)
 		admit(server);
 }
 
-int server_run(const struct service *service, int listener, int signals, bool quiet)
+int server_run(const struct service *service, int listener, int signals)
 {
-	struct server server = { service, .signals = signals, .quiet = quiet };
+	struct server server = { service, .signals = signals };
 	struct error err;
 
 	if (listener_open(&server.listener, listener, service->timeout_ns, &err))

@@ -50,5 +50,5 @@ int run_serve(const struct invocation *invocation)
 	if (listener < 0)
 		return error_report(&err);
 	announce(&options, &token, listener);
-	return server_run(&service, listener, invocation->signals, false);
+	return server_run(&service, listener, invocation->signals);
 }

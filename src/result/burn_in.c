@@ -48,7 +48,8 @@ static const struct field burn_in_fields[] = {
 };
 const struct record burn_in_record = RECORD_OF(burn_in);
 
-struct text elapsed_text(double seconds)
+/* "7:04:09.5" */
+static struct text elapsed_text(double seconds)
 {
 	size_t tenths = nearest_count(10 * seconds);
 
