@@ -28,12 +28,6 @@ struct device {
 	char local_cpus[128]; /* a list such as "0-15,32-47" */
 };
 
-/*
- * Every port of every RDMA device, up or down, with mlx5_2 before mlx5_10. A Slingshot NIC counts
- * as a device with one port. Returns how many.
- */
-size_t device_list_rdma(struct device *devices, size_t capacity);
-
 /* As --domain names it: "mlx5_0", or "mlx4_0:2" on a device with several ports. */
 struct text device_port_name(const struct device *device);
 
@@ -61,4 +55,8 @@ struct rdma_ports {
 	struct device each[DEVICES_MAX];
 };
 
+/*
+ * Every port of every RDMA device, up or down, with mlx5_2 before mlx5_10. A Slingshot NIC counts
+ * as a device with one port.
+ */
 void rdma_ports_read(struct rdma_ports *ports);

@@ -37,18 +37,18 @@ uint32_t library_api(bool is_for_gpu)
 /* verbs datagrams use GID 0 unless told, which on RoCE is link-local and cannot be routed. */
 static int choose_datagram_gid(const struct spec *spec, const struct address *near)
 {
-	struct device devices[DEVICES_MAX];
-	size_t count = device_list_rdma(devices, DEVICES_MAX);
+	struct rdma_ports ports;
 	int index = -1;
 
-	for (size_t i = 0; i < count; i++) {
+	rdma_ports_read(&ports);
+	list_for_each(port, ports) {
 		struct address address = *spec->source ? address_parse(spec->source)
-						       : address_of_interface(devices[i].interface);
-		int found = device_gid(&devices[i], &address).index;
+						       : address_of_interface(port->interface);
+		int found = device_gid(port, &address).index;
 
-		if (found >= 0 && devices[i].active &&
-		    match_rails(spec->domain, text_format("%s-dgram", devices[i].name).s,
-				&devices[i], &address) &&
+		if (found >= 0 && port->active &&
+		    match_rails(spec->domain, text_format("%s-dgram", port->name).s, port,
+				&address) &&
 		    (index < 0 || address_equal(&address, near)))
 			index = found;
 	}

@@ -156,27 +156,24 @@ static int in_natural_order(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static size_t list_ports(const char *pattern, struct device (*read_port)(const char *folder),
-			 struct device *devices, size_t capacity)
+static void add_ports(struct rdma_ports *ports, const char *pattern,
+		      struct device (*read_port)(const char *folder))
 {
 	glob_t found;
-	size_t count = 0;
 
 	if (glob(pattern, GLOB_NOSORT, NULL, &found))
-		return 0;
+		return;
 	qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), in_natural_order);
-	for (; count < MIN(found.gl_pathc, capacity); count++)
-		devices[count] = read_port(found.gl_pathv[count]);
+	for (size_t i = 0; i < found.gl_pathc && ports->count < DEVICES_MAX; i++)
+		ports->each[ports->count++] = read_port(found.gl_pathv[i]);
 	globfree(&found);
-	return count;
 }
 
-size_t device_list_rdma(struct device *devices, size_t capacity)
+void rdma_ports_read(struct rdma_ports *ports)
 {
-	size_t count = list_ports(RDMA "/*/ports/[1-9]*", rdma_port, devices, capacity);
-
-	return count +
-	       list_ports(SLINGSHOT "/cxi*", slingshot_port, devices + count, capacity - count);
+	ports->count = 0;
+	add_ports(ports, RDMA "/*/ports/[1-9]*", rdma_port);
+	add_ports(ports, SLINGSHOT "/cxi*", slingshot_port);
 }
 
 struct text device_port_name(const struct device *device)
@@ -305,9 +302,4 @@ struct gid device_gid(const struct device *device, const struct address *address
 			break;
 	}
 	return found;
-}
-
-void rdma_ports_read(struct rdma_ports *ports)
-{
-	ports->count = device_list_rdma(ports->each, DEVICES_MAX);
 }

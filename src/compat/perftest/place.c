@@ -8,12 +8,12 @@
 
 struct device perftest_rdma_port(const char *name, unsigned port)
 {
-	struct device ports[DEVICES_MAX];
-	size_t count = device_list_rdma(ports, DEVICES_MAX);
+	struct rdma_ports ports;
 
-	for (size_t i = 0; i < count; i++)
-		if (!strcmp(ports[i].name, name ? name : ports[0].name) && ports[i].port == port)
-			return ports[i];
+	rdma_ports_read(&ports);
+	list_for_each(device, ports)
+		if (!strcmp(device->name, name ? name : ports.each->name) && device->port == port)
+			return *device;
 	return (struct device){ 0 };
 }
 
