@@ -47,6 +47,8 @@ bool text_list_next(const char **cursor, struct text *item);
 char *text_escape(char *to, size_t capacity, const char *from);
 struct text text_safe(const char *from);
 
+void text_lower(char *text);
+
 /* The index of `word` in a NULL-terminated array, in any letter case, or -1. */
 int text_index(const char *const *words, const char *word);
 

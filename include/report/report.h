@@ -68,3 +68,6 @@ void report_abandon(struct report *report);
 
 /* Gives -1 if standard output could not take what was printed. */
 int report_flush(struct error *err);
+
+/* Whether standard output and standard error lead to the same file, pipe or terminal. */
+bool report_has_one_reader(void);

@@ -24,6 +24,9 @@ int session_init(struct session *session, const struct contact *contact, int sig
 /* Reach the server, or start a peer here. Does nothing if that was done, or has failed. */
 int session_connect(struct session *session, struct error *err);
 
+/* Returns a bare connection to the HOST, or -1. A `source_port` of 0 takes any. */
+int session_dial(const struct session *session, unsigned source_port, struct error *err);
+
 /* If the server was lost or never reached, forget that, so that the next test tries again. */
 void session_retry(struct session *session);
 

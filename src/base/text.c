@@ -238,3 +238,9 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 		suggestion->distance = distance;
 	}
 }
+
+void text_lower(char *text)
+{
+	for (; *text; text++)
+		*text = (char)tolower((unsigned char)*text);
+}

@@ -101,8 +101,7 @@ static void drop_overdue(struct listener *listener)
 	while (listener->count && listener->pending[0].due_ns <= now)
 		drop_oldest(listener);
 	uint64_t left_ns = listener->count ? listener->pending[0].due_ns - now : 0;
-	const struct itimerspec once = { .it_value = { (time_t)(left_ns / NS_PER_S),
-						       (long)(left_ns % NS_PER_S) } };
+	const struct itimerspec once = { .it_value = clock_timespec(left_ns) };
 
 	timerfd_settime(listener->timer, 0, &once, NULL);
 }

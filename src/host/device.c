@@ -76,8 +76,7 @@ static struct text state_word(struct text raw)
 	const char *space = strchr(raw.s, ' ');
 	struct text word = text_format("%s", space ? space + 1 : raw.s);
 
-	for (char *c = word.s; *c; c++)
-		*c = (char)tolower((unsigned char)*c);
+	text_lower(word.s);
 	return word;
 }
 

@@ -1,8 +1,7 @@
 #include "report/ndjson.h"
 
-#include <time.h>
-
 #include "base/json.h"
+#include "base/system.h"
 #include "report/fleet.h"
 
 /* What a line of figures says of its test, under the keys that a result has. */
@@ -70,12 +69,8 @@ static json_t *run_line(const struct result *result)
 void ndjson_add(struct ndjson *ndjson, const struct result *result, const struct part *period)
 {
 	json_t *line = period ? period_line(result, period) : run_line(result);
-	time_t now = time(NULL);
-	struct tm utc;
-	char text[32];
 
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
-	json_put_text(line, "time", text);
+	json_put_text(line, "time", system_time_text().s);
 	put_line(ndjson, line);
 	ndjson->has_periods |= period != NULL;
 }

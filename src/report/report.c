@@ -77,7 +77,7 @@ void report_progress_of(struct report *report, const char *lead, const struct re
 	live_refresh(&report->live, result);
 }
 
-static bool has_one_reader(void)
+bool report_has_one_reader(void)
 {
 	struct stat out, errors;
 
@@ -89,7 +89,7 @@ static bool has_one_reader(void)
 static bool table_is_seen(const struct report *report)
 {
 	return (report->streams || (report->is_deferred && report->format == FORMAT_TABLE)) &&
-	       has_one_reader();
+	       report_has_one_reader();
 }
 
 static void tell_once(struct report *report, const char *lead, const char *text)

@@ -61,13 +61,14 @@ static int start_own_peer(struct session *session, struct error *err)
 	return child.fd;
 }
 
-static int dial_server(const struct session *session, struct error *err)
+int session_dial(const struct session *session, unsigned source_port, struct error *err)
 {
 	const struct contact *contact = &session->contact;
 	const struct dialling dialling = {
 		.host = contact->host,
 		.port = (unsigned)contact->port,
 		.family = contact->family,
+		.source_port = source_port,
 		.timeout_ns = contact->timeout_ns,
 		.signals = session->coordinator.signals,
 		.server_command =
@@ -103,7 +104,7 @@ static int open_channel(struct session *session, struct channel *channel, struct
 {
 	if (session->contact.ssh.is_wanted)
 		return start_through_ssh(session, channel, err);
-	*channel = channel_on(session->contact.host ? dial_server(session, err)
+	*channel = channel_on(session->contact.host ? session_dial(session, 0, err)
 						    : start_own_peer(session, err),
 			      session->coordinator.timeout_ns);
 	return channel->fd < 0 ? -1 : 0;

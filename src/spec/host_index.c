@@ -10,8 +10,7 @@ static struct text key_of(const char *host)
 {
 	struct text key = text_format("%s", host);
 
-	for (char *c = key.s; *c; c++)
-		*c = (char)tolower((unsigned char)*c);
+	text_lower(key.s);
 	return key;
 }
 

@@ -62,17 +62,11 @@ static int begin_layer(struct reader *reader, const char *name)
 	return 0;
 }
 
-static void lower(char *text)
-{
-	for (; *text; text++)
-		*text = (char)tolower((unsigned char)*text);
-}
-
 /* "--Max_P99_9" is "max-p99.9". */
 static char *normal_key(char *key)
 {
 	key += strspn(key, "-");
-	lower(key);
+	text_lower(key);
 	for (char *c = key; *c; c++)
 		if (*c == '_' || *c == ' ')
 			*c = c > key && isdigit((unsigned char)c[-1]) ? '.' : '-';
@@ -132,7 +126,7 @@ static int check_value(const struct option_def *option, char *value, struct erro
 	if (kind != &value_name && kind != &value_names && kind != &value_path)
 		value[strcspn(value, "#;")] = '\0';
 	if (!strcmp(option->name, "provider"))
-		lower(value);
+		text_lower(value);
 	if (!*value)
 		return error_usage(err, "%s needs a value: %s", option->name, option->help);
 

@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "report/formats.h"
@@ -145,19 +144,10 @@ static int save_stock_json(const struct perftest *perftest, struct error *err)
 	return rc;
 }
 
-static bool streams_are_captured_together(void)
-{
-	struct stat out, errors;
-
-	return !isatty(STDOUT_FILENO) && !fstat(STDOUT_FILENO, &out) &&
-	       !fstat(STDERR_FILENO, &errors) && out.st_dev == errors.st_dev &&
-	       out.st_ino == errors.st_ino;
-}
-
 /* A script that captures both streams may take the last '-' in them for the closing rule. */
 static void warn(struct perftest *perftest, const char *warning)
 {
-	const char *hyphen = streams_are_captured_together() ? "\u2010" : "-";
+	const char *hyphen = !isatty(STDOUT_FILENO) && report_has_one_reader() ? "\u2010" : "-";
 	char text[2048] = "";
 
 	for (const char *c = warning; *c; c++)

@@ -196,17 +196,11 @@ int pingpong_read_on(struct pingpong *pingpong, int taken, const char *what, str
 
 static int connect_server(struct pingpong *pingpong, struct error *err)
 {
-	const struct contact *contact = &pingpong->session.contact;
-	const struct dialling dialling = {
-		contact->host,	     (unsigned)contact->port,
-		contact->family,     (unsigned)pingpong->flags.own_port,
-		contact->timeout_ns, pingpong->session.coordinator.signals,
-		"fi_pingpong"
-	};
 	struct endpoint_name peer, own;
 	int taken;
 
-	pingpong->wire.fd = net_connect(&dialling, err);
+	pingpong->wire.fd =
+		session_dial(&pingpong->session, (unsigned)pingpong->flags.own_port, err);
 	if (pingpong->wire.fd < 0)
 		return -1;
 	pingpong->near = net_local_address(pingpong->wire.fd);

@@ -163,6 +163,7 @@ int pingpong_parse(struct pingpong_flags *flags, char *const *arguments, struct 
 	options_init(options, TEST_LAT);
 	options->contact.port = PINGPONG_PORT;
 	options->contact.family = AF_INET;
+	options->contact.server_command = "fi_pingpong";
 	options->spec.iterations = DEFAULT_ITERATIONS;
 	options->spec.warmup.given = true; /* the protocol has no room for one */
 	for (size_t i = 0; i < COUNT_OF(usual); i++)
