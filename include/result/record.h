@@ -104,6 +104,9 @@ void *record_copy(const struct record *record, void *to, const void *from);
 
 #define RECORD_ADD(list, name) ((struct name *)record_init(&name##_record, LIST_ADD(list)))
 
+/* Free a LIST of such records, and leave it empty. */
+void records_free(const struct record *record, void *list);
+
 struct json_t *record_to_json(const struct record *record, const void *value);
 
 /* `value` must have been through record_init, and needs clearing even after a failure. */

@@ -98,13 +98,6 @@ static struct rail_offers gather_offers(struct coordinator *coordinator, const s
 	return offers;
 }
 
-static void free_offers(struct rail_offers *offers)
-{
-	list_for_each(offer, *offers)
-		record_clear(&rail_offer_record, offer);
-	free(offers->each);
-}
-
 static struct rail *rail_for(struct cluster_run *run, const char *provider, const char *domain)
 {
 	list_for_each(rail, run->rails)
@@ -360,7 +353,7 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 		count_ports(&offers, run->coordinator.present, ports);
 	}
 	free(spec);
-	free_offers(&offers);
+	records_free(&rail_offer_record, &offers);
 	set_free(&choice.rails);
 	set_free(&choice.reasons);
 }
@@ -400,7 +393,7 @@ static void place_ranks(struct cluster_run *run, struct rail *rail)
 	if (run->cluster->topology.has_cabling)
 		offers = gather_offers(&run->coordinator, spec);
 	locations_place(run, rail, &offers);
-	free_offers(&offers);
+	records_free(&rail_offer_record, &offers);
 	free(spec);
 	rail->pairing = run->pairing;
 	rail->pairing.order = rail->placement.order;
@@ -463,7 +456,7 @@ static void check_pattern(struct cluster_run *run, const struct test_case *own)
 			       "nothing was run, as no node can run the %s of [%s]: %s",
 			       pattern_names[section_pattern(own->section)], own->section->name,
 			       set_commonest(&choice.reasons)->text);
-	free_offers(&offers);
+	records_free(&rail_offer_record, &offers);
 	set_free(&choice.reasons);
 }
 
@@ -517,6 +510,6 @@ void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 		string_free(*lack);
 		*lack = *reason ? string_new(reason) : NULL;
 	}
-	free_offers(&offers);
+	records_free(&rail_offer_record, &offers);
 	free(spec);
 }

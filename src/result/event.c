@@ -103,10 +103,7 @@ const struct event *events_add(struct events *events, const struct event *event)
 
 void events_free(struct events *events)
 {
-	list_for_each(event, *events)
-		record_clear(&event_record, event);
-	free(events->each);
-	*events = (struct events){ 0 };
+	records_free(&event_record, events);
 }
 
 static struct text length_text(double seconds)

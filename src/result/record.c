@@ -77,6 +77,12 @@ void record_clear(const struct record *record, void *value)
 	record_init(record, value);
 }
 
+void records_free(const struct record *record, void *list)
+{
+	field_clear(&(struct field){ .type = FIELD_RECORD, .traits = AS_LIST, .record = record },
+		    list);
+}
+
 static void detach(const struct field *field, void *member);
 
 /* Give a bytewise copy its own strings and lists. */

@@ -30,10 +30,7 @@ struct result *results_add(struct results *results, const struct result *result)
 
 void results_free(struct results *results)
 {
-	list_for_each(result, *results)
-		result_clear(result);
-	free(results->each);
-	*results = (struct results){ 0 };
+	records_free(&result_record, results);
 }
 
 void result_fail(struct result *result, const struct error *err)
@@ -150,10 +147,7 @@ void variables_set(struct variables *variables, const char *name, const char *va
 
 void variables_free(struct variables *variables)
 {
-	list_for_each(variable, *variables)
-		record_clear(&variable_record, variable);
-	free(variables->each);
-	*variables = (struct variables){ 0 };
+	records_free(&variable_record, variables);
 }
 
 const char *endpoint_text(enum endpoint endpoint)
