@@ -7,12 +7,14 @@
 struct live {
 	const struct document *document;
 	const struct output_list *outputs;
-	struct live_stream {
-		const char *path; /* NULL for standard output */
-		struct ndjson ndjson;
-		bool has_failed;
-	} streams[OUTPUTS_MAX + 1];
-	size_t stream_count;
+	struct {
+		struct live_stream {
+			const char *path; /* NULL for standard output */
+			struct ndjson ndjson;
+			bool has_failed;
+		} each[OUTPUTS_MAX + 1];
+		size_t count;
+	} streams;
 	bool has_gauges, has_news;
 	uint64_t gauges_at_ns;
 };

@@ -9,20 +9,16 @@
 
 #define GAUGES_PERIOD_NS NS_PER_S
 
-#define stream_for_each(stream, live)                                                              \
-	for (struct live_stream * (stream) = (live)->streams;                                      \
-	     (stream) < (live)->streams + (live)->stream_count; (stream)++)
-
 void live_open(struct live *live, const struct options *options, const struct document *document)
 {
 	*live = (struct live){ document, &options->outputs, .gauges_at_ns = clock_now_ns() };
 	if (options->format == FORMAT_NDJSON)
-		live->streams[live->stream_count++].ndjson.file = stdout;
+		live->streams.each[live->streams.count++].ndjson.file = stdout;
 	for (size_t i = 0; i < options->outputs.count; i++) {
 		const struct output_file *output = &options->outputs.each[i];
 
 		if (output->format == FORMAT_NDJSON)
-			live->streams[live->stream_count++].path = output->path;
+			live->streams.each[live->streams.count++].path = output->path;
 		live->has_gauges |= output->format == FORMAT_PROMETHEUS;
 	}
 }
@@ -53,8 +49,7 @@ static void flush(struct live_stream *stream)
 
 void live_add(struct live *live, const struct result *result, const struct part *period)
 {
-	stream_for_each(stream, live)
-	{
+	list_for_each(stream, live->streams) {
 		if (!catch_up(stream, live->document))
 			continue;
 		ndjson_add(&stream->ndjson, result, period);
@@ -64,8 +59,7 @@ void live_add(struct live *live, const struct result *result, const struct part 
 
 void live_add_event(struct live *live, const struct event *event)
 {
-	stream_for_each(stream, live)
-	{
+	list_for_each(stream, live->streams) {
 		if (!catch_up(stream, live->document))
 			continue;
 		ndjson_add_event(&stream->ndjson, event);
@@ -75,7 +69,9 @@ void live_add_event(struct live *live, const struct event *event)
 
 void live_refresh(struct live *live, const struct result *running)
 {
-	stream_for_each(stream, live) if (catch_up(stream, live->document)) flush(stream);
+	list_for_each(stream, live->streams)
+		if (catch_up(stream, live->document))
+			flush(stream);
 	if (!live->has_news || clock_now_ns() - live->gauges_at_ns < GAUGES_PERIOD_NS)
 		return;
 	file_save_gauges(live->outputs, live->document, running);
@@ -87,8 +83,7 @@ int live_close(struct live *live)
 {
 	int rc = 0;
 
-	stream_for_each(stream, live)
-	{
+	list_for_each(stream, live->streams) {
 		if (catch_up(stream, live->document)) {
 			ndjson_end(&stream->ndjson, live->document);
 			flush(stream);

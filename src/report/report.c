@@ -61,7 +61,7 @@ void report_status(struct report *report, const char *line)
 
 bool report_follows_progress(const struct report *report)
 {
-	return report->shows_progress || report->live.stream_count || report->live.has_gauges;
+	return report->shows_progress || report->live.streams.count || report->live.has_gauges;
 }
 
 void report_progress_of(struct report *report, const char *lead, const struct result *result,
