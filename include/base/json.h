@@ -19,10 +19,11 @@ json_t *json_safe_string(const char *text);
 /* Escape every string within, in place, and drop each member whose key would need it. */
 void json_make_safe(json_t *json);
 
-/* An empty text is left out, as is a number that is not finite. */
+/* An empty text is left out, as are a number that is not finite and a flag that is false. */
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, double value);
 void json_put_count(json_t *object, const char *key, uint64_t value);
+void json_put_flag(json_t *object, const char *key, bool value);
 
 /* Append to the array under `key`, which this creates if need be. Takes over `value`. */
 void json_append_at(json_t *object, const char *key, json_t *value);

@@ -334,8 +334,7 @@ json_t *request_sample(unsigned extras)
 	json_t *request = message_new("sample");
 
 	for (size_t i = 0; i < COUNT_OF(keys); i++)
-		if (extras >> i & 1)
-			json_object_set_new(request, keys[i], json_true());
+		json_put_flag(request, keys[i], extras >> i & 1);
 	return request;
 }
 
@@ -439,7 +438,6 @@ json_t *agent_beat(struct agent *agent)
 		json_put_count(
 			beat, "messages",
 			MAX(agent->stats->lane_counters->sent, agent->stats->lane_counters->heard));
-	if (agent->pid && child_is_frozen(agent->pid))
-		json_object_set_new(beat, "frozen", json_true());
+	json_put_flag(beat, "frozen", agent->pid && child_is_frozen(agent->pid));
 	return beat;
 }

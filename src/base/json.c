@@ -47,11 +47,10 @@ bool json_flag_at(const json_t *object, const char *path)
 
 json_t *json_safe_string(const char *text)
 {
-	size_t capacity = 4 * strlen(text) + 1;
-	char *safe = malloc(capacity);
-	json_t *string = safe ? json_string(text_escape(safe, capacity, text)) : NULL;
+	const char *safe = string_new(text);
+	json_t *string = json_string(safe);
 
-	free(safe);
+	string_free(safe);
 	return string;
 }
 
@@ -93,6 +92,12 @@ void json_put_number(json_t *object, const char *key, double value)
 void json_put_count(json_t *object, const char *key, uint64_t value)
 {
 	json_object_set_new(object, key, json_integer((json_int_t)MIN(value, INT64_MAX)));
+}
+
+void json_put_flag(json_t *object, const char *key, bool value)
+{
+	if (value)
+		json_object_set_new(object, key, json_true());
 }
 
 void json_append_at(json_t *object, const char *key, json_t *value)

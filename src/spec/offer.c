@@ -23,14 +23,10 @@ static json_t *offer_to_json(const struct offer *offer)
 	json_put_count(json, "rails", offer->rails);
 	json_put_count(json, "max_size", offer->max_size);
 	json_put_count(json, "receive_queue", offer->receive_queue);
-	if (offer->one_at_a_time)
-		json_object_set_new(json, "one_at_a_time", json_true());
-	if (offer->lacks_writedata)
-		json_object_set_new(json, "lacks_writedata", json_true());
-	if (offer->has_own_tags)
-		json_object_set_new(json, "own_tags", json_true());
-	if (offer->can_be_eager)
-		json_object_set_new(json, "can_be_eager", json_true());
+	json_put_flag(json, "one_at_a_time", offer->one_at_a_time);
+	json_put_flag(json, "lacks_writedata", offer->lacks_writedata);
+	json_put_flag(json, "own_tags", offer->has_own_tags);
+	json_put_flag(json, "can_be_eager", offer->can_be_eager);
 	return json;
 }
 

@@ -243,12 +243,9 @@ json_t *layout_to_json(const struct layout *layout)
 	json_put_count(json, "window", layout->window);
 	json_put_count(json, "receive_depth", layout->receive_depth);
 	json_put_count(json, "eager_bytes", layout->eager_bytes);
-	if (layout->takes_common_key)
-		json_object_set_new(json, "common_key", json_true());
-	if (layout->takes_common_tags)
-		json_object_set_new(json, "common_tags", json_true());
-	if (layout->drops_spares)
-		json_object_set_new(json, "drops_spares", json_true());
+	json_put_flag(json, "common_key", layout->takes_common_key);
+	json_put_flag(json, "common_tags", layout->takes_common_tags);
+	json_put_flag(json, "drops_spares", layout->drops_spares);
 	return json;
 }
 
