@@ -11,7 +11,6 @@
 
 #include "base/child.h"
 #include "base/system.h"
-#include "control/handshake.h"
 #include "control/listener.h"
 #include "control/net.h"
 #include "control/signals.h"

@@ -1,13 +1,11 @@
 #include "agent/worker.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include "fabric/entry.h"
-#include "fabric/library.h"
 #include "spec/options.h"
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static const long double LARGEST = 0x1p62L;
 static const char DIGITS[] = "0123456789";

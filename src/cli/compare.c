@@ -5,7 +5,6 @@
 
 #include "cli/job.h"
 #include "judge/ranking.h"
-#include "spec/offer.h"
 
 enum { PATHS_MAX = 128, DEFAULT_ROUNDS = 5 };
 #define DEFAULT_DURATION_NS (50 * NS_PER_MS)

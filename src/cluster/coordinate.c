@@ -1,7 +1,6 @@
 /* A cluster run from start to finish, with its progress and its checkpoints. */
 #include "cluster/run.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"

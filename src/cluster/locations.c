@@ -1,7 +1,6 @@
 #include "cluster/locations.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "plan/cabling.h"
 #include "plan/slurm_topology.h"

@@ -6,7 +6,6 @@
 #include "judge/checks.h"
 #include "judge/cpu_wait.h"
 #include "judge/limits.h"
-#include "spec/offer.h"
 
 /* One test's part of a pair table. */
 struct census {

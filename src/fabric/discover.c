@@ -1,7 +1,6 @@
 #include "fabric/discover.h"
 
 #include <rdma/fi_endpoint.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "fabric/entry.h"

@@ -1,7 +1,6 @@
 /* All that this host can measure, and why not the rest. */
 #include "fabric/discover.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/system.h"

@@ -7,7 +7,6 @@
 #include "judge/checks.h"
 #include "spec/host_index.h"
 #include "spec/hostlist.h"
-#include "spec/offer.h"
 
 /* Several ranks of one host take its nodes in their order. */
 static void match_hosts(struct past *past, const struct strings *hosts)

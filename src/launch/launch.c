@@ -1,7 +1,6 @@
 #include "launch/launch.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"

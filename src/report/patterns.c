@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "report/check_rows.h"
-#include "report/html.h"
 #include "report/markup.h"
-#include "report/verdict.h"
 
 static void add_total(struct variables *facts, const struct result *result)
 {

@@ -1,6 +1,5 @@
 #include "result/event.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/units.h"

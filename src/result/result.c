@@ -1,6 +1,5 @@
 #include "result/result.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "spec/plan.h"

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "host/shortage.h"
-#include "spec/offer.h"
 
 #define RATE_TOLERANCE 0.01
 #define STARVED_PERCENT 75.0

@@ -1,7 +1,6 @@
 /* The keys are in lower case. "n1." stands for every host whose name starts so. */
 #include "spec/host_index.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"

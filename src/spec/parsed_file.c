@@ -1,7 +1,6 @@
 #include "spec/parsed_file.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "spec/offer.h"
-
 static const char *on_off(bool on)
 {
 	return on ? "ON" : "OFF";

@@ -4,8 +4,6 @@
 #include <ifaddrs.h>
 #include <string.h>
 
-#include "spec/offer.h"
-
 struct device perftest_rdma_port(const char *name, unsigned port)
 {
 	struct rdma_ports ports;

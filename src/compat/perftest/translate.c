@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "spec/offer.h"
-
 #define DEFAULT_PERIOD_S 5
 /* Each period wakes both supervisors, which slows the test on a host with no spare CPU. */
 #define PEAK_PERIOD_NS (200 * NS_PER_MS)

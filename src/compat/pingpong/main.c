@@ -1,8 +1,6 @@
 /* The stock sequence, for each size: sync, round trips, count. Then a farewell on the fabric. */
 #include "compat/compat.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "compat/pingpong.h"

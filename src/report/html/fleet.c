@@ -3,7 +3,6 @@
 
 #include <stdlib.h>
 
-#include "report/html.h"
 #include "report/markup.h"
 
 enum { RANKING_SHOWN = 16, RANKING_COLUMNS_MAX = 6 };
