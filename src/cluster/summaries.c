@@ -31,8 +31,7 @@ static struct census take_census(const struct pair_table *table, const struct te
 			is_bad |= row->status == STATUS_PAIR_BAD && observation_is_bad(figure);
 			if (observation_is_figure(figure) &&
 			    !observation_is_excused(table->judge, figure))
-				/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are
-				 * pointers */
+				/* NOLINTNEXTLINE(bugprone-sizeof-expression): of a pointer */
 				*LIST_ADD(census.figures) = figure;
 		}
 		census.measured += is_measured;
