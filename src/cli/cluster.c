@@ -131,7 +131,7 @@ static int show_estimate(const struct cluster *cluster)
 	printf("about %s a rail", estimate_text(ns[RAILS_APART] + ns[RAILS_TOGETHER]).s);
 	if (rails > 1)
 		printf(", and %s for %zu rails", estimate_text(all_ns).s, rails);
-	printf("%s\nA slow node adds about 4 rounds of retests. This is an estimate: nothing was "
+	printf("%s\nA slow node adds about 5 steps of retests. This is an estimate: nothing was "
 	       "run.\n",
 	       has_counts ? ", besides the time that the counted iterations take" : "");
 	cli_show_burn_in(options, all_ns, has_counts);

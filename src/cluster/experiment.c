@@ -294,7 +294,7 @@ static int retest(void *context, const struct experiment *experiment)
 
 	if (run->coordinator.cause.status)
 		return -1;
-	run->retests++;
+	run->retests += experiment->flows.count;
 	run->activity = text_format("[%s]: retesting %zu flow%s",
 				    run->tests.each[experiment->test].section->name,
 				    experiment->flows.count, plural(experiment->flows.count));
