@@ -88,7 +88,7 @@ static void add_to_rail(const struct cluster_run *run, const struct finding *fin
 	add_result(run, finding, *reason);
 }
 
-/* Findings of one component make one suspect, if their rails meet. */
+/* Findings of one component make one suspect, unless each is of a rail of its own. */
 struct dossier {
 	LIST(const struct finding *) findings;
 	struct counts rails;
@@ -106,7 +106,8 @@ static bool belongs(const struct dossier *dossier, const struct finding *finding
 
 	return is_of_suspect(finding) && finding->nodes.count == nodes->count &&
 	       !memcmp(finding->nodes.each, nodes->each, nodes->count * sizeof(*nodes->each)) &&
-	       (dossier->is_of_host || rails_overlap(&finding->rails, &dossier->rails));
+	       (dossier->is_of_host || dossier->rails.count > 1 || finding->rails.count > 1 ||
+		rails_overlap(&finding->rails, &dossier->rails));
 }
 
 /* Each finding may add rails, so that one which was passed over now belongs. */
