@@ -1,6 +1,8 @@
 /* Lists that grow, and strings that a struct owns. Running out of memory here ends the program. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/util.h"
 
 _Noreturn void out_of_memory(void);
@@ -42,6 +44,7 @@ void string_set(const char **string, const char *text);
 
 /* The string grows, so nothing is cut. */
 void string_append(const char **string, const char *format, ...) PRINTF(2);
+void string_vappend(const char **string, const char *format, va_list args);
 
 struct strings {
 	const char **each;

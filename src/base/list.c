@@ -65,18 +65,24 @@ void string_set(const char **string, const char *text)
 	string_free(old);
 }
 
-void string_append(const char **string, const char *format, ...)
+void string_vappend(const char **string, const char *format, va_list args)
 {
 	char *more, *whole;
-	va_list args;
 
-	va_start(args, format);
 	if (vasprintf(&more, format, args) < 0 || asprintf(&whole, "%s%s", *string, more) < 0)
 		out_of_memory();
-	va_end(args);
 	string_set(string, whole);
 	free(whole);
 	free(more);
+}
+
+void string_append(const char **string, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	string_vappend(string, format, args);
+	va_end(args);
 }
 
 void strings_add(struct strings *strings, const char *format, ...)

@@ -67,32 +67,28 @@ void cluster_run_close(struct cluster_run *run)
 void cluster_warn(struct cluster_run *run, const char *format, ...)
 {
 	va_list args;
-	char *text;
+	const char *text = no_string;
 
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		out_of_memory();
+	string_vappend(&text, format, args);
 	va_end(args);
 	set_add(&run->warnings, text);
-	free(text);
+	string_free(text);
 }
 
 struct result *cluster_add_error(const struct cluster_run *run, int status, const char *format, ...)
 {
 	struct result result, *added;
 	va_list args;
-	char *text;
 
-	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		out_of_memory();
-	va_end(args);
 	result_init(&result, &run->cluster->acceptance->sections->spec, "", ENDPOINT_ANY, NOT_SET);
 	result_fail(&result, &(struct error){ .status = status });
-	string_set(&result.reason, text);
+	string_set(&result.reason, NULL);
+	va_start(args, format);
+	string_vappend(&result.reason, format, args);
+	va_end(args);
 	added = document_add(run->cluster->document, &result);
 	result_clear(&result);
-	free(text);
 	return added;
 }
 

@@ -39,11 +39,14 @@ static void add_contention(const struct cluster_run *run, const struct finding *
 	reasons_tell(run, finding, &added->switch_name, &added->reason);
 }
 
+/* A suspect has one entry, however many of its findings come and go. */
 static void add_intermittent(const struct cluster_run *run, const struct finding *finding,
 			     const struct fleet_suspect *suspect)
 {
+	struct fleet *fleet = fleet_of(run);
 	struct fleet_intermittent *added =
-		RECORD_ADD(fleet_of(run)->intermittent, fleet_intermittent);
+		suspect->intermittent ? &fleet->intermittent.each[fleet->intermittent.count - 1]
+				      : RECORD_ADD(fleet->intermittent, fleet_intermittent);
 
 	added->node = *finding->nodes.each;
 	added->rail = suspect->rail;
@@ -56,6 +59,7 @@ static void add_intermittent(const struct cluster_run *run, const struct finding
 			    rank_name(run, partner_in(proof, (uint32_t)added->node)));
 		added->missed_limit |= proof->reading.marks & MARK_LIMIT;
 	}
+	string_append(&added->reason, "%s", *added->reason ? "; also, " : "");
 	reasons_tell(run, finding, NULL, &added->reason);
 }
 
@@ -170,9 +174,9 @@ static void take_finding(const struct cluster_run *run, const struct finding *fi
 	add_result(run, finding, reason);
 	string_free(reason);
 	suspect->absent |= finding->symptom == SYMPTOM_ABSENT && absence_lasts(run, finding);
-	suspect->intermittent |= finding->shows == SHOWS_SOMETIMES;
-	if (finding->shows == SHOWS_SOMETIMES && finding->component == COMPONENT_NODE)
+	if (finding->shows == SHOWS_SOMETIMES && finding->nodes.count == 1)
 		add_intermittent(run, finding, suspect);
+	suspect->intermittent |= finding->shows == SHOWS_SOMETIMES;
 	if (finding->shows != SHOWS_ALWAYS || !finding->proofs.count)
 		return;
 	string_set(&suspect->direction,
