@@ -7,4 +7,8 @@ a difference, as a failing test prints it. Keep it as narrow as the change.
 EXCEPTIONS = [
     ("0.1", r"\S+ by 0\.1 \S+intervals\.\d+: untrue that seconds lie",
      "its client gives the machine's uptime as a period's seconds if only one end sends"),
+    ("0.2", r"patterns\.json --baseline patterns\.json "
+     r"(json \.results\.\d+\.checks\.baseline\.(limit|measured|baseline): was "
+     r"|(txt|html|xml) '[\d.]+ Mbit/s': is missing)",
+     "its report holds one flow's rate to the baseline, where its run holds a pattern's total"),
 ]

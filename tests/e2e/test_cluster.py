@@ -56,17 +56,17 @@ def test_a_frozen_rank_is_named_and_the_others_finish(fleet):
 
 
 @pytest.mark.any_libfabric
-def test_a_pair_that_failed_and_then_worked_keeps_its_error_in_a_warning(fleet, tmp_path):
+def test_a_pair_that_failed_and_then_worked_fails_the_run_with_its_error(fleet, tmp_path):
     job = fleet.start(f"--format json -o {tmp_path}/run.xml")
     wait_until(lambda: has_streamed(fleet["n2"]), "n2 is measuring")
     os.kill(job.ranks[1].workers()[0], signal.SIGSTOP)  # which also fails a step yet to start
-    document = job.expect(0).document
-    (pair,) = [pair for pair, status in statuses(document).items() if status == "recovered"]
-    (warning,) = [text for text in document["cluster"]["warnings"] if "only after" in text]
-    story, error = warning.split(": ", 1)
-    assert story == f"{' with '.join(pair)} worked over tcp only after this failure"
-    assert "n2" in pair and "at n2 is frozen" in error and warning in job.leader.err
-    assert warning in xml.parse(tmp_path / "run.xml").findtext("testsuite/system-out")
+    document = job.expect(1).document
+    (pair,) = [pair for pair, status in statuses(document).items() if status != "ok"]
+    reason = document["rails"][0]["reason"]
+    assert "n2" in pair and not document["suspects"] and not document["cluster"].get("warnings")
+    assert reason.startswith("1 flow over tcp failed or stalled") and "at n2 is frozen" in reason
+    assert all(host in reason for host in pair) and reason in job.leader.err
+    assert reason in xml.parse(tmp_path / "run.xml").findtext("testsuite/system-out")
 
 
 @pytest.mark.any_libfabric

@@ -58,11 +58,12 @@ def test_a_slow_node_is_named_and_not_the_partners_that_it_slows(four, pattern, 
     assert document["suspects"][0]["direction"] == direction
 
 
-def test_nodes_behind_a_slow_uplink_miss_their_limit_and_none_is_blamed(four):
+def test_nodes_behind_a_slow_uplink_miss_their_limit_and_are_named_as_a_group(four):
     four.slow_uplink("50mbit")
     document = four.measure(status=1, ring=f"{STREAM} pattern=ring min-node-total=75Mbit/s")
     assert failed_checks(document["results"][0]) == ["min-node-total"]
-    assert mbits(document["results"]) == [payload(300)] and not document["suspects"]
+    assert mbits(document["results"]) == [payload(300)]
+    assert blamed(document) == [("group", "n3", "n4")]
 
 
 def test_rails_together_add_up_and_a_node_that_is_slow_only_together_is_named(tmp_path):

@@ -187,15 +187,14 @@ def test_a_taper_that_slows_every_pair_alike_fails_max_oversubscription(four):
     four.run("--pairs bisection", limit="max-oversubscription = 1.7")
 
 
-@pytest.mark.parametrize("limit, status", [("", 0), ("min-bandwidth = 40Mbit/s", 1)])
-def test_a_node_that_was_slow_for_a_while_is_intermittent_and_fails_only_a_limit(eight, limit,
-                                                                                 status):
+@pytest.mark.parametrize("limit", ["", "min-bandwidth = 40Mbit/s"])
+def test_a_node_that_was_slow_for_a_while_is_intermittent_and_fails_the_run(eight, limit):
     eight.fault("slow=15% host=n3 way=out for=900ms")
-    run = eight.run("--format json", status=status, limit=limit)
+    run = eight.run("--format json", status=1, limit=limit)
     (found,) = run.document["intermittent"]
     assert found["host"] == "n3" and len(found["times"]) >= 3 and "intermittent" in run.err
     assert all(0 <= seconds_in(each) <= 1 for each in found["times"])
-    assert blamed(run.document) == [("node", "n3")] * status and not run.document["contention"]
+    assert blamed(run.document) == [("node", "n3")] and not run.document["contention"]
 
 
 def test_a_node_whose_link_went_down_is_the_only_suspect_with_the_time(four):
