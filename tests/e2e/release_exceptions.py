@@ -11,4 +11,9 @@ EXCEPTIONS = [
      r"(json \.results\.\d+\.checks\.baseline\.(limit|measured|baseline): was "
      r"|(txt|html|xml) '[\d.]+ Mbit/s': is missing)",
      "its report holds one flow's rate to the baseline, where its run holds a pattern's total"),
+    *((release, pattern, reason) for release in ("0.1", "0.2") for pattern, reason in [
+        (r"cluster-bisection \.rails\.0\.columns\.[12]\.total(_of)?: is missing",
+         "it adds up pairs that count iterations, though they do not end together"),
+        (r"cluster-suspect \.(cluster\.retests|results\.[01]\.iterations): was ",
+         "each of its retests runs every test both ways, and not only the flow that was bad")]),
 ]
