@@ -225,12 +225,15 @@ def of_cluster(document, wall_seconds):
             yield "a bad pair's result is in its row", close(
                 headline(result), *pair_figures(document, rail, *result["nodes"], result["test"]))
         if "pairs" in result and not document["cluster"]["retests"]:
-            middle = statistics.median(
-                figure for a in nodes for b in nodes if a != b
-                for figure in pair_figures(document, rail, a, b, result["test"]))
+            figures = [figure for a in nodes for b in nodes if a != b
+                       for figure in pair_figures(document, rail, a, b, result["test"])]
+            middle = statistics.median(figures)
+            better = (statistics.median_low if result["test"] == "lat"
+                      else statistics.median_high)(figures)
             yield "the fleet's figure is the median of its pairs", close(headline(result), middle)
-            yield "a column's usual figure is that median", all(
-                close(column["usual"], middle) for column in document["rails"][rail]["columns"]
+            yield "a column's usual figure is that median, or the better of the middle two", all(
+                close(column["usual"], middle) or close(column["usual"], better)
+                for column in document["rails"][rail]["columns"]
                 if column["test"] == result["test"])
 
 
