@@ -187,9 +187,13 @@ def check_the_rest_is_measured(document, kind, kept):
         itertools.combinations(rest, 2))
     assert pairs >= among_the_rest, statuses(document)
     assert sum(VICTIM in pair for pair in pairs) >= kept, statuses(document)
-    assert {result["section"] for result in document["results"]
-            if result["status"] == "ok"} == set(kind.sections), [
-                (result["section"], result.get("reason")) for result in document["results"]]
+    summaries = [result for result in document["results"] if "section" in result]
+    if "kill-worker" in kind.before:  # no retest clears the flow that this broke
+        assert [result["reason"] for result in summaries] == [
+            "at 8 B, bad-pairs missed: 1 is over 0"]
+    else:
+        assert {result["section"] for result in summaries if result["status"] == "ok"} == set(
+            kind.sections), [(result["section"], result.get("reason")) for result in summaries]
 
 
 @pytest.mark.parametrize("name, request_name", EVERY if RUNS_EVERY else COVERING)
