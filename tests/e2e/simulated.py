@@ -23,6 +23,11 @@ def seconds_in(time):
     return datetime.fromisoformat(time).timestamp() - START
 
 
+def sweep_seconds(document):
+    """How long the planned rounds took, with no retest."""
+    return sum(each["seconds"] for each in document["cluster"]["rounds"])
+
+
 def _mbits_in(rate):
     return float(rate.removesuffix("mbit"))
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from fleet import blamed, statuses
+from fleet import blamed, failed_checks, statuses
 from simulated import SimulatedFleet
 
 pytestmark = pytest.mark.any_libfabric
@@ -87,3 +87,37 @@ def test_a_baseline_catches_drift_that_is_no_outlier(four):
     assert blamed(document) == [("node", "n3")]
     assert document["suspects"][0]["direction"] == "sending"
     assert "93% of the baseline's" in document["suspects"][0]["reason"]
+
+
+def test_report_fails_a_node_that_is_8_percent_down_as_the_run_would(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 6)
+    fleet.run("-o old.json")
+    fleet.slow_node("n2", "92mbit")
+    fleet.run("-o today.json")
+    for run in (fleet.run("--baseline old.json", status=1),
+                fleet.report("today.json --baseline old.json", status=1)):
+        assert "\nFAIL: 1 suspect;" in run.out and run.out.endswith("\nsuspects: n2\n")
+
+
+def test_a_retest_with_one_node_still_bad_does_not_blame_the_fleets_median(tmp_path):
+    fleet, limit = SimulatedFleet(tmp_path, 8), "min-bandwidth = 80Mbit/s"
+    fleet.slow_node("n2")
+    fleet.run("-o old.json", status=1, limit=limit)
+    run = fleet.run("--retest old.json", status=1, limit=limit)
+    assert blamed(run.document) == [("node", "n2")] and "still bad: node n2" in run.out
+    assert "median misses" not in run.out
+    assert [failed_checks(result) for result in run.results if "pairs" in result] == [
+        [], ["bad-pairs"]]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_retest_does_not_take_noise_for_an_intermittent_node(tmp_path, seed):
+    """Noise makes about one figure in 20 an outlier, and the mended node is in every pair."""
+    fleet = SimulatedFleet(tmp_path, 24, fabric=f"noise=3% seed={seed}")
+    stream = "test=bw size=64k duration=100ms"
+    fleet.slow_node("n2", "20mbit")
+    fleet.run("-o old.json", status=1, stream=stream)
+    fleet.mend()
+    document = fleet.measure("--retest old.json", stream=stream)
+    assert [(each["hostlist"], each["state"]) for each in document["repairs"]] == [("n2", "fixed")]
+    assert not document["intermittent"]

@@ -6,7 +6,7 @@ import xml.etree.ElementTree as xml
 import pytest
 
 from fleet import MBIT, blamed, rates, statuses
-from simulated import SimulatedFleet, payload, seconds_in
+from simulated import SimulatedFleet, payload, seconds_in, sweep_seconds
 
 pytestmark = pytest.mark.any_libfabric
 
@@ -222,3 +222,26 @@ def test_a_good_retest_clears_no_link_errors(four, limit, suspects):
     assert [(event["kind"], event["host"], event["count"]) for event in document["events"]] == [
         ("errors", "n3", 1)]
     assert blamed(document) == suspects
+
+
+@pytest.mark.parametrize("keys", ["iterations=50", "duration=200ms interval=50ms"])
+def test_a_bisection_whose_pairs_do_not_end_together_has_no_total(four, keys):
+    run = four.run("--pairs bisection", stream=f"test=bw size=64k {keys}")
+    assert not any("total" in column for column in run.document["rails"][0]["columns"])
+    assert "so they have no total" in " ".join(run.out.split()) and "overstate" not in run.out
+
+
+def test_half_of_the_nodes_are_named_if_they_are_slow_and_there_is_no_limit(eight):
+    eight.slow_node("n[1,3,5,7]", "60mbit")
+    assert blamed(eight.measure(status=1)) == [("node", f"n{number}") for number in (1, 3, 5, 7)]
+
+
+@pytest.mark.parametrize("start_ms", range(650, 1350, 100))
+def test_data_that_is_corrupted_only_in_a_gpu_suspects_retests_gives_status_4(tmp_path, start_ms):
+    """The sweep ends at 610 ms. The last retests are in host memory."""
+    fleet = SimulatedFleet(tmp_path, 4, fabric="link=10Gbit/s")
+    fleet.fault("slow=40% host=n2 gpu")
+    fleet.fault(f"corrupt host=n[1-4] from={start_ms}ms for=30ms")
+    run = fleet.run("-p verbs", status=4,
+                    stream="test=bw size=64k duration=100ms verify=yes memory=cuda")
+    assert sweep_seconds(run.document) < start_ms / 1000 and "data corrupted" in run.saved
