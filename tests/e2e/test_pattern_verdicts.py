@@ -138,3 +138,49 @@ def test_a_baseline_holds_a_patterns_total(four):
     assert failed_checks(result) == ["baseline"]
     check = next(each for each in result["checks"] if each["name"] == "baseline")
     assert (check["baseline"] / MBIT, check["measured"] / MBIT) == (payload(400), payload(4 * 93))
+
+
+def test_a_baseline_that_has_none_of_the_patterns_is_no_pass(four):
+    four.run("-o old.json", ring="test=bw size=16k pattern=ring")
+    four.slow_node("n[1-4]")
+    run = four.run("--baseline old.json", status=3, ring=f"{STREAM} pattern=ring")
+    assert run.document["verdict"] == "incomplete" and "nothing was compared" in run.out
+
+
+def test_a_node_that_is_slow_on_two_rails_is_named_once_on_each_though_a_pattern_ran(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 6, rails=2)
+    fleet.fault("slow=40% host=n2")
+    document = fleet.measure("-d eth0,eth1", status=1, pairs=STREAM, ring=f"{STREAM} pattern=ring")
+    assert [(each["hosts"], each["domains"]) for each in document["suspects"]] == [
+        (["n2"], ["eth0"]), (["n2"], ["eth1"])]
+
+
+@pytest.mark.parametrize("start_ms, in_the_pattern", [(600, False), (1800, True)])
+def test_a_patterns_max_link_errors_names_the_node_whenever_it_counted_them(four, start_ms,
+                                                                            in_the_pattern):
+    four.fault(f"lossy=0.001% host=n3 from={start_ms}ms for=200ms")
+    document = four.measure(status=1, pairs=f"{STREAM} duration=200ms",
+                            ring=f"{STREAM} duration=1s pattern=ring max-link-errors=0")
+    (ring,) = [result for result in document["results"] if "pattern" in result]
+    assert ("max-link-errors" in failed_checks(ring)) == in_the_pattern
+    assert blamed(document) == [("node", "n3")]
+    assert "max-link-errors" in document["suspects"][0]["reason"]
+
+
+@pytest.mark.parametrize("lasts_ms", range(600, 3400, 200))
+def test_a_rails_fault_that_ends_in_the_retests_is_not_laid_to_the_rails_together(tmp_path,
+                                                                                  lasts_ms):
+    fleet = SimulatedFleet(tmp_path, 4, rails=2, fabric="link=10Gbit/s")
+    fleet.fault(f"slow=40% host=n2 rail=eth1 for={lasts_ms}ms")
+    run = fleet.run("-d eth0,eth1", status=1,
+                    ring=f"{STREAM} duration=200ms pattern=ring rails=together")
+    assert set(blamed(run.document)) <= {("node", "n2")} and "good apart" not in run.saved
+
+
+@pytest.mark.parametrize("start_ms", range(150, 1050, 100))
+def test_data_that_is_corrupted_only_in_a_patterns_retests_gives_status_4(tmp_path, start_ms):
+    fleet = SimulatedFleet(tmp_path, 4, fabric="link=10Gbit/s")
+    fleet.fault("slow=40% host=n2")
+    fleet.fault(f"corrupt host=n[1-4] from={start_ms}ms for=30ms")
+    run = fleet.run(status=4, ring=f"{STREAM} duration=100ms pattern=ring verify=yes")
+    assert "data corrupted" in run.saved
