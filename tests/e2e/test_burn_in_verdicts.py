@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from fleet import blamed
-from simulated import SimulatedFleet, seconds_in
+from fleet import blamed, failed_checks
+from simulated import SimulatedFleet, seconds_in, sweep_seconds
 
 pytestmark = pytest.mark.any_libfabric
 
@@ -53,3 +53,25 @@ def test_each_cycle_has_new_partners_and_runs_the_patterns(tmp_path):
     totals = [row["bytes_per_s"] for row in ring["timeline"]]
     assert 3 <= document["burn_in"]["cycles"] - 1 <= len(totals)  # the last cycle may be cut short
     assert ring["total_bytes_per_s"] == min(totals) < max(totals)
+
+
+def test_a_flow_that_failed_in_a_test_for_contention_is_told_once_and_later_cycles_judge(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4)
+    fleet.fault("dead pair=n[1,3] from=1200ms for=2500ms")
+    run = fleet.run("--timeout 2s --burn-in 30s -o night.ndjson", status=1,
+                    stream="test=bw size=64k duration=100ms warmup=50ms max-oversubscription=2")
+    assert sweep_seconds(run.document) < 1.2 and run.document["burn_in"]["cycles"] > 5
+    assert run.document["rails"][0]["reason"].startswith("1 flow over tcp failed or stalled")
+    assert run.saved.count("no progress") == 1
+    assert failed_checks(*run.results) == ["bad-pairs"]
+    lines = map(json.loads, (tmp_path / "night.ndjson").read_text().splitlines())
+    assert sum(line["type"] == "run" and line["status"] != "ok" for line in lines) == 1
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("nodes", [2, 8])
+def test_a_healthy_fleet_passes_a_day_whose_noise_gives_bad_figures(tmp_path, nodes):
+    fleet = SimulatedFleet(tmp_path, nodes, fabric="noise=0.5%")
+    document = fleet.measure("--burn-in 24h", stream="test=bw size=64k duration=900ms")
+    assert document["burn_in"]["seconds"] >= 24 * 3600 and document["cluster"]["left_over"] > 0
+    assert not any(document[key] for key in ("suspects", "intermittent", "contention"))
