@@ -1,0 +1,43 @@
+"""One slow node among leaves with narrow uplinks, on simulated fleets: its name and its cost."""
+
+import json
+
+import pytest
+
+from fleet import blamed
+from simulated import SimulatedFleet, sweep_seconds
+
+pytestmark = pytest.mark.any_libfabric
+
+STREAM = "test=bw size=64k duration=100ms warmup=50ms"
+
+with_and_without_topology = pytest.mark.parametrize("options", ["", "--topology topology.conf"],
+                                                    ids=["blind", "topology"])
+
+
+def three_leaves_of_three(folder, slow, options):
+    """An uplink is a little wider than one link, so that any two flows through it contend."""
+    fleet = SimulatedFleet(folder, 9, fabric="leaf=3 link=50Mbit/s uplink=60Mbit/s noise=0.2%")
+    fleet.fault(f"slow=40% host={slow}")
+    return fleet.measure(options, status=1, stream=f"{STREAM} min-bandwidth=40Mbit/s")
+
+
+@with_and_without_topology
+@pytest.mark.parametrize("slow", ["n1", "n5", "n7", "n9"])
+def test_only_the_slow_node_is_named_within_four_times_the_sweep(tmp_path, slow, options):
+    document = three_leaves_of_three(tmp_path, slow, options)
+    assert blamed(document) == [("node", slow)] and not document["intermittent"]
+    assert document["cluster"]["seconds"] <= 4 * sweep_seconds(document)
+
+
+@pytest.mark.once
+@with_and_without_topology
+def test_only_the_slow_node_of_4096_is_named_within_twice_the_sweep(tmp_path, options):
+    fleet = SimulatedFleet(tmp_path, 4096,
+                           fabric="leaf=32 link=50Gbit/s uplink=640Gbit/s noise=0.2%")
+    fleet.fault("slow=30% host=n77")
+    run = fleet.run(options, status=1, stream=f"{STREAM} min-bandwidth=40Gbit/s")
+    document = json.loads(run.saved)  # which would take long to hold against the schema
+    assert blamed(document) == [("node", "n77")] and not document["intermittent"]
+    assert document["contention"] and "reason" not in document["rails"][0]
+    assert document["cluster"]["seconds"] <= 2 * sweep_seconds(document)
