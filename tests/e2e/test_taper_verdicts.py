@@ -30,6 +30,15 @@ def test_only_the_slow_node_is_named_within_four_times_the_sweep(tmp_path, slow,
     assert document["cluster"]["seconds"] <= 4 * sweep_seconds(document)
 
 
+@with_and_without_topology
+@pytest.mark.parametrize("slow", ["n1", "n5", "n7", "n9"])
+def test_each_of_three_leaves_is_found_though_one_has_a_slow_node(tmp_path, slow, options):
+    document = three_leaves_of_three(tmp_path, slow, options)
+    assert sorted(each.get("hostlist", "") for each in document["contention"]) == [
+        "n[1-3]", "n[4-6]", "n[7-9]"]
+    assert "reason" not in document["rails"][0]
+
+
 @pytest.mark.once
 @with_and_without_topology
 def test_only_the_slow_node_of_4096_is_named_within_twice_the_sweep(tmp_path, options):
