@@ -33,6 +33,7 @@ struct inquiry {
 
 	size_t steps;	/* experiments so far */
 	double spare_s; /* the time that is left for questions that the verdict can do without */
+	bool can_retest_all; /* it is a sweep, and so small that no excuse need stand untested */
 	bool is_over;
 
 	/* What the questions remember from one pass to the next. */
@@ -54,6 +55,10 @@ struct observations inquiry_run_together(struct inquiry *inquiry, struct flows f
 
 /* NULL if the flow could not be measured. */
 const struct observation *inquiry_run_alone(struct inquiry *inquiry, struct flow flow);
+
+/* The same for a flow that ought to be good, which gets a second run if noise may have spoiled it.
+ */
+const struct observation *inquiry_run_control(struct inquiry *inquiry, struct flow flow);
 
 /* Run each flow once, side by side where they share no node, and free them. Counts the good. */
 size_t inquiry_run_each(struct inquiry *inquiry, struct flows flows);

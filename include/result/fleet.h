@@ -185,6 +185,7 @@ struct fleet_run {
 	const char *pairing, *baseline_started, *exclude;
 	uint64_t partners, seed;
 	double nodes_tested, retests, seconds, expected_devices;
+	double only_contended; /* pairs that have a figure only from under contention */
 	double left_over; /* bad figures that were laid to nothing, and were as rare as noise */
 	double outlier_bandwidth, outlier_latency, tolerance;
 	struct pair_counts pairs;

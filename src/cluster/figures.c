@@ -58,11 +58,16 @@ static struct fleet_pair pair_of(const struct pair_table *table, const struct pa
 static void add_pairs(const struct pair_table *table, size_t rail, struct fleet *fleet)
 {
 	list_for_each(row, table->rows) {
-		bool was_replaced = false;
+		bool was_replaced = false, is_contended = false;
 
-		for (size_t i = 0; i < table->columns.count; i++)
-			was_replaced |=
-				row->cells[i].first_bad && !row->cells[i].current->reading.marks;
+		for (const struct cell *cell = row->cells; cell < row->cells + table->columns.count;
+		     cell++) {
+			was_replaced |= cell->first_bad && !cell->current->reading.marks;
+			is_contended |= cell->first_bad && cause_of(table->judge, cell->current);
+		}
+		if (is_contended && pair_status_is_good(row->status))
+			fleet->cluster.only_contended =
+				known_or(fleet->cluster.only_contended, 0) + 1;
 		*LIST_ADD(fleet->pairs) = pair_of(table, row, rail, false);
 		if (was_replaced && pair_status_is_good(row->status))
 			*LIST_ADD(fleet->replaced_pairs) = pair_of(table, row, rail, true);

@@ -18,9 +18,8 @@ enum {
 	PATIENCE_FLOWS = 256,
 	LEAST_PATIENCE = 3,
 	MOST_PATIENCE = 32,
-	LONE_LAGGARDS_MAX = 2, /* more in the replays are the way of the link, and no fault */
-	PATH_MEETINGS =
-		6, /* that the runs alone would have had with a bad path, were that the cause */
+	LONE_LAGGARDS_MAX = 2, /* more lone slow flows show that the link shares unevenly */
+	PATH_MEETINGS = 6,     /* run alone until a bad path would have been met this often */
 	PATH_RUNS_MAX = 48,
 	SEARCHES_MAX = 3,
 	ALONE_RUNS = 3,
@@ -259,7 +258,8 @@ static void explain_the_rest(struct trial *trial, bool has_groups)
 	size_t repeated = 0;
 
 	for (size_t place; !inquiry->is_over && !trial->has_failed &&
-			   trial->fruitless < trial->patience &&
+			   trial->fruitless < (has_groups && !is_random(trial) ? LEAST_PATIENCE
+									       : trial->patience) &&
 			   (trial->replays < trial->patience || inquiry->spare_s > 0) &&
 			   (place = choose_replay(trial)) != SIZE_MAX;) {
 		size_t laggards = trial->laggards;

@@ -8,7 +8,6 @@
 #include "judge/excuses.h"
 
 #define FLEET_WIDE_SHARE 0.9
-#define NOISY_SHARE 0.8 /* a control that is bad, but no worse than this, gets a second run */
 
 enum {
 	FLEET_RUNS = 3,
@@ -18,6 +17,7 @@ enum {
 	STARVED_RUNS = 3,
 	DEAD_ENDS_MAX = 3,
 	NARROWING = 4,
+	ALL_STEPS_MAX = 320, /* which leaves enough to examine what those steps have found */
 	RANDOM_SPARE_STEPS = 32,
 	SPARE_STEPS = 4, /* for excused figures, even when the spare time has run out */
 };
@@ -31,11 +31,20 @@ static bool is_loosely_excused(const struct inquiry *inquiry, const struct obser
 		     : observation->reading.marks & MARK_SHARED;
 }
 
+/* Contention may also hide a slow link, so in a small sweep each excused figure is retested. */
+static bool is_excused(const struct inquiry *inquiry, const struct observation *observation)
+{
+	const struct finding *cause = cause_of(inquiry->judge, observation);
+
+	return is_loosely_excused(inquiry, observation) ||
+	       (cause && !finding_is_fault(cause) && inquiry->can_retest_all);
+}
+
 static bool is_pending(const struct inquiry *inquiry, const struct observation *observation)
 {
 	struct flow flow = observation->flow;
 
-	return (observation->reading.cause == NOBODY || is_loosely_excused(inquiry, observation)) &&
+	return (observation->reading.cause == NOBODY || is_excused(inquiry, observation)) &&
 	       inquiry->places[flow.from] != NOBODY && inquiry->places[flow.to] != NOBODY &&
 	       MAX(inquiry->starved[flow.from], inquiry->starved[flow.to]) < STARVED_RUNS &&
 	       flow_map_get(&inquiry->settled, flow_pair(flow)) == NOBODY;
@@ -44,21 +53,26 @@ static bool is_pending(const struct inquiry *inquiry, const struct observation *
 struct ranking {
 	const struct inquiry *inquiry;
 	float (*best)[SIDES]; /* each node's best share with a far partner, in each role */
+	size_t *runs;	      /* each node's figures so far */
 };
 
 /*
  * Open figures come first, the worst of them first. Of the excused, those that stand out come
  * first, and then those of the nodes that have never done better, as a steady fault would have it.
+ * Where all will be retested, the nodes take turns, so that a passing fault gathers on none by
+ * chance.
  */
 static double urgency(const struct ranking *ranking, const struct observation *observation)
 {
 	struct flow flow = observation->flow;
 	double share = fmin(observation->reading.share, 1);
 
-	if (!is_loosely_excused(ranking->inquiry, observation))
+	if (!is_excused(ranking->inquiry, observation))
 		return share;
 	if (observation->reading.stands_out)
 		return 2 + share;
+	if (ranking->inquiry->can_retest_all)
+		return 4 + (double)MAX(ranking->runs[flow.from], ranking->runs[flow.to]);
 	return 4 + fmin(ranking->best[flow.from][SENDER], ranking->best[flow.to][RECEIVER]) +
 	       share / 10;
 }
@@ -74,7 +88,8 @@ static int most_urgent_first(const void *left, const void *right, void *ranking)
 static void rank(const struct inquiry *inquiry, struct observations *pending)
 {
 	struct ranking ranking = { inquiry,
-				   allocate(inquiry->judge->log.nodes, sizeof(*ranking.best)) };
+				   allocate(inquiry->judge->log.nodes, sizeof(*ranking.best)),
+				   allocate(inquiry->judge->log.nodes, sizeof(*ranking.runs)) };
 
 	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
 		struct flow flow = observation->flow;
@@ -82,6 +97,7 @@ static void rank(const struct inquiry *inquiry, struct observations *pending)
 		for (enum side side = SENDER; side < SIDES; side++) {
 			float *best = &ranking.best[flow_end(flow, side)][side];
 
+			ranking.runs[flow_end(flow, side)]++;
 			if (labs((long)inquiry->places[flow.from] -
 				 (long)inquiry->places[flow.to]) > 1)
 				*best = MAX(*best, observation->reading.share);
@@ -91,6 +107,7 @@ static void rank(const struct inquiry *inquiry, struct observations *pending)
 		qsort_r(pending->each, pending->count, sizeof(*pending->each), most_urgent_first,
 			&ranking);
 	free(ranking.best);
+	free(ranking.runs);
 }
 
 /* Returns the latest observation of each flow that is in doubt. They borrow their results. */
@@ -111,6 +128,27 @@ static struct observations list_pending(struct inquiry *inquiry)
 	return pending;
 }
 
+/* Whether the flow would cross a known group's link that the others already fill that way. */
+static bool would_contend(const struct inquiry *inquiry, struct flows others, struct flow flow)
+{
+	list_for_each(finding, inquiry->judge->findings) {
+		const struct contention *link = &finding->contention;
+		bool sends = counts_have(&finding->nodes, flow.from);
+		double sharing = 0;
+
+		if (!finding_is_contention_in(finding, inquiry_test_index(inquiry)) ||
+		    sends == counts_have(&finding->nodes, flow.to))
+			continue;
+		list_for_each(other, others)
+			sharing += counts_have(&finding->nodes, other->from) == sends &&
+				   counts_have(&finding->nodes, other->to) != sends;
+		if (sharing > 0 && (link->is_random || (sharing + 1) * link->alone >
+							       link->loaded * (double)link->flows))
+			return true;
+	}
+	return false;
+}
+
 static void run_batch(struct inquiry *inquiry, const struct observations *pending)
 {
 	bool *is_busy = allocate(inquiry->judge->log.nodes, sizeof(bool));
@@ -118,7 +156,8 @@ static void run_batch(struct inquiry *inquiry, const struct observations *pendin
 
 	list_for_each(each, *pending) {
 		if (flows.count == inquiry->width || is_busy[each->flow.from] ||
-		    is_busy[each->flow.to])
+		    is_busy[each->flow.to] ||
+		    (inquiry->can_retest_all && would_contend(inquiry, flows, each->flow)))
 			continue;
 		is_busy[each->flow.from] = is_busy[each->flow.to] = true;
 		*LIST_ADD(flows) = each->flow;
@@ -166,15 +205,23 @@ static struct context context_of(const struct inquiry *inquiry, struct flow flow
 bool ask_about_fleet(struct inquiry *inquiry)
 {
 	struct observations pending = list_pending(inquiry);
-	size_t open = 0, outliers = 0, good = 0;
+	size_t open = 0, outliers = 0, good = 0, drifting = 0, unmatched = 0;
 	const struct observation *proof = NULL;
 
 	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
 		good += inquiry_is_good(inquiry, observation);
+		unmatched += inquiry_is_good(inquiry, observation) && observation->baseline <= 0;
+		drifting += observation_is_open(observation) &&
+			    observation->reading.marks == MARK_DRIFT;
 		open += observation_is_open(observation) && !observation_is_collateral(observation);
 		outliers += observation_is_open(observation) &&
 			    observation->reading.marks & (MARK_OUTLIER | MARK_FAILED);
 	}
+
+	/* A pair that the baseline lacks cannot show that the others have not drifted. */
+	bool only_drifts = open && drifting == open;
+
+	good -= only_drifts ? unmatched : 0;
 
 	bool holds = pending.count && (double)open > FLEET_WIDE_SHARE * (double)(open + good) &&
 		     (!good || 2 * outliers < open);
@@ -184,14 +231,17 @@ bool ask_about_fleet(struct inquiry *inquiry)
 		const uint32_t *first =
 			&inquiry->order.each[i * (inquiry->order.count - 2) / (FLEET_RUNS - 1)];
 		struct flow near = { first[0], first[1] };
+		const struct observation *control =
+			inquiry_may_run(inquiry, near) ? inquiry_run_alone(inquiry, near) : NULL;
 
-		holds = !inquiry_may_run(inquiry, near) ||
-			!inquiry_is_good(inquiry, inquiry_run_alone(inquiry, near));
+		holds = !inquiry_is_good(inquiry, control) ||
+			(only_drifts && control->baseline <= 0);
 	}
 	for (size_t i = FLEET_RUNS; holds && i--;) {
 		proof = inquiry_run_alone(
 			inquiry, pending.each[(i + 1) * (pending.count - 1) / FLEET_RUNS].flow);
-		holds = inquiry_is_open(proof);
+		holds = inquiry_is_open(proof) ||
+			(i && proof && proof->reading.marks & MARK_STARVED);
 	}
 	if (holds)
 		finding_prove(inquiry->judge, COMPONENT_FABRIC, SHOWS_ALWAYS, (struct counts){ 0 },
@@ -224,13 +274,7 @@ static bool end_is_good(struct inquiry *inquiry, struct flow flow, enum side sid
 			inquiry_neighbour(inquiry, flow_end(flow, !side), offset);
 		if (!inquiry_may_run(inquiry, beside))
 			continue;
-
-		const struct observation *control = inquiry_run_alone(inquiry, beside);
-
-		if (control && control->reading.share > NOISY_SHARE &&
-		    !inquiry_is_good(inquiry, control))
-			control = inquiry_run_alone(inquiry, beside);
-		if (!inquiry_is_good(inquiry, control))
+		if (!inquiry_is_good(inquiry, inquiry_run_control(inquiry, beside)))
 			return false;
 		controls++;
 	}
@@ -274,7 +318,16 @@ static bool examine(struct inquiry *inquiry, struct flow flow)
 	       is_link(inquiry, flow, context.elsewhere > 1 ? ERRATIC_LINK_RUNS : LINK_RUNS);
 }
 
-/* The first flow was bad in a retest that was as narrow as they are now. */
+/* Whether it is of a retest as narrow as they are now, and of none that was meant to contend. */
+static bool was_bad_in_batch(const struct inquiry *inquiry, const struct observation *observation)
+{
+	return observation->purpose == PURPOSE_CONFIRM && observation->width == 1 &&
+	       observation->company <= inquiry->width &&
+	       !(inquiry->can_retest_all && observation->reading.was_repeated &&
+		 is_excused(inquiry, observation));
+}
+
+/* Such a flow runs alone. Returns whether there is a new finding. */
 static bool probe(struct inquiry *inquiry, const struct observation *first)
 {
 	const struct observation *alone = first->company == 1 && observation_is_open(first)
@@ -317,11 +370,11 @@ bool ask_about_flows(struct inquiry *inquiry)
 		const struct observation *first = pending.each;
 
 		is_done = !first || inquiry->is_over || inquiry->dead_ends >= DEAD_ENDS_MAX ||
-			  (is_loosely_excused(inquiry, first) &&
+			  (is_excused(inquiry, first) &&
+			   !(inquiry->can_retest_all && inquiry->steps < ALL_STEPS_MAX) &&
 			   spare_steps++ >= least_spare_steps(inquiry, first) &&
 			   inquiry->spare_s <= 0);
-		if (!is_done && first->purpose == PURPOSE_CONFIRM && first->width == 1 &&
-		    first->company <= inquiry->width)
+		if (!is_done && was_bad_in_batch(inquiry, first))
 			is_found = probe(inquiry, first);
 		else if (!is_done)
 			run_batch(inquiry, &pending);

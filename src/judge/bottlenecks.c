@@ -10,7 +10,10 @@
 #include "judge/excuses.h"
 #include "judge/leftovers.h"
 
+#define SPLIT_SHARE 0.75
+
 enum {
+	LEAST_SPLIT = 6, /* members, of a guess that may be two groups */
 	GUESSES_MAX = 12,
 	MISSES_MAX = 3,
 	GUESSED_NODES_MAX = 64,
@@ -24,7 +27,7 @@ enum {
 /* The flows of one experiment that leave a group, or that enter it. */
 struct crossing {
 	double sum;
-	int flows, slow;
+	int flows, score;
 };
 
 /* One end of a flow. */
@@ -32,7 +35,7 @@ struct incidence {
 	uint32_t partner, crossing; /* the latter is its experiment's first */
 	enum side side;
 	float value;
-	bool is_slow;
+	int score; /* for a guess through whose full link it goes */
 };
 
 struct guess {
@@ -47,8 +50,11 @@ struct search {
 	LIST(struct incidence) * at; /* for each node */
 	bool *is_taken;		     /* it was in an earlier guess */
 
-	size_t planned;	   /* experiments */
-	size_t other_side; /* the size of the rest, if one group is known */
+	size_t planned;	     /* experiments */
+	size_t most_members; /* of the guesses that are being made */
+	size_t largest;	     /* that a group can be */
+	size_t known_size;   /* of the largest group that is known, or 0 */
+	size_t other_side;   /* the size of the rest, if one group is known */
 
 	/* The group that is being scored, and the best so far. */
 	LIST(struct crossing) crossings;
@@ -57,14 +63,22 @@ struct search {
 	struct guess best;
 };
 
+/* A flow that a fault has slowed takes its part of a link, and says nothing of it. */
+static int score_of(const struct judge *judge, const struct observation *observation)
+{
+	const struct finding *cause = cause_of(judge, observation);
+
+	if (cause && finding_is_fault(cause))
+		return 0;
+	return observation_is_bad(observation) ? 1 : -GOOD_WEIGHT;
+}
+
 static void enter_flows(struct search *search)
 {
 	const struct inquiry *inquiry = search->inquiry;
 	uint32_t experiment = 0;
 
 	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
-		const struct finding *cause = cause_of(inquiry->judge, observation);
-
 		if (!observation_is_figure(observation) || observation->company < 2)
 			continue;
 		search->planned += observation->experiment != experiment &&
@@ -79,8 +93,7 @@ static void enter_flows(struct search *search)
 					(uint32_t)search->crossings.count - SIDES,
 					side,
 					observation->value,
-					observation_is_bad(observation) &&
-						!(cause && finding_is_fault(cause)),
+					score_of(inquiry->judge, observation),
 				};
 	}
 }
@@ -97,7 +110,7 @@ static void move(struct search *search, uint32_t node, int sign)
 
 		crossing->sum += change * (double)end->value;
 		crossing->flows += change;
-		crossing->slow += change * end->is_slow;
+		crossing->score += change * end->score;
 	}
 	search->is_member[node] = sign > 0;
 	if (sign > 0)
@@ -122,8 +135,7 @@ static int consider(struct search *search)
 		capacity = MAX(capacity, crossing->sum);
 	list_for_each(crossing, search->crossings)
 		if (crossing->flows > 1 && crossing->sum >= FULL_SHARE * capacity)
-			scores[(crossing - search->crossings.each) % SIDES] +=
-				crossing->slow - GOOD_WEIGHT * (crossing->flows - crossing->slow);
+			scores[(crossing - search->crossings.each) % SIDES] += crossing->score;
 
 	int score = scores[SENDER] + scores[RECEIVER];
 
@@ -165,11 +177,6 @@ static void guess_branches(struct search *search)
 	}
 }
 
-static size_t most_members(const struct search *search)
-{
-	return MIN((search->inquiry->judge->log.nodes + 1) / 2, GUESSED_NODES_MAX);
-}
-
 /* As a rule, the hosts of a switch have ranks that follow each other. */
 static void guess_ranges(struct search *search)
 {
@@ -177,7 +184,7 @@ static void guess_ranges(struct search *search)
 
 	for (uint32_t first = 0; first < nodes; first++) {
 		for (uint32_t node = first;
-		     node < MIN(nodes, first + most_members(search)) && !search->is_taken[node];
+		     node < MIN(nodes, first + search->most_members) && !search->is_taken[node];
 		     node++) {
 			move(search, node, 1);
 			consider(search);
@@ -194,7 +201,7 @@ static int most_often_slow_first(const void *left, const void *right, void *cont
 
 	for (size_t i = 0; i < COUNT_OF(nodes); i++)
 		list_for_each(end, search->at[nodes[i]])
-			more += i ? end->is_slow : -end->is_slow;
+			more += (i ? 1 : -1) * (end->score > 0);
 	return more ? more : (int)nodes[0] - (int)nodes[1];
 }
 
@@ -230,7 +237,7 @@ static void guess_by_growing(struct search *search)
 	qsort_r(candidates.each, candidates.count, sizeof(uint32_t), most_often_slow_first, search);
 	candidates.count = MIN(candidates.count, GUESSED_NODES_MAX);
 	for (size_t seed = 0; seed <= SEEDS && seed < candidates.count; seed++) {
-		for (size_t size = 0; size < MIN(most_members(search), candidates.count); size++) {
+		for (size_t size = 0; size < MIN(search->most_members, candidates.count); size++) {
 			move(search,
 			     seed == SEEDS ? candidates.each[size]
 			     : size ? best_addition(search, candidates.each, candidates.count)
@@ -339,8 +346,8 @@ bool bottlenecks_try(struct inquiry *inquiry, const struct counts *members, bool
 		const struct observation *alone = NULL;
 
 		if (flows.count > 1 && flows.count <= (inquiry->tester->concurrency ?: SIZE_MAX))
-			alone = inquiry_run_alone(inquiry,
-						  run ? flow_turned(*flows.each) : *flows.each);
+			alone = inquiry_run_control(inquiry,
+						    run ? flow_turned(*flows.each) : *flows.each);
 		holds = inquiry_is_good(inquiry, alone);
 		contention.alone = holds ? fmax(contention.alone, alone->value) : 0;
 		holds = holds && run_loaded(inquiry, flows, capacity, &contention);
@@ -354,6 +361,30 @@ bool bottlenecks_try(struct inquiry *inquiry, const struct counts *members, bool
 	return holds;
 }
 
+/* Half of the nodes behind one link can still fill it. Half of those behind two links cannot. */
+static bool has_several_links(struct inquiry *inquiry, const struct guess *guess)
+{
+	const struct counts half = { guess->members.each, guess->members.count / 2 };
+	struct flows flows = list_flows(inquiry, &guess->members, guess->group_sends, true, 0);
+	size_t kept = 0, slow = 0;
+	double sum = 0;
+
+	list_for_each(flow, flows)
+		if (counts_have(&half, guess->group_sends ? flow->from : flow->to))
+			flows.each[kept++] = *flow;
+	flows.count = kept;
+
+	struct observations outcomes = inquiry_run_together(inquiry, flows);
+
+	list_for_each(outcome, outcomes) {
+		outcome->reading.was_repeated = true; /* it was meant to be slow */
+		slow += outcome->reading.marks != 0;
+		sum += outcome->value;
+	}
+	free(flows.each);
+	return slow > 1 && 2 * slow > kept && sum < SPLIT_SHARE * guess->capacity;
+}
+
 static size_t take_known_groups(struct search *search)
 {
 	size_t test = inquiry_test_index(search->inquiry), count = 0;
@@ -362,6 +393,7 @@ static size_t take_known_groups(struct search *search)
 		if (!finding_is_contention_in(finding, test) || !finding->nodes.count)
 			continue;
 		count++;
+		search->known_size = MAX(search->known_size, finding->nodes.count);
 		search->other_side =
 			count == 1 ? search->inquiry->judge->log.nodes - finding->nodes.count : 0;
 		list_for_each(node, finding->nodes)
@@ -379,7 +411,20 @@ static bool has_open_figures(struct inquiry *inquiry)
 	return leftovers_exceed_noise(inquiry->judge, inquiry_test_index(inquiry));
 }
 
-/* The likelier guess wins: a branch of the topology, a range of ranks, or a much better set. */
+/* A range of ranks wins over a grown set, unless that is much better. */
+static void guess_up_to(struct search *search, size_t most_members)
+{
+	search->most_members = MIN(most_members, GUESSED_NODES_MAX);
+	search->best.score = LEAST_SCORE - 1;
+	guess_ranges(search);
+	search->best.score += search->best.members.count ? search->best.score / 2 : 0;
+	guess_by_growing(search);
+}
+
+/*
+ * A branch of the topology is the likeliest guess. Next is a group no larger than a known one,
+ * since leaves are alike, and two of them together explain more than either.
+ */
 static bool guess_and_try(struct search *search, size_t *misses)
 {
 	/* The second side of one link is no group of its own. */
@@ -392,13 +437,18 @@ static bool guess_and_try(struct search *search, size_t *misses)
 	bool is_branch = search->best.members.count;
 
 	if (!is_branch && search->planned >= LEAST_PLANNED && !search->inquiry->test->is_pattern) {
-		search->best.score = LEAST_SCORE - 1;
-		guess_ranges(search);
-		search->best.score += search->best.members.count ? search->best.score / 2 : 0;
-		guess_by_growing(search);
+		guess_up_to(search, search->known_size);
+		if (!search->best.members.count)
+			guess_up_to(search, search->largest);
 	}
 	if (!search->best.members.count)
 		return false;
+	if (!is_branch && search->best.members.count >= LEAST_SPLIT &&
+	    search->best.members.count > search->known_size &&
+	    has_several_links(search->inquiry, &search->best)) {
+		search->largest = 2 * search->best.members.count / 3;
+		return true;
+	}
 	*misses +=
 		!bottlenecks_try(search->inquiry, &search->best.members, search->best.group_sends,
 				 is_branch ? 0 : search->best.capacity);
@@ -411,7 +461,7 @@ bool bottlenecks_find(struct inquiry *inquiry)
 {
 	size_t nodes = inquiry->judge->log.nodes, misses = 0;
 	struct search search = { inquiry, allocate(nodes, sizeof(*search.at)),
-				 allocate(nodes, sizeof(bool)),
+				 allocate(nodes, sizeof(bool)), .largest = (nodes + 1) / 2,
 				 .is_member = allocate(nodes, sizeof(bool)) };
 
 	enter_flows(&search);

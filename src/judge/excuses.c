@@ -12,6 +12,10 @@ const struct observation *find_laggard(const struct judge *judge, struct observa
 		    !(cause_of(judge, each) && finding_is_fault(cause_of(judge, each))))
 			slowest = each;
 	list_for_each(each, experiment)
+		if (slowest && each->value > 0 && each->reading.share < slowest->reading.share &&
+		    each->reading.share + slowest->reading.share >= 1)
+			return NULL; /* it may have the rest of a link that a faulty flow is on */
+	list_for_each(each, experiment)
 		if (!slowest ||
 		    (each != slowest && each->value > 0 &&
 		     fmin(each->reading.share, slowest->reading.share) >=
@@ -62,7 +66,7 @@ static bool had_fair_part(const struct finding *finding, const struct observatio
 					     scene->fair_rate[sends ? SENDER : RECEIVER];
 }
 
-/* Otherwise a figure must have been repeated, or be like those that were. */
+/* A figure that no full link explains must have been repeated, or be like those that were. */
 static bool is_like_contention(const struct inquiry *inquiry, const struct finding *finding,
 			       const struct observation *observation)
 {

@@ -6,6 +6,8 @@
 
 #define SPARE_SHARE 0.75 /* of the time that the test's planned experiments took */
 
+enum { SMALL_SWEEP = 1024 }; /* figures, as all pairs of 32 nodes have */
+
 static double screening_s(const struct judge *judge, const struct test_log *test)
 {
 	uint32_t experiment = 0;
@@ -59,6 +61,7 @@ void judge_inquire(struct judge *judge, size_t index, const struct tester *teste
 		tester,
 		.places = allocate(nodes, sizeof(uint32_t)),
 		.spare_s = SPARE_SHARE * screening_s(judge, test),
+		.can_retest_all = !test->is_pattern && test->observations.count <= SMALL_SWEEP,
 		.width = tester->concurrency ? tester->concurrency : nodes / 2,
 		.starved = allocate(nodes, sizeof(uint8_t)),
 	};

@@ -5,6 +5,8 @@
 #include "judge/outliers.h"
 #include "plan/schedule.h"
 
+#define NOISY_SHARE 0.8 /* a control that is bad, but no worse than this, gets a second run */
+
 enum { STEPS_MAX = 512 }; /* for one test in one cycle */
 
 void inquiry_list_nodes(struct inquiry *inquiry)
@@ -75,6 +77,15 @@ struct observations inquiry_run_together(struct inquiry *inquiry, struct flows f
 const struct observation *inquiry_run_alone(struct inquiry *inquiry, struct flow flow)
 {
 	return inquiry_run_together(inquiry, (struct flows){ &flow, 1 }).each;
+}
+
+const struct observation *inquiry_run_control(struct inquiry *inquiry, struct flow flow)
+{
+	const struct observation *control = inquiry_run_alone(inquiry, flow);
+
+	if (control && control->reading.share > NOISY_SHARE && !inquiry_is_good(inquiry, control))
+		return inquiry_run_alone(inquiry, flow);
+	return control;
 }
 
 size_t inquiry_run_each(struct inquiry *inquiry, struct flows flows)

@@ -110,12 +110,16 @@ struct strings fleet_finding_sentences(const struct fleet *fleet)
 static void summarise_findings(const struct fleet *fleet, struct title *text)
 {
 	size_t left_over = nearest_count(known_or(fleet->cluster.left_over, 0)), faults = 0;
+	size_t contended = nearest_count(known_or(fleet->cluster.only_contended, 0));
 	double worst = ABSENT;
 
 	list_for_each(contention, fleet->contention)
 		worst = fmax(worst, contention->oversubscription);
 	if (is_known(worst))
 		TEXT_APPEND(text->s, "; contention of %.1f to 1", worst);
+	if (contended)
+		TEXT_APPEND(text->s, ", with %s pair%s measured only under it",
+			    count_text(contended).s, plural(contended));
 	if (fleet->intermittent.count)
 		TEXT_APPEND(text->s, "; %s intermittent node%s",
 			    count_text(fleet->intermittent.count).s,
@@ -256,7 +260,11 @@ struct strings fleet_faults(const struct document *document)
 			add_pattern_fault(&faults, result);
 		else if (result->node == NOT_SET && !result->nodes.count)
 			strings_add(&faults, "%s", result->reason);
+		else if (result->corrupt > 0)
+			strings_add_once(&faults, result->reason);
 	}
+	if (*document->origin.reason)
+		strings_add_once(&faults, document->origin.reason);
 	return faults;
 }
 
@@ -314,7 +322,9 @@ struct strings fleet_notes(const struct document *document)
 	struct strings notes = { 0 };
 
 	note_pairs(&notes, fleet, STATUS_PAIR_CROWDED,
-		   "slow only while others ran, and good alone");
+		   known_or(fleet->cluster.only_contended, 0) > 0
+			   ? "slow while others ran"
+			   : "slow only while others ran, and good alone");
 	note_pairs(&notes, fleet, STATUS_PAIR_RECOVERED, "bad once, and good when run again");
 	note_pairs(&notes, fleet, STATUS_PAIR_UNCONFIRMED, "neither cleared nor blamed");
 	list_for_each(rail, fleet->rails)

@@ -253,6 +253,7 @@ static const struct field fleet_run_fields[] = {
 	NESTED(fleet_run, pairs, pair_counts, 0),
 	WHOLE(fleet_run, retests),
 	WHOLE(fleet_run, left_over),
+	WHOLE(fleet_run, only_contended),
 	NUMBER(fleet_run, seconds),
 	RECORDS(fleet_run, rounds, round_time, 0),
 	ANSWER(fleet_run, relative),

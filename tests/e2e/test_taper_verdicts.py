@@ -50,3 +50,30 @@ def test_only_the_slow_node_of_4096_is_named_within_twice_the_sweep(tmp_path, op
     assert blamed(document) == [("node", "n77")] and not document["intermittent"]
     assert document["contention"] and "reason" not in document["rails"][0]
     assert document["cluster"]["seconds"] <= 2 * sweep_seconds(document)
+
+
+def four_leaves_of_four(folder):
+    return SimulatedFleet(folder, 16, fabric="leaf=4 uplink=150Mbit/s noise=0.2%")
+
+
+@with_and_without_topology
+@pytest.mark.parametrize("a, b, share", [("n1", "n9", "40%"), ("n6", "n15", "60%")])
+def test_contention_hides_no_slow_link_in_a_small_fleet(tmp_path, a, b, share, options):
+    fleet = four_leaves_of_four(tmp_path)
+    fleet.fault(f"slow={share} pair={a},{b}")
+    document = fleet.measure(options, status=1, stream=f"{STREAM} min-bandwidth=80Mbit/s")
+    assert blamed(document) == [("link", a, b)]
+
+
+def test_four_like_leaves_are_four_groups_and_every_pair_is_also_measured_without_them(tmp_path):
+    document = four_leaves_of_four(tmp_path).measure("", status=0, stream=STREAM)
+    assert sorted(each["groups"][0] for each in document["contention"]) == sorted(
+        [f"n{leaf + i}" for i in range(4)] for leaf in (1, 5, 9, 13))
+    assert "only_contended" not in document["cluster"]
+
+
+def test_the_pairs_of_a_large_fleet_that_ran_only_under_contention_are_counted(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 64, fabric="leaf=16 uplink=400Mbit/s")
+    document = fleet.measure("", status=0, stream=STREAM)
+    across = 64 * 48 // 2
+    assert across // 2 < document["cluster"]["only_contended"] <= across
