@@ -9,4 +9,4 @@
 void retest_plan(struct cluster_run *run, struct rail *rail);
 
 /* This run's nodes and suspects must be in the document already. */
-void repairs_add(const struct cluster_run *run);
+void repairs_add(struct cluster_run *run);

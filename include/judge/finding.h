@@ -61,6 +61,7 @@ struct finding {
 
 	/* What the first proof's flow gave with a condition taken away. */
 	struct observations in_host_memory, on_each_rail;
+	bool is_one_way; /* it was good the other way */
 };
 
 /* All that a run knows. */
@@ -80,6 +81,7 @@ struct finding *finding_add(struct judge *judge, struct finding key);
 struct finding *finding_prove(struct judge *judge, enum component component, enum shows shows,
 			      struct counts nodes, const struct observation *proof);
 void finding_add_proof(struct finding *finding, const struct observation *proof);
+const struct observation *finding_worst_proof(const struct finding *finding);
 
 /* Give a cause to each bad observation from this place in the log on, if a finding explains it. */
 void findings_explain(struct judge *judge, size_t first);

@@ -58,6 +58,7 @@ struct observation {
 	bool waited[SIDES]; /* the ends that had a fair part of that wait */
 	bool has_stalled, is_corrupt, misses_limit;
 	bool misses_despite_wait; /* the wait is too short to explain that miss */
+	bool was_prolonged;	  /* it had no duration, or ran well past it */
 	bool is_unjudged;	  /* a limit could not be applied to it */
 	bool is_local;		  /* its ends share a host, so its speed is not the fabric's */
 	struct result *result;	  /* all that it gave, if a report may need that; or NULL */
@@ -75,12 +76,13 @@ struct observation {
 		bool was_repeated;  /* it was bad again in one of those */
 		bool exceeds_noise; /* with others like it */
 		bool is_loose;	    /* its excuse is not that a known link was full */
-		bool stands_out;    /* and it lagged far behind the others, or stayed in a group */
+		bool stands_out;    /* excused, yet a laggard, or with both ends in one group */
 		bool may_contend;   /* another flow was about as slow, and nothing rules contention
 				       out */
 		float usual, share; /* the fleet's figure, and its own over that */
 		float chance;	    /* that noise alone gives a figure as bad */
-		uint32_t cause;	    /* the finding that explains it, or NOBODY */
+		float cautious_chance; /* the same, were the noise wider than it seems */
+		uint32_t cause;	       /* the finding that explains it, or NOBODY */
 	} reading;
 };
 

@@ -13,6 +13,7 @@ struct spell {
 	uint32_t test;
 	enum side side;
 	double until_s;
+	size_t bad; /* figures in this cycle that are laid to it or to a partner */
 };
 
 struct cluster_burn_in {
@@ -95,11 +96,48 @@ static void log_episode(struct cluster_run *run, uint32_t rank, struct episode e
 			       from_ns, from_ns + nearest_count(episode.seconds * 1e9));
 }
 
+/*
+ * A finding goes on covering its nodes' flows after their fault has ended. So a figure counts
+ * against an end only if the other end has not had far more bad ones in this cycle.
+ */
+static bool counts_against(const struct cluster_run *run, const struct observation *observation,
+			   uint32_t rank)
+{
+	const struct spell *spells = run->burn_in->spells;
+	const struct counts *rails = &run->judge.log.tests.each[observation->test].rails;
+	const struct finding *cause = cause_of(&run->judge, observation);
+
+	if (!cause || !finding_is_fault(cause) || cause->component == COMPONENT_LINK ||
+	    2 * spells[rank].bad < spells[partner_in(observation, rank)].bad)
+		return false;
+	list_for_each(finding, run->judge.findings)
+		if ((finding == cause ||
+		     (finding_blames_nodes(cause) && finding_blames_nodes(finding))) &&
+		    counts_have(&finding->nodes, rank) && rails_overlap(&finding->rails, rails))
+			return true;
+	return false;
+}
+
+static void count_bad_figures(const struct cluster_run *run)
+{
+	const struct log *log = &run->judge.log;
+
+	for (size_t rank = 0; rank < log->nodes; rank++)
+		run->burn_in->spells[rank].bad = 0;
+	for (size_t i = log->carried; i < log->observations.count; i++) {
+		const struct observation *observation = &log->observations.each[i];
+		const struct finding *cause = cause_of(&run->judge, observation);
+
+		for (enum side side = SENDER; side < SIDES; side++)
+			run->burn_in->spells[flow_end(observation->flow, side)].bad +=
+				cause && finding_blames_nodes(cause);
+	}
+}
+
 /* Routes and neighbours come back later than a link does, so that time is the link's too. */
 static void log_figure(struct cluster_run *run, const struct observation *observation,
 		       enum side side)
 {
-	const struct finding *cause = cause_of(&run->judge, observation);
 	const struct counts *rails = &run->judge.log.tests.each[observation->test].rails;
 	enum health state = observation_has_failed(observation) ? HEALTH_DOWN : HEALTH_SLOW;
 	uint32_t rank = flow_end(observation->flow, side);
@@ -110,8 +148,7 @@ static void log_figure(struct cluster_run *run, const struct observation *observ
 	    (spell->state == HEALTH_DOWN ||
 	     (spell->test == observation->test && spell->side == side)))
 		spell->state = HEALTH_GOOD;
-	if (!cause || !finding_is_fault(cause) || cause->component == COMPONENT_LINK ||
-	    !counts_have(&cause->nodes, rank) ||
+	if (!counts_against(run, observation, rank) ||
 	    node_was_down(&run->coordinator.nodes[rank],
 			  observation->from_s - (double)run->coordinator.timeout_ns / 1e9,
 			  observation->to_s))
@@ -124,7 +161,7 @@ static void log_figure(struct cluster_run *run, const struct observation *observ
 		(struct episode){ state, from_s, observation->to_s - from_s,
 				  run->rails.each[*rails->each].ports[rank].setup.domain,
 				  observation->result ? observation->result->reason : no_string });
-	*spell = (struct spell){ state, observation->test, side, observation->to_s };
+	*spell = (struct spell){ state, observation->test, side, observation->to_s, spell->bad };
 }
 
 static void log_absence(struct cluster_run *run, uint32_t rank, double now_s)
@@ -181,6 +218,7 @@ void burn_in_fold(struct cluster_run *run, bool is_shown)
 		burn_in_log_links(&own->log, rank, &run->coordinator.nodes[rank].events, now_s);
 		log_absence(run, rank, now_s);
 	}
+	count_bad_figures(run);
 	for (size_t i = log->carried; i < log->observations.count; i++)
 		for (enum side side = SENDER; side < SIDES; side++)
 			log_figure(run, &log->observations.each[i], side);

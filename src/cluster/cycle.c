@@ -50,12 +50,11 @@ static void tell_starved(struct cluster_run *run, const struct rail *rail,
 	const char *list = hostlist_compress(&hosts);
 
 	if (count)
-		strings_add(
-			&run->shortfalls,
-			"the measuring thread did not get its CPU on %s, so the fabric is not "
-			"judged "
-			"by %zu slow pair%s over %s; stop other work there, or choose another CPU",
-			list, count, plural(count), rail_name(rail).s);
+		strings_add(&run->shortfalls,
+			    "the measuring thread did not get its CPU on %s, so the fabric is not "
+			    "judged by %zu slow pair%s over %s; stop other work there, or choose "
+			    "another CPU",
+			    list, count, plural(count), rail_name(rail).s);
 	string_free(list);
 	strings_free(&hosts);
 }

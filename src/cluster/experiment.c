@@ -15,6 +15,9 @@
 /* A thread that waits for its CPU for this share of the time may seem to stall. */
 #define BUSY_SHARE 0.25
 
+/* The two ends' waits can add up to the whole run, but a flow that moved had some of it. */
+#define MOST_WAIT 0.98
+
 enum {
 	WARNINGS_MAX = 8,
 	WHOLE_RESULTS_MAX = 16, /* that the log keeps of one experiment's flows */
@@ -155,11 +158,12 @@ static void put_cpu_wait(const struct runner *runner, const struct result *resul
 			 struct observation *observation)
 {
 	bool has_company = observation->company > 1;
-	double wait = cpu_wait_of(result, has_company);
+	double wait = fmin(cpu_wait_of(result, has_company), MOST_WAIT);
 
-	if ((has_company && runner->run->is_one_host &&
-	     !test_log_of(runner->run, runner->test)->is_pattern) ||
-	    was_suspended(runner))
+	if (has_company && runner->run->is_one_host &&
+	    !test_log_of(runner->run, runner->test)->is_pattern)
+		wait = 1 - (1 - MOST_WAIT) / observation->company;
+	if (was_suspended(runner))
 		wait = 1;
 	observation->cpu_wait = (float)wait;
 	observation->misses_despite_wait =
@@ -186,6 +190,8 @@ static struct observation observe(const struct runner *runner, struct flow flow,
 		.baseline = past_baseline(&run->rails.each[*runner->rails.each].baseline,
 					  runner->test->baseline, flow),
 		.has_stalled = !was_suspended(runner) && has_stalled(runner, flow, result),
+		.was_prolonged = result->figures.total.seconds >
+				 (double)runner->spec.duration_ns / 1e9 + STALL_S / 4,
 		.is_corrupt = result->corrupt > 0,
 		.misses_limit = result_count_checks(result, CHECK_FAIL) > 0,
 		.is_unjudged = result_count_checks(result, CHECK_UNMEASURED) > 0 &&

@@ -114,7 +114,8 @@ static bool missed_by_noise(struct cluster_run *run, const struct test_case *tes
 }
 
 /*
- * It is run once more after such a miss, and after a failure if the nodes at fault can be left out.
+ * A pattern runs again after a miss that is as rare as noise, or after a failure if the nodes at
+ * fault can be left out.
  */
 static void run_pattern(struct cluster_run *run, struct test_case *test, uint32_t *order)
 {

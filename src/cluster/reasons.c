@@ -13,6 +13,9 @@ enum { TIMES_TOLD = 6 };
 
 const char *reasons_direction(const struct finding *finding)
 {
+	if (finding->is_one_way)
+		return counts_have(&finding->nodes, finding->proofs.each->flow.from) ? "sending"
+										     : "receiving";
 	/* A direction counts if it has a fair part of the figures that have one. */
 	if (3 * finding->bad_at[RECEIVER] < finding->bad_at[SENDER])
 		return "sending";
@@ -193,19 +196,27 @@ static void tell_conditions(const struct cluster_run *run, const struct finding 
 	}
 }
 
+static struct text rails_text(const struct cluster_run *run, const struct finding *finding)
+{
+	return finding->rails.count > 1 ? text_format("%zu rails together", finding->rails.count)
+					: rail_name(&run->rails.each[*finding->rails.each]);
+}
+
 static void tell_steady(const struct cluster_run *run, const struct finding *finding,
 			const char **switch_name, const char **text)
 {
 	if (finding->component == COMPONENT_FABRIC)
 		string_append(text, "the fleet as a whole is bad over %s",
-			      rail_name(&run->rails.each[*finding->rails.each]).s);
+			      rails_text(run, finding).s);
 	else if (finding->component == COMPONENT_SWITCH)
 		locations_tell_switch(run, finding, switch_name, text);
 	else
 		tell_symptom(finding, text);
 	if (finding->component == COMPONENT_LINK)
 		string_append(text,
-			      run->pairing.kind == PAIRING_GIVEN || run->hosts.count == 2
+			      run->hosts.count == 2
+				      ? "; with no third node, it may be either end or the link"
+			      : run->pairing.kind == PAIRING_GIVEN
 				      ? ", and no other given pair tells if an end is at fault"
 				      : ", though both ends are good with others");
 	if (finding->component == COMPONENT_GROUP) {
@@ -220,7 +231,8 @@ static void tell_steady(const struct cluster_run *run, const struct finding *fin
 static void tell_passing(const struct cluster_run *run, const struct finding *finding,
 			 const char **text)
 {
-	size_t count = MAX(finding->bad, finding->proofs.count);
+	const struct observation *worst = finding_worst_proof(finding);
+	size_t count = MAX(finding->bad, finding->proofs.count), told = 0;
 
 	if (*finding->detail) {
 		string_append(text, "%s", finding->detail);
@@ -229,19 +241,22 @@ static void tell_passing(const struct cluster_run *run, const struct finding *fi
 	if (finding->component == COMPONENT_FABRIC)
 		string_append(
 			text, "%s flow%s over %s %s, and no retest showed which part was at fault",
-			count_text(count).s, plural(count),
-			rail_name(&run->rails.each[*finding->rails.each]).s,
-			finding->symptom == SYMPTOM_SLOW ? "were bad, which is more than noise"
-							 : "failed or stalled");
+			count_text(count).s, plural(count), rails_text(run, finding).s,
+			finding->symptom == SYMPTOM_SLOW      ? "were bad, which is more than noise"
+			: finding->symptom == SYMPTOM_CORRUPT ? "corrupted data"
+							      : "failed or stalled");
 	else
 		string_append(text, "intermittent: %s in %s figures, and good at other times",
 			      finding->nodes.count > 1 ? "these nodes were bad at the same times,"
 						       : "bad",
 			      count_text(count).s);
-	for (size_t i = 0; i < MIN(finding->proofs.count, TIMES_TOLD); i++) {
-		string_append(text, "; at %s, ", reasons_time(run, &finding->proofs.each[i]).s);
-		tell_proof(run, &finding->proofs.each[i], text);
-	}
+	string_append(text, "; the worst was at %s: ", reasons_time(run, worst).s);
+	tell_proof(run, worst, text);
+	list_for_each(proof, finding->proofs)
+		if (proof != worst && ++told < TIMES_TOLD)
+			string_append(text, "%s %s - %s at %s", told > 1 ? "," : "; also",
+				      rank_name(run, proof->flow.from),
+				      rank_name(run, proof->flow.to), reasons_time(run, proof).s);
 	if (count > TIMES_TOLD)
 		string_append(text, "; and %s more", count_text(count - TIMES_TOLD).s);
 }

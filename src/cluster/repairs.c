@@ -176,7 +176,7 @@ static void check_patterns(const struct cluster_run *run)
 	}
 }
 
-void repairs_add(const struct cluster_run *run)
+void repairs_add(struct cluster_run *run)
 {
 	const struct document *earlier = &run->cluster->earlier;
 	size_t suspects = 0, pairs = count_pairs_left_out(run);
@@ -188,6 +188,12 @@ void repairs_add(const struct cluster_run *run)
 		repair->state = review(run, suspect);
 		record_copy(&culprit_record, &repair->culprit, &suspect->culprit);
 		suspects += repair->state == REPAIR_NOT_RETESTED;
+		if (repair->state == REPAIR_FIXED &&
+		    (suspect->intermittent || document_is_burn_in(earlier)))
+			cluster_warn(
+				run,
+				"a retest may be too short to meet a fault that comes and goes; "
+				"to be sure of what is fixed, run a burn-in");
 	}
 	list_for_each(rail, run->rails)
 		has_other_tests |= rail->has_other_tests;

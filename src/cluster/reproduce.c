@@ -3,12 +3,12 @@
 
 enum { COMMAND_MAX = 4096 };
 
-static void add_options(char *command, const struct variables *options)
+static void add_options(char *command, enum test_kind test, const struct variables *options)
 {
 	for (const struct option_def *option = option_table; option->name; option++) {
 		const char *value = variables_get(options, option->name);
 
-		if (!*value)
+		if (!*value || !(option->commands & (test == TEST_LAT ? FOR_LAT : FOR_BW)))
 			continue;
 		if (!option->argument) {
 			text_append_word(command, COMMAND_MAX,
@@ -57,7 +57,7 @@ void reproduce_add(const struct cluster_run *run, const struct observation *proo
 	char command[COMMAND_MAX] = "fabperf";
 
 	text_append_word(command, COMMAND_MAX, test_names[test_case->section->spec.test]);
-	add_options(command, &test_case->options);
+	add_options(command, test_case->spec->test, &test_case->options);
 	if (*target.s == '-')
 		text_append_word(command, COMMAND_MAX, "--");
 	text_append_word(command, COMMAND_MAX, target.s);

@@ -39,28 +39,44 @@ static void add_contention(const struct cluster_run *run, const struct finding *
 	reasons_tell(run, finding, &added->switch_name, &added->reason);
 }
 
-/* A suspect has one entry, however many of its findings come and go. */
-static void add_intermittent(const struct cluster_run *run, const struct finding *finding,
-			     const struct fleet_suspect *suspect)
+static struct fleet_intermittent *intermittent_on(const struct cluster_run *run, uint64_t node,
+						  uint64_t rail)
 {
-	struct fleet *fleet = fleet_of(run);
-	struct fleet_intermittent *added =
-		suspect->intermittent ? &fleet->intermittent.each[fleet->intermittent.count - 1]
-				      : RECORD_ADD(fleet->intermittent, fleet_intermittent);
+	const char *used = run->rails.each[rail].ports[node].setup.domain;
 
-	added->node = *finding->nodes.each;
-	added->rail = suspect->rail;
-	string_set(&added->host, rank_name(run, added->node));
-	if (suspect->culprit.domains.count == 1)
-		string_set(&added->domain, *suspect->culprit.domains.each);
+	list_for_each(known, fleet_of(run)->intermittent)
+		if (known->node == node && known->rail == rail)
+			return known;
+
+	struct fleet_intermittent *added =
+		RECORD_ADD(fleet_of(run)->intermittent, fleet_intermittent);
+
+	added->node = node;
+	added->rail = rail;
+	string_set(&added->host, rank_name(run, node));
+	string_set(&added->domain, *used ? used : run->rails.each[rail].domain.s);
+	return added;
+}
+
+/* An entry is of one rail, so figures of several rails together are only in the suspect. */
+static void add_intermittent(const struct cluster_run *run, const struct finding *finding,
+			     const char *reason)
+{
 	list_for_each(proof, finding->proofs) {
-		strings_add(&added->times, "%s", reasons_time(run, proof).s);
-		strings_add(&added->partners, "%s",
-			    rank_name(run, partner_in(proof, (uint32_t)added->node)));
-		added->missed_limit |= proof->reading.marks & MARK_LIMIT;
+		const struct counts *rails = &run->judge.log.tests.each[proof->test].rails;
+
+		if (rails->count > 1)
+			continue;
+
+		struct fleet_intermittent *entry =
+			intermittent_on(run, *finding->nodes.each, *rails->each);
+
+		strings_add(&entry->times, "%s", reasons_time(run, proof).s);
+		strings_add(&entry->partners, "%s",
+			    rank_name(run, partner_in(proof, (uint32_t)entry->node)));
+		entry->missed_limit |= proof->reading.marks & MARK_LIMIT;
+		string_set(&entry->reason, reason);
 	}
-	string_append(&added->reason, "%s", *added->reason ? "; also, " : "");
-	reasons_tell(run, finding, NULL, &added->reason);
 }
 
 /* A verdict is made of results, so a fault that failed none gets one of its own. */
@@ -83,13 +99,15 @@ static void add_result(const struct cluster_run *run, const struct finding *find
 			cluster_add_error(run, status, "%s", reason));
 }
 
-static void add_to_rail(const struct cluster_run *run, const struct finding *finding)
+static void add_to_rails(const struct cluster_run *run, const struct finding *finding)
 {
-	const char **reason = &fleet_of(run)->rails.each[*finding->rails.each].reason;
+	list_for_each(rail, finding->rails) {
+		const char **reason = &fleet_of(run)->rails.each[*rail].reason;
 
-	string_append(reason, "%s", **reason ? "; also, " : "");
-	reasons_tell(run, finding, NULL, reason);
-	add_result(run, finding, *reason);
+		string_append(reason, "%s", **reason ? "; also, " : "");
+		reasons_tell(run, finding, NULL, reason);
+		add_result(run, finding, *reason);
+	}
 }
 
 /* Findings of one component make one suspect, unless each is of a rail of its own. */
@@ -172,10 +190,10 @@ static void take_finding(const struct cluster_run *run, const struct finding *fi
 	reasons_tell(run, finding, &suspect->culprit.switch_name, &reason);
 	string_append(&suspect->reason, "%s%s", *suspect->reason ? "; also, " : "", reason);
 	add_result(run, finding, reason);
-	string_free(reason);
 	suspect->absent |= finding->symptom == SYMPTOM_ABSENT && absence_lasts(run, finding);
 	if (finding->shows == SHOWS_SOMETIMES && finding->nodes.count == 1)
-		add_intermittent(run, finding, suspect);
+		add_intermittent(run, finding, reason);
+	string_free(reason);
 	suspect->intermittent |= finding->shows == SHOWS_SOMETIMES;
 	if (finding->shows != SHOWS_ALWAYS || !finding->proofs.count)
 		return;
@@ -270,7 +288,7 @@ void suspects_add(struct cluster_run *run)
 		if (!finding_is_fault(finding))
 			add_contention(run, finding);
 		else if (finding->component == COMPONENT_FABRIC)
-			add_to_rail(run, finding);
+			add_to_rails(run, finding);
 		else if (is_of_suspect(finding))
 			add_suspect(run, finding);
 	}

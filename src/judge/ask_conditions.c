@@ -57,6 +57,13 @@ void ask_about_conditions(struct inquiry *inquiry, struct finding *finding)
 
 	struct flow flow = finding->proofs.each->flow;
 
+	/* In a pattern, acknowledgements queue behind a slow way's data, and so slow the other way.
+	 */
+	if (inquiry->test->is_pattern && inquiry->test->is_directed &&
+	    finding->component == COMPONENT_NODE)
+		finding->is_one_way =
+			inquiry_is_good(inquiry, inquiry_run_alone(inquiry, flow_turned(flow))) &&
+			is_still_bad(inquiry, flow);
 	if (inquiry->test->rails.count > 1)
 		try_rails_apart(inquiry, finding, flow);
 	if (!inquiry->test->uses_gpus)

@@ -58,7 +58,7 @@ static struct flow flow_with(struct doubt doubt, uint32_t partner)
 				    : (struct flow){ partner, doubt.node };
 }
 
-/* Then the two are not of the same fault. */
+/* Whether `mild` lost too little to share a fault with `other`. */
 static bool is_far_milder(const struct observation *mild, const struct observation *other)
 {
 	return mild->width == 1 && mild->reading.share > MILD_SHARE &&
@@ -251,7 +251,7 @@ static const struct observation *run_finals(struct census *census, struct doubt 
 	size_t count = census->partners[!doubt.side].count,
 	       good = MAX(census->clear[!doubt.side], 1);
 
-	for (size_t i = 0; runs && i < ERRATIC_FINALS + count; i++) {
+	for (size_t i = 0; runs && count && i < ERRATIC_FINALS + count; i++) {
 		uint32_t partner =
 			census->partners[!doubt.side].each[i % (i < ERRATIC_FINALS ? good : count)];
 

@@ -94,6 +94,16 @@ void finding_add_proof(struct finding *finding, const struct observation *proof)
 		*LIST_ADD(finding->proofs) = observation_copy(proof);
 }
 
+const struct observation *finding_worst_proof(const struct finding *finding)
+{
+	const struct observation *worst = finding->proofs.each;
+
+	list_for_each(proof, finding->proofs)
+		if (observation_loss(proof) > observation_loss(worst))
+			worst = proof;
+	return worst;
+}
+
 /* A fleet that is bad as a whole does not explain what stands out from it. */
 static bool covers(const struct finding *finding, const struct observation *observation)
 {

@@ -196,6 +196,9 @@ static void add_evidence(const struct review *review, struct finding *finding,
 	list_for_each(figure, record->figures) {
 		const struct counts *rails = &log->tests.each[(*figure)->test].rails;
 
+		if (finding->proofs.count &&
+		    review->records[partner_in(*figure, record->node)].is_named)
+			continue; /* it may be the partner's, on a rail where this node is sound */
 		finding_add_proof(finding, *figure);
 		finding->symptom = MAX(finding->symptom, observation_symptom(*figure));
 		list_for_each(rail, *rails)
@@ -231,19 +234,23 @@ static void name(const struct review *review, const struct record_of_node *recor
 
 /*
  * Whether figures just like this node's worst remain that no named node explains. Then the fault is
- * more likely on a path that some connections take, and the node was only unlucky.
+ * more likely on a path that some connections take, and the node was only unlucky. Those of
+ * earlier cycles count only from the node's first on, since a long run has many faults.
  */
 static bool has_strays(const struct review *review, const struct record_of_node *record)
 {
+	const struct log *log = &review->judge->log;
 	const struct observation *worst = *record->figures.each;
+	const struct observation *first_of_cycle = log->observations.each + log->carried;
 	size_t strays = 0;
 
 	list_for_each(figure, record->figures)
 		worst = observation_loss(*figure) > observation_loss(worst) ? *figure : worst;
 	list_for_each(figure, review->excess)
-		strays += is_free(review, *figure) && is_as_bad(*figure, worst, LIKE_SHARE) &&
-			  rails_overlap(&review->judge->log.tests.each[(*figure)->test].rails,
-					&review->judge->log.tests.each[worst->test].rails);
+		strays += (*figure >= first_of_cycle || (*figure)->experiment >= record->first) &&
+			  is_free(review, *figure) && is_as_bad(*figure, worst, LIKE_SHARE) &&
+			  rails_overlap(&log->tests.each[(*figure)->test].rails,
+					&log->tests.each[worst->test].rails);
 	return FIGURES_FOR_EACH_STRAY * strays >= record->figures.count;
 }
 
@@ -290,9 +297,14 @@ static void name_nodes(struct review *review)
 
 		record->is_named |= is_at_fault(review, record) || is_never_good(review, record);
 	}
+	for (size_t i = 0; i < 2 * nodes;
+	     i++) { /* The figures of one that is cleared are strays too. */
+		struct record_of_node *record = &review->records[order[i % nodes]];
+
+		record->is_named = record->is_named && !has_strays(review, record);
+	}
 	for (size_t i = 0; i < nodes; i++)
-		if (review->records[order[i]].is_named &&
-		    !has_strays(review, &review->records[order[i]]))
+		if (review->records[order[i]].is_named)
 			name(review, &review->records[order[i]]);
 	for (size_t node = 0; node < nodes; node++)
 		free(review->records[node].figures.each);

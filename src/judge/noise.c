@@ -5,28 +5,38 @@
  */
 #include "judge/noise.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 #define FALSE_ALARMS 1e-3 /* for a whole run, of any size and length */
 #define LEAST_CHANCE 1e-5
 #define MOST_LIMIT_CHANCE 0.01 /* figures that miss a limit more often than this are no noise */
-#define STALLED_SHARE 0.5
+#define PROLONGED_SHARE 0.5
+#define STALLED_SHARE 0.15
 #define STALLED_S 0.9
 
 /* The scale of the noise, as a share of the figure. */
-#define SCALE_PER_QUARTER 5 /* times the width of the densest quarter of the good figures */
+#define SCALE_PER_QUARTER 6.5 /* times the width of the densest quarter of the good figures */
 #define LEAST_BANDWIDTH_SCALE 0.005
 #define LEAST_LATENCY_SCALE 0.03
 
+/*
+ * Where a fault may be about as rare as noise, the worst of many noisy figures would add up to an
+ * alarm. So the test against such faults takes the noise to be this many times wider.
+ */
+#define CAUTION 2.5
+#define RARE 0.1
+
 enum { LEAST_RUN = 3 };
 
+/* The shares of all figures that a fault may spoil. */
 static const double fault_rates[] = { 0.9, 0.3, 0.05, 0.005, 0.0005 };
 
 /* One bad figure in a sequence of figures. */
 struct entry {
 	size_t open; /* its place in the list of open observations */
 	uint64_t ordinal;
-	double chance;
+	const struct reading *reading;
 };
 
 struct sequence {
@@ -59,8 +69,7 @@ static double scale_of(const struct judge *judge, const struct test_log *test)
 	for (size_t i = 0, quarter = count / 4 + 1; i + quarter < count; i++)
 		width = fmin(width, shares[i + quarter] - shares[i]);
 	free(shares);
-	return fmax(SCALE_PER_QUARTER * width,
-		    test->metric->bound == BOUND_MAX ? LEAST_LATENCY_SCALE : LEAST_BANDWIDTH_SCALE);
+	return SCALE_PER_QUARTER * width;
 }
 
 /* Where contention slowed the flows beside it, only the rest of its loss is to be explained. */
@@ -79,6 +88,9 @@ static double own_share(const struct judge *judge, const struct observation *obs
 static float chance_of(const struct judge *judge, const struct observation *observation,
 		       double scale)
 {
+	if (observation_has_failed(observation))
+		return (float)LEAST_CHANCE;
+
 	const struct test_log *test = &judge->log.tests.each[observation->test];
 	const struct reading *reading = &observation->reading;
 	double share =
@@ -86,6 +98,10 @@ static float chance_of(const struct judge *judge, const struct observation *obse
 			? metric_share(test->metric, observation->value, observation->baseline)
 			: own_share(judge, observation);
 	double loss = fmax(1 / share - 1, 0);
+
+	scale = fmax(scale, test->metric->bound == BOUND_MAX ? LEAST_LATENCY_SCALE
+							     : LEAST_BANDWIDTH_SCALE);
+
 	double chance = scale * scale / (scale * scale + loss * loss);
 
 	return (float)CLAMP(chance, LEAST_CHANCE,
@@ -104,11 +120,11 @@ static void weigh(struct judge *judge, const struct counts *open)
 		if (*place < log->carried)
 			continue;
 		if (scales[observation->test] <= 0)
-			scales[observation->test] = scale_of(judge, test);
+			scales[observation->test] = fmax(scale_of(judge, test), DBL_MIN);
 		observation->reading.chance =
-			observation_has_failed(observation)
-				? (float)LEAST_CHANCE
-				: chance_of(judge, observation, scales[observation->test]);
+			chance_of(judge, observation, scales[observation->test]);
+		observation->reading.cautious_chance =
+			chance_of(judge, observation, CAUTION * scales[observation->test]);
 	}
 	free(scales);
 }
@@ -126,7 +142,8 @@ static void scan(const struct sequence *bad, double rate, double threshold, bool
 			score = 0;
 			first = i;
 		}
-		score += log(rate / bad->each[i].chance);
+		score += log(rate / (rate < RARE ? bad->each[i].reading->cautious_chance
+						 : bad->each[i].reading->chance));
 		if (score < threshold || i - first + 1 < LEAST_RUN)
 			continue;
 		for (flagged = MAX(flagged, first); flagged <= i; flagged++)
@@ -135,12 +152,16 @@ static void scan(const struct sequence *bad, double rate, double threshold, bool
 	}
 }
 
-/* No device reports a stall that began before a run's first message arrived. */
+/*
+ * No device reports a stall that began before a run's first message arrived. It makes a short run
+ * last longer than was asked, and takes nearly all of a run of a second.
+ */
 static bool has_lost_a_second(const struct observation *observation)
 {
 	double share = observation->reading.share;
 
-	return share < STALLED_SHARE && observation->seconds * (1 - share) >= STALLED_S;
+	return share < (observation->was_prolonged ? PROLONGED_SHARE : STALLED_SHARE) &&
+	       observation->seconds * (1 - share) >= STALLED_S;
 }
 
 bool *noise_find_excess(struct judge *judge, const struct counts *open)
@@ -156,11 +177,10 @@ bool *noise_find_excess(struct judge *judge, const struct counts *open)
 
 		is_excess[i] = bad->reading.exceeds_noise || observation_has_failed(bad) ||
 			       has_lost_a_second(bad);
-		*LIST_ADD(sequences[all->nodes]) =
-			(struct entry){ i, bad->ordinal, bad->reading.chance };
+		*LIST_ADD(sequences[all->nodes]) = (struct entry){ i, bad->ordinal, &bad->reading };
 		for (enum side side = SENDER; side < SIDES; side++)
 			*LIST_ADD(sequences[flow_end(bad->flow, side)]) =
-				(struct entry){ i, bad->ordinal_at[side], bad->reading.chance };
+				(struct entry){ i, bad->ordinal_at[side], &bad->reading };
 	}
 	for (struct sequence *each = sequences; each <= sequences + all->nodes; each++) {
 		for (size_t i = 0; i < COUNT_OF(fault_rates); i++)

@@ -10,7 +10,9 @@
 #include "judge/outliers.h"
 #include "judge/past.h"
 
-#define FAR_OFF_SHARE 0.5 /* of the baseline's speed */
+/* These are shares of the baseline's speed. */
+#define FAR_OFF_SHARE 0.5
+#define CLEAR_SHARE 0.85
 
 struct review {
 	struct document *run;
@@ -110,6 +112,22 @@ static void take_steady_drift(struct review *review, const struct test_log *test
 	free(bad);
 }
 
+/* Nor does noise slow a pair both ways. Those two figures follow each other in the log. */
+static void take_drift_both_ways(struct log *log, const struct test_log *test)
+{
+	struct observation *before = NULL;
+
+	log_for_each(observation, log, test) {
+		bool is_clear = observation->value < CLEAR_SHARE * observation->baseline;
+
+		if (test->is_directed && is_clear && before &&
+		    before->flow.from == observation->flow.to &&
+		    before->flow.to == observation->flow.from)
+			before->reading.exceeds_noise = observation->reading.exceeds_noise = true;
+		before = is_clear ? observation : NULL;
+	}
+}
+
 static void add_suspect(struct fleet *fleet, uint64_t index, uint64_t rail, const char *reason)
 {
 	struct fleet_node *node = &fleet->nodes.each[index];
@@ -143,7 +161,7 @@ static size_t count_compared(const struct review *review, uint64_t rail)
 
 static void add_finding(struct review *review, const struct finding *finding)
 {
-	const struct observation *proof = finding->proofs.each;
+	const struct observation *proof = finding_worst_proof(finding);
 	const struct fleet_column *column = review->columns.each[proof->test];
 	struct fleet *fleet = &review->run->fleet;
 	uint64_t rail = *review->judge.log.tests.each[proof->test].rails.each;
@@ -206,6 +224,7 @@ void saved_run_judge(struct document *run, const struct document *baseline, cons
 	list_for_each(test, review.judge.log.tests) {
 		outliers_mark_test(&review.judge, test);
 		take_steady_drift(&review, test);
+		take_drift_both_ways(&review.judge.log, test);
 	}
 	leftovers_judge(&review.judge);
 	leftovers_conclude(&review.judge);
@@ -213,6 +232,8 @@ void saved_run_judge(struct document *run, const struct document *baseline, cons
 		add_finding(&review, finding);
 	fleet_list_excluded(&run->fleet);
 	judge_patterns(&review, baseline, tolerance);
+	if (!strcmp(run->origin.reason, NOTHING_COMPARED)) /* which was said of another baseline */
+		string_set(&run->origin.reason, NULL);
 	document_judge_again(run);
 	if (!review.compared)
 		document_fall_short(run, NOTHING_COMPARED);

@@ -75,3 +75,24 @@ def test_a_healthy_fleet_passes_a_day_whose_noise_gives_bad_figures(tmp_path, no
     document = fleet.measure("--burn-in 24h", stream="test=bw size=64k duration=900ms")
     assert document["burn_in"]["seconds"] >= 24 * 3600 and document["cluster"]["left_over"] > 0
     assert not any(document[key] for key in ("suspects", "intermittent", "contention"))
+
+
+def test_a_former_suspect_is_not_charged_with_the_episodes_of_its_partners(tmp_path):
+    fleet, starts = SimulatedFleet(tmp_path, 8), {"n2": 5, "n6": 25, "n7": 45}
+    for host, start in starts.items():
+        fleet.fault(f"slow=30% host={host} from={start}s for=3s")
+    nodes = fleet.measure("--burn-in 60s", status=1)["burn_in"]["nodes"]
+    episodes = {node["host"]: node["episodes"] for node in nodes if node.get("episodes")}
+    assert episodes.keys() == starts.keys()
+    for host, own in episodes.items():
+        assert all(abs(each["from_seconds"] - starts[host]) < 4 for each in own)
+
+
+def test_an_outage_that_could_not_be_placed_hides_no_later_one(tmp_path):
+    """The first is over after one partner. The second has a few, and ends before the retests."""
+    fleet = SimulatedFleet(tmp_path, 16)
+    fleet.fault("dead host=n4 from=1s for=2.5s")
+    fleet.fault("dead host=n9 from=40s for=5s")
+    document = fleet.measure("--burn-in 2m --timeout 2s", status=1,
+                             stream="test=bw size=64k duration=900ms")
+    assert blamed(document) == [("node", "n9")] and document["rails"][0]["reason"]

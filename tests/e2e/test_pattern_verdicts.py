@@ -184,3 +184,12 @@ def test_data_that_is_corrupted_only_in_a_patterns_retests_gives_status_4(tmp_pa
     fleet.fault(f"corrupt host=n[1-4] from={start_ms}ms for=30ms")
     run = fleet.run(status=4, ring=f"{STREAM} duration=100ms pattern=ring verify=yes")
     assert "data corrupted" in run.saved
+
+
+def test_the_command_that_reproduces_a_patterns_suspect_has_no_option_of_cluster(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 6)
+    fleet.slow_sending("n2")
+    (suspect,) = fleet.measure(
+        status=1, ring="test=bw size=64k duration=200ms pattern=ring")["suspects"]
+    command = suspect["reproduce"][1]["command"]
+    assert command.startswith("fabperf bw ") and "--pattern" not in command

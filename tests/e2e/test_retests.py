@@ -1,6 +1,7 @@
 """cluster with --retest and --baseline, on simulated fleets."""
 
 import json
+import re
 
 import pytest
 
@@ -121,3 +122,30 @@ def test_a_retest_does_not_take_noise_for_an_intermittent_node(tmp_path, seed):
     document = fleet.measure("--retest old.json", stream=stream)
     assert [(each["hostlist"], each["state"]) for each in document["repairs"]] == [("n2", "fixed")]
     assert not document["intermittent"]
+
+
+def test_report_says_when_a_baseline_matches_nothing_and_forgets_that_under_another(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4)
+    fleet.run("-o today.json")
+    fleet.run("-o same.json")
+    fleet.run("-o other.json", stream="test=bw size=16k duration=100ms")
+    run = fleet.report("today.json --baseline other.json -o judged.json", status=3)
+    assert re.search(r"^fault: .*baseline", run.out, re.M)
+    fleet.report("judged.json --baseline same.json --tolerance 6%", status=0)
+
+
+def test_report_fails_one_link_of_many_that_has_slowed_both_ways_and_cites_it(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 24)
+    fleet.run("-o old.json")
+    fleet.fault("slow=70% pair=n2,n9")
+    fleet.run("--outlier-bandwidth 0% -o today.json")
+    run = fleet.report("today.json --baseline old.json", status=1)
+    assert re.search(r"between (n2 and n9|n9 and n2) gave", " ".join(run.out.split()))
+
+
+def test_a_short_retest_of_a_burn_in_warns_that_it_may_miss_the_fault(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 8)
+    fleet.fault("slow=30% host=n3 from=20s for=3s every=30s")
+    fleet.run("--burn-in 2m -o night.json", status=1)
+    (warning,) = fleet.measure("--retest night.json")["cluster"]["warnings"]
+    assert "run a burn-in" in warning

@@ -245,3 +245,11 @@ def test_data_that_is_corrupted_only_in_a_gpu_suspects_retests_gives_status_4(tm
     run = fleet.run("-p verbs", status=4,
                     stream="test=bw size=64k duration=100ms verify=yes memory=cuda")
     assert sweep_seconds(run.document) < start_ms / 1000 and "data corrupted" in run.saved
+
+
+def test_corruption_that_only_a_retest_met_is_told_in_the_table(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 4, fabric="link=10Gbit/s")
+    fleet.fault("slow=40% host=n2 gpu")
+    fleet.fault("corrupt host=n[1-4] from=1150ms for=30ms")
+    run = fleet.run(status=4, stream="test=bw size=64k duration=100ms memory=cuda verify=yes")
+    assert "data corrupted" in run.out
