@@ -16,7 +16,7 @@ struct tester {
 	size_t concurrency; /* the most flows at once, or 0 for any number */
 };
 
-void judge_inquire(struct judge *judge, size_t test, const struct tester *tester);
+void judge_inquire(struct judge *judge, size_t test_index, const struct tester *tester);
 
 /* The rest is what the questions share. */
 

@@ -3,8 +3,6 @@
 
 #include "cluster/pattern_case.h"
 
-#include <stdlib.h>
-
 enum { P99_ROUND_TRIPS = 100 };
 
 struct turn {

@@ -80,6 +80,7 @@ static int measure_way(struct pattern_run *pattern_run)
 		result_fail(&result, &why);
 	}
 	*LIST_ADD(test->cycle.pattern) = result;
+	pattern_run->result = NULL;
 	return rc;
 }
 

@@ -49,8 +49,8 @@ static size_t choose_replay(const struct trial *trial)
 		if ((size_t)(each - log->observations.each) >= trial->first ||
 		    !may_be_contended(each) || (trial->is_proved && each->reading.was_repeated))
 			continue;
-		if (!best || each->reading.replays + each->reading.share <
-				     best->reading.replays + best->reading.share)
+		if (!best || (float)each->reading.replays + each->reading.share <
+				     (float)best->reading.replays + best->reading.share)
 			best = each;
 	}
 	return best ? (size_t)(best - log->observations.each) : SIZE_MAX;
@@ -140,7 +140,7 @@ static size_t replay(struct trial *trial, size_t place)
 		if (!may_be_contended(outcome))
 			continue;
 		slow++;
-		sum += outcome->value * outcome->width;
+		sum += outcome->value * (float)outcome->width;
 		trial->slowest = outcome->reading.share < lowest ? outcome->flow : trial->slowest;
 		lowest = fmin(lowest, outcome->reading.share);
 	}

@@ -73,7 +73,7 @@ static double urgency(const struct ranking *ranking, const struct observation *o
 		return 2 + share;
 	if (ranking->inquiry->can_retest_all)
 		return 4 + (double)MAX(ranking->runs[flow.from], ranking->runs[flow.to]);
-	return 4 + fmin(ranking->best[flow.from][SENDER], ranking->best[flow.to][RECEIVER]) +
+	return 4 + fminf(ranking->best[flow.from][SENDER], ranking->best[flow.to][RECEIVER]) +
 	       share / 10;
 }
 
@@ -234,7 +234,7 @@ bool ask_about_fleet(struct inquiry *inquiry)
 		const struct observation *control =
 			inquiry_may_run(inquiry, near) ? inquiry_run_alone(inquiry, near) : NULL;
 
-		holds = !inquiry_is_good(inquiry, control) ||
+		holds = !control || !inquiry_is_good(inquiry, control) ||
 			(only_drifts && control->baseline <= 0);
 	}
 	for (size_t i = FLEET_RUNS; holds && i--;) {

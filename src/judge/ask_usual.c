@@ -151,7 +151,8 @@ bool ask_about_usual(struct inquiry *inquiry)
 	double level = figures.count >= BEST ? figures.each[best - 1].value : 0;
 	double median = test->earlier_figures ? outliers_median(inquiry->judge, test, 0) : 0;
 
-	if (outliers_is_outlier(inquiry->judge, test, test->usual, level) &&
+	if (figures.count >= BEST &&
+	    outliers_is_outlier(inquiry->judge, test, test->usual, level) &&
 	    most_lag_behind(inquiry, level) && is_borne_out(inquiry, &figures))
 		median = fmax(outliers_median(inquiry->judge, test, level), 0);
 	else if (!outliers_is_outlier(inquiry->judge, test, test->usual, median))

@@ -348,7 +348,7 @@ bool bottlenecks_try(struct inquiry *inquiry, const struct counts *members, bool
 		if (flows.count > 1 && flows.count <= (inquiry->tester->concurrency ?: SIZE_MAX))
 			alone = inquiry_run_control(inquiry,
 						    run ? flow_turned(*flows.each) : *flows.each);
-		holds = inquiry_is_good(inquiry, alone);
+		holds = alone && inquiry_is_good(inquiry, alone);
 		contention.alone = holds ? fmax(contention.alone, alone->value) : 0;
 		holds = holds && run_loaded(inquiry, flows, capacity, &contention);
 		free(flows.each);
@@ -464,6 +464,7 @@ bool bottlenecks_find(struct inquiry *inquiry)
 				 allocate(nodes, sizeof(bool)), .largest = (nodes + 1) / 2,
 				 .is_member = allocate(nodes, sizeof(bool)) };
 
+	LIST_OPEN(search.crossings);
 	enter_flows(&search);
 	for (size_t guesses = take_known_groups(&search);
 	     guesses < GUESSES_MAX && misses < MISSES_MAX; guesses++)

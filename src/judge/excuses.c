@@ -18,8 +18,8 @@ const struct observation *find_laggard(const struct judge *judge, struct observa
 	list_for_each(each, experiment)
 		if (!slowest ||
 		    (each != slowest && each->value > 0 &&
-		     fmin(each->reading.share, slowest->reading.share) >=
-			     EVEN_SHARE * fmax(each->reading.share, slowest->reading.share)))
+		     fminf(each->reading.share, slowest->reading.share) >=
+			     EVEN_SHARE * fmaxf(each->reading.share, slowest->reading.share)))
 			return NULL;
 	return slowest;
 }

@@ -51,9 +51,9 @@ static bool ask_each(struct inquiry *inquiry)
 	return inquiry->has_contention != had_contention;
 }
 
-void judge_inquire(struct judge *judge, size_t index, const struct tester *tester)
+void judge_inquire(struct judge *judge, size_t test_index, const struct tester *tester)
 {
-	struct test_log *test = &judge->log.tests.each[index];
+	struct test_log *test = &judge->log.tests.each[test_index];
 	size_t nodes = judge->log.nodes, known = judge->findings.count;
 	struct inquiry inquiry = {
 		judge,

@@ -286,6 +286,7 @@ static void name_nodes(struct review *review)
 				continue;
 			record->first = record->first ?: (*figure)->experiment;
 			record->last = (*figure)->experiment;
+			/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
 			*LIST_ADD(record->figures) = *figure;
 		}
 	}
@@ -369,6 +370,7 @@ void leftovers_judge(struct judge *judge)
 			if (is_excess[i] && open.each[i] >= judge->log.carried)
 				observation->reading.may_contend = may_contend(judge, observation);
 			if (is_excess[i] && is_telling(observation))
+				/* NOLINTNEXTLINE(bugprone-sizeof-expression): it holds pointers */
 				*LIST_ADD(review.excess) = observation;
 		}
 		free(is_excess);

@@ -55,7 +55,7 @@ static struct figure_list gather(const struct judge *judge, const struct test_lo
 /* Of two in the middle it is the better, since their mean may lie between the good and the bad. */
 static double better_median(const struct test_log *test, double *figures, size_t count)
 {
-	if (!is_known(median_of(figures, count))) /* which sorts them */
+	if (!count || !is_known(median_of(figures, count))) /* which sorts them */
 		return 0;
 	return figures[(count - (test->metric->bound == BOUND_MAX)) / 2];
 }
