@@ -25,9 +25,7 @@ struct inquiry {
 	struct test_log *test;
 	const struct tester *tester;
 
-	/*
-	 * The nodes that can be measured and are not blamed, leaf by leaf. See inquiry_list_nodes.
-	 */
+	/* The nodes that can be measured and are not blamed, leaf by leaf. */
 	LIST(uint32_t) order;
 	uint32_t *places; /* each node's in that order, or NOBODY */
 
@@ -43,11 +41,18 @@ struct inquiry {
 	uint8_t *starved;	 /* for each node: how often it lacked its CPU when alone */
 };
 
+/* Bring `order` and `places` up to date with the findings. */
 void inquiry_list_nodes(struct inquiry *inquiry);
 
 /* Returns the node that is so many places further in the order, or NOBODY. */
 uint32_t inquiry_neighbour(const struct inquiry *inquiry, uint32_t node, int offset);
 bool inquiry_may_run(const struct inquiry *inquiry, struct flow flow);
+
+/* Whether any of the test's bad figures has no cause yet. */
+bool inquiry_has_doubts(const struct inquiry *inquiry);
+
+/* Hold each of the test's figures to the usual one, and lay the bad ones to known findings. */
+void inquiry_mark_all(struct inquiry *inquiry);
 
 /* These return marked observations, which are valid until the next experiment. */
 struct observations inquiry_run(struct inquiry *inquiry, struct experiment experiment);
@@ -56,14 +61,16 @@ struct observations inquiry_run_together(struct inquiry *inquiry, struct flows f
 /* NULL if the flow could not be measured. */
 const struct observation *inquiry_run_alone(struct inquiry *inquiry, struct flow flow);
 
-/* The same for a flow that ought to be good, which gets a second run if noise may have spoiled it.
- */
+/* Run a flow that ought to be good alone, and a second time if noise may have spoiled it. */
 const struct observation *inquiry_run_control(struct inquiry *inquiry, struct flow flow);
 
 /* Run each flow once, side by side where they share no node, and free them. Counts the good. */
 size_t inquiry_run_each(struct inquiry *inquiry, struct flows flows);
 
-/* Both take NULL, which is neither. What only the whole fleet's fault spoils is good here. */
+/*
+ * NULL is neither good nor open. A figure counts as good if it is bad only through a fault of the
+ * whole fleet.
+ */
 bool inquiry_is_good(const struct inquiry *inquiry, const struct observation *observation);
 
 static inline bool inquiry_is_open(const struct observation *observation)
@@ -79,7 +86,7 @@ static inline size_t inquiry_test_index(const struct inquiry *inquiry)
 /* Maps each flow's key to the place in the log of its latest observation. Free the map. */
 struct flow_map inquiry_map_latest(const struct inquiry *inquiry, uint32_t since_experiment);
 
-/* The questions, each in the file of its name. Those that return a flag give true for news. */
+/* The questions. Those that return a flag give true if they have learned something new. */
 bool ask_about_usual(struct inquiry *inquiry);
 bool ask_about_fleet(struct inquiry *inquiry);
 void ask_about_nodes(struct inquiry *inquiry);

@@ -57,7 +57,9 @@ void ask_about_conditions(struct inquiry *inquiry, struct finding *finding)
 
 	struct flow flow = finding->proofs.each->flow;
 
-	/* In a pattern, acknowledgements queue behind a slow way's data, and so slow the other way.
+	/*
+	 * In a pattern, acknowledgements queue behind the data of the slow direction, and so slow
+	 * the other direction too.
 	 */
 	if (inquiry->test->is_pattern && inquiry->test->is_directed &&
 	    finding->component == COMPONENT_NODE)

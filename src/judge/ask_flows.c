@@ -318,7 +318,10 @@ static bool examine(struct inquiry *inquiry, struct flow flow)
 	       is_link(inquiry, flow, context.elsewhere > 1 ? ERRATIC_LINK_RUNS : LINK_RUNS);
 }
 
-/* Whether it is of a retest as narrow as they are now, and of none that was meant to contend. */
+/*
+ * Whether the bad figure comes from a retest with no more flows than a batch now has, and which was
+ * not meant to contend.
+ */
 static bool was_bad_in_batch(const struct inquiry *inquiry, const struct observation *observation)
 {
 	return observation->purpose == PURPOSE_CONFIRM && observation->width == 1 &&
@@ -327,7 +330,7 @@ static bool was_bad_in_batch(const struct inquiry *inquiry, const struct observa
 		 is_excused(inquiry, observation));
 }
 
-/* Such a flow runs alone. Returns whether there is a new finding. */
+/* A flow that was bad in a batch runs alone. Returns whether there is a new finding. */
 static bool probe(struct inquiry *inquiry, const struct observation *first)
 {
 	const struct observation *alone = first->company == 1 && observation_is_open(first)

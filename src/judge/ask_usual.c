@@ -121,10 +121,8 @@ static void blame_earlier_cycles(struct inquiry *inquiry, const struct observati
 static void measure_single_flows(struct inquiry *inquiry)
 {
 	struct flows flows = { 0 };
-	bool is_in_doubt = false;
+	bool is_in_doubt = inquiry_has_doubts(inquiry);
 
-	log_for_each(observation, &inquiry->judge->log, inquiry->test)
-		is_in_doubt |= observation->reading.marks && observation->reading.cause == NOBODY;
 	list_for_each(node, inquiry->order) {
 		struct flow flow = { *node, inquiry_neighbour(inquiry, *node, 1) };
 
@@ -133,8 +131,7 @@ static void measure_single_flows(struct inquiry *inquiry)
 			*LIST_ADD(flows) = flow;
 	}
 	inquiry_run_each(inquiry, flows);
-	outliers_mark_test(inquiry->judge, inquiry->test);
-	findings_explain(inquiry->judge, 0);
+	inquiry_mark_all(inquiry);
 }
 
 bool ask_about_usual(struct inquiry *inquiry)
@@ -167,7 +164,6 @@ bool ask_about_usual(struct inquiry *inquiry)
 	inquiry->searches = 0;
 	log_for_each(observation, &inquiry->judge->log, test)
 		observation->reading.replays = 0;
-	outliers_mark_test(inquiry->judge, test);
-	findings_explain(inquiry->judge, 0);
+	inquiry_mark_all(inquiry);
 	return true;
 }

@@ -1,6 +1,6 @@
 #include "judge/excuses.h"
 
-#define UNEVEN_SHARE 0.5 /* as EVEN_SHARE, where it has been seen to differ from run to run */
+#define UNEVEN_SHARE 0.5 /* replaces EVEN_SHARE where a flow's part differs from run to run */
 
 const struct observation *find_laggard(const struct judge *judge, struct observations experiment)
 {
@@ -72,19 +72,19 @@ static bool is_like_contention(const struct inquiry *inquiry, const struct findi
 {
 	const struct contention *contention = &finding->contention;
 	const struct reading *reading = &observation->reading;
+	bool is_of_group = finding->nodes.count;
 
 	/* Retests that run side by side may meet contention that the plan did not. */
-	if (observation->purpose == PURPOSE_CONFIRM &&
-	    (!finding->nodes.count || inquiry->has_contention))
-		return reading->was_repeated ||
-		       reading->share >= UNEVEN_SHARE * contention->least_share;
-	if (finding->nodes.count)
+	bool is_retest = observation->purpose == PURPOSE_CONFIRM;
+
+	if (is_of_group && !(is_retest && inquiry->has_contention))
 		return false;
-	if (contention->is_random)
-		return reading->was_repeated ||
-		       reading->share >= UNEVEN_SHARE * contention->least_share;
-	return reading->was_repeated || (inquiry->has_contention && !reading->replays &&
-					 reading->share >= EVEN_SHARE * contention->least_share);
+	if (reading->was_repeated)
+		return true;
+	if (is_retest || contention->is_random)
+		return reading->share >= UNEVEN_SHARE * contention->least_share;
+	return inquiry->has_contention && !reading->replays &&
+	       reading->share >= EVEN_SHARE * contention->least_share;
 }
 
 /* Even if all the experiment's flows share one link, each gets a part of it. */

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "judge/excuses.h"
-#include "judge/outliers.h"
 
 #define SPARE_SHARE 0.75 /* of the time that the test's planned experiments took */
 
@@ -21,18 +20,10 @@ static double screening_s(const struct judge *judge, const struct test_log *test
 	return seconds;
 }
 
-static bool has_doubts(const struct inquiry *inquiry)
-{
-	log_for_each(observation, &inquiry->judge->log, inquiry->test)
-		if (observation->reading.marks && observation->reading.cause == NOBODY)
-			return true;
-	return false;
-}
-
 /* Each new finding explains figures, so the questions are then asked again of the rest. */
 static bool ask_each(struct inquiry *inquiry)
 {
-	if (!has_doubts(inquiry))
+	if (!inquiry_has_doubts(inquiry))
 		return false;
 	if (ask_about_fleet(inquiry))
 		return true;
@@ -66,8 +57,7 @@ void judge_inquire(struct judge *judge, size_t test_index, const struct tester *
 		.starved = allocate(nodes, sizeof(uint8_t)),
 	};
 
-	outliers_mark_test(judge, test);
-	findings_explain(judge, 0);
+	inquiry_mark_all(&inquiry);
 	inquiry_list_nodes(&inquiry);
 	ask_about_usual(&inquiry);
 	while (ask_each(&inquiry) && !inquiry.is_over)

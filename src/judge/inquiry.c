@@ -43,6 +43,20 @@ bool inquiry_may_run(const struct inquiry *inquiry, struct flow flow)
 	       inquiry->tester->may_meet(inquiry->tester->context, flow);
 }
 
+bool inquiry_has_doubts(const struct inquiry *inquiry)
+{
+	log_for_each(observation, &inquiry->judge->log, inquiry->test)
+		if (observation->reading.marks && observation->reading.cause == NOBODY)
+			return true;
+	return false;
+}
+
+void inquiry_mark_all(struct inquiry *inquiry)
+{
+	outliers_mark_test(inquiry->judge, inquiry->test);
+	findings_explain(inquiry->judge, 0);
+}
+
 struct observations inquiry_run(struct inquiry *inquiry, struct experiment experiment)
 {
 	struct judge *judge = inquiry->judge;

@@ -26,9 +26,7 @@ struct record_of_node {
 	size_t doubtful;      /* its other such figures, which contention may have caused */
 	bool is_named;
 
-	/*
-	 * Its figures in each role, in those of this cycle's experiments that had any such figure.
-	 */
+	/* Its figures in each role, in this cycle's experiments that had more than noise. */
 	size_t good[SIDES], bad[SIDES];
 };
 
@@ -293,13 +291,16 @@ static void name_nodes(struct review *review)
 	for (uint32_t node = 0; node < nodes; node++)
 		review->records[node].node = order[node] = node;
 	qsort_r(order, nodes, sizeof(*order), most_first, review->records);
-	for (size_t i = 0; i < 2 * nodes; i++) { /* Each name makes the next one clearer. */
+
+	/* A named node explains its partners' figures, so every node is looked at twice. */
+	for (size_t i = 0; i < 2 * nodes; i++) {
 		struct record_of_node *record = &review->records[order[i % nodes]];
 
 		record->is_named |= is_at_fault(review, record) || is_never_good(review, record);
 	}
-	for (size_t i = 0; i < 2 * nodes;
-	     i++) { /* The figures of one that is cleared are strays too. */
+
+	/* The figures of a node that is cleared become strays, which may clear other nodes. */
+	for (size_t i = 0; i < 2 * nodes; i++) {
 		struct record_of_node *record = &review->records[order[i % nodes]];
 
 		record->is_named = record->is_named && !has_strays(review, record);
