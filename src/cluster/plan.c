@@ -6,9 +6,9 @@
 
 #include "cluster/burn_in.h"
 #include "cluster/locations.h"
+#include "cluster/offers.h"
 #include "cluster/retest.h"
 #include "cluster/section.h"
-#include "run/step.h"
 #include "spec/host_index.h"
 #include "spec/offer.h"
 #include "spec/plan.h"
@@ -45,59 +45,6 @@ static struct spec *spec_on(const struct section *section, const char *provider,
 	return spec;
 }
 
-/* The coordinator's own host is on the network at which the others reach it. */
-static struct address own_address(const struct coordinator *coordinator)
-{
-	for (size_t rank = 0; rank < coordinator->count; rank++)
-		if (coordinator->nodes[rank].facing.family &&
-		    !address_is_loopback(&coordinator->nodes[rank].facing))
-			return coordinator->nodes[rank].facing;
-	return coordinator->own->address;
-}
-
-static int ask_for_rails(struct test *test)
-{
-	struct address near = test->ends[CLIENT]->agent ? own_address(test->step->coordinator)
-							: (struct address){ 0 };
-	json_t *request = request_offers(test->spec, &near);
-
-	json_put_text(request, "type", "rails");
-	test_ask(test, AT_CLIENT, request);
-	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info there");
-	return test_expect(test, AT_CLIENT, "rails", test_done);
-}
-
-/* Gives none once the run has been interrupted. */
-static struct rail_offers gather_offers(struct coordinator *coordinator, const struct spec *spec)
-{
-	struct rail_offers offers = { 0 };
-	struct error ignored;
-	struct step step;
-
-	step_open(&step, coordinator, coordinator->count);
-	for (size_t rank = 0; rank < coordinator->count; rank++)
-		if (coordinator->nodes[rank].presence == NODE_PRESENT)
-			step_add(&step, &coordinator->nodes[rank], NULL, spec);
-	step_begin(&step, ask_for_rails);
-	step_await(&step, UINT64_MAX);
-	for (size_t rank = 0; rank < coordinator->count && !coordinator->cause.status; rank++) {
-		struct rail_offer *offer = RECORD_ADD(offers, rail_offer);
-
-		if (coordinator->nodes[rank].presence != NODE_PRESENT)
-			continue;
-		const struct test *test = *coordinator->nodes[rank].tests[CLIENT].each;
-
-		if (test->error.status)
-			string_set(&offer->reason, test->error.text);
-		else
-			record_from_json(&rail_offer_record, offer,
-					 json_at(test_reply(test, CLIENT, "rails"), "offer"),
-					 &ignored);
-	}
-	step_close(&step);
-	return offers;
-}
-
 static struct rail *rail_for(struct cluster_run *run, const char *provider, const char *domain)
 {
 	list_for_each(rail, run->rails)
@@ -108,51 +55,6 @@ static struct rail *rail_for(struct cluster_run *run, const char *provider, cons
 	added->provider = text_format("%s", provider);
 	added->domain = text_format("%s", domain);
 	return added;
-}
-
-/* What the nodes made of a test, taken together. */
-struct choice {
-	struct text provider; /* empty if none will do */
-	size_t supporters;    /* for it */
-	uint64_t max_size;
-	struct size_list sizes; /* those that are to be run */
-	struct set rails;	/* the devices that those nodes have */
-	struct set reasons;	/* why the others cannot run it */
-};
-
-static void count_word(struct set *counts, const char *word)
-{
-	if (*word)
-		set_add(counts, word);
-}
-
-/* As between two hosts, one node with RDMA hardware rules out TCP unless it is named. */
-static void count_votes(const struct rail_offers *offers, struct choice *choice)
-{
-	struct set providers = { 0 };
-	bool needs_fabric = false;
-
-	list_for_each(offer, *offers)
-		needs_fabric |= offer->needs_fabric;
-	list_for_each(offer, *offers) {
-		if (!needs_fabric || offer->needs_fabric)
-			count_word(&providers, offer->provider);
-		count_word(&choice->reasons, offer->reason);
-	}
-	choice->provider = text_format("%s", set_commonest(&providers)->text);
-	choice->supporters = set_commonest(&providers)->count;
-	set_free(&providers);
-}
-
-static void count_rails(const struct rail_offers *offers, struct choice *choice)
-{
-	list_for_each(offer, *offers) {
-		if (!choice->supporters || strcmp(offer->provider, choice->provider.s) != 0)
-			continue;
-		choice->max_size = MAX(choice->max_size, offer->max_size);
-		list_for_each(rail, offer->rails)
-			count_word(&choice->rails, *rail);
-	}
 }
 
 /* As --size takes it. */
@@ -293,20 +195,6 @@ static void choose_sizes(struct cluster_run *run, const struct section *section,
 		refuse(run, section, text_format("%s; use smaller sizes", limit.s).s);
 }
 
-/* Add the ports that most nodes have active. */
-static void count_ports(const struct rail_offers *offers, size_t present, struct set *common)
-{
-	struct set counts = { 0 };
-
-	list_for_each(offer, *offers)
-		list_for_each(port, offer->ports)
-			count_word(&counts, *port);
-	set_for_each(port, counts)
-		if (2 * port->count > present)
-			set_add(common, port->text);
-	set_free(&counts);
-}
-
 /* Any section's rail will do, since each provider's ports may have a section of their own. */
 static void refuse_untested_ports(struct cluster_run *run, const struct set *ports)
 {
@@ -336,12 +224,10 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 {
 	bool is_chosen = *domain && !spec_takes_all_ports(&section->spec);
 	struct spec *spec = spec_on(section, "", domain);
-	struct rail_offers offers = gather_offers(&run->coordinator, spec);
-	struct choice choice = { 0 };
+	struct rail_offers offers = offers_gather(&run->coordinator, spec);
+	struct choice choice = choice_of(&offers);
 
 	locations_learn(run, &offers);
-	count_votes(&offers, &choice);
-	count_rails(&offers, &choice);
 	if (choice.supporters)
 		choose_sizes(run, section, &choice);
 	else if (offers.count)
@@ -350,12 +236,11 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 		add_cases(run, section, &choice, domain);
 	} else if (choice.sizes.count) {
 		add_rails(run, section, &choice);
-		count_ports(&offers, run->coordinator.present, ports);
+		offers_add_common_ports(&offers, run->coordinator.present, ports);
 	}
 	free(spec);
 	records_free(&rail_offer_record, &offers);
-	set_free(&choice.rails);
-	set_free(&choice.reasons);
+	choice_free(&choice);
 }
 
 /* A pair with a host that has no rank is left out. That host is named as missing. */
@@ -391,7 +276,7 @@ static void place_ranks(struct cluster_run *run, struct rail *rail)
 	struct rail_offers offers = { 0 };
 
 	if (run->cluster->topology.has_cabling)
-		offers = gather_offers(&run->coordinator, spec);
+		offers = offers_gather(&run->coordinator, spec);
 	locations_place(run, rail, &offers);
 	records_free(&rail_offer_record, &offers);
 	free(spec);
@@ -447,17 +332,16 @@ static void check_pattern(struct cluster_run *run, const struct test_case *own)
 
 	TEXT_COPY(spec.domain, run->rails.each[*test_log_of(run, own)->rails.each].domain.s);
 
-	struct rail_offers offers = gather_offers(&run->coordinator, &spec);
-	struct choice choice = { 0 };
+	struct rail_offers offers = offers_gather(&run->coordinator, &spec);
+	struct choice choice = choice_of(&offers);
 
-	count_votes(&offers, &choice);
 	if (offers.count && !choice.supporters)
 		error_describe(&run->coordinator.cause, STATUS_UNSUPPORTED,
 			       "nothing was run, as no node can run the %s of [%s]: %s",
 			       pattern_names[section_pattern(own->section)], own->section->name,
 			       set_commonest(&choice.reasons)->text);
 	records_free(&rail_offer_record, &offers);
-	set_free(&choice.reasons);
+	choice_free(&choice);
 }
 
 void cluster_plan(struct cluster_run *run)
@@ -500,7 +384,7 @@ void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 	if (burn_in_is_repeating(run) && !is_lacked(run, rail))
 		return;
 	struct spec *spec = spec_on(rail->first_section, rail->provider.s, rail->domain.s);
-	struct rail_offers offers = gather_offers(&run->coordinator, spec);
+	struct rail_offers offers = offers_gather(&run->coordinator, spec);
 
 	for (size_t rank = 0; rank < offers.count; rank++) {
 		const char *reason = offers.each[rank].reason, **lack = &rail->ports[rank].lack;

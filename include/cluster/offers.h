@@ -1,0 +1,25 @@
+/* Asking every node how it would run a test, and counting the answers. */
+#pragma once
+
+#include "base/set.h"
+#include "result/rail_offer.h"
+#include "run/coordinator.h"
+
+/* Returns an offer for each rank, or none once the run has been interrupted. */
+struct rail_offers offers_gather(struct coordinator *coordinator, const struct spec *spec);
+
+/* `common` gains the ports that most of the `present` nodes have active. */
+void offers_add_common_ports(const struct rail_offers *offers, size_t present, struct set *common);
+
+/* What the nodes made of a test, taken together. */
+struct choice {
+	struct text provider; /* empty if none will do */
+	size_t supporters;    /* the nodes that chose that provider */
+	uint64_t max_size;
+	struct size_list sizes; /* those that are to be run, which the planner fills in */
+	struct set rails;	/* the devices that the supporters have */
+	struct set reasons;	/* why the other nodes cannot run the test */
+};
+
+struct choice choice_of(const struct rail_offers *offers);
+void choice_free(struct choice *choice);
