@@ -126,6 +126,29 @@ static enum repair_state review(const struct cluster_run *run, const struct flee
 	return worst;
 }
 
+/* An episode with no device is of the whole node, and so of every rail. */
+static size_t count_episodes(const struct node_history *history, const char *device)
+{
+	size_t count = 0;
+
+	list_for_each(episode, history->episodes)
+		count += !*episode->device || !strcmp(episode->device, device);
+	return count;
+}
+
+/* Whether the suspect was good between its bad times in a burn-in, as it may be in a retest. */
+static bool came_and_went(const struct document *earlier, const struct fleet_suspect *suspect)
+{
+	const struct burn_in *burn_in = &earlier->burn_in;
+
+	list_for_each(node, suspect->nodes)
+		list_for_each(device, suspect->culprit.domains)
+			if (*node < burn_in->nodes.count &&
+			    count_episodes(&burn_in->nodes.each[*node], *device) > 1)
+				return true;
+	return suspect->intermittent && document_is_burn_in(earlier);
+}
+
 /* What was not good, and was nobody's fault, is cleared only by running it. */
 static size_t count_pairs_left_out(const struct cluster_run *run)
 {
@@ -188,6 +211,13 @@ void repairs_add(struct cluster_run *run)
 		repair->state = review(run, suspect);
 		record_copy(&culprit_record, &repair->culprit, &suspect->culprit);
 		suspects += repair->state == REPAIR_NOT_RETESTED;
+		if (repair->state == REPAIR_FIXED && came_and_went(earlier, suspect)) {
+			repair->state = REPAIR_NOT_RETESTED;
+			cluster_add_error(run, STATUS_ERROR,
+					  "the fault of %s came and went in the earlier burn-in, "
+					  "so only another burn-in can clear it",
+					  suspect->culprit.hostlist);
+		}
 		if (repair->state == REPAIR_FIXED &&
 		    (suspect->intermittent || document_is_burn_in(earlier)))
 			cluster_warn(

@@ -143,9 +143,24 @@ def test_report_fails_one_link_of_many_that_has_slowed_both_ways_and_cites_it(tm
     assert re.search(r"between (n2 and n9|n9 and n2) gave", " ".join(run.out.split()))
 
 
-def test_a_short_retest_of_a_burn_in_warns_that_it_may_miss_the_fault(tmp_path):
+def test_a_short_retest_does_not_clear_a_fault_that_came_back_in_a_burn_in(tmp_path):
     fleet = SimulatedFleet(tmp_path, 8)
     fleet.fault("slow=30% host=n3 from=20s for=3s every=30s")
     fleet.run("--burn-in 2m -o night.json", status=1)
-    (warning,) = fleet.measure("--retest night.json")["cluster"]["warnings"]
+    run = fleet.run("--retest night.json", status=3)
+    assert "not retested: node n3" in run.out and "fixed:" not in run.out
+    assert "only another burn-in can clear" in " ".join(run.out.split())
+
+    fleet.slow_node("n3")
+    assert "still bad: node n3" in fleet.run("--retest night.json", status=1).out
+
+
+def test_a_short_retest_clears_a_steady_fault_of_a_burn_in_and_says_that_it_is_short(tmp_path):
+    fleet = SimulatedFleet(tmp_path, 8)
+    fleet.slow_node("n3")
+    fleet.run("--burn-in 2m -o night.json", status=1)
+    fleet.mend()
+    document = fleet.measure("--retest night.json")
+    assert [(each["hostlist"], each["state"]) for each in document["repairs"]] == [("n3", "fixed")]
+    (warning,) = document["cluster"]["warnings"]
     assert "run a burn-in" in warning
