@@ -141,12 +141,14 @@ static bool came_and_went(const struct document *earlier, const struct fleet_sus
 {
 	const struct burn_in *burn_in = &earlier->burn_in;
 
+	if (!document_is_burn_in(earlier))
+		return false;
 	list_for_each(node, suspect->nodes)
 		list_for_each(device, suspect->culprit.domains)
 			if (*node < burn_in->nodes.count &&
 			    count_episodes(&burn_in->nodes.each[*node], *device) > 1)
 				return true;
-	return suspect->intermittent && document_is_burn_in(earlier);
+	return suspect->intermittent;
 }
 
 /* What was not good, and was nobody's fault, is cleared only by running it. */
