@@ -94,5 +94,6 @@ void ask_about_totals(struct inquiry *inquiry);
 void ask_about_contention(struct inquiry *inquiry);
 void ask_about_oversubscription(struct inquiry *inquiry);
 bool ask_about_flows(struct inquiry *inquiry);
+void ask_about_undecided(struct inquiry *inquiry);
 bool ask_about_groups(struct inquiry *inquiry, uint32_t since_experiment);
 void ask_about_conditions(struct inquiry *inquiry, struct finding *finding);

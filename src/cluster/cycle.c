@@ -70,8 +70,8 @@ static void find_shortfalls(struct cluster_run *run, const struct rail *rail,
 			    table->rows.count, rail_name(rail).s);
 	if (unexplained)
 		strings_add(&run->shortfalls,
-			    "%zu bad pair%s over %s could not be retested: an end was lost, or the "
-			    "retests ran out",
+			    "%zu bad pair%s over %s could be neither cleared nor blamed: an end "
+			    "was lost, or the retests disagreed or ran out",
 			    unexplained, plural(unexplained), rail_name(rail).s);
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "judge/excuses.h"
+#include "judge/noise.h"
 
 #define FLEET_WIDE_SHARE 0.9
 
@@ -14,6 +15,7 @@ enum {
 	LINK_RUNS = 4,
 	ERRATIC_LINK_RUNS = 12, /* enough to tell a link from paths that are bad half the time */
 	ERRATIC_END = 3,
+	UNDECIDED_RUNS = 12,
 	STARVED_RUNS = 3,
 	DEAD_ENDS_MAX = 3,
 	NARROWING = 4,
@@ -384,4 +386,39 @@ bool ask_about_flows(struct inquiry *inquiry)
 		free(pending.each);
 	}
 	return is_found;
+}
+
+/* Returns the flows whose latest figure is bad with no cause, and is so far no more than noise. */
+static struct flows list_undecided(const struct inquiry *inquiry)
+{
+	struct counts open = noise_list_open(inquiry->judge);
+	bool *is_excess = noise_find_excess(inquiry->judge, &open);
+	struct flow_map latest = inquiry_map_latest(inquiry, 0);
+	struct flows flows = { 0 };
+
+	for (size_t i = 0; i < open.count; i++) {
+		struct flow flow = inquiry->judge->log.observations.each[open.each[i]].flow;
+
+		if (!is_excess[i] && inquiry_may_run(inquiry, flow) &&
+		    flow_map_get(&latest, test_key(inquiry->test, flow)) == open.each[i])
+			*LIST_ADD(flows) = flow;
+	}
+	flow_map_free(&latest);
+	free(is_excess);
+	free(open.each);
+	return flows;
+}
+
+void ask_about_undecided(struct inquiry *inquiry)
+{
+	bool has_undecided = inquiry->dead_ends;
+
+	for (size_t i = 0; has_undecided && !inquiry->is_over && i < UNDECIDED_RUNS; i++) {
+		struct flows flows = list_undecided(inquiry);
+
+		has_undecided = flows.count;
+		list_for_each(flow, flows)
+			inquiry_run_alone(inquiry, *flow);
+		free(flows.each);
+	}
 }

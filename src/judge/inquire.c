@@ -64,6 +64,7 @@ void judge_inquire(struct judge *judge, size_t test_index, const struct tester *
 		continue;
 	ask_about_oversubscription(&inquiry);
 	excuse_contended(&inquiry);
+	ask_about_undecided(&inquiry);
 	for (; known < judge->findings.count; known++)
 		ask_about_conditions(&inquiry, &judge->findings.each[known]);
 	flow_map_free(&inquiry.settled);

@@ -253,3 +253,18 @@ def test_corruption_that_only_a_retest_met_is_told_in_the_table(tmp_path):
     fleet.fault("corrupt host=n[1-4] from=1150ms for=30ms")
     run = fleet.run(status=4, stream="test=bw size=64k duration=100ms memory=cuda verify=yes")
     assert "data corrupted" in run.out
+
+
+@pytest.mark.parametrize("name", ["n1", "n2"])
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_a_pair_that_stays_bad_with_no_cause_found_is_not_left_unconfirmed(tmp_path, name, seed):
+    """All are at half speed, but the baseline's own slow node makes some flows look good. Two
+    nodes are blamed, which leaves none to try the last pair's ends with."""
+    fleet = SimulatedFleet(tmp_path, 4, fabric=f"noise=0.2% seed={seed}")
+    stream = "test=bw size=64k duration=100ms"
+    fleet.slow_receiving(name, "10mbit")
+    (tmp_path / "old.json").write_text(fleet.run(status=1, stream=stream).saved)
+    fleet.mend()
+    fleet.slow_node("n[1-4]", "50mbit")
+    document = fleet.measure("--baseline old.json", status=1, stream=stream)
+    assert set(statuses(document).values()) == {"bad"}
