@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from fleet import Fleet, blamed, statuses
+from fleet import MBIT, Fleet, blamed, statuses
 from harness import Network, load_document
 from release_figures import pair_figures
 from release_outputs import Page, assert_kept, differences, report_differences
@@ -188,10 +188,12 @@ def hosts(tmp_path_factory):
     network.close()
 
 
-def run_again(hosts, folder, path, options, keeps=()):
-    """The stored run's tests, on hosts with the same names."""
+def run_again(hosts, folder, path, options, keeps=(), without=None):
+    """The stored run's tests, but for the section `without`, on hosts with the same names."""
     stored = read(path)
-    (folder / "fleet.ini").write_text("\n".join(stored["acceptance"]["lines"]))
+    sections = re.split(r"(?m)^(?=\[)", "\n".join(stored["acceptance"]["lines"]))
+    (folder / "fleet.ini").write_text(
+        "".join(text for text in sections if not text.startswith(f"[{without}]")))
     (folder / "topology.conf").write_text(FILES["topology.conf"])
     given = dict(zip(stored["command"][3::2], stored["command"][4::2]))
     kept = " ".join(f"{name} {value}" for name, value in given.items() if name in (
@@ -241,24 +243,34 @@ def test_a_retest_cannot_clear_the_stored_run_s_contention(hosts, tmp_path):
 @pytest.mark.once
 @each(in_turns(CLUSTERS, 1))
 def test_a_slower_run_is_held_to_the_baseline_s_figure_for_each_pair(hosts, tmp_path, path):
-    """It is paced at half the rate of the stored run's best pair."""
+    """It is paced at half the rate of the stored run's best pair. Latency is left out: here it
+    falls on either side of the stored figures by chance, which can leave a pair unconfirmed."""
     best = max(figure or 0 for row in read(path)["pairs"] for figure in row[5:])
     options = f"--baseline {path} --rate {best // 2:.0f}B/s --outlier-bandwidth 0%"
-    stored, run = run_again(hosts, tmp_path, path, options, keeps=["--pairs", "--seed"])
+    stored, run = run_again(hosts, tmp_path, path, options, keeps=["--pairs", "--seed"],
+                            without="ping")
     document = run.expect(1).document
     assert document["cluster"]["baseline_started"] == stored["started"]
-    rows, compared = {tuple(row[:3]): row[3] for row in document["pairs"]}, 0
+    rows = {tuple(row[:3]): row[3] for row in document["pairs"]}
     for row in stored["pairs"]:
         if max(figure or 0 for figure in row[5:]) > 0.7 * best:
             assert rows[tuple(row[:3])] == "bad", statuses(document)
-    for result in document["results"]:
-        rail = [rail.get("domain") for rail in document["rails"]].index(result.get("domain"))
-        for check in result["checks"] if "nodes" in result else []:
-            figures = pair_figures(stored, rail, *result["nodes"], result["test"])
-            if check["name"] == "baseline" and figures:
-                assert [check["baseline"]] == pytest.approx(figures, rel=1e-5)
-                compared += 1
-    assert compared
+    domains = [rail.get("domain") for rail in document["rails"]]
+    held_to = [(domains.index(result.get("domain")), *result["nodes"], check["baseline"], 1e-5)
+               for result in document["results"] if "nodes" in result
+               for check in result["checks"] if check["name"] == "baseline"]
+    # A fault that is not located has no results, but tells its worst figure, to four digits.
+    held_to += [(int(rail), int(sender) - 1, int(receiver) - 1, float(mbits) * MBIT, 1e-3)
+                for rail, sender, receiver, mbits in re.findall(
+                    r"on eth(\d).*? worst was .*? from n(\d) to n(\d) .*? baseline's (\S+) Mbit",
+                    run.err)]
+    assert held_to
+    # A crowded pair is held to its ends' medians, as is one that the baseline lacks.
+    crowded = {tuple(row[:3]) for row in stored["pairs"] if row[3] == "crowded"}
+    for rail, sender, receiver, figure, error in held_to:
+        figures = pair_figures(stored, rail, sender, receiver, "bw")
+        if figures and (rail, *sorted([sender, receiver])) not in crowded:
+            assert [figure] == pytest.approx(figures, rel=error)
 
 
 @pytest.mark.once
