@@ -112,6 +112,13 @@ static void rank(const struct inquiry *inquiry, struct observations *pending)
 	free(ranking.runs);
 }
 
+static bool is_latest(const struct inquiry *inquiry, const struct flow_map *latest,
+		      const struct observation *observation)
+{
+	return flow_map_get(latest, test_key(inquiry->test, observation->flow)) ==
+	       observation - inquiry->judge->log.observations.each;
+}
+
 /* Returns the latest observation of each flow that is in doubt. They borrow their results. */
 static struct observations list_pending(struct inquiry *inquiry)
 {
@@ -122,8 +129,7 @@ static struct observations list_pending(struct inquiry *inquiry)
 	inquiry_list_nodes(inquiry);
 	log_for_each(observation, log, inquiry->test)
 		if (observation->reading.marks && is_pending(inquiry, observation) &&
-		    flow_map_get(&latest, test_key(inquiry->test, observation->flow)) ==
-			    observation - log->observations.each)
+		    is_latest(inquiry, &latest, observation))
 			*LIST_ADD(pending) = *observation;
 	rank(inquiry, &pending);
 	flow_map_free(&latest);
@@ -397,11 +403,12 @@ static struct flows list_undecided(const struct inquiry *inquiry)
 	struct flows flows = { 0 };
 
 	for (size_t i = 0; i < open.count; i++) {
-		struct flow flow = inquiry->judge->log.observations.each[open.each[i]].flow;
+		const struct observation *bad =
+			&inquiry->judge->log.observations.each[open.each[i]];
 
-		if (!is_excess[i] && inquiry_may_run(inquiry, flow) &&
-		    flow_map_get(&latest, test_key(inquiry->test, flow)) == open.each[i])
-			*LIST_ADD(flows) = flow;
+		if (!is_excess[i] && inquiry_may_run(inquiry, bad->flow) &&
+		    is_latest(inquiry, &latest, bad))
+			*LIST_ADD(flows) = bad->flow;
 	}
 	flow_map_free(&latest);
 	free(is_excess);
@@ -409,9 +416,14 @@ static struct flows list_undecided(const struct inquiry *inquiry)
 	return flows;
 }
 
+/*
+ * A search that finds no cause leaves flows that are neither cleared nor blamed. Each runs alone
+ * until it is good, or has been bad too often to be noise. It runs no more than that, since many
+ * bad figures of one pair would make its healthy ends look intermittent.
+ */
 void ask_about_undecided(struct inquiry *inquiry)
 {
-	bool has_undecided = inquiry->dead_ends;
+	bool has_undecided = inquiry->dead_ends > 0;
 
 	for (size_t i = 0; has_undecided && !inquiry->is_over && i < UNDECIDED_RUNS; i++) {
 		struct flows flows = list_undecided(inquiry);
