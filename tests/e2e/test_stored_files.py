@@ -13,6 +13,7 @@ from release_figures import pair_figures
 from release_outputs import Page, assert_kept, differences, report_differences
 from release_runs import FILES, start_job
 from releases import COMMITS, EXTENSIONS, STORED, TODAY, released
+from simulated import SimulatedFleet
 
 RESULTS = sorted(STORED.glob("*/*.json"))
 CLUSTERS = sorted([*STORED.glob("*/cluster-*.json"), *STORED.glob("*/burn-in-cluster.json")])
@@ -240,37 +241,66 @@ def test_a_retest_cannot_clear_the_stored_run_s_contention(hosts, tmp_path):
     assert "did not meet max-oversubscription" in run.expect(3).err
 
 
+def baseline_rates(stored, rail, sender, receiver):
+    """A pair's stored bandwidth, or if it was crowded, the worse of its ends' medians."""
+    row = [rail, *sorted([sender, receiver]), "crowded"]
+    if row in [each[:4] for each in stored["pairs"]]:
+        medians = [node["rails"][rail]["medians"] for node in stored["nodes"]]
+        return [min(medians[sender][-2], medians[receiver][-1])]
+    return pair_figures(stored, rail, sender, receiver, "bw")
+
+
 @pytest.mark.once
 @each(in_turns(CLUSTERS, 1))
 def test_a_slower_run_is_held_to_the_baseline_s_figure_for_each_pair(hosts, tmp_path, path):
-    """It is paced at half the rate of the stored run's best pair. Latency is left out: here it
-    falls on either side of the stored figures by chance, which can leave a pair unconfirmed."""
+    """It is paced at half the rate of the stored run's best pair. Real latency falls on either
+    side of the stored figures by chance, so the next test simulates that."""
     best = max(figure or 0 for row in read(path)["pairs"] for figure in row[5:])
     options = f"--baseline {path} --rate {best // 2:.0f}B/s --outlier-bandwidth 0%"
     stored, run = run_again(hosts, tmp_path, path, options, keeps=["--pairs", "--seed"],
                             without="ping")
     document = run.expect(1).document
     assert document["cluster"]["baseline_started"] == stored["started"]
-    rows = {tuple(row[:3]): row[3] for row in document["pairs"]}
+    rows, compared = {tuple(row[:3]): row[3] for row in document["pairs"]}, 0
     for row in stored["pairs"]:
         if max(figure or 0 for figure in row[5:]) > 0.7 * best:
             assert rows[tuple(row[:3])] == "bad", statuses(document)
     domains = [rail.get("domain") for rail in document["rails"]]
-    held_to = [(domains.index(result.get("domain")), *result["nodes"], check["baseline"], 1e-5)
-               for result in document["results"] if "nodes" in result
-               for check in result["checks"] if check["name"] == "baseline"]
+    for result in document["results"]:
+        rail = domains.index(result.get("domain"))
+        for check in result["checks"] if "nodes" in result else []:
+            figures = baseline_rates(stored, rail, *result["nodes"])
+            if check["name"] == "baseline" and figures:
+                assert [check["baseline"]] == pytest.approx(figures, rel=1e-5)
+                compared += 1
     # A fault that is not located has no results, but tells its worst figure, to four digits.
-    held_to += [(int(rail), int(sender) - 1, int(receiver) - 1, float(mbits) * MBIT, 1e-3)
-                for rail, sender, receiver, mbits in re.findall(
-                    r"on eth(\d).*? worst was .*? from n(\d) to n(\d) .*? baseline's (\S+) Mbit",
-                    run.err)]
-    assert held_to
-    # A crowded pair is held to its ends' medians, as is one that the baseline lacks.
-    crowded = {tuple(row[:3]) for row in stored["pairs"] if row[3] == "crowded"}
-    for rail, sender, receiver, figure, error in held_to:
-        figures = pair_figures(stored, rail, sender, receiver, "bw")
-        if figures and (rail, *sorted([sender, receiver])) not in crowded:
-            assert [figure] == pytest.approx(figures, rel=error)
+    for domain, sender, receiver, mbits in re.findall(
+            r"tcp on (eth\d).*? worst was .*? from n(\d) to n(\d) .*? baseline's (\S+) Mbit",
+            run.err):
+        rail = domains.index(domain) if len(domains) > 1 else 0
+        figures = baseline_rates(stored, rail, int(sender) - 1, int(receiver) - 1)
+        if figures:
+            assert [float(mbits) * MBIT] == pytest.approx(figures, rel=1e-3)
+            compared += 1
+    assert compared, run.err
+
+
+@pytest.mark.once
+@each(sorted(STORED.glob("*/cluster-healthy.json")))
+def test_a_slower_run_is_held_to_the_baseline_s_latency_for_each_pair(tmp_path, path):
+    stored = read(path)
+    fleet = SimulatedFleet(tmp_path, len(stored["nodes"]))
+    fleet.fault(f"late=1000 host=n[1-{len(stored['nodes'])}]")
+    (tmp_path / "old.json").write_text(path.read_text())
+    document = fleet.measure("--baseline old.json --outlier-latency 1000", status=1,
+                             ping="test=lat size=8 iterations=20")
+    held_to = {tuple(sorted(result["nodes"])): check["baseline"]
+               for result in document["results"] if "nodes" in result
+               for check in result["checks"] if check["name"] == "baseline"}
+    assert set(statuses(document).values()) == {"bad"}
+    assert len(held_to) >= 3  # only a pair that was retested has a result
+    for pair, latency in held_to.items():
+        assert [latency] == pytest.approx(pair_figures(stored, 0, *pair, "lat"), rel=1e-5)
 
 
 @pytest.mark.once
