@@ -102,7 +102,9 @@ def test_an_even_number_of_repeats_is_judged_between_the_middle_two(local):
 def test_a_repeat_that_is_corrupted_is_not_hidden_by_the_good_ones(pair, need):
     need("nft")
     client, server = pair
-    server.filter("udp length 208 numgen inc mod 1000 == 25 udp checksum set 0 @th,800,32 set 0")
+    # The payload differs from run to run, so only inverting a byte is sure to change it.
+    server.filter("udp length 208 numgen inc mod 1000 == 25 udp checksum set 0 "
+                  "@th,800,16 set @th,800,16 ^ 0xffff")
     server.serve()
     run = client.measure("bw -p udp -S 200 -I 10 --warmup 0 --wait block --verify --repeat 3",
                          server.address, status=4)
