@@ -10,7 +10,6 @@
 /* One device's part in the run. */
 struct metered {
 	size_t watched; /* its place in the watch */
-	struct counters at_start;
 
 	/* At the last look for a stall. */
 	uint64_t confirmed, looked_at_ns, between_looks_ns;

@@ -4,12 +4,18 @@
 #include "host/counters.h"
 #include "result/event.h"
 
+/* One link: a device's own, or that of a member of the bond under it. */
+struct watched_link {
+	struct text member;		    /* empty for the device's own */
+	struct counters counters, at_start; /* the second is the meter's, from when its run began */
+	bool was_up, is_down;		    /* one that was never up has not gone down */
+	uint64_t downs;			    /* that no result has counted yet */
+};
+
 struct watched {
 	struct device device;
-	struct counters counters;
+	LIST(struct watched_link) links; /* its own comes first */
 	uint64_t looked_at_ns;
-	bool was_up, is_down; /* one that was never up has not gone down */
-	uint64_t downs;	      /* that no result has counted yet */
 };
 
 /* All zeros is a watch over nothing. */
@@ -17,12 +23,12 @@ struct watch {
 	LIST(struct watched) devices;
 	struct events events; /* not yet reported. Their seconds are clock_now_ns's */
 	bool has_ports;
-	struct rdma_ports ports;
+	struct devices ports;
 };
 
 void watch_close(struct watch *watch);
 
-const struct rdma_ports *watch_ports(struct watch *watch);
+const struct devices *watch_ports(struct watch *watch);
 
 /* Give a device's place in `devices`, adding it if need be. `port` is 0 for an IP interface. */
 size_t watch_add(struct watch *watch, const char *name, unsigned port);

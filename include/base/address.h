@@ -18,6 +18,7 @@ struct address address_from_socket(const void *socket_address);
 struct address address_parse(const char *text);
 
 struct text address_text(const struct address *address);
+struct text address_subnet_text(const struct address *address); /* "10.0.0.0/24" */
 bool address_equal(const struct address *a, const struct address *b);
 bool address_in_subnet(const struct address *address, const struct address *subnet);
 bool address_is_loopback(const struct address *address);

@@ -6,6 +6,12 @@
 /* The first line of a file under /sys or /proc. Empty if it cannot be read. */
 struct text system_read(const char *path_format, ...) PRINTF(1);
 
+/* False if there is no such file, or it holds words such as "N/A (no PMA)". */
+bool system_read_count(const char *folder, const char *name, uint64_t *count);
+
+/* The start of a file that may be long or binary, with a zero after it. Returns its length. */
+size_t system_read_bytes(const char *folder, const char *name, char *bytes, size_t capacity);
+
 /* The last component of a symbolic link's target. Empty if there is none. */
 struct text system_link_name(const char *path_format, ...) PRINTF(1);
 

@@ -14,6 +14,9 @@ API_CONSTANT(CUDA_ERROR_NO_DEVICE, 100);
 API_CONSTANT(CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, 6);
 API_CONSTANT(CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 1);
 
+/* From CUDA 12.8, so an older header has nothing to hold it against. */
+#define CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE 1
+
 #define CUDA_CALLS(CALL)                                                                           \
 	CALL(cuInit, unsigned flags)                                                               \
 	CALL(cuGetErrorString, CUresult code, const char **text)                                   \

@@ -9,7 +9,7 @@
 struct catalog {
 	struct offer_list offers;
 	struct fi_info *entries[OFFERS_MAX];
-	struct rdma_ports ports;
+	struct devices ports;
 };
 
 /* `near` is the local address of the control connection. */
@@ -22,10 +22,10 @@ struct fi_info *discover_for_spec(const struct spec *spec, enum endpoint endpoin
 struct fi_info *discover_entries(const char *provider, enum endpoint endpoint, enum op op);
 
 /* Why the spec has no offer. */
-void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, struct error *err);
+void explain_no_offer(const struct spec *spec, const struct devices *ports, struct error *err);
 
 /* Why a provider is not listed at all, or verbs has no connected endpoints. */
-void explain_provider(const char *provider, const struct rdma_ports *ports, char *why,
+void explain_provider(const char *provider, const struct devices *ports, char *why,
 		      size_t capacity);
 
 /* All that this host can measure, as the "info" command shows it. "" is every provider. */

@@ -10,6 +10,12 @@ static inline const struct provider *entry_provider(const struct fi_info *info)
 	return provider_of(info->fabric_attr->prov_name);
 }
 
+/* Whether its endpoints connect through rdma_cm. */
+static inline bool entry_connects_by_cm(const struct fi_info *info)
+{
+	return entry_provider(info)->needs_ip && info->ep_attr->type != FI_EP_DGRAM;
+}
+
 /* Whether a variable is set to one of libfabric's words for yes. It may be NULL. */
 bool variable_is_on(const char *variable);
 

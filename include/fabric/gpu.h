@@ -9,7 +9,7 @@
  * same GPU in every test, whichever others take part.
  */
 int gpu_choose(const struct memory_choice *choice, struct pcie_tree *tree,
-	       const struct rdma_ports *ports, const struct device *devices, size_t count,
+	       const struct devices *ports, const struct device *devices, size_t count,
 	       struct gpu *chosen, struct error *err);
 
 /* What the system tells of a GPU, and of the way to it from the adapter at `device`. */
@@ -17,7 +17,7 @@ void gpu_describe(struct gpu_facts *facts, enum memory_kind kind, const struct g
 		  struct pcie_tree *tree, struct bus_id device);
 
 /* Add a row for each port with its GPU, and for each other GPU, of this set of kinds. */
-void gpu_survey(struct survey *survey, unsigned kinds, const struct rdma_ports *ports);
+void gpu_survey(struct survey *survey, unsigned kinds, const struct devices *ports);
 
 struct domain;
 

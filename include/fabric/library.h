@@ -15,7 +15,8 @@ const char *library_path(void);
 uint32_t library_api(bool is_for_gpu);
 
 /* Set what libfabric takes only from the environment. It reads that once, at its first call. */
-void library_prepare(const struct spec *spec, const struct address *near);
+void library_prepare(const struct spec *spec, const struct address *near,
+		     const struct devices *ports);
 
 /* The index of the GID from which verbs then sends datagrams. */
 int library_datagram_gid(void);

@@ -15,8 +15,11 @@ struct gid_address {
 };
 
 /* The device behind an entry (nameless if it has none), and the entry's address on it. */
-struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,
+struct device match_device(const struct fi_info *info, const struct devices *ports,
 			   struct address *address);
+
+/* Whether the entry goes by an InfiniBand port's GID, which its provider cannot yet do. */
+bool match_lacks_ipoib(const struct fi_info *info, const struct device *device);
 
 /* libfabric also lists ports that are down, and RoCE ones that lack an IP address. */
 bool match_is_usable(const struct fi_info *info, const struct device *device);
@@ -25,5 +28,14 @@ bool match_is_usable(const struct fi_info *info, const struct device *device);
 uint32_t match_rails(const char *list, const char *domain, const struct device *device,
 		     const struct address *address);
 
-/* Replace "all" in --domain with the name of each active port that the spec's provider drives. */
-int match_all_ports(struct spec *spec, const struct rdma_ports *ports, struct error *err);
+/* A bit for each name after a ^ in --domain that stands for this port. */
+uint32_t match_exclusions(const struct spec *spec, const struct device *port);
+
+/* Refuse a name after a ^ that is in no bit of `matched`. */
+int match_check_exclusions(const struct spec *spec, uint32_t matched, struct error *err);
+
+/*
+ * Replace "all" in --domain with the name of each port that can be a rail, is not excluded, and is
+ * one that the spec's provider drives.
+ */
+int match_all_ports(struct spec *spec, const struct devices *ports, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "fabric/discover.h"
 #include "fabric/domain.h"
+#include "fabric/verbs.h"
 
 /* Lane i is on rail i % rails, and belongs to thread i % threads. */
 struct path {
@@ -23,15 +24,21 @@ struct path {
 	struct memory_source source;
 	struct domain *domains;
 	struct lane *lanes;
+	struct verbs_tuning tuning;
+	const char
+		*scatter_before; /* for GPU memory: the value of a variable that it has changed */
 };
 
 /* `taken` are CPUs that the other end uses on this host. `max_memory` is 0 for this host's. */
-int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
+int path_open(struct path *path, const struct devices *ports, const struct cpu_list *taken,
 	      uint64_t max_memory, struct error *err);
 void path_close(struct path *path);
 
 /* Make the calling thread the one with this number: pin it, and give it the GPU. */
 int path_enter(const struct path *path, size_t thread, struct error *err);
+
+/* Once its lanes have connected: refuse a traffic class or an ordering that did not take. */
+int path_check_tuning(const struct path *path, struct error *err);
 
 /* What a result records of this end: host, library, CPUs, pages and devices. */
 void path_describe(const struct path *path, struct setup *setup);

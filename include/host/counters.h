@@ -4,10 +4,14 @@
 #include "base/list.h"
 #include "host/device.h"
 
-enum { COUNTERS_MAX = 48 };
+enum { COUNTERS_MAX = 64 };
 
 /* What a result calls the count of links that went down, whatever the device does. */
 #define LINK_DOWNS "link_downed"
+
+/* Why errors go uncounted on such a device in every test. */
+#define LINK_IS_HIDDEN                                                                             \
+	"no counter of the link itself can be read, as in a container or on a virtual function"
 
 enum counter_kind {
 	COUNTER_BYTES_SENT,
@@ -39,7 +43,8 @@ struct counter_type {
 
 /* All zeros is a device that has not been read. A counter keeps its place from then on. */
 struct counters {
-	bool is_up; /* its link */
+	bool is_up;	/* its link */
+	bool sees_link; /* a counter of the link's own errors was read */
 	size_t count;
 	struct counter {
 		const struct counter_type *type;
@@ -49,7 +54,9 @@ struct counters {
 	} each[COUNTERS_MAX];
 };
 
+/* A device on one link gets that link's errors too. A bond's members each have their own. */
 void counters_update(struct counters *counters, const struct device *device);
+void counters_update_member(struct counters *counters, const char *member);
 
 /* How long the kernel may answer from a copy of a driver's counters, by CLOCK_MONOTONIC_COARSE. */
 uint64_t counters_lifespan_ns(const struct device *device);
@@ -75,5 +82,5 @@ struct device_traffics {
 	size_t count;
 };
 
-struct device_traffics traffic_of_ports(const struct rdma_ports *ports);
+struct device_traffics traffic_of_ports(const struct devices *ports);
 struct device_traffics traffic_of_interfaces(void);

@@ -34,6 +34,9 @@ bool cpu_claim(const struct cpu_map *map, unsigned cpu);
  */
 unsigned cpu_choose(const struct cpu_map *map, const char *near, const struct cpu_list *taken);
 
+/* Whether a CPU is missing from a list of `near` ones. An empty list tells nothing. */
+bool cpu_is_far(const char *near, unsigned cpu);
+
 /* Pin the calling thread. Fails for a CPU outside the allowed set. */
 int cpu_pin(const struct cpu_map *map, unsigned cpu, struct error *err);
 

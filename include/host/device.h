@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/list.h"
+#include "host/link.h"
 #include "host/pcie.h"
 
-enum { DEVICE_NAME_MAX = 64, DEVICES_MAX = 128 };
+enum { DEVICE_NAME_MAX = 64 };
 
 /* What the system does not tell is empty, or 0. */
 struct device {
@@ -12,7 +14,9 @@ struct device {
 	unsigned port;	   /* from 1 on an RDMA device, and 0 on an IP interface */
 	bool has_siblings; /* its device has other ports */
 	bool active;
+	bool is_internal; /* it cannot reach another node, like a port that manages NVSwitches */
 	char interface[DEVICE_NAME_MAX];
+	struct links links; /* of an IP interface, or of a port on Ethernet */
 	char state[32];
 	char link_layer[32];
 	double bytes_per_s;	 /* nominal, as the port reports it */
@@ -23,9 +27,9 @@ struct device {
 	char guid[32];
 	struct bus_id bus_id;
 	char pcie[64];
-	char pcie_switch[20]; /* the address of the nearest one above it */
-	unsigned numa_node;   /* its number plus 1 */
-	char local_cpus[128]; /* a list such as "0-15,32-47" */
+	char pcie_switch[20];  /* the address of the nearest one above it */
+	unsigned numa_node;    /* its number plus 1 */
+	char local_cpus[2048]; /* a list such as "0-15,32-47", or "0,2,4,6" */
 };
 
 /* As --domain names it: "mlx5_0", or "mlx4_0:2" on a device with several ports. */
@@ -35,9 +39,26 @@ struct text device_port_name(const struct device *device);
 bool device_is_on(const struct device *device, const struct device *port);
 
 bool device_is_infiniband(const struct device *device);
+bool device_is_roce(const struct device *device);
 
-/* Every IP interface. Returns how many. */
-size_t device_list_interfaces(struct device *devices, size_t capacity);
+static inline bool device_can_be_rail(const struct device *port)
+{
+	return port->active && !port->is_internal;
+}
+
+/* Free `each`. */
+struct devices {
+	struct device *each;
+	size_t count;
+};
+
+struct devices devices_read_interfaces(void);
+
+/*
+ * Every port of every RDMA device, up or down, with mlx5_2 before mlx5_10. A Slingshot NIC counts
+ * as a device with one port.
+ */
+struct devices devices_read_ports(void);
 
 struct device device_of_interface(const char *interface);
 
@@ -49,14 +70,3 @@ struct gid {
 
 struct gid device_gid(const struct device *device, const struct address *address);
 struct gid device_gid_at(const struct device *device, int index);
-
-struct rdma_ports {
-	size_t count;
-	struct device each[DEVICES_MAX];
-};
-
-/*
- * Every port of every RDMA device, up or down, with mlx5_2 before mlx5_10. A Slingshot NIC counts
- * as a device with one port.
- */
-void rdma_ports_read(struct rdma_ports *ports);

@@ -21,6 +21,7 @@ struct event {
 	enum event_kind kind;
 	const char *time; /* when it began, on the coordinator's clock */
 	const char *host, *device;
+	const char *member;  /* of the bond under that device, if it was only that one's */
 	const char *peer;    /* the other end of an outage */
 	const char *counter; /* the one that counted the errors, if only one did */
 	uint64_t node;

@@ -8,8 +8,11 @@ struct rail_offer {
 	const char *reason; /* why there is none */
 	bool needs_fabric;  /* it has RDMA hardware, and no provider was named */
 	uint64_t max_size;
-	struct strings rails; /* that provider's devices */
-	struct strings ports; /* the active ones, which should all be rails */
+	struct strings rails;	       /* that provider's devices */
+	struct strings ports;	       /* the active ones, which should all be rails */
+	struct strings internal_ports; /* the active ones that cannot reach another node */
+	const char *device, *address;  /* that it would take */
+	struct strings subnets;	       /* of that device, but for link-local ones and loopback */
 
 	/* Where it is in a topology: its RDMA port, and Slurm's variables. */
 	const char *guid, *gid;

@@ -35,6 +35,9 @@ extern const char *const check_verdict_names[], *const traffic_path_names[];
 /* Rates may be added up if the shortest of their runs lasted this share of the longest. */
 #define LEAST_OVERLAP 0.8
 
+/* Past this share, the link did not carry all the traffic, or it reports a wrong rate. */
+#define LINK_SHARE_MAX 1.01
+
 struct traffic {
 	double iterations, seconds, bytes_per_s, messages_per_s, lost;
 };
@@ -80,17 +83,20 @@ struct variables {
 	size_t count;
 };
 
-struct named_count {
-	const char *name;
-	double value;
+struct named_counts {
+	struct named_count {
+		const char *name;
+		double value;
+	} * each;
+	size_t count;
 };
 
 /* How far a device's counters moved in a run. */
 struct counter_changes {
 	double of_kind[COUNTER_KINDS];
-	LIST(struct named_count) by_name;    /* those that tell of trouble */
-	const char *uncounted;		     /* why there may have been more errors */
-	LIST(struct named_count) since_boot; /* not changes: those of trouble that are above 0 */
+	struct named_counts by_name;	/* those that tell of trouble */
+	const char *uncounted;		/* why there may have been more errors */
+	struct named_counts since_boot; /* not changes: those of trouble that are above 0 */
 	struct json_t *unknown;
 };
 
@@ -104,9 +110,12 @@ struct gpu_facts {
 };
 
 struct port {
-	const char *domain, *name, *interface, *link_layer, *state, *address, *gid;
+	const char *domain, *name, *interface, *link_layer, *state, *address, *subnet, *gid;
 	const char *driver, *firmware, *guid, *pcie, *pcie_switch;
 	double port, link_bytes_per_s, data_bytes_per_s, mtu, numa_node;
+	const char *members, *down_members; /* of the bond under it */
+	const char *near_cpus;		    /* only if it was polled from another */
+	bool internal;			    /* it cannot reach another node */
 	struct counter_changes counters;
 	struct gpu_facts gpu;
 	const char *carried_by; /* what carried the traffic in its place */
@@ -128,7 +137,8 @@ struct setup {
 
 struct settings {
 	const char *wait, *pages, *multicast, *write_method;
-	enum answer verify, inject;
+	const char *traffic_class_variable; /* the one that gave the class, if no option did */
+	enum answer verify, inject, relaxed_ordering;
 	bool copied, common_tags, poll_memory, shared_receive, region_per_lane, on_demand;
 	double threads, window, receive_depth, warmup_iterations, batch, signal_every, burst;
 	double receiver_rest_ns, eager_bytes, footprint_bytes, traffic_class;
@@ -298,6 +308,9 @@ static inline bool result_has_repeats(const struct result *result)
 
 /* Record what the system tells of a device. */
 void port_describe(struct port *port, const struct device *device);
+
+/* Add what is amiss with a port's set-up, each in words that can follow its name. */
+void port_list_flaws(const struct port *port, struct strings *flaws);
 
 /* "GPU 3 (0000:4f:00.0, same switch)" */
 struct text gpu_title(const struct gpu_facts *gpu);

@@ -36,6 +36,7 @@ struct node {
 	struct agent *agent; /* if it is in this process; else it has a channel */
 	struct channel channel;
 	struct address address, facing; /* the connection's ends: its own, and the coordinator's */
+	struct address near; /* on the other nodes' network, if it was reached on another */
 
 	json_t *replies; /* the latest of each type */
 	json_t *earlier; /* for message_expand, if it is a rank */

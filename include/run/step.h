@@ -33,6 +33,7 @@ struct test {
 	enum endpoint endpoint;
 	struct path_limits limits;
 	struct layout layout;
+	const char *class_variable; /* the one that gave the layout its usual class, or NULL */
 	struct agreement agreement;
 	struct setup setups[ENDS];
 	struct strings warnings; /* for every result */

@@ -57,8 +57,8 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 /* Hold the result against the counters of its devices, at both ends. */
 void traffic_check(const struct test *test, struct result *result);
 
-/* Why the traffic may have gone by the port's `carried_by`, and what to do. */
-const char *traffic_likely_cause(const struct port *port);
+/* Why the traffic may have gone by that device's `carried_by`, and what to do. */
+const char *traffic_likely_cause(const struct result *result, enum end end, size_t rail);
 
 /* Add a warning for each thing that may have spoiled the figures. */
 void caveats_add(const struct test *test, struct result *result);

@@ -21,6 +21,7 @@ enum provider_fault {
 	FAULT_OWN_TAGS,	     /* its tagged messages have a form that no other version reads */
 	FAULT_NO_DMABUF,     /* it takes the description of a dma-buf for an address and a length */
 	FAULT_UNREAD_CLOSE,  /* it can crash if a connection closes on an unread message */
+	FAULT_NO_GID,	     /* it lists addresses of format FI_SOCKADDR_IB, and fails on them */
 	FAULTS,
 };
 
@@ -96,6 +97,7 @@ struct provider {
 	/* GPU data up to these sizes may pass through host memory. rxm's follow from `copies`. */
 	uint64_t staged_send_bytes, staged_rma_bytes;
 	bool can_require_p2p; /* else it would stage all, where the adapter cannot reach the GPU */
+	bool gdrcopy_needs_address; /* its small sends are slow from a dma-buf */
 
 	uint32_t mended_in[FAULTS];  /* the first libfabric without each fault */
 	uint32_t sends_prefix_since; /* on its default fabric, FI_MSG_PREFIX is sent as data */

@@ -10,6 +10,7 @@ enum endpoint { ENDPOINT_ANY = -1, ENDPOINT_MSG, ENDPOINT_RDM, ENDPOINT_DGRAM };
 enum op { OP_SEND, OP_TAGGED, OP_WRITE, OP_WRITEDATA, OP_READ, OP_FADD, OP_CSWAP };
 enum wait { WAIT_POLL, WAIT_BLOCK };
 enum pages { PAGES_TRANSPARENT, PAGES_SMALL, PAGES_HUGE };
+enum relaxed { RELAXED_DEFAULT = -1, RELAXED_NO, RELAXED_YES };
 
 /* Indexed by the enums above, and NULL-terminated. */
 extern const char *const test_names[], *const endpoint_names[], *const op_names[];
@@ -22,6 +23,7 @@ enum {
 	THREADS_MAX = 128,
 	WINDOW_MAX = 16384,
 	ATOMIC_BYTES = 8,
+	ECN_BITS = 2, /* they follow the DSCP in a packet's byte for its class */
 };
 
 #define MESSAGE_BYTES_MAX (1024 * GIB)
@@ -47,7 +49,8 @@ struct spec {
 	char provider[64];
 	enum endpoint endpoint;
 	char fabric[128];
-	char domain[512], peer_domain[512];
+	char domain[1024], peer_domain[1024];
+	char excluded[1024]; /* the ports that "all" leaves out */
 	char source[64], peer_source[64];
 	char multicast[64]; /* the group's address */
 	bool xrc;
@@ -72,6 +75,7 @@ struct spec {
 
 	uint64_t window, receive_depth, batch, signal_every;
 	uint64_t inject_limit, traffic_class; /* or NOT_SET */
+	uint64_t ecn;			      /* the rest of that class's byte */
 	bool posting_is_hint;		      /* a provider that ignores batching gets a warning */
 
 	struct rate rate;
@@ -81,6 +85,7 @@ struct spec {
 	enum pages pages;
 	uint64_t footprint;
 	bool on_demand;
+	enum relaxed relaxed_ordering;
 	bool wants_mapped;	 /* each end that has a file maps it; no path crosses the wire */
 	const char *mapped_path; /* this end's */
 	uint64_t mapped_offset;

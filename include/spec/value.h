@@ -17,6 +17,7 @@ extern const struct value_kind value_size;    /* the same, in bytes */
 extern const struct value_kind value_time;    /* the same, in nanoseconds */
 extern const struct value_kind value_name;    /* char[max] */
 extern const struct value_kind value_names;   /* the same, as a list without repeats */
+extern const struct value_kind value_devices; /* a spec's `domain`, and with it `excluded` */
 extern const struct value_kind value_address; /* the same, as an IP address */
 extern const struct value_kind value_path;    /* const char * */
 extern const struct value_kind value_sizes;   /* struct size_list */

@@ -55,6 +55,7 @@ static void insert(struct worker *worker, struct kept *kept)
 	worker->cache[0] = kept;
 	worker->path = (struct path){ 0 };
 	worker->catalog.offers.count = 0;
+	worker->catalog.ports = (struct devices){ 0 };
 }
 
 void cache_store(struct worker *worker)
@@ -132,6 +133,7 @@ int cache_open_path(struct worker *worker, const struct cpu_list *taken, struct 
 	if (!worker->spec.cpus.count)
 		path->cpus.each[0] = cpu_choose(path->cpu_map, path->devices[0].local_cpus, taken);
 	cpu_claim(path->cpu_map, path->cpus.each[0]);
+	verbs_follow(&path->tuning);
 	return path_enter(path, 0, err);
 }
 

@@ -63,9 +63,10 @@ void meter_start(struct meter *meter, const struct run *run, size_t lanes)
 		struct watched *watched = watched_at(meter, rail);
 
 		watch_look(&meter->watch, watched);
-		meter->devices[rail] =
-			(struct metered){ meter->devices[rail].watched, watched->counters,
-					  .looked_at_ns = watched->looked_at_ns };
+		list_for_each(link, watched->links)
+			link->at_start = link->counters;
+		meter->devices[rail] = (struct metered){ meter->devices[rail].watched,
+							 .looked_at_ns = watched->looked_at_ns };
 	}
 	meter->in_flight_bytes = (double)run->size * (double)run->window * (double)lanes;
 	meter->looked_at_ns = 0;
@@ -73,13 +74,24 @@ void meter_start(struct meter *meter, const struct run *run, size_t lanes)
 	meter->started_ns = clock_now_ns();
 }
 
+/* A bond's members have counters of the same names. */
+static double *count_named(struct named_counts *counts, const char *name)
+{
+	list_for_each(count, *counts)
+		if (!strcmp(count->name, name))
+			return &count->value;
+	struct named_count *added = LIST_ADD(*counts);
+
+	added->name = string_new(name);
+	return &added->value;
+}
+
 static void add_change(struct counter_changes *changes, enum counter_kind kind, const char *name,
 		       uint64_t change)
 {
 	changes->of_kind[kind] = known_or(changes->of_kind[kind], 0) + (double)change;
 	if (change && kind >= COUNTER_ERRORS)
-		*LIST_ADD(changes->by_name) =
-			(struct named_count){ string_new(name), (double)change };
+		*count_named(&changes->by_name, name) += (double)change;
 }
 
 static void check_can_count(struct counter_changes *changes, const struct device *device,
@@ -102,27 +114,44 @@ static void check_can_count(struct counter_changes *changes, const struct device
 }
 
 /* A link that went down counts also if that was in the warm-up, or since the last result. */
-static void take_changes(struct counter_changes *changes, struct watched *watched,
-			 const struct counters *before)
+static void take_link_changes(struct counter_changes *changes, const struct device *device,
+			      struct watched_link *link)
 {
+	const struct counters *before = &link->at_start;
+
 	for (size_t i = 0; i < before->count; i++) {
-		const struct counter *counter = &watched->counters.each[i];
+		const struct counter *counter = &link->counters.each[i];
 		const struct counter_type *type = counter->type;
 		bool is_of_downs = type->cause == CAUSE_LINK_DOWN;
 
 		add_change(changes, type->kind, type->name,
-			   is_of_downs ? 0 : counter_change(&watched->counters, before, i));
-		if (type->kind >= COUNTER_ERRORS && counter->value)
-			*LIST_ADD(changes->since_boot) = (struct named_count){
-				string_new(is_of_downs ? LINK_DOWNS : type->name),
-				(double)counter->value
-			};
+			   is_of_downs ? 0 : counter_change(&link->counters, before, i));
+		if (type->kind >= COUNTER_ERRORS && counter->value) {
+			double *most = count_named(&changes->since_boot,
+						   is_of_downs ? LINK_DOWNS : type->name);
+
+			*most = MAX(*most, (double)counter->value);
+		}
 		if (type->kind == COUNTER_ERRORS)
-			check_can_count(changes, &watched->device, counter, &before->each[i]);
+			check_can_count(changes, device, counter, &before->each[i]);
 	}
-	if (watched->downs || watched->is_down)
-		add_change(changes, COUNTER_ERRORS, LINK_DOWNS, MAX(watched->downs, 1));
-	watched->downs = 0;
+	if (link->downs || link->is_down)
+		add_change(changes, COUNTER_ERRORS, LINK_DOWNS, MAX(link->downs, 1));
+	link->downs = 0;
+}
+
+static void take_changes(struct counter_changes *changes, struct watched *watched)
+{
+	const struct device *device = &watched->device;
+	bool sees_links = !(device->port && *device->bus_id.s && device->links.are_virtual);
+
+	list_for_each(link, watched->links) {
+		take_link_changes(changes, device, link);
+		if (*link->member.s || watched->links.count == 1)
+			sees_links &= link->counters.sees_link;
+	}
+	if (!sees_links && is_known(changes->of_kind[COUNTER_ERRORS]))
+		string_set(&changes->uncounted, LINK_IS_HIDDEN);
 	if (*changes->uncounted && !(changes->of_kind[COUNTER_ERRORS] > 0))
 		changes->of_kind[COUNTER_ERRORS] = ABSENT;
 }
@@ -157,9 +186,7 @@ static void report_others(struct meter *meter, struct sample *sample)
 
 	list_for_each(now, traffic)
 		list_for_each(before, meter->traffic_at_start)
-			if (!strcmp(now->name.s, before->name.s) &&
-			    !is_metered(meter, now->name.s) &&
-			    sample->other_devices.count < DEVICES_MAX)
+			if (!strcmp(now->name.s, before->name.s) && !is_metered(meter, now->name.s))
 				add_other(sample, now, before);
 	free(traffic.each);
 }
@@ -187,8 +214,8 @@ void meter_report(struct meter *meter, struct sample *sample)
 	await_fresh_counters(meter);
 	for (size_t rail = 0; rail < meter->rails; rail++) {
 		watch_look(&meter->watch, watched_at(meter, rail));
-		take_changes(RECORD_ADD(sample->counters, counter_changes), watched_at(meter, rail),
-			     &meter->devices[rail].at_start);
+		take_changes(RECORD_ADD(sample->counters, counter_changes),
+			     watched_at(meter, rail));
 	}
 	report_others(meter, sample);
 }
@@ -197,12 +224,12 @@ void meter_report(struct meter *meter, struct sample *sample)
 static double bytes_moved(const struct meter *meter, size_t rail, enum counter_kind bytes,
 			  enum counter_kind packets)
 {
-	const struct counters *before = &meter->devices[rail].at_start;
+	const struct watched_link *own = watched_at(meter, rail)->links.each;
+	const struct counters *before = &own->at_start;
 	uint64_t sums[COUNTER_KINDS] = { 0 };
 
 	for (size_t i = 0; i < before->count; i++)
-		sums[before->each[i].type->kind] +=
-			counter_change(&watched_at(meter, rail)->counters, before, i);
+		sums[before->each[i].type->kind] += counter_change(&own->counters, before, i);
 	return (double)(sums[bytes] ? sums[bytes] : sums[packets] * PACKET_BYTES);
 }
 

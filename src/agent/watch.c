@@ -8,14 +8,17 @@
 
 void watch_close(struct watch *watch)
 {
+	list_for_each(watched, watch->devices)
+		free(watched->links.each);
 	free(watch->devices.each);
+	free(watch->ports.each);
 	events_free(&watch->events);
 }
 
-const struct rdma_ports *watch_ports(struct watch *watch)
+const struct devices *watch_ports(struct watch *watch)
 {
 	if (!watch->has_ports)
-		rdma_ports_read(&watch->ports);
+		watch->ports = devices_read_ports();
 	watch->has_ports = true;
 	return &watch->ports;
 }
@@ -26,21 +29,28 @@ size_t watch_add(struct watch *watch, const char *name, unsigned port)
 		if (watched->device.port == port && !strcmp(watched->device.name, name))
 			return (size_t)(watched - watch->devices.each);
 	struct watched *added = LIST_ADD(watch->devices);
+	struct text member;
 
+	if (!port)
+		added->device = device_of_interface(name);
 	TEXT_COPY(added->device.name, name);
 	added->device.port = port;
 	for (size_t i = 0; port && i < watch_ports(watch)->count; i++)
 		if (device_is_on(&added->device, &watch->ports.each[i]))
 			added->device = watch->ports.each[i];
+	LIST_ADD(added->links)->was_up = false;
+	for (const char *members = added->device.links.names;
+	     added->device.links.count > 1 && text_list_next(&members, &member);)
+		LIST_ADD(added->links)->member = member;
 	watch_look(watch, added);
 	return watch->devices.count - 1;
 }
 
 void watch_add_named(struct watch *watch, const char *name)
 {
-	const struct rdma_ports *ports = watch_ports(watch);
+	const struct devices *ports = watch_ports(watch);
 
-	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
+	list_for_each(port, *ports) {
 		if (!strcmp(device_port_name(port).s, name)) {
 			watch_add(watch, port->name, port->port);
 			return;
@@ -66,37 +76,44 @@ struct event *watch_note(struct watch *watch, const struct watched *watched, enu
  * The state shows how long a link is down, and a counter shows those that came back between two
  * looks. A change is taken to have come halfway between them.
  */
-static void note_downs(struct watch *watch, struct watched *watched, uint64_t counted, uint64_t now)
+static void note_downs(struct watch *watch, const struct watched *watched,
+		       struct watched_link *link, uint64_t counted, uint64_t now)
 {
 	uint64_t halfway = (watched->looked_at_ns + now) / 2;
-	bool was_down = watched->is_down, is_down = watched->was_up && !watched->counters.is_up;
+	bool was_down = link->is_down, is_down = link->was_up && !link->counters.is_up;
 	uint64_t downs = was_down ? counted - MIN(counted, 1) : MAX(counted, is_down);
 
-	watched->was_up |= watched->counters.is_up;
-	watched->is_down = is_down;
-	watched->downs += downs;
+	link->was_up |= link->counters.is_up;
+	link->is_down = is_down;
+	link->downs += downs;
 	if (!downs && !was_down)
 		return;
 	struct event *event =
 		watch_note(watch, watched, EVENT_DOWN, was_down ? watched->looked_at_ns : halfway,
 			   is_down ? now : halfway);
 
+	string_set(&event->member, link->member.s);
 	event->count = (double)downs;
 	event->ongoing = is_down;
 }
 
-void watch_look(struct watch *watch, struct watched *watched)
+/* Returns the time of the look. */
+static uint64_t look_at_link(struct watch *watch, const struct watched *watched,
+			     struct watched_link *link)
 {
-	const struct counters before = watched->counters;
+	const struct counters before = link->counters;
 	uint64_t downs = 0;
 
-	counters_update(&watched->counters, &watched->device);
+	if (*link->member.s)
+		counters_update_member(&link->counters, link->member.s);
+	else
+		counters_update(&link->counters, &watched->device);
 
 	uint64_t now = clock_now_ns();
 
 	for (size_t i = 0; i < before.count; i++) {
 		const struct counter_type *type = before.each[i].type;
-		uint64_t change = counter_change(&watched->counters, &before, i);
+		uint64_t change = counter_change(&link->counters, &before, i);
 
 		if (!change || type->kind != COUNTER_ERRORS || type->cause == CAUSE_PATH)
 			continue;
@@ -109,10 +126,20 @@ void watch_look(struct watch *watch, struct watched *watched)
 				   type->cause == CAUSE_RETRAINING ? EVENT_RETRAINED : EVENT_ERRORS,
 				   watched->looked_at_ns, now);
 
+		string_set(&event->member, link->member.s);
 		event->count = (double)change;
 		string_set(&event->counter, type->name);
 	}
-	note_downs(watch, watched, downs, now);
+	note_downs(watch, watched, link, downs, now);
+	return now;
+}
+
+void watch_look(struct watch *watch, struct watched *watched)
+{
+	uint64_t now = 0;
+
+	list_for_each(link, watched->links)
+		now = look_at_link(watch, watched, link);
 	watched->looked_at_ns = now;
 }
 

@@ -66,23 +66,26 @@ static struct cpu_list read_cpus(const json_t *array)
 
 static void list_unused_ports(const struct worker *worker, json_t *reply)
 {
-	const struct rdma_ports *ports = &worker->catalog.ports;
 	const struct path *path = &worker->path;
+	uint32_t exclusions = 0;
 
-	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
-		bool is_unused = port->active;
+	list_for_each(port, worker->catalog.ports) {
+		uint32_t excluded = match_exclusions(&worker->spec, port);
+		bool is_unused = port->active && !excluded;
 
+		exclusions |= excluded;
 		for (size_t rail = 0; rail < path->rails; rail++)
 			is_unused &= !device_is_on(&path->devices[rail], port);
 		if (is_unused)
 			json_append_at(
-				reply, "unused_ports",
+				reply, port->is_internal ? "internal_ports" : "unused_ports",
 				json_pack("{so sf sb}", "name",
 					  json_safe_string(device_port_name(port).s),
 					  "link_bytes_per_s", port->bytes_per_s, "is_usable",
 					  provider_drives(path->entries[0]->fabric_attr->prov_name,
 							  port)));
 	}
+	json_put_count(reply, "exclusions", exclusions);
 }
 
 static void add_setup(const struct worker *worker, json_t *reply)

@@ -127,6 +127,14 @@ static int adopt_access(struct worker *worker, const json_t *list, struct error 
 	return 0;
 }
 
+static void add_tuning(const struct verbs_tuning *tuning, json_t *reply)
+{
+	json_put_flag(reply, "sets_class", tuning->sets_class);
+	json_put_flag(reply, "relaxed_ordering", tuning->has_relaxed);
+	if (tuning->class_is_told)
+		json_object_set_new(reply, "traffic_class", json_integer(tuning->told_dscp));
+}
+
 int worker_prove(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	const uint64_t magic = PROBE_MAGIC;
@@ -144,8 +152,9 @@ int worker_prove(struct worker *worker, json_t *request, json_t *reply, struct e
 		memcpy(probe->said, &magic, sizeof(magic));
 		probe->repeat = probe->lane->info->ep_attr->type == FI_EP_DGRAM;
 	}
-	if (exchange_probes(worker, err))
+	if (exchange_probes(worker, err) || path_check_tuning(&worker->path, err))
 		return -1;
+	add_tuning(&worker->path.tuning, reply);
 	for (size_t i = 0; i < worker->path.lane_count; i++)
 		json_append_at(reply, "heard",
 			       json_hex(worker->probes[i].heard, worker->probes[i].heard_length));

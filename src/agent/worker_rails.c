@@ -11,22 +11,25 @@
  * The ports that should be rails. The offers of an adapter's provider are then sought on any
  * device, so that a port that it cannot use does not keep the others from being tested.
  */
-static int list_ports(struct spec *spec, struct strings *names, struct error *err)
+static int list_ports(struct spec *spec, const struct devices *ports, struct rail_offer *own,
+		      struct error *err)
 {
-	struct rdma_ports ports;
+	uint32_t exclusions = 0;
 	struct text name;
 
-	rdma_ports_read(&ports);
-	if (!spec_takes_all_ports(spec)) {
-		for (size_t i = 0; i < ports.count; i++)
-			if (ports.each[i].active)
-				strings_add_once(names, device_port_name(&ports.each[i]).s);
-		return 0;
+	list_for_each(port, *ports) {
+		exclusions |= match_exclusions(spec, port);
+		if (port->active && port->is_internal)
+			strings_add_once(&own->internal_ports, device_port_name(port).s);
+		else if (port->active && !spec_takes_all_ports(spec))
+			strings_add_once(&own->ports, device_port_name(port).s);
 	}
-	if (match_all_ports(spec, &ports, err))
+	if (!spec_takes_all_ports(spec))
+		return 0;
+	if (match_check_exclusions(spec, exclusions, err) || match_all_ports(spec, ports, err))
 		return -1;
 	for (const char *cursor = spec->domain; text_list_next(&cursor, &name);)
-		strings_add_once(names, name.s);
+		strings_add_once(&own->ports, name.s);
 	if (provider_has_adapter(provider_named(spec)))
 		*spec->domain = '\0';
 	return 0;
@@ -34,22 +37,24 @@ static int list_ports(struct spec *spec, struct strings *names, struct error *er
 
 /* Over sockets the rail is the control connection's network, unless devices were named. */
 static void list_rails(const struct spec *spec, const struct offer_list *offers,
-		       const char *provider, struct strings *rails)
+		       struct rail_offer *own)
 {
-	for (const struct offer *offer = offers->each; offer < offers->each + offers->count;
-	     offer++)
-		if (!strcmp(offer->provider, provider) &&
-		    (provider_has_adapter(provider) || *spec->domain))
-			strings_add_once(rails, *offer->port ? offer->port : offer->domain);
+	list_for_each(offer, *offers) {
+		const char *name = *offer->port ? offer->port : offer->domain;
+		bool is_excluded = *spec->excluded;
+
+		list_for_each(port, own->ports)
+			is_excluded &= strcmp(*port, name) != 0;
+		if (!strcmp(provider_core(offer->provider).s, own->provider) && !is_excluded &&
+		    (provider_has_adapter(own->provider) || *spec->domain))
+			strings_add_once(&own->rails, name);
+	}
 }
 
 /* `name` is the port's, or its interface's. */
-static void identify_port(const char *name, struct rail_offer *own)
+static void identify_port(const char *name, const struct devices *ports, struct rail_offer *own)
 {
-	struct rdma_ports ports;
-
-	rdma_ports_read(&ports);
-	list_for_each(port, ports) {
+	list_for_each(port, *ports) {
 		if (!*name || (strcmp(name, device_port_name(port).s) != 0 &&
 			       strcmp(name, port->interface) != 0))
 			continue;
@@ -76,8 +81,14 @@ static int choose(const struct spec *spec, const struct offer_list *offers, stru
 
 	string_set(&own->provider, provider_core(chosen->provider).s);
 	own->max_size = chosen->max_size;
-	list_rails(spec, offers, chosen->provider, &own->rails);
-	identify_port(*chosen->port ? chosen->port : chosen->domain, own);
+	string_set(&own->device, *chosen->port ? chosen->port : chosen->domain);
+	string_set(&own->address, address_text(&chosen->address).s);
+	list_for_each(offer, *offers)
+		if (!strcmp(offer->domain, chosen->domain) && !strcmp(offer->port, chosen->port) &&
+		    offer->address.family && !address_is_link_local(&offer->address) &&
+		    !address_is_loopback(&offer->address))
+			strings_add_once(&own->subnets, address_subnet_text(&offer->address).s);
+	list_rails(spec, offers, own);
 	return 0;
 }
 
@@ -90,13 +101,17 @@ int worker_rails(struct worker *worker, json_t *request, json_t *reply, struct e
 	cache_clear(worker);
 	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
 		return -1;
+	struct devices ports = devices_read_ports();
+
 	record_init(&rail_offer_record, &own);
-	if (list_ports(&worker->spec, &own.ports, err) ||
+	if (list_ports(&worker->spec, &ports, &own, err) ||
 	    catalog_open(&worker->catalog, &worker->spec, &near, err) ||
 	    choose(&worker->spec, &worker->catalog.offers, &own, err))
 		string_set(&own.reason, err->text);
-	if (*own.reason) /* a port that is down has no offer, and its place matters most */
-		identify_port(worker->spec.domain, &own);
+
+	/* A port that is down has no offer, and its place matters most. */
+	identify_port(*own.reason ? worker->spec.domain : own.device, &ports, &own);
+	free(ports.each);
 	string_set(&own.topology_address, getenv("SLURM_TOPOLOGY_ADDR"));
 	string_set(&own.topology_pattern, getenv("SLURM_TOPOLOGY_ADDR_PATTERN"));
 	json_object_set_new(reply, "offer", record_to_json(&rail_offer_record, &own));

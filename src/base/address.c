@@ -68,6 +68,15 @@ struct text address_text(const struct address *address)
 	return text;
 }
 
+struct text address_subnet_text(const struct address *address)
+{
+	struct address subnet = *address;
+
+	for (unsigned bit = subnet.prefix; bit < 8 * sizeof(subnet.bytes); bit++)
+		subnet.bytes[bit / 8] &= (uint8_t) ~(0x80 >> bit % 8);
+	return text_format("%s/%u", address_text(&subnet).s, subnet.prefix);
+}
+
 static bool share_bits(const struct address *a, const struct address *b, unsigned bits)
 {
 	unsigned whole = bits / 8, rest = bits % 8;

@@ -36,6 +36,26 @@ struct text system_read(const char *path_format, ...)
 	return line;
 }
 
+bool system_read_count(const char *folder, const char *name, uint64_t *count)
+{
+	struct text line = system_read("%s/%s", folder, name);
+	char *end;
+
+	*count = strtoull(line.s, &end, 10);
+	return end != line.s;
+}
+
+size_t system_read_bytes(const char *folder, const char *name, char *bytes, size_t capacity)
+{
+	FILE *file = fopen(text_format("%s/%s", folder, name).s, "re");
+	size_t length = file ? fread(bytes, 1, capacity - 1, file) : 0;
+
+	if (file)
+		fclose(file);
+	bytes[length] = '\0';
+	return length;
+}
+
 struct text system_link_name(const char *path_format, ...)
 {
 	char path[PATH_MAX], target[PATH_MAX];

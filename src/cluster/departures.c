@@ -70,6 +70,22 @@ static void note_difference(struct host_groups *found, const char *host, const s
 	host_groups_add(found, host, words);
 }
 
+/* A flaw is listed however many nodes have it. */
+static void note_flaws(struct host_groups *found, const char *host, const struct setup *setup)
+{
+	struct port port = setup_device(setup, 0);
+	struct strings flaws = { 0 };
+
+	port_list_flaws(&port, &flaws);
+	list_for_each(flaw, flaws) {
+		char words[512] = "";
+
+		TEXT_APPEND(words, "%s %s", port.name, *flaw);
+		host_groups_add(found, host, words);
+	}
+	strings_free(&flaws);
+}
+
 static void compare_ranks(const struct cluster_run *run, const struct rail *rail,
 			  const struct counts *ranks, struct strings *lines)
 {
@@ -91,6 +107,9 @@ static void compare_ranks(const struct cluster_run *run, const struct rail *rail
 						fact_text(fact, baseline, 0), "the baseline had");
 		}
 	}
+	list_for_each(rank, *ranks)
+		if (!run->is_one_host) /* there the ranks take each other's CPUs */
+			note_flaws(&found, run->hosts.each[*rank], &rail->ports[*rank].setup);
 	host_groups_close(&found, lines);
 }
 

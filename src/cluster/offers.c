@@ -63,6 +63,59 @@ static void count_word(struct set *counts, const char *word)
 		set_add(counts, word);
 }
 
+/* Empty unless more than half of the nodes are on one. */
+static struct text usual_subnet(const struct rail_offers *offers)
+{
+	struct set counts = { 0 };
+	size_t nodes = 0;
+
+	list_for_each(offer, *offers) {
+		nodes += offer->subnets.count > 0;
+		list_for_each(subnet, offer->subnets)
+			set_add(&counts, *subnet);
+	}
+	const struct set_entry *most = set_commonest(&counts);
+	struct text subnet = text_format("%s", 2 * most->count > nodes ? most->text : "");
+
+	set_free(&counts);
+	return subnet;
+}
+
+static bool is_off(const struct rail_offer *offer, const char *subnet)
+{
+	list_for_each(own, offer->subnets)
+		if (!strcmp(*own, subnet))
+			return false;
+	return *subnet && offer->subnets.count;
+}
+
+void offers_mind_subnets(struct coordinator *coordinator, const struct spec *spec,
+			 struct rail_offers *offers)
+{
+	struct text subnet = usual_subnet(offers);
+	struct rail_offers there = { 0 };
+	struct spec on_subnet = *spec;
+
+	TEXT_COPY(on_subnet.domain, subnet.s);
+	for (size_t rank = 0; rank < offers->count; rank++) {
+		struct rail_offer *own = &offers->each[rank];
+
+		if (is_off(own, subnet.s) && !there.count)
+			there = offers_gather(coordinator, &on_subnet);
+		if (!is_off(own, subnet.s) || rank >= there.count || !*there.each[rank].device)
+			continue;
+		if (*spec->domain)
+			string_append(&own->reason,
+				      "its %s is on %s, where most are on %s, as its %s is; check "
+				      "its cables and the names of its adapters",
+				      own->device, *own->subnets.each, subnet.s,
+				      there.each[rank].device);
+		else
+			coordinator->nodes[rank].near = address_parse(there.each[rank].address);
+	}
+	records_free(&rail_offer_record, &there);
+}
+
 /* As between two hosts, one node with RDMA hardware rules out TCP unless it is named. */
 static void count_votes(const struct rail_offers *offers, struct choice *choice)
 {
@@ -89,6 +142,8 @@ static void count_rails(const struct rail_offers *offers, struct choice *choice)
 		choice->max_size = MAX(choice->max_size, offer->max_size);
 		list_for_each(rail, offer->rails)
 			count_word(&choice->rails, *rail);
+		list_for_each(port, offer->internal_ports)
+			count_word(&choice->internal_ports, *port);
 	}
 }
 
@@ -104,6 +159,7 @@ struct choice choice_of(const struct rail_offers *offers)
 void choice_free(struct choice *choice)
 {
 	set_free(&choice->rails);
+	set_free(&choice->internal_ports);
 	set_free(&choice->reasons);
 }
 

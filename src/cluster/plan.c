@@ -132,7 +132,13 @@ static void add_rails(struct cluster_run *run, const struct section *section,
 		      const struct choice *choice)
 {
 	size_t most = set_commonest(&choice->rails)->count;
+	char internal[400] = "";
 
+	set_for_each(port, choice->internal_ports)
+		text_list_add(internal, sizeof(internal), port->text);
+	if (*internal)
+		cluster_warn(run, "ports that cannot reach another node are left out: %s",
+			     internal);
 	set_for_each(device, choice->rails) {
 		if (2 * device->count < choice->supporters && device->count < most)
 			cluster_warn(run,
@@ -386,6 +392,7 @@ void cluster_check_rail(struct cluster_run *run, struct rail *rail)
 	struct spec *spec = spec_on(rail->first_section, rail->provider.s, rail->domain.s);
 	struct rail_offers offers = offers_gather(&run->coordinator, spec);
 
+	offers_mind_subnets(&run->coordinator, spec, &offers);
 	for (size_t rank = 0; rank < offers.count; rank++) {
 		const char *reason = offers.each[rank].reason, **lack = &rail->ports[rank].lack;
 

@@ -40,13 +40,16 @@ static void add_counts(struct rail_port *own, struct rail_port *partner,
 		  bytes);
 }
 
-static void note_astray(struct rail_port *own, const struct port *port)
+static void note_astray(struct rail_port *own, const struct result *result, enum end end,
+			size_t device)
 {
-	if (!*port->carried_by || own->astray)
+	struct port port = setup_device(&result->ends[end], device);
+
+	if (!*port.carried_by || own->astray)
 		return;
 	own->astray = no_string;
-	string_append(&own->astray, "%s did not carry the traffic, %s did: %s", port->name,
-		      port->carried_by, traffic_likely_cause(port));
+	string_append(&own->astray, "%s did not carry the traffic, %s did: %s", port.name,
+		      port.carried_by, traffic_likely_cause(result, end, device));
 }
 
 /* Of a flow on several rails, each gets the set-up with its own device alone. */
@@ -65,7 +68,6 @@ static void take_setup(struct rail_port *own, struct setup setup, size_t device,
 static void take_traffic(struct rail_port *own, const struct port *port,
 			 const struct result *result)
 {
-	note_astray(own, port);
 	if (own->traffic != TRAFFIC_CONFIRMED)
 		own->traffic =
 			result->traffic == TRAFFIC_CONFIRMED
@@ -108,8 +110,10 @@ bool ports_take_flow(struct cluster_run *run, const struct counts *rails, const 
 				run->coordinator.nodes[flow_rank_at(spec, flow, end)].presence ==
 				NODE_PRESENT;
 			own[end]->has_worked |= !is_pair && result_is_whole(result);
-			if (counts)
-				take_traffic(own[end], &port, result);
+			if (!counts)
+				continue;
+			note_astray(own[end], result, end, device);
+			take_traffic(own[end], &port, result);
 		}
 		if (counts && is_pair)
 			take_counters(own, result);

@@ -130,9 +130,16 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 	if (!is_plausible(lane->info, &name))
 		return error_set(err, "the peer's endpoint name is not one of %s's",
 				 lane->info->fabric_attr->prov_name);
-	/* A link-local address comes with the number of the peer's interface, not ours. */
+	/*
+	 * A link-local address comes with the number of the peer's interface, not ours. rdma_cm
+	 * needs none and reports none, and rxm tells who has connected by comparing whole
+	 * addresses.
+	 */
 	if (name.format == FI_SOCKADDR_IN6 && source)
-		((struct sockaddr_in6 *)name.bytes)->sin6_scope_id = source->sin6_scope_id;
+		((struct sockaddr_in6 *)name.bytes)->sin6_scope_id =
+			entry_connects_by_cm(lane->info) && !domain_is_connected(lane->domain)
+				? 0
+				: source->sin6_scope_id;
 	if (domain_is_connected(lane->domain))
 		return dial(lane, &name, err);
 

@@ -1,6 +1,7 @@
 #include "fabric/discover.h"
 
 #include <rdma/fi_endpoint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "fabric/entry.h"
@@ -26,6 +27,8 @@ static bool is_wanted(const struct spec *spec, const struct fi_info *info, enum 
 		return named_in_full;
 	if (spec->endpoint != ENDPOINT_ANY)
 		return true;
+	if (endpoint == ENDPOINT_MSG)
+		return row->is_verbs && !(op_is_atomic(spec->op) && entry_atomic_fault(info));
 	if (endpoint == ENDPOINT_DGRAM)
 		return row->is_datagram;
 	return !row->is_datagram || named_in_full || spec->op != OP_SEND;
@@ -85,7 +88,7 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		return;
 	struct device device = match_device(info, &catalog->ports, &offer.address);
 
-	if (!suits(spec, &offer))
+	if (!suits(spec, &offer) || (device.is_internal && !*spec->domain))
 		return;
 	if (device.port)
 		TEXT_COPY(offer.port, device_port_name(&device).s);
@@ -127,31 +130,45 @@ static bool covers_every_rail(const struct offer_list *offers, const struct spec
 static void note_hardware(struct catalog *catalog, const struct spec *spec)
 {
 	struct offer_list *offers = &catalog->offers;
+	const struct device *first = NULL;
 	struct spec over_fabric = *spec;
 	struct error why;
 
-	offers->has_fabric_hardware = catalog->ports.count;
-	if (!catalog->ports.count || *spec->provider)
+	list_for_each(port, catalog->ports)
+		first = first || port->is_internal ? first : port;
+	offers->has_fabric_hardware = first;
+	if (!first || *spec->provider)
 		return;
 	for (size_t i = 0; i < offers->count; i++)
 		if (*offers->each[i].port && provider_of(offers->each[i].provider)->rank)
 			return;
-	TEXT_COPY(over_fabric.provider, provider_for_port(catalog->ports.each)->name);
+	TEXT_COPY(over_fabric.provider, provider_for_port(first)->name);
 	explain_no_offer(&over_fabric, &catalog->ports, &why);
 	TEXT_COPY(offers->fabric_trouble, why.text);
+}
+
+/* Without IPoIB, rdm may not work at this end or at the other. msg is then the next choice. */
+static bool may_need_msg(const struct devices *ports, const struct spec *spec)
+{
+	list_for_each(port, *ports)
+		if (port->active && device_is_infiniband(port))
+			return spec->endpoint == ENDPOINT_ANY && !spec_has_many_peers(spec);
+	return false;
 }
 
 int catalog_open(struct catalog *catalog, const struct spec *spec, const struct address *near,
 		 struct error *err)
 {
 	memset(catalog, 0, sizeof(*catalog));
-	library_prepare(spec, near);
+	catalog->ports = devices_read_ports();
+	library_prepare(spec, near, &catalog->ports);
 	if (spec_is_on_gpu(spec) && memory_list_gpus(&spec->memory, &(struct gpu_list){ 0 }, err))
 		return -1;
-	rdma_ports_read(&catalog->ports);
 	TEXT_COPY(catalog->offers.libfabric, library_version().s);
 
 	gather(catalog, spec, near, spec->endpoint == ENDPOINT_ANY ? ENDPOINT_RDM : spec->endpoint);
+	if (may_need_msg(&catalog->ports, spec))
+		gather(catalog, spec, near, ENDPOINT_MSG);
 	if (spec->endpoint == ENDPOINT_ANY && !spec_has_many_peers(spec))
 		gather(catalog, spec, near, ENDPOINT_DGRAM);
 	if (!covers_every_rail(&catalog->offers, spec)) {
@@ -167,4 +184,6 @@ void catalog_close(struct catalog *catalog)
 	for (size_t i = 0; i < catalog->offers.count; i++)
 		fi_freeinfo(catalog->entries[i]);
 	catalog->offers.count = 0;
+	free(catalog->ports.each);
+	catalog->ports = (struct devices){ 0 };
 }

@@ -88,9 +88,8 @@ void entry_select(const struct fi_info *info, bool takes_common_key)
 static void add_other_units(struct fi_info *info)
 {
 	const char *prefix = entry_provider(info)->unit_prefix;
-	struct rdma_ports ports;
+	struct devices ports = devices_read_ports();
 
-	rdma_ports_read(&ports);
 	for (size_t i = ports.count; i--;) {
 		const struct device *port = &ports.each[i];
 		bool is_other = !strncmp(port->name, prefix, strlen(prefix)) && port->port == 1 &&
@@ -104,6 +103,7 @@ static void add_other_units(struct fi_info *info)
 		twin->next = info->next;
 		info->next = twin;
 	}
+	free(ports.each);
 }
 
 /* A layer such as rxm takes the provider at its word, and offers rdm over a type that it lacks. */
@@ -176,6 +176,10 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 
 	if (spec->traffic_class != NOT_SET && row->ignores_traffic_class)
 		return error_unfit(err, "traffic-class", "%s does not mark its traffic", provider);
+	if (spec->traffic_class != NOT_SET && row->is_verbs && !entry_connects_by_cm(info))
+		return error_unfit(err, "traffic-class", "verbs does not mark its datagrams");
+	if (spec->relaxed_ordering == RELAXED_YES && !row->is_verbs)
+		return error_unfit(err, "relaxed-ordering", "it is for verbs, not %s", provider);
 	if (row->ignores_source && (*spec->source || names_an_address(spec->domain)))
 		return error_unfit(err, *spec->source ? "source" : "domain",
 				   "%s does not send from a chosen address", provider);

@@ -86,7 +86,7 @@ static bool describe_trouble(const struct device *device, char *why, size_t capa
 
 /* What is wrong with each port that the provider drives. False if there is none, or one is ready.
  */
-static bool explain_ports(const char *provider, const struct rdma_ports *ports, char *why,
+static bool explain_ports(const char *provider, const struct devices *ports, char *why,
 			  size_t capacity)
 {
 	*why = '\0';
@@ -102,7 +102,7 @@ static bool explain_ports(const char *provider, const struct rdma_ports *ports, 
 	return *why;
 }
 
-static void explain_verbs(const char *provider, const struct rdma_ports *ports, char *why,
+static void explain_verbs(const char *provider, const struct devices *ports, char *why,
 			  size_t capacity)
 {
 	bool drives_any = false;
@@ -137,8 +137,7 @@ static bool describe_as_fabric(const char *name, char *why, size_t capacity)
 	return *why;
 }
 
-void explain_provider(const char *provider, const struct rdma_ports *ports, char *why,
-		      size_t capacity)
+void explain_provider(const char *provider, const struct devices *ports, char *why, size_t capacity)
 {
 	const struct provider *row = provider_of(provider);
 	struct text core = provider_core(provider);
@@ -162,64 +161,86 @@ void explain_provider(const char *provider, const struct rdma_ports *ports, char
 			    library_version().s);
 }
 
-static bool describe_named_trouble(const char *item, const struct device *devices, size_t count,
-				   char *why, size_t capacity)
+static bool describe_named_trouble(const char *item, const struct devices *devices, char *why,
+				   size_t capacity)
 {
 	const struct address none = { 0 };
 
-	for (size_t i = 0; i < count; i++)
-		if (match_rails(item, "", &devices[i], &none) &&
-		    describe_trouble(&devices[i], why, capacity))
+	list_for_each(device, *devices)
+		if (match_rails(item, "", device, &none) && describe_trouble(device, why, capacity))
 			return true;
 	return false;
 }
 
-/* Lists the entries' devices, and returns a bit for each item of --domain that one matches. */
-static uint32_t list_devices(const struct spec *spec, enum endpoint endpoint,
-			     const struct rdma_ports *ports, char list[LIST_MAX])
+/* The devices of a provider's entries. Each set has a bit for each item of --domain. */
+struct listed {
+	char names[LIST_MAX];
+	uint32_t usable, lacking_ipoib;
+};
+
+static struct listed list_devices(const struct spec *spec, enum endpoint endpoint,
+				  const struct devices *ports)
 {
 	struct fi_info *entries = discover_entries(spec->provider, endpoint, spec->op);
-	uint32_t rails = 0;
+	struct listed listed = { 0 };
 
-	*list = '\0';
 	for (const struct fi_info *info = entries; info; info = info->next) {
 		struct address address;
 		struct device device = match_device(info, ports, &address);
 		const char *domain = info->domain_attr->name;
+		uint32_t rails = match_rails(spec->domain, domain, &device, &address);
 
-		if (!counts(info, spec->provider) || !match_is_usable(info, &device))
+		if (device.active && match_lacks_ipoib(info, &device))
+			listed.lacking_ipoib |= rails;
+		if (!counts(info, spec->provider) || !match_is_usable(info, &device) ||
+		    (device.is_internal && !*spec->domain))
 			continue;
-		rails |= match_rails(spec->domain, domain, &device, &address);
-		text_list_add(list, LIST_MAX, *device.name ? device.name : domain);
+		listed.usable |= rails;
+		text_list_add(listed.names, LIST_MAX, *device.name ? device.name : domain);
 	}
 	fi_freeinfo(entries);
-	return rails;
+	return listed;
+}
+
+static int explain_name(const char *name, const char *provider, const char *usable,
+			const struct devices *ports, struct error *err)
+{
+	struct devices interfaces = devices_read_interfaces();
+	char why[LIST_MAX] = "";
+	bool has_trouble = describe_named_trouble(name, ports, why, sizeof(why)) ||
+			   describe_named_trouble(name, &interfaces, why, sizeof(why));
+
+	free(interfaces.each);
+	if (has_trouble)
+		return error_unsupported(err, "%s", why);
+	return error_unsupported(err, "%s has no usable device '%s'; it has %s", provider, name,
+				 *usable ? usable : "none");
 }
 
 static int explain_device(const struct spec *spec, enum endpoint endpoint, const char *provider,
-			  const struct rdma_ports *ports, struct error *err)
+			  const struct devices *ports, struct error *err)
 {
-	struct device interfaces[DEVICES_MAX];
-	size_t count = device_list_interfaces(interfaces, DEVICES_MAX);
-	char devices[LIST_MAX], why[LIST_MAX] = "";
-	uint32_t rails = list_devices(spec, endpoint, ports, devices);
+	struct listed listed = list_devices(spec, endpoint, ports);
 	const char *cursor = spec->domain;
 	struct text item;
 
-	for (; text_list_next(&cursor, &item); rails >>= 1) {
-		if (rails & 1)
+	for (uint32_t rail = 1; text_list_next(&cursor, &item); rail <<= 1) {
+		if (listed.usable & rail)
 			continue;
-		if (describe_named_trouble(item.s, ports->each, ports->count, why, sizeof(why)) ||
-		    describe_named_trouble(item.s, interfaces, count, why, sizeof(why)))
-			return error_unsupported(err, "%s", why);
-		return error_unsupported(err, "%s has no usable device '%s'; it has %s", provider,
-					 item.s, *devices ? devices : "none");
+		if (!(listed.lacking_ipoib & rail))
+			return explain_name(item.s, provider, listed.names, ports, err);
+		return error_unsupported(
+			err,
+			"%s has no IP address, which rdm endpoints need before libfabric 2.3, and "
+			"this is %s; set up IPoIB, use a newer libfabric, or choose a test that "
+			"msg endpoints can run",
+			*item.s ? item.s : "InfiniBand", library_version().s);
 	}
 	return 0;
 }
 
 static int explain_endpoint(const struct spec *spec, enum endpoint endpoint, const char *provider,
-			    const struct rdma_ports *ports, struct error *err)
+			    const struct devices *ports, struct error *err)
 {
 	char list[LIST_MAX], why[2 * LIST_MAX] = "";
 
@@ -301,8 +322,8 @@ static int explain_unit(const struct spec *spec, enum endpoint endpoint, struct 
 }
 
 /* GPU memory is the cause if the same spec has entries for host memory. */
-static int explain_gpu(const struct spec *spec, enum endpoint endpoint,
-		       const struct rdma_ports *ports, struct error *err)
+static int explain_gpu(const struct spec *spec, enum endpoint endpoint, const struct devices *ports,
+		       struct error *err)
 {
 	struct spec in_host = *spec;
 	struct text provider = text_format("%s", spec->provider); /* or else the device's own */
@@ -351,7 +372,7 @@ static int explain_demand(const struct spec *spec, const char *provider, const c
 			   demand->what, endpoint);
 }
 
-void explain_no_offer(const struct spec *spec, const struct rdma_ports *ports, struct error *err)
+void explain_no_offer(const struct spec *spec, const struct devices *ports, struct error *err)
 {
 	const char *provider = *spec->provider ? spec->provider : "libfabric";
 	enum endpoint usual = *spec->multicast ? ENDPOINT_DGRAM : ENDPOINT_RDM;

@@ -2,7 +2,6 @@
 #include "fabric/gpu.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* Its place in the list, which it joins unless it is one of the ports or their interfaces. */
 static size_t find_or_add(struct device *all, size_t *count, size_t ports,
@@ -16,23 +15,25 @@ static size_t find_or_add(struct device *all, size_t *count, size_t ports,
 }
 
 int gpu_choose(const struct memory_choice *choice, struct pcie_tree *tree,
-	       const struct rdma_ports *ports, const struct device *devices, size_t count,
+	       const struct devices *ports, const struct device *devices, size_t count,
 	       struct gpu *chosen, struct error *err)
 {
-	const struct gpu *paired[DEVICES_MAX + RAILS_MAX];
 	size_t places[RAILS_MAX], total = ports->count;
 	struct gpu_list gpus;
 
 	if (memory_list_gpus(choice, &gpus, err))
 		return -1;
 	struct device *all = allocate(total + count, sizeof(*all));
+	const struct gpu **paired = allocate(total + count, sizeof(struct gpu *));
 
-	memcpy(all, ports->each, total * sizeof(*all));
+	for (size_t i = 0; i < total; i++)
+		all[i] = ports->each[i];
 	for (size_t i = 0; i < count; i++)
 		places[i] = find_or_add(all, &total, ports->count, &devices[i]);
 	gpus_pair(tree, &gpus, all, total, paired);
 	for (size_t i = 0; i < count; i++)
 		chosen[i] = *paired[places[i]];
+	free(paired);
 	free(all);
 	return 0;
 }
@@ -51,10 +52,10 @@ void gpu_describe(struct gpu_facts *facts, enum memory_kind kind, const struct g
 }
 
 static void survey_kind(struct survey *survey, enum memory_kind kind, const struct gpu_list *gpus,
-			const struct rdma_ports *ports)
+			const struct devices *ports)
 {
 	struct pcie_tree *tree = pcie_tree_open();
-	const struct gpu *paired[DEVICES_MAX];
+	const struct gpu **paired = allocate(ports->count, sizeof(struct gpu *));
 	bool is_taken[GPUS_MAX] = { false };
 
 	gpus_pair(tree, gpus, ports->each, ports->count, paired);
@@ -70,9 +71,10 @@ static void survey_kind(struct survey *survey, enum memory_kind kind, const stru
 			gpu_describe(RECORD_ADD(survey->gpus, gpu_facts), kind, &gpus->each[i],
 				     tree, (struct bus_id){ "" });
 	pcie_tree_close(tree);
+	free(paired);
 }
 
-void gpu_survey(struct survey *survey, unsigned kinds, const struct rdma_ports *ports)
+void gpu_survey(struct survey *survey, unsigned kinds, const struct devices *ports)
 {
 	struct gpu_list gpus;
 	struct error ignored; /* most hosts lack most kinds; a test that asks for one is told why */

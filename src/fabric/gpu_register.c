@@ -77,6 +77,16 @@ static int blame_library(const struct memory_ops *ops, const char *symptom, stru
 				 ops->build_remedy, filter && *filter ? ", or unset FI_HMEM" : "");
 }
 
+/* rxm takes a dma-buf for an address when it maps memory, and its copies are then slow. */
+static bool prefers_address(const struct domain *domain)
+{
+	const struct spec *spec = domain->spec;
+
+	return entry_copied_bytes(spec, domain->info) ||
+	       (entry_provider(domain->info)->gdrcopy_needs_address && op_is_message(spec->op) &&
+		spec->memory.kind == MEMORY_CUDA);
+}
+
 int gpu_register(struct domain *domain, struct fi_mr_attr attributes, struct fid_mr **region,
 		 struct error *err)
 {
@@ -90,8 +100,7 @@ int gpu_register(struct domain *domain, struct fi_mr_attr attributes, struct fid
 	attributes.iface = memory->ops->iface;
 	attributes.device.cuda = memory->device; /* every kind's is an int */
 
-	/* rxm takes a dma-buf for an address when it maps memory, and its copies are then slow. */
-	if (entry_copied_bytes(spec, domain->info) && !spec->needs_dmabuf &&
+	if (prefers_address(domain) && !spec->needs_dmabuf &&
 	    !by_address(domain, attributes, region))
 		return 0;
 	if (!by_dmabuf(domain, attributes, region, &why))

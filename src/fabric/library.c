@@ -35,18 +35,19 @@ uint32_t library_api(bool is_for_gpu)
 }
 
 /* verbs datagrams use GID 0 unless told, which on RoCE is link-local and cannot be routed. */
-static int choose_datagram_gid(const struct spec *spec, const struct address *near)
+static int choose_datagram_gid(const struct spec *spec, const struct address *near,
+			       const struct devices *ports)
 {
-	struct rdma_ports ports;
 	int index = -1;
 
-	rdma_ports_read(&ports);
-	list_for_each(port, ports) {
+	list_for_each(port, *ports) {
+		if (!port->active)
+			continue;
 		struct address address = *spec->source ? address_parse(spec->source)
 						       : address_of_interface(port->interface);
 		int found = device_gid(port, &address).index;
 
-		if (found >= 0 && port->active &&
+		if (found >= 0 &&
 		    match_rails(spec->domain, text_format("%s-dgram", port->name).s, port,
 				&address) &&
 		    (index < 0 || address_equal(&address, near)))
@@ -73,9 +74,10 @@ static bool applies(const struct setting *setting, const struct spec *spec)
 }
 
 /* The provider may not have been chosen yet, so every row's settings are made. */
-void library_prepare(const struct spec *spec, const struct address *near)
+void library_prepare(const struct spec *spec, const struct address *near,
+		     const struct devices *ports)
 {
-	int gid = choose_datagram_gid(spec, near);
+	int gid = choose_datagram_gid(spec, near, ports);
 
 	for (const struct provider *row = provider_table; row->name; row++)
 		for (const struct setting *setting = row->settings; setting->name; setting++)
@@ -153,7 +155,7 @@ void library_describe(struct error *err, const struct fi_info *info, const char 
 		error_describe(
 			err, STATUS_ERROR,
 			"%s cannot %s: %s; %s is addressed by its GID, since an end has no IP "
-			"address there: check the subnet manager, or set up IPoIB",
+			"address there; set up IPoIB if this persists",
 			provider, action, fi_strerror(cause), info->domain_attr->name);
 	else
 		error_describe(err, cause == FI_ENOSYS ? STATUS_UNSUPPORTED : STATUS_ERROR,

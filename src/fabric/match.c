@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fabric/entry.h"
+#include "fabric/verbs.h"
 
 /* Providers name a domain after its device, some with a suffix: "mlx5_0-dgram". */
 static bool domain_is_on(const char *domain, const struct device *device)
@@ -23,7 +24,7 @@ static unsigned port_number(const struct fi_info *info)
 }
 
 /* `number` is 0, and `interface` is empty, where they are not known. */
-static const struct device *find_port(const struct rdma_ports *ports, const char *domain,
+static const struct device *find_port(const struct devices *ports, const char *domain,
 				      unsigned number, const char *interface)
 {
 	const struct device *best = NULL;
@@ -46,7 +47,7 @@ static bool is_ip(uint32_t format)
 	return format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6;
 }
 
-struct device match_device(const struct fi_info *info, const struct rdma_ports *ports,
+struct device match_device(const struct fi_info *info, const struct devices *ports,
 			   struct address *address)
 {
 	*address = address_from_socket(is_ip(info->addr_format) ? info->src_addr : NULL);
@@ -61,19 +62,28 @@ struct device match_device(const struct fi_info *info, const struct rdma_ports *
 		TEXT_COPY(device.interface, interface.s); /* it may be a VLAN on the port's own */
 	else if (!is_ip(info->addr_format) && info->addr_format != FI_SOCKADDR_IB)
 		*address = address_of_interface(device.interface);
-	if (port && info->nic && info->nic->link_attr)
+
+	/* libfabric gives every port of a device the MTU of the first that is active. */
+	if (port && port != find_port(ports, name.s, 0, ""))
+		device.mtu = verbs_port_mtu(port);
+	else if (port && info->nic && info->nic->link_attr)
 		device.mtu = (unsigned)info->nic->link_attr->mtu;
 	return device;
 }
 
+bool match_lacks_ipoib(const struct fi_info *info, const struct device *device)
+{
+	return info->addr_format == FI_SOCKADDR_IB && device_is_infiniband(device) &&
+	       entry_has_fault(info, FAULT_NO_GID);
+}
+
 bool match_is_usable(const struct fi_info *info, const struct device *device)
 {
-	bool connects = entry_provider(info)->needs_ip && info->ep_attr->type != FI_EP_DGRAM;
-
 	/* RoCE ports are listed by GID too, but the kernel resolves one only on InfiniBand. */
-	bool is_reachable = is_ip(info->addr_format) || device_is_infiniband(device);
+	bool is_reachable = is_ip(info->addr_format) ||
+			    (device_is_infiniband(device) && !match_lacks_ipoib(info, device));
 
-	return !device->port || (device->active && (is_reachable || !connects));
+	return !device->port || (device->active && (is_reachable || !entry_connects_by_cm(info)));
 }
 
 static bool names(const char *item, const char *domain, const struct device *device,
@@ -99,6 +109,29 @@ uint32_t match_rails(const char *list, const char *domain, const struct device *
 	return rails;
 }
 
+uint32_t match_exclusions(const struct spec *spec, const struct device *port)
+{
+	struct address address = { 0 };
+
+	if (!*spec->excluded)
+		return 0;
+	if (port->active)
+		address = address_of_interface(port->interface);
+	return match_rails(spec->excluded, "", port, &address);
+}
+
+int match_check_exclusions(const struct spec *spec, uint32_t matched, struct error *err)
+{
+	struct text name;
+
+	for (const char *cursor = spec->excluded; text_list_next(&cursor, &name); matched >>= 1)
+		if (*name.s && !(matched & 1))
+			return error_unsupported(
+				err, "-d all,^%s: there is no such RDMA port; see fabperf info",
+				name.s);
+	return 0;
+}
+
 /* With no provider named, all the ports must be for the same one. */
 static int check_one_provider(const struct device *a, const struct device *b, struct error *err)
 {
@@ -109,7 +142,7 @@ static int check_one_provider(const struct device *a, const struct device *b, st
 				 provider_for_port(b)->name);
 }
 
-int match_all_ports(struct spec *spec, const struct rdma_ports *ports, struct error *err)
+int match_all_ports(struct spec *spec, const struct devices *ports, struct error *err)
 {
 	const char *provider = provider_named(spec);
 	bool is_one = *provider && !strchr(provider, ',');
@@ -117,9 +150,11 @@ int match_all_ports(struct spec *spec, const struct rdma_ports *ports, struct er
 	size_t active = 0;
 
 	*spec->domain = '\0';
-	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
-		active += port->active;
-		if (!port->active || (is_one && !provider_drives(provider, port)))
+	list_for_each(port, *ports) {
+		bool is_wanted = device_can_be_rail(port) && !match_exclusions(spec, port);
+
+		active += is_wanted;
+		if (!is_wanted || (is_one && !provider_drives(provider, port)))
 			continue;
 		first = first ? first : port;
 		if (!is_one && check_one_provider(first, port, err))
@@ -129,8 +164,9 @@ int match_all_ports(struct spec *spec, const struct rdma_ports *ports, struct er
 							     : port->interface);
 	}
 	if (!active)
-		return error_unsupported(err, "-d all: this host has no active RDMA port; see "
-					      "fabperf info");
+		return error_unsupported(
+			err, "-d all: this host has no active RDMA port%s; see fabperf info",
+			*spec->excluded ? " that is not left out" : "");
 	if (!first)
 		return error_unsupported(err, "-d all: %s runs on none of this host's RDMA ports",
 					 provider);

@@ -109,6 +109,15 @@ static int cuda_copy(const struct memory *memory, void *to, const void *from, si
 	return check(cuda, rc ? rc : cuda->cuCtxSynchronize(), "copy", err);
 }
 
+static CUresult export_as(struct memory *memory, unsigned long long flags)
+{
+	const struct cuda *cuda = memory->state;
+
+	return cuda->cuMemGetHandleForAddressRange(&memory->dmabuf.fd, (uintptr_t)memory->base,
+						   memory->bytes,
+						   CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, flags);
+}
+
 static int cuda_export(struct memory *memory, struct error *err)
 {
 	const struct cuda *cuda = memory->state;
@@ -116,11 +125,11 @@ static int cuda_export(struct memory *memory, struct error *err)
 	if (!cuda->cuMemGetHandleForAddressRange)
 		return error_unsupported(err, "the CUDA driver is older than 11.7");
 	cuda_enter(memory);
-	return check(cuda,
-		     cuda->cuMemGetHandleForAddressRange(&memory->dmabuf.fd,
-							 (uintptr_t)memory->base, memory->bytes,
-							 CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0),
-		     "export it", err);
+
+	/* GB200 and GB300 need the PCIe mapping, which other GPUs and older drivers refuse. */
+	CUresult rc = export_as(memory, CU_MEM_RANGE_FLAG_DMA_BUF_MAPPING_TYPE_PCIE);
+
+	return check(cuda, rc ? export_as(memory, 0) : rc, "export it", err);
 }
 
 const struct memory_ops cuda_memory = {

@@ -15,6 +15,8 @@
 #define OTHER_LANE_BYTES MIB
 #define DOMAIN_BYTES (2 * MIB) /* its buffers are rounded up to a huge page */
 
+#define SCATTER_TO_CQE "MLX5_SCATTER_TO_CQE"
+
 static int check_memory(const struct path *path, uint64_t max_memory, struct error *err)
 {
 	struct shape shape = lane_shape(path->spec, &path->layout, path->entries[0]);
@@ -58,11 +60,65 @@ static void choose_cpus(struct path *path, struct cpu_list taken)
 	}
 }
 
-static int choose_gpus(struct path *path, const struct rdma_ports *ports, struct error *err)
+static int choose_gpus(struct path *path, const struct devices *ports, struct error *err)
 {
 	path->tree = pcie_tree_open();
 	return gpu_choose(&path->spec->memory, path->tree, ports, path->devices, path->rails,
 			  path->gpus, err);
+}
+
+/* mlx5 puts a small payload into its completion, from where the CPU would copy it to the GPU. */
+static void keep_cpu_off_payloads(struct path *path)
+{
+	path->scatter_before = no_string;
+	string_set(&path->scatter_before, getenv(SCATTER_TO_CQE));
+	setenv(SCATTER_TO_CQE, "0", true);
+}
+
+static int tune_verbs(struct path *path, struct error *err)
+{
+	const struct spec *spec = path->spec;
+	struct verbs_tuning *tuning = &path->tuning;
+	bool is_given = spec->traffic_class != NOT_SET, has_roce = false;
+
+	verbs_follow(tuning);
+	if (!entry_provider(path->entries[0])->is_verbs)
+		return 0;
+	for (size_t rail = 0; rail < path->rails; rail++)
+		has_roce |= device_is_roce(&path->devices[rail]);
+	if (is_given && !has_roce)
+		return error_unfit(
+			err, "traffic-class",
+			"it is for RoCE; on InfiniBand the subnet manager sets priorities");
+	tuning->sets_class = has_roce && (is_given || path->layout.usual_class);
+	tuning->class_byte = (uint8_t)(is_given ? spec->traffic_class << ECN_BITS | spec->ecn
+						: path->layout.usual_class);
+	tuning->relaxes_ordering =
+		spec->relaxed_ordering == RELAXED_YES ||
+		(spec->relaxed_ordering == RELAXED_DEFAULT && spec->test == TEST_BW);
+	return 0;
+}
+
+int path_check_tuning(const struct path *path, struct error *err)
+{
+	const struct verbs_tuning *tuning = &path->tuning;
+	unsigned asked = tuning->class_byte >> ECN_BITS;
+
+	if (tuning->sets_class && tuning->class_is_told && tuning->told_dscp != asked)
+		return error_unsupported(
+			err,
+			"the traffic class %u did not take: the queue pair has %u; "
+			"the adapter may be set to force that one, or the other end "
+			"may have asked for it",
+			asked, tuning->told_dscp);
+	if ((tuning->sets_class && !tuning->has_connected) ||
+	    (path->spec->relaxed_ordering == RELAXED_YES && !tuning->has_relaxed))
+		return error_unsupported(
+			err,
+			"the traffic class and relaxed ordering cannot be set, as "
+			"libfabric (%s) does not call a shared rdma-core of version 28 or later",
+			library_path());
+	return 0;
 }
 
 /* A domain for each pairing of a thread and a device that some lane has. */
@@ -130,7 +186,7 @@ static int open_domains(struct path *path, struct error *err)
 	return rc;
 }
 
-int path_open(struct path *path, const struct rdma_ports *ports, const struct cpu_list *taken,
+int path_open(struct path *path, const struct devices *ports, const struct cpu_list *taken,
 	      uint64_t max_memory, struct error *err)
 {
 	path->rails = spec_rails(path->spec);
@@ -144,7 +200,7 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 		if (entry_check(path->spec, path->entries[rail], err))
 			return -1;
 	}
-	if (check_memory(path, max_memory, err))
+	if (check_memory(path, max_memory, err) || tune_verbs(path, err))
 		return -1;
 
 	path->cpu_map = cpu_map_open();
@@ -156,6 +212,8 @@ int path_open(struct path *path, const struct rdma_ports *ports, const struct cp
 					       path->spec->mapped_path, path->spec->mapped_offset };
 	if (spec_is_on_gpu(path->spec) && choose_gpus(path, ports, err))
 		return -1;
+	if (spec_is_on_gpu(path->spec))
+		keep_cpu_off_payloads(path);
 	choose_cpus(path, *taken);
 	return open_domains(path, err) ? -1 : path_enter(path, 0, err);
 }
@@ -183,6 +241,10 @@ void path_close(struct path *path)
 		lane_close(&path->lanes[i]);
 	for (size_t i = 0; path->domains && i < path->domain_count; i++)
 		domain_close(&path->domains[i]);
+	if (path->scatter_before) {
+		setenv(SCATTER_TO_CQE, path->scatter_before, true); /* an empty value is as none */
+		string_free(path->scatter_before);
+	}
 	pcie_tree_close(path->tree);
 	if (path->cpu_map)
 		cpu_unpin(path->cpu_map);
@@ -228,6 +290,13 @@ static void describe_device(const struct path *path, size_t rail, struct port *p
 	port_describe(port, &path->devices[rail]);
 	string_set(&port->domain, path->entries[rail]->domain_attr->name);
 	string_set(&port->address, address_text(&path->addresses[rail]).s);
+	if (path->addresses[rail].family)
+		string_set(&port->subnet, address_subnet_text(&path->addresses[rail]).s);
+	for (size_t lane = rail; lane < path->domain_count; lane += path->rails)
+		if (cpu_is_far(path->devices[rail].local_cpus,
+			       path->cpus.each[lane % path->threads]))
+			string_set(&port->near_cpus,
+				   text_shortened(path->devices[rail].local_cpus, 60).s);
 	if (path->devices[rail].port)
 		describe_gid(path, rail, port);
 	if (spec_is_on_gpu(path->spec))

@@ -1,6 +1,7 @@
 /* All that this host can measure, and why not the rest. */
 #include "fabric/discover.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/system.h"
@@ -8,13 +9,13 @@
 #include "fabric/gpu.h"
 #include "fabric/library.h"
 
-static void add_devices(struct survey *survey, const struct device *devices, size_t count)
+static void add_devices(struct survey *survey, const struct devices *devices)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct address address = address_of_interface(devices[i].interface);
+	list_for_each(device, *devices) {
+		struct address address = address_of_interface(device->interface);
 		struct port *port = RECORD_ADD(survey->devices, port);
 
-		port_describe(port, &devices[i]);
+		port_describe(port, device);
 		string_set(&port->address, address_text(&address).s);
 	}
 }
@@ -69,7 +70,7 @@ static bool is_listed(const struct survey *survey, const char *provider)
 	return false;
 }
 
-static void add_missing(struct survey *survey, const char *provider, const struct rdma_ports *ports)
+static void add_missing(struct survey *survey, const char *provider, const struct devices *ports)
 {
 	char why[512];
 
@@ -81,18 +82,16 @@ static void add_missing(struct survey *survey, const char *provider, const struc
 void survey_take(struct survey *survey, const char *provider, unsigned gpu_kinds)
 {
 	uint64_t locked_limit = system_locked_memory_limit();
-	struct device interfaces[DEVICES_MAX];
-	struct rdma_ports ports;
+	struct devices ports = devices_read_ports(), interfaces = devices_read_interfaces();
 
-	rdma_ports_read(&ports);
 	record_init(&survey_record, survey);
 	string_set(&survey->host, system_host_name().s);
 	string_set(&survey->libfabric, library_version().s);
 	string_set(&survey->library, library_path());
 	if (locked_limit != UINT64_MAX)
 		survey->locked_memory_bytes = (double)locked_limit;
-	add_devices(survey, ports.each, ports.count);
-	add_devices(survey, interfaces, device_list_interfaces(interfaces, DEVICES_MAX));
+	add_devices(survey, &ports);
+	add_devices(survey, &interfaces);
 	gpu_survey(survey, gpu_kinds, &ports);
 	add_providers(survey, provider);
 	if (*provider && !survey->providers.count)
@@ -100,4 +99,6 @@ void survey_take(struct survey *survey, const char *provider, unsigned gpu_kinds
 	for (const struct provider *known = provider_table; !*provider && known->name; known++)
 		if (known->is_expected && !is_listed(survey, known->name))
 			add_missing(survey, known->name, &ports);
+	free(ports.each);
+	free(interfaces.each);
 }

@@ -1,8 +1,5 @@
 #include "host/counters.h"
 
-#include <errno.h>
-#include <linux/if.h>
-#include <linux/rtnetlink.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -95,6 +92,19 @@ static const struct counter_type driver_files[] = {
 	{ "cnpSent", .kind = COUNTER_CONGESTION },
 	{ "cnpHandled", .kind = COUNTER_CONGESTION },
 	{ "RxECNMrkd", .kind = COUNTER_CONGESTION },
+	/* ionic */
+	{ "tx_rdma_ucast_bytes", .kind = COUNTER_BYTES_SENT },
+	{ "rx_rdma_ucast_bytes", .kind = COUNTER_BYTES_RECEIVED },
+	{ "tx_rdma_ucast_pkts", .kind = COUNTER_PACKETS_SENT },
+	{ "rx_rdma_ucast_pkts", .kind = COUNTER_PACKETS_RECEIVED },
+	{ "req_tx_retry_excd_err", FAILED_OPERATIONS },
+	{ "tx_rdma_retx_pkts", .kind = COUNTER_RETRANSMITS },
+	{ "tx_rdma_ack_timeout", .kind = COUNTER_RETRANSMITS },
+	{ "req_rx_pkt_seq_err", .kind = COUNTER_RETRANSMITS },
+	{ "resp_rx_outof_buf", .kind = COUNTER_CONGESTION },
+	{ "rx_rdma_cnp_pkts", .kind = COUNTER_CONGESTION },
+	{ "tx_rdma_cnp_pkts", .kind = COUNTER_CONGESTION },
+	{ "rx_rdma_ecn_pkts", .kind = COUNTER_CONGESTION },
 	/* rxe */
 	{ "sent_pkts", .kind = COUNTER_PACKETS_SENT },
 	{ "rcvd_pkts", .kind = COUNTER_PACKETS_RECEIVED },
@@ -138,46 +148,54 @@ static const struct counter_type slingshot_files[] = {
 static const struct counter_type interface_columns[] = {
 	[0] = { "rx_bytes", .kind = COUNTER_BYTES_RECEIVED },
 	[1] = { "rx_packets", .kind = COUNTER_PACKETS_RECEIVED },
-	[2] = { "rx_errors", .kind = COUNTER_ERRORS },
 	[3] = { "rx_dropped", .kind = COUNTER_CONGESTION },
 	[8] = { "tx_bytes", .kind = COUNTER_BYTES_SENT },
 	[9] = { "tx_packets", .kind = COUNTER_PACKETS_SENT },
-	[10] = { "tx_errors", .kind = COUNTER_ERRORS },
 	[11] = { "tx_dropped", .kind = COUNTER_CONGESTION },
 };
 
-static const struct counter_type carrier_downs = { "carrier_down_count", COUNTER_ERRORS,
-						   .cause = CAUSE_LINK_DOWN };
+/* A healthy fast link corrects codewords all the time, so only the uncorrected ones are read. */
+static const struct counter_type link_types[LINK_COUNTS] = {
+	[LINK_CRC_ERRORS] = { "rx_crc_errors", .kind = COUNTER_ERRORS },
+	[LINK_RX_ERRORS] = { "rx_errors", .kind = COUNTER_ERRORS },
+	[LINK_TX_ERRORS] = { "tx_errors", .kind = COUNTER_ERRORS },
+	[LINK_CARRIER_DOWNS] = { "carrier_down_count", COUNTER_ERRORS, .cause = CAUSE_LINK_DOWN },
+	[LINK_FEC_UNCORRECTED] = { "fec_uncorrected", .kind = COUNTER_ERRORS },
+	[LINK_PAUSES_SENT] = { "tx_pause_frames", .kind = COUNTER_CONGESTION },
+	[LINK_PAUSES_RECEIVED] = { "rx_pause_frames", .kind = COUNTER_CONGESTION },
+};
 
 /* The kernel counts these for the host, and not for each interface. */
 static const struct counter_type tcp_retransmits = { "tcp_retransmits",
 						     .kind = COUNTER_RETRANSMITS };
 
-/* A difference of two counters, which are not read at once, may dip without a reset. */
-static void take_value(struct counters *counters, const struct counter_type *type, uint64_t value)
+/*
+ * Returns how far the counter moved, less what another has `already` counted of that. A difference
+ * of two counters, which are not read at once, may dip without a reset.
+ */
+static int64_t take_rest(struct counters *counters, const struct counter_type *type, uint64_t value,
+			 int64_t already)
 {
 	for (struct counter *own = counters->each; own < counters->each + counters->count; own++) {
 		if (own->type != type)
 			continue;
 		bool was_reset = value < own->value && !type->harmless;
+		int64_t change = (int64_t)(was_reset ? value : value - own->value);
 
-		own->total += (int64_t)(was_reset ? value : value - own->value);
+		change -= CLAMP(change, 0, already);
+		own->total += change;
 		own->resets += was_reset;
 		own->value = value;
-		return;
+		return change;
 	}
 	if (counters->count < COUNTERS_MAX)
 		counters->each[counters->count++] = (struct counter){ type, .value = value };
+	return 0;
 }
 
-/* False if there is no such file, or it holds words such as "N/A (no PMA)". */
-static bool read_value(const char *folder, const char *name, uint64_t *value)
+static void take_value(struct counters *counters, const struct counter_type *type, uint64_t value)
 {
-	struct text line = system_read("%s/%s", folder, name);
-	char *end;
-
-	*value = strtoull(line.s, &end, 10);
-	return end != line.s;
+	take_rest(counters, type, value, 0);
 }
 
 /* `kinds` has a bit for each that is wanted. Gives those for which there was a counter. */
@@ -190,9 +208,9 @@ static unsigned read_folder(const char *folder, const struct counter_type *types
 	if (access(folder, X_OK))
 		return 0;
 	for (const struct counter_type *type = types; type->name; type++) {
-		if (!(kinds >> type->kind & 1) || !read_value(folder, type->name, &value))
+		if (!(kinds >> type->kind & 1) || !system_read_count(folder, type->name, &value))
 			continue;
-		if (type->harmless && read_value(folder, type->harmless, &harmless))
+		if (type->harmless && system_read_count(folder, type->harmless, &harmless))
 			value -= MIN(harmless, value);
 		take_value(counters, type, type->counts_words ? 4 * value : value);
 		found |= 1U << type->kind;
@@ -219,17 +237,34 @@ static void read_port(const struct device *device, unsigned kinds, struct counte
 		    slingshot_files, kinds, counters);
 }
 
-/* A Slingshot NIC's link is its interface's. */
+/* Returns whether the link is up. */
+static bool read_link(const char *name, const char *folder, struct counters *counters)
+{
+	uint64_t counts[LINK_COUNTS];
+	bool is_up = link_read(name, folder, counts);
+	int64_t change = 0;
+
+	for (enum link_count count = 0; count < LINK_COUNTS; count++)
+		if (counts[count] != NOT_SET)
+			change = take_rest(counters, &link_types[count], counts[count],
+					   count == LINK_RX_ERRORS ? change : 0);
+	counters->sees_link |= counts[LINK_CRC_ERRORS] != NOT_SET;
+	return is_up;
+}
+
+/* A Slingshot NIC's link is its interface's. On Ethernet, no counter of the port sees the cable. */
 static void read_port_link(const struct device *device, struct counters *counters)
 {
 	struct text net =
 		text_format("/sys/class/cxi/%s/device/net/%s", device->name, device->interface);
-	uint64_t value;
 
 	counters->is_up = strstr(system_read("%s/state", port_folder(device).s).s, "ACTIVE") ||
-			  (read_value(net.s, "carrier", &value) && value);
-	if (read_value(net.s, carrier_downs.name, &value))
-		take_value(counters, &carrier_downs, value);
+			  (*device->interface && !access(net.s, F_OK) &&
+			   read_link(device->interface, net.s, counters));
+	list_for_each(counter, *counters)
+		counters->sees_link |= !device_is_roce(device) &&
+				       counter->type->kind == COUNTER_ERRORS &&
+				       counter->type->cause == CAUSE_LINK;
 }
 
 /* Take the next interface's line of /proc/net/dev. Gives its name, or an empty one at the end. */
@@ -277,51 +312,6 @@ static void read_tcp_retransmits(struct counters *counters)
 	fclose(table);
 }
 
-static void take_link(struct nlmsghdr *reply, struct counters *counters)
-{
-	struct ifinfomsg *link = NLMSG_DATA(reply);
-	int length = (int)IFLA_PAYLOAD(reply);
-
-	if (reply->nlmsg_type == NLMSG_ERROR &&
-	    ((struct nlmsgerr *)NLMSG_DATA(reply))->error == -ENODEV)
-		counters->is_up = false;
-	if (reply->nlmsg_type != RTM_NEWLINK)
-		return;
-	counters->is_up = link->ifi_flags & IFF_LOWER_UP;
-	for (struct rtattr *each = IFLA_RTA(link); RTA_OK(each, length);
-	     each = RTA_NEXT(each, length))
-		if (each->rta_type == IFLA_CARRIER_DOWN_COUNT)
-			take_value(counters, &carrier_downs, *(uint32_t *)RTA_DATA(each));
-}
-
-/* By netlink: /sys may be another network namespace's, and ioctl's flags lag by up to a second. */
-static void read_interface_link(const struct device *device, struct counters *counters)
-{
-	struct {
-		struct nlmsghdr header;
-		struct ifinfomsg link;
-		struct rtattr attribute;
-		char name[IFNAMSIZ];
-	} request = {
-		{ sizeof(request), RTM_GETLINK, .nlmsg_flags = NLM_F_REQUEST },
-		.attribute = { RTA_LENGTH(IFNAMSIZ), IFLA_IFNAME },
-	};
-	struct nlmsghdr reply[1024];
-	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-
-	if (fd < 0)
-		return;
-	TEXT_COPY(request.name, device->name);
-	send(fd, &request, sizeof(request), 0);
-
-	ssize_t length =
-		recv(fd, reply, sizeof(reply), MSG_DONTWAIT); /* the send has answered it */
-
-	if (length > 0 && NLMSG_OK(reply, (size_t)length))
-		take_link(reply, counters);
-	close(fd);
-}
-
 static void read_interface(const struct device *device, struct counters *counters)
 {
 	FILE *table = fopen("/proc/self/net/dev", "re");
@@ -330,17 +320,36 @@ static void read_interface(const struct device *device, struct counters *counter
 		read_tcp_retransmits(counters);
 	if (table)
 		fclose(table);
-	read_interface_link(device, counters);
+}
+
+/* The errors of a bond or a VLAN are those of the links under it, so only its state is its own. */
+static void read_interface_link(const struct device *device, struct counters *counters)
+{
+	uint64_t counts[LINK_COUNTS];
+
+	counters->is_up = device->links.count && strcmp(device->name, device->links.names) != 0
+				  ? link_read(device->name, "", counts)
+				  : read_link(device->name, "", counters);
 }
 
 void counters_update(struct counters *counters, const struct device *device)
 {
+	const char *link = device->links.names;
+
 	if (device->port) {
 		read_port(device, ALL_KINDS, counters);
 		read_port_link(device, counters);
 	} else if (*device->name) {
 		read_interface(device, counters);
+		read_interface_link(device, counters);
 	}
+	if (device->links.count == 1 && (device->port || strcmp(link, device->name) != 0))
+		counters->is_up &= read_link(link, link_folder(link).s, counters);
+}
+
+void counters_update_member(struct counters *counters, const char *member)
+{
+	counters->is_up = read_link(member, link_folder(member).s, counters);
 }
 
 uint64_t counters_lifespan_ns(const struct device *device)
@@ -348,7 +357,7 @@ uint64_t counters_lifespan_ns(const struct device *device)
 	struct text folder = text_format("%s/hw_counters", port_folder(device).s);
 	uint64_t ms;
 
-	if (!device->port || !read_value(folder.s, "lifespan", &ms))
+	if (!device->port || !system_read_count(folder.s, "lifespan", &ms))
 		return 0;
 	/* It is whole ticks, and a copy is still served in the last of them. */
 	return MIN(ms, LIFESPAN_MAX_MS) * NS_PER_MS + NS_PER_MS / 2;
@@ -367,12 +376,14 @@ static void add_traffic(struct device_traffics *traffics, struct text name,
 	counters->count = 0;
 }
 
-struct device_traffics traffic_of_ports(const struct rdma_ports *ports)
+struct device_traffics traffic_of_ports(const struct devices *ports)
 {
 	struct device_traffics traffics = { 0 };
 	struct counters counters = { 0 };
 
-	for (const struct device *port = ports->each; port < ports->each + ports->count; port++) {
+	list_for_each(port, *ports) {
+		if (!port->active)
+			continue;
 		read_port(port, TRAFFIC_KINDS, &counters);
 		add_traffic(&traffics, device_port_name(port), &counters);
 	}

@@ -143,15 +143,15 @@ void cpu_map_close(struct cpu_map *map)
 	free(map);
 }
 
-static bool is_near(const char *near, unsigned cpu)
+bool cpu_is_far(const char *near, unsigned cpu)
 {
 	unsigned long first, last;
 	struct text item;
 
-	while (text_list_next(&near, &item))
+	for (const char *cursor = near; text_list_next(&cursor, &item);)
 		if (parse_range(item.s, &first, &last) && cpu >= first && cpu <= last)
-			return true;
-	return false;
+			return false;
+	return *near;
 }
 
 static struct flock claim_on(unsigned cpu)
@@ -206,7 +206,7 @@ static unsigned best_cpu(const struct cpu_map *map, const char *near, const stru
 		bool has_neighbour = shares_core(map, taken, cpu) || shares_core(map, claimed, cpu);
 		unsigned drawbacks = count_on(taken, cpu) << 4 | count_on(claimed, cpu) << 3 |
 				     (unsigned)has_neighbour << 2 |
-				     (unsigned)!is_near(near, cpu) << 1 | !map->core[cpu];
+				     (unsigned)cpu_is_far(near, cpu) << 1 | !map->core[cpu];
 
 		if (drawbacks < fewest) {
 			fewest = drawbacks;

@@ -15,6 +15,7 @@
 
 #define RDMA "/sys/class/infiniband"
 #define SLINGSHOT "/sys/class/cxi"
+#define CONNECTX_7 "0x1021"
 
 enum { GIDS_MAX = 256 };
 
@@ -62,7 +63,8 @@ static void read_bus_facts(struct device *device, const char *class)
 	TEXT_COPY(device->pcie_switch, pcie_switch_above(bus.s).s);
 	device->numa_node =
 		isdigit((unsigned char)*numa_node.s) ? strtoul(numa_node.s, NULL, 10) + 1 : 0;
-	TEXT_COPY(device->local_cpus, system_read("%s/local_cpulist", bus.s).s);
+	system_read_bytes(bus.s, "local_cpulist", device->local_cpus, sizeof(device->local_cpus));
+	device->local_cpus[strcspn(device->local_cpus, "\n")] = '\0';
 }
 
 static struct text port_fact(const struct device *device, const char *file)
@@ -129,6 +131,12 @@ static struct device rdma_port(const char *port_folder)
 	device.bytes_per_s = strtod(rate.s, NULL) * 1e9 / 8;
 	if (device_is_infiniband(&device))
 		device.data_bytes_per_s = infiniband_data_rate(rate.s);
+
+	/* That rate is one member's on a bond, and 40 Gbit/s in a mode that the kernel lacks. */
+	if (device_is_roce(&device))
+		device.links = links_under(device.interface);
+	if (device.links.bytes_per_s > 0)
+		device.bytes_per_s = device.links.bytes_per_s;
 	return device;
 }
 
@@ -155,7 +163,7 @@ static int in_natural_order(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void add_ports(struct rdma_ports *ports, const char *pattern,
+static void add_ports(struct devices *ports, const char *pattern,
 		      struct device (*read_port)(const char *folder))
 {
 	glob_t found;
@@ -163,16 +171,56 @@ static void add_ports(struct rdma_ports *ports, const char *pattern,
 	if (glob(pattern, GLOB_NOSORT, NULL, &found))
 		return;
 	qsort(found.gl_pathv, found.gl_pathc, sizeof(*found.gl_pathv), in_natural_order);
-	for (size_t i = 0; i < found.gl_pathc && ports->count < DEVICES_MAX; i++)
-		ports->each[ports->count++] = read_port(found.gl_pathv[i]);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		*LIST_ADD(*ports) = read_port(found.gl_pathv[i]);
 	globfree(&found);
 }
 
-void rdma_ports_read(struct rdma_ports *ports)
+/* Whether two ports are of physical functions of one card. */
+static bool share_a_card(const struct device *a, const struct device *b)
 {
-	ports->count = 0;
-	add_ports(ports, RDMA "/*/ports/[1-9]*", rdma_port);
-	add_ports(ports, SLINGSHOT "/cxi*", slingshot_port);
+	return *a->bus_id.s && !strncmp(a->bus_id.s, b->bus_id.s, strcspn(a->bus_id.s, ".")) &&
+	       !*system_link_name(RDMA "/%s/device/physfn", b->name).s &&
+	       !strcmp(system_read(RDMA "/%s/sys_image_guid", a->name).s,
+		       system_read(RDMA "/%s/sys_image_guid", b->name).s);
+}
+
+/*
+ * HGX B200 and B300 boards reach their NVSwitches through a ConnectX-7 at 100 Gbit/s. Its product
+ * data says so, but only root can read that. No other card has four InfiniBand functions.
+ */
+static bool manages_nvswitches(const struct device *port, const struct devices *ports)
+{
+	struct text function = text_format(RDMA "/%s/device", port->name);
+	struct text model = system_read("%s/device", function.s);
+	size_t functions = 0;
+	char data[1024];
+
+	if (!device_is_infiniband(port) || port->has_siblings || port->bytes_per_s > 100e9 / 8 ||
+	    (*model.s && strcmp(model.s, CONNECTX_7) != 0))
+		return false;
+	list_for_each(other, *ports)
+		functions += device_is_infiniband(other) && share_a_card(port, other);
+	return functions >= 4 ||
+	       memmem(data, system_read_bytes(function.s, "vpd", data, sizeof(data)), "SW_MNG", 6);
+}
+
+/* A multi-plane adapter has a second device, smiN, which carries only a subnet manager's packets.
+ */
+static bool is_for_subnet_manager(const struct device *port)
+{
+	return !strncmp(port->name, "smi", 3) && isdigit((unsigned char)port->name[3]);
+}
+
+struct devices devices_read_ports(void)
+{
+	struct devices ports = { 0 };
+
+	add_ports(&ports, RDMA "/*/ports/[1-9]*", rdma_port);
+	add_ports(&ports, SLINGSHOT "/cxi*", slingshot_port);
+	list_for_each(port, ports)
+		port->is_internal = is_for_subnet_manager(port) || manages_nvswitches(port, &ports);
+	return ports;
 }
 
 struct text device_port_name(const struct device *device)
@@ -191,6 +239,11 @@ bool device_is_on(const struct device *device, const struct device *port)
 bool device_is_infiniband(const struct device *device)
 {
 	return !strcmp(device->link_layer, "InfiniBand");
+}
+
+bool device_is_roce(const struct device *device)
+{
+	return device->port && !strcmp(device->link_layer, "Ethernet");
 }
 
 static const char *link_layer_name(unsigned hardware_type)
@@ -232,6 +285,20 @@ static double ipoib_data_rate(const char *interface)
 	return infiniband_data_rate(system_read("%s/ports/%lu/rate", adapter.s, port).s);
 }
 
+/* What /sys says lies under an interface counts only if this namespace has it too. */
+static void find_links(struct device *device)
+{
+	struct links links = links_under(device->name);
+	struct text first = text_format("%.*s", (int)strcspn(links.names, ","), links.names);
+
+	device->links.count = 1;
+	TEXT_COPY(device->links.names, device->name);
+	if (strcmp(first.s, device->name) != 0 && if_nametoindex(first.s))
+		device->links = links;
+	if (device->links.bytes_per_s > 0)
+		device->bytes_per_s = device->links.bytes_per_s;
+}
+
 /* By ioctl where possible: /sys may show the interfaces of another network namespace. */
 struct device device_of_interface(const char *interface)
 {
@@ -253,6 +320,7 @@ struct device device_of_interface(const char *interface)
 			TEXT_COPY(device.link_layer, link_layer_name(request.ifr_hwaddr.sa_family));
 		read_bus_facts(&device, "/sys/class/net");
 		ask_ethtool(fd, &request, &device);
+		find_links(&device);
 		if (!strcmp(device.link_layer, "IPoIB"))
 			device.data_bytes_per_s = ipoib_data_rate(interface);
 	}
@@ -261,17 +329,17 @@ struct device device_of_interface(const char *interface)
 	return device;
 }
 
-size_t device_list_interfaces(struct device *devices, size_t capacity)
+struct devices devices_read_interfaces(void)
 {
 	struct if_nameindex *names = if_nameindex();
-	size_t count = 0;
+	struct devices interfaces = { 0 };
 
 	if (!names)
-		return 0;
-	for (; count < capacity && names[count].if_name; count++)
-		devices[count] = device_of_interface(names[count].if_name);
+		return interfaces;
+	for (const struct if_nameindex *name = names; name->if_name; name++)
+		*LIST_ADD(interfaces) = device_of_interface(name->if_name);
 	if_freenameindex(names);
-	return count;
+	return interfaces;
 }
 
 struct gid device_gid_at(const struct device *device, int index)

@@ -19,8 +19,8 @@ static int by_precedence(const void *left, const void *right)
 {
 	const struct adapter *a = left, *b = right;
 
-	if (a->device->active != b->device->active)
-		return a->device->active ? -1 : 1;
+	if (device_can_be_rail(a->device) != device_can_be_rail(b->device))
+		return device_can_be_rail(a->device) ? -1 : 1;
 	if (a->best != b->best)
 		return a->best > b->best ? -1 : 1;
 	if (a->device->bytes_per_s != b->device->bytes_per_s)

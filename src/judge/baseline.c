@@ -128,6 +128,8 @@ static void compare_setups(struct baseline *baseline, const struct result *old,
 		    endpoint_text(new->endpoint));
 	note_change(baseline, "way of timing a write", old->settings.write_method,
 		    new->settings.write_method);
+	note_change(baseline, "traffic class", unit_text(UNIT_COUNT, old->settings.traffic_class).s,
+		    unit_text(UNIT_COUNT, new->settings.traffic_class).s);
 	note_change(baseline, "way of waiting", old->settings.wait, new->settings.wait);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		compare_ends(baseline, end, &old->ends[end], &new->ends[end]);

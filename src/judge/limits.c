@@ -88,6 +88,11 @@ static void judge_figures(const struct limit *limit, enum limit_kind kind, struc
 	} else if (check.unit == UNIT_SHARE) {
 		check.measured *= figures->link_share / figures->total.bytes_per_s;
 		check.reason = "the link's rate is unknown; give the limit in Gbit/s";
+		if (figures->link_share > LINK_SHARE_MAX && !result->looped) {
+			check.measured = ABSENT;
+			check.reason = "the figure is above the rate that the link reports; give "
+				       "the limit in Gbit/s";
+		}
 	}
 	checks_add(result, check);
 }

@@ -213,16 +213,16 @@ static json_t *hear_pmix(struct launch *launch, struct channel *channel, int sig
 static json_t *list_ways_in(void)
 {
 	json_t *ways = json_pack("[s]", system_host_name().s);
-	struct device interfaces[DEVICES_MAX];
-	size_t count = device_list_interfaces(interfaces, DEVICES_MAX);
+	struct devices interfaces = devices_read_interfaces();
 
-	for (size_t i = 0; i < count; i++) {
-		struct address address = address_of_interface(interfaces[i].name);
+	list_for_each(interface, interfaces) {
+		struct address address = address_of_interface(interface->name);
 
 		if (address.family && !address_is_loopback(&address) &&
 		    !address_is_link_local(&address))
 			json_array_append_new(ways, json_string(address_text(&address).s));
 	}
+	free(interfaces.each);
 	json_array_append_new(ways, json_string("127.0.0.1"));
 	return ways;
 }

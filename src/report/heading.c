@@ -22,6 +22,8 @@ static struct text facts_of(const struct setup *end, size_t index)
 		add_fact(&facts, device.link_layer);
 	}
 	add_fact(&facts, device.address);
+	if (*device.members)
+		add_fact(&facts, text_format("bond of %s", device.members).s);
 	if (device.link_bytes_per_s > 0)
 		add_fact(&facts, bit_rate_text(device.link_bytes_per_s).s);
 	if (device.mtu > 0)
@@ -96,6 +98,12 @@ static void add_traits(const struct result *result, char *text, size_t capacity)
 	if (is_known(result->ends[CLIENT].copied_bytes))
 		text_append(text, capacity, ", copied by rxm up to %s",
 			    size_text(nearest_count(result->ends[CLIENT].copied_bytes)).s);
+	if (settings->relaxed_ordering == YES)
+		text_append(text, capacity, ", relaxed ordering");
+	if (settings->traffic_class > 0)
+		text_append(text, capacity, ", traffic class %.0f", settings->traffic_class);
+	if (settings->traffic_class > 0 && *settings->traffic_class_variable)
+		text_append(text, capacity, " (from %s)", settings->traffic_class_variable);
 	if (!strcmp(settings->wait, wait_names[WAIT_BLOCK]))
 		text_append(text, capacity, ", blocking");
 	if (is_known(settings->paced_messages_per_s))

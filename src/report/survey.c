@@ -19,6 +19,10 @@ static void write_devices(FILE *file, const struct survey *survey)
 			TEXT_APPEND(name.s, ":%.0f", device->port);
 		if (device->port > 0 && *device->interface)
 			TEXT_APPEND(address.s, " on %s", device->interface);
+		if (*device->members)
+			TEXT_APPEND(address.s, ", a bond of %s", device->members);
+		if (device->internal)
+			TEXT_APPEND(address.s, " (cannot reach another node)");
 		fprintf(file, layout, name.s, or_dash(device->link_layer), or_dash(device->state),
 			or_dash(unit_text(UNIT_BYTES_PER_S, device->link_bytes_per_s).s),
 			or_dash(unit_text(UNIT_COUNT, device->mtu).s), address.s);

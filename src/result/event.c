@@ -13,6 +13,7 @@ static const struct field event_fields[] = {
 	TEXT(event, time),
 	TEXT(event, host),
 	TEXT(event, device),
+	TEXT(event, member),
 	NUMBER(event, seconds),
 	WHOLE(event, count),
 	NUMBER(event, from_seconds),
@@ -27,7 +28,8 @@ const struct record event_record = RECORD_OF(event);
 
 static bool is_like(const struct event *a, const struct event *b)
 {
-	return a->node == b->node && a->kind == b->kind && !strcmp(a->device, b->device);
+	return a->node == b->node && a->kind == b->kind && !strcmp(a->device, b->device) &&
+	       !strcmp(a->member, b->member);
 }
 
 static void keep_if_common(const char **text, const char *other)
@@ -124,6 +126,8 @@ struct event_text event_text(const struct event *event)
 	struct event_text text = { "" };
 
 	TEXT_APPEND(text.s, "%s%s%s ", event->host, *event->device ? " " : "", event->device);
+	if (*event->member)
+		TEXT_APPEND(text.s, "member %s ", event->member);
 	if (event->kind == EVENT_ERRORS)
 		TEXT_APPEND(text.s, "counted %s error%s", count_text(count).s, plural(count));
 	else

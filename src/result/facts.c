@@ -21,6 +21,7 @@ const struct fact facts[] = {
 	{ "State", "state", 0, OF_DEVICE(state, FACT_TEXT) },
 	{ "MTU", "MTU", AGAINST_BOTH, OF_DEVICE(mtu, FACT_NUMBER) },
 	{ "Link rate", "link rate", AGAINST_BOTH, OF_DEVICE(link_bytes_per_s, FACT_RATE) },
+	{ "Bond's members", "bond's members", 0, OF_DEVICE(members, FACT_TEXT) },
 	{ "Address", "address", 0, OF_DEVICE(address, FACT_TEXT) },
 	{ "GID", "GID", 0, OF_DEVICE(gid, FACT_TEXT) },
 	{ "GUID", "GUID", 0, OF_DEVICE(guid, FACT_TEXT) },

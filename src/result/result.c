@@ -105,6 +105,24 @@ void port_describe(struct port *port, const struct device *device)
 	port->link_bytes_per_s = if_positive(device->bytes_per_s);
 	port->data_bytes_per_s = if_positive(device->data_bytes_per_s);
 	port->mtu = if_positive(device->mtu);
+	port->internal = device->is_internal;
+	if (device->links.count > 1) {
+		string_set(&port->members, device->links.names);
+		string_set(&port->down_members, device->links.down);
+	}
+}
+
+void port_list_flaws(const struct port *port, struct strings *flaws)
+{
+	if (*port->down_members)
+		strings_add(flaws, "is on a bond with a member down (%s); check that cable",
+			    port->down_members);
+	if (*port->near_cpus)
+		strings_add(flaws,
+			    "was polled from a far CPU, which can lower its figures; the near ones "
+			    "are %s, "
+			    "and srun needs --exclusive --whole to grant them",
+			    port->near_cpus);
 }
 
 struct text gpu_title(const struct gpu_facts *gpu)

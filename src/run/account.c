@@ -8,6 +8,25 @@ static double if_set(uint64_t value)
 	return value && value != NOT_SET ? (double)value : ABSENT;
 }
 
+/* On verbs, the class is the one that the queue pair has told. */
+static void describe_tuning(const struct test *test, struct settings *settings)
+{
+	const json_t *ours = test_reply(test, CLIENT, "prove"),
+		     *theirs = test_reply(test, SERVER, "prove");
+
+	if (!provider_of(test->provider)->is_verbs) {
+		settings->traffic_class =
+			test->spec->traffic_class ? if_set(test->spec->traffic_class) : 0;
+		return;
+	}
+	if (json_at(ours, "traffic_class"))
+		settings->traffic_class = json_number_at(ours, "traffic_class");
+	if (json_flag_at(ours, "sets_class"))
+		string_set(&settings->traffic_class_variable, test->class_variable);
+	settings->relaxed_ordering = answer_of(json_flag_at(ours, "relaxed_ordering") &&
+					       json_flag_at(theirs, "relaxed_ordering"));
+}
+
 static void describe_settings(const struct test *test, const struct run *run,
 			      struct settings *settings)
 {
@@ -43,7 +62,7 @@ static void describe_settings(const struct test *test, const struct run *run,
 	settings->signal_every = if_set(spec->signal_every);
 	settings->burst = if_set(spec->burst);
 	settings->footprint_bytes = if_set(spec->footprint);
-	settings->traffic_class = spec->traffic_class ? if_set(spec->traffic_class) : 0;
+	describe_tuning(test, settings);
 	settings->gap_seconds = if_set(spec->gap_ns) / 1e9;
 	settings->interval_seconds = if_set(spec->interval_ns) / 1e9;
 	if (spec_is_paced(spec))

@@ -85,9 +85,28 @@ static void check_link_errors(enum end end, struct result *result)
 				    "%s at the %s counted link errors during the test; check the "
 				    "cable and the port",
 				    device->name, end_names[end]);
-		if (*device->counters.uncounted)
+		if (*device->counters.uncounted &&
+		    strcmp(device->counters.uncounted, LINK_IS_HIDDEN) != 0)
 			strings_add(&result->warnings, "link errors of %s were not measured: %s",
 				    device->name, device->counters.uncounted);
+	}
+}
+
+static void check_ports(enum end end, struct result *result)
+{
+	list_for_each(device, result->ends[end].devices) {
+		struct strings flaws = { 0 };
+
+		port_list_flaws(device, &flaws);
+		list_for_each(flaw, flaws)
+			strings_add(&result->warnings, "%s at the %s %s", device->name,
+				    end_names[end], *flaw);
+		strings_free(&flaws);
+		if (*device->members && result->lanes == 1 && result->figures.link_share <= 0.51)
+			strings_add_once(
+				&result->warnings,
+				"the link's rate is that of a whole bond, and one connection "
+				"usually takes only one member; use more lanes");
 	}
 }
 
@@ -194,6 +213,11 @@ static void check_path(const struct test *test, struct result *result)
 
 	if (test->same_host && *result->ends[CLIENT].host && provider_has_adapter(test->provider))
 		check_same_host(test, result);
+	if (json_flag_at(test_reply(test, CLIENT, "prove"), "sets_class") &&
+	    !is_known(result->settings.traffic_class))
+		strings_add(
+			&result->warnings,
+			"the traffic class was set, but the adapter's driver does not confirm it");
 	if (*hint)
 		strings_add(&result->warnings, "%s, so that setting changes nothing", hint);
 }
@@ -222,6 +246,7 @@ void caveats_add(const struct test *test, struct result *result)
 		check_environment(end, result);
 		check_gpus(end, result);
 		check_link_errors(end, result);
+		check_ports(end, result);
 	}
 	check_pace(result);
 	if (test->spec->test == TEST_LAT && !spec_is_paced(test->spec) && !test->spec->gap_ns)

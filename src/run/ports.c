@@ -1,6 +1,8 @@
 /* A test's devices against the hosts' RDMA ports: taking them all, and naming those left out. */
 #include "run/test.h"
 
+#include <stdlib.h>
+
 #include "fabric/match.h"
 
 enum { NAMES_MAX = 400 };
@@ -8,14 +10,15 @@ enum { NAMES_MAX = 400 };
 int ports_name_all(struct test *test)
 {
 	struct error *err = &test->error;
-	struct rdma_ports ports;
 
 	if (!spec_takes_all_ports(test->spec))
 		return 0;
 	struct spec named = *test->spec;
+	struct devices ports = devices_read_ports();
+	int rc = match_all_ports(&named, &ports, err);
 
-	rdma_ports_read(&ports);
-	if (match_all_ports(&named, &ports, err))
+	free(ports.each);
+	if (rc)
 		return -1;
 	if (spec_validate(&named, err))
 		return error_unsupported(err, "-d all is %zu devices here, and %s",
@@ -29,7 +32,7 @@ int ports_name_all(struct test *test)
 static int check_all_used(struct test *test, enum end end, struct error *err)
 {
 	const json_t *reply = test_reply(test, end, "open"), *port;
-	char usable[NAMES_MAX] = "", others[NAMES_MAX] = "";
+	char usable[NAMES_MAX] = "", others[NAMES_MAX] = "", internal[NAMES_MAX] = "";
 	size_t i;
 
 	json_array_foreach(json_at(reply, "unused_ports"), i, port)
@@ -39,11 +42,16 @@ static int check_all_used(struct test *test, enum end end, struct error *err)
 		return error_unsupported(
 			err,
 			"-d all: the %s has active ports that the other end lacks: "
-			"%s; check fabperf info at both, or name the ports with -d",
+			"%s; check fabperf info at both, or leave one out with -d all,^NAME",
 			end_names[end], usable);
 	if (*others && end == CLIENT)
 		strings_add(&test->warnings, "-d all leaves out %s, which %s does not drive",
 			    others, test->provider);
+	json_array_foreach(json_at(reply, "internal_ports"), i, port)
+		text_list_add(internal, NAMES_MAX, json_text_at(port, "name"));
+	if (*internal && end == CLIENT)
+		strings_add(&test->warnings,
+			    "-d all leaves out %s, which cannot reach another node", internal);
 	return 0;
 }
 
@@ -75,9 +83,14 @@ int ports_check_unused(struct test *test)
 {
 	struct error *err = &test->error;
 	const struct spec *spec = test->spec;
+	uint64_t exclusions = json_count_at(test_reply(test, CLIENT, "open"), "exclusions") |
+			      json_count_at(test_reply(test, SERVER, "open"), "exclusions");
 
 	if (test->takes_all_ports)
-		return check_all_used(test, CLIENT, err) ? -1 : check_all_used(test, SERVER, err);
+		return match_check_exclusions(spec, (uint32_t)exclusions, err) ||
+				       check_all_used(test, CLIENT, err)
+			       ? -1
+			       : check_all_used(test, SERVER, err);
 	if (!*spec->domain && !*spec->source && !warn_of_faster(test, CLIENT) &&
 	    !*spec->peer_domain && !*spec->peer_source)
 		warn_of_faster(test, SERVER);

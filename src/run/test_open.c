@@ -19,7 +19,7 @@ static struct address near_address(const struct test *test, enum end end)
 	const struct node *own = test->ends[end], *peer = test->ends[!end];
 	bool is_beside = own->agent || address_is_loopback(&own->address);
 
-	return is_beside ? peer->facing : (struct address){ 0 };
+	return is_beside && !own->near.family ? peer->facing : own->near;
 }
 
 /* The size is not in the spec that travels, yet each size needs a path of its own. */
@@ -78,6 +78,31 @@ static bool tags_differ(const struct spec *spec, const struct offer_list offers[
 	       strcmp(offers[CLIENT].libfabric, offers[SERVER].libfabric) != 0;
 }
 
+/* A site that keeps RoCE lossless in one class gives that class to its jobs by these variables. */
+static int take_usual_class(struct test *test, struct error *err)
+{
+	static const char *const variables[] = { "NCCL_IB_TC", "UCX_IB_TRAFFIC_CLASS", NULL };
+	static const char *const defaults[] = { "", "-1", "auto", NULL };
+
+	if (test->spec->traffic_class != NOT_SET || test->spec->has_stock_peer ||
+	    !provider_of(test->provider)->needs_ip || test->endpoint == ENDPOINT_DGRAM)
+		return 0;
+	for (const char *const *name = variables; *name; name++) {
+		const char *value = getenv(*name);
+		char *end;
+
+		if (!value || text_index(defaults, value) >= 0)
+			continue;
+		test->class_variable = *name;
+		test->layout.usual_class = strtoull(value, &end, 0);
+		if (!*end && test->layout.usual_class <= UINT8_MAX)
+			return 0;
+		return error_unsupported(err, "%s=%.40s is not a traffic class from 0 to 255",
+					 *name, value);
+	}
+	return 0;
+}
+
 static int agree(struct test *test, const struct offer_list offers[ENDS], struct error *err)
 {
 	const struct circumstances circumstances = {
@@ -120,7 +145,8 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 		test->spec->poll_memory && provider_of(test->provider)->scatters_writes;
 	TEXT_APPEND(limits->name, "%s %s", provider_label(test->provider, test->fabric).s,
 		    endpoint_names[test->endpoint]);
-	return plan_layout(test->spec, limits, &test->layout, err);
+	return plan_layout(test->spec, limits, &test->layout, err) ? -1
+								   : take_usual_class(test, err);
 }
 
 static int finish_opening(struct test *test)

@@ -190,14 +190,22 @@ static enum traffic_path check_port(const struct test *test, enum end end, size_
 	return path == TRAFFIC_UNCHECKED ? TRAFFIC_UNCONFIRMED : path;
 }
 
-const char *traffic_likely_cause(const struct port *port)
+const char *traffic_likely_cause(const struct result *result, enum end end, size_t rail)
 {
+	const struct port *port = &result->ends[end].devices.each[rail];
+	struct address subnet = address_parse(port->subnet);
+	struct address peer = address_parse(setup_device(&result->ends[!end], rail).address);
+
 	if (!strcmp(port->carried_by, "shared memory"))
 		return "the provider does that within a host; use two hosts";
 	if (!strcmp(port->carried_by, "lo"))
 		return "a host sends to its own addresses over loopback; use two hosts";
 	if (is_known(port->port) && strcmp(port->link_layer, "Ethernet") != 0)
 		return "the provider may have chosen another adapter; check its variables";
+	if (subnet.family && peer.family && !address_in_subnet(&peer, &subnet))
+		return "the other end's device is on another subnet, so routes choose the "
+		       "interface; "
+		       "check the cables and the devices' names, or set source routes";
 	return "the two are probably on one subnet, where routes and ARP choose the interface; "
 	       "give each its own subnet, or set source routes and arp_ignore";
 }
@@ -205,7 +213,7 @@ const char *traffic_likely_cause(const struct port *port)
 static void check_link_share(const struct figures *figures, const char *device,
 			     struct result *result)
 {
-	if (figures->link_share > 1.01)
+	if (figures->link_share > LINK_SHARE_MAX)
 		strings_add(&result->warnings,
 			    "a figure is above the link's rate of %s, so the link did not carry it "
 			    "all, or reports a wrong rate",
@@ -242,7 +250,7 @@ void traffic_check(const struct test *test, struct result *result)
 				strings_add(&result->warnings,
 					    "%s at the %s did not carry the traffic, %s did: %s",
 					    port->name, end_names[end], port->carried_by,
-					    traffic_likely_cause(port));
+					    traffic_likely_cause(result, end, rail));
 		}
 	}
 	check_link_shares(result);

@@ -59,9 +59,13 @@ static int merit(const struct offer *a, const struct offer *b)
 	bool has_addresses = a->address.family && b->address.family; /* else verbs goes by GID */
 	bool neighbours = routable && address_in_subnet(&a->address, &b->address);
 
-	return (a->is_near && b->is_near) << 6 | neighbours << 5 | (a->is_near || b->is_near) << 4 |
-	       has_addresses << 3 | !strcmp(a->domain, b->domain) << 2 |
-	       address_equal(&a->address, &b->address) << 1 | (a->address.family == AF_INET);
+	/* An end that was reached on another network still has a device on its peer's. */
+	bool is_usual = (a->is_near && b->is_near) || (neighbours && (a->is_near || b->is_near));
+
+	return (a->is_near && b->is_near && neighbours) << 7 | is_usual << 6 | neighbours << 5 |
+	       (a->is_near || b->is_near) << 4 | has_addresses << 3 |
+	       !strcmp(a->domain, b->domain) << 2 | address_equal(&a->address, &b->address) << 1 |
+	       (a->address.family == AF_INET);
 }
 
 static bool pair_rail(const struct talks *talks, const struct offer *kind, size_t rail,

@@ -5,6 +5,7 @@ const char *const format_names[] = { "table", "json",	    "csv",    "junit",
 				     "html",  "prometheus", "ndjson", NULL };
 static const char *const format_extensions[] = { "txt",	 "json", "csv",	   "xml",
 						 "html", "prom", "ndjson", NULL };
+static const char *const relaxed_names[] = { "no", "yes", NULL };
 static const char *const allowance_names[] = { "none", "cuda", "rocm", "ze", NULL };
 
 #define AT(field) offsetof(struct options, field)
@@ -22,9 +23,11 @@ const struct option_def option_table[] = {
 	  .help = "msg, rdm or dgram (default: rdm, or dgram on udp)",
 	  .compare_help = "only msg, rdm or dgram (default: all)", .choices = endpoint_names,
 	  .on_wire = true, .is_common = true },
-	{ "domain", 'd', "LIST", FOR_RUNS, AT(spec.domain), &value_names,
-	  .help = "devices (name, name:port, interface, subnet), or all", .max = ROOM(spec.domain),
-	  .on_wire = true, .is_common = true },
+	{ "domain", 'd', "LIST", FOR_RUNS, AT(spec.domain), &value_devices,
+	  .help = "devices (name, name:port, interface, subnet), or all[,^NAME]",
+	  .max = ROOM(spec.domain), .on_wire = true, .is_common = true },
+	{ "excluded", 0, "LIST", 0, AT(spec.excluded), &value_names,
+	  .help = "the ports that all leaves out", .max = ROOM(spec.excluded), .on_wire = true },
 	{ "peer-domain", 0, "LIST", FOR_RUNS & ~FOR_CLUSTER, AT(spec.peer_domain), &value_names,
 	  .help = "the server's devices, where they differ", .max = ROOM(spec.peer_domain) },
 	{ "source", 0, "ADDR", FOR_TESTS | FOR_COMPARE, AT(spec.source), &value_address,
@@ -116,7 +119,10 @@ const struct option_def option_table[] = {
 	{ "posting-is-hint", 0, NULL, 0, AT(spec.posting_is_hint), &value_flag,
 	  .help = "pass the two above on even to a provider that ignores them", .on_wire = true },
 	{ "traffic-class", 0, "DSCP", FOR_TESTS, AT(spec.traffic_class), &value_count,
-	  .help = "mark the traffic, from 0 to 63", .max = 63, .on_wire = true },
+	  .help = "mark the traffic, 0 to 63 (RoCE's default: NCCL_IB_TC / 4)", .max = 63,
+	  .on_wire = true },
+	{ "ecn", 0, "BITS", 0, AT(spec.ecn), &value_count, .help = "the rest of that class's byte",
+	  .max = 3, .on_wire = true },
 
 	{ "cpu", 0, "LIST", FOR_TESTS | FOR_COMPARE, AT(spec.cpus), &value_cpus,
 	  .help = "a CPU for each thread (default: near the device)", .on_wire = true,
@@ -136,6 +142,9 @@ const struct option_def option_table[] = {
 	  .help = "register each lane's memory separately", .on_wire = true },
 	{ "on-demand", 0, NULL, FOR_TESTS, AT(spec.on_demand), &value_flag,
 	  .help = "register memory for on-demand paging (verbs)", .on_wire = true },
+	{ "relaxed-ordering", 0, "yes|no", FOR_TESTS | FOR_COMPARE, AT(spec.relaxed_ordering),
+	  &value_choice, .help = "PCIe relaxed ordering, on verbs (default: yes for bw)",
+	  .choices = relaxed_names, .on_wire = true },
 	{ "mmap", 0, "FILE", FOR_TESTS | FOR_SERVE, AT(spec.mapped_path), &value_path,
 	  .help = "keep this end's buffers in a file, which is overwritten" },
 	{ "mmap-offset", 0, "SIZE", FOR_TESTS | FOR_SERVE, AT(spec.mapped_offset), &value_size,

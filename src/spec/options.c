@@ -84,7 +84,8 @@ static int apply(struct parser *parser, const struct option_def *option, const c
 	if (!value)
 		value = *parser->next++;
 	if (*given && strcmp(*given, value) != 0 &&
-	    (option->kind == &value_names || option->kind == &value_address))
+	    (option->kind == &value_names || option->kind == &value_devices ||
+	     option->kind == &value_address))
 		complain("warning: %s is given twice, and only the last counts", typed);
 	*given = value;
 	if (!option_set(parser->options, option, value, parser->err))

@@ -122,7 +122,8 @@ static int check_value(const struct option_def *option, char *value, struct erro
 	const struct value_kind *kind = option->kind;
 	struct options scratch;
 
-	if (kind != &value_name && kind != &value_names && kind != &value_path)
+	if (kind != &value_name && kind != &value_names && kind != &value_devices &&
+	    kind != &value_path)
 		value[strcspn(value, "#;")] = '\0';
 	if (!strcmp(option->name, "provider"))
 		text_lower(value);

@@ -13,7 +13,7 @@
 	.medium = MEDIUM_SOCKETS, .ignores_batches = true, .ignores_traffic_class = true, STAGES_ALL
 #define VERBS                                                                                      \
 	.rank = 6, .is_verbs = true, .ignores_batches = true, .signals_every_send = true,          \
-	.ignores_traffic_class = true, .can_change_peer = true
+	.can_change_peer = true
 #define TCP SOCKETS, .rank = 7, .can_change_peer = true
 #define UDP SOCKETS, .rank = 8, .signals_every_send = true, .is_datagram = true
 #define RXM .must_match = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" }
@@ -36,7 +36,7 @@ const struct provider provider_table[] = {
 		  /* It would keep the connection to each past peer, with 2 MiB of buffers. */
 		  { "FI_AV_REMOVE_CLEANUP", "1", SET_ALWAYS },
 	  },
-	  .mended_in[FAULT_UNREAD_CLOSE] = NOT_MENDED },
+	  .mended_in = { [FAULT_UNREAD_CLOSE] = NOT_MENDED, [FAULT_NO_GID] = LIBFABRIC(2, 3) } },
 	/* It would otherwise stand in for rxm wherever an address is missing. */
 	{ "verbs;ofi_rxd", VERBS, RXD, STAGES_ALL, .is_emulation = true },
 
@@ -47,7 +47,7 @@ const struct provider provider_table[] = {
 	  },
 	  .shm_variable = "FI_EFA_ENABLE_SHM_TRANSFER",
 	  .ignores_traffic_class = true, .scatters_writes = true,
-	  .staged_send_bytes = 300 * KIB, .can_require_p2p = true,
+	  .staged_send_bytes = 300 * KIB, .can_require_p2p = true, .gdrcopy_needs_address = true,
 	  .sends_prefix_since = LIBFABRIC(2, 6),
 	  .advice[ADVICE_BLOCK] =
 		  "it can sleep only from libfabric 2.5 (2.3 on the fabric efa-direct), and not with FI_EFA_ENABLE_SHM_TRANSFER=1; poll instead" },

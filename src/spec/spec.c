@@ -19,6 +19,7 @@ void spec_init(struct spec *spec, enum test_kind test)
 	spec->endpoint = ENDPOINT_ANY;
 	spec->inject_limit = NOT_SET;
 	spec->traffic_class = NOT_SET;
+	spec->relaxed_ordering = RELAXED_DEFAULT;
 }
 
 static size_t count_items(const char *list)
@@ -285,7 +286,7 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 		const char *option, *why;
 	} rules[] = {
 		{ has_all_among_others(s->domain), "domain",
-		  "all stands alone, with no other name" },
+		  "all stands alone, but for ports to leave out, as in all,^mlx5_1" },
 		{ !strcmp(s->peer_domain, "all"), "peer-domain",
 		  "it takes names; -d all by itself is for both ends" },
 		{ (*s->source || *s->peer_source) && !spec_takes_one_device(s), "domain",
@@ -296,6 +297,8 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 		{ s->mapped_path && spec_is_on_gpu(s), memory, "a mapped file is in host memory" },
 		{ s->mapped_path && s->pages == PAGES_HUGE, "pages",
 		  "a mapped file's pages are its file system's" },
+		{ s->poll_memory && s->relaxed_ordering == RELAXED_YES, "relaxed-ordering",
+		  "it lets the byte that --poll-memory watches arrive before the rest" },
 		{ on_gpu && s->poll_memory, "poll-memory", "the CPU cannot read GPU memory" },
 		{ on_gpu && op_is_atomic(s->op), memory,
 		  "atomics are measured in host memory only" },

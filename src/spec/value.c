@@ -143,6 +143,34 @@ static int parse_names(const struct option_def *option, const char *text, void *
 	return parse_name(option, text, field, err);
 }
 
+/* "all,^a,^b" becomes "all", and the excluded "a, b". */
+static int parse_devices(const struct option_def *option, const char *text, void *field,
+			 struct error *err)
+{
+	struct spec *spec = (struct spec *)((char *)field - offsetof(struct spec, domain));
+	size_t names = 0, exclusions = 0;
+	bool has_all = false;
+	struct text item;
+
+	if (parse_names(option, text, field, err))
+		return -1;
+	*spec->excluded = '\0';
+	for (const char *cursor = text; text_list_next(&cursor, &item); names++) {
+		has_all |= !strcmp(item.s, "all");
+		exclusions += *item.s == '^' && item.s[1];
+		if (*item.s == '^')
+			text_list_add(spec->excluded, sizeof(spec->excluded), item.s + 1);
+	}
+	if (!strchr(text, '^'))
+		return 0;
+	if (!has_all || exclusions != names - 1 || exclusions > RAILS_MAX)
+		return error_usage(err,
+				   "^ leaves up to %d ports out of all, as in all,^mlx5_1,^mlx5_2",
+				   RAILS_MAX);
+	TEXT_COPY(spec->domain, "all");
+	return 0;
+}
+
 static int parse_address(const struct option_def *option, const char *text, void *field,
 			 struct error *err)
 {
@@ -256,6 +284,7 @@ const struct value_kind value_size = { parse_size_value, format_number };
 const struct value_kind value_time = { parse_time_value, format_time };
 const struct value_kind value_name = { parse_name, format_name };
 const struct value_kind value_names = { parse_names, format_name };
+const struct value_kind value_devices = { parse_devices, format_name };
 const struct value_kind value_address = { parse_address, format_name };
 const struct value_kind value_path = { parse_path, NULL };
 const struct value_kind value_sizes = { parse_sizes, NULL };

@@ -11,6 +11,7 @@ NDR, ETHERNET_100 = "400 Gb/sec (4X NDR)", "100 Gb/sec (2X HDR)"
 # Each compute port of a DGX H100, with its PCI bus. The first four are on the first socket.
 DGX_RAILS = {"mlx5_0": 24, "mlx5_3": 64, "mlx5_4": 79, "mlx5_5": 94,
              "mlx5_6": 154, "mlx5_9": 192, "mlx5_10": 206, "mlx5_11": 220}
+NVSWITCH_PORTS = ["mlx5_8", "mlx5_9", "mlx5_10", "mlx5_11"]
 
 
 def put(folder, **files):
@@ -61,6 +62,50 @@ class Sysfs:
         put(function, numa_node=node)
         put(self.root / "net" / name)
         (self.root / "net" / name / "device").symlink_to(function)
+
+    def netdev(self, name):
+        return self.root / "net" / name
+
+    def add_netdev(self, name, gbits=400, lowers=(), **files):
+        """An Ethernet interface that is up. One with `lowers` is a bond or a VLAN."""
+        put(self.netdev(name), **{"speed": gbits * 1000, "carrier": 1, "operstate": "up",
+                                  "carrier_down_count": 1, "ifindex": 7, "iflink": 7, **files})
+        put(self.netdev(name) / "statistics", rx_crc_errors=0, rx_errors=0, tx_errors=0)
+        for lower in lowers:
+            (self.netdev(name) / f"lower_{lower}").symlink_to(f"../{lower}")
+
+    def add_card(self, bus, *names):
+        """Give these devices the PCI functions of one card, before their ports are added."""
+        for number, name in enumerate(names):
+            function = self.root / "devices" / f"0000:{bus:02x}:00.{number}"
+            put(function)
+            put(self.root / "infiniband" / name, sys_image_guid=f"a088:c203:00{bus:02x}:0000")
+            (self.root / "infiniband" / name / "device").symlink_to(function)
+
+    def add_b300(self):
+        """Eight cards with four of twelve ports active, each with its smi device, and the bridge to
+        the NVSwitches. Its product data is out of reach, as it is for all but root."""
+        for card in range(8):
+            self.add_card(0x10 + card, f"mlx5_{card}")
+            for number in range(1, 13):
+                self.add_port(f"mlx5_{card}", "200 Gb/sec (1X XDR)", number=number,
+                              state="1: DOWN" if number % 3 != 1 else "4: ACTIVE")
+            for number in range(1, 5):
+                self.add_port(f"smi{card}", "200 Gb/sec (1X XDR)", number=number)
+        self.add_card(0xa3, *NVSWITCH_PORTS)
+        for name in NVSWITCH_PORTS:
+            self.add_port(name, "100 Gb/sec (4X EDR)")
+        return self
+
+    def add_switchdev(self):
+        """Four devices with an uplink each, and a port for each of 64 functions that are down."""
+        for card in range(4):
+            self.add_netdev(f"eth{card}")
+            for number in range(1, 66):
+                self.add_port(f"mlx5_{card}", NDR, "Ethernet", number=number,
+                              interface=f"eth{card}" + f"_{number}" * (number > 1),
+                              state="1: DOWN" if number > 1 else "4: ACTIVE")
+        return self
 
     def add_dgx(self):
         """Eight rails, a management bond that RoCE can use, and two storage ports with no cable."""

@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from conftest import unavailable
+from fleet import NO_OUTLIERS, Fleet
 from harness import FABPERF, load_document, wait_until
-from sysfs import CPUS, DGX_RAILS, ETHERNET_100, Sysfs, put
+from sysfs import CPUS, DGX_RAILS, ETHERNET_100, NVSWITCH_PORTS, Sysfs, put
 
 SHORT = "-S 8 -I 4 --warmup 0"
 BOND = "10.9.0.1"
@@ -121,7 +122,8 @@ def test_all_without_an_active_port_is_not_a_pass(local, tmp_path, command):
 
 @pytest.mark.once
 @pytest.mark.parametrize("line, words", [
-    ("bw -d all,mlx5_0", "all stands alone"),
+    ("bw -d all,mlx5_0", "all stands alone"), ("bw -d ^mlx5_0", "as in all,^mlx5_1"),
+    ("bw -d all,^", "as in all,^mlx5_1"), ("bw -d all,mlx5_0,^mlx5_1", "as in all,^mlx5_1"),
     ("bw -d all --interval 1s --min-sustained 1Gbit/s", "one device"),
     ("bw -d all --source 10.0.0.1", "one device"),
     ("fi_pingpong -d all", "one device"), ("ib_write_bw -d all", "one device")])
@@ -241,6 +243,12 @@ COUNTERS = {
              "retrans_timeout_events": 2, "unresponsive_remote_events": 4,
              "impaired_remote_conn_events": 1},
             {"bytes_sent": 9, "errors": 3, "retransmits": 7, "congestion": 1}),
+    "ionic": ({"symbol_error": 8},
+              {"tx_rdma_ucast_bytes": 100, "rx_rdma_ucast_bytes": 7, "req_tx_retry_excd_err": 1,
+               "tx_rdma_retx_pkts": 1, "tx_rdma_ack_timeout": 2, "req_rx_pkt_seq_err": 4,
+               "rx_rdma_cnp_pkts": 3},
+              {"bytes_sent": 100, "bytes_received": 7, "errors": 9, "retransmits": 7,
+               "congestion": 3}),
     "irdma": ({},
               {"ip4OutOctets": 100, "ip6OutOctets": 20, "ip4InPkts": 1, "ip6InPkts": 2,
                "InProtoErrors": 1, "RetransSegs": 5, "cnpSent": 1, "cnpHandled": 2,
@@ -321,6 +329,118 @@ def test_a_port_that_few_nodes_have_up_leaves_a_cluster_complete(local, tmp_path
         tree.add_port("mlx5_1", state="4: ACTIVE" if host is hosts[0] else "1: DOWN")
     document = run_cluster(hosts, "-p strict -d all", [driving(strict, "mlx5_0")] * 3, status=0)
     assert rails_of(document) == ["mlx5_0"]
+
+
+@pytest.mark.once
+def test_all_finds_the_uplinks_among_a_switchdev_node_s_260_ports(local, tmp_path, strict):
+    Sysfs(local, tmp_path).add_switchdev()
+    names = [f"mlx5_{card}" for card in range(4)]
+    run = local.measure(f"bw -p strict -d all --threads 1 {SHORT}", env=driving(strict, *names))
+    assert used(run.result) == names
+    assert len(json.loads(local.measure("info -p shm").out)["devices"]) == 260 + 1  # and lo
+
+
+@pytest.mark.once
+def test_a_b300_has_32_rails_and_names_the_ports_that_stay_within_it(local, tmp_path):
+    tree = Sysfs(local, tmp_path).add_b300()
+    rails = [f"ib{card}p{number}" for card in range(8) for number in (1, 4, 7, 10)]
+    for index, name in enumerate(rails):
+        put(tree.root / f"infiniband/mlx5_{index // 4}/device/net" / name, dev_port=index % 4 * 3)
+    local.sh(";".join(f"ip link add {name} up type veth peer x{name}; ip link set x{name} up;"
+                      f"ip addr add 10.8.{index}.1/24 dev {name}"
+                      for index, name in enumerate(rails)))
+    wait_until(lambda: "state UP" in local.sh(f"ip link show {rails[-1]}"), "the links are up")
+    result = local.measure(f"bw -p tcp -e msg -d all --threads 1 --wait block {SHORT}").result
+    assert used(result) == rails
+    (warning,) = warnings_about("cannot reach another node", result)
+    assert ", ".join(NVSWITCH_PORTS) in warning and "smi0:1" in warning and "smi7:4" in warning
+    table = local.run("info -p shm").expect().out
+    assert table.count("(cannot reach another node)") == 4 + 8 * 4
+
+
+@pytest.fixture
+def b200(local, tmp_path):
+    """Two of its rails. The bridge to the NVSwitches has the first names."""
+    add_bond(local)
+    tree = Sysfs(local, tmp_path)
+    tree.add_card(5, "mlx5_0", "mlx5_1", "mlx5_2", "mlx5_3")
+    for number in range(6):
+        tree.add_port(f"mlx5_{number}", *["100 Gb/sec (4X EDR)"] * (number < 4))
+    return [f"mlx5_{number}" for number in range(6)]
+
+
+@pytest.mark.once
+def test_a_port_that_stays_within_its_node_is_used_only_by_name(local, b200, strict):
+    env = driving(strict, *b200)
+    assert used(local.measure(f"bw -p strict {SHORT}", env=env).result) == ["mlx5_4"]
+    assert used(local.measure(f"bw -p strict -d mlx5_1 {SHORT}", env=env).result) == ["mlx5_1"]
+    document = run_cluster([local] * 2, "-p strict", [env] * 2, status=0)
+    assert rails_of(document) == b200[4:]
+    assert warnings_about(f"another node are left out: {', '.join(b200[:4])}", document["cluster"])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("product_data, rails", [("SMDL=SW_MNG", 2), ("PN=MCX755106AS", 4)])
+def test_a_card_of_two_functions_is_a_bridge_only_if_its_product_data_says_so(
+        local, tmp_path, strict, product_data, rails):
+    tree, names = Sysfs(local, tmp_path), [f"mlx5_{number}" for number in range(4)]
+    tree.add_card(5, *names[:2])
+    tree.add_card(6, *names[2:])
+    for name in names:
+        tree.add_port(name, "100 Gb/sec (4X EDR)")
+    for name in names[:2]:
+        put(tree.root / "infiniband" / name / "device", vpd=f"\x82\0\n{product_data}")
+    run = local.measure(f"bw -p strict -d all --threads 1 {SHORT}", env=driving(strict, *names))
+    assert used(run.result) == names[-rails:]
+
+
+@pytest.mark.once
+def test_all_leaves_out_what_follows_a_caret_by_any_of_its_names(local, dgx, strict, tmp_path):
+    env, line = driving(strict, *DGX_PORTS), f"bw -p strict --threads 1 {SHORT}"
+    result = local.measure(f"{line} -d all,^bond0,^mlx5_0:1,^mlx5_3", env=env).result
+    assert used(result) == used(result, "server") == DGX_PORTS[2:-1]
+    refused = local.measure(f"{line} -d all,^mlx5_0,^mlx5_33", env=env, status=3).result
+    assert "^mlx5_33: there is no such RDMA port" in refused["reason"]
+
+    (tmp_path / "site.ini").write_text(
+        f"[a]\ntest = lat\ndomain = all, ^{', ^'.join(DGX_PORTS[2:])}\n")
+    document = run_cluster([local] * 2, f"{tmp_path}/site.ini -p strict", [env] * 2, status=0)
+    assert rails_of(document) == DGX_PORTS[:2]
+
+
+@pytest.mark.once
+def test_a_caret_can_leave_out_a_port_that_only_the_server_has(local, tmp_path, strict):
+    client, server = twin(local, "client"), twin(local, "server")
+    Sysfs(client, tmp_path).add_port("mlx5_0")
+    tree = Sysfs(server, tmp_path)
+    tree.add_port("mlx5_0")
+    tree.add_port("mlx5_1")
+    env = driving(strict, "mlx5_0", "mlx5_1")
+    server.serve(env=env)
+    run = client.measure(f"bw -p strict -d all,^mlx5_1 {SHORT} 127.0.0.1", env=env)
+    assert used(run.result, "server") == ["mlx5_0"]
+
+
+@pytest.mark.once
+def test_a_thread_that_polls_far_from_its_adapter_gets_a_warning(local, dgx, strict):
+    """The kernel's list is long where the sockets' CPUs alternate, and the near one comes last."""
+    near = ",".join(map(str, [*range(1000, 1200, 2), CPUS[0]]))
+    put(dgx.root / "infiniband/mlx5_0/device", local_cpulist=near)
+    result = local.measure(f"lat -p strict -d mlx5_0 {SHORT}", env=driving(strict, "mlx5_0")).result
+    assert (result["server"]["cpus"], result["client"]["cpus"]) == ([CPUS[0]], [CPUS[1]])
+    (warning,) = warnings_about("far CPU", result)
+    assert warning.startswith("mlx5_0 at the client")
+
+
+@pytest.mark.once
+def test_nodes_that_poll_from_afar_are_listed_even_if_most_do(network, tmp_path):
+    fleet = Fleet(network, tmp_path, 3, options=NO_OUTLIERS)
+    for host in fleet.hosts:
+        tree = Sysfs(host, tmp_path)
+        tree.add_interface("eth0", "0000:10:01.0")
+        put(tree.netdev("eth0") / "device", local_cpulist="0-8191" if host.name == "n1" else "8000")
+    (departure,) = [line for line in fleet.measure()["rails"][0]["departures"] if "CPU" in line]
+    assert departure.startswith("n[2-3]: eth0 was polled from a far CPU") and "8000" in departure
 
 
 def missing(run):

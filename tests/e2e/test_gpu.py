@@ -203,6 +203,29 @@ def test_where_a_dma_buf_cannot_be_had_or_used_memory_is_registered_by_address(l
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("op", ["send", "read"])
+@pytest.mark.parametrize("preset", [{}, {"MLX5_SCATTER_TO_CQE": "1"}])
+def test_mlx5_is_kept_from_copying_small_payloads_to_a_gpu_with_the_cpu(local, op, preset):
+    local.measure(f"lat {SHORT} --op {op} -S 8 -c --memory cuda",
+                  env=stand_in("cuda", FI_STRICT_DEVICES="mlx5_0", **preset))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("gpu", [{}, {"STAND_IN_GB200": "1"}])
+def test_a_dma_buf_has_the_pcie_mapping_where_the_gpu_takes_it(local, gpu):
+    out = local.spawn(CHECK, "cuda", env=stand_in("cuda", **gpu)).expect().out
+    assert out.count("exported as a dma-buf") == 2
+
+
+@pytest.mark.parametrize("op", ["send", "write"])
+def test_efa_s_sends_keep_gdrcopy_which_a_dma_buf_would_lose(local, libfabric_version, op):
+    result = local.measure(f"bw -p efa -I 4 --warmup 0 -S 8 --op {op} --memory cuda",
+                           env=stand_in("cuda", FI_STRICT_MODE="efa")).result
+    by_dmabuf = op == "write" and libfabric_version >= (1, 20)
+    assert gpus(result)[0]["registration"] == ("dma-buf" if by_dmabuf else "address")
+
+
+@pytest.mark.once
 def test_a_server_grants_each_kind_by_name(local):
     env = stand_in("rocm")
     for port, allowed in enumerate(["", "--allow cuda,ze", "--allow rocm --allow ze"], 7000):

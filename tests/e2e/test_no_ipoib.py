@@ -18,12 +18,28 @@ def test_an_ip_address_is_preferred_to_a_gid(guest):
     assert (device["link_layer"], device["address"]) == ("InfiniBand", SECOND_ADDRESS)
 
 
-@pytest.mark.parametrize("endpoint, provider", [("msg", "verbs"), ("rdm", "verbs;ofi_rxm")])
-def test_a_port_without_one_goes_by_gid_and_never_by_tcp(guest, endpoint, provider):
-    run = guest.sh(f"ip addr flush dev rdma1; {AS_INFINIBAND} {LAT} -e {endpoint}\n"
-                   f"renew_device 1 {SECOND_ADDRESS}")
-    assert (run.result["provider"], run.result["status"]) == (provider, "error")
-    assert "addressed by its GID" in run.result["reason"]
+def without_an_address(guest, options):
+    return guest.sh(f"ip addr flush dev rdma1; {AS_INFINIBAND} {LAT} {options}\n"
+                    f"renew_device 1 {SECOND_ADDRESS}").result
+
+
+@pytest.mark.parametrize("options", ["", "-e msg"])
+def test_a_port_without_one_goes_by_gid_on_an_endpoint_that_can(guest, libfabric_version, options):
+    result = without_an_address(guest, options)
+    path = ("verbs", "msg") if options or libfabric_version < (2, 3) else ("verbs;ofi_rxm", "rdm")
+    assert (result["provider"], result["endpoint"], result["status"]) == (*path, "error")
+    assert "addressed by its GID" in result["reason"] and "subnet manager" not in result["reason"]
+    assert "cannot open rxe1" not in result["reason"]
+
+
+@pytest.mark.parametrize("options", ["-e rdm", "--op tagged"])
+def test_a_test_that_needs_rdm_is_told_of_libfabric_s_fault(guest, libfabric_version, options):
+    result = without_an_address(guest, options)
+    if libfabric_version < (2, 3):
+        assert result["status"] == "unsupported"
+        assert "rdm endpoints need before libfabric 2.3" in result["reason"]
+    else:
+        assert (result["provider"], result["status"]) == ("verbs;ofi_rxm", "error")
 
 
 @pytest.mark.once

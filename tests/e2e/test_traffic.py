@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from fleet import NO_OUTLIERS, Fleet, statuses
-from harness import load_document
+from fleet import NO_OUTLIERS, Fleet, blamed, statuses
+from harness import FABPERF, load_document, wait_until
 from sysfs import Sysfs, put
 
 pytestmark = pytest.mark.once
@@ -138,3 +138,43 @@ def test_a_run_that_is_shorter_than_the_kernel_keeps_counters_is_counted_whole(g
                    "--format json").expect()
     for end in ("client", "server"):
         assert run.result[end]["devices"][0]["counters"]["packets_sent"] >= 40
+
+
+@pytest.fixture
+def two_rails(network, tmp_path):
+    return Fleet(network, tmp_path, 4, rails=2, options=NO_OUTLIERS)
+
+
+def swap_names(host):
+    host.sh("ip link set eth0 down; ip link set eth1 down; ip link set eth0 name spare;"
+            "ip link set eth1 name eth0; ip link set spare name eth1;"
+            "ip link set eth0 up; ip link set eth1 up")
+    wait_until(lambda: host.sh("ip link").count("state UP") == 2, "the links are up")
+
+
+def test_only_the_host_whose_adapters_names_are_swapped_is_named(two_rails):
+    swap_names(two_rails["n3"])
+    document = two_rails.measure("-d eth0,eth1", status=3)
+    assert {suspect[1:] for suspect in blamed(document)} == {("n3",)}
+    assert "its eth0 is on 10.1.0.0/24, where most are on 10.0.0.0/24" in str(document["suspects"])
+    assert "did not carry" not in str(document)
+
+
+def test_two_subnets_are_not_called_one(two_rails):
+    swap_names(two_rails["n2"])
+    two_rails["n2"].serve()
+    result = two_rails["n1"].measure(f"{STREAM} -d eth0 10.0.0.2").result
+    warnings = [each for each in result["warnings"] if "did not carry" in each]
+    assert warnings and all("is on another subnet" in each for each in warnings)
+
+
+def test_a_host_that_was_reached_on_its_second_adapter_is_tested_on_the_others_network(two_rails):
+    two_rails.slow_node("n3", "10mbit", rail=1)
+    file = two_rails.file()
+    ranks = [host.spawn(FABPERF, "cluster", file, *NO_OUTLIERS.split(), "--format", "json",
+                        "--rendezvous", "10.1.0.1" if host.name == "n3" else "10.0.0.1",
+                        env={"RANK": str(rank), "WORLD_SIZE": "4"})
+             for rank, host in enumerate(two_rails.hosts)]
+    document = ranks[0].expect(0).document
+    assert [(rail["interface"], rail["traffic"]) for rail in document["rails"]] == [
+        ("eth0", "confirmed")]

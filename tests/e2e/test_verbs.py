@@ -49,6 +49,14 @@ def test_each_pattern_runs_verified(guest, pattern, op, count, flows):
     check_verified(run.expect(0).document, pattern, flows)
 
 
+@pytest.mark.parametrize("pattern", ["incast", "alltoall"])
+def test_flows_to_many_peers_run_on_a_port_that_has_only_a_link_local_address(guest, pattern):
+    guest.sh("ip addr del 198.51.100.1/24 dev rdma1").expect()
+    run = run_cluster(guest, 3, f"--pattern {pattern} -d rxe1 --timeout 20")
+    guest.sh(f"renew_device 1 {SECOND_ADDRESS}")
+    check_verified(run.expect(0).document, pattern, 2 if pattern == "incast" else 6)
+
+
 @pytest.mark.once
 def test_a_pattern_that_is_over_the_locked_memory_limit_is_refused_by_name(guest):
     run = run_cluster(guest, 2, "--pattern ring -S 2M",
@@ -69,7 +77,7 @@ def test_load_shapes_run(guest, shape):
     assert guest.measure(f"{shape} -p verbs -S 4k {SHORT}").result["iterations"] >= 20
 
 
-@pytest.mark.parametrize("option", ["--on-demand", "--traffic-class 4", "--signal-every 4"])
+@pytest.mark.parametrize("option", ["--on-demand", "--signal-every 4"])
 def test_what_the_device_would_ignore_is_refused(guest, option):
     run = guest.measure(f"bw -p verbs -e msg -S 4k {option}", status=3)
     assert option.split()[0] in run.result["reason"]

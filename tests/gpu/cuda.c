@@ -156,9 +156,13 @@ CUresult cuPointerSetAttribute(const void *value, CUpointer_attribute attribute,
 CUresult cuMemGetHandleForAddressRange(void *handle, CUdeviceptr address, size_t bytes,
 				       CUmemRangeHandleType type, unsigned long long flags)
 {
+	/* STAND_IN_GB200 makes it a GPU whose memory an adapter reaches only by the PCIe mapping.
+	 */
+	unsigned long long right_flags = getenv("STAND_IN_GB200") ? 1 : 0;
+
 	if (check_context())
 		return check_context();
-	if (type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags ||
+	if (type != CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD || flags != right_flags ||
 	    (address | bytes) % STAND_IN_PAGE_BYTES)
 		return CUDA_ERROR_INVALID_VALUE;
 	*(int *)handle = stand_in_export(pointer(address), bytes, 0);

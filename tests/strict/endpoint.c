@@ -116,7 +116,7 @@ static int endpoint_getopt(fid_t fid, int level, int name, void *value, size_t *
 
 static int endpoint_setopt(fid_t fid, int level, int name, const void *value, size_t size)
 {
-	return -FI_ENOPROTOOPT;
+	return name == FI_OPT_FI_HMEM_P2P && !strcmp(mode.name, "efa") ? 0 : -FI_ENOPROTOOPT;
 }
 
 static struct fi_ops endpoint_fid_ops = {
@@ -142,9 +142,12 @@ int endpoint_open(struct fid_domain *fid, struct fi_info *info, struct fid_ep **
 {
 	struct endpoint *endpoint = allocate(sizeof(*endpoint));
 	const char *trace = getenv("FI_STRICT_TRACE");
+	const char *scatter = getenv("MLX5_SCATTER_TO_CQE");
 	int rc;
 
 	endpoint->domain = (struct domain *)fid;
+	endpoint->scatters_to_cqe = !strncmp(endpoint->domain->adapter->domain, "mlx5", 4) &&
+				    (!scatter || strcmp(scatter, "0") != 0);
 	rc = fault_read_plan(&endpoint->plan);
 	if (!rc)
 		rc = wire_open(endpoint);

@@ -170,6 +170,14 @@ static uint32_t read_version(void)
 	return FI_VERSION(major, (uint32_t)strtoul(dot + 1, NULL, 10));
 }
 
+static struct mode describe_efa(void)
+{
+	struct mode efa = describe_strict();
+
+	efa.fabric = "efa";
+	return efa;
+}
+
 void mode_choose(void)
 {
 	static const struct {
@@ -177,7 +185,8 @@ void mode_choose(void)
 		struct mode (*describe)(void);
 	} modes[] = { { "strict", describe_strict },
 		      { "cxi", describe_cxi },
-		      { "opx", describe_opx } };
+		      { "opx", describe_opx },
+		      { "efa", describe_efa } };
 	const char *name = variable("FI_STRICT_MODE", "strict");
 
 	version = read_version();
@@ -189,5 +198,5 @@ void mode_choose(void)
 		mode.version = FI_VERSION(FI_MAJOR(version) * 100 + FI_MINOR(version), 0);
 		return;
 	}
-	breach("FI_STRICT_MODE is '%s', and must be strict, cxi or opx", name);
+	breach("FI_STRICT_MODE is '%s', and must be strict, cxi, opx or efa", name);
 }

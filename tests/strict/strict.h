@@ -266,6 +266,7 @@ struct endpoint {
 	bool orders_writes;
 	bool datagram;
 	bool enabled;
+	bool scatters_to_cqe;
 	size_t prefix_bytes;
 	int socket;
 	int trace; /* the file of FI_STRICT_TRACE, or -1 */
@@ -285,6 +286,9 @@ _Noreturn void breach(const char *format, ...) __attribute__((format(printf, 1, 
 /* The same memory as the CPU can reach it. That differs only for the stand-in GPU's. */
 void *reach(const void *address);
 struct stand_in_owner owner_of(const void *address);
+
+/* Places what was received or read. As on mlx5, the CPU may do that for a small payload. */
+void land(const struct endpoint *endpoint, void *buffer, const void *payload, size_t bytes);
 
 void *allocate(size_t bytes);
 uint64_t random_id(void);

@@ -112,7 +112,7 @@ static int place_message(struct op *receive, const struct packet *packet)
 	mr_check_local(receive->endpoint, &receive->request);
 	if (prefix_bytes + bytes) {
 		memset(buffer, 0xa5, prefix_bytes);
-		memcpy(reach(buffer + prefix_bytes), packet->payload, bytes);
+		land(receive->endpoint, buffer + prefix_bytes, packet->payload, bytes);
 	}
 	receive->result.len = prefix_bytes + bytes;
 	receive->result.olen = packet->bytes - bytes;

@@ -47,6 +47,14 @@ void *reach(const void *address)
 	return translate ? translate(address) : (void *)address;
 }
 
+void land(const struct endpoint *endpoint, void *buffer, const void *payload, size_t bytes)
+{
+	enum { CQE_PAYLOAD_BYTES = 64 };
+
+	memcpy(endpoint->scatters_to_cqe && bytes <= CQE_PAYLOAD_BYTES ? buffer : reach(buffer),
+	       payload, bytes);
+}
+
 struct stand_in_owner owner_of(const void *address)
 {
 	typeof(stand_in_owner) *find = dlsym(RTLD_DEFAULT, "stand_in_owner");

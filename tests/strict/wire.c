@@ -192,7 +192,7 @@ static void accept_reply(struct endpoint *endpoint, struct packet *reply)
 	if (op && reply->bytes) {
 		mr_check_local(endpoint, &op->request);
 		fault_damage(op, reply->payload, reply->bytes);
-		memcpy(reach(op->request.sink.base), reply->payload, op->request.sink.bytes);
+		land(op->endpoint, op->request.sink.base, reply->payload, op->request.sink.bytes);
 	}
 	if (op)
 		cq_complete(&endpoint->tx, &endpoint->awaiting_reply, op, 0);

@@ -2,17 +2,21 @@
 #include "compat/perftest.h"
 
 #include <ifaddrs.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct device perftest_rdma_port(const char *name, unsigned port)
 {
-	struct rdma_ports ports;
+	struct devices ports = devices_read_ports();
+	struct device found = { 0 };
 
-	rdma_ports_read(&ports);
-	list_for_each(device, ports)
-		if (!strcmp(device->name, name ? name : ports.each->name) && device->port == port)
-			return *device;
-	return (struct device){ 0 };
+	list_for_each(device, ports) {
+		name = name || device->is_internal ? name : device->name;
+		if (name && !strcmp(device->name, name) && device->port == port)
+			found = *device;
+	}
+	free(ports.each);
+	return found;
 }
 
 static bool uses_sockets(const struct spec *spec)
