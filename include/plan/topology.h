@@ -34,6 +34,7 @@ struct topology {
 	LIST(struct vertex) vertices;
 	LIST(struct cable) cables;
 	size_t switches;
+	unsigned warnings, first_warning_line; /* that ibnetdiscover gave while it searched */
 
 	struct set ids;	  /* of the vertices, in their order */
 	struct set index; /* of hosts or of ports. The values are cables */
@@ -50,6 +51,9 @@ uint32_t topology_add_cable(struct topology *topology, struct cable cable, struc
 
 /* How the index knows an adapter's port. The GUID may be the adapter's or the port's. */
 struct text topology_port_key(uint64_t guid, unsigned port);
+
+/* The cable of the hosts that no leaf names, if one has Slurm's Nodes=ALL, or else NO_CABLE. */
+uint32_t topology_find_rest(const struct topology *topology);
 
 /* These give its cable, or NO_CABLE. The GUID is as sysfs has it, or is the end of such a GID. */
 uint32_t topology_find_host(const struct topology *topology, const char *host);

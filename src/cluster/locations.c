@@ -82,7 +82,8 @@ void locations_summarise(const struct topology *topology, struct topology_summar
 	summary->leaves = 0;
 	list_for_each(vertex, topology->vertices)
 		summary->leaves += vertex->level == LEAF_LEVEL;
-	*(topology->has_cabling ? &summary->adapters : &summary->hosts) = others;
+	if (topology_find_rest(topology) == NO_CABLE)
+		*(topology->has_cabling ? &summary->adapters : &summary->hosts) = others;
 	if (topology->has_cabling)
 		summary->cables = (double)topology->cables.count;
 	cabling_find_faults(topology, &summary->cabling);

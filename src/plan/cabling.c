@@ -116,6 +116,12 @@ void cabling_find_faults(const struct topology *topology, struct strings *faults
 {
 	if (!topology->has_cabling)
 		return;
+	if (topology->warnings)
+		strings_add(faults,
+			    "ibnetdiscover gave %u warning%s, from line %u of the topology, so it "
+			    "may have missed switches, adapters or cables",
+			    topology->warnings, plural(topology->warnings),
+			    topology->first_warning_line);
 	find_short_leaves(topology, faults);
 	find_slow_cables(topology, faults);
 }

@@ -292,6 +292,20 @@ static int parse_model(struct reader *reader, struct cursor *cursor)
 	return check(cursor, reader->err);
 }
 
+/* The tool goes on without what did not answer it. */
+static int count_warning(struct reader *reader, struct cursor *cursor)
+{
+	(void)cursor;
+	if (!reader->topology->warnings++)
+		reader->topology->first_warning_line = reader->file->line;
+	return 0;
+}
+
+static int refuse_failure(struct reader *reader, struct cursor *cursor)
+{
+	return error_usage(reader->err, "ibnetdiscover gave up here: '%.100s'", cursor->at);
+}
+
 static const struct line_kind {
 	const char *start;
 	int (*parse)(struct reader *reader, struct cursor *cursor); /* NULL if it tells nothing */
@@ -313,15 +327,24 @@ static const struct line_kind {
 	{ .start = "Chassis " },
 	{ .start = "Hostname:" },
 	{ .start = "Non-Chassis Nodes" },
-	{ .start = "ibwarn:" },
+	{ .start = "WARNING failed " }, /* to read the --node-name-map */
+	{ "ibwarn:", count_warning, true },
+	{ "ibpanic:", refuse_failure, true },
 };
 
+/* Two kinds start with a path: "src/query_smp.c:100; ..." and "ibnetdiscover: iberror: ...". */
 static const struct line_kind *kind_of(const char *line)
 {
+	static const struct line_kind warning = { "", count_warning, true },
+				      failure = { "", refuse_failure, true };
+	const char *rest = line + strcspn(line, ":#= \n");
+
 	for (size_t i = 0; i < COUNT_OF(line_kinds); i++)
 		if (!strncmp(line, line_kinds[i].start, strlen(line_kinds[i].start)))
 			return &line_kinds[i];
-	return NULL;
+	if (*rest == ':' && rest[1 + strspn(rest + 1, "0123456789")] == ';')
+		return &warning;
+	return strncmp(rest, ": iberror:", strlen(": iberror:")) ? NULL : &failure;
 }
 
 bool ibnetdiscover_prints(const char *text)

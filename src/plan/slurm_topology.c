@@ -12,13 +12,14 @@ enum { NAME_CHARACTERS_MAX = 64, LEVELS_MAX = 20, INCLUDES_MAX = 64 };
 
 enum key { SWITCH_NAME, BLOCK_NAME, RING_NAME, TORUS_NAME, NODES, SWITCHES, LEVEL, KEYS_USED };
 
-static const char *const keys[] = { "SwitchName", "BlockName",	"RingName",  "TorusName",
-				    "Nodes",	  "Switches",	"Level",     "AggregatedBlock",
-				    "BlockSizes", "BlockIndex", "BlockSize", "LinkSpeed",
-				    "RingSize",	  "Dims",	NULL };
+static const char *const keys[] = { "SwitchName", "BlockName",	   "RingName", "TorusName",
+				    "Nodes",	  "Switches",	   "Level",    "AggregatedBlock",
+				    "BlockSizes", "PlacementDims", "Anchors",  "BlockIndex",
+				    "BlockSize",  "LinkSpeed",	   "RingSize", "Dims",
+				    NULL };
 static const char *const nouns[] = { "switch", "block", "ring", "torus", NULL };
 
-enum { AGGREGATED_BLOCK = KEYS_USED, BLOCK_SIZES, KEYS = COUNT_OF(keys) - 1 };
+enum { AGGREGATED_BLOCK = KEYS_USED, BLOCK_SIZES, PLACEMENT_DIMS, KEYS = COUNT_OF(keys) - 1 };
 
 /* What the reader knows of a vertex that is a switch. */
 struct mention {
@@ -146,6 +147,8 @@ static int add_record(struct reader *reader, const struct text_file *file, char 
 {
 	enum key kind = SWITCH_NAME;
 
+	if (values[PLACEMENT_DIMS]) /* a shape that jobs can take in the torus of the line above */
+		return 0;
 	while (kind < NODES && !values[kind])
 		kind++;
 	if (kind == NODES)

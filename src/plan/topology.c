@@ -67,13 +67,18 @@ struct text topology_port_key(uint64_t guid, unsigned port)
 	return text_format("%" PRIx64 "/%u", guid, port);
 }
 
+uint32_t topology_find_rest(const struct topology *topology)
+{
+	const struct set_entry *all = set_find(&topology->index, "all");
+
+	return all ? (uint32_t)all->value : NO_CABLE;
+}
+
 uint32_t topology_find_host(const struct topology *topology, const char *host)
 {
 	size_t cable = host_index_find(&topology->index, host);
 
-	if (cable == NOT_SET) /* Slurm has a word for every node */
-		cable = host_index_find(&topology->index, "ALL");
-	return cable == NOT_SET ? NO_CABLE : (uint32_t)cable;
+	return cable == NOT_SET ? topology_find_rest(topology) : (uint32_t)cable;
 }
 
 uint32_t topology_find_port(const struct topology *topology, const char *guid, unsigned port)

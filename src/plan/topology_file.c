@@ -14,9 +14,14 @@ static const char *skip_comments(const char *text)
 int topology_parse(struct topology *topology, struct text_file *file,
 		   text_file_opener *open_included, struct error *err)
 {
-	*topology =
-		(struct topology){ "switch",
-				   .has_cabling = ibnetdiscover_prints(skip_comments(file->text)) };
+	const char *start = skip_comments(file->text);
+
+	*topology = (struct topology){ "switch", .has_cabling = ibnetdiscover_prints(start) };
+	if (*start == '-' || *start == '%') /* a list, the start of a document, or a directive */
+		return error_usage(err,
+				   "%s: YAML is not read; convert a topology.yaml with: scontrol "
+				   "show topology > topology.txt",
+				   file->path);
 	if (topology->has_cabling ? ibnetdiscover_parse(topology, file, err)
 				  : slurm_topology_parse(topology, file, open_included, err))
 		return -1;

@@ -159,8 +159,10 @@ void fleet_print_topology(FILE *file, const struct topology_summary *topology)
 		topology->switches, topology->leaves);
 	if (is_known(topology->cables))
 		fprintf(file, "adapters %.0f, cables %.0f\n", topology->adapters, topology->cables);
-	else
+	else if (is_known(topology->hosts))
 		fprintf(file, "hosts %.0f\n", topology->hosts);
+	else
+		fputs("hosts all\n", file);
 }
 
 static void print_heading(FILE *file, const struct document *document)

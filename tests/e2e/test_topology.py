@@ -30,15 +30,14 @@ def ibnetdiscover(network, need, tmp_path):
     for a, a_port, b, b_port, width in CABLES:
         records.setdefault(a, []).append(f'[{a_port}] "{b}"[{b_port}] {width}\n')
         records.setdefault(b, []).append(f'[{b_port}] "{a}"[{a_port}] {width}\n')
-    put(tmp_path, subnet="\n".join(
-        f'{"Hca 1" if name[0] == "n" else "Switch 8"} "{name}"\n{"".join(ports)}'
-        for name, ports in records.items()))
-    host = network.host("subnet")
-    host.spawn("stdbuf", "-oL", "ibsim", "-s", "-n", tmp_path / "subnet").wait_for("ready")
+    subnet = "\n".join(f'{"Hca 1" if name[0] == "n" else "Switch 8"} "{name}"\n{"".join(ports)}'
+                       for name, ports in records.items())
 
-    def discover(*flags):
-        put(tmp_path, cabling=host.spawn("ibsim-run", "ibnetdiscover", *flags,
-                                         cwd=tmp_path).expect().out)
+    def discover(*words, silent=None):
+        put(tmp_path, subnet=subnet + (f'\ndo Error "{silent}" 100\n' if silent else ""))
+        host = network.host("subnet")
+        host.spawn("stdbuf", "-oL", "ibsim", "-s", "-n", tmp_path / "subnet").wait_for("ready")
+        host.sh(f"cd {tmp_path}; ibsim-run ibnetdiscover >cabling {' '.join(words)}")
         return tmp_path / "cabling"
     return discover
 
@@ -84,6 +83,22 @@ def test_each_form_of_the_real_ibnetdiscover_gives_the_same_cabling(local, ibnet
         out = local.run(f"cluster --dry-run --topology {cabling}").expect().out
         assert "switches 3, leaves 2, adapters 3, cables 6\n" in out
         assert re.findall("^note: (.*)", out, re.M) == CABLING
+
+
+def test_a_discovery_that_warned_is_read_and_said_to_be_perhaps_short(local, ibnetdiscover):
+    cabling = ibnetdiscover("2>&1", silent="n3")
+    assert "bad status 110" in cabling.read_text()
+    out = local.run(f"cluster --dry-run --topology {cabling}").expect().out
+    assert "adapters 2, cables 5\n" in out
+    assert re.search(r"^note: ibnetdiscover gave \d warnings?, .* may have missed", out, re.M)
+
+
+def test_all_nodes_are_not_counted_as_one_host(fleet, local, tmp_path):
+    put(tmp_path, tree="SwitchName=top Nodes=ALL")
+    assert "hosts all\n" in local.run(f"cluster --dry-run --topology {tmp_path}/tree").expect().out
+    document = fleet.measure(f"--topology {tmp_path}/tree --pairs 1")
+    assert set(places(document).values()) == {("top", None)}
+    assert "hosts" not in document["cluster"]["topology"]
 
 
 def test_ports_are_joined_to_ranks_by_guid_and_not_by_description(fleet, ibnetdiscover, tmp_path):

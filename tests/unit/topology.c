@@ -114,6 +114,22 @@ TEST(blocks_have_no_path_between_them)
 		      "n[1-3]", "n1@b1:1 n2@b1:1 n3@b2:15");
 }
 
+TEST(the_placements_that_scontrol_lists_under_a_torus_are_passed_over)
+{
+	expect_places(read_topology("TorusName=a Dims=2x1x1 Nodes=n[1-2]\n"
+				    "  TorusName=a PlacementDims=1x1x1(1) Anchors=2\n"
+				    "  TorusName=a PlacementDims=2x1x1(2) Anchors=1\n"
+				    "TorusName=b Dims=1x1x1 Nodes=n3\n"),
+		      "n[1-3]", "n1@a:1 n2@a:1 n3@b:15");
+}
+
+TEST(only_the_word_all_takes_the_hosts_that_no_other_leaf_names)
+{
+	expect_places(read_topology("SwitchName=s1 Nodes=ALL\nSwitchName=s2 Nodes=n2"), "n[1-3]",
+		      "n1@s1:1 n3@s1:1 n2@s2:15");
+	expect_places(read_topology("SwitchName=s1 Nodes=n1,all.lab"), "n[1-2]", "n1@s1:1 n2@:0");
+}
+
 TEST(a_host_is_found_with_or_without_its_domain_and_keeps_its_first_leaf)
 {
 	expect_places(
@@ -145,7 +161,15 @@ TEST(a_malformed_topology_is_refused_with_its_line_and_cause)
 {
 	static const char *const cases[][2] = {
 		{ "# nothing\n", "etc/t: describes no switch" },
-		{ "\n- topology: tree", "t:2: expected KEY=VALUE" },
+		{ "\n- topology: tree", "scontrol show topology > " },
+		{ "# ours\n---\n- topology: tree", "scontrol show topology > " },
+		{ "%YAML 1.2\n---", "scontrol show topology > " },
+		{ "\nswitch s1", "t:2: expected KEY=VALUE" },
+		{ "ibwarn: [7] mad_rpc_open_port: can't open UMAD port ((null):0)\n"
+		  "src/ibnetdisc.c:786; can't open MAD port ((null):0)\n"
+		  "/usr/sbin/ibnetdiscover: iberror: failed: discover failed",
+		  "t:3: ibnetdiscover gave up here" },
+		{ "ibpanic: [7] main: no memory", "t:1: ibnetdiscover gave up here" },
 		{ "SwitchName=s Node=n1", "found 'Node'" },
 		{ "Nodes=n1", "t:1: there is no SwitchName" },
 		{ "SwitchName=s Nodes=a Nodes=b", "Nodes is given twice" },
@@ -221,6 +245,24 @@ TEST(switches_with_one_description_are_told_apart_by_guid)
 	topology_close(&topology);
 }
 
+TEST(warnings_of_a_discovery_are_counted_and_those_of_a_name_map_are_not)
+{
+	struct strings faults = { 0 };
+	struct topology topology = read_topology(
+		"WARNING failed to open node name map \"names\" (No such file or directory)\n"
+		"src/query_smp.c:100; umad (DR path 0,1 Attr 0x11:0) bad status 110; Timed out\n"
+		"CA 3 1 0x3 4x QDR - SW 1 81 0x10 ( 'n1 a.c:1; b' - 'leaf' )\n"
+		"/build/rdma-core-50.0/libibnetdisc/chassis.c:507; Unexpected node found\n"
+		"ibwarn: [7] _do_madrpc: recv failed: Connection timed out\n");
+
+	expect_port(&topology, "3", 1, "leaf", 81);
+	cabling_find_faults(&topology, &faults);
+	assert_int_equal(faults.count, 1);
+	assert_contains(faults.each[0], "ibnetdiscover gave 3 warnings, from line 2 ");
+	strings_free(&faults);
+	topology_close(&topology);
+}
+
 /* The adapters' cables are all slower than the switches', which is no fault. */
 TEST(odd_cables_and_short_leaves_are_found_among_their_like)
 {
@@ -286,12 +328,16 @@ int main(void)
 		cmocka_unit_test(leaves_under_one_switch_come_together_whatever_their_names),
 		cmocka_unit_test(scontrol_gives_an_upper_switch_no_nodes_of_its_own),
 		cmocka_unit_test(blocks_have_no_path_between_them),
+		cmocka_unit_test(the_placements_that_scontrol_lists_under_a_torus_are_passed_over),
+		cmocka_unit_test(only_the_word_all_takes_the_hosts_that_no_other_leaf_names),
 		cmocka_unit_test(
 			a_host_is_found_with_or_without_its_domain_and_keeps_its_first_leaf),
 		cmocka_unit_test(an_address_places_only_the_host_that_it_ends_with),
 		cmocka_unit_test(a_malformed_topology_is_refused_with_its_line_and_cause),
 		cmocka_unit_test(a_port_is_found_by_its_adapters_guid_or_its_own),
 		cmocka_unit_test(switches_with_one_description_are_told_apart_by_guid),
+		cmocka_unit_test(
+			warnings_of_a_discovery_are_counted_and_those_of_a_name_map_are_not),
 		cmocka_unit_test(odd_cables_and_short_leaves_are_found_among_their_like),
 		cmocka_unit_test(a_file_of_pairs_gives_each_once_or_its_bad_line),
 	};
