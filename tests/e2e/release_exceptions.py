@@ -12,6 +12,8 @@ EXCEPTIONS = [
      r"|(txt|html|xml) '[\d.]+ Mbit/s': is missing)",
      "its report holds one flow's rate to the baseline, where its run holds a pattern's total"),
     *((release, pattern, reason) for release in ("0.1", "0.2") for pattern, reason in [
+        (r"perftest-limit \.(client|server)\.table\.0\.[35]: was .\w+\[MB/sec]., is .\w+\[MiB/sec]",
+         "the unit is 2^20 bytes, and perftest itself has corrected its title"),
         (r"cluster-bisection \.rails\.0\.columns\.[12]\.total(_of)?: is missing",
          "it adds up pairs that count iterations, though they do not end together"),
         (r"cluster-suspect \.(cluster\.retests|results\.[01]\.iterations): was ",

@@ -298,7 +298,7 @@ def test_a_native_servers_refusal_names_perftests_flag(pair):
 @pytest.mark.once
 def test_a_server_without_the_clients_size_and_count_follows_it(pair):
     _, server = run(pair, "ib_write_bw -s 64 -n 10 --report_gbits -w 1e-6", "ib_write_bw")
-    assert rows(server.out)[0][:2] == [64, 10] and "MB/sec" in server.out
+    assert rows(server.out)[0][:2] == [64, 10] and "BW average[MiB/sec]" in server.out
 
 
 @pytest.mark.any_libfabric
@@ -377,6 +377,7 @@ BAD_LINES = dict([
     ("ib_send_bw --use-srq --endpoint rdm", "--endpoint: "),
     ("ib_atomic_bw --use_cuda=0", "atomics"), ("ib_read_bw --use_cuda_dmabuf", "needs"),
     ("ib_read_bw --use_cuda_bus_id=3b", "PCI"),
+    ("ib_read_bw --use_cuda=0 --use_cuda_pcie_mapping", "needs --use_cuda_dmabuf"),
     ("ib_read_bw --use_cuda=0 --use_rocm=0", "combined"),
     ("ib_send_lat --pin_cores 8191", "has no CPU"), ("ib_send_lat --numa_node 999", "has no CPU"),
     ("ib_write_bw --provider tcp -d lo -m 4096", "on lo is 65536")])
@@ -472,6 +473,36 @@ def test_every_stock_flag_is_offered_or_refused_by_name_and_is_in_the_manual(nee
         assert f"{word} is refused: " in said
 
 
+# Flags of perftest's releases of 2026 that Debian's lacks, with a value if they take one.
+NEWER_FLAGS = {
+    "--connectionless": "client", "--cpu_id 3": "hints", "--ph 1": "hints", "--tph_mem vm": "hints",
+    "--cuda_mem_type 1": "type 0", "--gpu_touch once": "no code", "--sig_offload": "signature",
+    "--send_with_imm": "--write_with_imm", "--use_data_direct": "private",
+    "--unsolicited_write": "FI_EFA_USE_UNSOLICITED_WRITE_RECV",
+    **dict.fromkeys([
+        "--opencl_platform_id 0", "--use_opencl 0", "--use_ib_dm_dmabuf mlx5_0", "--use_mlu 0",
+        "--use_mlu_dmabuf", "--use_musa 0", "--use_musa_bus_id 3b:00.0", "--use_musa_dmabuf",
+        "--use_musa_pcie_mapping"], "--use_rocm")}
+
+
+@pytest.mark.once
+def test_a_newer_flag_is_refused_with_its_reason_and_is_in_the_manual():
+    manual = (ROOT / "man" / "fabperf-perftest.1").read_text()
+    said = refusals([f"ib_send_bw {words}" for words in NEWER_FLAGS]).values()
+    for (words, reason), line in zip(NEWER_FLAGS.items(), said):
+        name = words.split()[0]
+        assert reason in line.partition(f"{name} is refused: ")[2], line
+        assert re.search(rf"Fl {name[1:]}(?![\w-])", manual), name
+
+
+@pytest.mark.once
+def test_a_newer_flag_that_asks_for_what_happens_anyway_is_accepted(pair):
+    for end in run(pair, "ib_send_bw -n 10 -e --no_enhanced_reorder --cuda_mem_type 0"):
+        assert rows(end.out) and "ignoring" not in end.err
+    assert "--use_cuda_pcie_mapping" in subprocess.check_output(
+        [FABPERF, "ib_write_bw", "--use_cuda_pcie", "--help"], text=True)
+
+
 @pytest.mark.once
 def test_a_prefix_means_what_it_does_to_the_stock_tool():
     prefixes = "--report_g --bi --dur=5 --comm --com_ --w=0 --out_json_f=x --post 2 --prov tcp"
@@ -515,6 +546,7 @@ def test_tables_and_json_keys_are_the_stock_tools(need, guest, line):
     # The stock tool times its CPU's clock after the test. If the guest is paused meanwhile, it
     # takes the frequency as 0, and prints latencies that are not numbers.
     table = re.sub(r"(?<=\s)-?(inf|nan)\b", "0", stock["client"])
+    table = table.replace("[MB/sec]", "[MiB/sec]")  # as stock has had it since 2024
     assert outline(ours["client"]) == outline(table), (ours, stock)
     assert outline(ours["server"])[0] == outline(stock["server"])[0]
     assert rows(ours["server"]) and ours["server"].endswith("status 0\n")

@@ -16,7 +16,7 @@ static void judge(const struct perftest *perftest, struct result *result)
 		double scale;
 	} limits[] = {
 		{ FLAG_LIMIT_BW, LIMIT_BANDWIDTH, METRIC_BANDWIDTH, "bandwidth",
-		  flag_given(flags, FLAG_GBITS) ? "Gb/sec" : "MB/sec",
+		  flag_given(flags, FLAG_GBITS) ? "Gb/sec" : "MiB/sec",
 		  perftest_bandwidth_unit(flags) },
 		{ FLAG_LIMIT_RATE, LIMIT_RATE, METRIC_RATE, "message rate", "Mpps", 1e6 },
 	};

@@ -28,7 +28,8 @@ static const char no_setting[] = "libfabric has no way to set it";
 static const char no_dc[] = "libfabric cannot reach the DC transport; use -c RC";
 static const char no_encryption[] = "libfabric cannot reach the adapter's encryption";
 static const char no_raw[] = "it is for raw Ethernet, which libfabric cannot reach";
-static const char only_gpus[] = "the only device memory is a GPU's, with --use_cuda or --use_rocm";
+static const char only_gpus[] = "the only device memory is that of --use_cuda and --use_rocm";
+static const char no_hints[] = "libfabric cannot set PCIe's processing hints (TPH)";
 static const char no_private[] = "libfabric cannot reach a vendor's private mode";
 
 const struct flag_def flag_table[] = {
@@ -159,7 +160,7 @@ const struct flag_def flag_table[] = {
 			       .text = "register it only as a dma-buf", LATER },
 
 	[FLAG_GBITS] = { "report_gbits", 0, BW_TOOLS, NULL,
-			 .text = "Gb/sec (10^9), not MB/sec (2^20)", .reach = UNIT_OF_LIMIT,
+			 .text = "Gb/sec (10^9), not MiB/sec (2^20)", .reach = UNIT_OF_LIMIT,
 			 .in_force = "", .heading = "Output" },
 	[FLAG_NO_PEAK] = { "noPeak", 'N', BW_TOOLS, NULL, .text = "do not look for the peak", LEADS,
 			   .in_force = "" },
@@ -199,6 +200,8 @@ const struct flag_def flag_table[] = {
 				.alias = "comm_rdma_cm" },
 	[FLAG_OLD_POST_SEND] = { "use_old_post_send", 0, ALL_TOOLS, NULL,
 				 .text = "verbs posts with ibv_post_send" },
+	[FLAG_CUDA_PCIE] = { "use_cuda_pcie_mapping", 0, ALL_TOOLS, NULL,
+			     .text = "a dma-buf is mapped through PCIe, if the driver can", LATER },
 	[FLAG_NO_VERSIONS] = { "dont_xchg_versions", 0, ALL_TOOLS, NULL,
 			       .text = "the ends' releases need not match" },
 
@@ -220,6 +223,7 @@ const struct flag_def flag_table[] = {
 	{ "qp-timeout", 'u', 0, "N", IGNORED },
 	{ "retry_count", 0, 0, "N", IGNORED },
 	{ "disable_pcie_relaxed", 0, 0, NULL, .in_force = "" },
+	{ "no_enhanced_reorder", 0, 0, NULL, .in_force = "", LATER },
 	{ "vector", 'X', 0, "N", .in_force = "0", IGNORED },
 	{ "report-counters", 'W', 0, "LIST", IGNORED },
 	{ "wait_destroy", 0, 0, "N", .in_force = "0", IGNORED },
@@ -243,6 +247,15 @@ const struct flag_def flag_table[] = {
 	  .text = "libfabric cannot reach the adapter's packet pacing" },
 	{ "log_dci_streams", 0, 0, "N", .text = no_dc, .in_force = "0" },
 	{ "log_active_dci_streams", 0, 0, "N", .text = no_dc, .in_force = "0" },
+	{ "ph", 0, 0, "N", .text = no_hints, LATER },
+	{ "tph_mem", 0, 0, "TYPE", .text = no_hints, LATER },
+	{ "cpu_id", 0, 0, "N", .text = no_hints, LATER },
+	{ "connectionless", 0, 0, NULL, .text = "the server measures only with its client", LATER },
+	{ "send_with_imm", 0, 0, NULL,
+	  .text = "only writes carry immediate data here, with --write_with_imm", LATER },
+	{ "unsolicited_write", 0, 0, NULL,
+	  .text = "efa chooses that itself; see FI_EFA_USE_UNSOLICITED_WRITE_RECV", LATER },
+	{ "sig_offload", 0, 0, NULL, .text = "libfabric cannot reach signature offload", LATER },
 
 	{ "aes_xts", 0, 0, NULL, .text = no_encryption },
 	{ "encrypt_on_tx", 0, 0, NULL, .text = no_encryption },
@@ -256,6 +269,19 @@ const struct flag_def flag_table[] = {
 	{ "use_neuron", 0, 0, "N", .text = only_gpus, LATER },
 	{ "use_neuron_dmabuf", 0, 0, NULL, .text = only_gpus, LATER },
 	{ "use_hl", 0, 0, "N", .text = only_gpus, LATER },
+	{ "use_mlu", 0, 0, "N", .text = only_gpus, LATER },
+	{ "use_mlu_dmabuf", 0, 0, NULL, .text = only_gpus, LATER },
+	{ "use_musa", 0, 0, "N", .text = only_gpus, LATER },
+	{ "use_musa_bus_id", 0, 0, "ID", .text = only_gpus, LATER },
+	{ "use_musa_dmabuf", 0, 0, NULL, .text = only_gpus, LATER },
+	{ "use_musa_pcie_mapping", 0, 0, NULL, .text = only_gpus, LATER },
+	{ "use_opencl", 0, 0, "N", .text = only_gpus, LATER },
+	{ "opencl_platform_id", 0, 0, "N", .text = only_gpus, LATER },
+	{ "use_ib_dm_dmabuf", 0, 0, "DEVICE", .text = only_gpus, LATER },
+	{ "cuda_mem_type", 0, 0, "N", .text = "the buffers are of type 0, the GPU's own memory",
+	  .in_force = "0", LATER },
+	{ "gpu_touch", 0, 0, "WHEN", .text = "fabperf runs no code on the GPU", LATER },
+	{ "use_data_direct", 0, 0, NULL, .text = no_private, LATER },
 	{ "use-null-mr", 0, 0, NULL, .text = no_private, LATER },
 	{ "use_ooo", 0, 0, NULL, .text = no_private, LATER },
 	{ "congest_type", 0, 0, "TYPE", .text = no_private, LATER },

@@ -271,6 +271,7 @@ int flags_check_pairs(struct flags *flags, struct error *err)
 		{ FLAG_ROCM, EXCLUDES, FLAG_CUDA },
 		{ FLAG_ROCM, EXCLUDES, FLAG_CUDA_BUS_ID },
 		{ FLAG_ROCM_DMABUF, NEEDS, FLAG_ROCM },
+		{ FLAG_CUDA_PCIE, NEEDS, FLAG_CUDA_DMABUF },
 	};
 
 	for (size_t i = 0; i < COUNT_OF(pairs); i++) {

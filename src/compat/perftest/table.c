@@ -133,7 +133,7 @@ void perftest_print_rule(void)
 
 void perftest_print_titles(const struct flags *flags)
 {
-	const char *unit = flag_given(flags, FLAG_GBITS) ? "Gb/sec" : "MB/sec";
+	const char *unit = flag_given(flags, FLAG_GBITS) ? "Gb/sec" : "MiB/sec";
 
 	if (flags->tool & BW_TOOLS)
 		printf(" #bytes     #iterations    BW peak[%s]    BW average[%s]   MsgRate[Mpps]",
