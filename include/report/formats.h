@@ -11,9 +11,9 @@ typedef void format_writer(FILE *file, const struct document *document);
 format_writer table_write, json_write, csv_write, junit_write, html_write, prometheus_write;
 format_writer ndjson_write;
 
-/* For a run that goes on. `running` may be NULL; its latest period stands for its figures. */
-void prometheus_write_unfinished(FILE *file, const struct document *document,
-				 const struct result *running);
+/* `path` and `running` may be NULL. The latter's latest period stands for its figures. */
+void prometheus_write_file(FILE *file, const char *path, const struct document *document,
+			   bool is_unfinished, const struct result *running);
 
 /* Whether a result could be saved under this name. */
 int file_check(const char *path, struct error *err);

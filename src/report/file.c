@@ -18,9 +18,9 @@ struct destination {
 	mode_t mode;
 };
 
-/* What to write: text, or else a document. */
+/* What to write to `path`: text, or else a document. */
 struct contents {
-	const char *text;
+	const char *path, *text;
 	const struct document *document;
 	enum format format;
 	bool is_unfinished;
@@ -99,8 +99,9 @@ static int write_out(FILE *file, const struct contents *contents, bool sync)
 	errno = 0;
 	if (contents->text)
 		fputs(contents->text, file);
-	else if (contents->is_unfinished)
-		prometheus_write_unfinished(file, contents->document, contents->running);
+	else if (contents->format == FORMAT_PROMETHEUS)
+		prometheus_write_file(file, contents->path, contents->document,
+				      contents->is_unfinished, contents->running);
 	else
 		format_writer_of(contents->format)(file, contents->document);
 
@@ -129,8 +130,9 @@ static int replace(struct destination *to, const struct contents *contents)
 	return cause;
 }
 
-static int save(const char *path, const struct contents *contents, struct error *err)
+static int save(const struct contents *contents, struct error *err)
 {
+	const char *path = contents->path;
 	struct destination to;
 	int cause = resolve(path, &to) ? errno : 0;
 
@@ -143,21 +145,20 @@ static int save(const char *path, const struct contents *contents, struct error 
 int file_save(const char *path, enum format format, const struct document *document,
 	      struct error *err)
 {
-	return save(path, &(struct contents){ .document = document, .format = format }, err);
+	return save(&(struct contents){ path, .document = document, .format = format }, err);
 }
 
 void file_save_gauges(const struct output_list *outputs, const struct document *document,
 		      const struct result *running)
 {
-	const struct contents gauges = { .document = document,
-					 .is_unfinished = true,
-					 .running = running };
 	struct error ignored; /* the final save reports it */
 
 	for (const struct output_file *to = outputs->each; to < outputs->each + outputs->count;
 	     to++)
 		if (to->format == FORMAT_PROMETHEUS && is_replaceable(to->path))
-			save(to->path, &gauges, &ignored);
+			save(&(struct contents){ to->path, NULL, document, to->format,
+						 .is_unfinished = true, running },
+			     &ignored);
 }
 
 void file_save_checkpoint(const struct output_list *outputs, struct document *document)
@@ -175,7 +176,7 @@ void file_save_checkpoint(const struct output_list *outputs, struct document *do
 
 int file_save_text(const char *path, const char *text, struct error *err)
 {
-	return save(path, &(struct contents){ .text = text }, err);
+	return save(&(struct contents){ path, .text = text }, err);
 }
 
 FILE *file_open(const char *path)

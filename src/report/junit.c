@@ -124,7 +124,9 @@ static void write_remarks(FILE *file, const struct document *document)
 	strings_free(&departures);
 }
 
-static void write_counts(FILE *file, const struct document *document, bool has_own_case)
+/* Jenkins's schema allows `skipped` on a suite, and not on the root. */
+static void write_counts(FILE *file, const struct document *document, bool has_own_case,
+			 bool is_root)
 {
 	size_t counts[CASE_KINDS] = { [BROKEN] = has_own_case };
 	double seconds = 0;
@@ -135,9 +137,11 @@ static void write_counts(FILE *file, const struct document *document, bool has_o
 	}
 	list_for_each(node, document->fleet.nodes)
 		counts[kind_of_node(node)]++;
-	markup(file, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.3f\"",
+	markup(file, " tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\"",
 	       document->results.count + document->fleet.nodes.count + has_own_case, counts[FAILED],
-	       counts[BROKEN], counts[SKIPPED], seconds);
+	       counts[BROKEN], seconds);
+	if (!is_root)
+		markup(file, " skipped=\"%zu\"", counts[SKIPPED]);
 }
 
 void junit_write(FILE *file, const struct document *document)
@@ -150,11 +154,11 @@ void junit_write(FILE *file, const struct document *document)
 	bool has_own_case = *origin->reason || !(score.whole + score.broken + score.corrupt);
 
 	markup(file, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"fabperf\"");
-	write_counts(file, document, has_own_case);
+	write_counts(file, document, has_own_case, true);
 	markup(file, ">\n  <testsuite name=\"fabperf%s%s\" timestamp=\"%s\"",
 	       *origin->acceptance.path ? " " : "", origin->acceptance.path,
 	       text_format("%.19s", origin->started).s);
-	write_counts(file, document, has_own_case);
+	write_counts(file, document, has_own_case, false);
 	markup(file,
 	       ">\n    <properties>\n      <property name=\"version\" value=\"%s\"/>\n"
 	       "      <property name=\"verdict\" value=\"%s\"/>\n    </properties>\n",

@@ -84,22 +84,11 @@ static void put_sample(struct family *family, const char *identity, const struct
 	fprintf(family->file, "} %.10g\n", value);
 }
 
-/* The collector merges its folder's files, so each series says which run it is of. Free it. */
-static char *identify_run(const struct document *document)
-{
-	const struct origin *origin = &document->origin;
-
-	return identity_of(
-		"", LABELS({ "command", origin->command.count > 1 ? origin->command.each[1] : "" },
-			   { "file", basename(origin->acceptance.path) },
-			   { "target", document->target }));
-}
-
 /* A sum for each host, device and kind. */
-static void write_event_sums(struct family family, bool as_seconds, const struct document *document)
+static void write_event_sums(struct family family, bool as_seconds, const char *run,
+			     const struct document *document)
 {
 	double *sums = allocate(document->events.count, sizeof(*sums));
-	char *run = identify_run(document);
 	struct set series = { 0 };
 
 	list_for_each(event, document->events) {
@@ -115,21 +104,20 @@ static void write_event_sums(struct family family, bool as_seconds, const struct
 		put_sample(&family, each->text, NULL, sums[each->index]);
 	set_free(&series);
 	free(sums);
-	free(run);
 }
 
-static void write_events(FILE *file, const struct document *document)
+static void write_events(FILE *file, const char *run, const struct document *document)
 {
 	write_event_sums((struct family){ file, "events",
 					  "How often it happened, or how many errors there were.",
 					  false },
-			 false, document);
+			 false, run, document);
 	write_event_sums(
 		(struct family){ file, "event_seconds", "How long it lasted, in all.", false },
-		true, document);
+		true, run, document);
 }
 
-static void write_run(FILE *file, const struct document *document, bool is_running)
+static void write_run(FILE *file, const char *run, const struct document *document, bool is_running)
 {
 	static const enum verdict verdicts[] = { VERDICT_PASS, VERDICT_FAIL, VERDICT_INCOMPLETE };
 	struct family started = { file, "run_timestamp_seconds", "When the run began.", false };
@@ -138,7 +126,6 @@ static void write_run(FILE *file, const struct document *document, bool is_runni
 	const struct origin *origin = &document->origin;
 	bool is_undecided = is_running && origin->verdict != VERDICT_FAIL && !*origin->reason;
 	enum verdict so_far = is_undecided ? VERDICT_INCOMPLETE : origin->verdict;
-	char *run = identify_run(document);
 	struct tm utc = { 0 };
 
 	if (strptime(origin->started, "%Y-%m-%dT%H:%M:%SZ", &utc))
@@ -148,12 +135,11 @@ static void write_run(FILE *file, const struct document *document, bool is_runni
 		if (!is_undecided || verdicts[i] != VERDICT_PASS) /* whose 0 would raise alerts */
 			put_sample(&verdict, run, LABELS({ "verdict", verdict_names[verdicts[i]] }),
 				   so_far == verdicts[i]);
-	write_events(file, document);
-	free(run);
+	write_events(file, run, document);
 }
 
 /* Each result's labels. */
-static struct strings identify_all(const struct results *results)
+static struct strings identify_all(const struct results *results, const char *run)
 {
 	struct strings identities = { 0 };
 	struct set seen = { 0 };
@@ -161,7 +147,7 @@ static struct strings identify_all(const struct results *results)
 	list_for_each(result, *results) {
 		const char *fabric = provider_of(result->provider)->fabric ? result->fabric : "";
 
-		add_identity(&identities, &seen, "",
+		add_identity(&identities, &seen, run,
 			     LABELS({ "section", result->section },
 				    { "test", test_names[result->test] },
 				    { "provider", result->provider }, { "fabric", fabric },
@@ -229,7 +215,7 @@ static void write_shares(struct family family, const struct results *results,
 }
 
 /* Each node's labels. The rank keeps apart two nodes with one name. */
-static struct strings identify_nodes(const struct fleet *fleet)
+static struct strings identify_nodes(const struct fleet *fleet, const char *run)
 {
 	struct strings identities = { 0 };
 	struct set seen = { 0 };
@@ -237,7 +223,7 @@ static struct strings identify_nodes(const struct fleet *fleet)
 	for (size_t i = 0; i < fleet->nodes.count; i++) {
 		size_t rank = fleet->nodes.each[i].rank == NOT_SET ? NOT_SET : i;
 
-		add_identity(&identities, &seen, "",
+		add_identity(&identities, &seen, run,
 			     LABELS({ "node", fleet_node_name(fleet, i).s },
 				    { "rank", whole_text(rank).s }));
 	}
@@ -294,7 +280,8 @@ static void write_nodes(FILE *file, const struct fleet *fleet, const struct stri
 			   UNIT_US, fleet, nodes);
 }
 
-static void write_recovered(FILE *file, const struct fleet *fleet, const struct strings *nodes)
+static void write_recovered(FILE *file, const char *run, const struct fleet *fleet,
+			    const struct strings *nodes)
 {
 	struct family ratio = { file, "contention_ratio",
 				"Bandwidth of pairs alone, over that of the same pairs at once.",
@@ -303,7 +290,7 @@ static void write_recovered(FILE *file, const struct fleet *fleet, const struct 
 				   "A node's pairs that were bad, and good when retested.", false };
 
 	list_for_each(each, fleet->contention)
-		put_sample(&ratio, "",
+		put_sample(&ratio, run,
 			   LABELS({ "group", each->hostlist },
 				  { "provider", rail_at(fleet, each->rail).provider },
 				  { "rail", rail_at(fleet, each->rail).domain },
@@ -311,18 +298,17 @@ static void write_recovered(FILE *file, const struct fleet *fleet, const struct 
 				  { "size", whole_text(each->size).s }),
 			   each->oversubscription);
 	list_for_each(each, fleet->intermittent)
-		put_sample(&partners, each->node < nodes->count ? nodes->each[each->node] : "",
+		put_sample(&partners, each->node < nodes->count ? nodes->each[each->node] : run,
 			   LABELS({ "provider", rail_at(fleet, each->rail).provider },
 				  { "rail", rail_at(fleet, each->rail).domain }),
 			   (double)each->times.count);
 }
 
-static void write_findings(FILE *file, const struct document *document)
+static void write_findings(FILE *file, const char *run, const struct document *document)
 {
 	struct family family = { file, "finding", "1 for each thing that the run found.", false };
 	const struct fleet *fleet = &document->fleet;
 	struct told_findings findings = fleet_findings(fleet);
-	char *run = identify_run(document);
 	struct strings identities = { 0 };
 	struct set seen = { 0 };
 
@@ -336,12 +322,11 @@ static void write_findings(FILE *file, const struct document *document)
 		put_sample(&family, *identity, NULL, 1);
 	set_free(&seen);
 	strings_free(&identities);
-	free(run);
 	findings_free(&findings);
 }
 
-static void write_episodes(struct family family, enum health state, const struct burn_in *burn_in,
-			   const struct strings *nodes)
+static void write_episodes(struct family family, enum health state, const char *run,
+			   const struct burn_in *burn_in, const struct strings *nodes)
 {
 	for (size_t i = 0; i < burn_in->nodes.count; i++) {
 		const struct node_history *node = &burn_in->nodes.each[i];
@@ -351,49 +336,47 @@ static void write_episodes(struct family family, enum health state, const struct
 		if (i < nodes->count)
 			put_sample(&family, nodes->each[i], NULL, seconds);
 		else
-			put_sample(&family, "", LABELS({ "node", node->host }), seconds);
+			put_sample(&family, run, LABELS({ "node", node->host }), seconds);
 	}
 }
 
-static void write_burn_in(FILE *file, const struct document *document, const struct strings *nodes)
+static void write_burn_in(FILE *file, const char *run, const struct document *document,
+			  const struct strings *nodes)
 {
 	struct family length = { file, "burn_in_seconds", "How long the burn-in has run.", false };
 	struct family drift = { file, "drift_ratio",
 				"A figure in the last quarter of the time, over that in the first.",
 				false };
-	char *run = identity_of("", LABELS({ "file", basename(document->origin.acceptance.path) },
-					   { "target", document->target }));
 
 	if (is_known(document->burn_in.seconds))
 		put_sample(&length, run, NULL, document->burn_in.seconds);
 	write_episodes((struct family){ file, "node_down_seconds", "In all of a burn-in.", false },
-		       HEALTH_DOWN, &document->burn_in, nodes);
+		       HEALTH_DOWN, run, &document->burn_in, nodes);
 	write_episodes((struct family){ file, "node_slow_seconds", "In all of a burn-in.", false },
-		       HEALTH_SLOW, &document->burn_in, nodes);
+		       HEALTH_SLOW, run, &document->burn_in, nodes);
 	list_for_each(each, document->burn_in.drift)
 		if (is_known(each->last / each->first))
 			put_sample(&drift, run, LABELS({ "title", each->test }),
 				   each->last / each->first);
-	free(run);
 }
 
-static void write_fleet(FILE *file, const struct document *document)
+static void write_fleet(FILE *file, const char *run, const struct document *document)
 {
-	struct strings nodes = identify_nodes(&document->fleet);
+	struct strings nodes = identify_nodes(&document->fleet, run);
 
 	write_nodes(file, &document->fleet, &nodes);
-	write_recovered(file, &document->fleet, &nodes);
-	write_findings(file, document);
-	write_burn_in(file, document, &nodes);
+	write_recovered(file, run, &document->fleet, &nodes);
+	write_findings(file, run, document);
+	write_burn_in(file, run, document, &nodes);
 	strings_free(&nodes);
 }
 
 /* The results past the first `finished` are still being measured. */
-static void write_tests(FILE *file, const struct results *results, size_t finished)
+static void write_tests(FILE *file, const char *run, const struct results *results, size_t finished)
 {
 	struct family family = { file, "test_ok", "1 if it was measured and met its limits.",
 				 false };
-	struct strings identities = identify_all(results);
+	struct strings identities = identify_all(results, run);
 
 	for (size_t i = 0; i < MIN(finished, identities.count); i++)
 		put_sample(&family, identities.each[i], NULL,
@@ -419,16 +402,46 @@ static void write_tests(FILE *file, const struct results *results, size_t finish
 	strings_free(&identities);
 }
 
-void prometheus_write(FILE *file, const struct document *document)
+/* A hash of the hosts and the tests. It leaves out a cluster's bad pairs, which come and go. */
+static struct text digest_of(const struct document *document)
 {
-	write_run(file, document, false);
-	write_tests(file, &document->results, document->results.count);
-	write_fleet(file, document);
+	struct strings parts = identify_all(&document->results, "");
+	uint32_t hash = 2166136261; /* FNV-1a */
+
+	list_for_each(node, document->fleet.nodes)
+		strings_add(&parts, "%s,", node->host);
+	for (size_t i = 0; i < parts.count; i++) {
+		if (i < document->results.count && document_is_cluster(document) &&
+		    *document->results.each[i].ends[SERVER].host)
+			continue;
+		for (const char *letter = parts.each[i]; *letter; letter++)
+			hash = (hash ^ (unsigned char)*letter) * 16777619;
+	}
+	strings_free(&parts);
+	return text_format("%08" PRIx32, hash);
 }
 
-void prometheus_write_unfinished(FILE *file, const struct document *document,
-				 const struct result *running)
+/*
+ * The collector merges its folder's files, so every series has these labels. A file's name is
+ * what no other file there has, and what a rerun keeps whatever it finds. Free them.
+ */
+static char *identify_run(const struct document *document, const char *path)
 {
+	const struct origin *origin = &document->origin;
+	const char *output = string_new(path ? basename(path) : digest_of(document).s);
+	char *run = identity_of(
+		"", LABELS({ "command", origin->command.count > 1 ? origin->command.each[1] : "" },
+			   { "file", basename(origin->acceptance.path) },
+			   { "target", document->target }, { "output", output }));
+
+	string_free(output);
+	return run;
+}
+
+void prometheus_write_file(FILE *file, const char *path, const struct document *document,
+			   bool is_unfinished, const struct result *running)
+{
+	char *run = identify_run(document, path);
 	struct results borrowed = { 0 };
 
 	list_for_each(result, document->results)
@@ -439,8 +452,14 @@ void prometheus_write_unfinished(FILE *file, const struct document *document,
 		*latest = *running;
 		latest->figures = running->intervals.each[running->intervals.count - 1].figures;
 	}
-	write_run(file, document, true);
-	write_tests(file, &borrowed, document->results.count);
-	write_fleet(file, document);
+	write_run(file, run, document, is_unfinished);
+	write_tests(file, run, &borrowed, document->results.count);
+	write_fleet(file, run, document);
 	free(borrowed.each);
+	free(run);
+}
+
+void prometheus_write(FILE *file, const struct document *document)
+{
+	prometheus_write_file(file, NULL, document, false, NULL);
 }

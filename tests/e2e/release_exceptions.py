@@ -12,6 +12,7 @@ EXCEPTIONS = [
      r"|(txt|html|xml) '[\d.]+ Mbit/s': is missing)",
      "its report holds one flow's rate to the baseline, where its run holds a pattern's total"),
     *((release, pattern, reason) for release in ("0.1", "0.2") for pattern, reason in [
+        (r".* xml \.skipped: is missing", "JUnit's schema does not allow it on <testsuites>"),
         (r"perftest-limit \.(client|server)\.table\.0\.[35]: was .\w+\[MB/sec]., is .\w+\[MiB/sec]",
          "the unit is 2^20 bytes, and perftest itself has corrected its title"),
         (r"cluster-bisection \.rails\.0\.columns\.[12]\.total(_of)?: is missing",

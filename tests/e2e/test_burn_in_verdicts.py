@@ -27,7 +27,8 @@ def test_a_cluster_runs_its_time_through_a_link_that_is_down_for_6_s(tmp_path):
     assert nodes[2]["down"]["seconds"] == pytest.approx(6, abs=0.01)
     assert "Xo" in nodes[2]["map"].replace(".", "")
     assert [node["status"] for node in document["nodes"]] == ["ok", "ok", "suspect", "ok"]
-    assert 'fabperf_node_down_seconds{node="n1",rank="0"} 0\n' in (
+    labels = 'command="cluster",file="tests.ini",output="night.prom",node="n1",rank="0"'
+    assert f"fabperf_node_down_seconds{{{labels}}} 0\n" in (
         tmp_path / "night.prom").read_text()
     assert "n3 was down for" in (tmp_path / "night.csv").read_text()
 

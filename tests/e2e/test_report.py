@@ -13,6 +13,7 @@ import xml.etree.ElementTree as ElementTree
 import pytest
 
 from harness import FABPERF, ROOT
+from simulated import SimulatedFleet
 
 pytestmark = pytest.mark.any_libfabric
 
@@ -99,6 +100,19 @@ def test_junit_has_a_case_for_each_result_and_a_failure_for_each_miss(local, hos
     assert all(HOSTILE in case.get("name") for case in cases)
 
 
+@pytest.mark.once
+def test_junit_has_only_the_attributes_that_the_schema_of_jenkins_allows(local):
+    counts = {"name", "tests", "failures", "errors"}
+    required = {"testsuite": counts, "testcase": {"name"}, "property": {"name", "value"}}
+    optional = {"testsuites": {*counts, "time"}, "testsuite": {"skipped", "time", "timestamp"},
+                "testcase": {"classname", "time"},
+                **dict.fromkeys(["failure", "error", "skipped"], {"message", "type"})}
+    for path in CHECK, COMPARE, RESULTS / "0.2" / "cluster-link.json":
+        for each in ElementTree.fromstring(local.run("report --format junit", path).out).iter():
+            least = required.get(each.tag, set())
+            assert least <= set(each.attrib) <= least | optional.get(each.tag, set()), each.tag
+
+
 def test_csv_keeps_a_formula_as_text(local, hostile):
     rows = csv.DictReader(io.StringIO(local.run("report --format csv", hostile).out))
     assert {row["section"] for row in rows} == {"'" + HOSTILE}
@@ -148,6 +162,44 @@ def test_promtool_accepts_the_metrics_also_of_a_run_that_failed(local, need, hos
         verdict = json.loads(paths[0].read_text())["verdict"]
         assert len(set(series)) == len(series) and f'verdict="{verdict}"}} 1\n' in text
         assert re.search(r"^fabperf_run_timestamp_seconds\S* \d{10}$", text, re.M)
+
+
+def series_of(text):
+    return {line.rpartition(" ")[0] for line in text.splitlines() if line[0] != "#"}
+
+
+@pytest.mark.once
+def test_files_in_one_folder_share_no_series_whatever_they_hold(local, need, tmp_path):
+    need("promtool")
+    for path in RESULTS.glob("0.2/*.json"):
+        files = tmp_path / "rack1.prom", tmp_path / 'rack"\n2.prom'
+        local.run("report", path, "-o", files[0], "-o", files[1])
+        first, second = (file.read_text() for file in files)
+        assert first and not series_of(first) & series_of(second), path
+    subprocess.run(["promtool", "check", "metrics"], input=second, text=True, check=True)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("old, new", [
+    ('"n4"', '"n5"'), ('"ring"', '"pairs"'), ('"loaded"', '"busy"'), ("tcp;ofi_rxm", "net")])
+def test_runs_of_other_hosts_or_tests_share_no_series_on_standard_output(local, tmp_path, old, new):
+    path = RESULTS / "0.2" / "patterns.json"
+    (tmp_path / "other.json").write_text(path.read_text().replace(old, new))
+    first, second = (series_of(local.run("report --format prometheus", each).expect().out)
+                     for each in (path, tmp_path / "other.json"))
+    assert not first & second
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("output", ["-o night.prom", "--format prometheus"])
+def test_a_rerun_keeps_its_series_though_it_finds_a_fault(tmp_path, output):
+    fleet, nights = SimulatedFleet(tmp_path, 4), []
+    for status in 0, 1:
+        out = fleet.run(f"{output} --seed {status + 1}", status).out
+        nights.append(series_of((tmp_path / "night.prom").read_text() if "-o" in output else out))
+        fleet.slow_node("n2")
+    kept = {each for each in nights[0] if re.match("fabperf_(node|verdict|bandwidth)", each)}
+    assert len(kept) > 12 and kept <= nights[1]
 
 
 class Page(html.parser.HTMLParser):

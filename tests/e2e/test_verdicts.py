@@ -145,7 +145,8 @@ def test_junit_and_prometheus_carry_a_result_for_each_node(four, local, need, tm
     four.report("run.json -o run.prom", status=1)
     local.sh(f"promtool check metrics < {tmp_path}/run.prom")
     metrics = (tmp_path / "run.prom").read_text()
-    assert 'fabperf_node_ok{node="n2",rank="1"} 0\nfabperf_node_ok{node="n3",rank="2"} 1' in metrics
+    assert re.findall(r'\nfabperf_node_ok{.*,node="(.*)",rank="(.*)"} (.*)', metrics) == [
+        ("n1", "0", "1"), ("n2", "1", "0"), ("n3", "2", "1"), ("n4", "3", "1")]
     figures = re.findall(r"\nfabperf_node_bandwidth_bytes_per_second{.*} (.*)", metrics)
     assert sorted(float(each) / MBIT for each in figures) == [payload(30)] * 2 + [payload(100)] * 6
 
