@@ -22,6 +22,7 @@ enum error_code {
 	ERROR_SHARED_CPU,
 	ERROR_SLOWER_PORT,
 	ERROR_FIRST_BYTE, /* of the first message: the peer may not be sending the pattern */
+	ERROR_DEAD_PATH,  /* the peer cannot be reached on the data path */
 	ERROR_CODES,
 };
 

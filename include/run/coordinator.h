@@ -36,7 +36,8 @@ struct node {
 	struct agent *agent; /* if it is in this process; else it has a channel */
 	struct channel channel;
 	struct address address, facing; /* the connection's ends: its own, and the coordinator's */
-	struct address near; /* on the other nodes' network, if it was reached on another */
+	struct address near;   /* on the other nodes' network, if it was reached on another */
+	struct address caller; /* the coordinator's as a server sees it, which NAT changes */
 
 	json_t *replies; /* the latest of each type */
 	json_t *earlier; /* for message_expand, if it is a rank */
@@ -119,7 +120,7 @@ void coordinator_attach(struct coordinator *coordinator, struct node *node, stru
 static inline void node_take_addresses(struct node *node, const struct ssh_host *host)
 {
 	node->address = host->address;
-	node->facing = host->facing;
+	node->facing = node->caller = host->facing;
 }
 
 /* Takes over `request`, and forgets the last reply to it. A failure shows as a loss. */

@@ -35,6 +35,7 @@ struct test {
 	struct layout layout;
 	const char *class_variable; /* the one that gave the layout its usual class, or NULL */
 	struct agreement agreement;
+	struct address near_socket; /* the server's, if sockets share the control connection's */
 	struct setup setups[ENDS];
 	struct strings warnings; /* for every result */
 	bool is_paired;		 /* the lanes know each other */

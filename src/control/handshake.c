@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/units.h"
+#include "control/net.h"
 
 bool is_this_host(const json_t *hello)
 {
@@ -173,9 +174,12 @@ static json_t *answer_hello(const struct handshake *handshake, bool takes_any_pr
 			    json_t **welcome, struct error *err)
 {
 	handshake->channel->limit = HELLO_MAX;
+	struct address caller = net_peer_address(handshake->channel->fd);
 	json_t *hello = hear(handshake, "", err);
 
 	*welcome = hello_new(handshake);
+	if (caller.family)
+		json_put_text(*welcome, "caller", address_text(&caller).s);
 	if (hello && !check_is_hello(hello, handshake->peer, err) &&
 	    (takes_any_protocol || !handshake_check_protocol(hello, handshake->peer, err)) &&
 	    (!handshake->token->length || !challenge(handshake, hello, *welcome, err))) {

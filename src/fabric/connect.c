@@ -72,11 +72,11 @@ static int connection_failed(const struct lane *lane, int rc, struct error *err)
 {
 	if (rc == -FI_ENOMEM)
 		return library_fail(err, lane->info, "connect", rc);
-	return error_set(err,
-			 "the control connection works, but %s cannot connect over %s: %s; check "
-			 "firewalls and routes on that network, or choose another with -d",
-			 lane->info->fabric_attr->prov_name, lane->info->domain_attr->name,
-			 fi_strerror(-rc));
+	return error_about(err, STATUS_ERROR, ERROR_DEAD_PATH, "",
+			   "the control connection works, but %s cannot connect over %s: %s; check "
+			   "firewalls and routes on that network, or choose another with -d",
+			   lane->info->fabric_attr->prov_name, lane->info->domain_attr->name,
+			   fi_strerror(-rc));
 }
 
 static int dial(struct lane *lane, const struct endpoint_name *peer, struct error *err)

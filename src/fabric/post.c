@@ -18,12 +18,11 @@ static bool is_lost_connection(int cause)
 static void describe(const struct lane *lane, int cause, const char *detail, struct error *err)
 {
 	if (is_lost_connection(cause) && !provider_is_local(lane->info->fabric_attr->prov_name))
-		error_describe(
-			err, STATUS_ERROR,
-			"the data path over %s (%s) broke: %s%s; check the link, and firewalls "
-			"and routes on that network",
-			lane->info->domain_attr->name, lane->info->fabric_attr->prov_name,
-			fi_strerror(cause), detail);
+		error_make(err, STATUS_ERROR, ERROR_DEAD_PATH, "",
+			   "the data path over %s (%s) broke: %s%s; check the link, and firewalls "
+			   "and routes on that network",
+			   lane->info->domain_attr->name, lane->info->fabric_attr->prov_name,
+			   fi_strerror(cause), detail);
 	else if (cause == FI_ETRUNC || cause == FI_EMSGSIZE)
 		error_describe(err, STATUS_ERROR, "a message was longer than the test's sizes");
 	else

@@ -96,6 +96,7 @@ void coordinator_attach(struct coordinator *coordinator, struct node *node, stru
 	node->boot = text_format("%s", json_text_at(hello, "boot"));
 	node->address = net_peer_address(channel.fd);
 	node->facing = net_local_address(channel.fd);
+	node->caller = address_parse(json_text_at(hello, "caller"));
 	make_present(coordinator, node);
 	watch(coordinator, node, EPOLL_CTL_ADD);
 }

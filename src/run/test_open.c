@@ -120,12 +120,15 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 					.receive_queue = UINT64_MAX,
 					.can_be_eager = true };
 	*test->fabric = '\0';
+	test->near_socket = (struct address){ 0 };
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
 		const struct offer *ours = &offers[CLIENT].each[agreement->client[rail]];
 		const struct offer *theirs = &offers[SERVER].each[agreement->server[rail]];
 
 		TEXT_COPY(test->provider, ours->provider);
 		test->endpoint = ours->endpoint;
+		if (theirs->is_near && provider_of(ours->provider)->medium == MEDIUM_SOCKETS)
+			test->near_socket = theirs->address;
 		text_list_add(test->fabric, sizeof(test->fabric), ours->fabric);
 		if (compare_keys(test, ours, theirs, err))
 			return -1;
@@ -213,6 +216,33 @@ static const char *clashing_variable(const struct test *test)
 	return NULL;
 }
 
+/*
+ * Endpoints are named by their hosts' own addresses, which NAT hides. Only a msg client needs no
+ * name. Where NAT explains a dead path, this words the test's `stall` and gives true.
+ */
+static bool describe_nat(struct test *test)
+{
+	const struct node *server = test->ends[SERVER];
+	struct address caller = server->caller;
+
+	*test->stall = '\0';
+	if (!test->ends[CLIENT]->agent || !caller.family || !test->near_socket.family)
+		return false;
+	if (!address_equal(&test->near_socket, &server->address))
+		TEXT_APPEND(test->stall,
+			    "the data path is dead, and the server is behind NAT or a proxy: it "
+			    "was reached at %s, but its endpoints are at %s; swap the ends and "
+			    "give --endpoint msg, or let the client reach that address",
+			    address_text(&server->address).s, address_text(&test->near_socket).s);
+	else if (test->endpoint != ENDPOINT_MSG && !*address_interface(&caller).s)
+		TEXT_APPEND(test->stall,
+			    "the data path is dead, and the client is behind NAT or a proxy: the "
+			    "server sees it as %s, but %s endpoints must reach its own address; "
+			    "give --provider tcp --endpoint msg, where only the client connects",
+			    address_text(&caller).s, endpoint_names[test->endpoint]);
+	return *test->stall;
+}
+
 static void describe_dead_path(struct test *test)
 {
 	const char *clash = clashing_variable(test);
@@ -226,12 +256,13 @@ static void describe_dead_path(struct test *test)
 			test->provider);
 		return;
 	}
-	TEXT_APPEND(test->stall,
-		    "the control connection works, but the data path is dead: nothing passes over "
-		    "%s from %s to %s; check firewalls and routes on that network, or choose "
-		    "another with -d",
-		    test->provider, place_of(&test->setups[CLIENT]).s,
-		    place_of(&test->setups[SERVER]).s);
+	if (!describe_nat(test))
+		TEXT_APPEND(test->stall,
+			    "the control connection works, but the data path is dead: nothing "
+			    "passes over %s from %s to %s; check firewalls and routes on that "
+			    "network, or choose another with -d",
+			    test->provider, place_of(&test->setups[CLIENT]).s,
+			    place_of(&test->setups[SERVER]).s);
 	if (clash)
 		TEXT_APPEND(test->stall, "; but first give both ends the same %s", clash);
 	if (*test->spec->multicast)
@@ -366,6 +397,8 @@ void test_explain_failed_open(struct test *test)
 	test_take_setups(test);
 	if (test->error.status != STATUS_ERROR)
 		return;
+	if (test->error.code == ERROR_DEAD_PATH && describe_nat(test))
+		error_describe(&test->error, STATUS_ERROR, "%s", test->stall);
 	name_unproved(test);
 	if (test->keys_may_differ)
 		TEXT_APPEND(test->error.text, "; but note that %s",
