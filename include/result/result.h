@@ -306,6 +306,9 @@ static inline bool result_has_repeats(const struct result *result)
 	return is_known(result->repeats.count);
 }
 
+/* "DSCP 26", or "DSCP 26 (from NCCL_IB_TC)". */
+struct text settings_class_text(const struct settings *settings);
+
 /* Record what the system tells of a device. */
 void port_describe(struct port *port, const struct device *device);
 

@@ -176,7 +176,8 @@ int entry_check(const struct spec *spec, const struct fi_info *info, struct erro
 
 	if (spec->traffic_class != NOT_SET && row->ignores_traffic_class)
 		return error_unfit(err, "traffic-class", "%s does not mark its traffic", provider);
-	if (spec->traffic_class != NOT_SET && row->is_verbs && !entry_connects_by_cm(info))
+	if (spec->traffic_class && spec->traffic_class != NOT_SET && row->is_verbs &&
+	    !entry_connects_by_cm(info))
 		return error_unfit(err, "traffic-class", "verbs does not mark its datagrams");
 	if (spec->relaxed_ordering == RELAXED_YES && !row->is_verbs)
 		return error_unfit(err, "relaxed-ordering", "it is for verbs, not %s", provider);

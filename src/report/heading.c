@@ -101,9 +101,7 @@ static void add_traits(const struct result *result, char *text, size_t capacity)
 	if (settings->relaxed_ordering == YES)
 		text_append(text, capacity, ", relaxed ordering");
 	if (settings->traffic_class > 0)
-		text_append(text, capacity, ", traffic class %.0f", settings->traffic_class);
-	if (settings->traffic_class > 0 && *settings->traffic_class_variable)
-		text_append(text, capacity, " (from %s)", settings->traffic_class_variable);
+		text_append(text, capacity, ", %s", settings_class_text(settings).s);
 	if (!strcmp(settings->wait, wait_names[WAIT_BLOCK]))
 		text_append(text, capacity, ", blocking");
 	if (is_known(settings->paced_messages_per_s))

@@ -89,6 +89,15 @@ bool result_times_completion(const struct result *result)
 		!strcmp(result->settings.write_method, write_method_names[WRITE_DELIVERY]));
 }
 
+struct text settings_class_text(const struct settings *settings)
+{
+	struct text text = text_format("DSCP %.0f", settings->traffic_class);
+
+	if (*settings->traffic_class_variable)
+		TEXT_APPEND(text.s, " (from %s)", settings->traffic_class_variable);
+	return text;
+}
+
 void port_describe(struct port *port, const struct device *device)
 {
 	string_set(&port->name, device->name);

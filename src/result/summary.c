@@ -156,10 +156,11 @@ void summary_put_notes(struct document *document)
 		strings_add(notes, "both ends of some tests were on one host, so no cable was "
 				   "tested by those");
 	list_for_each(result, document->results)
-		if (*result->settings.traffic_class_variable)
-			strings_add_once(notes, text_format("the traffic class is that of %s",
-							    result->settings.traffic_class_variable)
-							.s);
+		if (document_is_cluster(document) && result->settings.traffic_class > 0)
+			strings_add_once(notes,
+					 text_format("the traffic class was %s",
+						     settings_class_text(&result->settings).s)
+						 .s);
 	if (document_is_burn_in(document))
 		burn_in_add_notes(&document->burn_in, notes);
 	note_each(notes, &baseline->changes, "changed since the baseline");

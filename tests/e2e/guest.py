@@ -29,6 +29,10 @@ done
 PRELUDE = r"""
 fabperf() { "$FABPERF" "$@"; }
 wait_for_port() { until ss -Hltn "sport = :$1" | grep -q .; do sleep 0.2; done; }
+await_rows() {  # until $client has printed so many more periods to the file rows
+    local n=$(($(grep -c ' s ' rows) + $1))
+    while [ $(grep -c ' s ' rows) -lt $n ] && kill -0 $client; do sleep 0.2; done
+}
 renew_device() {  # a soft-RoCE device does not always recover with its link
     rdma link delete rxe$1; ip link delete rdma$1
     ip link add rdma$1 type dummy; ip addr add $2/24 dev rdma$1; ip link set rdma$1 up

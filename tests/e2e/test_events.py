@@ -228,10 +228,7 @@ def test_a_soft_roce_port_that_goes_down_is_an_event_and_a_link_error(guest):
     run = guest.sh(
         ': >rows; "$FABPERF" bw -p verbs -e dgram -d rxe0 -S 1k --rate 20msg/s --forever '
         "--interval 0.5 --timeout 60 -o run.json >rows & client=$!\n"
-        "rows() { grep -c ' s ' rows; }\n"
-        "await() { local n=$(($(rows) + $1)); while [ $(rows) -lt $n ] && kill -0 $client; do "
-        "sleep 0.2; done; }\n"
-        "await 1; ip link set rdma0 down; await 3; ip link set rdma0 up; await 2\n"
+        "await_rows 1; ip link set rdma0 down; await_rows 3; ip link set rdma0 up; await_rows 2\n"
         f"kill -TERM $client; wait $client; renew_device 0 {ADDRESS}; cat run.json")
     assert {(event["device"], event["count"]) for event in of_kind(run.document, "down")} == {
         ("rxe0", 1)}, run

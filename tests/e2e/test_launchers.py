@@ -121,6 +121,15 @@ def test_one_srun_finds_its_ranks_through_pmix_and_gives_the_verdict(slurm, pmix
     assert slurm.srun("--mpi=pmix", *TOO_FAST).expect(1).out.count("FAIL: ") == 1
 
 
+@pytest.mark.parametrize("allocation", ["", "salloc -N3 --exclusive"])
+def test_the_documented_srun_lines_give_a_rank_all_of_its_node_s_cpus(slurm, allocation):
+    pages = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    (flags,) = set(re.findall(r"srun (?:-N \d+ )?(-[^`\n]*)--mpi=pmix", pages))
+    run = slurm.start(*allocation.split(), "srun", "-N3", *flags.split(),
+                      "printenv", "SLURM_CPUS_ON_NODE").expect()
+    assert run.out.split() == ["2"] * 3
+
+
 def test_slurm_without_pmix_is_told_once_to_use_a_rendezvous_which_works(slurm):
     # srun gives the highest status, and that of a rank which it ends while it is starting is 143.
     refused = slurm.srun("--mpi=none").wait()

@@ -466,7 +466,6 @@ def test_every_stock_flag_is_offered_or_refused_by_name_and_is_in_the_manual(nee
     for _, name in flags:
         assert re.search(rf"Fl {name[1:]}(?![\w-])", manual), name
     ignored = manual.partition(".Ss Ignored")[2].partition(".Ss Refused")[0]
-    ignored += "Fl -disable_pcie_relaxed "
     words = [word for flag in refused for word in flag
              if word and not re.search(rf"Fl {flag[1][1:]}(?![\w-])", ignored)]
     for word, said in zip(words, refusals([f"{tool} {word} 7" for word in words]).values()):
@@ -564,7 +563,7 @@ def test_tables_and_json_keys_are_the_stock_tools(need, guest, line):
     ("ib_write_lat -n 20 --write_with_imm", 0, "verbs msg (fabperf)"),
     ("ib_write_bw -n 20 -O -d rxe0,rxe1 -x 1", 0, "remote address: (none) rxe0,rxe1"),
     ("ib_write_bw -n 20 -d rxe1 -x 1 --provider tcp", 0, "rdma1 198.51.100.1"),
-    ("ib_write_bw -n 20 -T 106", 3, "--tclass: verbs does not")])
+    ("ib_send_bw -n 20 -c UD -s 64 -T 106", 3, "tclass: verbs does not")])
 def test_flags_that_depend_on_an_rdma_device(guest, line, status, words):
     guest.sh(f"{BOTH_ENDS}\nSERVER=$FABPERF CLIENT=$FABPERF both own {line} --timeout 60").expect()
     said = (guest.folder / "own" / "client").read_text()

@@ -165,39 +165,36 @@ def test_the_errors_of_a_bond_s_members_are_summed_and_each_event_names_its_memb
 
 # Its members are veths, whose far ends stand for the switch's ports.
 MAKE_BOND = """
-ip -batch - <<END
-link add bond0 type bond mode balance-xor miimon 100
-link add m0 master bond0 type veth peer name far0
-link add m1 master bond0 type veth peer name far1
-link add vlan7 link bond0 type vlan id 7
-addr add 203.0.113.1/24 dev vlan7
+trap 'rdma link delete rxe2; for name in lag m0 m1; do ip link delete $name; done' EXIT
+ip -batch - <<END || exit
+link add lag type bond mode balance-xor miimon 100
+link add m0 master lag type veth peer name far0
+link add m1 master lag type veth peer name far1
+link add vlan7 link lag type vlan id 7
+addr add 203.0.113.1/25 dev lag
+addr add 203.0.113.129/25 dev vlan7
 link set far0 up
 link set far1 up
-link set bond0 up
+link set lag up
 link set vlan7 up
 END
-rdma link add rxe2 type rxe netdev vlan7
-trap 'rdma link delete rxe2; ip link delete bond0; ip link delete m0; ip link delete m1' EXIT
-until [ "$(cat /sys/class/net/vlan7/operstate)" = up ]; do sleep 0.2; done
+rdma link add rxe2 type rxe netdev lag
+until [ "$(cat /sys/class/net/{vlan7,m0,m1}/operstate | uniq)" = up ]; do sleep 0.2; done
 """
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("path, device", [("-p verbs -d rxe2", "rxe2"), ("-p tcp -d vlan7", "vlan7")])
-def test_a_real_bond_s_member_that_goes_down_for_a_second_is_a_link_error(guest, path, device):
-    line = (f'"$FABPERF" bw {path} -e msg -S 1k --rate 20msg/s --warmup 0 --wait block --timeout 60 '
-            "--expect-link-rate 20Gbit/s --max-link-errors 0 -o run.json")
-    healthy = guest.sh(f"{MAKE_BOND}{line} -I 5 >rows; cat run.json").result
-    assert device_of(healthy)["members"] == "m0, m1"
-    assert [check["verdict"] for check in healthy["checks"] if check["name"] != "max-link-errors"
-            or device == "rxe2"] == ["pass"] * (4 if device == "rxe2" else 2)
+@pytest.mark.parametrize("provider, device", [("verbs", "rxe2"), ("tcp", "vlan7")])
+def test_a_real_bond_s_member_that_goes_down_for_a_second_is_a_link_error(guest, provider, device):
+    line = (f'"$FABPERF" bw -p {provider} -d {device} -e msg -S 1k --rate 20msg/s --warmup 0 '
+            "--wait block --timeout 60 -o run.json")
+    healthy = guest.sh(f"{MAKE_BOND}{line} -I 5 --expect-link-rate 20Gbit/s --max-link-errors 0 "
+                       ">rows && cat run.json").expect().result
+    assert (device_of(healthy)["members"], len(healthy["checks"])) == ("m0, m1", 4)
 
     run = guest.sh(
         f"{MAKE_BOND}: >rows; {line} --forever --interval 0.5 >rows & client=$!\n"
-        "rows() { grep -c ' s ' rows; }\n"
-        "await() { local n=$(($(rows) + $1)); while [ $(rows) -lt $n ] && kill -0 $client; do "
-        "sleep 0.2; done; }\n"
-        "await 1; ip link set far1 down; await 3; ip link set far1 up; await 2\n"
+        "await_rows 1; ip link set far1 down; await_rows 3; ip link set far1 up; await_rows 2\n"
         "kill -TERM $client; wait $client; cat run.json")
     assert link_events(run.document) == {("down", device, "m1", 1)}, run
     assert device_of(run.result)["counters"]["errors"] == 1
@@ -240,6 +237,21 @@ def test_the_default_class_is_that_of_the_site_s_jobs(guest, variables, name):
     assert "class=106" in seen and "class=0" not in seen
     assert (result["settings"]["traffic_class"], result["settings"]["traffic_class_variable"]) == (
         26, name)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("flags, seen, words", [
+    ("-T 106", ["class=106", "relaxed=1"], "26"), ("", ["class=8", "relaxed=1"], "NCCL_IB_TC"),
+    ("--tclass 0 --disable_pcie_relaxed", ["class=0", "relaxed=0"], None)])
+def test_perftest_s_flags_set_the_class_and_the_ordering(guest, flags, seen, words):
+    log = guest.folder / "spy.log"
+    log.write_text("")
+    line = f'"$FABPERF" ib_write_bw -d rxe0 -s 1024 -n 10 --timeout 60 {flags}'
+    run = guest.sh(f"export NCCL_IB_TC=8 SPY_LOG={log} LD_PRELOAD={PRELOAD}/verbs_spy.so\n"
+                   f"{line} >table & wait_for_port 18515; {line} 127.0.0.1 && wait $!").expect()
+    assert sorted(set(log.read_text().split())) == seen
+    lines = [line for line in run.out.splitlines() if line.startswith(" Traffic class")]
+    assert [words in line for line in lines] == [True] * bool(words)
 
 
 @pytest.mark.once

@@ -113,10 +113,13 @@ json_t *perftest_info(const struct perftest *perftest, const struct result *resu
 	json_put_text(info, "Transport_type", is_verbs ? "IB" : core.s);
 	json_put_text(info, "Connection_type", flag_table[FLAG_CONNECTION].choices[connection]);
 	json_put_text(info, "Using_SRQ", on_off(spec->shared_receive));
-	json_put_text(info, "PCIe_relax_order", is_verbs ? "OFF" : "Unknown");
+	json_put_text(info, "PCIe_relax_order",
+		      is_verbs ? on_off(result->settings.relaxed_ordering == YES) : "Unknown");
 	json_put_text(info, "ibv_wr_API", is_verbs ? "OFF" : "Unknown");
 	put_posting(perftest, result, info);
 	put_link(device, info);
+	if (result->settings.traffic_class > 0)
+		json_put_text(info, "Traffic_class", settings_class_text(&result->settings).s);
 	if (op_fetches(spec->op))
 		json_put_count(info, "Outstand_reads", nearest_count(result->settings.window));
 	else
@@ -152,6 +155,7 @@ void perftest_print_info(const struct flags *flags, const json_t *info)
 		{ " Mtu             : ", "Mtu", "[B]\n" },
 		{ " Link type       : ", "Link_type", "\n" },
 		{ " GID index       : ", "GID_index", "\n" },
+		{ " Traffic class   : ", "Traffic_class", "\n" },
 		{ " Max inline data : ", "Max_inline_data", "[B]\n" },
 		{ " Outstand reads  : ", "Outstand_reads", "\n" },
 		{ " rdma_cm QPs\t : ", "rdma_cm_QPs", "\n" },

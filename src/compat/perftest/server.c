@@ -12,9 +12,19 @@
 static void impose_own_options(const struct spec *own, json_t *theirs)
 {
 	static const char *const keys[] = {
-		"domain",    "source", "traffic-class",	 "inject-limit",
-		"wait",	     "pages",  "shared-receive", "region-per-lane",
-		"on-demand", "memory", "needs-dmabuf",
+		"domain",
+		"source",
+		"traffic-class",
+		"inject-limit",
+		"wait",
+		"pages",
+		"shared-receive",
+		"region-per-lane",
+		"on-demand",
+		"memory",
+		"needs-dmabuf",
+		"ecn",
+		"relaxed-ordering",
 	};
 	json_t *ours = spec_to_json(own);
 

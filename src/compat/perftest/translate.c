@@ -8,7 +8,6 @@
 /* Each period wakes both supervisors, which slows the test on a host with no spare CPU. */
 #define PEAK_PERIOD_NS (200 * NS_PER_MS)
 #define PEAK_ITERATIONS_MAX 20000 /* as in stock */
-#define DSCP_SHIFT 2		  /* below it are the bits that signal congestion */
 
 uint64_t perftest_margin_ns(const struct flags *flags)
 {
@@ -160,8 +159,6 @@ static void set_path(const struct flags *flags, struct spec *spec)
 {
 	uint64_t connection = flag_count(flags, FLAG_CONNECTION);
 	uint64_t port = flag_count(flags, FLAG_PORT);
-	uint64_t dscp =
-		MAX(flag_count(flags, FLAG_TOS), flag_count(flags, FLAG_TCLASS)) >> DSCP_SHIFT;
 
 	/* Tests that run side by side have different ports, and so get different groups. */
 	if (flag_given(flags, FLAG_MULTICAST))
@@ -175,8 +172,17 @@ static void set_path(const struct flags *flags, struct spec *spec)
 		spec->endpoint = ENDPOINT_RDM;
 	else if (spec->endpoint == ENDPOINT_ANY && spec->shared_receive)
 		spec->endpoint = ENDPOINT_MSG;
-	if (dscp)
-		spec->traffic_class = dscp;
+}
+
+/* A class of 0 is what every other provider has, and on verbs it overrules the site's. */
+static void set_class(const struct flags *flags, bool is_verbs, struct spec *spec)
+{
+	uint64_t byte = MAX(flag_count(flags, FLAG_TOS), flag_count(flags, FLAG_TCLASS));
+	bool is_given = flag_given(flags, FLAG_TOS) || flag_given(flags, FLAG_TCLASS);
+
+	if (byte >> ECN_BITS || (is_given && is_verbs))
+		spec->traffic_class = byte >> ECN_BITS;
+	spec->ecn = byte % (1 << ECN_BITS);
 }
 
 /* The window is settled later, when the provider's queues are known. */
@@ -217,6 +223,8 @@ static void set_memory(const struct flags *flags, struct spec *spec)
 {
 	spec->region_per_lane = flag_given(flags, FLAG_MR_PER_QP);
 	spec->on_demand = flag_given(flags, FLAG_ODP);
+	if (flag_given(flags, FLAG_STRICT_ORDERING))
+		spec->relaxed_ordering = RELAXED_NO;
 	spec->mapped_offset = flag_count(flags, FLAG_MMAP_OFFSET);
 	if (flag_given(flags, FLAG_HUGEPAGES))
 		spec->pages = PAGES_HUGE;
@@ -241,6 +249,7 @@ int perftest_translate(struct flags *flags, struct options *options, struct erro
 	set_time(flags, spec);
 	set_path(flags, spec);
 	set_memory(flags, spec);
+	set_class(flags, provider->is_verbs, spec);
 	set_posting(flags, provider->is_verbs, spec);
 	options->contact.host = flags->host;
 	options->contact.port = flag_count(flags, FLAG_PORT);
