@@ -4,5 +4,5 @@
 #include "base/list.h"
 #include "spec/text_file.h"
 
-/* Add the hosts, in order and without repeats. */
-int hostfile_read(struct strings *names, struct text_file *file, struct error *err);
+/* Fill an empty list with each host's first login, in order. A failure leaves it empty. */
+int hostfile_read(struct strings *logins, struct text_file *file, struct error *err);

@@ -155,7 +155,7 @@ static int read_pairs(struct cluster *cluster, const char *path, struct error *e
 	if (rc)
 		error_prefix(err, "--pairs-file: ");
 	list_for_each(host, cluster->expected_hosts)
-		host_index_add(&expected, *host, 0);
+		host_index_add(&expected, host_of_login(*host), 0);
 	set_for_each(host, cluster->pairs_file.hosts)
 		if (host_index_find(&expected, host->text) == NOT_SET)
 			strings_add(&cluster->expected_hosts, "%s", host->text);

@@ -19,6 +19,7 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/units.h"
+#include "spec/hostlist.h"
 
 #define DEFAULT_COMMAND "ssh -T -x -o BatchMode=yes -o ConnectTimeout=10"
 #define LOGIN_MARK "fabperf-login"
@@ -38,9 +39,9 @@ enum {
 static bool is_host_name(const char *name)
 {
 	for (const char *c = name; *c; c++)
-		if (!isalnum((unsigned char)*c) && !strchr("-_.:@", *c))
+		if (!isalnum((unsigned char)*c) && !strchr(LOGIN_PUNCTUATION, *c))
 			return false;
-	return *name != '-';
+	return *name != '-' && *host_of_login(name) != '-';
 }
 
 int ssh_check(const struct contact *contact, const struct strings *names, struct error *err)
@@ -135,7 +136,7 @@ static bool is_consequence(const char *line)
 static void take_error(struct ssh_host *host, const char *line)
 {
 	if (host->errors.is_agents)
-		complain("%s: %s", host->name, line);
+		complain("%s: %s", host_of_login(host->name), line);
 	else if (strstr(line, ERRORS_MARK))
 		host->errors.is_agents = true;
 	else if (*host->last_error && is_consequence(line))

@@ -224,7 +224,8 @@ int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_
 				   MIN(launch->size * BEAT_NS_FOR_EACH_RANK, timeout_ns / 4));
 	for (size_t rank = 0; rank < launch->size; rank++)
 		name_node(&coordinator->nodes[rank], rank,
-			  rank < launch->hosts.count ? launch->hosts.each[rank] : "");
+			  rank < launch->hosts.count ? host_of_login(launch->hosts.each[rank])
+						     : "");
 	return launch->ssh ? gather_through_ssh(coordinator, launch)
 			   : gather_callers(coordinator, launch, err);
 }
@@ -244,8 +245,8 @@ struct strings gather_find_missing(struct coordinator *coordinator, const struct
 	size_t nameless = 0;
 
 	list_for_each(host, *expected)
-		if (!has_host(coordinator, *host))
-			strings_add(&missing, "%s", *host);
+		if (!has_host(coordinator, host_of_login(*host)))
+			strings_add(&missing, "%s", host_of_login(*host));
 	for (size_t rank = 0; rank < coordinator->count; rank++)
 		nameless += !*coordinator->nodes[rank].host.s;
 

@@ -6,8 +6,9 @@
 #include "spec/hostlist.h"
 
 /* A host may be spelled in several ways, and keeps the first. */
-static uint32_t add_host(struct pairs_file *pairs, const char *host)
+static uint32_t add_host(struct pairs_file *pairs, const char *login)
 {
+	const char *host = host_of_login(login);
 	size_t place = host_index_find(&pairs->index, host);
 
 	if (place == NOT_SET) {
@@ -33,6 +34,17 @@ static int add_pair(struct pairs_file *pairs, const struct strings *hosts, struc
 	return 0;
 }
 
+/* Words such as "client" and "node1" are also hosts' names, so they make no header. */
+static bool is_header(const struct strings *words)
+{
+	static const char *const firsts[] = { "from", "src", "source", "sender", NULL };
+	static const char *const seconds[] = { "to",	 "dst",	     "dest", "destination",
+					       "target", "receiver", NULL };
+
+	return words->count == 2 && text_index(firsts, words->each[0]) >= 0 &&
+	       text_index(seconds, words->each[1]) >= 0;
+}
+
 /* A spreadsheet may quote the names, and put a semicolon between them. */
 static int parse_line(struct pairs_file *pairs, char *line, struct error *err)
 {
@@ -44,8 +56,10 @@ static int parse_line(struct pairs_file *pairs, char *line, struct error *err)
 	if (!line[strspn(line, " ,")])
 		return 0;
 
-	int rc = hostlist_expand(&hosts, line, err) ? -1 : add_pair(pairs, &hosts, err);
+	int rc = hostlist_expand(&hosts, line, err);
 
+	if (!rc && (pairs->pairs.count || !is_header(&hosts)))
+		rc = add_pair(pairs, &hosts, err);
 	strings_free(&hosts);
 	return rc;
 }

@@ -9,6 +9,7 @@
 
 struct reader {
 	struct set hosts;
+	struct strings *logins;
 	size_t from_ranges; /* with repeats, so that a short file cannot take long */
 	struct error *err;
 };
@@ -23,24 +24,38 @@ static void cut_to_hosts(char *line)
 			end--;
 		while (end > line && end[-1] != ' ' && end[-1] != ':')
 			end--;
+		end -= end > line && end[-1] == ':';
 	}
 	*end = '\0';
 }
 
-static int read_word(struct reader *reader, char *word)
+/* An address has several colons, so slots can follow one only if it is in brackets. */
+static const char *cut_slots(char *word)
 {
-	const char *list = strsep(&word, ":");
+	char *first = strchr(word, ':'), *last = strrchr(word, ':');
+
+	if (!last ||
+	    (first != last && (strchrnul(word, '[') > first || strchr(word, ']') != last - 1)))
+		return "";
+	*last = '\0';
+	return last + 1;
+}
+
+static int read_word(struct reader *reader, char *list)
+{
+	const char *slots = cut_slots(list);
 	struct strings names = { 0 };
 
-	if (word && (*word == ':' || word[strspn(word, DIGITS ":")]))
+	if (slots[strspn(slots, DIGITS)])
 		return error_usage(reader->err, "expected a number of slots after ':', not '%.40s'",
-				   word);
+				   slots);
 	if (!list[strspn(list, DIGITS)])
 		return error_usage(reader->err, "'%.40s' is not a host's name", list);
 	if (hostlist_expand(&names, list, reader->err))
 		return -1;
 	list_for_each(name, names)
-		set_add(&reader->hosts, *name);
+		if (set_add(&reader->hosts, host_of_login(*name))->count == 1)
+			strings_add(reader->logins, "%s", *name);
 	reader->from_ranges += names.count - 1;
 	strings_free(&names);
 	if (MAX(reader->hosts.count, reader->from_ranges) > NODES_MAX)
@@ -61,18 +76,17 @@ static int read_line(struct reader *reader, char *line)
 	return 0;
 }
 
-int hostfile_read(struct strings *names, struct text_file *file, struct error *err)
+int hostfile_read(struct strings *logins, struct text_file *file, struct error *err)
 {
-	struct reader reader = { .err = err };
+	struct reader reader = { .logins = logins, .err = err };
 	int rc = 0;
 
 	for (char *line; !rc && (line = text_file_line(file));)
 		rc = read_line(&reader, line) ? text_file_locate(file, err) : 0;
 	if (!rc && !reader.hosts.count)
 		rc = error_usage(err, "%s: names no host", file->path);
-	set_for_each(host, reader.hosts)
-		if (!rc)
-			strings_add(names, "%s", host->text);
+	if (rc)
+		strings_free(logins);
 	set_free(&reader.hosts);
 	return rc;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/address.h"
 #include "base/set.h"
 
 #define DIGITS "0123456789"
@@ -13,14 +14,15 @@
 enum { DIGITS_MAX = 9, BRACKETS_MAX = 8 };
 
 struct expansion {
-	struct set names;
+	struct set hosts;
+	struct strings names;
 	size_t made;
 	char name[HOST_NAME_BYTES];
 	struct error *err;
 };
 
 struct range {
-	unsigned long first, last;
+	unsigned long first, last, step;
 	int width;
 };
 
@@ -40,23 +42,63 @@ static int read_range(const char **cursor, struct range *range, struct error *er
 	bool is_sound = read_number(cursor, &range->first);
 
 	range->last = range->first;
+	range->step = 1;
 	if (is_sound && **cursor == '-') {
 		++*cursor;
 		is_sound = read_number(cursor, &range->last);
+		if (is_sound && **cursor == '/') {
+			++*cursor;
+			is_sound = read_number(cursor, &range->step) && range->step;
+		}
 	}
 	if (!is_sound || (**cursor != ',' && **cursor != ']'))
-		return error_usage(err, "brackets hold numbers and ranges, as in n[001-004,009]");
+		return error_usage(err,
+				   "brackets hold numbers and ranges, as in n[01-04,09,10-20/2]");
 	if (range->first > range->last)
 		return error_usage(err, "a range goes from the smaller number to the larger");
 	return 0;
 }
 
+const char *host_of_login(const char *login)
+{
+	const char *at = strrchr(login, '@');
+
+	return at ? at + 1 : login;
+}
+
+/* It may end in an interface's name, as in "fe80::1%eth0". */
+static bool is_ipv6_address(const char *host)
+{
+	struct text address = text_format("%.*s", (int)strcspn(host, "%"), host);
+
+	return strchr(address.s, ':') && address_parse(address.s).family &&
+	       host[strlen(host) - 1] != '%';
+}
+
 static int add_name(struct expansion *expansion)
 {
+	const char *login = expansion->name, *host = host_of_login(login);
+
+	if (!*host || *login == '@')
+		return error_usage(expansion->err, "expected a user and a host, as in root@n1");
+	if (strpbrk(host, ":%") && !is_ipv6_address(host))
+		return error_usage(expansion->err,
+				   "'%s' is not an IPv6 address, and a host's name has no '%c'",
+				   host, *strpbrk(host, ":%"));
 	if (++expansion->made > NODES_MAX)
 		return error_usage(expansion->err, "names more than %d hosts", NODES_MAX);
-	set_add(&expansion->names, expansion->name);
+	if (set_add(&expansion->hosts, host)->count == 1)
+		strings_add(&expansion->names, "%s", login);
 	return 0;
+}
+
+/* Gives the first character that cannot be in a name. */
+static const char *copy_plain(struct expansion *expansion, size_t *length, const char *rest)
+{
+	for (; isalnum((unsigned char)*rest) || (*rest && strchr(LOGIN_PUNCTUATION, *rest)); rest++)
+		if (*length < HOST_NAME_BYTES)
+			expansion->name[(*length)++] = *rest;
+	return rest;
 }
 
 /* Add every name that starts with the `length` bytes so far, and goes on as `rest` says. */
@@ -67,9 +109,17 @@ static const char *expand_rest(struct expansion *expansion, size_t length, const
 	const char *end = NULL;
 	struct range range;
 
-	for (; isalnum((unsigned char)*rest) || (*rest && strchr("-_.", *rest)); rest++)
-		if (length < HOST_NAME_BYTES)
-			expansion->name[length++] = *rest;
+	rest = copy_plain(expansion, &length, rest);
+	if (*rest == '[' && rest[strcspn(rest, ":]")] == ':') { /* these are around an address */
+		bool starts_host = !length || expansion->name[length - 1] == '@';
+
+		rest = copy_plain(expansion, &length, rest + 1);
+		if (!starts_host || *rest++ != ']' || !strchr(SEPARATORS, *rest)) {
+			error_describe(expansion->err, STATUS_USAGE,
+				       "an address in brackets is a whole host, as in [fd00::1]");
+			return NULL;
+		}
+	}
 	if (length + DIGITS_MAX >= HOST_NAME_BYTES || brackets > BRACKETS_MAX) {
 		error_describe(expansion->err, STATUS_USAGE, "a name is too long");
 		return NULL;
@@ -89,7 +139,8 @@ static const char *expand_rest(struct expansion *expansion, size_t length, const
 			error_describe(expansion->err, STATUS_USAGE, "a bracket is not closed");
 		if (!*closing || read_range(&rest, &range, expansion->err))
 			return NULL;
-		for (unsigned long number = range.first; number <= range.last; number++) {
+		for (unsigned long number = range.first; number <= range.last;
+		     number += range.step) {
 			int digits = snprintf(expansion->name + length, DIGITS_MAX + 1, "%0*lu",
 					      range.width, number);
 
@@ -110,10 +161,10 @@ int hostlist_expand(struct strings *names, const char *list, struct error *err)
 		list = expand_rest(&expansion, 0, list, 0);
 	if (list && !expansion.made)
 		error_describe(err, STATUS_USAGE, "names no host");
-	set_for_each(name, expansion.names)
-		if (list)
-			strings_add(names, "%s", name->text);
-	set_free(&expansion.names);
+	if (list)
+		strings_extend(names, &expansion.names);
+	strings_free(&expansion.names);
+	set_free(&expansion.hosts);
 	return list && expansion.made ? 0 : -1;
 }
 

@@ -45,13 +45,49 @@ static void test_ranges_expand_with_their_padding(void **state)
 	assert_string_equal(spell_out(" a, b\na,").s, "a b ");
 }
 
+static void test_a_range_may_have_a_step(void **state)
+{
+	(void)state;
+	assert_string_equal(spell_out("n[2-6/2]").s, "n2 n4 n6 ");
+	assert_string_equal(spell_out("n[08-13/4,1]").s, "n08 n12 n1 ");
+}
+
+static void test_a_host_may_be_an_ipv6_address(void **state)
+{
+	(void)state;
+	assert_string_equal(spell_out("fd00:1:2:3:4:5:6:7,[::1] fe80::1%eth0,fd00::[9-10]").s,
+			    "fd00:1:2:3:4:5:6:7 ::1 fe80::1%eth0 fd00::9 fd00::10 ");
+	assert_string_equal(spell_out(fold("fd00::1,[fd00::2]").s).s, "fd00::1 fd00::2 ");
+}
+
+static void test_a_host_keeps_the_user_that_it_first_came_with(void **state)
+{
+	(void)state;
+	assert_string_equal(spell_out("root@n[1-2],n1,me@lab.org@[fd00::1]").s,
+			    "root@n1 root@n2 me@lab.org@fd00::1 ");
+	assert_string_equal(host_of_login("me@lab.org@n1"), "n1");
+}
+
 static void test_a_bad_list_is_refused_with_its_fault(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "n[1-4", "not closed" },	  { "n[4-1]", "smaller number" },
-		{ "n[a-c]", "hold numbers" },	  { "n[]", "hold numbers" },
-		{ "n1]", "has no ']'" },	  { ",", "names no host" },
-		{ "n[0-99999999]", "more than" }, { "n[1-300][1-300]", "more than" },
+		{ "n[1-4", "not closed" },
+		{ "n[4-1]", "smaller number" },
+		{ "n[a-c]", "hold numbers" },
+		{ "n[]", "hold numbers" },
+		{ "n1]", "has no ']'" },
+		{ ",", "names no host" },
+		{ "n[0-99999999]", "more than" },
+		{ "n[1-300][1-300]", "more than" },
+		{ "n[1-4/0]", "hold numbers" },
+		{ "n[4/2]", "hold numbers" },
+		{ "n1:22", "'n1:22' is not an IPv6 address" },
+		{ "n1%2", "not an IPv6 address" },
+		{ "[fd00::1]:22", "in brackets" },
+		{ "[fd00::1", "in brackets" },
+		{ "fe80::1%", "not an IPv6 address" },
+		{ "root@", "as in root@n1" },
+		{ "@n1", "as in root@n1" },
 	};
 
 	(void)state;
@@ -135,13 +171,22 @@ static void test_a_host_file_may_be_as_mpi_pdsh_or_pbs_has_it(void **state)
 		assert_string_equal(hosts_in(files[i]).s, "n2 n1 n3 ");
 }
 
+static void test_a_host_file_keeps_addresses_whole_and_each_host_s_first_user(void **state)
+{
+	(void)state;
+	assert_string_equal(hosts_in("fd00:1:2:3:4:5:6:7\n[fd00::2]:4\nfd00::3 slots=2\n::4:8").s,
+			    "fd00:1:2:3:4:5:6:7 fd00::2 fd00::3 ::4:8 ");
+	assert_string_equal(hosts_in("a@n[1-3/2]:4\nb@n1\nn3\nc@[fd00::1]:2:ifhn=ib0").s,
+			    "a@n1 a@n3 c@fd00::1 ");
+}
+
 static void test_a_bad_host_file_is_refused_with_its_line(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "# none\n", "f: names no host" },
 		{ "n1\nslots=4", "f:2: expected a host's name first" },
 		{ "n1:four", "f:1: expected a number of slots" },
-		{ "fd00::1", "f:1: expected a number of slots" },
+		{ "fd00:1:2:3:4:5:6:7:8", "f:1: 'fd00:1:2:3:4:5:6:7:8' is not an IPv6 address" },
 		{ "n1 4", "f:1: '4' is not a host's name" },
 		{ "n1\n\n$(n2)", "f:3: a host's name has no '$'" },
 		{ "n[1-40000]\nn[1-40000]", "f:2: names more than 65536 hosts" },
@@ -156,11 +201,15 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_ranges_expand_with_their_padding),
+		cmocka_unit_test(test_a_range_may_have_a_step),
+		cmocka_unit_test(test_a_host_may_be_an_ipv6_address),
+		cmocka_unit_test(test_a_host_keeps_the_user_that_it_first_came_with),
 		cmocka_unit_test(test_a_bad_list_is_refused_with_its_fault),
 		cmocka_unit_test(test_names_fold_into_ranges_only_where_padding_allows),
 		cmocka_unit_test(test_folding_then_expanding_gives_the_same_hosts),
 		cmocka_unit_test(test_a_short_name_is_its_full_name),
 		cmocka_unit_test(test_a_host_file_may_be_as_mpi_pdsh_or_pbs_has_it),
+		cmocka_unit_test(test_a_host_file_keeps_addresses_whole_and_each_host_s_first_user),
 		cmocka_unit_test(test_a_bad_host_file_is_refused_with_its_line),
 	};
 

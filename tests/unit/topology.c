@@ -321,6 +321,14 @@ TEST(a_file_of_pairs_gives_each_once_or_its_bad_line)
 	assert_string_equal(read_pairs("# none\n").s, "p: lists no pair");
 }
 
+TEST(a_file_of_pairs_may_have_a_header_users_and_addresses)
+{
+	assert_string_equal(read_pairs("# plan\n\"From\";\"To\"\na,b").s, "0-1 ");
+	assert_string_equal(read_pairs("a,b\nfrom,to").s, "0-1 2-3 ");
+	assert_string_equal(read_pairs("from,to").s, "p: lists no pair");
+	assert_string_equal(read_pairs("root@a fd00::1\n[fd00::1],a\nn[2-4/2]").s, "0-1 2-3 ");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -340,6 +348,7 @@ int main(void)
 			warnings_of_a_discovery_are_counted_and_those_of_a_name_map_are_not),
 		cmocka_unit_test(odd_cables_and_short_leaves_are_found_among_their_like),
 		cmocka_unit_test(a_file_of_pairs_gives_each_once_or_its_bad_line),
+		cmocka_unit_test(a_file_of_pairs_may_have_a_header_users_and_addresses),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
