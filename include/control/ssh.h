@@ -19,11 +19,13 @@ struct ssh_stream {
 };
 
 struct ssh_host {
-	const char *name;
-	enum { SSH_LOGGING_IN, SSH_LOGGED_IN, SSH_SETTLED } state;
+	const char *name; /* with its user, if it has one */
+	enum { SSH_LOGGING_IN, SSH_LOGGED_IN, SSH_PAUSED, SSH_SETTLED } state;
+	bool was_unknown;     /* its name did not resolve at first */
 	bool has_run_command; /* what it printed before that is a profile's or a forced command's */
 	pid_t pid;
-	uint64_t started_ns;
+	uint64_t first_try_ns,
+		try_ns; /* the latter is of its latest try, or in a pause of its next */
 	struct ssh_stream out, errors;
 	char version[24], last_output[128], last_error[256];
 
@@ -39,6 +41,7 @@ struct ssh {
 	size_t fanout;
 	uint64_t timeout_ns; /* for each host, from its own start */
 	const char *timeout_flag;
+	bool tries_again;     /* the caller may set it, to wait for hosts that are still starting */
 	LIST(size_t) settled; /* those that ssh_next has yet to give */
 	size_t oldest, started, count;
 	struct ssh_host hosts[];

@@ -5,6 +5,7 @@
 #include "base/output.h"
 #include "cli/cli.h"
 #include "compat/compat.h"
+#include "control/askpass.h"
 #include "control/signals.h"
 #include "control/ssh.h"
 #include "fabric/library.h"
@@ -69,6 +70,7 @@ static int show_help(char *topic, int signals)
 
 int main(int argc, char **argv)
 {
+	askpass_answer(argc, argv);
 	signals_reset();
 	json_set_alloc_funcs(allocate_bytes, free); /* else jansson calls it a syntax error */
 

@@ -19,13 +19,15 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "base/units.h"
+#include "control/askpass.h"
 #include "spec/hostlist.h"
 
 #define DEFAULT_COMMAND "ssh -T -x -o BatchMode=yes -o ConnectTimeout=10"
 #define LOGIN_MARK "fabperf-login"
 #define OUTPUT_MARK "fabperf agent: ready "
 #define ERRORS_MARK "fabperf agent: started"
-#define LOGIN_SLOT_NS (10 * NS_PER_S) /* after which a stuck login holds no other back */
+#define LOGIN_SLOT_NS (10 * NS_PER_S)	/* after which a stuck login holds no other back */
+#define SSHD_PATIENCE_NS (5 * NS_PER_S) /* for a host that is up to start its sshd */
 #define EXIT_PATIENCE_NS (3 * NS_PER_S)
 #define CARD_PATIENCE_NS (120 * NS_PER_S)
 
@@ -212,6 +214,39 @@ static void fail(struct ssh *ssh, struct ssh_host *host, const struct error *why
 	end_client(host, 0);
 }
 
+/* A jump host tells only its resolver's words, as glibc or musl has them. */
+static bool is_unknown_name(const char *line)
+{
+	return !fnmatch("*@(Could not resolve host|service not known|in name resolution|"
+			"No address associated|Name does not resolve|failed: Try again)*",
+			line, FNM_EXTMATCH);
+}
+
+/* A pod's name, and then its sshd, come a while after it starts. No other failure is tried again.
+ */
+static bool pause_if_starting(const struct ssh *ssh, struct ssh_host *host)
+{
+	uint64_t now = clock_now_ns(), waited_ns = now - host->first_try_ns;
+	bool is_unknown = is_unknown_name(host->last_error), was_unknown = host->was_unknown;
+	uint64_t patience_ns = is_unknown || was_unknown ? ssh->timeout_ns
+							 : MIN(ssh->timeout_ns, SSHD_PATIENCE_NS);
+
+	if (!ssh->tries_again || host->state != SSH_LOGGING_IN || waited_ns >= patience_ns ||
+	    (!is_unknown && !strstr(host->last_error, ": Connection refused")))
+		return false;
+	if (host->try_ns == host->first_try_ns || is_unknown > was_unknown)
+		complain("%s: %s; trying again for up to %s", host_of_login(host->name),
+			 is_unknown ? "its name does not resolve" : "its sshd does not listen",
+			 time_text(patience_ns).s);
+	close_stream(ssh, host, &host->out);
+	close_stream(ssh, host, &host->errors);
+	host->state = SSH_PAUSED;
+	host->was_unknown |= is_unknown;
+	host->try_ns = now + MIN(patience_ns - waited_ns, waited_ns / 8 + NS_PER_S / 4);
+	*host->last_error = '\0';
+	return true;
+}
+
 /* ssh has one exit status for all its failures, so its last line has to tell them apart. */
 static void explain_exit(struct ssh_host *host, struct error *why)
 {
@@ -238,6 +273,10 @@ static void explain_exit(struct ssh_host *host, struct error *why)
 			       "it asks for a password, or refuses the key (%s); set up a key that "
 			       "needs no typing",
 			       host->last_error);
+	else if (is_unknown_name(host->last_error))
+		error_describe(why, STATUS_ERROR,
+			       "its name does not resolve (%s); check its spelling",
+			       host->last_error);
 	else
 		error_describe(why, STATUS_ERROR,
 			       "ssh did not get in (%s); check that the host is up, and that "
@@ -251,7 +290,7 @@ static void read_host(struct ssh *ssh, struct ssh_host *host)
 
 	if (read_lines(host, &host->errors, take_error) < 0)
 		close_stream(ssh, host, &host->errors);
-	if (host->state == SSH_SETTLED)
+	if (host->state >= SSH_PAUSED)
 		return;
 
 	ssize_t got = read_lines(host, &host->out, take_output);
@@ -268,7 +307,8 @@ static void read_host(struct ssh *ssh, struct ssh_host *host)
 		fail(ssh, host, &why);
 	} else if (got < 0) {
 		explain_exit(host, &why);
-		fail(ssh, host, &why);
+		if (!pause_if_starting(ssh, host))
+			fail(ssh, host, &why);
 	} else {
 		settle(ssh, host);
 	}
@@ -293,6 +333,7 @@ static _Noreturn void run_client(const struct ssh *ssh, const char *host, int fd
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
 	unsetenv("SSH_CONNECTION");
+	askpass_arrange();
 	fcntl(fd, F_SETFL, 0);
 	dup2(fd, STDIN_FILENO);
 	dup2(fd, STDOUT_FILENO);
@@ -306,7 +347,9 @@ static int start_client(struct ssh *ssh, struct ssh_host *host, struct error *er
 	struct child child;
 	int errors[2];
 
-	host->started_ns = clock_now_ns();
+	host->state = SSH_LOGGING_IN;
+	host->try_ns = clock_now_ns();
+	host->first_try_ns = host->first_try_ns ?: host->try_ns;
 	if (pipe2(errors, O_CLOEXEC))
 		return error_set(err, "cannot start ssh: %s", error_cause(errno).s);
 	host->errors.fd = errors[0];
@@ -337,8 +380,8 @@ static size_t keep_time(struct ssh *ssh)
 		ssh->oldest++;
 	for (struct ssh_host *host = ssh->hosts + ssh->oldest; host < ssh->hosts + ssh->started;
 	     host++) {
-		logins += host->state == SSH_LOGGING_IN && now - host->started_ns < LOGIN_SLOT_NS;
-		if (host->state == SSH_SETTLED || now - host->started_ns < ssh->timeout_ns)
+		logins += host->state == SSH_LOGGING_IN && now - host->try_ns < LOGIN_SLOT_NS;
+		if (host->state >= SSH_PAUSED || now - host->try_ns < ssh->timeout_ns)
 			continue;
 		error_describe(
 			&why, STATUS_ERROR,
@@ -356,10 +399,15 @@ struct ssh_host *ssh_next(struct ssh *ssh)
 {
 	struct error why;
 
-	for (size_t logins = keep_time(ssh); logins < ssh->fanout && ssh->started < ssh->count;
-	     logins++) {
-		struct ssh_host *host = &ssh->hosts[ssh->started++];
+	/* Each host has its first try before any has another. */
+	for (size_t logins = keep_time(ssh), i = ssh->oldest;
+	     logins < ssh->fanout && i < ssh->count;) {
+		struct ssh_host *host =
+			&ssh->hosts[ssh->started < ssh->count ? ssh->started++ : i++];
 
+		if (host->try_ns && (host->state != SSH_PAUSED || host->try_ns > clock_now_ns()))
+			continue;
+		logins++;
 		if (start_client(ssh, host, &why))
 			fail(ssh, host, &why);
 	}

@@ -197,6 +197,7 @@ static int gather_through_ssh(struct coordinator *coordinator, const struct laun
 {
 	coordinator->ssh =
 		ssh_open(launch->ssh, &launch->hosts, launch->timeout_ns, "--startup-timeout");
+	coordinator->ssh->tries_again = true;
 	admit_all(coordinator, launch, NULL);
 	refuse_small_limits(coordinator);
 
