@@ -27,6 +27,12 @@ struct text system_time_ago_text(double seconds);
 /* Equal for two processes exactly when they run under one kernel, and so share its CPUs. */
 struct text system_boot_id(void);
 
+/* Under one kernel, equal for two processes exactly when they share a network namespace. */
+static inline struct text system_network_id(void)
+{
+	return system_link_name("/proc/self/ns/net");
+}
+
 /* Physical memory, or the control group's limit if that is lower. */
 uint64_t system_memory_bytes(void);
 

@@ -73,6 +73,7 @@ struct cluster_run {
 	const struct cluster *cluster;
 	struct coordinator coordinator;
 	struct strings hosts; /* each rank's */
+	struct set ranks;     /* a host index, by every name that a rank's host has */
 	struct strings
 		missing_hosts; /* expected, but with no rank; their nodes follow the ranks' */
 	struct pairing pairing;
@@ -117,8 +118,10 @@ void cluster_warn(struct cluster_run *run, const char *format, ...) PRINTF(2);
 struct result *cluster_add_error(const struct cluster_run *run, int status, const char *format, ...)
 	PRINTF(3);
 
-/* Whether the two ranks run on one host, by the name that it gives itself. */
-bool cluster_shares_host(const struct cluster_run *run, struct flow flow);
+static inline bool cluster_shares_host(const struct cluster_run *run, struct flow flow)
+{
+	return run->coordinator.nodes[flow.from].machine == run->coordinator.nodes[flow.to].machine;
+}
 
 /* Whether the rank is gone, or lacks one of these rails. */
 bool cluster_is_out(const struct cluster_run *run, const struct counts *rails, uint32_t rank);

@@ -11,8 +11,5 @@
 int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_t timeout_ns,
 		 int signals, void (*on_turn)(void *context), void *context, struct error *err);
 
-/* Gives the expected hosts that have no rank, after naming any ranks that must be among them. */
-struct strings gather_find_missing(struct coordinator *coordinator, const struct strings *expected);
-
 /* Tell the ranks that there is no more to do. They stay until the coordinator closes. */
 void gather_dismiss(struct coordinator *coordinator);

@@ -27,6 +27,8 @@ struct node {
 	struct text name;	/* in messages: "the server node2" */
 	struct text host, boot; /* the latter is equal under one kernel */
 	struct text own_name;	/* what the host calls itself, which a list for ssh need not */
+	struct text network;	/* its network namespace */
+	size_t machine; /* in a cluster, the first rank on its host: see cluster/identity.h */
 	enum presence presence;
 	enum loss loss;
 	char loss_detail[512];
@@ -115,6 +117,16 @@ static inline uint64_t node_silent_since_ns(const struct coordinator *coordinato
 int coordinator_start_own(struct coordinator *coordinator, struct node *node, struct error *err);
 void coordinator_attach(struct coordinator *coordinator, struct node *node, struct channel channel,
 			const json_t *hello);
+
+/* `host` is empty if it is not known. */
+static inline void node_name_rank(struct node *node, size_t rank, const char *host)
+{
+	node->host = node->own_name = text_format("%s", host);
+	node->name = *host ? node->host : text_format("rank %zu", rank);
+}
+
+/* Before any test: close the nodes whose `machine` is another's, and renumber the rest. */
+void coordinator_drop_repeats(struct coordinator *coordinator);
 
 /* For a node that ssh started, whose channel has no addresses. Call it after attaching. */
 static inline void node_take_addresses(struct node *node, const struct ssh_host *host)

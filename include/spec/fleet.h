@@ -38,7 +38,7 @@ struct fleet_options {
 		uint64_t port;	/* or 0 */
 	} rendezvous;
 	const char *hosts, *hostfile;
-	struct strings ssh_hosts;    /* read from either */
+	struct strings ssh_hosts;    /* read from either, with their users */
 	uint64_t startup_timeout_ns; /* or 0 */
 
 	struct pairs {

@@ -7,11 +7,11 @@
 #include "cluster/burn_in.h"
 #include "cluster/conclusion.h"
 #include "cluster/cycle.h"
+#include "cluster/identity.h"
 #include "cluster/plan.h"
 #include "cluster/section.h"
 #include "judge/leftovers.h"
 #include "launch/gather.h"
-#include "spec/hostlist.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 #define CANCEL_PATIENCE_NS (10 * NS_PER_S)
@@ -75,32 +75,6 @@ static void tick(void *context)
 		save_checkpoint(run);
 }
 
-static void check_host_names(struct cluster_run *run)
-{
-	const struct coordinator *coordinator = &run->coordinator;
-	struct strings shared = { 0 };
-	struct set hosts = { 0 };
-
-	for (size_t rank = 0; rank < coordinator->count; rank++)
-		if (*coordinator->nodes[rank].own_name.s &&
-		    set_add(&hosts, coordinator->nodes[rank].own_name.s)->count == 2)
-			strings_add(&shared, "%s", coordinator->nodes[rank].own_name.s);
-
-	const char *list = hostlist_compress(&shared);
-
-	run->is_one_host = hosts.count == 1;
-	if (shared.count)
-		cluster_warn(run,
-			     "several ranks have the host name %s, so %s; start one rank on "
-			     "each node (--ntasks-per-node=1)",
-			     list,
-			     run->is_one_host ? "no cable may have been tested"
-					      : "the speed between them is not judged");
-	string_free(list);
-	strings_free(&shared);
-	set_free(&hosts);
-}
-
 /* The judge keeps its findings, and the figures that are left over. The partners are new. */
 static void begin_next_cycle(struct cluster_run *run)
 {
@@ -120,13 +94,12 @@ static void test_rails(struct cluster_run *run)
 {
 	run->cluster->watcher.follow(run->cluster->watcher.context, &run->coordinator);
 	run->activity = text_format("listing the nodes' devices");
+	identity_settle(run);
 	run->pairing = cluster_pairing(run->cluster, run->coordinator.count);
-	run->missing_hosts = gather_find_missing(&run->coordinator, &run->cluster->expected_hosts);
 	for (size_t rank = 0; rank < run->coordinator.count; rank++)
 		strings_add(&run->hosts, "%s", run->coordinator.nodes[rank].host.s);
 	run->judge.standards = run->cluster->standards;
 	log_open(&run->judge.log, run->hosts.count);
-	check_host_names(run);
 	if (option_was_given(run->cluster->options, "seed") &&
 	    !sections_take_seed(run->cluster->acceptance) && !run->cluster->options->fleet.retest &&
 	    run->pairing.kind == PAIRING_ALL)

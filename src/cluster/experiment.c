@@ -206,17 +206,19 @@ static struct observation observe(const struct runner *runner, struct flow flow,
 	return observation;
 }
 
-static void add_to_cycle(struct test_cycle *cycle, const struct result *result, bool is_unjudged)
+/* The warnings of a flow within a host, such as that it tested no cable, are not the fleet's. */
+static void add_to_cycle(struct test_cycle *cycle, const struct result *result,
+			 const struct observation *observation)
 {
 	if (!cycle->sample.count)
 		results_add(&cycle->sample, result);
-	if (is_unjudged && !cycle->unjudged.count)
+	if (observation->is_unjudged && !cycle->unjudged.count)
 		results_add(&cycle->unjudged, result);
 	cycle->iterations += result->figures.total.iterations;
 	cycle->seconds += result->figures.total.seconds;
 	cycle->spans_hosts |= result->same_host != YES;
 	list_for_each(warning, result->warnings)
-		if (cycle->warnings.count < WARNINGS_MAX)
+		if (cycle->warnings.count < WARNINGS_MAX && !observation->is_local)
 			set_add(&cycle->warnings, *warning);
 }
 
@@ -261,7 +263,7 @@ static void enter(const struct runner *runner, struct results *results)
 
 		if (observation_is_figure(&observation) ||
 		    (observation.value > 0 && observation.is_local))
-			add_to_cycle(&runner->test->cycle, result, observation.is_unjudged);
+			add_to_cycle(&runner->test->cycle, result, &observation);
 		if ((runner->experiment->is_retest || observation.misses_limit ||
 		     observation.value <= 0) &&
 		    kept++ < WHOLE_RESULTS_MAX)

@@ -4,6 +4,7 @@
 
 #include "plan/cabling.h"
 #include "plan/slurm_topology.h"
+#include "spec/host_index.h"
 #include "spec/hostlist.h"
 
 static const struct topology *topology_of(const struct cluster_run *run)
@@ -33,6 +34,14 @@ static uint32_t find_port(const struct topology *topology, const struct rail_off
 
 	return cable != NO_CABLE ? cable
 				 : topology_find_port(topology, offer->gid, (unsigned)offer->port);
+}
+
+/* A host that was listed by its address, or by its name on another network, has its own too. */
+static uint32_t find_node(const struct topology *topology, const struct node *node)
+{
+	bool is_listed = host_index_find(&topology->index, node->host.s) != NOT_SET;
+
+	return topology_find_host(topology, is_listed ? node->host.s : node->own_name.s);
 }
 
 static void warn_of_lacking(struct cluster_run *run, const struct rail *rail)
@@ -65,10 +74,9 @@ void locations_place(struct cluster_run *run, struct rail *rail, const struct ra
 	uint32_t *cables = allocate(ranks, sizeof(*cables));
 
 	for (size_t rank = 0; rank < ranks; rank++)
-		cables[rank] =
-			topology->has_cabling
-				? find_port(topology, &offers->each[rank])
-				: topology_find_host(topology, run->coordinator.nodes[rank].host.s);
+		cables[rank] = topology->has_cabling
+				       ? find_port(topology, &offers->each[rank])
+				       : find_node(topology, &run->coordinator.nodes[rank]);
 	placement_open(&rail->placement, topology, cables, ranks);
 	free(cables);
 	warn_of_lacking(run, rail);
@@ -242,10 +250,23 @@ void locations_tell_switch(const struct cluster_run *run, const struct finding *
 		      finding->nodes.count, topology->noun, *switch_name, topology->noun);
 }
 
+static bool are_on_one_host(const struct cluster_run *run, const struct counts *ranks)
+{
+	list_for_each(rank, *ranks)
+		if (!cluster_shares_host(run,
+					 (struct flow){ (uint32_t)*rank, (uint32_t)*ranks->each }))
+			return false;
+	return ranks->count > 1;
+}
+
 /* Of a group that contends, only some members may be known. */
 void locations_tell_uplinks(const struct cluster_run *run, const struct finding *group,
 			    const char **switch_name, const char **text)
 {
+	if (are_on_one_host(run, &group->nodes)) {
+		string_append(text, "check the adapter of the host that they share");
+		return;
+	}
 	const struct rail *rail = &run->rails.each[*group->rails.each];
 	enum membership *memberships = list_memberships(run, group);
 	const struct topology *topology = topology_of(run);

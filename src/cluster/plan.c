@@ -254,12 +254,9 @@ static void translate_given_pairs(struct cluster_run *run)
 {
 	const struct pairs_file *file = &run->cluster->pairs_file;
 	size_t *ranks = allocate(file->hosts.count, sizeof(*ranks));
-	struct set index = { 0 };
 
-	for (size_t rank = 0; rank < run->coordinator.count; rank++)
-		host_index_add(&index, run->coordinator.nodes[rank].host.s, rank);
 	set_for_each(host, file->hosts)
-		if ((ranks[host->index] = host_index_find(&index, host->text)) == NOT_SET)
+		if ((ranks[host->index] = host_index_find(&run->ranks, host->text)) == NOT_SET)
 			strings_add_once(&run->missing_hosts, host->text);
 	for (size_t i = 0; i < file->pairs.count; i++) {
 		size_t a = ranks[file->pairs.matches[i].a], b = ranks[file->pairs.matches[i].b];
@@ -272,7 +269,6 @@ static void translate_given_pairs(struct cluster_run *run)
 	}
 	schedule_drop_repeats(&run->given);
 	run->pairing.given = &run->given;
-	set_free(&index);
 	free(ranks);
 }
 

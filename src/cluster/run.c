@@ -40,6 +40,7 @@ static void close_rail(struct rail *rail, size_t ranks)
 
 void cluster_run_close(struct cluster_run *run)
 {
+	set_free(&run->ranks);
 	cluster_forget_cycle(run);
 	list_for_each(rail, run->rails)
 		close_rail(rail, run->hosts.count);
@@ -90,14 +91,6 @@ struct result *cluster_add_error(const struct cluster_run *run, int status, cons
 	added = document_add(run->cluster->document, &result);
 	result_clear(&result);
 	return added;
-}
-
-bool cluster_shares_host(const struct cluster_run *run, struct flow flow)
-{
-	const struct node *nodes = run->coordinator.nodes;
-
-	return *nodes[flow.from].own_name.s &&
-	       !strcmp(nodes[flow.from].own_name.s, nodes[flow.to].own_name.s);
 }
 
 bool cluster_is_out(const struct cluster_run *run, const struct counts *rails, uint32_t rank)

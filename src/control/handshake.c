@@ -23,6 +23,7 @@ static json_t *hello_new(const struct handshake *handshake)
 	json_put_text(hello, "version", PACKAGE_VERSION);
 	json_put_text(hello, "host", system_host_name().s);
 	json_put_text(hello, "boot", system_boot_id().s);
+	json_put_text(hello, "network", system_network_id().s);
 	json_put_count(hello, "timeout_ns", handshake->timeout_ns);
 	return hello;
 }

@@ -17,12 +17,6 @@
 #define SMALL_LOCKED_MEMORY_BYTES (64 * MIB)
 #define BEAT_NS_FOR_EACH_RANK (500 * NS_PER_US) /* which bounds the coordinator's share of them */
 
-static void name_node(struct node *node, size_t rank, const char *host)
-{
-	node->host = node->own_name = text_format("%s", host);
-	node->name = *host ? node->host : text_format("rank %zu", rank);
-}
-
 static int check_caller(const struct coordinator *coordinator, const json_t *hello,
 			struct error *err)
 {
@@ -49,7 +43,7 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 
 	node->own_name = text_format("%s", json_text_at(hello, "node"));
 	if (!coordinator->ssh) /* else it keeps the name by which the user listed it */
-		name_node(node, rank, json_text_at(hello, "node"));
+		node_name_rank(node, rank, json_text_at(hello, "node"));
 	json_put_count(
 		welcome, "patience_ns",
 		MAX(coordinator->timeout_ns, coordinator->keeps_silent ? LONG_PATIENCE_NS : 0));
@@ -152,7 +146,7 @@ static int gather_callers(struct coordinator *coordinator, struct launch *launch
 
 	if (coordinator_start_own(coordinator, coordinator->nodes, err))
 		return -1;
-	name_node(coordinator->nodes, 0, launch_host_name().s);
+	node_name_rank(coordinator->nodes, 0, launch_host_name().s);
 	coordinator->nodes->address = address_parse("127.0.0.1");
 	launch->listener = -1;
 	if (listener_open(&listener, socket, MAX(coordinator->timeout_ns, LEAST_SILENCE_NS), err))
@@ -224,41 +218,11 @@ int gather_ranks(struct coordinator *coordinator, struct launch *launch, uint64_
 	heartbeat->period_ns = MAX(heartbeat->period_ns,
 				   MIN(launch->size * BEAT_NS_FOR_EACH_RANK, timeout_ns / 4));
 	for (size_t rank = 0; rank < launch->size; rank++)
-		name_node(&coordinator->nodes[rank], rank,
-			  rank < launch->hosts.count ? host_of_login(launch->hosts.each[rank])
-						     : "");
+		node_name_rank(&coordinator->nodes[rank], rank,
+			       rank < launch->hosts.count ? host_of_login(launch->hosts.each[rank])
+							  : "");
 	return launch->ssh ? gather_through_ssh(coordinator, launch)
 			   : gather_callers(coordinator, launch, err);
-}
-
-static bool has_host(const struct coordinator *coordinator, const char *host)
-{
-	for (size_t rank = 0; rank < coordinator->count; rank++)
-		if (*coordinator->nodes[rank].host.s &&
-		    host_is(coordinator->nodes[rank].host.s, host))
-			return true;
-	return false;
-}
-
-struct strings gather_find_missing(struct coordinator *coordinator, const struct strings *expected)
-{
-	struct strings missing = { 0 };
-	size_t nameless = 0;
-
-	list_for_each(host, *expected)
-		if (!has_host(coordinator, host_of_login(*host)))
-			strings_add(&missing, "%s", host_of_login(*host));
-	for (size_t rank = 0; rank < coordinator->count; rank++)
-		nameless += !*coordinator->nodes[rank].host.s;
-
-	/* Where as many ranks lack a host as hosts lack a rank, they are the same. */
-	if (nameless != missing.count)
-		return missing;
-	for (size_t rank = 0, next = 0; rank < coordinator->count && next < missing.count; rank++)
-		if (!*coordinator->nodes[rank].host.s)
-			name_node(&coordinator->nodes[rank], rank, missing.each[next++]);
-	strings_free(&missing);
-	return missing;
 }
 
 void gather_dismiss(struct coordinator *coordinator)

@@ -39,16 +39,20 @@ int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t tim
 	return 0;
 }
 
+static void close_node(struct node *node)
+{
+	channel_close(&node->channel);
+	json_decref(node->replies);
+	json_decref(node->earlier);
+	events_free(&node->events);
+}
+
 void coordinator_close(struct coordinator *coordinator)
 {
 	if (!coordinator->nodes)
 		return;
-	for (size_t i = 0; i < coordinator->count; i++) {
-		channel_close(&coordinator->nodes[i].channel);
-		json_decref(coordinator->nodes[i].replies);
-		json_decref(coordinator->nodes[i].earlier);
-		events_free(&coordinator->nodes[i].events);
-	}
+	for (size_t i = 0; i < coordinator->count; i++)
+		close_node(&coordinator->nodes[i]);
 	if (coordinator->own)
 		agent_close(coordinator->own->agent);
 	ssh_close(coordinator->ssh);
@@ -74,6 +78,7 @@ int coordinator_start_own(struct coordinator *coordinator, struct node *node, st
 		return -1;
 	node->host = system_host_name();
 	node->boot = system_boot_id();
+	node->network = system_network_id();
 	coordinator->own = node;
 	make_present(coordinator, node);
 	return 0;
@@ -94,11 +99,31 @@ void coordinator_attach(struct coordinator *coordinator, struct node *node, stru
 	if (!*node->host.s)
 		node->host = text_format("%s", json_text_at(hello, "host"));
 	node->boot = text_format("%s", json_text_at(hello, "boot"));
+	node->network = text_format("%s", json_text_at(hello, "network"));
 	node->address = net_peer_address(channel.fd);
 	node->facing = net_local_address(channel.fd);
 	node->caller = address_parse(json_text_at(hello, "caller"));
 	make_present(coordinator, node);
 	watch(coordinator, node, EPOLL_CTL_ADD);
+}
+
+void coordinator_drop_repeats(struct coordinator *coordinator)
+{
+	struct node *nodes = coordinator->nodes;
+	size_t count = coordinator->count;
+
+	coordinator->count = coordinator->news.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		nodes[i].has_news = false;
+		if (nodes[i].machine == i) {
+			nodes[coordinator->count] = nodes[i];
+			watch(coordinator, &nodes[coordinator->count++], EPOLL_CTL_MOD);
+		} else {
+			watch(coordinator, &nodes[i], EPOLL_CTL_DEL);
+			close_node(&nodes[i]);
+			coordinator->present--;
+		}
+	}
 }
 
 static void add_news(struct coordinator *coordinator, struct node *node)

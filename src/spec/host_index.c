@@ -25,7 +25,7 @@ void host_index_add(struct set *index, const char *host, size_t value)
 	if (dot && dot[1]) {
 		dot[1] = '\0';
 		entry = set_add(index, key.s);
-		entry->value = entry->count > 1 ? NOT_SET : value;
+		entry->value = entry->count > 1 && entry->value != value ? NOT_SET : value;
 	}
 }
 

@@ -193,6 +193,13 @@ class Host:
         self.pid = self._holder.pid
         self.enter = ["nsenter", "--target", str(self.pid), "--net", "--uts"]
 
+    def run_on(self, machine, folder):
+        """Give later processes that machine's boot id. Otherwise all hosts have the real one."""
+        (folder / f"{machine}.boot").write_text(f"boot-of-{machine}\n")
+        self.enter += ["unshare", "--mount", "sh", "-ec",
+                       'mount --bind "$0" /proc/sys/kernel/random/boot_id; exec "$@"',
+                       str(folder / f"{machine}.boot")]
+
     def spawn(self, *command, **options):
         self.processes.append(Process(self.enter + list(command), **options))
         return self.processes[-1]

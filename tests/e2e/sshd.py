@@ -2,6 +2,7 @@
 
 Each sshd and each client has a mount namespace in which root's home is a folder of the test's and
 /etc/ssh is empty, so the machine's own configuration, profiles and keys are never read or written.
+Names resolve only by the file `hosts` in that folder.
 """
 
 import os
@@ -12,6 +13,8 @@ from harness import FABPERF, is_alive, read_proc, wait_until
 
 PRIVATE = """
 mount --bind "$0/passwd" /etc/passwd
+mount --bind "$0/hosts" /etc/hosts
+mount --bind "$0/nsswitch.conf" /etc/nsswitch.conf
 mount --bind "$0/empty" /etc/ssh
 mount -t tmpfs -o mode=755 tmpfs /run
 mkdir /run/sshd
@@ -53,6 +56,8 @@ class Site:
         if not home.exists():
             (home / ".ssh").mkdir(parents=True)
             (home / "empty").mkdir()
+            (home / "hosts").write_text("127.0.0.1 localhost\n")
+            (home / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
             (home / "passwd").write_text(f"root:*:0:0::{home}:/bin/bash\n"
                                          "sshd:*:65534:65534::/run/sshd:/usr/sbin/nologin\n")
         return home
@@ -80,7 +85,7 @@ class Site:
             (home / "sshd_config").write_text(
                 f"{settings}\nHostKey {self.folder}/host\nPidFile none\nStrictModes no\n"
                 f"AuthorizedKeysFile {self.folder}/user.pub\nPermitRootLogin yes\n"
-                f"ListenAddress 0.0.0.0\nSetEnv UNDER_SSHD=1 {inherited}\n")
+                f"SetEnv UNDER_SSHD=1 {inherited}\n")
             self.servers[name] = self.hosts[name].spawn(
                 *self._private(name), *under, shutil.which("sshd"), "-D", "-e", "-f",
                 home / "sshd_config")

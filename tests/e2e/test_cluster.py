@@ -7,7 +7,7 @@ import xml.etree.ElementTree as xml
 import pytest
 
 from fleet import MBIT, NO_OUTLIERS, RATE, Fleet, blamed, statuses
-from harness import NEVER, PROMPTLY, load_document, wait_until
+from harness import NEVER, PORT, PROMPTLY, load_document, wait_until
 
 FOUR = ["n1", "n2", "n3", "n4"]
 
@@ -136,6 +136,39 @@ def test_two_ranks_on_one_host_get_a_warning_and_are_no_suspects(fleet):
     document = fleet.measure(hosts=["n1", "n2", "n2", "n3"])
     assert not document["suspects"]
     assert "several ranks have the host name n2" in document["cluster"]["warnings"][0]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("has_machines", [True, False])
+def test_clones_with_one_name_are_named_by_their_addresses(fleet, tmp_path, has_machines):
+    for name in FOUR[:3]:
+        fleet[name].sh("hostname clone")
+        if has_machines:
+            fleet[name].run_on(name, tmp_path)
+    document = fleet.measure()
+    assert [node["host"] for node in document["nodes"]] == [
+        "10.0.0.1", "10.0.0.2", "10.0.0.3", "n4"]
+    assert document["cluster"]["warnings"] == [
+        "several hosts call themselves clone, so each is named by its address or rank"]
+
+
+@pytest.mark.once
+def test_clones_that_call_from_one_address_are_named_by_their_ranks(fleet):
+    for name in "n2", "n3":
+        fleet[name].sh("hostname clone")
+    fleet["n1"].sh("nft 'add table ip nat;"
+                   "add chain ip nat input { type nat hook input priority 100; };"
+                   f"add rule ip nat input tcp dport {PORT} snat to 10.0.0.9'")
+    document = fleet.measure("-d eth0", hosts=FOUR[:3])
+    assert [node["host"] for node in document["nodes"]] == ["n1", "clone-rank1", "clone-rank2"]
+
+
+@pytest.mark.once
+def test_the_boot_id_tells_which_pods_share_a_host(fleet, tmp_path):
+    for name, machine in zip(FOUR, "abbc"):
+        fleet[name].run_on(machine, tmp_path)
+    (warning,) = fleet.measure()["cluster"]["warnings"]
+    assert "several ranks share a host, among n[2-3], so the speed between them is not" in warning
 
 
 @pytest.mark.parametrize("message, status", [(5, 4), (5000, 0)])

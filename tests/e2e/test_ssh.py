@@ -92,6 +92,108 @@ def test_each_host_that_cannot_start_is_named_with_its_cause_and_the_others_are_
 
 
 @pytest.mark.once
+def test_a_user_goes_only_to_ssh_and_a_host_may_be_an_ipv6_address(site, tmp_path):
+    site = site(4)
+    site.head.sh("ip addr add fd00:1:2:3:4:5:6:fe/64 dev mgmt nodad")
+    site.hosts["n1"].sh("ip addr add fd00:1:2:3:4:5:6:7/64 dev mgmt nodad")
+    site.serve("n1", "n2", "n3", "n4")
+    site.configure("User nobody")
+    (tmp_path / "site.ini").write_text("[defaults]\nhosts = root@[fd00:1:2:3:4:5:6:7],"
+                                       "root@n[2-4/2],guest@n[3-4]\n[ping]\ntest = lat\n")
+    run = site.start(f"{SHORT} --expect-hosts root@n[2,9] {tmp_path}/site.ini")
+    document = run.expect(3).document
+    assert [node["host"] for node in document["nodes"]] == [
+        "fd00:1:2:3:4:5:6:7", "n2", "n4", "n3", "n9"]
+    assert document["cluster"]["exclude"] == "n[3,9]"
+    assert "guest@10.9.0.3: Permission denied" in reasons(document)["n3"]
+
+
+@pytest.mark.once
+def test_a_name_that_resolves_late_is_awaited_also_behind_a_jump_host(site):
+    site = site(3)
+    site.serve("n1", "n2", "n3")
+    site.configure("Host pod3\nProxyJump n1")
+    run = site.start(f"{SHORT} --hosts pod2,pod3,n1 --ssh-fanout 1")
+    for name in "pod2", "pod3":
+        run.wait_for(f"{name}: its name does not resolve; trying again for up to 2 min")
+    wait_until(lambda: "--agent" in "".join(read_proc(pid, "cmdline")
+                                            for pid in site.processes("n1")), "n1 has started")
+    (site.home("head") / "hosts").write_text("10.9.0.2 pod2\n")
+    (site.home("n1") / "hosts").write_text("10.9.0.3 pod3\n")
+    assert list(statuses(run.expect(0).document).values()) == ["ok"] * 3
+
+
+@pytest.mark.once
+def test_an_sshd_that_starts_a_moment_late_is_awaited(site):
+    site = site(2)
+    site.serve("n1")
+    run = site.start(f"{SHORT} --hosts n1,n2").wait_for("n2: its sshd does not listen; trying")
+    site.serve("n2")
+    run.expect(0)
+
+
+@pytest.mark.once
+def test_a_misspelt_name_is_given_up_at_the_startup_timeout_and_at_once_for_two_hosts(site):
+    site = site(0)
+    document = site.start(f"{SHORT} --hosts m1,m2 --startup-timeout 2s").expect(3).document
+    assert re.search("its name does not resolve .*hostname m2.*spelling", reasons(document)["m2"])
+    run = site.start(f"lat {TEST} --ssh m1").expect(3)
+    assert "does not resolve" in run.result["reason"] and "trying again" not in run.err
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("jump, asked", [("ProxyJump n1", "KbdInteractiveAuthentication no"),
+                                         ("ProxyCommand ssh -W %h:%p n1", "")])
+def test_a_refused_key_is_tried_once_and_no_password_is_sent_to_a_jump_host(site, jump, asked):
+    site = site(3)
+    site.serve("n1", "n3", settings=f"AuthorizedKeysFile none\nLogLevel VERBOSE\n{asked}")
+    site.configure(f"Host n2\n{jump}")
+    document = site.start(f"{SHORT} --hosts n2,n3").expect(3).document
+    for name in "n1", "n3":
+        log = site.servers[name].wait_for("Connection closed by authenticating user").err
+        assert (log.count("Failed publickey"), log.count("Failed")) == (1, 1), log
+    assert re.search("asks for a password.*root@10.9.0.1", reasons(document)["n2"])
+
+
+@pytest.mark.once
+def test_a_locked_key_does_not_keep_the_next_from_a_jump_host(site, tmp_path):
+    site = site(2)
+    site.head.sh(f"ssh-keygen -q -t ed25519 -N secret -f {tmp_path}/locked")
+    site.serve("n1", "n2", settings=f"AuthorizedKeysFile {tmp_path}/locked.pub {tmp_path}/user.pub")
+    site.configure(f"IdentityFile {tmp_path}/locked\nHost n2\nProxyJump n1")
+    site.start(f"lat {TEST} -I 10 --ssh n2").expect(0)
+
+
+@pytest.mark.once
+def test_a_host_that_is_listed_twice_gets_one_agent_and_any_of_its_names_matches(site, tmp_path):
+    site = site(3)
+    site.serve("n1", "n2", "n3")
+    site.configure("Host n2-data\nHostName 10.9.0.2")
+    (tmp_path / "switches").write_text("SwitchName=left Nodes=n[1-2]\nSwitchName=right Nodes=n3")
+    (tmp_path / "pairs").write_text("n1 n2\n10.9.0.1 n3\n")
+    run = site.start(f"{SHORT} --hosts n1,10.9.0.1,n2-data,10.9.0.3 --expect-hosts n[1-3] "
+                     f"--topology {tmp_path}/switches --pairs-file {tmp_path}/pairs")
+    document = run.expect(0).document
+    assert [(node["host"], node["rails"][0]["switch"]) for node in document["nodes"]] == [
+        ("n1", "left"), ("n2-data", "left"), ("10.9.0.3", "right")]
+    assert statuses(document) == {("n1", "n2-data"): "ok", ("n1", "10.9.0.3"): "ok"}
+    assert document["cluster"]["warnings"] == [
+        "10.9.0.1 is the same host as n1, so it is tested once, as n1"]
+    wait_until(lambda: not site.processes(), "nothing is left")
+
+
+@pytest.mark.once
+def test_listed_clones_keep_their_listed_names_and_not_the_place_of_their_own(site, tmp_path):
+    site = site(2)
+    site.hosts["n2"].sh("hostname n1")
+    site.serve("n1", "n2")
+    (tmp_path / "switches").write_text("SwitchName=left Nodes=n1")
+    run = site.start(f"{SHORT} --hosts n1,n2 --topology {tmp_path}/switches").expect(0)
+    assert statuses(run.document) == {("n1", "n2"): "ok"}
+    assert run.document["cluster"]["warnings"] == [f"the topology of {tmp_path}/switches lacks n2"]
+
+
+@pytest.mark.once
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_is_left_on_any_host_after_the_head_is_stopped(site, end):
     site = site(2)
@@ -200,6 +302,8 @@ def test_bad_input_is_refused_before_any_ssh_runs(local, tmp_path):
     (tmp_path / "vendor.ini").write_text("[defaults]\nssh-command = touch ran\n[a]\ntest = lat\n")
     for line, words in [
             ("cluster --hosts n1,-Jn2", "'-Jn2' is not a host's name"),
+            ("cluster --hosts n1,root@-Jn2", "'root@-Jn2' is not a host's name"),
+            ("cluster --hosts a@n1,b@n1", "two hosts or more"),
             ("cluster --hostfile hosts", "hosts:2: a host's name has no ';'"),
             ("cluster --hostfile absent", "cannot read absent"),
             ("cluster --hosts n[1-999999999]", "more than 65536 hosts"),

@@ -51,6 +51,22 @@ def test_retests_keep_to_the_given_pairs(four, tmp_path):
     assert "no other given pair tells" in document["suspects"][0]["reason"]
 
 
+def test_the_fast_pairs_within_two_hosts_of_two_pods_make_no_suspect_of_the_rest(tmp_path):
+    pods = SimulatedFleet(tmp_path, 4, fabric="machine=2")
+    pods.slow_uplink("20mbit")
+    document = pods.measure("--concurrency 1")
+    assert document["suspects"] == [] and not document.get("contention")
+    assert document["results"][-1]["bytes_per_s"] / MBIT == payload(20)
+    assert not any(result.get("warnings") for result in document["results"])
+
+
+def test_pods_that_contend_for_their_host_s_link_put_no_blame_on_a_switch(tmp_path):
+    pods = SimulatedFleet(tmp_path, 8, fabric="machine=2 leaf=2 uplink=200Mbit/s")
+    pods.fault("slow=50% uplinks=leaf2")
+    out = " ".join(pods.run().out.split())
+    assert "check the adapter of the host that they share" in out and "uplink" not in out
+
+
 def test_a_slow_link_between_two_switches_is_one_suspect_that_names_the_leaf(six, tmp_path):
     six.slow_uplink("50mbit")
     (suspect,) = six.measure("-o run.html", status=1, hosts=SHUFFLED)["suspects"]

@@ -86,6 +86,8 @@ static int take_fabric_word(struct scenario *scenario, const struct word *word, 
 		return parse_between(word->value, 1, RAILS_MAX, &blueprint->rails, err);
 	if (key_is(word, "leaf"))
 		return parse_between(word->value, 1, HOSTS_MAX, &blueprint->leaf_nodes, err);
+	if (key_is(word, "machine"))
+		return parse_between(word->value, 1, HOSTS_MAX, &blueprint->machine_nodes, err);
 	if (key_is(word, "spines"))
 		return parse_between(word->value, 1, SPINES_MAX, &blueprint->spines, err);
 	if (key_is(word, "link"))
@@ -309,7 +311,7 @@ static int take_test(struct scenario *scenario, const struct strings *words, str
 
 static int take_fabric(struct scenario *scenario, const struct strings *words, struct error *err)
 {
-	scenario->blueprint = (struct blueprint){ 4, 1, HOSTS_MAX, 1, .link = 100e6 / 8 };
+	scenario->blueprint = (struct blueprint){ 4, 1, HOSTS_MAX, 1, 1, .link = 100e6 / 8 };
 
 	int rc = take_words(scenario, words, take_fabric_word, err);
 

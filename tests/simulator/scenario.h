@@ -7,7 +7,7 @@
 
 /* Rates are of one direction, in bytes a second on the wire. */
 struct blueprint {
-	uint64_t nodes, rails, leaf_nodes, spines;
+	uint64_t nodes, rails, leaf_nodes, machine_nodes, spines;
 	double link, uplink, bus;
 	double cpus; /* what the CPUs can move in all, where every rank shares them; or 0 */
 	double noise;

@@ -157,11 +157,13 @@ json_t *__wrap_handshake_answer_any(const struct handshake *handshake, json_t **
 {
 	struct rank *rank = rank_on(handshake->channel);
 	struct text name = host_name(rank->host.number);
+	struct text boot =
+		host_name(rank->host.number / simulation->fabric.blueprint->machine_nodes);
 
 	(void)err;
 	*welcome = message_new("hello");
 	return json_pack("{ss si ss ss ss ss si sI}", "type", "hello", "protocol", PROTOCOL_VERSION,
-			 "version", PACKAGE_VERSION, "host", name.s, "boot", name.s, "node", name.s,
+			 "version", PACKAGE_VERSION, "host", name.s, "boot", boot.s, "node", name.s,
 			 "rank", handshake->channel->fd - FIRST_RANK_FD, "size",
 			 (json_int_t)simulation->agents.ranks.count);
 }
