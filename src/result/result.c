@@ -130,7 +130,8 @@ void port_list_flaws(const struct port *port, struct strings *flaws)
 		strings_add(flaws,
 			    "was polled from a far CPU, which can lower its figures; the near ones "
 			    "are %s, "
-			    "and srun needs --exclusive --whole to grant them",
+			    "so give fabperf the whole node, as salloc --exclusive srun "
+			    "--cpu-bind=none does",
 			    port->near_cpus);
 }
 

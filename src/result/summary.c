@@ -156,7 +156,8 @@ void summary_put_notes(struct document *document)
 		strings_add(notes, "both ends of some tests were on one host, so no cable was "
 				   "tested by those");
 	list_for_each(result, document->results)
-		if (document_is_cluster(document) && result->settings.traffic_class > 0)
+		if (document_is_cluster(document) && *result->settings.traffic_class_variable &&
+		    is_known(result->settings.traffic_class))
 			strings_add_once(notes,
 					 text_format("the traffic class was %s",
 						     settings_class_text(&result->settings).s)

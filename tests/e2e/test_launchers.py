@@ -121,12 +121,11 @@ def test_one_srun_finds_its_ranks_through_pmix_and_gives_the_verdict(slurm, pmix
     assert slurm.srun("--mpi=pmix", *TOO_FAST).expect(1).out.count("FAIL: ") == 1
 
 
-@pytest.mark.parametrize("allocation", ["", "salloc -N3 --exclusive"])
-def test_the_documented_srun_lines_give_a_rank_all_of_its_node_s_cpus(slurm, allocation):
+def test_the_documented_srun_lines_give_a_rank_all_of_its_node_s_cpus(slurm):
     pages = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    (flags,) = set(re.findall(r"srun (?:-N \d+ )?(-[^`\n]*)--mpi=pmix", pages))
-    run = slurm.start(*allocation.split(), "srun", "-N3", *flags.split(),
-                      "printenv", "SLURM_CPUS_ON_NODE").expect()
+    lines = re.findall(r"(?:salloc|srun) -[^`\n]*--mpi=pmix", pages)
+    (line,) = {re.sub(r"-N \d+", "-N 3", line) for line in lines}
+    run = slurm.start(*line.split(), "printenv", "SLURM_CPUS_ON_NODE").expect()
     assert run.out.split() == ["2"] * 3
 
 
