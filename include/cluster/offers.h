@@ -22,7 +22,7 @@ void offers_mind_subnets(struct coordinator *coordinator, const struct spec *spe
 struct choice {
 	struct text provider; /* empty if none will do */
 	size_t supporters;    /* the nodes that chose that provider */
-	uint64_t max_size;
+	uint64_t max_size, exclusions;
 	struct size_list sizes;	   /* those that are to be run, which the planner fills in */
 	struct set rails;	   /* the devices that the supporters have */
 	struct set internal_ports; /* their active ports that cannot reach another node */

@@ -44,6 +44,7 @@ struct rail_port {
 	struct setup setup;
 	const char *lack; /* why the node does not have this rail, or NULL */
 	bool was_tried, has_worked;
+	bool met_own_host, met_other_host; /* where its partners were */
 
 	/* For leaving it out of the sweep while it fails: see sweep.c. */
 	unsigned failures, failed_tries;

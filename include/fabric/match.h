@@ -31,9 +31,6 @@ uint32_t match_rails(const char *list, const char *domain, const struct device *
 /* A bit for each name after a ^ in --domain that stands for this port. */
 uint32_t match_exclusions(const struct spec *spec, const struct device *port);
 
-/* Refuse a name after a ^ that is in no bit of `matched`. */
-int match_check_exclusions(const struct spec *spec, uint32_t matched, struct error *err);
-
 /*
  * Replace "all" in --domain with the name of each port that can be a rail, is not excluded, and is
  * one that the spec's provider drives.

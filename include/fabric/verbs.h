@@ -11,6 +11,7 @@ struct verbs_tuning {
 	/* The caller fills these in. All zeros changes nothing. */
 	bool sets_class;
 	uint8_t class_byte; /* IP's: a DSCP, and then two bits for ECN */
+	bool may_tell_dscp; /* as bnxt_re does in newer kernels, in place of the byte */
 	bool relaxes_ordering;
 
 	/* What has come of that. */

@@ -11,7 +11,8 @@ enum { COUNTERS_MAX = 64 };
 
 /* Why errors go uncounted on such a device in every test. */
 #define LINK_IS_HIDDEN                                                                             \
-	"no counter of the link itself can be read, as in a container or on a virtual function"
+	"no counter of the link itself can be read, as in a container, on a bridge or on a "       \
+	"virtual function"
 
 enum counter_kind {
 	COUNTER_BYTES_SENT,

@@ -10,11 +10,14 @@ struct links {
 	char names[LINK_LIST_MAX]; /* the interface itself, a VLAN's parent, or a bond's members */
 	char down[LINK_LIST_MAX];
 	size_t count;	    /* 0 if the interface is hidden, as it may be in a container */
-	double bytes_per_s; /* of those that can carry traffic now, or 0 if /sys does not tell */
-	bool are_virtual;   /* they see none of a cable's errors, as a virtual function does not */
+	size_t carrying;    /* those that are neither down nor on standby */
+	double bytes_per_s; /* of those, or 0 if /sys does not tell */
+	bool are_blind;	    /* a virtual function or a bridge counts none of a cable's errors */
+	bool are_stacked;   /* on one of another network namespace, as a macvlan or a veth is */
 };
 
-struct links links_under(const char *interface);
+/* Unless `adapter` is empty, a link that has another RDMA device is left out. */
+struct links links_under(const char *interface, const char *adapter);
 
 enum link_count {
 	LINK_CRC_ERRORS,

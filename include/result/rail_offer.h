@@ -8,6 +8,7 @@ struct rail_offer {
 	const char *reason; /* why there is none */
 	bool needs_fabric;  /* it has RDMA hardware, and no provider was named */
 	uint64_t max_size;
+	uint64_t exclusions;	       /* a bit for each of the spec's excluded names that it has */
 	struct strings rails;	       /* that provider's devices */
 	struct strings ports;	       /* the active ones, which should all be rails */
 	struct strings internal_ports; /* the active ones that cannot reach another node */

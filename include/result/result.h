@@ -112,7 +112,7 @@ struct gpu_facts {
 struct port {
 	const char *domain, *name, *interface, *link_layer, *state, *address, *subnet, *gid;
 	const char *driver, *firmware, *guid, *pcie, *pcie_switch;
-	double port, link_bytes_per_s, data_bytes_per_s, mtu, numa_node;
+	double port, link_bytes_per_s, data_bytes_per_s, mtu, numa_node, carrying_members;
 	const char *members, *down_members; /* of the bond under it */
 	const char *near_cpus;		    /* only if it was polled from another */
 	bool internal;			    /* it cannot reach another node */
@@ -306,7 +306,7 @@ static inline bool result_has_repeats(const struct result *result)
 	return is_known(result->repeats.count);
 }
 
-/* "DSCP 26", or "DSCP 26 (from NCCL_IB_TC)". */
+/* "DSCP 26", or "DSCP 26 (from NCCL_IB_TC)". Empty if it is unknown, or a plain 0. */
 struct text settings_class_text(const struct settings *settings);
 
 /* Record what the system tells of a device. */

@@ -30,9 +30,10 @@ struct layout {
 	uint64_t max_size;
 	uint64_t window;
 	uint64_t receive_depth;
-	uint64_t eager_bytes;  /* the most that is sent without a handshake, or 0 for the default */
-	uint64_t usual_class;  /* the byte that the site's jobs mark RoCE traffic with, or 0 */
-	bool takes_common_key; /* the provider's, in place of this end's own */
+	uint64_t eager_bytes; /* the most that is sent without a handshake, or 0 for the default */
+	uint64_t usual_class; /* the byte that the site's jobs mark RoCE traffic with */
+	bool has_usual_class;
+	bool takes_common_key;	/* the provider's, in place of this end's own */
 	bool takes_common_tags; /* the form of tagged messages that every libfabric reads */
 	bool drops_spares; /* it has slots for the window alone, since each holds a large buffer */
 };

@@ -131,6 +131,10 @@ bool spec_is_paced(const struct spec *spec);
 
 /* Under "-d all" the number of rails is not known until the ports have been named. */
 bool spec_takes_all_ports(const struct spec *spec);
+
+/* Refuse an excluded name whose bit is not in `matched`, which holds those of all the hosts. */
+int spec_check_exclusions(const struct spec *spec, uint64_t matched, struct error *err);
+
 bool spec_takes_one_device(const struct spec *spec);
 size_t spec_rails(const struct spec *spec);
 size_t spec_total_lanes(const struct spec *spec);

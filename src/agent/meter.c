@@ -143,7 +143,7 @@ static void take_link_changes(struct counter_changes *changes, const struct devi
 static void take_changes(struct counter_changes *changes, struct watched *watched)
 {
 	const struct device *device = &watched->device;
-	bool sees_links = !(device->port && *device->bus_id.s && device->links.are_virtual);
+	bool sees_links = !device->links.are_blind;
 
 	list_for_each(link, watched->links) {
 		take_link_changes(changes, device, link);

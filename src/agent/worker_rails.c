@@ -14,11 +14,11 @@
 static int list_ports(struct spec *spec, const struct devices *ports, struct rail_offer *own,
 		      struct error *err)
 {
-	uint32_t exclusions = 0;
 	struct text name;
 
+	own->exclusions = 0;
 	list_for_each(port, *ports) {
-		exclusions |= match_exclusions(spec, port);
+		own->exclusions |= match_exclusions(spec, port);
 		if (port->active && port->is_internal)
 			strings_add_once(&own->internal_ports, device_port_name(port).s);
 		else if (port->active && !spec_takes_all_ports(spec))
@@ -26,7 +26,7 @@ static int list_ports(struct spec *spec, const struct devices *ports, struct rai
 	}
 	if (!spec_takes_all_ports(spec))
 		return 0;
-	if (match_check_exclusions(spec, exclusions, err) || match_all_ports(spec, ports, err))
+	if (match_all_ports(spec, ports, err))
 		return -1;
 	for (const char *cursor = spec->domain; text_list_next(&cursor, &name);)
 		strings_add_once(&own->ports, name.s);

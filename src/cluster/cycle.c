@@ -59,12 +59,32 @@ static void tell_starved(struct cluster_run *run, const struct rail *rail,
 	strings_free(&hosts);
 }
 
+static void tell_confined(struct cluster_run *run, const struct rail *rail)
+{
+	struct strings hosts = { 0 };
+
+	for (uint32_t rank = 0; rank < run->hosts.count && !run->is_one_host; rank++)
+		if (rail->ports[rank].met_own_host && !rail->ports[rank].met_other_host)
+			strings_add(&hosts, "%s", rank_name(run, rank));
+
+	const char *list = hostlist_compress(&hosts);
+
+	if (hosts.count)
+		strings_add(&run->shortfalls,
+			    "the traffic of %s over %s never left their own host, so their links "
+			    "were not tested",
+			    list, rail_name(rail).s);
+	string_free(list);
+	strings_free(&hosts);
+}
+
 static void find_shortfalls(struct cluster_run *run, const struct rail *rail,
 			    const struct pair_table *table)
 {
 	size_t untested = table->with_status[STATUS_PAIR_UNTESTED], unexplained = 0;
 
 	tell_starved(run, rail, table, &unexplained);
+	tell_confined(run, rail);
 	if (untested)
 		strings_add(&run->shortfalls, "%zu of %zu pairs over %s were not tested", untested,
 			    table->rows.count, rail_name(rail).s);

@@ -128,6 +128,7 @@ static void count_votes(const struct rail_offers *offers, struct choice *choice)
 		if (!needs_fabric || offer->needs_fabric)
 			count_word(&providers, offer->provider);
 		count_word(&choice->reasons, offer->reason);
+		choice->exclusions |= offer->exclusions == NOT_SET ? 0 : offer->exclusions;
 	}
 	choice->provider = text_format("%s", set_commonest(&providers)->text);
 	choice->supporters = set_commonest(&providers)->count;

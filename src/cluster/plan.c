@@ -232,9 +232,12 @@ static void plan_device(struct cluster_run *run, const struct section *section, 
 	struct spec *spec = spec_on(section, "", domain);
 	struct rail_offers offers = offers_gather(&run->coordinator, spec);
 	struct choice choice = choice_of(&offers);
+	struct error err;
 
 	locations_learn(run, &offers);
-	if (choice.supporters)
+	if (offers.count && spec_check_exclusions(spec, choice.exclusions, &err))
+		refuse(run, section, err.text);
+	else if (choice.supporters)
 		choose_sizes(run, section, &choice);
 	else if (offers.count)
 		refuse(run, section, set_commonest(&choice.reasons)->text);

@@ -110,6 +110,8 @@ bool ports_take_flow(struct cluster_run *run, const struct counts *rails, const 
 				run->coordinator.nodes[flow_rank_at(spec, flow, end)].presence ==
 				NODE_PRESENT;
 			own[end]->has_worked |= !is_pair && result_is_whole(result);
+			own[end]->met_own_host |= cluster_shares_host(run, flow);
+			own[end]->met_other_host |= !cluster_shares_host(run, flow);
 			if (!counts)
 				continue;
 			note_astray(own[end], result, end, device);

@@ -120,18 +120,6 @@ uint32_t match_exclusions(const struct spec *spec, const struct device *port)
 	return match_rails(spec->excluded, "", port, &address);
 }
 
-int match_check_exclusions(const struct spec *spec, uint32_t matched, struct error *err)
-{
-	struct text name;
-
-	for (const char *cursor = spec->excluded; text_list_next(&cursor, &name); matched >>= 1)
-		if (*name.s && !(matched & 1))
-			return error_unsupported(
-				err, "-d all,^%s: there is no such RDMA port; see fabperf info",
-				name.s);
-	return 0;
-}
-
 /* With no provider named, all the ports must be for the same one. */
 static int check_one_provider(const struct device *a, const struct device *b, struct error *err)
 {

@@ -84,14 +84,17 @@ static int tune_verbs(struct path *path, struct error *err)
 	verbs_follow(tuning);
 	if (!entry_provider(path->entries[0])->is_verbs)
 		return 0;
-	for (size_t rail = 0; rail < path->rails; rail++)
-		has_roce |= device_is_roce(&path->devices[rail]);
+	for (const struct device *port = path->devices; port < path->devices + path->rails;
+	     port++) {
+		has_roce |= device_is_roce(port);
+		tuning->may_tell_dscp |= !strncmp(port->driver, "bnxt", 4);
+	}
 	if (is_given && spec->traffic_class && !has_roce)
 		return error_unfit(
 			err, "traffic-class",
 			"it is for RoCE; on InfiniBand the subnet manager sets priorities");
 	tuning->sets_class = has_roce && entry_connects_by_cm(path->entries[0]) &&
-			     (is_given || path->layout.usual_class);
+			     (is_given || path->layout.has_usual_class);
 	tuning->class_byte = (uint8_t)(is_given ? spec->traffic_class << ECN_BITS | spec->ecn
 						: path->layout.usual_class);
 	tuning->relaxes_ordering =

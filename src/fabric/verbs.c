@@ -83,10 +83,10 @@ static void read_class_back(const struct rdma_cm_id *id)
 	if (!id->qp || CALL(VERBS, ibv_query_qp)(id->qp, &attributes, IBV_QP_AV, &unused) ||
 	    !attributes.hop_limit || (current->class_is_told && current->told_dscp != asked))
 		return;
-	/* Newer bnxt_re drivers tell the DSCP in place of the byte. */
-	current->told_dscp =
-		attributes.traffic_class == asked ? asked : attributes.traffic_class >> ECN_BITS;
-	current->class_is_told = true;
+	bool is_dscp = current->may_tell_dscp && attributes.traffic_class == asked;
+
+	current->told_dscp = is_dscp ? asked : attributes.traffic_class >> ECN_BITS;
+	current->class_is_told = current->sets_class || !current->may_tell_dscp;
 }
 
 int rdma_accept(struct rdma_cm_id *id, void *parameters)

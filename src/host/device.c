@@ -134,7 +134,11 @@ static struct device rdma_port(const char *port_folder)
 
 	/* That rate is one member's on a bond, and 40 Gbit/s in a mode that the kernel lacks. */
 	if (device_is_roce(&device))
-		device.links = links_under(device.interface);
+		device.links = links_under(device.interface, *device.bus_id.s ? device.name : "");
+
+	/* A container's own interface may have the name of the adapter's, which it hides. */
+	if (*device.bus_id.s && device.links.are_stacked)
+		device.links = (struct links){ 0 };
 	if (device.links.bytes_per_s > 0)
 		device.bytes_per_s = device.links.bytes_per_s;
 	return device;
@@ -212,6 +216,15 @@ static bool is_for_subnet_manager(const struct device *port)
 	return !strncmp(port->name, "smi", 3) && isdigit((unsigned char)port->name[3]);
 }
 
+/* In switchdev mode, each port after the uplink's stands for a function of this host. */
+static bool is_representor(const struct device *port)
+{
+	struct text name = system_read("%s/phys_port_name", link_folder(port->interface).s);
+
+	return device_is_roce(port) && port->port > 1 && !strncmp(port->driver, "mlx5", 4) &&
+	       (!*port->interface || strstr(name.s, "pf"));
+}
+
 struct devices devices_read_ports(void)
 {
 	struct devices ports = { 0 };
@@ -219,7 +232,8 @@ struct devices devices_read_ports(void)
 	add_ports(&ports, RDMA "/*/ports/[1-9]*", rdma_port);
 	add_ports(&ports, SLINGSHOT "/cxi*", slingshot_port);
 	list_for_each(port, ports)
-		port->is_internal = is_for_subnet_manager(port) || manages_nvswitches(port, &ports);
+		port->is_internal = is_for_subnet_manager(port) || is_representor(port) ||
+				    manages_nvswitches(port, &ports);
 	return ports;
 }
 
@@ -288,12 +302,13 @@ static double ipoib_data_rate(const char *interface)
 /* What /sys says lies under an interface counts only if this namespace has it too. */
 static void find_links(struct device *device)
 {
-	struct links links = links_under(device->name);
+	struct links links = links_under(device->name, "");
 	struct text first = text_format("%.*s", (int)strcspn(links.names, ","), links.names);
+	bool is_own = !strcmp(first.s, device->name);
 
-	device->links.count = 1;
+	device->links = (struct links){ .count = 1, .are_blind = is_own && links.are_blind };
 	TEXT_COPY(device->links.names, device->name);
-	if (strcmp(first.s, device->name) != 0 && if_nametoindex(first.s))
+	if (!is_own && if_nametoindex(first.s))
 		device->links = links;
 	if (device->links.bytes_per_s > 0)
 		device->bytes_per_s = device->links.bytes_per_s;

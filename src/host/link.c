@@ -19,51 +19,88 @@ static bool has(const char *folder, const char *name)
 	return !access(text_format("%s/%s", folder, name).s, F_OK);
 }
 
-/* The carrier of an interface that is turned off cannot be read. */
+static bool is_backup(const char *folder)
+{
+	return !strcmp(system_read("%s/bonding_slave/state", folder).s, "backup");
+}
+
+/*
+ * The carrier of an interface that is turned off cannot be read. A member that LACP has dropped
+ * keeps its carrier, and is a backup.
+ */
 static bool is_down(const char *folder)
 {
 	return *system_read("%s/carrier", folder).s == '0' ||
-	       !strcmp(system_read("%s/operstate", folder).s, "down");
+	       !strcmp(system_read("%s/operstate", folder).s, "down") ||
+	       (is_backup(folder) &&
+		strstr(system_read("%s/master/bonding/mode", folder).s, "802.3ad"));
+}
+
+/* In a virtual machine only its model tells, and those of ConnectX are listed here. */
+static bool is_virtual_function(const char *folder)
+{
+	static const char *const models[] = { "0x1014", "0x1016", "0x1018", "0x101a",
+					      "0x101c", "0x101e", NULL };
+
+	return has(folder, "device/physfn") ||
+	       (!strcmp(system_read("%s/device/vendor", folder).s, "0x15b3") &&
+		text_index(models, system_read("%s/device/device", folder).s) >= 0);
 }
 
 static void add_link(struct links *links, const char *name, const char *folder)
 {
-	struct text parent = system_read("%s/iflink", folder);
-
 	links->count++;
 	text_list_add(links->names, sizeof(links->names), name);
-	links->are_virtual |= has(folder, "device/physfn") ||
-			      strcmp(parent.s, system_read("%s/ifindex", folder).s) != 0;
-	if (is_down(folder))
+	links->are_blind |= has(folder, "bridge") || is_virtual_function(folder);
+	links->are_stacked |= strcmp(system_read("%s/iflink", folder).s,
+				     system_read("%s/ifindex", folder).s) != 0;
+	if (is_down(folder)) {
 		text_list_add(links->down, sizeof(links->down), name);
-	else if (strcmp(system_read("%s/bonding_slave/state", folder).s, "backup") != 0)
+	} else if (!is_backup(folder)) {
+		links->carrying++;
 		links->bytes_per_s +=
 			MAX(strtod(system_read("%s/speed", folder).s, NULL), 0) * 1e6 / 8;
+	}
+}
+
+/* A bond that the adapter does not do itself leaves each member with its own RDMA device. */
+static bool is_of_another(const char *folder, const char *adapter)
+{
+	struct text pattern = text_format("%s/device/infiniband/*", folder);
+	glob_t found;
+
+	if (!*adapter || glob(pattern.s, 0, NULL, &found))
+		return false;
+	globfree(&found);
+	return !has(folder, text_format("device/infiniband/%s", adapter).s);
 }
 
 /* A bridge's ports come and go with its guests, so they are not taken for its links. */
-static void descend(struct links *links, const char *name, int depth_left)
+/* NOLINTNEXTLINE(misc-no-recursion): `depth_left` bounds it */
+static void descend(struct links *links, const char *name, const char *adapter, int depth_left)
 {
 	struct text folder = link_folder(name);
 	glob_t found;
 
 	if (!depth_left || has(folder.s, "bridge") ||
 	    glob(text_format("%s/lower_*", folder.s).s, 0, NULL, &found)) {
-		add_link(links, name, folder.s);
+		if (!is_of_another(folder.s, adapter))
+			add_link(links, name, folder.s);
 		return;
 	}
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		descend(links, basename(found.gl_pathv[i]) + strlen("lower_"), depth_left - 1);
+		descend(links, basename(found.gl_pathv[i]) + strlen("lower_"), adapter,
+			depth_left - 1);
 	globfree(&found);
 }
 
-struct links links_under(const char *interface)
+struct links links_under(const char *interface, const char *adapter)
 {
 	enum { NESTING_MAX = 8 }; /* the kernel's */
 	struct links links = { 0 };
 
 	if (*interface && (has(link_folder(interface).s, ".") || if_nametoindex(interface)))
-		descend(&links, interface, NESTING_MAX);
+		descend(&links, interface, adapter, NESTING_MAX);
 	return links;
 }
 

@@ -100,7 +100,7 @@ static void add_traits(const struct result *result, char *text, size_t capacity)
 			    size_text(nearest_count(result->ends[CLIENT].copied_bytes)).s);
 	if (settings->relaxed_ordering == YES)
 		text_append(text, capacity, ", relaxed ordering");
-	if (settings->traffic_class > 0)
+	if (*settings_class_text(settings).s)
 		text_append(text, capacity, ", %s", settings_class_text(settings).s);
 	if (!strcmp(settings->wait, wait_names[WAIT_BLOCK]))
 		text_append(text, capacity, ", blocking");

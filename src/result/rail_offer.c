@@ -5,6 +5,7 @@ static const struct field rail_offer_fields[] = {
 	TEXT(rail_offer, reason),
 	FLAG(rail_offer, needs_fabric),
 	COUNT(rail_offer, max_size),
+	COUNT(rail_offer, exclusions),
 	TEXTS(rail_offer, rails, 0),
 	TEXTS(rail_offer, ports, 0),
 	TEXTS(rail_offer, internal_ports, 0),

@@ -93,6 +93,8 @@ struct text settings_class_text(const struct settings *settings)
 {
 	struct text text = text_format("DSCP %.0f", settings->traffic_class);
 
+	if (!(settings->traffic_class >= (*settings->traffic_class_variable ? 0 : 1)))
+		return (struct text){ "" };
 	if (*settings->traffic_class_variable)
 		TEXT_APPEND(text.s, " (from %s)", settings->traffic_class_variable);
 	return text;
@@ -118,21 +120,24 @@ void port_describe(struct port *port, const struct device *device)
 	if (device->links.count > 1) {
 		string_set(&port->members, device->links.names);
 		string_set(&port->down_members, device->links.down);
+		port->carrying_members = (double)device->links.carrying;
 	}
 }
 
 void port_list_flaws(const struct port *port, struct strings *flaws)
 {
 	if (*port->down_members)
-		strings_add(flaws, "is on a bond with a member down (%s); check that cable",
+		strings_add(flaws,
+			    "is on a bond with a member down (%s); check that cable, and LACP at "
+			    "its switch",
 			    port->down_members);
 	if (*port->near_cpus)
-		strings_add(flaws,
-			    "was polled from a far CPU, which can lower its figures; the near ones "
-			    "are %s, "
-			    "so give fabperf the whole node, as salloc --exclusive srun "
-			    "--cpu-bind=none does",
-			    port->near_cpus);
+		strings_add(
+			flaws,
+			"was polled from a far CPU, which can lower its figures; the near ones are "
+			"%s, "
+			"so check --cpu, --threads, and that the launcher grants the whole node",
+			port->near_cpus);
 }
 
 struct text gpu_title(const struct gpu_facts *gpu)

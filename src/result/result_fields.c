@@ -92,6 +92,7 @@ static const struct field port_fields[] = {
 	TEXT(port, gid),
 	TEXT(port, members),
 	TEXT(port, down_members),
+	WHOLE(port, carrying_members),
 	TEXT(port, near_cpus),
 	FLAG(port, internal),
 	NESTED(port, counters, counter_changes, 0),

@@ -157,7 +157,7 @@ void summary_put_notes(struct document *document)
 				   "tested by those");
 	list_for_each(result, document->results)
 		if (document_is_cluster(document) && *result->settings.traffic_class_variable &&
-		    is_known(result->settings.traffic_class))
+		    *settings_class_text(&result->settings).s)
 			strings_add_once(notes,
 					 text_format("the traffic class was %s",
 						     settings_class_text(&result->settings).s)

@@ -87,7 +87,7 @@ int ports_check_unused(struct test *test)
 			      json_count_at(test_reply(test, SERVER, "open"), "exclusions");
 
 	if (test->takes_all_ports)
-		return match_check_exclusions(spec, (uint32_t)exclusions, err) ||
+		return spec_check_exclusions(spec, exclusions, err) ||
 				       check_all_used(test, CLIENT, err)
 			       ? -1
 			       : check_all_used(test, SERVER, err);

@@ -94,6 +94,7 @@ static int take_usual_class(struct test *test, struct error *err)
 		if (!value || text_index(defaults, value) >= 0)
 			continue;
 		test->class_variable = *name;
+		test->layout.has_usual_class = true;
 		test->layout.usual_class = strtoull(value, &end, 0);
 		if (!*end && test->layout.usual_class <= UINT8_MAX)
 			return 0;

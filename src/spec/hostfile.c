@@ -34,6 +34,11 @@ static const char *cut_slots(char *word)
 {
 	char *first = strchr(word, ':'), *last = strrchr(word, ':');
 
+	if (first && last > first + 1 && first + 1 + strspn(first + 1, DIGITS) == last &&
+	    !last[1 + strspn(last + 1, DIGITS)]) { /* two counts, which no address can be */
+		*last = '\0';
+		last = first;
+	}
 	if (!last ||
 	    (first != last && (strchrnul(word, '[') > first || strchr(word, ']') != last - 1)))
 		return "";

@@ -156,7 +156,8 @@ bool layout_equal(const struct layout *a, const struct layout *b)
 {
 	return a->max_size == b->max_size && a->window == b->window &&
 	       a->receive_depth == b->receive_depth && a->eager_bytes == b->eager_bytes &&
-	       a->usual_class == b->usual_class && a->takes_common_key == b->takes_common_key &&
+	       a->usual_class == b->usual_class && a->has_usual_class == b->has_usual_class &&
+	       a->takes_common_key == b->takes_common_key &&
 	       a->takes_common_tags == b->takes_common_tags && a->drops_spares == b->drops_spares;
 }
 
@@ -244,6 +245,7 @@ json_t *layout_to_json(const struct layout *layout)
 	json_put_count(json, "receive_depth", layout->receive_depth);
 	json_put_count(json, "eager_bytes", layout->eager_bytes);
 	json_put_count(json, "usual_class", layout->usual_class);
+	json_put_flag(json, "has_usual_class", layout->has_usual_class);
 	json_put_flag(json, "common_key", layout->takes_common_key);
 	json_put_flag(json, "common_tags", layout->takes_common_tags);
 	json_put_flag(json, "drops_spares", layout->drops_spares);
@@ -257,6 +259,7 @@ int layout_from_json(struct layout *layout, const json_t *json, struct error *er
 				   json_count_at(json, "receive_depth"),
 				   MIN(json_count_at(json, "eager_bytes"), GIB),
 				   MIN(json_count_at(json, "usual_class"), UINT8_MAX),
+				   .has_usual_class = json_flag_at(json, "has_usual_class"),
 				   .takes_common_key = json_flag_at(json, "common_key"),
 				   .takes_common_tags = json_flag_at(json, "common_tags"),
 				   .drops_spares = json_flag_at(json, "drops_spares") };

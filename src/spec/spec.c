@@ -44,6 +44,18 @@ bool spec_takes_all_ports(const struct spec *spec)
 	return !strcmp(spec->domain, "all");
 }
 
+int spec_check_exclusions(const struct spec *spec, uint64_t matched, struct error *err)
+{
+	struct text name;
+
+	for (const char *cursor = spec->excluded; text_list_next(&cursor, &name); matched >>= 1)
+		if (*name.s && !(matched & 1))
+			return error_unsupported(
+				err, "-d all,^%s: there is no such RDMA port; see fabperf info",
+				name.s);
+	return 0;
+}
+
 bool spec_takes_one_device(const struct spec *spec)
 {
 	return spec_rails(spec) == 1 && !spec_takes_all_ports(spec);

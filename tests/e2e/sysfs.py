@@ -98,13 +98,13 @@ class Sysfs:
         return self
 
     def add_switchdev(self):
-        """Four devices with an uplink each, and a port for each of 64 functions that are down."""
+        """Four devices with an uplink each, and a port for each of 64 functions. Eight are up."""
         for card in range(4):
-            self.add_netdev(f"eth{card}")
             for number in range(1, 66):
-                self.add_port(f"mlx5_{card}", NDR, "Ethernet", number=number,
-                              interface=f"eth{card}" + f"_{number}" * (number > 1),
-                              state="1: DOWN" if number > 1 else "4: ACTIVE")
+                name = f"eth{card}" + f"_{number}" * (number > 1)
+                self.add_netdev(name, phys_port_name=f"pf0vf{number - 2}" if number > 1 else "p0")
+                self.add_port(f"mlx5_{card}", NDR, "Ethernet", number=number, interface=name,
+                              state="1: DOWN" if number > 9 else "4: ACTIVE")
         return self
 
     def add_dgx(self):

@@ -171,6 +171,15 @@ def test_the_boot_id_tells_which_pods_share_a_host(fleet, tmp_path):
     assert "several ranks share a host, among n[2-3], so the speed between them is not" in warning
 
 
+@pytest.mark.once
+def test_pods_that_were_paired_only_within_their_host_leave_the_run_incomplete(fleet, tmp_path):
+    for name, machine in zip(FOUR, "abbc"):
+        fleet[name].run_on(machine, tmp_path)
+    (tmp_path / "pairs").write_text("n1 n4\nn2 n3\n")
+    run = fleet.start(f"--pairs-file {tmp_path}/pairs --format json").expect(3)
+    assert "n[2-3] over tcp never left their own host" in run.err
+
+
 @pytest.mark.parametrize("message, status", [(5, 4), (5000, 0)])
 def test_corrupt_data_is_status_4_and_only_intact_data_is_called_so(local, strict, tmp_path,
                                                                     message, status):

@@ -409,6 +409,23 @@ def test_all_leaves_out_what_follows_a_caret_by_any_of_its_names(local, dgx, str
 
 
 @pytest.mark.once
+def test_a_caret_for_one_node_s_port_leaves_the_choice_of_rails_to_all(local, tmp_path, strict):
+    add_bond(local)
+    hosts = [twin(local, f"n{number}") for number in range(3)]
+    for host in hosts:
+        tree = Sysfs(host, tmp_path)
+        tree.add_port("mlx5_0")
+        tree.add_port("mlx5_1", state="1: DOWN" if host is hosts[1] else "4: ACTIVE")
+        if host is hosts[1]:
+            tree.add_port("mlx5_2")
+    envs = [driving(strict, "mlx5_0", "mlx5_1")] * 3
+    assert rails_of(run_cluster(hosts, "-p strict -d all,^mlx5_2", envs, status=3)) == [
+        "mlx5_0", "mlx5_1"]
+    refused = run_cluster(hosts, "-p strict -d all,^mlx5_3", envs, status=3)
+    assert "^mlx5_3: there is no such RDMA port" in str(troubles(refused))
+
+
+@pytest.mark.once
 def test_a_caret_can_leave_out_a_port_that_only_the_server_has(local, tmp_path, strict):
     client, server = twin(local, "client"), twin(local, "server")
     Sysfs(client, tmp_path).add_port("mlx5_0")

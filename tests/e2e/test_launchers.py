@@ -122,7 +122,8 @@ def test_one_srun_finds_its_ranks_through_pmix_and_gives_the_verdict(slurm, pmix
 
 
 def test_the_documented_srun_lines_give_a_rank_all_of_its_node_s_cpus(slurm):
-    pages = " ".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    pages = " ".join(page.read_text() for pattern in ("README.md", "docs/*.md", "examples/*.ini")
+                     for page in ROOT.glob(pattern))
     lines = re.findall(r"(?:salloc|srun) -[^`\n]*--mpi=pmix", pages)
     (line,) = {re.sub(r"-N \d+", "-N 3", line) for line in lines}
     run = slurm.start(*line.split(), "printenv", "SLURM_CPUS_ON_NODE").expect()

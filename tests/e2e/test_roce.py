@@ -67,6 +67,7 @@ def test_the_interface_s_errors_are_the_port_s_and_each_counts_once(local, tree,
 @pytest.mark.once
 @pytest.mark.parametrize("link, verdict", [("physical", "pass"), ("hidden", "unmeasured"),
                                            ("virtual function", "unmeasured"),
+                                           ("guest's function", "unmeasured"),
                                            ("macvlan", "unmeasured")])
 def test_link_errors_are_measured_only_where_the_link_s_counters_are_read(local, tmp_path, env,
                                                                           link, verdict):
@@ -79,10 +80,47 @@ def test_link_errors_are_measured_only_where_the_link_s_counters_are_read(local,
         tree.add_netdev("eth5", iflink=2 if link == "macvlan" else 7)
     if link == "virtual function":
         put(tree.netdev("eth5") / "device" / "physfn")
+    if link == "guest's function":
+        put(tree.netdev("eth5") / "device", vendor="0x15b3", device="0x101e")
     result = local.measure(f"bw -p strict {SHORT} --max-link-errors 0", env=env,
                            status=0 if verdict == "pass" else 3).result
     assert [check["verdict"] for check in result["checks"]] == [verdict] * 2
     assert verdict == "pass" or "no counter of the link itself" in result["reason"]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("mark", ["bridge", "device/physfn"])
+def test_link_errors_over_tcp_are_not_measured_on_a_bridge_or_a_virtual_function(pair, tmp_path,
+                                                                                 mark):
+    put(Sysfs(pair[0], tmp_path).netdev("eth0") / mark)
+    pair[1].serve()
+    result = pair[0].measure(f"bw -p tcp {SHORT} --max-link-errors 0 10.0.1.2", status=3).result
+    assert [check["verdict"] for check in result["checks"]] == ["unmeasured", "pass"]
+
+
+@pytest.mark.once
+def test_an_infiniband_function_with_no_link_counter_is_not_measured(local, tmp_path, env):
+    tree = Sysfs(local, tmp_path)
+    tree.add_port("bnxt_re0")
+    put(tree.port("bnxt_re0") / "counters", symbol_error="N/A (no PMA)")
+    put(tree.port("bnxt_re0") / "hw_counters", rx_icrc_encapsulated=0, req_cqe_error=0)
+    local.measure(f"bw -p strict {SHORT} --max-link-errors 0", env=env, status=3)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("case", ["a pod's veth of the same name", "a bond with another card"])
+def test_a_port_s_rate_is_never_that_of_another_device_s_link(local, tmp_path, env, case):
+    tree = Sysfs(local, tmp_path)
+    tree.add_card(5, "bnxt_re0")
+    tree.add_port("bnxt_re0", link_layer="Ethernet", interface="eth0")
+    if "veth" in case:
+        tree.add_netdev("eth0", gbits=10, iflink=31)
+    else:
+        tree.add_netdev("eth0", lowers=["eth2", "eth3"])
+        for name, device in ("eth2", "bnxt_re0"), ("eth3", "bnxt_re1"):
+            tree.add_netdev(name)
+            put(tree.netdev(name) / "device" / "infiniband" / device)
+    local.measure(f"bw -p strict {SHORT} --expect-link-rate 400Gbit/s", env=env)
 
 
 @pytest.mark.once
@@ -143,7 +181,10 @@ def test_a_bond_s_rate_is_that_of_the_members_that_carry_traffic(local, bond, en
     assert rate == 200 and "use more lanes" in warnings and "down" not in warnings
 
     put(bond.netdev("eth3") / "bonding_slave", state="backup")
-    assert measure()[0] == 100
+    rate, warnings = measure()
+    assert rate == 100 and "bond" not in warnings
+    put(bond.netdev("eth3") / "master" / "bonding", mode="802.3ad 4")
+    assert "with a member down (eth3)" in measure()[1]
     put(bond.netdev("eth3") / "bonding_slave", state="active")
     put(bond.netdev("eth3"), carrier=0)
     rate, warnings = measure()
@@ -211,9 +252,10 @@ def spied(guest, line, variables="", status=0):
 
 @pytest.mark.parametrize("endpoint", ["msg", "rdm"])
 def test_the_queue_pairs_get_the_class_and_a_stream_s_memory_relaxed_ordering(guest, endpoint):
-    result, seen = spied(guest, f"bw -e {endpoint} --traffic-class 26 --op write -c", "NCCL_IB_TC=8")
+    result, seen = spied(guest, f"bw -e {endpoint} --traffic-class 26 --op write -c",
+                         "NCCL_IB_TC=8")
     assert seen == ["class=104", "relaxed=1"]
-    assert (result["settings"]["traffic_class"], result["settings"]["relaxed_ordering"]) == (26, True)
+    assert result["settings"]["traffic_class"] == 26 and result["settings"]["relaxed_ordering"]
     assert "traffic_class_variable" not in result["settings"]
 
 
@@ -268,6 +310,8 @@ def test_a_cluster_takes_rank_0_s_class_and_says_so(guest):
 @pytest.mark.once
 @pytest.mark.parametrize("line, variables, words", [
     ("-e msg --traffic-class 26", "SPY_FORCED_CLASS=32", "26 did not take: the queue pair has 8"),
+    ("-e msg --traffic-class 32", "SPY_FORCED_CLASS=32", "32 did not take: the queue pair has 8"),
+    ("-e msg", "SPY_FORCED_CLASS=32 NCCL_IB_TC=0", "0 did not take: the queue pair has 8"),
     ("-e dgram --traffic-class 26", "", "--traffic-class: verbs does not mark its datagrams"),
     ("-e msg", "NCCL_IB_TC=high", "NCCL_IB_TC=high is not a traffic class")])
 def test_a_class_that_cannot_be_had_is_refused(guest, line, variables, words):

@@ -41,7 +41,7 @@ static int wants_statistics(const struct nlmsghdr *request)
 	for (const char *at = nest + NLA_HDRLEN; at < nest + ((struct nlattr *)nest)->nla_len;
 	     at += NLA_ALIGN(((struct nlattr *)at)->nla_len))
 		if (((struct nlattr *)at)->nla_type == ETHTOOL_A_HEADER_FLAGS)
-			return *(const __u32 *)(at + NLA_HDRLEN) & ETHTOOL_FLAG_STATS;
+			return !!(*(const __u32 *)(at + NLA_HDRLEN) & ETHTOOL_FLAG_STATS);
 	return 0;
 }
 

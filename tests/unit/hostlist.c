@@ -174,6 +174,7 @@ static void test_a_host_file_may_be_as_mpi_pdsh_or_pbs_has_it(void **state)
 static void test_a_host_file_keeps_addresses_whole_and_each_host_s_first_user(void **state)
 {
 	(void)state;
+	assert_string_equal(hosts_in("n1:4:2").s, "n1 ");
 	assert_string_equal(hosts_in("fd00:1:2:3:4:5:6:7\n[fd00::2]:4\nfd00::3 slots=2\n::4:8").s,
 			    "fd00:1:2:3:4:5:6:7 fd00::2 fd00::3 ::4:8 ");
 	assert_string_equal(hosts_in("a@n[1-3/2]:4\nb@n1\nn3\nc@[fd00::1]:2:ifhn=ib0").s,

@@ -118,7 +118,7 @@ json_t *perftest_info(const struct perftest *perftest, const struct result *resu
 	json_put_text(info, "ibv_wr_API", is_verbs ? "OFF" : "Unknown");
 	put_posting(perftest, result, info);
 	put_link(device, info);
-	if (result->settings.traffic_class > 0)
+	if (*settings_class_text(&result->settings).s)
 		json_put_text(info, "Traffic_class", settings_class_text(&result->settings).s);
 	if (op_fetches(spec->op))
 		json_put_count(info, "Outstand_reads", nearest_count(result->settings.window));
