@@ -44,8 +44,9 @@ struct counter_type {
 
 /* All zeros is a device that has not been read. A counter keeps its place from then on. */
 struct counters {
-	bool is_up;	/* its link */
-	bool sees_link; /* a counter of the link's own errors was read */
+	bool is_up;	    /* its link */
+	bool sees_link;	    /* a counter of the link's own errors was read */
+	bool lacks_ethtool; /* so it is not asked again */
 	size_t count;
 	struct counter {
 		const struct counter_type *type;

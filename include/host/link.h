@@ -37,6 +37,9 @@ enum link_count {
  */
 bool link_read(const char *name, const char *folder, uint64_t counts[LINK_COUNTS]);
 
+/* Add the counts of FEC and of pause frames. Returns false if the driver tells neither. */
+bool link_ask_ethtool(const char *name, uint64_t counts[LINK_COUNTS]);
+
 /* Its folder under /sys, which may be that of another network namespace. */
 static inline struct text link_folder(const char *name)
 {

@@ -244,6 +244,8 @@ static bool read_link(const char *name, const char *folder, struct counters *cou
 	bool is_up = link_read(name, folder, counts);
 	int64_t change = 0;
 
+	if (!counters->lacks_ethtool && !link_ask_ethtool(name, counts))
+		counters->lacks_ethtool = is_up && !counters->sees_link;
 	for (enum link_count count = 0; count < LINK_COUNTS; count++)
 		if (counts[count] != NOT_SET)
 			change = take_rest(counters, &link_types[count], counts[count],

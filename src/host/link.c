@@ -213,7 +213,7 @@ static uint16_t ethtool_family(struct reply *reply)
 	return family;
 }
 
-static void ask_ethtool(const char *name, uint64_t counts[LINK_COUNTS])
+bool link_ask_ethtool(const char *name, uint64_t counts[LINK_COUNTS])
 {
 	struct reply reply;
 	struct {
@@ -242,6 +242,7 @@ static void ask_ethtool(const char *name, uint64_t counts[LINK_COUNTS])
 	request.command.cmd = FEC_GET;
 	stats = attribute_in(ask(NETLINK_GENERIC, &request.header, GENL_HDRLEN, &reply), FEC_STATS);
 	take(attribute_in(stats, FEC_UNCORRECTED), 0, &counts[LINK_FEC_UNCORRECTED], 8);
+	return counts[LINK_FEC_UNCORRECTED] != NOT_SET || counts[LINK_PAUSES_RECEIVED] != NOT_SET;
 }
 
 bool link_read(const char *name, const char *folder, uint64_t counts[LINK_COUNTS])
@@ -256,6 +257,5 @@ bool link_read(const char *name, const char *folder, uint64_t counts[LINK_COUNTS
 		if (!has_folder || !files[count] ||
 		    !system_read_count(folder, files[count], &counts[count]))
 			counts[count] = NOT_SET;
-	ask_ethtool(name, counts);
 	return has_folder ? !is_down(folder) : ask_route(name, counts);
 }
