@@ -289,6 +289,16 @@ static void describe_gpu(const struct path *path, size_t rail, struct gpu_facts 
 		facts->buffer_bytes += (double)path->domains[i].memory[REGION_PAYLOAD].bytes;
 }
 
+static bool is_polled_from_afar(const struct path *path, size_t rail)
+{
+	for (size_t thread = 0; thread < path->threads; thread++)
+		for (size_t i = thread; i < path->domain_count; i += path->threads)
+			if (i % path->rails == rail &&
+			    cpu_is_far(path->devices[rail].local_cpus, path->cpus.each[thread]))
+				return true;
+	return false;
+}
+
 static void describe_device(const struct path *path, size_t rail, struct port *port)
 {
 	port_describe(port, &path->devices[rail]);
@@ -296,11 +306,8 @@ static void describe_device(const struct path *path, size_t rail, struct port *p
 	string_set(&port->address, address_text(&path->addresses[rail]).s);
 	if (path->addresses[rail].family)
 		string_set(&port->subnet, address_subnet_text(&path->addresses[rail]).s);
-	for (size_t lane = rail; lane < path->domain_count; lane += path->rails)
-		if (cpu_is_far(path->devices[rail].local_cpus,
-			       path->cpus.each[lane % path->threads]))
-			string_set(&port->near_cpus,
-				   text_shortened(path->devices[rail].local_cpus, 60).s);
+	if (is_polled_from_afar(path, rail))
+		string_set(&port->near_cpus, text_shortened(path->devices[rail].local_cpus, 60).s);
 	if (path->devices[rail].port)
 		describe_gid(path, rail, port);
 	if (spec_is_on_gpu(path->spec))

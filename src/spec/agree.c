@@ -59,12 +59,12 @@ static int merit(const struct offer *a, const struct offer *b)
 	bool has_addresses = a->address.family && b->address.family; /* else verbs goes by GID */
 	bool neighbours = routable && address_in_subnet(&a->address, &b->address);
 
-	/* An end that was reached on another network still has a device on its peer's. */
-	bool is_usual = (a->is_near && b->is_near) || (neighbours && (a->is_near || b->is_near));
+	/* An end that was reached on another network may still have a device on its peer's. */
+	int near_ends = a->is_near + b->is_near;
+	bool is_usual = near_ends + neighbours >= 2;
 
-	return (a->is_near && b->is_near && neighbours) << 7 | is_usual << 6 | neighbours << 5 |
-	       (a->is_near || b->is_near) << 4 | has_addresses << 3 |
-	       !strcmp(a->domain, b->domain) << 2 | address_equal(&a->address, &b->address) << 1 |
+	return 128 * is_usual + 64 * neighbours + 16 * near_ends + 8 * has_addresses +
+	       4 * !strcmp(a->domain, b->domain) + 2 * address_equal(&a->address, &b->address) +
 	       (a->address.family == AF_INET);
 }
 
