@@ -52,6 +52,7 @@ struct strings {
 };
 
 void strings_add(struct strings *strings, const char *format, ...) PRINTF(2);
+bool strings_have(const struct strings *strings, const char *text);
 void strings_add_once(struct strings *strings, const char *text);
 void strings_extend(struct strings *strings, const struct strings *more);
 void strings_free(struct strings *strings);

@@ -18,11 +18,19 @@ struct gid_address {
 struct device match_device(const struct fi_info *info, const struct devices *ports,
 			   struct address *address);
 
-/* Whether the entry goes by an InfiniBand port's GID, which its provider cannot yet do. */
+/* The MTU of the port that match_device gave for this entry, or 0 if it is not known. */
+unsigned match_port_mtu(const struct fi_info *info, const struct devices *ports,
+			const struct device *port);
+
+/* Whether the entry addresses an InfiniBand port by its GID, in a libfabric where that fails. */
 bool match_lacks_ipoib(const struct fi_info *info, const struct device *device);
 
-/* libfabric also lists ports that are down, and RoCE ones that lack an IP address. */
-bool match_is_usable(const struct fi_info *info, const struct device *device);
+/*
+ * libfabric also lists ports that are down, and RoCE ones that lack an IP address. A port that
+ * cannot reach another node is usable only where the spec names its devices.
+ */
+bool match_is_usable(const struct spec *spec, const struct fi_info *info,
+		     const struct device *device);
 
 /* A bit for each item of a --domain list that names this device. An empty list names any. */
 uint32_t match_rails(const char *list, const char *domain, const struct device *device,

@@ -25,8 +25,9 @@ struct path {
 	struct domain *domains;
 	struct lane *lanes;
 	struct verbs_tuning tuning;
-	const char
-		*scatter_before; /* for GPU memory: the value of a variable that it has changed */
+
+	/* With GPU memory: what MLX5_SCATTER_TO_CQE was before the path opened. Else NULL. */
+	const char *scatter_before;
 };
 
 /* `taken` are CPUs that the other end uses on this host. `max_memory` is 0 for this host's. */

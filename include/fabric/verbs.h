@@ -11,13 +11,13 @@ struct verbs_tuning {
 	/* The caller fills these in. All zeros changes nothing. */
 	bool sets_class;
 	uint8_t class_byte; /* IP's: a DSCP, and then two bits for ECN */
-	bool may_tell_dscp; /* as bnxt_re does in newer kernels, in place of the byte */
+	bool may_tell_dscp; /* newer bnxt_re drivers tell the DSCP in place of the byte */
 	bool relaxes_ordering;
 
 	/* What has come of that. */
 	bool has_relaxed, has_connected;
 	bool class_is_told; /* irdma, for one, does not tell a queue pair's class */
-	uint8_t told_dscp;  /* one that differs from what was asked for, if there is any */
+	uint8_t told_dscp;  /* of the first connection with a wrong class, or else of the last */
 };
 
 /* The connections and registrations from now on follow `tuning`, and are recorded in it. */

@@ -9,7 +9,7 @@ enum { COUNTERS_MAX = 64 };
 /* What a result calls the count of links that went down, whatever the device does. */
 #define LINK_DOWNS "link_downed"
 
-/* Why errors go uncounted on such a device in every test. */
+/* The reason that errors are uncounted where a device never sees its link. It is no warning. */
 #define LINK_IS_HIDDEN                                                                             \
 	"no counter of the link itself can be read, as in a container, on a bridge or on a "       \
 	"virtual function"
@@ -46,7 +46,7 @@ struct counter_type {
 struct counters {
 	bool is_up;	    /* its link */
 	bool sees_link;	    /* a counter of the link's own errors was read */
-	bool lacks_ethtool; /* so it is not asked again */
+	bool lacks_ethtool; /* the driver tells ethtool of neither FEC nor pause frames */
 	size_t count;
 	struct counter {
 		const struct counter_type *type;

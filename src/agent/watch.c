@@ -38,7 +38,7 @@ size_t watch_add(struct watch *watch, const char *name, unsigned port)
 	for (size_t i = 0; port && i < watch_ports(watch)->count; i++)
 		if (device_is_on(&added->device, &watch->ports.each[i]))
 			added->device = watch->ports.each[i];
-	LIST_ADD(added->links)->was_up = false;
+	LIST_ADD(added->links)->member = (struct text){ "" }; /* the device's own link */
 	for (const char *members = added->device.links.names;
 	     added->device.links.count > 1 && text_list_next(&members, &member);)
 		LIST_ADD(added->links)->member = member;

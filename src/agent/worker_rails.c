@@ -41,10 +41,8 @@ static void list_rails(const struct spec *spec, const struct offer_list *offers,
 {
 	list_for_each(offer, *offers) {
 		const char *name = *offer->port ? offer->port : offer->domain;
-		bool is_excluded = *spec->excluded;
+		bool is_excluded = *spec->excluded && !strings_have(&own->ports, name);
 
-		list_for_each(port, own->ports)
-			is_excluded &= strcmp(*port, name) != 0;
 		if (!strcmp(provider_core(offer->provider).s, own->provider) && !is_excluded &&
 		    (provider_has_adapter(own->provider) || *spec->domain))
 			strings_add_once(&own->rails, name);

@@ -97,12 +97,18 @@ void strings_add(struct strings *strings, const char *format, ...)
 	free(text);
 }
 
-void strings_add_once(struct strings *strings, const char *text)
+bool strings_have(const struct strings *strings, const char *text)
 {
 	list_for_each(each, *strings)
 		if (!strcmp(*each, text))
-			return;
-	strings_add(strings, "%s", text);
+			return true;
+	return false;
+}
+
+void strings_add_once(struct strings *strings, const char *text)
+{
+	if (!strings_have(strings, text))
+		strings_add(strings, "%s", text);
 }
 
 void strings_extend(struct strings *strings, const struct strings *more)

@@ -107,8 +107,10 @@ static void compare_ranks(const struct cluster_run *run, const struct rail *rail
 						fact_text(fact, baseline, 0), "the baseline had");
 		}
 	}
+
+	/* Ranks on one host take each other's near CPUs, which is no flaw of a node. */
 	list_for_each(rank, *ranks)
-		if (!run->is_one_host) /* there the ranks take each other's CPUs */
+		if (!run->is_one_host)
 			note_flaws(&found, run->hosts.each[*rank], &rail->ports[*rank].setup);
 	host_groups_close(&found, lines);
 }

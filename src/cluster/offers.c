@@ -63,7 +63,7 @@ static void count_word(struct set *counts, const char *word)
 		set_add(counts, word);
 }
 
-/* Empty unless more than half of the nodes are on one. */
+/* Returns the subnet that more than half of the nodes are on, or an empty text. */
 static struct text usual_subnet(const struct rail_offers *offers)
 {
 	struct set counts = { 0 };
@@ -81,14 +81,6 @@ static struct text usual_subnet(const struct rail_offers *offers)
 	return subnet;
 }
 
-static bool is_off(const struct rail_offer *offer, const char *subnet)
-{
-	list_for_each(own, offer->subnets)
-		if (!strcmp(*own, subnet))
-			return false;
-	return *subnet && offer->subnets.count;
-}
-
 void offers_mind_subnets(struct coordinator *coordinator, const struct spec *spec,
 			 struct rail_offers *offers)
 {
@@ -100,13 +92,16 @@ void offers_mind_subnets(struct coordinator *coordinator, const struct spec *spe
 	for (size_t rank = 0; rank < offers->count; rank++) {
 		struct rail_offer *own = &offers->each[rank];
 
-		if (is_off(own, subnet.s) && !there.count)
+		if (!*subnet.s || !own->subnets.count || strings_have(&own->subnets, subnet.s))
+			continue;
+		if (!there.count)
 			there = offers_gather(coordinator, &on_subnet);
-		if (!is_off(own, subnet.s) || rank >= there.count || !*there.each[rank].device)
+		if (rank >= there.count || !*there.each[rank].device)
 			continue;
 		if (*spec->domain)
 			string_append(&own->reason,
-				      "its %s is on %s, where most are on %s, as its %s is; check "
+				      "its %s is on %s, where most are on %s, and it has %s there "
+				      "instead; check "
 				      "its cables and the names of its adapters",
 				      own->device, *own->subnets.each, subnet.s,
 				      there.each[rank].device);

@@ -88,13 +88,13 @@ static void consider(struct catalog *catalog, const struct spec *spec, const str
 		return;
 	struct device device = match_device(info, &catalog->ports, &offer.address);
 
-	if (!suits(spec, &offer) || (device.is_internal && !*spec->domain))
+	if (!suits(spec, &offer))
 		return;
 	if (device.port)
 		TEXT_COPY(offer.port, device_port_name(&device).s);
 	offer.is_near = address_equal(&offer.address, near);
 	offer.rails = match_rails(spec->domain, offer.domain, &device, &offer.address);
-	if (!offer.rails || !match_is_usable(info, &device) ||
+	if (!offer.rails || !match_is_usable(spec, info, &device) ||
 	    !has_source(spec, info, &device, &offer.address))
 		return;
 
@@ -135,7 +135,8 @@ static void note_hardware(struct catalog *catalog, const struct spec *spec)
 	struct error why;
 
 	list_for_each(port, catalog->ports)
-		first = first || port->is_internal ? first : port;
+		if (!first && !port->is_internal)
+			first = port;
 	offers->has_fabric_hardware = first;
 	if (!first || *spec->provider)
 		return;

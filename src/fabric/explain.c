@@ -67,7 +67,7 @@ static bool describe_trouble(const struct device *device, char *why, size_t capa
 {
 	struct text name = device->port ? text_format("%s port %u", device->name, device->port)
 					: text_format("%s", device->name);
-	bool needs_address = !device->port || !strcmp(device->link_layer, "Ethernet");
+	bool needs_address = !device->port || device_is_roce(device);
 
 	if (!device->active && !strcmp(device->state, "init"))
 		text_append(why, capacity, "%s is not active: start a subnet manager", name.s);
@@ -192,8 +192,7 @@ static struct listed list_devices(const struct spec *spec, enum endpoint endpoin
 
 		if (device.active && match_lacks_ipoib(info, &device))
 			listed.lacking_ipoib |= rails;
-		if (!counts(info, spec->provider) || !match_is_usable(info, &device) ||
-		    (device.is_internal && !*spec->domain))
+		if (!counts(info, spec->provider) || !match_is_usable(spec, info, &device))
 			continue;
 		listed.usable |= rails;
 		text_list_add(listed.names, LIST_MAX, *device.name ? device.name : domain);

@@ -62,13 +62,16 @@ struct device match_device(const struct fi_info *info, const struct devices *por
 		TEXT_COPY(device.interface, interface.s); /* it may be a VLAN on the port's own */
 	else if (!is_ip(info->addr_format) && info->addr_format != FI_SOCKADDR_IB)
 		*address = address_of_interface(device.interface);
-
-	/* libfabric gives every port of a device the MTU of the first that is active. */
-	if (port && port != find_port(ports, name.s, 0, ""))
-		device.mtu = verbs_port_mtu(port);
-	else if (port && info->nic && info->nic->link_attr)
-		device.mtu = (unsigned)info->nic->link_attr->mtu;
 	return device;
+}
+
+/* libfabric gives every port of a device the MTU of the first that is active. */
+unsigned match_port_mtu(const struct fi_info *info, const struct devices *ports,
+			const struct device *port)
+{
+	if (!device_is_on(port, find_port(ports, entry_device_name(info).s, 0, "")))
+		return verbs_port_mtu(port);
+	return info->nic && info->nic->link_attr ? (unsigned)info->nic->link_attr->mtu : 0;
 }
 
 bool match_lacks_ipoib(const struct fi_info *info, const struct device *device)
@@ -77,12 +80,15 @@ bool match_lacks_ipoib(const struct fi_info *info, const struct device *device)
 	       entry_has_fault(info, FAULT_NO_GID);
 }
 
-bool match_is_usable(const struct fi_info *info, const struct device *device)
+bool match_is_usable(const struct spec *spec, const struct fi_info *info,
+		     const struct device *device)
 {
 	/* RoCE ports are listed by GID too, but the kernel resolves one only on InfiniBand. */
 	bool is_reachable = is_ip(info->addr_format) ||
 			    (device_is_infiniband(device) && !match_lacks_ipoib(info, device));
 
+	if (device->is_internal && !*spec->domain)
+		return false;
 	return !device->port || (device->active && (is_reachable || !entry_connects_by_cm(info)));
 }
 

@@ -199,8 +199,11 @@ int path_open(struct path *path, const struct devices *ports, const struct cpu_l
 	path->lane_count = spec_endpoints(path->spec);
 	path->domain_count = count_domains(path);
 	for (size_t rail = 0; rail < path->rails; rail++) {
-		path->devices[rail] =
-			match_device(path->entries[rail], ports, &path->addresses[rail]);
+		struct device *device = &path->devices[rail];
+
+		*device = match_device(path->entries[rail], ports, &path->addresses[rail]);
+		if (device->port)
+			device->mtu = match_port_mtu(path->entries[rail], ports, device);
 		if (entry_check(path->spec, path->entries[rail], err))
 			return -1;
 	}
@@ -246,7 +249,7 @@ void path_close(struct path *path)
 	for (size_t i = 0; path->domains && i < path->domain_count; i++)
 		domain_close(&path->domains[i]);
 	if (path->scatter_before) {
-		setenv(SCATTER_TO_CQE, path->scatter_before, true); /* an empty value is as none */
+		setenv(SCATTER_TO_CQE, path->scatter_before, true); /* mlx5 reads "" as unset */
 		string_free(path->scatter_before);
 	}
 	pcie_tree_close(path->tree);

@@ -66,14 +66,17 @@ void verbs_follow(struct verbs_tuning *tuning)
 int rdma_create_id(void *channel, struct rdma_cm_id **id, void *context, int port_space)
 {
 	int rc = REAL(CM, rdma_create_id)(channel, id, context, port_space);
+	typeof(&rdma_set_option) set_option = CALL(CM, rdma_set_option);
 
 	if (!rc && current->sets_class)
-		CALL(CM, rdma_set_option)
-	(*id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &current->class_byte, 1);
+		set_option(*id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &current->class_byte, 1);
 	return rc;
 }
 
-/* A queue pair that tells its IP header has a hop limit. */
+/*
+ * A hop limit of 0 shows that the driver does not tell the queue pair's IP header. Once one
+ * connection has had the wrong class, later ones do not overwrite that.
+ */
 static void read_class_back(const struct rdma_cm_id *id)
 {
 	struct ibv_qp_attr attributes = { 0 }, unused;

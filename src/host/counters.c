@@ -244,6 +244,7 @@ static bool read_link(const char *name, const char *folder, struct counters *cou
 	bool is_up = link_read(name, folder, counts);
 	int64_t change = 0;
 
+	/* A driver that is silent at the first look, with its link up, is not asked again. */
 	if (!counters->lacks_ethtool && !link_ask_ethtool(name, counts))
 		counters->lacks_ethtool = is_up && !counters->sees_link;
 	for (enum link_count count = 0; count < LINK_COUNTS; count++)

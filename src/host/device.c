@@ -132,7 +132,10 @@ static struct device rdma_port(const char *port_folder)
 	if (device_is_infiniband(&device))
 		device.data_bytes_per_s = infiniband_data_rate(rate.s);
 
-	/* That rate is one member's on a bond, and 40 Gbit/s in a mode that the kernel lacks. */
+	/*
+	 * On Ethernet the links have the true rate. The port reports one member's on a bond, and
+	 * 40 Gbit/s in a link mode that the kernel does not know.
+	 */
 	if (device_is_roce(&device))
 		device.links = links_under(device.interface, *device.bus_id.s ? device.name : "");
 
@@ -195,13 +198,14 @@ static bool share_a_card(const struct device *a, const struct device *b)
  */
 static bool manages_nvswitches(const struct device *port, const struct devices *ports)
 {
+	if (!device_is_infiniband(port) || port->has_siblings || port->bytes_per_s > 100e9 / 8)
+		return false;
 	struct text function = text_format(RDMA "/%s/device", port->name);
 	struct text model = system_read("%s/device", function.s);
 	size_t functions = 0;
 	char data[1024];
 
-	if (!device_is_infiniband(port) || port->has_siblings || port->bytes_per_s > 100e9 / 8 ||
-	    (*model.s && strcmp(model.s, CONNECTX_7) != 0))
+	if (*model.s && strcmp(model.s, CONNECTX_7) != 0)
 		return false;
 	list_for_each(other, *ports)
 		functions += device_is_infiniband(other) && share_a_card(port, other);
@@ -209,8 +213,7 @@ static bool manages_nvswitches(const struct device *port, const struct devices *
 	       memmem(data, system_read_bytes(function.s, "vpd", data, sizeof(data)), "SW_MNG", 6);
 }
 
-/* A multi-plane adapter has a second device, smiN, which carries only a subnet manager's packets.
- */
+/* A multi-plane adapter has a second device, smiN, only for the subnet manager's packets. */
 static bool is_for_subnet_manager(const struct device *port)
 {
 	return !strncmp(port->name, "smi", 3) && isdigit((unsigned char)port->name[3]);
@@ -219,10 +222,10 @@ static bool is_for_subnet_manager(const struct device *port)
 /* In switchdev mode, each port after the uplink's stands for a function of this host. */
 static bool is_representor(const struct device *port)
 {
-	struct text name = system_read("%s/phys_port_name", link_folder(port->interface).s);
-
-	return device_is_roce(port) && port->port > 1 && !strncmp(port->driver, "mlx5", 4) &&
-	       (!*port->interface || strstr(name.s, "pf"));
+	if (!device_is_roce(port) || port->port == 1 || strncmp(port->driver, "mlx5", 4) != 0)
+		return false;
+	return !*port->interface ||
+	       strstr(system_read("%s/phys_port_name", link_folder(port->interface).s).s, "pf");
 }
 
 struct devices devices_read_ports(void)

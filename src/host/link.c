@@ -36,7 +36,7 @@ static bool is_down(const char *folder)
 		strstr(system_read("%s/master/bonding/mode", folder).s, "802.3ad"));
 }
 
-/* In a virtual machine only its model tells, and those of ConnectX are listed here. */
+/* Inside a virtual machine a function has no physfn, so ConnectX's are known by their models. */
 static bool is_virtual_function(const char *folder)
 {
 	static const char *const models[] = { "0x1014", "0x1016", "0x1018", "0x101a",
@@ -167,7 +167,7 @@ static struct named named(unsigned short type, const char *name)
 	return attribute;
 }
 
-/* ioctl's flags would lag by up to a second. */
+/* Returns whether the link is up. It asks by netlink, since ioctl's flags lag by a second. */
 static bool ask_route(const char *name, uint64_t counts[LINK_COUNTS])
 {
 	const struct {

@@ -91,13 +91,11 @@ bool result_times_completion(const struct result *result)
 
 struct text settings_class_text(const struct settings *settings)
 {
-	struct text text = text_format("DSCP %.0f", settings->traffic_class);
+	double dscp = settings->traffic_class;
 
-	if (!(settings->traffic_class >= (*settings->traffic_class_variable ? 0 : 1)))
-		return (struct text){ "" };
-	if (*settings->traffic_class_variable)
-		TEXT_APPEND(text.s, " (from %s)", settings->traffic_class_variable);
-	return text;
+	if (is_known(dscp) && *settings->traffic_class_variable)
+		return text_format("DSCP %.0f (from %s)", dscp, settings->traffic_class_variable);
+	return dscp > 0 ? text_format("DSCP %.0f", dscp) : (struct text){ "" };
 }
 
 void port_describe(struct port *port, const struct device *device)
@@ -132,12 +130,11 @@ void port_list_flaws(const struct port *port, struct strings *flaws)
 			    "its switch",
 			    port->down_members);
 	if (*port->near_cpus)
-		strings_add(
-			flaws,
-			"was polled from a far CPU, which can lower its figures; the near ones are "
-			"%s, "
-			"so check --cpu, --threads, and that the launcher grants the whole node",
-			port->near_cpus);
+		strings_add(flaws,
+			    "was polled from a far CPU, which can lower its figures; the near "
+			    "ones are %s, so check --cpu, --threads, and that the launcher "
+			    "grants the whole node",
+			    port->near_cpus);
 }
 
 struct text gpu_title(const struct gpu_facts *gpu)

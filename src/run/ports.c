@@ -83,14 +83,15 @@ int ports_check_unused(struct test *test)
 {
 	struct error *err = &test->error;
 	const struct spec *spec = test->spec;
-	uint64_t exclusions = json_count_at(test_reply(test, CLIENT, "open"), "exclusions") |
-			      json_count_at(test_reply(test, SERVER, "open"), "exclusions");
 
-	if (test->takes_all_ports)
-		return spec_check_exclusions(spec, exclusions, err) ||
-				       check_all_used(test, CLIENT, err)
-			       ? -1
-			       : check_all_used(test, SERVER, err);
+	if (test->takes_all_ports) {
+		uint64_t matched = json_count_at(test_reply(test, CLIENT, "open"), "exclusions") |
+				   json_count_at(test_reply(test, SERVER, "open"), "exclusions");
+
+		if (spec_check_exclusions(spec, matched, err) || check_all_used(test, CLIENT, err))
+			return -1;
+		return check_all_used(test, SERVER, err);
+	}
 	if (!*spec->domain && !*spec->source && !warn_of_faster(test, CLIENT) &&
 	    !*spec->peer_domain && !*spec->peer_source)
 		warn_of_faster(test, SERVER);

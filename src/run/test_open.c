@@ -149,8 +149,9 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 		test->spec->poll_memory && provider_of(test->provider)->scatters_writes;
 	TEXT_APPEND(limits->name, "%s %s", provider_label(test->provider, test->fabric).s,
 		    endpoint_names[test->endpoint]);
-	return plan_layout(test->spec, limits, &test->layout, err) ? -1
-								   : take_usual_class(test, err);
+	if (plan_layout(test->spec, limits, &test->layout, err))
+		return -1;
+	return take_usual_class(test, err);
 }
 
 static int finish_opening(struct test *test)

@@ -204,8 +204,7 @@ const char *traffic_likely_cause(const struct result *result, enum end end, size
 		return "the provider may have chosen another adapter; check its variables";
 	if (subnet.family && peer.family && !address_in_subnet(&peer, &subnet))
 		return "the other end's device is on another subnet, so routes choose the "
-		       "interface; "
-		       "check the cables and the devices' names, or set source routes";
+		       "interface; check the cables and the devices' names, or set source routes";
 	return "the two are probably on one subnet, where routes and ARP choose the interface; "
 	       "give each its own subnet, or set source routes and arp_ignore";
 }

@@ -121,8 +121,8 @@ const struct option_def option_table[] = {
 	{ "traffic-class", 0, "DSCP", FOR_TESTS, AT(spec.traffic_class), &value_count,
 	  .help = "mark the traffic, 0 to 63 (RoCE's default: NCCL_IB_TC / 4)", .max = 63,
 	  .on_wire = true },
-	{ "ecn", 0, "BITS", 0, AT(spec.ecn), &value_count, .help = "the rest of that class's byte",
-	  .max = 3, .on_wire = true },
+	{ "ecn", 0, "BITS", 0, AT(spec.ecn), &value_count,
+	  .help = "the two bits that follow the DSCP", .max = 3, .on_wire = true },
 
 	{ "cpu", 0, "LIST", FOR_TESTS | FOR_COMPARE, AT(spec.cpus), &value_cpus,
 	  .help = "a CPU for each thread (default: near the device)", .on_wire = true,

@@ -160,7 +160,7 @@ bool provider_drives(const char *name, const struct device *port)
 		return row->medium == MEDIUM_SOCKETS && *port->interface;
 	if (row->driver)
 		return has_driver(row, port);
-	return device_is_infiniband(port) || !strcmp(port->link_layer, "Ethernet");
+	return device_is_infiniband(port) || device_is_roce(port);
 }
 
 const char *provider_named(const struct spec *spec)

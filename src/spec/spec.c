@@ -298,7 +298,7 @@ static int validate_path_and_memory(const struct spec *s, struct error *err)
 		const char *option, *why;
 	} rules[] = {
 		{ has_all_among_others(s->domain), "domain",
-		  "all stands alone, but for ports to leave out, as in all,^mlx5_1" },
+		  "all stands alone, or with ports to leave out, as in all,^mlx5_1" },
 		{ !strcmp(s->peer_domain, "all"), "peer-domain",
 		  "it takes names; -d all by itself is for both ends" },
 		{ (*s->source || *s->peer_source) && !spec_takes_one_device(s), "domain",
