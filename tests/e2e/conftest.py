@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from adapters import make_dgx
 from guest import Guest
 from harness import BUILD, FABPERF, Network, Process
 
@@ -98,6 +99,12 @@ def pair(network):
     client, server = network.host("node1"), network.host("node2")
     network.link(client, server)
     return client, server
+
+
+@pytest.fixture
+def dgx(local, tmp_path):
+    """The local host's made-up tree."""
+    return make_dgx(local, tmp_path)
 
 
 @pytest.fixture(scope="session")
