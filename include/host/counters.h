@@ -30,7 +30,8 @@ enum error_cause {
 	CAUSE_LINK,
 	CAUSE_LINK_DOWN,
 	CAUSE_RETRAINING,
-	CAUSE_PATH, /* an operation failed, which a fault anywhere on its way can bring about */
+	CAUSE_CHECKSUM, /* a packet arrived damaged, but not in a way that its last link counts */
+	CAUSE_PATH,	/* an operation failed, which a fault anywhere on its way can bring about */
 };
 
 struct counter_type {

@@ -10,10 +10,10 @@ struct links {
 	char names[LINK_LIST_MAX]; /* the interface itself, a VLAN's parent, or a bond's members */
 	char down[LINK_LIST_MAX];
 	size_t count;	    /* 0 if the interface is hidden, as it may be in a container */
-	size_t carrying;    /* those that are neither down nor on standby */
-	double bytes_per_s; /* of those, or 0 if /sys does not tell */
-	bool are_blind;	    /* a virtual function or a bridge counts none of a cable's errors */
-	bool are_stacked;   /* on one of another network namespace, as a macvlan or a veth is */
+	double bytes_per_s; /* of those neither down nor on standby; 0 if /sys does not tell */
+	double connection_bytes_per_s; /* the most of that which one connection can take */
+	bool are_blind;	  /* a virtual function or a bridge counts none of a cable's errors */
+	bool are_stacked; /* on one of another network namespace, as a macvlan or a veth is */
 };
 
 /* Unless `adapter` is empty, a link that has another RDMA device is left out. */

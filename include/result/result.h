@@ -112,7 +112,8 @@ struct gpu_facts {
 struct port {
 	const char *domain, *name, *interface, *link_layer, *state, *address, *subnet, *gid;
 	const char *driver, *firmware, *guid, *pcie, *pcie_switch;
-	double port, link_bytes_per_s, data_bytes_per_s, mtu, numa_node, carrying_members;
+	double port, link_bytes_per_s, data_bytes_per_s, mtu, numa_node;
+	double connection_bytes_per_s;	    /* the most that one connection can take of a bond */
 	const char *members, *down_members; /* of the bond under it */
 	const char *near_cpus;		    /* only if it was polled from another */
 	bool internal;			    /* it cannot reach another node */

@@ -34,7 +34,7 @@ static const struct counter_type infiniband_files[] = {
 static const struct counter_type driver_files[] = {
 	/* mlx5. Closing a queue pair flushes its receives, and each counts as a failed completion.
 	 */
-	{ "rx_icrc_encapsulated", .kind = COUNTER_ERRORS, .cause = CAUSE_PATH },
+	{ "rx_icrc_encapsulated", .kind = COUNTER_ERRORS, .cause = CAUSE_CHECKSUM },
 	{ "req_cqe_error", FAILED_OPERATIONS, .harmless = "req_cqe_flush_error" },
 	{ "resp_cqe_error", FAILED_OPERATIONS, .harmless = "resp_cqe_flush_error" },
 	{ "local_ack_timeout_err", .kind = COUNTER_RETRANSMITS },

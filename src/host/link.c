@@ -24,6 +24,11 @@ static bool is_backup(const char *folder)
 	return !strcmp(system_read("%s/bonding_slave/state", folder).s, "backup");
 }
 
+static bool is_in_bond_of(const char *folder, const char *mode)
+{
+	return strstr(system_read("%s/master/bonding/mode", folder).s, mode);
+}
+
 /*
  * The carrier of an interface that is turned off cannot be read. A member that LACP has dropped
  * keeps its carrier, and is a backup.
@@ -32,8 +37,7 @@ static bool is_down(const char *folder)
 {
 	return *system_read("%s/carrier", folder).s == '0' ||
 	       !strcmp(system_read("%s/operstate", folder).s, "down") ||
-	       (is_backup(folder) &&
-		strstr(system_read("%s/master/bonding/mode", folder).s, "802.3ad"));
+	       (is_backup(folder) && is_in_bond_of(folder, "802.3ad"));
 }
 
 /* Inside a virtual machine a function has no physfn, so ConnectX's are known by their models. */
@@ -57,9 +61,14 @@ static void add_link(struct links *links, const char *name, const char *folder)
 	if (is_down(folder)) {
 		text_list_add(links->down, sizeof(links->down), name);
 	} else if (!is_backup(folder)) {
-		links->carrying++;
-		links->bytes_per_s +=
-			MAX(strtod(system_read("%s/speed", folder).s, NULL), 0) * 1e6 / 8;
+		double rate = MAX(strtod(system_read("%s/speed", folder).s, NULL), 0) * 1e6 / 8;
+
+		/* Only a round-robin bond spreads one connection over its members. */
+		links->bytes_per_s += rate;
+		links->connection_bytes_per_s =
+			links->count > 1 && is_in_bond_of(folder, "balance-rr")
+				? links->bytes_per_s
+				: MAX(links->connection_bytes_per_s, rate);
 	}
 }
 

@@ -118,7 +118,7 @@ void port_describe(struct port *port, const struct device *device)
 	if (device->links.count > 1) {
 		string_set(&port->members, device->links.names);
 		string_set(&port->down_members, device->links.down);
-		port->carrying_members = (double)device->links.carrying;
+		port->connection_bytes_per_s = if_positive(device->links.connection_bytes_per_s);
 	}
 }
 

@@ -92,7 +92,7 @@ static const struct field port_fields[] = {
 	TEXT(port, gid),
 	TEXT(port, members),
 	TEXT(port, down_members),
-	WHOLE(port, carrying_members),
+	NUMBER(port, connection_bytes_per_s),
 	TEXT(port, near_cpus),
 	FLAG(port, internal),
 	NESTED(port, counters, counter_changes, 0),

@@ -94,16 +94,21 @@ static void put_meter(struct setup *setup, const struct sample *sample)
 	}
 }
 
-static double data_rate(struct port port)
+/* Each lane is one connection, which on a bond takes one member. */
+static double data_rate(const struct test *test, enum end end, size_t rail)
 {
-	return known_or(port.data_bytes_per_s, port.link_bytes_per_s);
+	struct port port = setup_device(&test->setups[end], rail);
+	double lanes = (double)spec_total_lanes(test->spec) / (double)spec_rails(test->spec);
+
+	return fmin(known_or(port.data_bytes_per_s, port.link_bytes_per_s),
+		    lanes * port.connection_bytes_per_s);
 }
 
 /* What the slower port can carry in the test's directions. ABSENT if either does not say. */
 static double link_capacity(const struct test *test, size_t rail)
 {
-	double ours = data_rate(setup_device(&test->setups[CLIENT], rail));
-	double theirs = data_rate(setup_device(&test->setups[SERVER], rail));
+	double ours = data_rate(test, CLIENT, rail);
+	double theirs = data_rate(test, SERVER, rail);
 
 	if (test->spec->test == TEST_LAT || !(ours > 0 && theirs > 0))
 		return ABSENT;

@@ -102,12 +102,6 @@ static void check_ports(enum end end, struct result *result)
 			strings_add(&result->warnings, "%s at the %s %s", device->name,
 				    end_names[end], *flaw);
 		strings_free(&flaws);
-		if (device->carrying_members > 1 && result->lanes == 1 &&
-		    result->figures.link_share <= 0.51)
-			strings_add_once(
-				&result->warnings,
-				"the link's rate is that of a whole bond, and one connection "
-				"usually takes only one member; use more lanes");
 	}
 }
 

@@ -4,11 +4,11 @@ import signal
 
 import pytest
 
+from adapters import SHORT
 from guest import SECOND_ADDRESS
 from harness import BUILD, load_document
 from sysfs import Sysfs, put
 
-SHORT = "-S 8 -I 4 --warmup 0"
 PRELOAD = BUILD / "tests" / "preload"
 
 
@@ -178,7 +178,7 @@ def test_a_bond_s_rate_is_that_of_the_members_that_carry_traffic(local, bond, en
         assert device_of(result)["members"] == "eth2, eth3"
         return device_of(result)["link_bytes_per_s"] * 8 / 1e9, str(result.get("warnings"))
     rate, warnings = measure()
-    assert rate == 200 and "use more lanes" in warnings and "down" not in warnings
+    assert rate == 200 and "bond" not in warnings
 
     put(bond.netdev("eth3") / "bonding_slave", state="backup")
     rate, warnings = measure()
@@ -189,6 +189,25 @@ def test_a_bond_s_rate_is_that_of_the_members_that_carry_traffic(local, bond, en
     put(bond.netdev("eth3"), carrier=0)
     rate, warnings = measure()
     assert rate == 100 and "with a member down (eth3)" in warnings
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("mode, lanes, gbits", [
+    ("802.3ad 4", 1, 100), ("802.3ad 4", 2, 200), ("802.3ad 4", 3, 200), ("balance-rr 0", 1, 200)])
+def test_a_share_of_a_bond_is_of_the_members_that_the_lanes_can_take(local, bond, env, mode, lanes,
+                                                                     gbits):
+    for member in "eth2", "eth3":
+        put(bond.netdev(member) / "master" / "bonding", mode=mode)
+    result = local.measure(f"bw -p strict {SHORT} --lanes {lanes}", env=env).result
+    assert result["link_share"] == pytest.approx(result["bytes_per_s"] * 8 / gbits / 1e9, rel=1e-4)
+
+
+@pytest.mark.once
+def test_a_packet_with_a_bad_end_to_end_checksum_is_an_event(local, tree, env, tmp_path):
+    counters = tree.port("bnxt_re0") / "hw_counters"
+    put(counters, rx_icrc_encapsulated=0)
+    document = during_a_run(local, tmp_path, env, lambda run: put(counters, rx_icrc_encapsulated=2))
+    assert link_events(document) == {("errors", "bnxt_re0", None, 2)}
 
 
 @pytest.mark.once
