@@ -416,21 +416,38 @@ static struct flows list_undecided(const struct inquiry *inquiry)
 	return flows;
 }
 
+static void rule_out_noise(const struct inquiry *inquiry, struct flow flow)
+{
+	struct flow key = test_key(inquiry->test, flow);
+
+	log_for_each(observation, &inquiry->judge->log, inquiry->test) {
+		struct flow own = test_key(inquiry->test, observation->flow);
+
+		if (observation_is_open(observation) && own.from == key.from && own.to == key.to)
+			observation->reading.exceeds_noise = true;
+	}
+}
+
 /*
- * A search that finds no cause leaves flows that are neither cleared nor blamed. Each runs alone
+ * A search that finds no cause for a flow leaves it neither cleared nor blamed. It runs alone
  * until it is good, or has been bad too often to be noise. It runs no more than that, since many
- * bad figures of one pair would make its healthy ends look intermittent.
+ * bad figures of one pair would make its healthy ends look intermittent. One that is bad in all its
+ * runs is no noise, however wide a few uneven good figures make the noise look.
  */
 void ask_about_undecided(struct inquiry *inquiry)
 {
-	bool has_undecided = inquiry->dead_ends > 0;
+	bool has_undecided = true;
 
-	for (size_t i = 0; has_undecided && !inquiry->is_over && i < UNDECIDED_RUNS; i++) {
+	for (size_t runs = 0; has_undecided && !inquiry->is_over; runs++) {
 		struct flows flows = list_undecided(inquiry);
 
-		has_undecided = flows.count;
-		list_for_each(flow, flows)
-			inquiry_run_alone(inquiry, *flow);
+		has_undecided = flows.count && runs < UNDECIDED_RUNS;
+		list_for_each(flow, flows) {
+			if (runs < UNDECIDED_RUNS)
+				inquiry_run_alone(inquiry, *flow);
+			else
+				rule_out_noise(inquiry, *flow);
+		}
 		free(flows.each);
 	}
 }

@@ -304,6 +304,19 @@ def test_a_slower_run_is_held_to_the_baseline_s_latency_for_each_pair(tmp_path, 
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("noise, seed", [("1%", 129), ("10%", 27)])
+def test_the_pair_that_two_suspects_leave_is_bad_if_it_stays_slow(tmp_path, noise, seed):
+    """The stored run's slow node makes a few flows look good. With the first seed, the pair's own
+    retest leads to the second suspect. With the other, the few good flows are so uneven that the
+    noise looks as wide as the fault."""
+    fleet = SimulatedFleet(tmp_path, 4, fabric=f"leaf=4 link=61Mbit/s noise={noise} seed={seed}")
+    (tmp_path / "old.json").write_text((STORED / "0.2" / "cluster-node.json").read_text())
+    document = fleet.measure("--baseline old.json --outlier-bandwidth 0%", status=1,
+                             stream="test=bw size=16k iterations=8 window=4 warmup=2")
+    assert set(statuses(document).values()) == {"bad"}
+
+
+@pytest.mark.once
 @each(PATTERNS)
 def test_a_retest_runs_each_pattern_again_and_clears_each_suspect(hosts, tmp_path, path):
     stored, run = run_again(hosts, tmp_path, path, f"--retest {path}")
