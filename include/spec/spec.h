@@ -63,6 +63,7 @@ struct spec {
 
 	uint64_t iterations, duration_ns, interval_ns;
 	bool forever;
+	bool is_screen; /* with no duration or count: only long enough to tell good from bad */
 	bool wants_only_peak; /* nobody asked for the periods, or for their length */
 	bool keeps_samples;   /* the first lane's round trips, in order, in the shared stats */
 	struct warmup warmup;
