@@ -4,11 +4,18 @@
  */
 #pragma once
 
+#include "agent/kept.h"
 #include "agent/meter.h"
 #include "control/channel.h"
 #include "engine/payload.h"
 #include "engine/stats.h"
 #include "host/shortage.h"
+
+/* What the supervisor needs to know of a path that its worker keeps. */
+struct kept_path {
+	struct spec spec;
+	struct setup setup;
+};
 
 struct agent {
 	payload_pattern *foreign_pattern; /* set it before the first request */
@@ -18,8 +25,10 @@ struct agent {
 	struct clock clock;
 	pid_t pid; /* 0 if there is no worker */
 	struct channel channel;
-	struct spec spec; /* of the last offers */
-	json_t *spec_json;
+	struct spec spec;  /* of the path in use */
+	json_t *spec_json; /* of the last offers */
+	struct kept_path *kept[KEPT_PATHS_MAX];
+	const struct kept_path *in_use; /* or NULL */
 	size_t lanes, rails, histograms;
 	struct histogram gathered, earlier_periods;
 	bool is_running, is_client;
@@ -35,9 +44,9 @@ void agent_close(struct agent *agent);
 /* Takes over `request`. Gives the reply if there is one already, else NULL. */
 json_t *agent_ask(struct agent *agent, json_t *request);
 
-/* `near` is this end's address on the control connection, or "none". */
-json_t *request_offers(const struct spec *spec, const struct address *near);
-json_t *request_run(const struct run *run);
+/* Takes over `spec`. `near` is this end's address on the control connection, or "none". */
+json_t *request_offers(json_t *spec, const struct address *near);
+json_t *request_go(const struct run *run);
 
 /* What a sample has besides the counts: CPU use, counters and latency; and two more of the last. */
 enum { SAMPLE_METER = 1 << 0, SAMPLE_PERCENTILES = 1 << 1, SAMPLE_PERIOD = 1 << 2 };

@@ -26,7 +26,6 @@ struct relay {
 	int signals;
 	struct address near;
 	struct agent *agent; /* needed from relay_serve on */
-	json_t *earlier;     /* for message_abridge, or NULL to send all in full */
 
 	json_t *welcome;
 	struct text host; /* as the client names itself */

@@ -6,6 +6,7 @@
 
 #include <limits.h>
 
+#include "agent/kept.h"
 #include "control/channel.h"
 #include "engine/engine.h"
 #include "engine/path_probe.h"
@@ -15,16 +16,19 @@
 #define WORKER_WAKE_SIGNAL SIGURG
 
 /* Each request needs the stage that the one before it reaches. */
-enum stage {
-	STAGE_IDLE,
-	STAGE_OFFERED,
-	STAGE_OPEN,
-	STAGE_CONNECTED,
-	STAGE_PROBED,
-	STAGE_PROVED,
-};
+enum stage { STAGE_OFFERED, STAGE_OPEN, STAGE_PROBED, STAGE_PROVED, STAGE_FAILED };
 
-enum { CACHED_PATHS_MAX = 4 };
+/* A path, from its offers on. */
+struct held_path {
+	enum stage stage;
+	struct spec spec;
+	char mapped_path[PATH_MAX];
+	struct catalog catalog;
+	struct path path;
+	struct path_probe *probes;
+	bool is_wanted_again, is_kept;
+	uint64_t used_at_ns;
+};
 
 struct worker {
 	/* The supervisor fills these in. */
@@ -33,18 +37,9 @@ struct worker {
 	struct clock clock;
 	payload_pattern *foreign_pattern;
 
-	enum stage stage;
-	struct spec spec;
-	char mapped_path[PATH_MAX];
-	struct catalog catalog;
-	struct path path;
-	struct path_probe *probes;
-
-	/* For a client that asks to "keep" the path: what it is for, and whom it last led to. */
-	json_t *label;
-	struct endpoint_name peer;
-	struct kept *cache[CACHED_PATHS_MAX];
-	struct cpu_map *cpu_map; /* slow to make, so it passes from one kept path to the next */
+	struct held_path *held; /* the one in use, or NULL */
+	struct held_path *kept[KEPT_PATHS_MAX];
+	struct cpu_map *cpu_map; /* with the claims of all those */
 };
 
 /* Serve requests until the channel closes. */
@@ -52,18 +47,26 @@ void worker_main(struct worker *worker);
 
 /* The requests. Each adds to `reply`. */
 typedef int worker_step(struct worker *worker, json_t *request, json_t *reply, struct error *err);
-worker_step worker_rails, worker_connect, worker_prove, worker_confirm, worker_farewell, worker_run;
+worker_step worker_rails, worker_meet, worker_farewell, worker_go;
 
-/* Close the path and the catalog, or put them in the endpoint cache. */
-void cache_store(struct worker *worker);
+/* The first "go" after a meeting brings the peer's reply to that. */
+int worker_confirm(struct worker *worker, const json_t *request, struct error *err);
+
+/* Put a new path in use, with the request's spec. Unless it says "keep", all others are closed. */
+int cache_begin(struct worker *worker, const json_t *request, struct error *err);
+
+/* Once it is open: keep it if it can take another peer, and tell in `reply` what is kept. */
+void cache_keep(struct worker *worker, json_t *reply);
+
+/* Put in use the kept path at this place. */
+int cache_resume(struct worker *worker, uint64_t place, struct error *err);
+
+/* Close the kept paths that are not in use. Gives whether there were any. */
+bool cache_make_room(struct worker *worker);
 void cache_clear(struct worker *worker);
 
-/* For an "offers" request: whether the endpoint cache had its catalog, and a path to go with it. */
-bool cache_look_up(struct worker *worker, const json_t *request);
-
-/* In place of path_open and of lane_connect, for a path that may be from the endpoint cache. */
-int cache_open_path(struct worker *worker, const struct cpu_list *taken, struct error *err);
-int cache_connect(struct worker *worker, struct lane *lane, const json_t *json, struct error *err);
+/* The CPUs that a request says its peer uses on this host. */
+struct cpu_list request_taken_cpus(const json_t *request);
 
 /* Keep the path probes moving, for a peer that has not yet heard its own. */
 void worker_keep_probing(struct worker *worker);

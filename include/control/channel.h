@@ -43,14 +43,6 @@ json_t *message_parse(const char *bytes, size_t length, struct error *err);
 json_t *message_new(const char *type);
 bool message_is(const json_t *message, const char *type);
 
-/*
- * A rank gives the same long members in test after test, and reading them would be most of the
- * coordinator's work. So each side lists those that have passed, in the array `earlier`, and one
- * that comes again travels as its index.
- */
-void message_abridge(json_t *message, json_t *earlier);
-void message_expand(json_t *message, json_t *earlier);
-
 /* A message of the type "error", and back. */
 json_t *message_from_error(const struct error *err);
 void message_to_error(const json_t *message, struct error *err);

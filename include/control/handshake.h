@@ -5,7 +5,7 @@
 #include "control/token.h"
 
 /* A release that changes any message raises the version. Peers must have the same one. */
-enum { PROTOCOL_VERSION = 2, HELLO_MAX = 16 << 10 };
+enum { PROTOCOL_VERSION = 3, HELLO_MAX = 16 << 10 };
 
 struct handshake {
 	struct channel *channel;

@@ -15,6 +15,7 @@ struct domain {
 	struct shape shape;
 	struct memory_source *source; /* of the payload */
 	size_t lanes;
+	size_t peers; /* how many each lane may take, one after another */
 	bool is_client;
 
 	struct fid_fabric *fabric;

@@ -89,7 +89,8 @@ struct lane {
 	uint64_t region_offset; /* of `out`, in that region */
 	struct slot *slots;
 	int wait_fd;
-	bool has_peer; /* in its address vector */
+	bool has_peer;	    /* in its address vector */
+	json_t *past_peers; /* those that have stayed there: each one's address, by its name */
 	char *stage; /* under --verify on a GPU, a cell in which the CPU fills and checks; else NULL
 		      */
 
@@ -140,11 +141,11 @@ void lane_share(struct lane *lane);
 
 int lane_name(const struct lane *lane, struct endpoint_name *name, struct error *err);
 
-/* Connectionless lanes learn the peer's name; connected ones dial it, or answer. */
+/*
+ * Connected lanes dial the peer, or answer. Connectionless ones learn its name, and can take
+ * another peer in its place later.
+ */
 int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct error *err);
-
-/* Let a connectionless lane forget its peer, so that it can take another. */
-int lane_disconnect(struct lane *lane, struct error *err);
 
 int lane_grant_access(const struct lane *lane, struct lane_access *access, struct error *err);
 int lane_adopt_access(struct lane *lane, struct lane_access *access, struct error *err);

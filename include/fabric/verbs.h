@@ -22,6 +22,7 @@ struct verbs_tuning {
 
 /* The connections and registrations from now on follow `tuning`, and are recorded in it. */
 void verbs_follow(struct verbs_tuning *tuning);
+void verbs_forget(const struct verbs_tuning *tuning); /* before it is freed */
 
 /* Returns 0 if it is not known. */
 unsigned verbs_port_mtu(const struct device *port);

@@ -10,7 +10,7 @@
 #include "control/heartbeat.h"
 #include "control/ssh.h"
 #include "result/event.h"
-#include "result/result.h"
+#include "run/paths.h"
 
 enum presence { NODE_ABSENT, NODE_PRESENT, NODE_LOST };
 
@@ -42,7 +42,7 @@ struct node {
 	struct address caller; /* the coordinator's as a server sees it, which NAT changes */
 
 	json_t *replies; /* the latest of each type */
-	json_t *earlier; /* for message_expand, if it is a rank */
+	struct kept_paths kept;
 	uint64_t heard_at_ns, moved_at_ns;
 	uint64_t progressed_at_ns;	     /* when a heartbeat last showed that data had moved */
 	uint64_t lost_at_ns, returned_at_ns; /* the last word before a loss, and the reset after */
@@ -67,6 +67,7 @@ struct coordinator {
 	int signals, events;
 	uint64_t timeout_ns;
 	struct heartbeat heartbeat;
+	uint64_t meetings;
 	uint64_t started_ns, awake_at_ns;
 	uint64_t paused_at_ns;		   /* when it last stood still for about a second or more */
 	uint64_t listening_since_ns;	   /* when its own latest pause ended */

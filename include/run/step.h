@@ -36,10 +36,11 @@ struct test {
 	const char *class_variable; /* the one that gave the layout its usual class, or NULL */
 	struct agreement agreement;
 	struct address near_socket; /* the server's, if sockets share the control connection's */
-	struct setup setups[ENDS];
-	struct strings warnings; /* for every result */
-	bool is_paired;		 /* the lanes know each other */
-	uint64_t largest_worked; /* the largest size that is known to get through */
+	struct known_path *paths[ENDS]; /* or NULL */
+	struct setup setups[ENDS];	/* borrowed from those */
+	struct strings warnings;	/* for every result */
+	bool is_paired;			/* the lanes know each other */
+	uint64_t largest_worked;	/* the largest size that is known to get through */
 
 	/* The run in progress, and the search for a window that the link can fill. */
 	struct run run, measured;
@@ -72,6 +73,11 @@ struct step {
 	size_t most_flows;    /* the most tests that one node is in */
 	struct error cause;   /* where that is several: the first failure, which ends them all */
 	uint64_t check_at_ns; /* no deadline is earlier */
+
+	/* Most tests have the spec of the one before. This is that one, and each end's form of it.
+	 */
+	struct spec *encoded;
+	json_t *encodings[ENDS];
 
 	/* The caller may set these, for bandwidth. See overlap.h. */
 	bool counts_overlap;

@@ -12,6 +12,9 @@ void test_explain_failed_open(struct test *test);
 /* Read what each end opened. */
 void test_take_setups(struct test *test);
 
+/* Say in a request which of that end's kept paths it is for, if the path is kept. */
+void test_name_path(const struct test *test, enum end end, json_t *request);
+
 /* Whether an end has left on its provider's own path through shared memory. */
 bool test_may_use_shm(const struct test *test, enum end end);
 

@@ -98,6 +98,14 @@ void agent_reset(struct agent *agent)
 	sweep_after_peer(agent);
 }
 
+static void forget_kept(struct kept_path **kept)
+{
+	if (*kept)
+		record_clear(&setup_record, &(*kept)->setup);
+	free(*kept);
+	*kept = NULL;
+}
+
 void agent_close(struct agent *agent)
 {
 	if (!agent)
@@ -106,6 +114,8 @@ void agent_close(struct agent *agent)
 	sweep_after_peer(agent);
 	stats_close(agent->stats);
 	meter_close(&agent->meter);
+	for (size_t place = 0; place < KEPT_PATHS_MAX; place++)
+		forget_kept(&agent->kept[place]);
 	json_decref(agent->spec_json);
 	json_decref(agent->last_sample);
 	free(agent);
@@ -229,6 +239,28 @@ static json_t *take_sample(struct agent *agent, const json_t *request)
 	return reply;
 }
 
+static void take_spec(struct agent *agent, const struct spec *spec)
+{
+	agent->spec = *spec;
+	agent->lanes = spec_endpoints(spec);
+	agent->rails = spec_rails(spec);
+	agent->histograms = spec->test == TEST_LAT ? spec_threads(spec) : 0;
+	stats_clear(agent->stats, agent->lanes, agent->histograms);
+}
+
+/* What the last run counted must not pass for the next peer's. The worker refuses a bad place. */
+static void take_kept(struct agent *agent, const json_t *request)
+{
+	uint64_t place = json_count_at(request, "place");
+	const struct kept_path *kept = place < KEPT_PATHS_MAX ? agent->kept[place] : NULL;
+
+	if (!kept || (kept == agent->in_use && !message_is(request, "meet")))
+		return;
+	agent->in_use = kept;
+	take_spec(agent, &kept->spec);
+	meter_attach(&agent->meter, agent->pid, &kept->setup);
+}
+
 static int prepare_offers(struct agent *agent, const json_t *request, struct error *err)
 {
 	json_t *json = json_at(request, "spec");
@@ -240,11 +272,8 @@ static int prepare_offers(struct agent *agent, const json_t *request, struct err
 		end_worker(agent, WORKER_EXIT_PATIENCE_NS);
 	json_decref(agent->spec_json);
 	agent->spec_json = json_incref(json);
-	agent->spec = spec;
-	agent->lanes = spec_endpoints(&spec);
-	agent->rails = spec_rails(&spec);
-	agent->histograms = spec.test == TEST_LAT ? spec_threads(&spec) : 0;
-	stats_clear(agent->stats, agent->lanes, agent->histograms);
+	agent->in_use = NULL;
+	take_spec(agent, &spec);
 	meter_attach(&agent->meter, 0, NULL);
 	return 0;
 }
@@ -269,13 +298,20 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 	if ((message_is(request, "offers") || message_is(request, "rails")) &&
 	    prepare_offers(agent, request, err))
 		return -1;
-	if (message_is(request, "open")) {
+	if (message_is(request, "open"))
 		agent->peer_pid = (pid_t)MIN(json_count_at(request, "peer_pid"), INT32_MAX);
+	if (message_is(request, "open") || json_at(request, "place"))
 		agent->is_client = json_flag_at(request, "is_client");
-	}
 	if (!agent->pid && start_worker(agent, err))
 		return -1;
-	if (message_is(request, "run"))
+	if (json_at(request, "place"))
+		take_kept(agent, request);
+
+	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
+	 */
+	if (json_at(request, "heard") && !agent->in_use)
+		sweep_shm(agent->pid, true);
+	if (message_is(request, "go"))
 		prepare_run(agent, request);
 	channel_send(&agent->channel, json_incref(request), err); /* a failure shows as silence */
 	return 0;
@@ -317,15 +353,15 @@ json_t *agent_ask(struct agent *agent, json_t *request)
 	return reply;
 }
 
-json_t *request_offers(const struct spec *spec, const struct address *near)
+json_t *request_offers(json_t *spec, const struct address *near)
 {
-	return json_pack("{ss so ss}", "type", "offers", "spec", spec_to_json(spec), "near",
+	return json_pack("{ss so ss}", "type", "offers", "spec", spec, "near",
 			 address_text(near).s);
 }
 
-json_t *request_run(const struct run *run)
+json_t *request_go(const struct run *run)
 {
-	return json_pack("{ss so}", "type", "run", "pass", run_to_json(run));
+	return json_pack("{ss so}", "type", "go", "pass", run_to_json(run));
 }
 
 json_t *request_sample(unsigned extras)
@@ -346,14 +382,22 @@ void request_set_mapping(json_t *request, const char *path, uint64_t offset)
 	json_put_count(request, "mapped_offset", offset);
 }
 
-static void watch_devices(struct agent *agent, const json_t *json)
+static void watch_devices(struct agent *agent, const json_t *reply)
 {
-	struct setup setup;
+	struct kept_path *opened = allocate(1, sizeof(*opened));
+	uint64_t place = json_count_at(reply, "place");
 	struct error ignored;
 
-	record_from_json(&setup_record, record_init(&setup_record, &setup), json, &ignored);
-	meter_attach(&agent->meter, agent->pid, &setup);
-	record_clear(&setup_record, &setup);
+	opened->spec = agent->spec;
+	record_from_json(&setup_record, record_init(&setup_record, &opened->setup),
+			 json_at(reply, "setup"), &ignored);
+	meter_attach(&agent->meter, agent->pid, &opened->setup);
+	if (!json_at(reply, "place") || place >= KEPT_PATHS_MAX) {
+		forget_kept(&opened);
+		return;
+	}
+	forget_kept(&agent->kept[place]);
+	agent->in_use = agent->kept[place] = opened;
 }
 
 /* A cluster's rails are watched from the start, and not only once their turn has come. */
@@ -403,17 +447,14 @@ json_t *agent_hear(struct agent *agent)
 	if (channel_receive(&agent->channel, &message, &err) < 0)
 		return report_death(agent);
 	if (message_is(message, "open"))
-		watch_devices(agent, json_at(message, "setup"));
-	if (message_is(message, "run") || message_is(message, "error"))
+		watch_devices(agent, message);
+	if (message_is(message, "go") || message_is(message, "error"))
 		agent->is_running = false;
-	if (message_is(message, "run"))
+	if (message_is(message, "go"))
 		finish_run(agent, message);
 	if (message_is(message, "rails"))
 		watch_rails(agent, json_at(message, "offer"));
-
-	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
-	 */
-	if (message_is(message, agent->foreign_pattern ? "finished" : "confirm"))
+	if (agent->foreign_pattern && message_is(message, "finished")) /* which is its proof */
 		sweep_shm(agent->pid, true);
 	return message;
 }

@@ -1,173 +1,144 @@
 /*
  * The endpoint cache: paths that stay open between tests, for a worker that runs the same few with
  * one peer after another. Opening an endpoint takes tens of milliseconds, and connecting to a new
- * peer only a few.
+ * peer only a few. The coordinator is told which are kept, and names them by their places.
  */
 #include "agent/worker.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/system.h"
 #include "fabric/entry.h"
+#include "spec/options.h"
 
-#define KEPT_SIZE_MAX (16 * MIB)
+#define KEPT_BYTES_PER_RAIL (128 * MIB)
 
-struct kept {
-	json_t *label;
-	struct catalog catalog;
-	struct path path;
-	struct endpoint_name peer;
-};
+enum { KEPT_PART_OF_MEMORY = 8 };
 
-/* Only what is small, and only with the providers that are known to let go of a peer. */
-static bool is_worth_keeping(const struct worker *worker)
+static void discard(struct held_path *held)
 {
-	const struct path *path = &worker->path;
-	const struct spec *spec = &worker->spec;
-
-	return worker->label && path->lane_count == 1 && path->lanes && worker->peer.length &&
-	       path->entries[0]->ep_attr->type == FI_EP_RDM &&
-	       entry_provider(path->entries[0])->can_change_peer &&
-	       path->layout.max_size <= KEPT_SIZE_MAX && op_is_message(spec->op) &&
-	       !spec->footprint && spec->pages != PAGES_HUGE && !spec_is_on_gpu(spec) &&
-	       !spec->mapped_path && !spec_has_many_peers(spec);
-}
-
-static void discard(struct kept *kept)
-{
-	if (!kept)
+	if (!held)
 		return;
-	path_close(&kept->path);
-	catalog_close(&kept->catalog);
-	json_decref(kept->label);
-	free(kept);
+	path_close(&held->path);
+	catalog_close(&held->catalog);
+	free(held->probes);
+	free(held);
 }
 
-/* The newest comes first, and the oldest falls off the end. */
-static void insert(struct worker *worker, struct kept *kept)
+static void leave(struct worker *worker)
 {
-	*kept = (struct kept){ worker->label, worker->catalog, worker->path, worker->peer };
-	cpu_unpin(kept->path.cpu_map);
-	worker->cpu_map = kept->path.cpu_map;
-	kept->path.cpu_map = NULL;
-	discard(worker->cache[CACHED_PATHS_MAX - 1]);
-	memmove(worker->cache + 1, worker->cache, (CACHED_PATHS_MAX - 1) * sizeof(struct kept *));
-	worker->cache[0] = kept;
-	worker->path = (struct path){ 0 };
-	worker->catalog.offers.count = 0;
-	worker->catalog.ports = (struct devices){ 0 };
-}
-
-void cache_store(struct worker *worker)
-{
-	struct kept *kept = is_worth_keeping(worker) ? malloc(sizeof(*kept)) : NULL;
-
-	if (kept)
-		insert(worker, kept);
+	if (worker->held && worker->held->is_kept)
+		path_suspend(&worker->held->path);
 	else
-		json_decref(worker->label);
-	worker->label = NULL;
-	worker->peer.length = 0;
-	free(worker->probes);
-	worker->probes = NULL;
-	path_close(&worker->path);
-	catalog_close(&worker->catalog);
+		discard(worker->held);
+	worker->held = NULL;
 }
 
-/* A path that is opened afresh makes a map of its own, and must find the CPU free. */
-static void drop_cpu_map(struct worker *worker)
+static void evict(struct held_path **place)
 {
-	cpu_map_close(worker->cpu_map);
-	worker->cpu_map = NULL;
+	discard(*place);
+	*place = NULL;
+}
+
+bool cache_make_room(struct worker *worker)
+{
+	bool had_any = false;
+
+	for (struct held_path **place = worker->kept; place < worker->kept + KEPT_PATHS_MAX;
+	     place++) {
+		had_any |= *place != NULL;
+		evict(place);
+	}
+	return had_any;
 }
 
 void cache_clear(struct worker *worker)
 {
-	drop_cpu_map(worker);
-	for (size_t i = 0; i < CACHED_PATHS_MAX; i++) {
-		discard(worker->cache[i]);
-		worker->cache[i] = NULL;
-	}
-}
-
-bool cache_look_up(struct worker *worker, const json_t *request)
-{
-	size_t at = 0;
-
-	if (!json_at(request, "keep")) {
-		cache_clear(worker);
-		return false;
-	}
-	worker->label = json_pack("[OOs]", json_at(request, "keep"), json_at(request, "spec"),
-				  json_text_at(request, "near"));
-	while (at < CACHED_PATHS_MAX && worker->cache[at] &&
-	       !json_equal(worker->cache[at]->label, worker->label))
-		at++;
-	struct kept *kept = at < CACHED_PATHS_MAX ? worker->cache[at] : NULL;
-
-	if (!kept) {
-		drop_cpu_map(worker);
-		return false;
-	}
-	memmove(worker->cache + at, worker->cache + at + 1,
-		(CACHED_PATHS_MAX - 1 - at) * sizeof(struct kept *));
-	worker->cache[CACHED_PATHS_MAX - 1] = NULL;
-	worker->catalog = kept->catalog;
-	worker->path = kept->path;
-	worker->path.cpu_map = worker->cpu_map;
+	leave(worker);
+	cache_make_room(worker);
+	cpu_map_close(worker->cpu_map);
 	worker->cpu_map = NULL;
-	worker->peer = kept->peer;
-	json_decref(kept->label);
-	free(kept);
-	return true;
 }
 
-int cache_open_path(struct worker *worker, const struct cpu_list *taken, struct error *err)
+int cache_begin(struct worker *worker, const json_t *request, struct error *err)
 {
-	struct path *path = &worker->path;
-
-	if (!path->cpu_map)
-		path->cpu_map = cpu_map_open();
-	if (!path->cpu_map)
+	leave(worker);
+	if (!json_flag_at(request, "keep"))
+		cache_clear(worker);
+	worker->held = calloc(1, sizeof(*worker->held));
+	if (!worker->held)
 		return error_no_memory(err);
-	if (!worker->spec.cpus.count)
-		path->cpus.each[0] = cpu_choose(path->cpu_map, path->devices[0].local_cpus, taken);
-	cpu_claim(path->cpu_map, path->cpus.each[0]);
-	verbs_follow(&path->tuning);
-	return path_enter(path, 0, err);
+	worker->held->is_wanted_again = json_flag_at(request, "keep");
+	return spec_from_json(&worker->held->spec, json_at(request, "spec"), err);
 }
 
-static bool is_same(const struct endpoint_name *a, const struct endpoint_name *b)
+/*
+ * A msg endpoint is a connection, and a datagram of the last peer's could pass for the next one's.
+ * The files of shm lose their names at the first meeting, so that a crash leaves none behind.
+ */
+static bool can_change_peer(const struct path *path)
 {
-	return a->length && a->length == b->length && !memcmp(a->bytes, b->bytes, a->length);
+	return path->entries[0]->ep_attr->type == FI_EP_RDM &&
+	       entry_provider(path->entries[0])->medium != MEDIUM_MEMORY &&
+	       !spec_has_many_peers(path->spec);
 }
 
-/* An end that has turned to another since has closed the connection, so both must start afresh. */
-static bool is_still_paired(const struct worker *worker, const struct lane *lane,
-			    const struct endpoint_name *name, const json_t *its_last)
+/* Closes those that were used longest ago, until one of this size fits. Gives its place. */
+static size_t find_place(struct worker *worker, uint64_t spare_bytes)
 {
-	struct endpoint_name own, last;
-	struct error ignored;
+	for (;;) {
+		size_t vacant = NOT_SET, oldest = NOT_SET;
+		uint64_t bytes = 0;
 
-	return is_same(&worker->peer, name) && endpoint_name_from_json(&last, its_last) &&
-	       !lane_name(lane, &own, &ignored) && is_same(&last, &own);
+		for (size_t place = KEPT_PATHS_MAX; place--;) {
+			const struct held_path *kept = worker->kept[place];
+
+			if (!kept) {
+				vacant = place;
+				continue;
+			}
+			bytes += kept->path.bytes;
+			if (oldest == NOT_SET ||
+			    kept->used_at_ns < worker->kept[oldest]->used_at_ns)
+				oldest = place;
+		}
+		if (vacant != NOT_SET && bytes <= spare_bytes)
+			return vacant;
+		evict(&worker->kept[oldest]);
+	}
 }
 
-int cache_connect(struct worker *worker, struct lane *lane, const json_t *json, struct error *err)
+void cache_keep(struct worker *worker, json_t *reply)
 {
-	struct endpoint_name name;
+	struct held_path *held = worker->held;
+	uint64_t most_bytes = MIN(KEPT_BYTES_PER_RAIL * held->path.rails,
+				  system_memory_bytes() / KEPT_PART_OF_MEMORY);
+	uint64_t places = 0;
 
-	if (!endpoint_name_from_json(&name, json))
-		return error_set(err, "the peer's endpoint name is malformed");
-	if (!worker->label || worker->path.lane_count > 1)
-		return lane_connect(lane, &name, err);
-	if (is_still_paired(worker, lane, &name, json_at(json, "last_peer")))
+	if (held->is_wanted_again && can_change_peer(&held->path) &&
+	    held->path.bytes <= most_bytes) {
+		size_t place = find_place(worker, most_bytes - held->path.bytes);
+
+		worker->kept[place] = held;
+		held->is_kept = true;
+		held->used_at_ns = clock_now_ns();
+		json_object_set_new(reply, "place", json_integer((json_int_t)place));
+	}
+	for (size_t place = 0; place < KEPT_PATHS_MAX; place++)
+		places |= (uint64_t)(worker->kept[place] != NULL) << place;
+	json_put_count(reply, "kept", places);
+}
+
+int cache_resume(struct worker *worker, uint64_t place, struct error *err)
+{
+	struct held_path *kept = place < KEPT_PATHS_MAX ? worker->kept[place] : NULL;
+
+	if (!kept)
+		return error_set(err, "a path was named that is not open");
+	kept->used_at_ns = clock_now_ns();
+	if (kept == worker->held)
 		return 0;
-	bool had_peer = worker->peer.length;
-
-	worker->peer.length = 0;
-	if ((had_peer && lane_disconnect(lane, err)) || lane_connect(lane, &name, err))
-		return -1;
-	worker->peer = name;
-	return 0;
+	leave(worker);
+	worker->held = kept;
+	return path_resume(&kept->path, err);
 }

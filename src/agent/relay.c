@@ -25,10 +25,8 @@ static void say(struct relay *relay, json_t *message)
 {
 	struct error ignored;
 
-	if (!message)
-		return;
-	message_abridge(message, relay->earlier);
-	channel_send(&relay->channel, message, &ignored);
+	if (message)
+		channel_send(&relay->channel, message, &ignored);
 }
 
 int relay_answer(struct relay *relay, struct error *err)
@@ -129,7 +127,7 @@ static int take_request(struct relay *relay, json_t *request, struct error *err)
 		relay->results++;
 		relay->provider = text_format("%.40s", json_text_at(request, "result.provider"));
 	} else if (!message_is(request, "bye") && !message_is(request, "interval")) {
-		if (message_is(request, "connect") || message_is(request, "prove"))
+		if (message_is(request, "meet"))
 			relay->reaching_since_ns = clock_now_ns();
 		say(relay, agent_ask(relay->agent, json_incref(request)));
 	}

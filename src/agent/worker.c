@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "fabric/entry.h"
-#include "spec/options.h"
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
@@ -24,24 +23,24 @@ static int do_offers(struct worker *worker, json_t *request, json_t *reply, stru
 {
 	struct address near = address_parse(json_text_at(request, "near"));
 
-	cache_store(worker);
-	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
+	if (cache_begin(worker, request, err))
 		return -1;
-	worker->spec.has_stock_peer = worker->foreign_pattern;
-	if (!cache_look_up(worker, request) &&
-	    catalog_open(&worker->catalog, &worker->spec, &near, err))
+	struct held_path *held = worker->held;
+
+	held->spec.has_stock_peer = worker->foreign_pattern;
+	if (catalog_open(&held->catalog, &held->spec, &near, err))
 		return -1;
-	json_object_set_new(reply, "list", offer_list_to_json(&worker->catalog.offers));
+	json_object_set_new(reply, "list", offer_list_to_json(&held->catalog.offers));
 	json_put_count(reply, "pid", (uint64_t)getpid());
 	return 0;
 }
 
-static int choose_entries(struct worker *worker, const json_t *indexes, struct error *err)
+static int choose_entries(struct held_path *held, const json_t *indexes, struct error *err)
 {
-	const struct offer_list *offers = &worker->catalog.offers;
+	const struct offer_list *offers = &held->catalog.offers;
 	const struct offer *first = NULL;
 
-	for (size_t rail = 0; rail < spec_rails(&worker->spec); rail++) {
+	for (size_t rail = 0; rail < spec_rails(&held->spec); rail++) {
 		uint64_t index = (uint64_t)json_integer_value(json_array_get(indexes, rail));
 
 		if (index >= offers->count)
@@ -50,13 +49,14 @@ static int choose_entries(struct worker *worker, const json_t *indexes, struct e
 		if (strcmp(first->provider, offers->each[index].provider) != 0 ||
 		    first->endpoint != offers->each[index].endpoint)
 			return error_set(err, "the devices of one test must share a provider");
-		worker->path.entries[rail] = worker->catalog.entries[index];
+		held->path.entries[rail] = held->catalog.entries[index];
 	}
 	return 0;
 }
 
-static struct cpu_list read_cpus(const json_t *array)
+struct cpu_list request_taken_cpus(const json_t *request)
 {
+	const json_t *array = json_at(request, "taken_cpus");
 	struct cpu_list list = { .count = MIN(json_array_size(array), CPU_LIST_MAX) };
 
 	for (size_t i = 0; i < list.count; i++)
@@ -64,13 +64,13 @@ static struct cpu_list read_cpus(const json_t *array)
 	return list;
 }
 
-static void list_unused_ports(const struct worker *worker, json_t *reply)
+static void list_unused_ports(const struct held_path *held, json_t *reply)
 {
-	const struct path *path = &worker->path;
+	const struct path *path = &held->path;
 	uint32_t exclusions = 0;
 
-	list_for_each(port, worker->catalog.ports) {
-		uint32_t excluded = match_exclusions(&worker->spec, port);
+	list_for_each(port, held->catalog.ports) {
+		uint32_t excluded = match_exclusions(&held->spec, port);
 		bool is_unused = port->active && !excluded;
 
 		exclusions |= excluded;
@@ -92,7 +92,7 @@ static void add_setup(const struct worker *worker, json_t *reply)
 {
 	struct setup setup;
 
-	path_describe(&worker->path, &setup);
+	path_describe(&worker->held->path, &setup);
 	string_set(&setup.clock, clock_name(&worker->clock));
 	json_object_set_new(reply, "setup", record_to_json(&setup_record, &setup));
 	record_clear(&setup_record, &setup);
@@ -100,7 +100,8 @@ static void add_setup(const struct worker *worker, json_t *reply)
 
 static int describe_path(const struct worker *worker, json_t *reply, struct error *err)
 {
-	const struct path *path = &worker->path;
+	const struct held_path *held = worker->held;
+	const struct path *path = &held->path;
 	const struct fi_info *info = path->entries[0];
 	struct endpoint_name name;
 	struct error ignored_hint;
@@ -108,107 +109,95 @@ static int describe_path(const struct worker *worker, json_t *reply, struct erro
 	for (size_t i = 0; i < path->lane_count; i++) {
 		if (lane_name(&path->lanes[i], &name, err))
 			return -1;
-		json_t *json = endpoint_name_to_json(&name);
-
-		if (worker->peer.length)
-			json_object_set_new(json, "last_peer",
-					    endpoint_name_to_json(&worker->peer));
-		json_append_at(reply, "names", json);
+		json_append_at(reply, "names", endpoint_name_to_json(&name));
 	}
 	add_setup(worker, reply);
-	list_unused_ports(worker, reply);
+	list_unused_ports(held, reply);
 	json_put_text(reply, "atomic_fault", entry_atomic_fault(info));
 	if (worker->foreign_pattern)
 		json_put_text(reply, "stock_fault", entry_stock_fault(info));
-	if (entry_check_posting(&worker->spec, info, &ignored_hint))
+	if (entry_check_posting(&held->spec, info, &ignored_hint))
 		json_put_text(reply, "ignored_hint", ignored_hint.text);
 	return 0;
 }
 
-static void read_mapping(struct worker *worker, const json_t *request)
+static void read_mapping(struct held_path *held, const json_t *request)
 {
-	size_t length = sizeof(worker->mapped_path) - 1;
+	size_t length = sizeof(held->mapped_path) - 1;
 
-	if (!json_read_hex(json_at(request, "mapped_path"), worker->mapped_path, &length))
+	if (!json_read_hex(json_at(request, "mapped_path"), held->mapped_path, &length))
 		return;
-	worker->mapped_path[length] = '\0';
-	worker->spec.mapped_path = worker->mapped_path;
-	worker->spec.mapped_offset = json_count_at(request, "mapped_offset");
+	held->mapped_path[length] = '\0';
+	held->spec.mapped_path = held->mapped_path;
+	held->spec.mapped_offset = json_count_at(request, "mapped_offset");
 }
 
-/* A path from the endpoint cache is of use only if this peer has led to the same choices as the
- * last. */
-static bool can_resume(const struct worker *worker, const struct layout *layout,
-		       const json_t *request)
+static int open_path(struct worker *worker, const json_t *request, struct error *err)
 {
-	const struct path *path = &worker->path;
-	size_t index = (size_t)json_integer_value(json_array_get(json_at(request, "offers"), 0));
-
-	return path->lanes && layout_equal(&path->layout, layout) &&
-	       index < worker->catalog.offers.count &&
-	       path->entries[0] == worker->catalog.entries[index];
-}
-
-static int open_afresh(struct worker *worker, const struct layout *layout, const json_t *request,
-		       const struct cpu_list *taken, struct error *err)
-{
-	struct path *path = &worker->path;
+	struct cpu_list taken = request_taken_cpus(request);
+	struct held_path *held = worker->held;
+	struct path *path = &held->path;
 
 	path_close(path);
-	worker->peer.length = 0;
-	read_mapping(worker, request);
-	path->spec = &worker->spec;
-	path->layout = *layout;
+	path->spec = &held->spec;
 	path->is_client = json_flag_at(request, "is_client");
 	path->progress = &worker->stats->setup_progress;
-	if (choose_entries(worker, json_at(request, "offers"), err))
+	path->cpu_map = worker->cpu_map;
+	path->peers = held->is_wanted_again ? KEPT_MEETINGS_MAX : 1;
+	if (layout_from_json(&path->layout, json_at(request, "layout"), err) ||
+	    choose_entries(held, json_at(request, "offers"), err))
 		return -1;
-	return path_open(path, &worker->catalog.ports, taken, json_count_at(request, "max_memory"),
+	return path_open(path, &held->catalog.ports, &taken, json_count_at(request, "max_memory"),
 			 err);
 }
 
+/* The kept paths may hold the locked memory, the huge pages or the GPU's memory that it lacks. */
 static int do_open(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
-	struct cpu_list taken = read_cpus(json_at(request, "taken_cpus"));
-	struct layout layout;
-
-	if (layout_from_json(&layout, json_at(request, "layout"), err))
+	if (!worker->cpu_map && !(worker->cpu_map = cpu_map_open()))
+		return error_no_memory(err);
+	read_mapping(worker->held, request);
+	if (open_path(worker, request, err) &&
+	    (!cache_make_room(worker) || open_path(worker, request, err)))
 		return -1;
-	worker->path.is_client = json_flag_at(request, "is_client");
-	if (can_resume(worker, &layout, request)
-		    ? cache_open_path(worker, &taken, err)
-		    : open_afresh(worker, &layout, request, &taken, err))
-		return -1;
+	cache_keep(worker, reply);
+	worker->held->stage = STAGE_OPEN;
 	return describe_path(worker, reply, err);
 }
 
-static const struct {
-	const char *type;
+static const struct request_type {
+	const char *name;
 	worker_step *step;
-	int needs; /* a stage, or -1 for any */
-	enum stage reaches;
-} requests[] = {
-	{ "survey", do_survey, -1, STAGE_IDLE },
-	{ "rails", worker_rails, -1, STAGE_IDLE },
-	{ "offers", do_offers, -1, STAGE_OFFERED },
-	{ "open", do_open, STAGE_OFFERED, STAGE_OPEN },
-	{ "connect", worker_connect, STAGE_OPEN, STAGE_CONNECTED },
-	{ "prove", worker_prove, STAGE_CONNECTED, STAGE_PROBED },
-	{ "confirm", worker_confirm, STAGE_PROBED, STAGE_PROVED },
-	{ "run", worker_run, STAGE_PROVED, STAGE_PROVED },
-	{ "farewell", worker_farewell, STAGE_PROVED, STAGE_PROBED },
+	unsigned follows, kept_follows; /* a bit for each stage that it may follow; 0 for none */
+} request_types[] = {
+	{ "survey", do_survey, .follows = 0 },
+	{ "rails", worker_rails, .follows = 0 },
+	{ "offers", do_offers, .follows = 0 },
+	{ "open", do_open, .follows = 1 << STAGE_OFFERED },
+	{ "meet", worker_meet, 1 << STAGE_OPEN, 1 << STAGE_PROBED | 1 << STAGE_PROVED },
+	{ "go", worker_go, .follows = 1 << STAGE_PROBED | 1 << STAGE_PROVED },
+	{ "farewell", worker_farewell, .follows = 1 << STAGE_PROVED },
 };
+
+static bool is_in_turn(const struct held_path *held, const struct request_type *type)
+{
+	return !type->follows ||
+	       (held &&
+		(type->follows | (held->is_kept ? type->kept_follows : 0)) >> held->stage & 1);
+}
 
 static int dispatch(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
-	for (size_t i = 0; i < COUNT_OF(requests); i++) {
-		if (!message_is(request, requests[i].type))
+	for (const struct request_type *type = request_types;
+	     type < request_types + COUNT_OF(request_types); type++) {
+		if (!message_is(request, type->name))
 			continue;
-		if (requests[i].needs >= 0 && requests[i].needs != (int)worker->stage)
-			return error_set(err, "the request '%s' came out of turn",
-					 requests[i].type);
-		worker->stage = requests[i].reaches;
-		return requests[i].step(worker, request, reply, err);
+		if (json_at(request, "place") &&
+		    cache_resume(worker, json_count_at(request, "place"), err))
+			return -1;
+		if (!is_in_turn(worker->held, type))
+			return error_set(err, "the request '%s' came out of turn", type->name);
+		return type->step(worker, request, reply, err);
 	}
 	return error_unsupported(err, "this fabperf has no request '%.40s'",
 				 json_text_at(request, "type"));
@@ -229,7 +218,7 @@ void worker_main(struct worker *worker)
 	prctl(PR_SET_NAME, "fabperf-worker");
 	prctl(PR_SET_TIMERSLACK, 1); /* for pacing under --wait block */
 	for (;;) {
-		bool is_path_probe = worker->stage == STAGE_PROBED;
+		bool is_path_probe = worker->held && worker->held->stage == STAGE_PROBED;
 		int rc = channel_await(&worker->channel, -1,
 				       is_path_probe ? clock_now_ns() + NS_PER_MS : UINT64_MAX,
 				       &request, &err);
@@ -243,8 +232,8 @@ void worker_main(struct worker *worker)
 		json_t *reply = message_new(json_text_at(request, "type"));
 
 		if (dispatch(worker, request, reply, &err)) {
-			worker->stage = STAGE_IDLE;
-			worker->peer.length = 0; /* so that the path is not kept */
+			if (worker->held)
+				worker->held->stage = STAGE_FAILED;
 			json_decref(reply);
 			reply = message_from_error(&err);
 		}
@@ -252,6 +241,5 @@ void worker_main(struct worker *worker)
 		if (channel_send(&worker->channel, reply, &err))
 			break;
 	}
-	cache_store(worker);
 	cache_clear(worker);
 }

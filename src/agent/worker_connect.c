@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "fabric/post.h"
 
-#define PROBE_PAUSE_NS (100 * NS_PER_US)
+#define LEAST_PAUSE_NS (100 * NS_PER_US)
+#define ONCE_HEARD UINT64_MAX /* when a probe is due that only answers the peer's */
 
 /* Keys use all 64 bits, which JSON's integers do not have: so they travel as signed ones. */
 static json_t *access_to_json(const struct lane_access *access)
@@ -39,89 +41,103 @@ static bool names_a_peer_twice(const json_t *names, size_t count)
 	return false;
 }
 
-int worker_connect(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+static int connect_lanes(struct path *path, const json_t *names, json_t *reply, struct error *err)
 {
-	struct path *path = &worker->path;
+	struct endpoint_name name;
 	struct lane_access access;
 
-	if (spec_has_many_peers(&worker->spec) &&
-	    names_a_peer_twice(json_at(request, "names"), path->lane_count))
+	if (spec_has_many_peers(path->spec) && names_a_peer_twice(names, path->lane_count))
 		return error_set(err, "two flows lead to the same endpoint");
 	for (size_t i = 0; i < path->lane_count; i++, ++*path->progress) {
-		if (cache_connect(worker, &path->lanes[i],
-				  json_array_get(json_at(request, "names"), i), err))
+		if (!endpoint_name_from_json(&name, json_array_get(names, i)))
+			return error_set(err, "the peer's endpoint name is malformed");
+		if (lane_connect(&path->lanes[i], &name, err))
 			return -1;
-		if (op_is_message(worker->spec.op))
+		if (op_is_message(path->spec->op))
 			continue;
 		if (lane_grant_access(&path->lanes[i], &access, err))
 			return -1;
 		json_append_at(reply, "access", access_to_json(&access));
 	}
-	if (worker->foreign_pattern)
-		worker->stage = STAGE_PROVED; /* its protocol has no room for a proof */
 	return 0;
 }
 
 /* Gives how many lanes have finished, or -1. */
 static ssize_t step_probes(struct worker *worker, struct error *err)
 {
+	struct path *path = &worker->held->path;
 	ssize_t finished = 0;
 	uint32_t unproved = 0;
 
-	for (size_t i = 0; i < worker->path.lane_count; i++) {
-		/* A lane's first use can be slow: efa then fills pools of 100 MiB. */
-		*worker->path.progress += !worker->probes[i].first_tried_ns;
+	for (size_t i = 0; i < path->lane_count; i++) {
+		struct path_probe *probe = &worker->held->probes[i];
 
-		int rc = probe_step(&worker->probes[i], err);
+		if (probe->heard_length && probe->due_ns == ONCE_HEARD)
+			probe->due_ns = 0;
+
+		/* A lane's first use can be slow: efa then fills pools of 100 MiB. */
+		*path->progress += !probe->first_tried_ns && !probe->due_ns;
+
+		int rc = probe_step(probe, err);
 
 		if (rc < 0)
 			return -1;
 		finished += rc;
-		unproved |= (uint32_t)!rc << i % worker->path.rails;
+		unproved |= (uint32_t)!rc << i % path->rails;
 	}
 	worker->stats->unproved_rails = unproved;
 	return finished;
 }
 
-/* The supervisor's deadline bounds this. */
+/* The supervisor's deadline bounds this. A peer that takes long is looked for less often. */
 static int exchange_probes(struct worker *worker, struct error *err)
 {
-	for (ssize_t before = 0;; clock_sleep(PROBE_PAUSE_NS)) {
+	const struct path *path = &worker->held->path;
+	uint64_t start_ns = clock_now_ns();
+
+	for (ssize_t before = 0;;) {
 		ssize_t finished = step_probes(worker, err);
 
-		if (finished < 0 || (size_t)finished == worker->path.lane_count)
+		if (finished < 0 || (size_t)finished == path->lane_count)
 			return finished < 0 ? -1 : 0;
-		*worker->path.progress += finished > before;
+		*path->progress += finished > before;
 		before = finished;
+		clock_sleep(CLAMP((clock_now_ns() - start_ns) / 4, LEAST_PAUSE_NS, NS_PER_MS));
 	}
 }
 
+/* The peer's run may have begun, and only a run of datagrams can do without its first message. */
 void worker_keep_probing(struct worker *worker)
 {
+	struct path *path = &worker->held->path;
 	struct error ignored; /* the peer, which is still waiting, reports it */
 
-	step_probes(worker, &ignored);
+	if (worker->held->probes->repeat)
+		step_probes(worker, &ignored);
+	else
+		for (size_t i = 0; i < path->lane_count; i++)
+			lane_progress(&path->lanes[i]);
 }
 
-static int prepare_probes(struct worker *worker, struct error *err)
+static int prepare_probes(struct held_path *held, struct error *err)
 {
-	free(worker->probes);
-	worker->probes = calloc(worker->path.lane_count, sizeof(*worker->probes));
-	if (!worker->probes)
+	free(held->probes);
+	held->probes = calloc(held->path.lane_count, sizeof(*held->probes));
+	if (!held->probes)
 		return error_no_memory(err);
-	for (size_t i = 0; i < worker->path.lane_count; i++)
-		worker->probes[i].lane = &worker->path.lanes[i];
+	for (size_t i = 0; i < held->path.lane_count; i++)
+		held->probes[i].lane = &held->path.lanes[i];
 	return 0;
 }
 
-static int adopt_access(struct worker *worker, const json_t *list, struct error *err)
+static int adopt_access(struct path *path, const json_t *list, struct error *err)
 {
 	struct lane_access access;
 
-	for (size_t i = 0; i < worker->path.lane_count; i++) {
+	for (size_t i = 0; i < path->lane_count; i++) {
 		if (!access_from_json(&access, json_array_get(list, i)))
 			return error_set(err, "the peer's memory key is malformed");
-		if (lane_adopt_access(&worker->path.lanes[i], &access, err))
+		if (lane_adopt_access(&path->lanes[i], &access, err))
 			return -1;
 	}
 	return 0;
@@ -135,48 +151,72 @@ static void add_tuning(const struct verbs_tuning *tuning, json_t *reply)
 		json_object_set_new(reply, "traffic_class", json_integer(tuning->told_dscp));
 }
 
-int worker_prove(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+/* Two ends that both spoke first would make two connections, and then have to give one up. */
+static int prove_lanes(struct worker *worker, bool speaks_first, json_t *reply, struct error *err)
 {
+	struct held_path *held = worker->held;
 	const uint64_t magic = PROBE_MAGIC;
 
-	if (!op_is_message(worker->spec.op) &&
-	    adopt_access(worker, json_at(request, "access"), err))
+	if (prepare_probes(held, err))
 		return -1;
-	if (prepare_probes(worker, err))
-		return -1;
-	for (size_t i = 0; i < worker->path.lane_count; i++) {
-		struct path_probe *probe = &worker->probes[i];
+	for (size_t i = 0; i < held->path.lane_count; i++) {
+		struct path_probe *probe = &held->probes[i];
 
 		probe->said_length = NONCE_PROBE_BYTES;
 		system_random(probe->said, NONCE_PROBE_BYTES);
 		memcpy(probe->said, &magic, sizeof(magic));
 		probe->repeat = probe->lane->info->ep_attr->type == FI_EP_DGRAM;
+		probe->due_ns = speaks_first ? 0 : ONCE_HEARD;
 	}
-	if (exchange_probes(worker, err) || path_check_tuning(&worker->path, err))
+	if (exchange_probes(worker, err) || path_check_tuning(&held->path, err))
 		return -1;
-	add_tuning(&worker->path.tuning, reply);
-	for (size_t i = 0; i < worker->path.lane_count; i++)
+	add_tuning(&held->path.tuning, reply);
+	for (size_t i = 0; i < held->path.lane_count; i++)
 		json_append_at(reply, "heard",
-			       json_hex(worker->probes[i].heard, worker->probes[i].heard_length));
+			       json_hex(held->probes[i].heard, held->probes[i].heard_length));
 	return 0;
 }
 
-int worker_confirm(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+int worker_meet(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
-	(void)reply;
-	for (size_t i = 0; i < worker->path.lane_count; i++) {
+	struct cpu_list taken = request_taken_cpus(request);
+	struct held_path *held = worker->held;
+
+	path_keep_off(&held->path, &taken);
+	for (size_t i = 0; taken.count && i < held->path.cpus.count; i++)
+		json_append_at(reply, "cpus", json_integer(held->path.cpus.each[i]));
+	if (connect_lanes(&held->path, json_at(request, "names"), reply, err))
+		return -1;
+	if (worker->foreign_pattern) {
+		held->stage = STAGE_PROVED; /* its protocol has no room for a proof */
+		return 0;
+	}
+	held->stage = STAGE_PROBED;
+	return prove_lanes(worker, !json_flag_at(request, "answers"), reply, err);
+}
+
+/* Nothing is run towards an address until whoever named it has shown that it hears there. */
+int worker_confirm(struct worker *worker, const json_t *request, struct error *err)
+{
+	struct held_path *held = worker->held;
+
+	if (held->stage == STAGE_PROVED)
+		return 0;
+	for (size_t i = 0; i < held->path.lane_count; i++) {
 		uint8_t echo[SCRATCH_BYTES];
 		size_t length = sizeof(echo);
 
 		if (!json_read_hex(json_array_get(json_at(request, "heard"), i), echo, &length) ||
-		    length != NONCE_PROBE_BYTES ||
-		    memcmp(echo, worker->probes[i].said, length) != 0)
+		    length != NONCE_PROBE_BYTES || memcmp(echo, held->probes[i].said, length) != 0)
 			return error_set(err,
 					 "the peer did not echo the nonce that was sent over the "
 					 "fabric: either the data path changes data, or it leads "
 					 "somewhere else; check the addresses in fabperf info");
 	}
-	return 0;
+	held->stage = STAGE_PROVED;
+	return op_is_message(held->spec.op)
+		       ? 0
+		       : adopt_access(&held->path, json_at(request, "access"), err);
 }
 
 int worker_farewell(struct worker *worker, json_t *request, json_t *reply, struct error *err)
@@ -184,9 +224,10 @@ int worker_farewell(struct worker *worker, json_t *request, json_t *reply, struc
 	(void)reply;
 	if (!worker->foreign_pattern)
 		return error_set(err, "the request 'farewell' came out of turn");
-	if (prepare_probes(worker, err))
+	if (prepare_probes(worker->held, err))
 		return -1;
-	struct path_probe *probe = worker->probes;
+	worker->held->stage = STAGE_PROBED;
+	struct path_probe *probe = worker->held->probes;
 
 	text_copy((char *)probe->said, sizeof(probe->said), json_text_at(request, "words"));
 	probe->said_length = strlen((char *)probe->said) + 1;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "result/rail_offer.h"
-#include "spec/options.h"
 
 /*
  * The ports that should be rails. The offers of an adapter's provider are then sought on any
@@ -95,24 +94,24 @@ int worker_rails(struct worker *worker, json_t *request, json_t *reply, struct e
 	struct address near = address_parse(json_text_at(request, "near"));
 	struct rail_offer own;
 
-	cache_store(worker);
-	cache_clear(worker);
-	if (spec_from_json(&worker->spec, json_at(request, "spec"), err))
+	if (cache_begin(worker, request, err))
 		return -1;
+	struct held_path *held = worker->held;
 	struct devices ports = devices_read_ports();
 
 	record_init(&rail_offer_record, &own);
-	if (list_ports(&worker->spec, &ports, &own, err) ||
-	    catalog_open(&worker->catalog, &worker->spec, &near, err) ||
-	    choose(&worker->spec, &worker->catalog.offers, &own, err))
+	if (list_ports(&held->spec, &ports, &own, err) ||
+	    catalog_open(&held->catalog, &held->spec, &near, err) ||
+	    choose(&held->spec, &held->catalog.offers, &own, err))
 		string_set(&own.reason, err->text);
 
 	/* A port that is down has no offer, and its place matters most. */
-	identify_port(*own.reason ? worker->spec.domain : own.device, &ports, &own);
+	identify_port(*own.reason ? held->spec.domain : own.device, &ports, &own);
 	free(ports.each);
 	string_set(&own.topology_address, getenv("SLURM_TOPOLOGY_ADDR"));
 	string_set(&own.topology_pattern, getenv("SLURM_TOPOLOGY_ADDR_PATTERN"));
 	json_object_set_new(reply, "offer", record_to_json(&rail_offer_record, &own));
 	record_clear(&rail_offer_record, &own);
+	cache_clear(worker);
 	return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * One run in the worker, on a pinned thread for each share of the lanes. It says "started",
- * then "finished" when its own traffic is done, and answers the peer until the stop flag is set.
+ * One run in the worker, on a pinned thread for each share of the lanes. If it has traffic of
+ * its own, it says "finished" when that is done. It answers the peer until the stop flag is set.
  */
 #include "agent/worker.h"
 
@@ -16,6 +16,7 @@ struct threads {
 	struct flow *flows;
 	struct lane **lanes;
 	atomic_size_t starting, driving;
+	atomic_bool has_driven;
 	pthread_mutex_t lock; /* over the channel, and the two below */
 	bool failed;
 	struct error *err;
@@ -53,7 +54,7 @@ static int run_thread(struct thread *thread)
 	struct threads *threads = thread->threads;
 	struct loop *loop = &thread->loop;
 
-	if (path_enter(&threads->worker->path, (size_t)(thread - threads->each), &loop->err))
+	if (path_enter(&threads->worker->held->path, (size_t)(thread - threads->each), &loop->err))
 		return -1;
 	if (engine_prepare(loop))
 		return -1;
@@ -61,7 +62,8 @@ static int run_thread(struct thread *thread)
 		announce(threads, "started");
 	if (engine_drives(loop) && engine_drive(loop))
 		return -1;
-	if (!--threads->driving)
+	threads->has_driven |= engine_drives(loop) || loop->foreign_pattern;
+	if (!--threads->driving && threads->has_driven)
 		announce(threads, "finished");
 	return engine_serve(loop);
 }
@@ -88,17 +90,18 @@ static void *work(void *argument)
 
 static bool initiates_on(const struct worker *worker, size_t lane)
 {
-	bool goes_back = worker->spec.reverse || lane >= spec_total_lanes(&worker->spec);
+	bool goes_back =
+		worker->held->spec.reverse || lane >= spec_total_lanes(&worker->held->spec);
 
-	if (spec_has_many_peers(&worker->spec))
-		return lane / worker->path.rails < worker->spec.flows_out;
-	return worker->path.is_client != goes_back;
+	if (spec_has_many_peers(&worker->held->spec))
+		return lane / worker->held->path.rails < worker->held->spec.flows_out;
+	return worker->held->path.is_client != goes_back;
 }
 
 static void assign_lanes(struct threads *threads, const struct run *run)
 {
 	struct worker *worker = threads->worker;
-	struct path *path = &worker->path;
+	struct path *path = &worker->held->path;
 	size_t next = 0;
 
 	for (size_t index = 0; index < path->threads; index++) {
@@ -106,14 +109,15 @@ static void assign_lanes(struct threads *threads, const struct run *run)
 
 		*thread = (struct thread){ .threads = threads };
 		thread->loop = (struct loop){
-			.spec = &worker->spec,
+			.spec = &worker->held->spec,
 			.run = *run,
 			.clock = worker->clock,
 			.stop = &worker->stats->stop,
 			.drain = &worker->stats->drain,
 			.histogram = &worker->stats->histograms[index],
-			.samples = worker->spec.keeps_samples && !index ? worker->stats->samples
-									: NULL,
+			.samples = worker->held->spec.keeps_samples && !index
+					   ? worker->stats->samples
+					   : NULL,
 			.flows = &threads->flows[next],
 			.lanes = &threads->lanes[next],
 			.foreign_pattern = worker->foreign_pattern,
@@ -129,7 +133,7 @@ static void assign_lanes(struct threads *threads, const struct run *run)
 
 static void run_threads(struct threads *threads)
 {
-	size_t thread_count = threads->worker->path.threads, started = 1;
+	size_t thread_count = threads->worker->held->path.threads, started = 1;
 
 	threads->starting = threads->driving = thread_count;
 	for (; started < thread_count; started++) {
@@ -155,13 +159,13 @@ static void sum_up(const struct threads *threads, json_t *reply)
 	uint64_t counter = 0;
 	double cpu_wait = 0;
 
-	for (size_t i = 0; i < threads->worker->path.threads; i++)
+	for (size_t i = 0; i < threads->worker->held->path.threads; i++)
 		cpu_wait = fmax(cpu_wait, threads->each[i].cpu_wait);
 	json_put_number(reply, "cpu_wait_percent", 100 * cpu_wait);
 	json_object_set_new(reply, "inject", json_boolean(first->injects));
 	if (!op_is_atomic(first->op))
 		return;
-	for (size_t i = 0; i < threads->worker->path.lane_count; i++)
+	for (size_t i = 0; i < threads->worker->held->path.lane_count; i++)
 		counter += engine_counter(first, &threads->flows[i]);
 	json_put_count(reply, "counter", counter);
 }
@@ -179,13 +183,16 @@ static int check_run(const struct spec *spec, const struct run *run, struct erro
 	return 0;
 }
 
-int worker_run(struct worker *worker, json_t *request, json_t *reply, struct error *err)
+int worker_go(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
-	const struct path *path = &worker->path;
+	struct path *path = &worker->held->path;
 	struct run run;
 
-	if (run_from_json(&run, &path->layout, json_at(request, "pass"), err) ||
-	    check_run(&worker->spec, &run, err))
+	if (worker->held->is_kept) /* so the ends can change roles without another meeting */
+		path->is_client = json_flag_at(request, "is_client");
+	if (worker_confirm(worker, request, err) ||
+	    run_from_json(&run, &path->layout, json_at(request, "pass"), err) ||
+	    check_run(&worker->held->spec, &run, err))
 		return -1;
 	struct threads threads = {
 		.worker = worker,

@@ -4,6 +4,7 @@
 
 #include "run/step.h"
 #include "spec/offer.h"
+#include "spec/options.h"
 
 /* The coordinator's own host is on the network at which the others reach it. */
 static struct address own_address(const struct coordinator *coordinator)
@@ -19,7 +20,7 @@ static int ask_for_rails(struct test *test)
 {
 	struct address near = test->ends[CLIENT]->agent ? own_address(test->step->coordinator)
 							: (struct address){ 0 };
-	json_t *request = request_offers(test->spec, &near);
+	json_t *request = request_offers(spec_to_json(test->spec), &near);
 
 	json_put_text(request, "type", "rails");
 	test_ask(test, AT_CLIENT, request);

@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-enum { EARLIER_MAX = 32 };
-
 static bool nests_too_deep(const char *bytes, size_t length)
 {
 	bool in_string = false;
@@ -61,42 +59,6 @@ json_t *message_new(const char *type)
 bool message_is(const json_t *message, const char *type)
 {
 	return !strcmp(json_text_at(message, "type"), type);
-}
-
-/* The key of the member that is worth abridging. */
-static const char *long_member(const json_t *message)
-{
-	return message_is(message, "offers") ? "list" : "setup";
-}
-
-static void remember(json_t *earlier, json_t *value)
-{
-	if (json_is_object(value) && json_array_size(earlier) < EARLIER_MAX)
-		json_array_append(earlier, value);
-}
-
-void message_abridge(json_t *message, json_t *earlier)
-{
-	json_t *value = json_object_get(message, long_member(message));
-
-	for (size_t i = 0; i < json_array_size(earlier); i++) {
-		if (json_equal(json_array_get(earlier, i), value)) {
-			json_put_count(message, long_member(message), i);
-			return;
-		}
-	}
-	remember(earlier, value);
-}
-
-void message_expand(json_t *message, json_t *earlier)
-{
-	json_t *value = json_object_get(message, long_member(message));
-
-	if (json_is_integer(value))
-		json_object_set(message, long_member(message),
-				json_array_get(earlier, (size_t)json_integer_value(value)));
-	else
-		remember(earlier, value);
 }
 
 json_t *message_from_error(const struct error *err)

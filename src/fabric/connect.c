@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "fabric/domain.h"
 #include "fabric/entry.h"
 #include "fabric/library.h"
@@ -120,6 +121,48 @@ static int answer(struct lane *lane, struct error *err)
 	return rc ? connection_failed(lane, rc, err) : 0;
 }
 
+static int insert_peer(struct lane *lane, const struct endpoint_name *name, struct error *err)
+{
+	int rc = fi_av_insert(lane->owner->addresses, name->bytes, 1, &lane->peer, 0, NULL);
+
+	lane->has_peer = rc == 1;
+	return rc == 1 ? 0 : connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
+}
+
+static int remove_peer(struct lane *lane, struct error *err)
+{
+	lane_settle(lane);
+	lane->has_peer = false;
+
+	int rc = fi_av_remove(lane->addresses, &lane->peer, 1, 0);
+
+	return rc ? library_fail(err, lane->info, "let go of its last peer", rc) : 0;
+}
+
+/*
+ * Past peers stay in the address vector, as they do under MPI, so that both ends keep their count
+ * of each other's packets. They are removed only where each would hold a connection open.
+ */
+static int take_peer(struct lane *lane, const struct endpoint_name *name, struct error *err)
+{
+	if (entry_provider(lane->info)->holds_connections)
+		return lane->has_peer && remove_peer(lane, err) ? -1 : insert_peer(lane, name, err);
+
+	json_t *key = json_hex(name->bytes, name->length);
+	const json_t *known = json_object_get(lane->past_peers, json_string_value(key));
+	int rc = known ? 0 : insert_peer(lane, name, err);
+
+	if (!lane->past_peers)
+		lane->past_peers = json_object();
+	if (known)
+		lane->peer = (fi_addr_t)json_integer_value(known);
+	else if (!rc)
+		json_object_set_new(lane->past_peers, json_string_value(key),
+				    json_integer((json_int_t)lane->peer));
+	json_decref(key);
+	return rc;
+}
+
 int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct error *err)
 {
 	const struct sockaddr_in6 *source = lane->info->src_addr;
@@ -142,26 +185,12 @@ int lane_connect(struct lane *lane, const struct endpoint_name *peer, struct err
 				: source->sin6_scope_id;
 	if (domain_is_connected(lane->domain))
 		return dial(lane, &name, err);
-
-	int rc = fi_av_insert(lane->owner->addresses, name.bytes, 1, &lane->peer, 0, NULL);
-
-	if (rc != 1)
-		return connection_failed(lane, rc < 0 ? rc : -FI_EADDRNOTAVAIL, err);
-	lane->has_peer = true;
+	if (take_peer(lane, &name, err))
+		return -1;
 	if (!spec_has_many_peers(lane->domain->spec))
 		return 0;
 	lane->source = lane->peer;
 	return lane_replenish(lane, lane->tagged, err);
-}
-
-int lane_disconnect(struct lane *lane, struct error *err)
-{
-	lane_settle(lane);
-	lane->has_peer = false;
-
-	int rc = fi_av_remove(lane->addresses, &lane->peer, 1, 0);
-
-	return rc ? library_fail(err, lane->info, "let go of its last peer", rc) : 0;
 }
 
 static int join_group(struct lane *lane, const struct sockaddr_in *group)
@@ -222,6 +251,8 @@ int lane_grant_access(const struct lane *lane, struct lane_access *access, struc
 
 int lane_adopt_access(struct lane *lane, struct lane_access *access, struct error *err)
 {
+	if (lane->remote.key_is_mapped)
+		fi_mr_unmap_key(lane->domain->handle, lane->remote.key);
 	lane->remote.out = access->out;
 	lane->remote.in = access->in;
 	lane->remote.key = access->key;

@@ -152,9 +152,10 @@ static int require_direct_path(const struct lane *lane)
 static int open_endpoint(struct lane *lane, struct fi_info *info)
 {
 	const struct domain *domain = lane->domain;
+	size_t in_turn = entry_provider(info)->holds_connections ? 1 : MAX(domain->peers, 1);
 	struct fi_av_attr table = { .type = info->domain_attr->av_type,
-				    .count =
-					    spec_has_many_peers(domain->spec) ? domain->lanes : 1 };
+				    .count = spec_has_many_peers(domain->spec) ? domain->lanes
+									       : in_turn };
 	int rc;
 
 	if (domain->shared_receiver)
@@ -328,5 +329,6 @@ void lane_close(struct lane *lane)
 	CLOSE_OBJECT(lane->addresses);
 	CLOSE_OBJECT(lane->provider_queue);
 	free(lane->slots);
+	json_decref(lane->past_peers);
 	*lane = (struct lane){ 0 };
 }

@@ -17,7 +17,7 @@
 
 #define SCATTER_TO_CQE "MLX5_SCATTER_TO_CQE"
 
-static int check_memory(const struct path *path, uint64_t max_memory, struct error *err)
+static int check_memory(struct path *path, uint64_t max_memory, struct error *err)
 {
 	struct shape shape = lane_shape(path->spec, &path->layout, path->entries[0]);
 	bool is_rdm = path->entries[0]->ep_attr->type == FI_EP_RDM;
@@ -35,12 +35,13 @@ static int check_memory(const struct path *path, uint64_t max_memory, struct err
 					 "--footprint must be at least %s, to hold two messages "
 					 "each way on each lane",
 					 size_text(least_footprint).s);
-	if (needed <= (double)allowed)
+	path->bytes = (uint64_t)MIN(needed, 0x1p63);
+	if (path->bytes <= allowed)
 		return 0;
 	return error_unsupported(err,
 				 "the test needs %s of memory, and %s is %s; use smaller sizes, "
 				 "fewer lanes or a smaller window",
-				 memory_text((uint64_t)MIN(needed, 0x1p63)).s,
+				 memory_text(path->bytes).s,
 				 max_memory ? "--max-memory" : "half of this host's",
 				 memory_text(allowed).s);
 }
@@ -60,6 +61,17 @@ static void choose_cpus(struct path *path, struct cpu_list taken)
 	}
 }
 
+void path_keep_off(struct path *path, const struct cpu_list *taken)
+{
+	bool is_in_the_way = false;
+
+	list_for_each(cpu, *taken)
+		list_for_each(own, path->cpus)
+			is_in_the_way |= *own == *cpu;
+	if (is_in_the_way)
+		choose_cpus(path, *taken);
+}
+
 static int choose_gpus(struct path *path, const struct devices *ports, struct error *err)
 {
 	path->tree = pcie_tree_open();
@@ -70,6 +82,8 @@ static int choose_gpus(struct path *path, const struct devices *ports, struct er
 /* mlx5 puts a small payload into its completion, from where the CPU would copy it to the GPU. */
 static void keep_cpu_off_payloads(struct path *path)
 {
+	if (!spec_is_on_gpu(path->spec))
+		return;
 	path->scatter_before = no_string;
 	string_set(&path->scatter_before, getenv(SCATTER_TO_CQE));
 	setenv(SCATTER_TO_CQE, "0", true);
@@ -147,6 +161,7 @@ static int open_domain(struct path *path, size_t index, struct error *err)
 		.source = &path->source,
 		.shape = lane_shape(path->spec, &path->layout, info),
 		.lanes = (path->lane_count - index - 1) / path->domain_count + 1,
+		.peers = path->peers,
 		.is_client = path->is_client,
 	};
 	path->source.gpu = &path->gpus[index % path->rails];
@@ -210,17 +225,15 @@ int path_open(struct path *path, const struct devices *ports, const struct cpu_l
 	if (check_memory(path, max_memory, err) || tune_verbs(path, err))
 		return -1;
 
-	path->cpu_map = cpu_map_open();
 	path->domains = calloc(path->domain_count, sizeof(*path->domains));
 	path->lanes = calloc(path->lane_count, sizeof(*path->lanes));
-	if (!path->cpu_map || !path->domains || !path->lanes)
+	if (!path->domains || !path->lanes)
 		return error_no_memory(err);
 	path->source = (struct memory_source){ path->spec->memory.kind, NULL, path->spec->pages,
 					       path->spec->mapped_path, path->spec->mapped_offset };
 	if (spec_is_on_gpu(path->spec) && choose_gpus(path, ports, err))
 		return -1;
-	if (spec_is_on_gpu(path->spec))
-		keep_cpu_off_payloads(path);
+	keep_cpu_off_payloads(path);
 	choose_cpus(path, *taken);
 	return open_domains(path, err) ? -1 : path_enter(path, 0, err);
 }
@@ -229,6 +242,24 @@ int path_enter(const struct path *path, size_t thread, struct error *err)
 {
 	memory_enter(&path->domains[thread].memory[REGION_PAYLOAD]);
 	return cpu_pin(path->cpu_map, path->cpus.each[thread], err);
+}
+
+void path_suspend(struct path *path)
+{
+	if (path->scatter_before) {
+		setenv(SCATTER_TO_CQE, path->scatter_before, true); /* mlx5 reads "" as unset */
+		string_free(path->scatter_before);
+		path->scatter_before = NULL;
+	}
+	if (path->cpu_map)
+		cpu_unpin(path->cpu_map);
+}
+
+int path_resume(struct path *path, struct error *err)
+{
+	keep_cpu_off_payloads(path);
+	verbs_follow(&path->tuning);
+	return path_enter(path, 0, err);
 }
 
 void path_close(struct path *path)
@@ -248,14 +279,9 @@ void path_close(struct path *path)
 		lane_close(&path->lanes[i]);
 	for (size_t i = 0; path->domains && i < path->domain_count; i++)
 		domain_close(&path->domains[i]);
-	if (path->scatter_before) {
-		setenv(SCATTER_TO_CQE, path->scatter_before, true); /* mlx5 reads "" as unset */
-		string_free(path->scatter_before);
-	}
+	path_suspend(path);
+	verbs_forget(&path->tuning);
 	pcie_tree_close(path->tree);
-	if (path->cpu_map)
-		cpu_unpin(path->cpu_map);
-	cpu_map_close(path->cpu_map);
 	free(path->lanes);
 	free(path->domains);
 	memset(path, 0, sizeof(*path));

@@ -55,11 +55,17 @@ static void *find(void *scope, const char *library, const char *name)
 #define CALL(library, name) ((typeof(&(name)))find(RTLD_DEFAULT, library, #name))
 
 /* libfabric's calls carry nothing of ours, so this has to be global. */
-static struct verbs_tuning *current = &(struct verbs_tuning){ 0 };
+static struct verbs_tuning none, *current = &none;
 
 void verbs_follow(struct verbs_tuning *tuning)
 {
 	current = tuning;
+}
+
+void verbs_forget(const struct verbs_tuning *tuning)
+{
+	if (current == tuning)
+		current = &none;
 }
 
 /* A failure to set the class shows when it is read back. */

@@ -51,7 +51,6 @@ static void attach_rank(struct coordinator *coordinator, const json_t *hello, js
 	if (json_count_at(hello, "protocol") == FIRST_PROTOCOL)
 		json_put_count(welcome, "protocol", FIRST_PROTOCOL);
 	channel_send(&channel, json_incref(welcome), &err); /* the next read tells of a failure */
-	node->earlier = json_array();
 	coordinator_attach(coordinator, node, channel, hello);
 	if (handshake_check_protocol(hello, node->name.s, &err))
 		coordinator_lose(coordinator, node, LOSS_REFUSED, err.text);

@@ -128,8 +128,7 @@ static int serve(struct relay *relay, struct service *service, const json_t *wel
 int member_join(struct launch *launch, int signals, struct error *err)
 {
 	struct service service = { .policy = { .gpu_kinds = ALL_GPU_KINDS }, .is_rank = true };
-	struct relay relay = { &service, channel_on(-1, 0), .signals = signals,
-			       .earlier = json_array() };
+	struct relay relay = { &service, channel_on(-1, 0), .signals = signals };
 	json_t *welcome = reach_rank_zero(&relay, launch, err);
 
 	relay.near = net_local_address(relay.channel.fd);
@@ -138,7 +137,6 @@ int member_join(struct launch *launch, int signals, struct error *err)
 	int rc = welcome ? serve(&relay, &service, welcome, err) : -1;
 
 	json_decref(welcome);
-	json_decref(relay.earlier);
 	channel_close(&relay.channel);
 	return rc;
 }
@@ -149,12 +147,10 @@ static int serve_as_rank(struct relay *relay, struct service *service, const str
 	json_t *welcome = say_hello(relay, launch, PROTOCOL_VERSION, err);
 
 	service->is_rank = true;
-	relay->earlier = json_array();
 
 	int rc = welcome ? serve(relay, service, welcome, err) : -1;
 
 	json_decref(welcome);
-	json_decref(relay->earlier);
 	return rc;
 }
 

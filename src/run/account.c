@@ -11,8 +11,8 @@ static double if_set(uint64_t value)
 /* On verbs, the class is the one that the queue pair has told. */
 static void describe_tuning(const struct test *test, struct settings *settings)
 {
-	const json_t *ours = test_reply(test, CLIENT, "prove"),
-		     *theirs = test_reply(test, SERVER, "prove");
+	const json_t *ours = test_reply(test, CLIENT, "meet"),
+		     *theirs = test_reply(test, SERVER, "meet");
 
 	if (!provider_of(test->provider)->is_verbs) {
 		settings->traffic_class =
@@ -159,7 +159,7 @@ static void put_devices(const struct test *test, struct result *result)
 
 void account_finish(const struct test *test, const struct run *run, struct result *result)
 {
-	const json_t *reply = test_reply(test, test->spec->reverse ? SERVER : CLIENT, "run");
+	const json_t *reply = test_reply(test, test->spec->reverse ? SERVER : CLIENT, "go");
 	struct figures *figures = &result->figures;
 	double capacity = 0;
 
@@ -180,6 +180,6 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		put_meter(&result->ends[end], &test->samples[end]);
 		result->ends[end].cpu_wait_percent = if_positive(
-			json_number_at(test_reply(test, end, "run"), "cpu_wait_percent"));
+			json_number_at(test_reply(test, end, "go"), "cpu_wait_percent"));
 	}
 }

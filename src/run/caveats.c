@@ -208,7 +208,7 @@ static void check_path(const struct test *test, struct result *result)
 
 	if (test->same_host && *result->ends[CLIENT].host && provider_has_adapter(test->provider))
 		check_same_host(test, result);
-	if (json_flag_at(test_reply(test, CLIENT, "prove"), "sets_class") &&
+	if (json_flag_at(test_reply(test, CLIENT, "meet"), "sets_class") &&
 	    !is_known(result->settings.traffic_class))
 		strings_add(
 			&result->warnings,

@@ -43,7 +43,7 @@ static void close_node(struct node *node)
 {
 	channel_close(&node->channel);
 	json_decref(node->replies);
-	json_decref(node->earlier);
+	paths_keep_only(&node->kept, 0);
 	events_free(&node->events);
 }
 
@@ -228,6 +228,8 @@ static void take(struct coordinator *coordinator, struct node *node, json_t *mes
 		return;
 	node->heard_at_ns = clock_now_ns();
 	node_take_events(coordinator, node, message);
+	if (message_is(message, "open"))
+		paths_keep_only(&node->kept, json_count_at(message, "kept"));
 	if (message_is(message, "beat")) {
 		take_beat(node, message);
 	} else if (message_is(message, "bye")) {
@@ -272,7 +274,9 @@ void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t 
 	struct error what_it_did;
 
 	json_object_del(node->replies, json_text_at(request, "type"));
-	if (message_is(request, "run")) {
+	if (message_is(request, "reset") || message_is(request, "rails"))
+		paths_keep_only(&node->kept, 0);
+	if (message_is(request, "go")) {
 		json_object_del(node->replies, "started");
 		json_object_del(node->replies, "finished");
 		node->messages = 0;
@@ -296,7 +300,6 @@ static void hear(struct coordinator *coordinator, struct node *node, uint32_t ev
 		flush(coordinator, node);
 	if (channel_receive(&node->channel, &message, &what_it_did) < 0)
 		coordinator_lose(coordinator, node, LOSS_CLOSED, what_it_did.text);
-	message_expand(message, node->earlier);
 	take(coordinator, node, message);
 }
 

@@ -118,7 +118,7 @@ void flows_ask(struct test *test, enum end end, json_t *request)
 		return;
 	}
 	json_object_del(test->replies[end], json_text_at(request, "type"));
-	if (message_is(request, "run"))
+	if (message_is(request, "go"))
 		json_object_del(test->replies[end], "finished");
 	json_decref(test->requests[end]);
 	test->requests[end] = request;

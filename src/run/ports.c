@@ -59,8 +59,8 @@ static int check_all_used(struct test *test, enum end end, struct error *err)
 static bool warn_of_faster(struct test *test, enum end end)
 {
 	const json_t *reply = test_reply(test, end, "open"), *port;
-	const json_t *device = json_array_get(json_at(reply, "setup.devices"), 0);
-	double rate = json_number_at(device, "link_bytes_per_s"), fastest = 0;
+	struct port device = setup_device(&test->setups[end], 0);
+	double rate = known_or(device.link_bytes_per_s, 0), fastest = 0;
 	char names[NAMES_MAX] = "";
 	size_t i;
 
@@ -69,13 +69,13 @@ static bool warn_of_faster(struct test *test, enum end end)
 		if (json_number_at(port, "link_bytes_per_s") > rate)
 			text_list_add(names, sizeof(names), json_text_at(port, "name"));
 	}
-	if (!*names || !json_at(device, "port") || rate <= 0)
+	if (!*names || !is_known(device.port) || rate <= 0)
 		return false;
 	strings_add(&test->warnings,
 		    "the %s used %s, at %s, and left out faster ports, at up "
 		    "to %s: %s; %s",
-		    end_names[end], json_text_at(device, "name"), bit_rate_text(rate).s,
-		    bit_rate_text(fastest).s, names, wording->remedies[ERROR_SLOWER_PORT]);
+		    end_names[end], device.name, bit_rate_text(rate).s, bit_rate_text(fastest).s,
+		    names, wording->remedies[ERROR_SLOWER_PORT]);
 	return true;
 }
 

@@ -19,12 +19,15 @@ void step_close(struct step *step)
 	list_for_each(test, *step) {
 		for (enum end end = CLIENT; end < ENDS; end++) {
 			flows_leave(test, end);
-			record_clear(&setup_record, &test->setups[end]);
+			paths_release(&test->paths[end]);
 			record_clear(&sample_record, &test->samples[end]);
 		}
 		strings_free(&test->warnings);
 		free(test->fitted);
 	}
+	json_decref(step->encodings[CLIENT]);
+	json_decref(step->encodings[SERVER]);
+	free(step->encoded);
 	free(step->each);
 	*step = (struct step){ 0 };
 }

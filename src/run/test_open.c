@@ -1,6 +1,6 @@
 /*
- * From a spec to lanes that are known to work: offers, open, connect, prove, confirm. Each stage
- * stands above the one that leads to it.
+ * From a spec to lanes that are known to work: offers, open, meet. An end that has kept its path
+ * goes straight to the meeting. Each stage stands above the one that leads to it.
  */
 #include "run/test.h"
 
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "engine/path_probe.h"
-#include "spec/offer.h"
+#include "spec/options.h"
 
 /*
  * A remote agent knows its own address on the control connection. One beside the coordinator may
@@ -22,29 +22,110 @@ static struct address near_address(const struct test *test, enum end end)
 	return is_beside && !own->near.family ? peer->facing : own->near;
 }
 
-/* The size is not in the spec that travels, yet each size needs a path of its own. */
-static void ask_offers_at(struct test *test, enum end end, const struct spec *spec)
+static json_t *encode_spec(const struct test *test, enum end end)
 {
-	struct address near = near_address(test, end);
-	json_t *request = request_offers(spec, &near);
+	struct step *step = test->step;
+	struct spec for_server;
 
-	if (test->keeps_paths)
-		json_put_count(request, "keep", spec->sizes.each[0].bytes);
-	test_ask(test, 1U << end, request);
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a false difference costs only time
+	 */
+	if (step->encoded && !memcmp(step->encoded, test->spec, sizeof(*test->spec)))
+		return step->encodings[end];
+	if (!step->encoded)
+		step->encoded = allocate(1, sizeof(*step->encoded));
+	memcpy(step->encoded, test->spec, sizeof(*test->spec));
+	spec_for_peer(test->spec, &for_server);
+	for (enum end each = CLIENT; each < ENDS; each++) {
+		json_decref(step->encodings[each]);
+		step->encodings[each] = spec_to_json(each == CLIENT ? test->spec : &for_server);
+	}
+	return step->encodings[end];
+}
+
+static struct path_label label_at(const struct test *test, enum end end)
+{
+	return (struct path_label){ encode_spec(test, end), test->spec->sizes.each[0].bytes,
+				    near_address(test, end) };
+}
+
+static bool keeps_paths(const struct test *test)
+{
+	return test->keeps_paths && test->step->most_flows == 1;
+}
+
+static void let_go(struct test *test, enum end end)
+{
+	paths_release(&test->paths[end]);
+	record_init(&setup_record, &test->setups[end]);
+}
+
+/* The agent closes a kept path when it needs the room. */
+static void give_up(struct test *test, enum end end)
+{
+	paths_release(&test->ends[end]->kept.each[test->paths[end]->place]);
+	let_go(test, end);
 }
 
 static stage choose_path;
 
+/* Asks the ends that have no path. */
 static int ask_offers(struct test *test)
 {
-	struct spec for_server;
+	unsigned asked = 0;
 
-	spec_for_peer(test->spec, &for_server);
-	ask_offers_at(test, SERVER, &for_server);
-	ask_offers_at(test, CLIENT, test->spec);
+	for (size_t end = ENDS; end--;) {
+		if (test->paths[end])
+			continue;
+		struct path_label label = label_at(test, (enum end)end);
+		json_t *request = request_offers(json_incref(label.spec), &label.near);
+
+		json_put_flag(request, "keep", keeps_paths(test));
+		test->paths[end] = paths_new(&label);
+		test_ask(test, 1U << end, request);
+		asked |= 1U << end;
+	}
+	if (!asked)
+		return choose_path(test);
 	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info at each "
 			       "end, or raise --timeout");
-	return test_expect(test, AT_BOTH, "offers", choose_path);
+	return test_expect(test, asked, "offers", choose_path);
+}
+
+static bool are_still_paired(const struct test *test)
+{
+	const struct known_path *ours = test->paths[CLIENT], *theirs = test->paths[SERVER];
+
+	return ours && theirs && ours->met && theirs->met && ours->meeting == theirs->meeting;
+}
+
+/*
+ * A peer that has turned to another since has closed its connection. The end that it left behind
+ * could not tell that from the new one, so it starts afresh.
+ */
+static void give_up_stale(struct test *test)
+{
+	bool is_paired = are_still_paired(test);
+
+	for (enum end end = CLIENT; end < ENDS && !is_paired; end++) {
+		const struct known_path *path = test->paths[end];
+
+		if (path &&
+		    (path->partner == test->ends[!end] || path->meetings >= KEPT_MEETINGS_MAX))
+			give_up(test, end);
+	}
+}
+
+static int find_paths(struct test *test)
+{
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		struct path_label label = label_at(test, end);
+
+		let_go(test, end);
+		if (keeps_paths(test))
+			test->paths[end] = paths_find(&test->ends[end]->kept, &label);
+	}
+	give_up_stale(test);
+	return ask_offers(test);
 }
 
 /* Two ends with different keys would never hear each other. */
@@ -71,11 +152,11 @@ static int compare_keys(struct test *test, const struct offer *ours, const struc
 }
 
 /* Two ends with the same libfabric keep its own form of tags, which is what applications get. */
-static bool tags_differ(const struct spec *spec, const struct offer_list offers[ENDS],
+static bool tags_differ(const struct spec *spec, const struct offer_list *const offers[ENDS],
 			const struct offer *ours, const struct offer *theirs)
 {
 	return spec->op == OP_TAGGED && (ours->has_own_tags || theirs->has_own_tags) &&
-	       strcmp(offers[CLIENT].libfabric, offers[SERVER].libfabric) != 0;
+	       strcmp(offers[CLIENT]->libfabric, offers[SERVER]->libfabric) != 0;
 }
 
 /* A site that keeps RoCE lossless in one class gives that class to its jobs by these variables. */
@@ -104,8 +185,10 @@ static int take_usual_class(struct test *test, struct error *err)
 	return 0;
 }
 
-static int agree(struct test *test, const struct offer_list offers[ENDS], struct error *err)
+static int agree(struct test *test, struct error *err)
 {
+	const struct offer_list *const offers[ENDS] = { test->paths[CLIENT]->offers,
+							test->paths[SERVER]->offers };
 	const struct circumstances circumstances = {
 		.own_peer = test->has_own_peer,
 		.same_host = test->same_host,
@@ -114,7 +197,7 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 	const struct agreement *agreement = &test->agreement;
 	struct path_limits *limits = &test->limits;
 
-	if (offers_agree(test->spec, &offers[CLIENT], &offers[SERVER], circumstances,
+	if (offers_agree(test->spec, offers[CLIENT], offers[SERVER], circumstances,
 			 &test->agreement, err))
 		return -1;
 	*limits = (struct path_limits){ .max_size = UINT64_MAX,
@@ -123,8 +206,8 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 	*test->fabric = '\0';
 	test->near_socket = (struct address){ 0 };
 	for (size_t rail = 0; rail < agreement->rails; rail++) {
-		const struct offer *ours = &offers[CLIENT].each[agreement->client[rail]];
-		const struct offer *theirs = &offers[SERVER].each[agreement->server[rail]];
+		const struct offer *ours = &offers[CLIENT]->each[agreement->client[rail]];
+		const struct offer *theirs = &offers[SERVER]->each[agreement->server[rail]];
 
 		TEXT_COPY(test->provider, ours->provider);
 		test->endpoint = ours->endpoint;
@@ -154,33 +237,30 @@ static int agree(struct test *test, const struct offer_list offers[ENDS], struct
 	return take_usual_class(test, err);
 }
 
-static int finish_opening(struct test *test)
+/* On one host, a kept path may have moved to keep off its new peer's CPUs. */
+static void take_cpus(struct setup *setup, const json_t *cpus)
 {
+	for (size_t i = 0; i < MIN(setup->cpus.count, json_array_size(cpus)); i++)
+		setup->cpus.each[i] = (uint64_t)json_integer_value(json_array_get(cpus, i));
+}
+
+static int finish_meeting(struct test *test)
+{
+	uint64_t meeting = ++test->step->coordinator->meetings;
+
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		struct known_path *path = test->paths[end];
+
+		json_decref(path->met);
+		path->met = json_incref(test_reply(test, end, "meet"));
+		path->partner = test->ends[!end];
+		path->meeting = meeting;
+		path->meetings++;
+		path->has_run = false;
+		take_cpus(&path->setup, json_at(path->met, "cpus"));
+	}
 	test->largest_worked = NONCE_PROBE_BYTES;
 	return 0;
-}
-
-/* Send each end a request that carries `key` from the other's reply to `earlier`. */
-static int cross(struct test *test, const char *type, const char *earlier, const char *key,
-		 stage *next)
-{
-	for (enum end end = CLIENT; end < ENDS; end++) {
-		json_t *request = message_new(type);
-
-		json_object_set(request, key, json_at(test_reply(test, !end, earlier), key));
-		test_ask(test, 1U << end, request);
-	}
-	return test_expect(test, AT_BOTH, type, next);
-}
-
-static int confirm_path(struct test *test)
-{
-	return cross(test, "confirm", "prove", "heard", finish_opening);
-}
-
-static int prove_path(struct test *test)
-{
-	return cross(test, "prove", "connect", "access", confirm_path);
 }
 
 static struct text place_of(const struct setup *setup)
@@ -283,81 +363,141 @@ static void describe_dead_path(struct test *test)
 
 void test_take_setups(struct test *test)
 {
-	struct error ignored; /* an end that did not open has none */
-
 	for (enum end end = CLIENT; end < ENDS; end++) {
-		record_clear(&setup_record, &test->setups[end]);
-		record_from_json(&setup_record, &test->setups[end],
-				 json_at(test_reply(test, end, "open"), "setup"), &ignored);
+		if (!test->paths[end])
+			test->paths[end] = paths_new(&(struct path_label){ 0 });
+
+		struct known_path *path = test->paths[end];
+		bool may_be_kept = keeps_paths(test) && !test->error.status;
+
+		paths_take_opened(path, test_reply(test, end, "open"),
+				  may_be_kept ? &test->ends[end]->kept : NULL);
+		if (path->opened)
+			json_object_set(test_replies(test, end), "open", path->opened);
+		test->setups[end] = path->setup;
 	}
 }
 
-static int connect_lanes(struct test *test)
+void test_name_path(const struct test *test, enum end end, json_t *request)
+{
+	if (test->paths[end]->place == NOT_SET)
+		return;
+	json_object_set_new(request, "place", json_integer((json_int_t)test->paths[end]->place));
+	json_put_flag(request, "is_client", end == CLIENT);
+}
+
+static void add_taken_cpus(const struct test *test, json_t *request)
+{
+	list_for_each(cpu, test->setups[SERVER].cpus)
+		json_append_at(request, "taken_cpus", json_integer((json_int_t)*cpu));
+}
+
+static void ask_meet(struct test *test, enum end end)
+{
+	json_t *request = message_new("meet");
+
+	json_object_set(request, "names", json_at(test_reply(test, !end, "open"), "names"));
+	test_name_path(test, end, request);
+	json_put_flag(request, "answers", end == SERVER && keeps_paths(test));
+	if (test->same_host && end == CLIENT && test->paths[end]->place != NOT_SET)
+		add_taken_cpus(test, request);
+	test_ask(test, 1U << end, request);
+}
+
+static int meet(struct test *test)
 {
 	test_take_setups(test);
 	if (ports_check_unused(test))
 		return -1;
-	describe_dead_path(test);
 	test->is_paired = true;
-	return cross(test, "connect", "open", "names", prove_path);
+	if (are_still_paired(test)) {
+		for (enum end end = CLIENT; end < ENDS; end++)
+			json_object_set(test_replies(test, end), "meet", test->paths[end]->met);
+		test->largest_worked = NONCE_PROBE_BYTES;
+		return 0;
+	}
+	describe_dead_path(test);
+	ask_meet(test, SERVER);
+	ask_meet(test, CLIENT);
+	return test_expect(test, AT_BOTH, "meet", finish_meeting);
 }
 
-static void ask_open(struct test *test, enum end end)
+static const size_t *choices_at(const struct test *test, enum end end)
 {
-	const struct agreement *agreement = &test->agreement;
-	const size_t *indexes = end == CLIENT ? agreement->client : agreement->server;
+	return end == CLIENT ? test->agreement.client : test->agreement.server;
+}
+
+/* Gives the end's bit, unless its path is open already. */
+static unsigned ask_open(struct test *test, enum end end)
+{
+	struct known_path *path = test->paths[end];
+
+	if (path->opened)
+		return 0;
 	json_t *request = json_pack("{ss so sb}", "type", "open", "layout",
 				    layout_to_json(&test->layout), "is_client", end == CLIENT);
 
-	for (size_t rail = 0; rail < agreement->rails; rail++)
-		json_append_at(request, "offers", json_integer((json_int_t)indexes[rail]));
+	path->layout = test->layout;
+	for (size_t rail = 0; rail < test->agreement.rails; rail++) {
+		path->choices[rail] = choices_at(test, end)[rail];
+		json_append_at(request, "offers", json_integer((json_int_t)path->choices[rail]));
+	}
 	if (end == CLIENT)
 		request_set_mapping(request, test->spec->mapped_path, test->spec->mapped_offset);
 	if (test->same_host)
-		json_put_count(request, "peer_pid",
-			       json_count_at(test_reply(test, !end, "offers"), "pid"));
+		json_put_count(request, "peer_pid", test->paths[!end]->pid);
 	if (test->same_host && end == CLIENT)
-		json_object_set(request, "taken_cpus",
-				json_at(test_reply(test, SERVER, "open"), "setup.cpus"));
+		add_taken_cpus(test, request);
 	for (size_t i = 0; test->same_host && end == SERVER && i < test->spec->cpus.count; i++)
 		json_append_at(request, "taken_cpus", json_integer(test->spec->cpus.each[i]));
+	TEXT_COPY(test->stall, "libfabric is stuck opening an endpoint; FI_LOG_LEVEL=warn may "
+			       "show why, or raise --timeout");
 	test_ask(test, 1U << end, request);
+	return 1U << end;
 }
 
 static int open_client(struct test *test)
 {
-	ask_open(test, CLIENT);
-	return test_expect(test, AT_BOTH, "open", connect_lanes);
+	test_take_setups(test);
+	return test_expect(test, ask_open(test, CLIENT), "open", meet);
 }
 
 /* On one host the client waits for the server, so that it can keep off its CPUs. */
-static int open_server(struct test *test)
+static int open_ends(struct test *test)
 {
-	TEXT_COPY(test->stall, "libfabric is stuck opening an endpoint; FI_LOG_LEVEL=warn may "
-			       "show why, or raise --timeout");
-	ask_open(test, SERVER);
-	return test->same_host && test->step->most_flows == 1
-		       ? test_expect(test, AT_SERVER, "open", open_client)
-		       : open_client(test);
+	unsigned asked = ask_open(test, SERVER);
+
+	if (test->same_host && test->step->most_flows == 1)
+		return test_expect(test, asked, "open", open_client);
+	return test_expect(test, asked | ask_open(test, CLIENT), "open", meet);
+}
+
+/* A kept path is of use only if this peer has led to the same choices as its first. */
+static bool is_unfit(const struct test *test, enum end end)
+{
+	const struct known_path *path = test->paths[end];
+
+	return path->opened && (!layout_equal(&path->layout, &test->layout) ||
+				memcmp(path->choices, choices_at(test, end),
+				       test->agreement.rails * sizeof(*path->choices)) != 0);
 }
 
 static int choose_path(struct test *test)
 {
-	struct offer_list *offers = malloc(ENDS * sizeof(*offers));
-
-	if (!offers)
-		return error_no_memory(&test->error);
 	for (enum end end = CLIENT; end < ENDS; end++)
-		offer_list_from_json(&offers[end],
-				     json_at(test_reply(test, end, "offers"), "list"));
-
-	int rc = agree(test, offers, &test->error);
-
-	free(offers);
-	if (rc)
+		if (!test->paths[end]->offers)
+			paths_take_offers(test->paths[end], test_reply(test, end, "offers"));
+	if (agree(test, &test->error))
 		return -1;
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		if (is_unfit(test, end)) {
+			give_up(test, end);
+			give_up_stale(test);
+			return ask_offers(test);
+		}
+	}
 	if (!test->limits.lacks_writedata || spec_posted_op(test->spec) != OP_WRITEDATA)
-		return open_server(test);
+		return open_ends(test);
 	const char *advice = provider_of(test->provider)->advice[ADVICE_WRITEDATA];
 
 	if (test->spec->op == OP_WRITEDATA)
@@ -371,13 +511,15 @@ static int choose_path(struct test *test)
 		    "latency is of the whole write and not half a round trip, as %s lacks "
 		    "fi_writedata",
 		    test->provider);
-	return ask_offers(test);
+	return find_paths(test);
 }
 
 int test_open(struct test *test)
 {
 	test->allowance_ns = 0;
-	return ports_name_all(test) ? -1 : ask_offers(test);
+	for (enum end end = CLIENT; end < ENDS; end++)
+		json_object_del(test_replies(test, end), "open");
+	return ports_name_all(test) ? -1 : find_paths(test);
 }
 
 /* Among several devices, say which carried nothing. */

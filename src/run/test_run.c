@@ -62,7 +62,7 @@ static int check_counters(struct test *test)
 {
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		uint64_t done = test_flow_sample(test, end, ALL_RAILS).confirmed;
-		uint64_t moved = json_count_at(test_reply(test, !end, "run"), "counter");
+		uint64_t moved = json_count_at(test_reply(test, !end, "go"), "counter");
 
 		if (moved != done)
 			return error_with(&test->error, STATUS_CORRUPT,
@@ -79,7 +79,7 @@ static int finish_run(struct test *test)
 {
 	for (enum end end = CLIENT; end < ENDS; end++)
 		if (json_object_set(test_replies(test, end), "sample",
-				    json_at(test_reply(test, end, "run"), "sample")))
+				    json_at(test_reply(test, end, "go"), "sample")))
 			json_object_del(test_replies(test, end), "sample");
 	test_take_samples(test);
 	if (arrived(test))
@@ -103,12 +103,27 @@ static int stop_run(struct test *test)
 	test->run_stopped_ns = clock_now_ns();
 	test_ask(test, AT_BOTH,
 		 json_pack("{ss so}", "type", "stop", "sample", request_last_sample(test)));
-	return test_expect(test, AT_BOTH, "run", finish_run);
+	return test_expect(test, AT_BOTH, "go", finish_run);
 }
 
 int test_resume(struct test *test)
 {
 	return test_expect(test, senders(test), "finished", stop_run);
+}
+
+/* The first run after a meeting brings each end what the other heard and granted there. */
+static void ask_go(struct test *test, enum end end)
+{
+	json_t *request = request_go(&test->run);
+	const json_t *met = test_reply(test, !end, "meet");
+
+	test_name_path(test, end, request);
+	if (!test->paths[end]->has_run) {
+		json_object_set(request, "heard", json_at(met, "heard"));
+		json_object_set(request, "access", json_at(met, "access"));
+	}
+	test->paths[end]->has_run = true;
+	test_ask(test, 1U << end, request);
 }
 
 int test_run(struct test *test, struct run run, bool is_counted, stage *next)
@@ -123,7 +138,8 @@ int test_run(struct test *test, struct run run, bool is_counted, stage *next)
 	test->run_started_ns = clock_now_ns();
 	test->allowance_ns = own_pause_ns(test->spec, &run);
 	describe_stall(test, run.size, test->stall, sizeof(test->stall));
-	test_ask(test, AT_BOTH, request_run(&run));
+	ask_go(test, SERVER);
+	ask_go(test, CLIENT);
 	return test_resume(test);
 }
 

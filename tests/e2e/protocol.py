@@ -9,7 +9,7 @@ import threading
 
 from harness import PATIENCE, PORT
 
-VERSION = 2
+VERSION = 3
 CLONE_NEWNET = 0x40000000
 
 

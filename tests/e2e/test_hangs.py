@@ -34,13 +34,12 @@ LOAD = {"ping": PING, "load": "test=lat size=8 iterations=100 load=ring load-siz
 
 # What the victim waits for within its step. A reset follows the death of its worker. A pattern's
 # first two samples find that the flows have begun, and the third is a count.
-REQUESTS = {"offers": "offers", "open": "offers open", "connect": "offers connect",
-            "prove": "offers prove", "confirm": "offers confirm", "run": "offers run",
-            "sample": "offers sample", "third-sample": "offers sample sample sample",
-            "drain": "offers drain", "stop": "offers stop", "reset": "offers run:kill-worker reset"}
+REQUESTS = {"offers": "offers", "open": "open", "meet": "meet", "go": "go", "sample": "sample",
+            "third-sample": "sample sample sample", "drain": "drain", "stop": "stop",
+            "reset": "go:kill-worker reset"}
 OF_A_PATTERN = list(REQUESTS)
-OF_PERIODS = [name for name in REQUESTS if name not in ("third-sample", "drain")]
-OF_A_PAIR = [name for name in OF_PERIODS if name != "sample"]
+OF_A_PAIR = ["offers", "open", "meet", "go", "stop", "reset"]
+OF_A_KEPT_PATH = OF_A_PAIR[2:]
 
 
 class Kind(NamedTuple):
@@ -53,15 +52,17 @@ class Kind(NamedTuple):
 
 
 def steps(count):
-    return "offers " * count
+    return "stop " * count
 
 
 KINDS = {
-    "latency": Kind({"ping": PING}, steps(1), 1, OF_A_PAIR),
-    "bandwidth": Kind({"stream": BRIEF}, steps(2), 1, OF_A_PAIR),
-    "halves": Kind({"stream": BRIEF}, steps(1), 0, OF_A_PATTERN, "--pairs bisection"),
-    "periods": Kind({"stream": f"{STREAM} duration=200ms interval=20ms"}, steps(2), 1, OF_PERIODS),
-    "retest": Kind({"ping": PING}, f"run:kill-worker {steps(2)}", 2, OF_A_PAIR),
+    "first": Kind({"ping": PING}, steps(0), 0, OF_A_PAIR),
+    "latency": Kind({"ping": PING}, steps(1), 1, OF_A_KEPT_PATH),
+    "bandwidth": Kind({"stream": BRIEF}, steps(2), 1, OF_A_KEPT_PATH),
+    "halves": Kind({"stream": BRIEF}, steps(0), 0, OF_A_PATTERN, "--pairs bisection"),
+    "periods": Kind({"stream": f"{STREAM} duration=200ms interval=20ms"}, steps(2), 1,
+                    [*OF_A_KEPT_PATH, "sample"]),
+    "retest": Kind({"ping": PING}, f"go:kill-worker {steps(2)}", 2, OF_A_PAIR),
     **{name: Kind({"ping": PING, name: f"{BRIEF} pattern={name}"}, steps(3), 3, OF_A_PATTERN)
        for name in ("ring", "bisection", "incast", "alltoall")},
     # Of five nodes, the victim measures in the first turn, quiet and loaded, and then streams.
@@ -71,10 +72,10 @@ KINDS = {
     "ssh": Kind(RING, steps(3), 3, OF_A_PATTERN),
 }
 
-COVERING = [("latency", "rails"), ("latency", "confirm"), ("bandwidth", "reset"),
+COVERING = [("latency", "rails"), ("latency", "meet"), ("bandwidth", "reset"),
             ("halves", "stop"), ("periods", "sample"), ("retest", "open"), ("ring", "third-sample"),
-            ("bisection", "drain"), ("incast", "prove"), ("alltoall", "connect"),
-            ("under-load", "run"), ("load", "offers"), ("burn-in", "sample"), ("ssh", "sample")]
+            ("bisection", "drain"), ("incast", "meet"), ("alltoall", "open"),
+            ("under-load", "go"), ("load", "offers"), ("burn-in", "sample"), ("ssh", "sample")]
 EVERY = [(name, request) for name, kind in KINDS.items() for request in ["rails", *kind.requests]]
 RUNS_EVERY = bool(os.environ.get("FABPERF_ALL_HANGS"))
 
@@ -228,7 +229,7 @@ def test_a_rank_that_thaws_while_idle_after_the_timeout_has_had_an_outage(networ
     kind = Kind({"ping": f"test=lat size=8 duration={3 * TIMEOUT}s gap=50ms"}, "", 0, [],
                 f"--pairs-file {tmp_path}/pairs", nodes=3)
     run = Run(network, tmp_path, kind, "", struck="n2")
-    run.time_of("run")
+    run.time_of("go")
     assert run.ranks[VICTIM].status is None
     run.ranks[VICTIM].signal_all(signal.SIGSTOP)
     run.thaw_after_an_outage()

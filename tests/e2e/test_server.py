@@ -114,13 +114,13 @@ def test_no_bulk_traffic_goes_to_an_address_that_has_not_answered_the_nonce(loca
         bystander.bind(("127.0.0.1", 7000))
         raw = bytes.fromhex(name["bytes"])
         theirs = raw[:2] + struct.pack("!H", 7000) + raw[4:]
-        peer.ask("connect", names=[{**name, "bytes": theirs.hex()}])
-        peer.send("prove")
+        peer.send("meet", names=[{**name, "bytes": theirs.hex()}])
         _, source = bystander.recvfrom(2048)
         bystander.sendto(b"x" * 24, source)
-        assert peer.receive()["type"] == "prove"
-        assert "did not echo the nonce" in peer.ask("confirm", heard=["ff" * 24])["reason"]
-        assert "out of turn" in peer.ask("run", **{"pass": PASS})["reason"]
+        assert peer.receive()["type"] == "meet"
+        refusal = peer.ask("go", heard=["ff" * 24], **{"pass": PASS})
+        assert "did not echo the nonce" in refusal["reason"]
+        assert "out of turn" in peer.ask("go", **{"pass": PASS})["reason"]
         bystander.settimeout(0.3)
         with pytest.raises(TimeoutError):
             for _ in range(101):

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "result/rail_offer.h"
+#include "spec/options.h"
 
 int agents_open(struct agents *agents, struct fabric *fabric, const struct strings *hosts,
 		struct error *err)
@@ -19,16 +20,30 @@ int agents_open(struct agents *agents, struct fabric *fabric, const struct strin
 		host_open(&rank->host, fabric, (uint32_t)number);
 		rank->inbox = json_array();
 		rank->outbox = json_array();
-		rank->stage = "";
 		rank->given_up_ns = NEVER;
 	}
 	return 0;
+}
+
+static void close_path(struct stand_in_path *path)
+{
+	json_decref(path->spec);
+	*path = (struct stand_in_path){ 0 };
+}
+
+static void close_paths(struct rank *rank)
+{
+	close_path(&rank->loose);
+	for (size_t place = 0; place < KEPT_PATHS_MAX; place++)
+		close_path(&rank->kept[place]);
+	rank->path = NULL;
 }
 
 void agents_close(struct agents *agents)
 {
 	list_for_each(rank, agents->ranks) {
 		host_close(&rank->host);
+		close_paths(rank);
 		json_decref(rank->inbox);
 		json_decref(rank->outbox);
 		json_decref(rank->beat);
@@ -76,7 +91,7 @@ static void fail(struct rank *rank, int status, const char *reason)
 	error_describe(&err, status, "%s", reason);
 	json_array_append_new(rank->outbox, message_from_error(&err));
 	end_run(rank);
-	rank->stage = "";
+	close_paths(rank);
 }
 
 /* Why the host cannot use a device that the spec names. It is empty if it can use them all. */
@@ -120,6 +135,7 @@ static void do_rails(struct rank *rank, json_t *request)
 	struct spec spec;
 	struct error err;
 
+	close_paths(rank);
 	if (spec_from_json(&spec, json_at(request, "spec"), &err)) {
 		fail(rank, err.status, err.text);
 		return;
@@ -143,7 +159,13 @@ static void do_offers(struct rank *rank, json_t *request)
 	struct text lack = find_lack(&rank->host, spec);
 	enum endpoint endpoint = spec->endpoint == ENDPOINT_ANY ? ENDPOINT_RDM : spec->endpoint;
 
-	(void)request;
+	rank->wants_keeping = json_flag_at(request, "keep") && endpoint == ENDPOINT_RDM;
+	if (!json_flag_at(request, "keep"))
+		close_paths(rank);
+	close_path(&rank->loose);
+	rank->loose =
+		(struct stand_in_path){ "offers", .spec = json_incref(json_at(request, "spec")) };
+	rank->path = &rank->loose;
 	if (op_is_atomic(spec->op))
 		lack = text_format("the simulated fabric has no atomics");
 	if (*lack.s) {
@@ -157,39 +179,65 @@ static void do_offers(struct rank *rank, json_t *request)
 				      "receive_queue", RECEIVE_QUEUE));
 }
 
+/* The path that was opened longest ago makes room. */
+static void keep_path(struct rank *rank, json_t *reply)
+{
+	size_t place = rank->opened++ % KEPT_PATHS_MAX;
+	uint64_t places = 0;
+
+	rank->path = &rank->kept[place];
+	close_path(rank->path);
+	*rank->path = rank->loose;
+	rank->loose = (struct stand_in_path){ 0 };
+	for (size_t i = 0; i < KEPT_PATHS_MAX; i++)
+		places |= (uint64_t)(rank->kept[i].stage != NULL) << i;
+	json_object_set_new(reply, "place", json_integer((json_int_t)place));
+	json_put_count(reply, "kept", places);
+}
+
 static void do_open(struct rank *rank, json_t *request)
 {
 	struct error err;
 
-	if (layout_from_json(&rank->layout, json_at(request, "layout"), &err)) {
+	if (layout_from_json(&rank->path->layout, json_at(request, "layout"), &err)) {
 		fail(rank, err.status, err.text);
 		return;
 	}
-	json_object_set_new(say(rank, "open"), "setup",
-			    record_to_json(&setup_record, host_setup(&rank->host)));
+	json_t *reply = say(rank, "open");
+
+	json_object_set_new(reply, "setup", record_to_json(&setup_record, host_setup(&rank->host)));
+	if (rank->wants_keeping)
+		keep_path(rank, reply);
 }
 
-static void do_nothing(struct rank *rank, json_t *request)
+static const struct node *partner_of(const struct rank *rank)
 {
-	say(rank, json_text_at(request, "type"));
+	const struct host_end *end = rank->host.ends.each;
+
+	return end->connection->test->ends[!end->end];
 }
 
-static void do_prove(struct rank *rank, json_t *request)
+static void do_meet(struct rank *rank, json_t *request)
 {
 	(void)request;
 	rank->is_proving = true;
+	rank->path->partner = partner_of(rank);
 	list_for_each(end, rank->host.ends)
 		end->connection->is_probing[end->end] = true;
 }
 
 /* A flow starts once both its ends have been told to run. */
-static void do_run(struct rank *rank, json_t *request)
+static void do_go(struct rank *rank, json_t *request)
 {
 	struct error err;
 	struct run run;
 
-	if (run_from_json(&run, &rank->layout, json_at(request, "pass"), &err)) {
+	if (run_from_json(&run, &rank->path->layout, json_at(request, "pass"), &err)) {
 		fail(rank, err.status, err.text);
+		return;
+	}
+	if (rank->path->partner != partner_of(rank)) {
+		fail(rank, STATUS_ERROR, "it was told to run with a peer that it has not met");
 		return;
 	}
 	rank->is_running = true;
@@ -251,7 +299,7 @@ static void do_stop(struct rank *rank, json_t *request)
 	list_for_each(end, rank->host.ends)
 		cpu_wait = fmax(cpu_wait, connection_cpu_wait(end->connection, end->end));
 
-	json_t *reply = say(rank, "run");
+	json_t *reply = say(rank, "go");
 
 	json_object_set_new(reply, "sample", take_sample(rank, json_at(request, "sample")));
 	json_put_number(reply, "cpu_wait_percent", 100 * cpu_wait);
@@ -264,7 +312,7 @@ static void do_reset(struct rank *rank, json_t *request)
 	if (rank->is_running)
 		host_check_for_stalls(&rank->host, true);
 	end_run(rank);
-	rank->stage = "";
+	close_paths(rank);
 	host_tell_events(&rank->host, say(rank, "reset"));
 }
 
@@ -272,7 +320,7 @@ static const struct request_type {
 	const char *name;
 	void (*handle)(struct rank *rank, json_t *request);
 	bool is_for_worker; /* which takes none during a run */
-	const char *follows, *or_follows;
+	const char *follows[4];
 } request_types[] = {
 	{ "sample", do_sample, .is_for_worker = false },
 	{ "stop", do_stop, .is_for_worker = false },
@@ -280,21 +328,47 @@ static const struct request_type {
 	{ "reset", do_reset, .is_for_worker = false },
 	{ "rails", do_rails, .is_for_worker = true },
 	{ "offers", do_offers, .is_for_worker = true },
-	{ "open", do_open, true, .follows = "offers" },
-	{ "connect", do_nothing, true, .follows = "open" },
-	{ "prove", do_prove, true, .follows = "connect" },
-	{ "confirm", do_nothing, true, .follows = "prove" },
-	{ "run", do_run, true, "confirm", "run" },
+	{ "open", do_open, true, { "offers" } },
+	{ "meet", do_meet, true, { "open", "meet", "go" } },
+	{ "go", do_go, true, { "meet", "go" } },
 };
 
-static bool is_in_turn(const struct rank *rank, const struct request_type *type)
+/* A kept path serves only the spec that it was opened for. */
+static bool take_place(struct rank *rank, const json_t *request)
+{
+	const struct host_end *end = rank->host.ends.each;
+	struct spec spec = *end->connection->test->spec;
+
+	if (end->end == SERVER)
+		spec_for_peer(end->connection->test->spec, &spec);
+
+	json_t *wanted = spec_to_json(&spec);
+
+	rank->path = &rank->kept[json_count_at(request, "place") % KEPT_PATHS_MAX];
+
+	bool fits = json_equal(rank->path->spec, wanted) &&
+		    json_flag_at(request, "is_client") == (end->end == CLIENT);
+
+	json_decref(wanted);
+	return fits;
+}
+
+static bool take_turn(struct rank *rank, const struct request_type *type, const json_t *request)
 {
 	if (rank->is_running || rank->is_proving)
 		return false;
 	if (type->handle != do_rails && !rank->host.ends.count)
 		return false; /* its step ended while it was silent */
-	return !type->follows || !strcmp(rank->stage, type->follows) ||
-	       (type->or_follows && !strcmp(rank->stage, type->or_follows));
+	if (!*type->follows)
+		return true;
+	if (json_at(request, "place") && !take_place(rank, request))
+		return false;
+	if (!rank->path || !rank->path->stage || text_index(type->follows, rank->path->stage) < 0)
+		return false;
+	if (type->handle == do_meet && rank->path == &rank->loose && rank->path->partner)
+		return false; /* only a kept path takes another peer */
+	rank->path->stage = type->name;
+	return true;
 }
 
 static void handle(struct rank *rank, json_t *request)
@@ -305,9 +379,8 @@ static void handle(struct rank *rank, json_t *request)
 	     type < request_types + COUNT_OF(request_types); type++) {
 		if (strcmp(type->name, name) != 0)
 			continue;
-		if (type->is_for_worker && !is_in_turn(rank, type))
+		if (type->is_for_worker && !take_turn(rank, type, request))
 			break;
-		rank->stage = type->is_for_worker ? type->name : rank->stage;
 		type->handle(rank, request);
 		return;
 	}
@@ -382,19 +455,20 @@ static bool has_heard_corruption(const struct host_end *end)
 /* What its worker has to say of its own accord. */
 static void work(struct rank *rank)
 {
-	bool is_proved = rank->is_proving, is_finished = true, is_corrupt = false;
+	bool is_proved = rank->is_proving, is_finished = true, is_corrupt = false, sends = false;
 
 	list_for_each(end, rank->host.ends) {
 		is_proved = is_proved && has_proved(end, rank->host.fabric->now_ns);
 		is_finished &= has_finished(end);
+		sends |= connection_flow(end->connection, end->end, 0) != NULL;
 		is_corrupt |= has_heard_corruption(end);
 	}
 	if (is_proved) {
 		rank->is_proving = false;
-		say(rank, "prove");
+		say(rank, "meet");
 	} else if (rank->is_running && is_corrupt) {
 		fail(rank, STATUS_CORRUPT, "data corrupted: a message is not as it was sent");
-	} else if (rank->is_running && is_finished && !rank->has_said_finished) {
+	} else if (rank->is_running && sends && is_finished && !rank->has_said_finished) {
 		rank->has_said_finished = true;
 		say(rank, "finished");
 	}

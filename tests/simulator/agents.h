@@ -5,6 +5,13 @@
 
 #define EXCHANGE_NS (55 * NS_PER_US) /* of the coordinator's time, for a request and its reply */
 
+struct stand_in_path {
+	const char *stage;    /* the latest request that it took, or NULL if it is not open */
+	struct layout layout; /* that it was opened for */
+	json_t *spec;
+	const struct node *partner; /* at its latest meeting */
+};
+
 struct rank {
 	struct host host;
 	json_t *inbox, *outbox; /* arrays of messages */
@@ -13,8 +20,9 @@ struct rank {
 	uint64_t given_up_ns; /* when the coordinator first stopped waiting for its silence */
 
 	/* Its worker. */
-	const char *stage;    /* the latest request that it took, or "" */
-	struct layout layout; /* that it was opened for */
+	struct stand_in_path loose, kept[KEPT_PATHS_MAX], *path; /* the last is in use, or NULL */
+	size_t opened;						 /* how many it has kept */
+	bool wants_keeping;
 	bool is_proving, is_running, has_said_finished;
 	json_t *beat; /* its latest without events, which serves while nothing moves */
 	uint64_t progress;

@@ -1,7 +1,7 @@
 /*
  * Preloaded into a rank, this strikes it as a chosen request arrives, before the rank acts on it.
  *
- * STRIKE_AT lists the requests to wait for, in order, such as "offers run run:freeze". A word may
+ * STRIKE_AT lists the requests to wait for, in order, such as "offers go go:freeze". A word may
  * end in a colon and a fault: freeze, kill, kill-worker, or cut, which takes STRIKE_LINK down.
  * STRIKE_LOG names a file that gets a line for each request and each fault, after the time on the
  * monotonic clock. In rank 0, the messages that count are those of the first rank to join.

@@ -9,7 +9,7 @@
 enum { BATCH = 32, FULL_QUEUES = 2 * 128 };
 
 static char calls[64];
-static size_t unread, reads;
+static size_t unread, reads, inserts;
 
 static ssize_t read_queue(struct fid_cq *fid, void *entries, size_t room)
 {
@@ -21,7 +21,7 @@ static ssize_t read_queue(struct fid_cq *fid, void *entries, size_t room)
 static int insert_peer(struct fid_av *fid, const void *names, size_t count, fi_addr_t *peers,
 		       uint64_t flags, void *context)
 {
-	*peers = 0;
+	*peers = inserts++;
 	unread = FULL_QUEUES;
 	return 1;
 }
@@ -39,7 +39,7 @@ static int close_object(struct fid *fid)
 	return 0;
 }
 
-/* Each letter of `steps` connects, or disconnects. The lane is then closed. */
+/* Each letter of `steps` names a peer to connect to. The lane is then closed. */
 static const char *calls_of(char *provider, const char *steps)
 {
 	struct fi_ops ops = { .close = close_object };
@@ -53,14 +53,13 @@ static const char *calls_of(char *provider, const char *steps)
 	struct lane lane = { &endpoint,	    .queue = &queue,	     .provider_queue = &queue,
 			     .info = &info, .addresses = &addresses, .domain = &domain,
 			     .owner = &lane };
-	const struct endpoint_name peer = { .length = 1 };
 	struct error err;
 
 	*calls = '\0';
-	unread = reads = 0;
+	unread = reads = inserts = 0;
 	for (; *steps; steps++)
-		assert_false(*steps == 'c' ? lane_connect(&lane, &peer, &err)
-					   : lane_disconnect(&lane, &err));
+		assert_false(lane_connect(
+			&lane, &(struct endpoint_name){ 1, .bytes = { (uint8_t)*steps } }, &err));
 	lane_close(&lane);
 	return calls;
 }
@@ -68,7 +67,7 @@ static const char *calls_of(char *provider, const char *steps)
 TEST(rxm_on_verbs_reads_its_queue_before_any_connection_closes)
 {
 	assert_string_equal(calls_of("verbs;ofi_rxm", "c"), "close on 0");
-	assert_string_equal(calls_of("verbs;ofi_rxm", "cdc"), "remove on 0, close on 0");
+	assert_string_equal(calls_of("verbs;ofi_rxm", "ab"), "remove on 0, close on 0");
 }
 
 /* Its endpoint may have failed to open, and then cannot make progress. */
@@ -80,13 +79,20 @@ TEST(a_lane_without_a_peer_is_just_closed)
 
 TEST(other_providers_are_left_alone)
 {
-	assert_string_equal(calls_of("tcp;ofi_rxm", "cdc"), "remove on 256, close on 256");
+	assert_string_equal(calls_of("tcp;ofi_rxm", "ab"), "remove on 256, close on 256");
+}
+
+TEST(a_provider_without_connections_keeps_its_past_peers)
+{
+	assert_string_equal(calls_of("efa", "abab"), "close on 256");
+	assert_int_equal(inserts, 2);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rxm_on_verbs_reads_its_queue_before_any_connection_closes),
+		cmocka_unit_test(a_provider_without_connections_keeps_its_past_peers),
 		cmocka_unit_test(a_lane_without_a_peer_is_just_closed),
 		cmocka_unit_test(other_providers_are_left_alone),
 	};

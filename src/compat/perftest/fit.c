@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "spec/offer.h"
+#include "spec/options.h"
 
 enum { VERBS_QUEUE = 384 }; /* the verbs provider's, unless its environment says otherwise */
 
@@ -31,7 +32,8 @@ static int probe(struct perftest *perftest, enum endpoint endpoint, enum op op,
 
 	TEXT_COPY(test->stall, "libfabric is stuck listing its providers; try fi_info");
 
-	int rc = test_call(test, AT_CLIENT, request_offers(&spec, &(struct address){ 0 }), err);
+	int rc = test_call(test, AT_CLIENT,
+			   request_offers(spec_to_json(&spec), &(struct address){ 0 }), err);
 
 	if (!rc)
 		offer_list_from_json(offers, json_at(test_reply(test, CLIENT, "offers"), "list"));

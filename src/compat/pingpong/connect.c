@@ -12,6 +12,7 @@
 #include "agent/worker.h"
 #include "control/net.h"
 #include "control/signals.h"
+#include "spec/options.h"
 
 #define SAME_OPTIONS "check that both ends have the same -p, -e and -d"
 
@@ -25,7 +26,7 @@ static int ask_offers(struct pingpong *pingpong, enum endpoint endpoint, struct 
 	pingpong->flags.options.spec.endpoint = endpoint;
 	TEXT_COPY(pingpong->test->stall, "libfabric is stuck; try fi_info");
 	if (!test_call(pingpong->test, AT_CLIENT,
-		       request_offers(pingpong->test->spec, &pingpong->near), err))
+		       request_offers(spec_to_json(pingpong->test->spec), &pingpong->near), err))
 		return 0;
 	json_object_del(pingpong->test->ends[CLIENT]->replies, "error");
 	return -1;
@@ -151,7 +152,7 @@ static void ask_connect(struct pingpong *pingpong, const struct endpoint_name *p
 		pingpong->test->ends[CLIENT]->agent->peer_pid =
 			(pid_t)strtol(scheme_end + 3, NULL, 10);
 	test_ask(pingpong->test, AT_CLIENT,
-		 json_pack("{ss s[o]}", "type", "connect", "names", endpoint_name_to_json(peer)));
+		 json_pack("{ss s[o]}", "type", "meet", "names", endpoint_name_to_json(peer)));
 }
 
 static int await_connect(struct pingpong *pingpong, struct error *err)
@@ -161,7 +162,7 @@ static int await_connect(struct pingpong *pingpong, struct error *err)
 	TEXT_COPY(pingpong->test->stall,
 		  "the endpoints do not connect, perhaps because of a firewall");
 	pingpong->test->is_paired =
-		test_wait(pingpong->test, AT_CLIENT, "connect", UINT64_MAX, err) > 0;
+		test_wait(pingpong->test, AT_CLIENT, "meet", UINT64_MAX, err) > 0;
 	if (pingpong->test->is_paired)
 		return 0;
 	if (err->status < STATUS_SIGNAL)

@@ -40,7 +40,7 @@ static void start(struct pingpong *pingpong, const struct run *run)
 		TEXT_APPEND(pingpong->test->stall, " (the largest size that worked was %s)",
 			    size_text(pingpong->test->largest_worked).s);
 	session_watch_peer(&pingpong->session, pingpong->wire.fd);
-	test_ask(pingpong->test, AT_CLIENT, request_run(run));
+	test_ask(pingpong->test, AT_CLIENT, request_go(run));
 }
 
 static int await(struct pingpong *pingpong, const char *type, struct error *err)
@@ -60,7 +60,7 @@ static int stop(struct pingpong *pingpong, struct error *err)
 {
 	session_watch_peer(&pingpong->session, -1);
 	test_ask(pingpong->test, AT_CLIENT, message_new("stop"));
-	if (await(pingpong, "run", err))
+	if (await(pingpong, "go", err))
 		return -1;
 	test_ask(pingpong->test, AT_CLIENT, request_sample(SAMPLE_METER | SAMPLE_PERCENTILES));
 	return await(pingpong, "sample", err);
