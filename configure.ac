@@ -52,7 +52,7 @@ AC_DEFUN([FABPERF_OPTIONAL], [
     [no/], [AC_MSG_WARN([building without $5: for that, install $3 (Debian) or $4 (RHEL)])])
   AM_CONDITIONAL([HAVE_$2], [test "$have_$1" = yes])])
 
-FABPERF_OPTIONAL([hwloc], [HWLOC], [libhwloc-dev], [hwloc-devel], [placement by core])
+FABPERF_OPTIONAL([hwloc], [HWLOC], [libhwloc-dev], [hwloc-devel], [the choice of the nearest GPU])
 FABPERF_OPTIONAL([libcrypto], [LIBCRYPTO], [libssl-dev], [openssl-devel], [tokens])
 FABPERF_OPTIONAL([pmix], [PMIX], [libpmix-dev], [pmix-devel], [start-up through PMIx])
 FABPERF_OPTIONAL([cmocka], [CMOCKA], [libcmocka-dev], [libcmocka-devel], [the unit tests])

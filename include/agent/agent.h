@@ -26,7 +26,7 @@ struct agent {
 	pid_t pid; /* 0 if there is no worker */
 	struct channel channel;
 	struct spec spec;  /* of the path in use */
-	json_t *spec_json; /* of the last offers */
+	json_t *spec_json; /* that the worker was started for */
 	struct kept_path *kept[KEPT_PATHS_MAX];
 	const struct kept_path *in_use; /* or NULL */
 	size_t lanes, rails, histograms;

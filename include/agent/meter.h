@@ -21,7 +21,9 @@ struct meter {
 	struct watch watch;
 	size_t rails;
 	struct metered devices[RAILS_MAX];
-	struct device_traffics traffic_at_start; /* of the host's other devices too */
+	struct device_traffics traffic; /* of all the host's devices, at the start or the report */
+	bool traffic_is_of_ports;
+	uint64_t reported_ns; /* when the last run was reported on, or 0 */
 	pid_t worker;
 	uint64_t started_ns, cpu_at_start_ns;
 

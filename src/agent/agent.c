@@ -270,8 +270,10 @@ static int prepare_offers(struct agent *agent, const json_t *request, struct err
 		return -1;
 	if (!library_can_keep_settings(agent->spec_json, json))
 		end_worker(agent, WORKER_EXIT_PATIENCE_NS);
-	json_decref(agent->spec_json);
-	agent->spec_json = json_incref(json);
+	if (!agent->pid) {
+		json_decref(agent->spec_json);
+		agent->spec_json = json_incref(json);
+	}
 	agent->in_use = NULL;
 	take_spec(agent, &spec);
 	meter_attach(&agent->meter, 0, NULL);

@@ -10,6 +10,9 @@
 #define TRICKLE_BYTES_PER_S 8000.0
 #define TRICKLE_BYTES_LEAST 6000.0
 
+/* An adapter's counters are slow to read, so those at the end of one run can start the next. */
+#define FRESH_NS (100 * NS_PER_MS)
+
 #define STALL_SHARE 0.05 /* of the device's rate so far; less is taken for other traffic */
 
 enum { PACKET_BYTES = 1024 }; /* for a device that counts only packets */
@@ -22,7 +25,7 @@ static struct watched *watched_at(const struct meter *meter, size_t rail)
 void meter_close(struct meter *meter)
 {
 	watch_close(&meter->watch);
-	free(meter->traffic_at_start.each);
+	free(meter->traffic.each);
 }
 
 void meter_attach(struct meter *meter, pid_t worker, const struct setup *setup)
@@ -51,25 +54,32 @@ static struct device_traffics read_traffic(struct meter *meter)
 {
 	if (!meter->rails || !*watched_at(meter, 0)->device.name)
 		return (struct device_traffics){ 0 };
-	return watched_at(meter, 0)->device.port ? traffic_of_ports(watch_ports(&meter->watch))
-						 : traffic_of_interfaces();
+	meter->traffic_is_of_ports = watched_at(meter, 0)->device.port;
+	return meter->traffic_is_of_ports ? traffic_of_ports(watch_ports(&meter->watch))
+					  : traffic_of_interfaces();
 }
 
 void meter_start(struct meter *meter, const struct run *run, size_t lanes)
 {
-	free(meter->traffic_at_start.each);
-	meter->traffic_at_start = read_traffic(meter);
+	bool is_fresh = meter->reported_ns && clock_now_ns() - meter->reported_ns < FRESH_NS;
+
+	if (!is_fresh || !meter->traffic.count ||
+	    meter->traffic_is_of_ports != (meter->rails && watched_at(meter, 0)->device.port)) {
+		free(meter->traffic.each);
+		meter->traffic = read_traffic(meter);
+	}
 	for (size_t rail = 0; rail < meter->rails; rail++) {
 		struct watched *watched = watched_at(meter, rail);
 
-		watch_look(&meter->watch, watched);
+		if (!is_fresh || watched->looked_at_ns < meter->reported_ns)
+			watch_look(&meter->watch, watched);
 		list_for_each(link, watched->links)
 			link->at_start = link->counters;
 		meter->devices[rail] = (struct metered){ meter->devices[rail].watched,
-							 .looked_at_ns = watched->looked_at_ns };
+							 .looked_at_ns = clock_now_ns() };
 	}
 	meter->in_flight_bytes = (double)run->size * (double)run->window * (double)lanes;
-	meter->looked_at_ns = 0;
+	meter->looked_at_ns = meter->reported_ns = 0;
 	meter->cpu_at_start_ns = cpu_time_ns(meter->worker);
 	meter->started_ns = clock_now_ns();
 }
@@ -185,10 +195,11 @@ static void report_others(struct meter *meter, struct sample *sample)
 	struct device_traffics traffic = read_traffic(meter);
 
 	list_for_each(now, traffic)
-		list_for_each(before, meter->traffic_at_start)
+		list_for_each(before, meter->traffic)
 			if (!strcmp(now->name.s, before->name.s) && !is_metered(meter, now->name.s))
 				add_other(sample, now, before);
-	free(traffic.each);
+	free(meter->traffic.each);
+	meter->traffic = traffic;
 }
 
 /* Any reader may have made the kernel's copy before the run's end. */
@@ -212,6 +223,7 @@ void meter_report(struct meter *meter, struct sample *sample)
 		sample->cpu_percent =
 			100 * (double)(cpu_ns - meter->cpu_at_start_ns) / (double)wall_ns;
 	await_fresh_counters(meter);
+	meter->reported_ns = clock_now_ns();
 	for (size_t rail = 0; rail < meter->rails; rail++) {
 		watch_look(&meter->watch, watched_at(meter, rail));
 		take_changes(RECORD_ADD(sample->counters, counter_changes),

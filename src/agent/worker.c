@@ -7,6 +7,9 @@
 
 #include "fabric/entry.h"
 
+#define LONGEST_PAUSE_NS (16 * NS_PER_MS) /* between looks at a path that waits for its first run  \
+					   */
+
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	struct survey survey;
@@ -217,14 +220,15 @@ void worker_main(struct worker *worker)
 		  &(struct sigaction){ .sa_handler = wake, .sa_flags = SA_RESTART }, NULL);
 	prctl(PR_SET_NAME, "fabperf-worker");
 	prctl(PR_SET_TIMERSLACK, 1); /* for pacing under --wait block */
-	for (;;) {
+	for (uint64_t pause_ns = NS_PER_MS;;) {
 		bool is_path_probe = worker->held && worker->held->stage == STAGE_PROBED;
 		int rc = channel_await(&worker->channel, -1,
-				       is_path_probe ? clock_now_ns() + NS_PER_MS : UINT64_MAX,
+				       is_path_probe ? clock_now_ns() + pause_ns : UINT64_MAX,
 				       &request, &err);
 
 		if (rc < 0)
 			break;
+		pause_ns = rc ? NS_PER_MS : MIN(2 * pause_ns, LONGEST_PAUSE_NS);
 		if (!rc) {
 			worker_keep_probing(worker);
 			continue;

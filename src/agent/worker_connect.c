@@ -8,7 +8,8 @@
 #include "fabric/post.h"
 
 #define LEAST_PAUSE_NS (100 * NS_PER_US)
-#define ONCE_HEARD UINT64_MAX /* when a probe is due that only answers the peer's */
+#define LONGEST_SLEEP_NS (5 * NS_PER_MS) /* not every step of a connection wakes a queue */
+#define ONCE_HEARD UINT64_MAX		 /* when a probe is due that only answers the peer's */
 
 /* Keys use all 64 bits, which JSON's integers do not have: so they travel as signed ones. */
 static json_t *access_to_json(const struct lane_access *access)
@@ -89,6 +90,22 @@ static ssize_t step_probes(struct worker *worker, struct error *err)
 	return finished;
 }
 
+/* A queue that can wake the worker need not be looked at often, once its probe has been said. */
+static void await_lanes(struct held_path *held, uint64_t pause_ns)
+{
+	struct lane *lanes[LANES_MAX];
+	size_t count = 0;
+
+	for (size_t i = 0;
+	     held->spec.wait == WAIT_BLOCK && i < MIN(held->path.lane_count, LANES_MAX); i++)
+		if (held->probes[i].times_said || held->probes[i].due_ns == ONCE_HEARD)
+			lanes[count++] = held->probes[i].lane;
+	if (count == held->path.lane_count)
+		lanes_sleep(lanes, count, LONGEST_SLEEP_NS);
+	else
+		clock_sleep(CLAMP(pause_ns, LEAST_PAUSE_NS, NS_PER_MS));
+}
+
 /* The supervisor's deadline bounds this. A peer that takes long is looked for less often. */
 static int exchange_probes(struct worker *worker, struct error *err)
 {
@@ -102,7 +119,7 @@ static int exchange_probes(struct worker *worker, struct error *err)
 			return finished < 0 ? -1 : 0;
 		*path->progress += finished > before;
 		before = finished;
-		clock_sleep(CLAMP((clock_now_ns() - start_ns) / 4, LEAST_PAUSE_NS, NS_PER_MS));
+		await_lanes(worker->held, (clock_now_ns() - start_ns) / 4);
 	}
 }
 

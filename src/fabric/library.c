@@ -89,11 +89,14 @@ void library_prepare(const struct spec *spec, const struct address *near,
 	system_lift_limit(RLIMIT_NOFILE);
 }
 
+/* Of the settings, only the GID of verbs' datagrams depends on the device. */
 bool library_can_keep_settings(const json_t *earlier, const json_t *spec)
 {
-	static const char *const keys[] = { "provider", "domain", "source", "on-demand", "xrc" };
+	static const char *const keys[] = { "provider", "on-demand", "xrc", "domain", "source" };
+	bool has_gid = !strcmp(json_text_at(spec, "endpoint"), endpoint_names[ENDPOINT_DGRAM]) ||
+		       strstr(json_text_at(spec, "provider"), "rxd");
 
-	for (size_t i = 0; i < COUNT_OF(keys); i++)
+	for (size_t i = 0; i < COUNT_OF(keys) - (has_gid ? 0 : 2); i++)
 		if (strcmp(json_text_at(earlier, keys[i]), json_text_at(spec, keys[i])) != 0)
 			return false;
 	return earlier != NULL;

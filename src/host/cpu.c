@@ -9,9 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#ifdef HAVE_HWLOC
-#include <hwloc.h>
-#endif
+#include "base/list.h"
+#include "base/system.h"
 
 /* Larger than one cpu_set_t, which stops at 1024 CPUs. */
 struct cpu_mask {
@@ -96,31 +95,23 @@ int cpu_confine_to_node(unsigned node, struct error *err)
 	return confine(&mask, err);
 }
 
-#ifdef HAVE_HWLOC
+/* A core goes by its first hardware thread. If the kernel does not say, each is its own core. */
 static void group_cores(struct cpu_map *map)
 {
-	hwloc_topology_t topology;
-	hwloc_obj_t core = NULL;
-	unsigned cpu;
+	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX; cpu++)
+		map->core[cpu] = cpu;
+	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX; cpu++) {
+		if (!mask_has(&map->allowed, cpu) || map->core[cpu] != cpu)
+			continue;
+		struct text text = system_read(
+			"/sys/devices/system/cpu/cpu%u/topology/thread_siblings_list", cpu);
+		struct cpu_list siblings;
 
-	if (hwloc_topology_init(&topology))
-		return;
-	if (!hwloc_topology_load(topology)) {
-		while ((core = hwloc_get_next_obj_by_type(topology, HWLOC_OBJ_CORE, core))) {
-			hwloc_bitmap_foreach_begin(cpu, core->cpuset)
-				if (cpu <= CPU_NUMBER_MAX)
-					map->core[cpu] = (unsigned)hwloc_bitmap_first(core->cpuset);
-			hwloc_bitmap_foreach_end();
-		}
+		if (!cpu_list_parse(text.s, &siblings, &(struct error){ 0 }))
+			list_for_each(sibling, siblings)
+				map->core[*sibling] = siblings.each[0];
 	}
-	hwloc_topology_destroy(topology);
 }
-#else
-static void group_cores(struct cpu_map *map)
-{
-	(void)map; /* without hwloc, each hardware thread counts as a core */
-}
-#endif
 
 struct cpu_map *cpu_map_open(void)
 {
@@ -129,8 +120,6 @@ struct cpu_map *cpu_map_open(void)
 	if (!map)
 		return NULL;
 	sched_getaffinity(0, sizeof(map->allowed), map->allowed.sets);
-	for (unsigned cpu = 0; cpu <= CPU_NUMBER_MAX; cpu++)
-		map->core[cpu] = cpu;
 	group_cores(map);
 	map->claims = open("/dev/null", O_RDWR | O_CLOEXEC);
 	return map;

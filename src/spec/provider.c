@@ -92,7 +92,11 @@ const struct provider provider_table[] = {
 	  .unifies_progress = true },
 	{ "sm2", MEMORY },
 
-	{ "tcp", TCP, .is_expected = true, .directs_only_tagged = true },
+	{ "tcp", TCP, .is_expected = true, .directs_only_tagged = true,
+	  .settings = {
+		  /* It would clear 16 MiB for messages that come before their receives. None do. */
+		  { "FI_TCP_MAX_RX_SIZE", "128", SET_FOR_FABPERF },
+	  } },
 	{ "tcp;ofi_rxm", TCP, RXM, .eager_version = LIBFABRIC(1, 17),
 	  .mended_in[FAULT_OWN_TAGS] = LIBFABRIC(1, 18),
 	  .common_tags = { .name = "FI_OFI_RXM_ENABLE_DYN_RBUF", .value = "0" },
