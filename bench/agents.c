@@ -4,8 +4,8 @@
  *
  * Usage: agents PORT N VERSION <replies
  * A line of the replies is the test, the end and the request, and then the reply:
- *   lat client stop {"type":"run",...}
- * The first line that fits is used. The end may also be "any", or "once" for the first time only.
+ *   lat client stop {"type":"go",...}
+ * The end may also be "any". The latency test's path is kept at place 0, and the other's at 1.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -35,7 +35,6 @@ struct reply {
 struct agent {
 	int fd;
 	const char *test, *end;
-	uint64_t used; /* a bit for each reply */
 	struct bytes unread;
 };
 
@@ -72,16 +71,16 @@ static void answer(struct agent *agent, const char *request, const struct reply 
 		return;
 	if (is(request, "offers"))
 		agent->test = strstr(request, "\"test\":\"lat\"") ? "lat" : "bw";
-	if (is(request, "open"))
+	if (is(request, "meet") || is(request, "go")) {
+		agent->test = strstr(request, "\"place\":0") ? "lat" : "bw";
 		agent->end = strstr(request, "\"is_client\":true") ? "client" : "server";
-	for (size_t i = 0; replies[i].text; i++) {
-		const char *end = replies[i].end;
-
-		if (is(request, replies[i].request) && !strcmp(replies[i].test, agent->test) &&
-		    (!strcmp(end, agent->end) || !strcmp(end, "any") ||
-		     (!strcmp(end, "once") && !(agent->used >> i & 1)))) {
-			agent->used |= 1ULL << i;
-			add_message(out, replies[i].text);
+	}
+	if (is(request, "go") && !strcmp(agent->end, "server"))
+		return; /* it has no traffic of its own to finish */
+	for (const struct reply *reply = replies; reply->text; reply++) {
+		if (is(request, reply->request) && !strcmp(reply->test, agent->test) &&
+		    (!strcmp(reply->end, agent->end) || !strcmp(reply->end, "any"))) {
+			add_message(out, reply->text);
 			return;
 		}
 	}

@@ -6,14 +6,13 @@ each way. Real ranks run it shortened and without warm-up, and its overhead is i
 the time that its pairs spent measuring. The first round, which opens the endpoints, is shown apart.
 
 Stand-ins (agents.c) answer at once with what a real rank answered, so all of their round is the
-coordinator's overhead. They run it both ways: without warm-up, and with the default's.
+coordinator's overhead. They run the default tests.
 
 Figures are medians of the runs, with their range. Other options go to fabperf. Exits 1 if a target
 is missed.
 """
 
 import argparse
-import itertools
 import json
 import os
 import resource
@@ -31,8 +30,7 @@ STAND_INS_TARGET_S, STAND_INS_TARGET_MIB = 0.5, 1024
 PORT = 14759
 ROUNDS = 7
 SHORT = ["--duration", "10ms", "--warmup", "0"]
-REQUESTS = {"finished": "run", "run": "stop"}  # of the replies that have another type
-ABRIDGED = {"offers": "list", "open": "setup"}  # sent in full once, and then as an index
+REQUESTS = {"finished": "go", "go": "stop"}  # of the replies that have another type
 
 
 def start_rank(fabperf: str, rank: int, ranks: int, options: list[str], port: int = PORT,
@@ -95,7 +93,7 @@ def overhear_rank(fabperf: str, options: list[str]) -> list[tuple[bool, Any]]:
     messages = []
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(10)
-        job = [start_rank(fabperf, rank, 3, SHORT + options, port)
+        job = [start_rank(fabperf, rank, 3, options, port)
                for rank, port in enumerate([PORT, listener.getsockname()[1], PORT])]
         with listener.accept()[0] as member, connect_to_rank_zero() as leader:
             while body := receive(source := select.select([member, leader], [], [])[0][0]):
@@ -113,25 +111,20 @@ def overhear_rank(fabperf: str, options: list[str]) -> list[tuple[bool, Any]]:
 def record_replies(fabperf: str, options: list[str]) -> tuple[str, str]:
     """Gives the version, and the input of agents.c: a rank's last reply of each kind."""
     messages = overhear_rank(fabperf, options)
-    test, end, earlier, replies = "lat", "client", [], {}
+    test, end, replies = "lat", "client", {}
     for is_reply, message in messages:
         kind = message["type"]
         if not is_reply and kind == "offers":
             test = message["spec"]["test"]
-        elif not is_reply and kind == "open":
-            end = "client" if message["is_client"] else "server"
-        elif is_reply and kind in ABRIDGED:
-            if isinstance(value := message[ABRIDGED[kind]], dict):
-                earlier.append(value)
-            else:
-                message[ABRIDGED[kind]] = earlier[value]
-            replies[f"{test} once {kind}"] = message
+        elif not is_reply and "place" in message:
+            test = ["lat", "bw"][message["place"]]
+            end = "client" if message.get("is_client") else "server"
         elif is_reply and kind in ("beat", "rails"):
             replies[f"lat any {kind}"] = replies[f"bw any {kind}"] = message
+        elif is_reply and kind in REQUESTS:
+            replies[f"{test} {end} {REQUESTS[kind]}"] = message
         elif is_reply:
-            replies[f"{test} {end} {REQUESTS.get(kind, kind)}"] = message
-    for index, (test, kind) in enumerate(itertools.product(("lat", "bw"), ABRIDGED)):
-        replies[f"{test} any {kind}"] = {**replies[f"{test} once {kind}"], ABRIDGED[kind]: index}
+            replies[f"{test} any {kind}"] = message
     return messages[0][1]["version"], "".join(
         f"{key} {json.dumps(reply, separators=(',', ':'))}\n" for key, reply in replies.items())
 
@@ -159,15 +152,12 @@ def run_stand_ins(build: str, count: int, recording: tuple[str, str],
 
 
 def time_stand_ins(build: str, count: int, runs: int, options: list[str]) -> bool:
-    recording, is_met = record_replies(f"{build}/fabperf", options), True
-    for warmup, line in ("none", SHORT + options), ("default", options):
-        rounds, wholes, cpus, sizes = zip(*(
-            run_stand_ins(build, count, recording, line) for _ in range(runs)))
-        print(f"{count:9} {warmup:>8} {spread(rounds, 2):>18} {spread(wholes):>18} "
-              f"{spread(cpus):>18} {max(sizes):5.0f}", flush=True)
-        is_met &= (statistics.median(rounds) < STAND_INS_TARGET_S
-                   and max(sizes) < STAND_INS_TARGET_MIB)
-    return is_met
+    recording = record_replies(f"{build}/fabperf", options)
+    rounds, wholes, cpus, sizes = zip(*(
+        run_stand_ins(build, count, recording, options) for _ in range(runs)))
+    print(f"{count:9} {spread(rounds, 2):>18} {spread(wholes):>18} {spread(cpus):>18} "
+          f"{max(sizes):5.0f}", flush=True)
+    return statistics.median(rounds) < STAND_INS_TARGET_S and max(sizes) < STAND_INS_TARGET_MIB
 
 
 def main() -> int:
@@ -189,7 +179,7 @@ def main() -> int:
               "  ours over theirs" if arguments.against else "")
     met = [time_real_ranks(programs, ranks, arguments.runs, options) for ranks in arguments.ranks]
     if arguments.stand_ins:
-        print("stand-ins  warm-up         a round, s       whole job, s    rank 0's CPU, s   MiB")
+        print("stand-ins         a round, s       whole job, s    rank 0's CPU, s   MiB")
     met += [time_stand_ins(arguments.build, count, arguments.runs, options)
             for count in arguments.stand_ins]
     return 0 if all(met) else 1

@@ -83,8 +83,8 @@ static void *work(void *argument)
 
 	if (run_thread(thread))
 		fail(thread->threads, &thread->loop.err);
-	waited_ns = MAX(cpu_wait_ns(), waited_ns) - waited_ns;
-	thread->cpu_wait = (double)waited_ns / (double)(clock_now_ns() - start_ns);
+	thread->cpu_wait = fmax((double)cpu_wait_ns() - (double)waited_ns, 0) /
+			   (double)(clock_now_ns() - start_ns);
 	return NULL;
 }
 
