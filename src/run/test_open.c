@@ -19,7 +19,9 @@ static struct address near_address(const struct test *test, enum end end)
 	const struct node *own = test->ends[end], *peer = test->ends[!end];
 	bool is_beside = own->agent || address_is_loopback(&own->address);
 
-	return is_beside && !own->near.family ? peer->facing : own->near;
+	if (!is_beside || own->near.family)
+		return own->near;
+	return peer->agent ? own->facing : peer->facing;
 }
 
 static json_t *encode_spec(const struct test *test, enum end end)
