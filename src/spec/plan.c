@@ -7,6 +7,14 @@
 #define DEFAULT_DURATION_NS (500 * NS_PER_MS)
 #define DEFAULT_WARMUP_NS (50 * NS_PER_MS)
 
+/* A screen's times on a fast link, and the long test's, which a screen never passes. */
+static const struct screen {
+	uint64_t warmup_ns, duration_ns, most_ns;
+} screens[] = {
+	[TEST_LAT] = { NS_PER_MS, 2 * NS_PER_MS, 100 * NS_PER_MS },
+	[TEST_BW] = { 3 * NS_PER_MS, 6 * NS_PER_MS, 250 * NS_PER_MS },
+};
+
 /* Far more than any cable holds, yet little enough to drain quickly from a slow one. */
 #define BYTES_IN_FLIGHT (8 * MIB)
 
@@ -168,15 +176,29 @@ double plan_lane_rate(const struct spec *spec, uint64_t size)
 	return total / (double)spec_total_lanes(spec);
 }
 
+static uint64_t long_duration_ns(const struct spec *spec)
+{
+	if (spec->duration_ns || spec->iterations || spec->forever)
+		return spec->duration_ns;
+	return spec->is_screen ? screens[spec->test].most_ns : DEFAULT_DURATION_NS;
+}
+
+/* A short figure is sound only of traffic at full speed, which a warm-up has led up to. */
+static bool is_brief(const struct spec *spec)
+{
+	const struct screen *screen = &screens[spec->test];
+
+	return spec->is_screen && long_duration_ns(spec) > screen->duration_ns &&
+	       !spec->interval_ns && !spec_is_paced(spec) && !spec->gap_ns &&
+	       (!spec->warmup.given || spec->warmup.ns >= screen->warmup_ns);
+}
+
 struct run plan_rough_run(const struct spec *spec)
 {
-	struct run run = { .count = spec->iterations,
-			   .duration_ns = spec->duration_ns,
-			   .verify = spec->verify };
-
-	if (!run.count && !run.duration_ns && !spec->forever)
-		run.duration_ns = DEFAULT_DURATION_NS;
-	return run;
+	return (struct run){ .count = spec->iterations,
+			     .duration_ns = is_brief(spec) ? screens[spec->test].duration_ns
+							   : long_duration_ns(spec),
+			     .verify = spec->verify };
 }
 
 struct run plan_run(const struct spec *spec, const struct path_limits *limits,
@@ -229,7 +251,9 @@ bool plan_warmup(const struct spec *spec, const struct run *measured, struct run
 	*warmup = *measured;
 	warmup->count = spec->warmup.count;
 	warmup->duration_ns = spec->warmup.ns;
-	if (!spec->warmup.given)
+	if (!spec->warmup.given && is_brief(spec))
+		warmup->duration_ns = screens[spec->test].warmup_ns;
+	else if (!spec->warmup.given)
 		warmup->duration_ns = measured->duration_ns
 					      ? MIN(DEFAULT_WARMUP_NS, measured->duration_ns / 2)
 					      : DEFAULT_WARMUP_NS;
