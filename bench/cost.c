@@ -86,6 +86,7 @@ int main(int argc, char **argv)
 	if (role < 0 || !stats || parse_count(argv[2], &spec.iterations, &err) ||
 	    plan_layout(&spec, &limits, &layout, &err))
 		return fputs("usage: cost lat|send|receive MESSAGES\n", stderr), 2;
+	spec.warmup.given = true;
 	null.role = (enum role)role;
 	null.run = plan_run(&spec, &limits, &layout, BYTES);
 	for (size_t i = 0; i <= layout.receive_depth; i++) {

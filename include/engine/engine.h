@@ -11,7 +11,8 @@ enum { PINGS_REMEMBERED = 64 };
 struct flow {
 	struct lane *lane;
 	struct lane_counters *counters;
-	bool initiates; /* else it answers */
+	bool initiates;		    /* else it answers */
+	_Atomic size_t *warm_lanes; /* how many of its device's lanes have warmed up */
 
 	/* Our traffic. */
 	uint64_t sent;
@@ -20,14 +21,22 @@ struct flow {
 	uint64_t confirmed; /* known to have arrived */
 	uint64_t delivered; /* one-sided operations that have completed at the target */
 	uint64_t credits;   /* control messages from the peer; the first says that it is ready */
+	uint64_t handled;   /* how many of those a stream has acted on */
 	uint64_t fenced;    /* writes that a fence has followed */
 	uint64_t fence_every;
+	uint64_t fence_at;  /* a count of writes that must end with a fence */
 	uint64_t announced; /* writes that the peer was asked to check */
+
+	/* The warm-up and the measurement are the two phases of a run. Times are in ticks. */
+	bool is_warming_up;
+	uint64_t uncounted; /* the messages before this phase */
 	uint64_t start, deadline;
+	uint64_t enough, earliest, latest; /* the deadline moves between these two, by that count */
+	uint64_t first_start, hailed_at, round_trip;
 
 	/* The peer's traffic. */
 	uint64_t arrived;
-	uint64_t credited;
+	uint64_t credit_due; /* the count at which a stream's next credit is sent */
 
 	size_t out_offset, in_offset; /* under --footprint */
 	struct arrivals arrivals;
@@ -35,6 +44,7 @@ struct flow {
 	struct {
 		uint64_t through; /* ours that the peer has seen or written off */
 		uint64_t newest;  /* one past the peer's highest */
+		uint64_t credited;
 		uint64_t probe_at, patience, heard_at;
 		uint64_t recount_at; /* only a credit heard after this makes a loss final */
 		bool owes_answer, answered;
@@ -47,7 +57,7 @@ struct flow {
 
 /* One thread's part of one run. */
 struct loop {
-	/* The caller fills these in, and each flow's first three; the rest is zero. */
+	/* The caller fills these in, and each flow's first four; the rest is zero. */
 	const struct spec *spec;
 	struct run run;
 	struct clock clock;

@@ -60,7 +60,7 @@ int verify_write(struct loop *loop, struct flow *flow, uint64_t cell);
 /* A received message that is neither data nor a credit. */
 COLD int flow_take_other(struct loop *loop, struct flow *flow, size_t length);
 
-/* Start the flow's clock. */
+/* Start the flow's count and its clock, for the warm-up or for the measurement. */
 void flow_begin(const struct loop *loop, struct flow *flow, uint64_t now);
 
 /* When message `index` is due under --rate, and how many are due by `now`. */
@@ -76,6 +76,11 @@ void loop_record(struct loop *loop, uint64_t ticks);
 ALWAYS_INLINE bool loop_stopped(const struct loop *loop)
 {
 	return unlikely(atomic_load_explicit(loop->stop, memory_order_relaxed));
+}
+
+ALWAYS_INLINE uint64_t loop_credit_boundary(const struct loop *loop, uint64_t count)
+{
+	return run_credit_boundary(loop->spec, &loop->run, count);
 }
 
 ALWAYS_INLINE bool flow_is_due_to_end(const struct loop *loop, const struct flow *flow,
@@ -133,7 +138,8 @@ ALWAYS_INLINE void flow_set_operands(const struct loop *loop, const struct flow 
 /* A write's completion proves nothing, so now and then one must ask for proof of delivery. */
 ALWAYS_INLINE bool flow_needs_fence(const struct flow *flow)
 {
-	return flow->sent + 1 - flow->fenced >= flow->fence_every || flow->sent + 1 == flow->goal;
+	return flow->sent + 1 - flow->fenced >= flow->fence_every ||
+	       flow->sent + 1 == flow->fence_at;
 }
 
 ALWAYS_INLINE struct transfer flow_plain_transfer(const struct loop *loop, const struct lane *lane,

@@ -16,6 +16,9 @@ struct lane_counters {
 	_Atomic uint64_t start, last;
 	_Atomic uint64_t sent, confirmed, lost;
 	_Atomic uint64_t heard, heard_at; /* the peer's messages, and when a stream's latest came */
+	_Atomic uint64_t uncounted; /* how many of `confirmed` were the warm-up's; in it, NOT_SET */
+	_Atomic uint64_t warmup_ticks;
+	_Atomic uint64_t window; /* the widest so far, where it is fitted to the link */
 };
 
 enum { SAMPLES_MAX = 1 << 24 };
@@ -25,6 +28,7 @@ struct shared_stats {
 	atomic_bool drain; /* streams end as at their deadline: what is in flight still arrives */
 	_Alignas(CACHE_LINE) _Atomic uint64_t setup_progress;
 	_Atomic uint32_t unproved_rails; /* a bit for each whose proof has begun, and not ended */
+	_Atomic size_t warm_lanes[RAILS_MAX];
 	struct lane_counters lane_counters[LANES_MAX];
 	struct histogram histograms[THREADS_MAX]; /* round trips, in ticks */
 	uint64_t samples[SAMPLES_MAX]; /* in nanoseconds; untouched unless the spec keeps them */

@@ -10,10 +10,15 @@ struct flow_sample {
 	uint64_t start_ns, last_ns;
 	uint64_t sent, confirmed, lost;
 	uint64_t ready_ns, arrived_ns, arrived; /* of the peer's stream */
+	uint64_t uncounted, warmup_ns; /* the warm-up within the run, which the rest leaves out */
+	uint64_t window;	       /* a lane's widest, if it was fitted to the link */
 };
 
 /* Lanes that ran side by side span from the first start to the last confirmation. */
 void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane);
+
+/* From the start to the last confirmation. */
+double flow_sample_seconds(const struct flow_sample *reading);
 
 /* What was sent after `earlier`, a reading of the same lanes. */
 struct flow_sample flow_sample_since(const struct flow_sample *reading,

@@ -7,6 +7,12 @@
 
 #include "run/step.h"
 
+/*
+ * After the warm-up: narrow default windows that would take long to drain. Flows share a queue as
+ * their windows do, so they all get the same.
+ */
+void overlap_fit_windows(struct step *step);
+
 /* The run to start in place of one that ends by itself. */
 struct run overlap_run(const struct spec *spec, struct run run);
 

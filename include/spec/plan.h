@@ -38,6 +38,12 @@ struct layout {
 	bool drops_spares; /* it has slots for the window alone, since each holds a large buffer */
 };
 
+/* How the engine lengthens a time that the user did not give, where the link needs more. */
+struct stretch {
+	uint64_t messages, slow_ns;    /* it waits for this many messages, up to this time */
+	uint64_t round_trips, most_ns; /* a stream lasts this many round trips, up to this time */
+};
+
 /* One timed run at one size. It ends after `count`, after `duration_ns`, or when told to. */
 struct run {
 	uint64_t size;
@@ -49,6 +55,19 @@ struct run {
 	bool verify;
 	uint64_t rest_ns;   /* how long a receiver that has caught up leaves its queue alone */
 	uint64_t period_ns; /* the time between samples, which must hold many confirmations; or 0 */
+	struct stretch stretch;
+
+	/*
+	 * If this is not 0, a stream's window opens from it, and holds no more than the link can
+	 * drain by the deadline. Its credits start small too.
+	 */
+	uint64_t first_window;
+
+	/* The uncounted start of the run. It drains, and then the count and the clock start. */
+	struct run_warmup {
+		uint64_t count, duration_ns;
+		struct stretch stretch;
+	} warmup;
 };
 
 #define RUN_FIRST_MAX (UINT64_C(1) << 48)
@@ -70,7 +89,10 @@ void layout_drop_spares(struct layout *layout);
 
 bool layout_equal(const struct layout *a, const struct layout *b);
 
-/* The caller gives each run its `first`. */
+/*
+ * The caller gives each run its `first`. The run holds its warm-up, unless the serving end has to
+ * know where the count starts: for datagrams, for periods and in a counted stream.
+ */
 struct run plan_run(const struct spec *spec, const struct path_limits *limits,
 		    const struct layout *layout, uint64_t size);
 
@@ -86,7 +108,15 @@ enum write_method plan_write_method(const struct spec *spec, const struct provid
 bool run_checks_writes(const struct spec *spec, const struct run *run);
 uint64_t run_in_flight(const struct spec *spec, const struct run *run);
 
-/* False if the spec asks for no warm-up. */
+static inline bool run_warms_up(const struct run *run)
+{
+	return run->warmup.count || run->warmup.duration_ns;
+}
+
+/* The count at which the first credit is due that covers `count` messages. */
+uint64_t run_credit_boundary(const struct spec *spec, const struct run *run, uint64_t count);
+
+/* The warm-up as a run of its own. False if the spec asks for none. */
 bool plan_warmup(const struct spec *spec, const struct run *measured, struct run *warmup);
 
 /* Messages a second that one lane should start, or 0 if unpaced. */

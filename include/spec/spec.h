@@ -38,7 +38,7 @@ struct size_list {
 
 struct warmup {
 	bool given;
-	uint64_t count, ns;
+	uint64_t count, ns; /* if none was given, `ns` may hold a command's own default */
 };
 
 /* A zero or an empty string asks for the default, unless a field says otherwise. */

@@ -138,7 +138,7 @@ static void describe_test(const struct spec *asked, enum test_kind test, struct 
 	if (!spec->duration_ns)
 		spec->duration_ns = DEFAULT_DURATION_NS;
 	if (!spec->warmup.given)
-		spec->warmup = (struct warmup){ .given = true, .ns = DEFAULT_WARMUP_NS };
+		spec->warmup.ns = DEFAULT_WARMUP_NS;
 	if (!spec->sizes.count)
 		spec->sizes =
 			(struct size_list){ test == TEST_LAT || op_is_atomic(spec->op) ? 1 : 2,

@@ -199,13 +199,14 @@ static ssize_t reap(struct loop *loop, struct flow *flow)
 	    lane_replenish(flow->lane, flow->lane->tagged, &loop->err))
 		return -1;
 	if ((flow->datagram.owes_answer && !flow->datagram.pings_owed) ||
-	    (loop->spec->test == TEST_BW && *newest >= flow->credited + loop->run.credit)) {
+	    (loop->spec->test == TEST_BW &&
+	     *newest >= flow->datagram.credited + loop->run.credit)) {
 		int sent = send_control(loop, flow, CONTROL_CREDIT, *newest);
 
 		if (sent < 0)
 			return -1;
 		if (sent) {
-			flow->credited = *newest;
+			flow->datagram.credited = *newest;
 			flow->datagram.owes_answer = false;
 		}
 	}

@@ -44,12 +44,15 @@ static void prepare_flow(const struct loop *loop, struct flow *flow)
 	if (loop->fence_ticks) /* the link may be slow, until a confirmation shows otherwise */
 		flow->fence_every =
 			CLAMP(FIRST_FENCE_BYTES / MAX(loop->run.size, 1), 1, loop->fence_every);
-	if (!uses_datagram_loops(loop))
-		flow->credited = -loop->run.credit; /* it owes the one that says "ready" */
-	if (flow->initiates)
-		flow->goal = loop->run.count ? loop->run.count : UINT64_MAX;
-	else
+	flow->credit_due = loop_credit_boundary(loop, 1);
+	if (!flow->initiates) {
 		COUNTER_STORE(flow->counters->start, loop_now(loop));
+		return;
+	}
+	flow->goal = loop->run.count ? loop->run.count : UINT64_MAX;
+	flow->is_warming_up = run_warms_up(&loop->run);
+	if (flow->is_warming_up)
+		COUNTER_STORE(flow->counters->uncounted, NOT_SET);
 }
 
 int engine_prepare(struct loop *loop)

@@ -83,9 +83,7 @@ ssize_t flow_post_general(struct loop *loop, struct flow *flow, uint64_t flags)
 /* The peer's next writes are all in place, and wait to be checked. */
 static int check_writes(struct loop *loop, struct flow *flow)
 {
-	uint64_t end = flow->arrived + loop->run.credit;
-
-	for (end = loop->run.count ? MIN(end, loop->run.count) : end; flow->arrived < end;
+	for (uint64_t end = loop_credit_boundary(loop, flow->arrived + 1); flow->arrived < end;
 	     flow->arrived++)
 		if (verify_write(loop, flow, flow->arrived % loop->run.window))
 			return -1;
@@ -105,26 +103,50 @@ int flow_take_other(struct loop *loop, struct flow *flow, size_t length)
 			  size_text(loop->run.size).s);
 }
 
+static void set_deadline(const struct loop *loop, struct flow *flow, uint64_t duration_ns,
+			 const struct stretch *stretch)
+{
+	uint64_t ticks = MAX(clock_ticks_in(&loop->clock, duration_ns),
+			     MIN(flow->round_trip * stretch->round_trips,
+				 clock_ticks_in(&loop->clock, stretch->most_ns)));
+
+	flow->enough = flow->sent + stretch->messages;
+	flow->earliest = flow->start + ticks;
+	flow->latest = flow->start + MAX(ticks, clock_ticks_in(&loop->clock, stretch->slow_ns));
+	flow->deadline = flow->latest;
+	if (loop->ticks_per_message > 0)
+		flow->goal = loop_credit_boundary(
+			loop,
+			flow->sent + (uint64_t)CLAMP(round((double)ticks / loop->ticks_per_message),
+						     1.0, 0x1p62));
+}
+
 void flow_begin(const struct loop *loop, struct flow *flow, uint64_t now)
 {
-	flow->start = now;
-	flow->deadline = UINT64_MAX;
-	COUNTER_STORE(flow->counters->start, now);
-	if (!loop->run.duration_ns)
-		return;
-	uint64_t ticks = clock_ticks_in(&loop->clock, loop->run.duration_ns);
+	const struct run *run = &loop->run;
+	uint64_t duration_ns = flow->is_warming_up ? run->warmup.duration_ns : run->duration_ns;
 
-	flow->deadline = now + ticks;
-	if (loop->ticks_per_message > 0)
-		flow->goal =
-			round_up((uint64_t)CLAMP(round((double)ticks / loop->ticks_per_message),
-						 1.0, 0x1p62),
-				 loop->run.credit);
+	if (!flow->first_start)
+		flow->first_start = now;
+	flow->start = now;
+	flow->deadline = flow->earliest = flow->latest = UINT64_MAX;
+	flow->enough = 0;
+	COUNTER_STORE(flow->counters->start, now);
+	if (run_warms_up(run) && !flow->is_warming_up) {
+		flow->uncounted = flow->sent;
+		COUNTER_STORE(flow->counters->window, 0);
+		COUNTER_STORE(flow->counters->warmup_ticks, now - flow->first_start);
+		flow->counters->uncounted = flow->sent; /* last, so that a reader sees the rest */
+	}
+	if (duration_ns)
+		set_deadline(loop, flow, duration_ns,
+			     flow->is_warming_up ? &run->warmup.stretch : &run->stretch);
 }
 
 uint64_t flow_due_at(const struct loop *loop, const struct flow *flow, uint64_t index)
 {
-	return flow->start + (uint64_t)MIN((double)index * loop->ticks_per_message, 0x1p62);
+	return flow->start +
+	       (uint64_t)MIN((double)(index - flow->uncounted) * loop->ticks_per_message, 0x1p62);
 }
 
 uint64_t flow_due_by(const struct loop *loop, const struct flow *flow, uint64_t now)
@@ -132,7 +154,7 @@ uint64_t flow_due_by(const struct loop *loop, const struct flow *flow, uint64_t 
 	uint64_t burst = MAX(loop->spec->burst, 1);
 	double periods = (double)(now - flow->start) / loop->ticks_per_message;
 
-	return ((uint64_t)MIN(periods, 0x1p62) / burst + 1) * burst;
+	return flow->uncounted + ((uint64_t)MIN(periods, 0x1p62) / burst + 1) * burst;
 }
 
 void loop_record(struct loop *loop, uint64_t ticks)

@@ -4,6 +4,8 @@
  */
 #include "engine/flow.h"
 
+#include <string.h>
+
 enum { FAILED = -1, STOPPED, DONE };
 
 /* Under --poll-memory, a write's last byte. Never 0, which the buffer starts with. */
@@ -96,7 +98,7 @@ static uint64_t take_turn(struct loop *loop, struct flow *flow, uint64_t previou
 	bool paced = loop->ticks_per_message > 0;
 	uint64_t due = paced ? flow_due_at(loop, flow, flow->sent) : previous_end, now;
 
-	if (!paced && flow->sent)
+	if (!paced && flow->sent > flow->uncounted)
 		due += clock_ticks_in(&loop->clock, loop->spec->gap_ns);
 	while ((now = loop_now(loop)) < due && !loop_stopped(loop)) {
 		if (loop->spec->wait == WAIT_BLOCK)
@@ -171,10 +173,9 @@ static NOINLINE int inject_loop(struct loop *loop, struct flow *flow, uint64_t *
 }
 
 /* Each round trip starts where the one before ended, so it takes one reading of the clock. */
-ALWAYS_INLINE int ping_plain(struct loop *loop, struct flow *flow, struct fi_cq_data_entry *entries,
-			     const struct variant v)
+ALWAYS_INLINE int ping_plain(struct loop *loop, struct flow *flow, uint64_t start,
+			     struct fi_cq_data_entry *entries, const struct variant v)
 {
-	uint64_t start = flow->start;
 	int rc = post(loop, flow, entries, v);
 
 	while (rc == DONE) {
@@ -211,12 +212,12 @@ static int have_write_checked(struct loop *loop, struct flow *flow,
 	return asked < 0 ? FAILED : await(loop, flow, &flow->credits, flow->sent + 1, entries, v);
 }
 
-ALWAYS_INLINE int ping_general(struct loop *loop, struct flow *flow,
+ALWAYS_INLINE int ping_general(struct loop *loop, struct flow *flow, uint64_t end,
 			       struct fi_cq_data_entry *entries, const struct variant v)
 {
-	uint64_t end = flow->start, gap = clock_ticks_in(&loop->clock, loop->spec->gap_ns);
+	uint64_t gap = clock_ticks_in(&loop->clock, loop->spec->gap_ns);
 
-	while (wants_more(loop, flow, end + (flow->sent ? gap : 0))) {
+	while (wants_more(loop, flow, end + (flow->sent > flow->uncounted ? gap : 0))) {
 		if (fill(loop, flow))
 			return FAILED;
 		uint64_t start = take_turn(loop, flow, end);
@@ -233,18 +234,33 @@ ALWAYS_INLINE int ping_general(struct loop *loop, struct flow *flow,
 	return DONE;
 }
 
-ALWAYS_INLINE int ping(struct loop *loop, struct flow *flow, const struct variant v)
+ALWAYS_INLINE int ping(struct loop *loop, uint64_t start, const struct variant v)
 {
 	struct fi_cq_data_entry entries[REAP_MAX];
-	int rc = DONE;
 
-	if (!loop->foreign_pattern)
-		rc = await(loop, flow, &flow->credits, 1, entries, v);
-	if (rc != DONE || flow_replenish(loop, flow, v))
-		return rc == STOPPED ? 0 : -1;
+	return v.plain ? ping_plain(loop, loop->flows, start, entries, v)
+		       : ping_general(loop, loop->flows, start, entries, v);
+}
+
+/* Ping until the goal or the deadline. The first round trip is timed from `start`. */
+static int ping_from(struct loop *loop, uint64_t start)
+{
+	return SPECIALISE(ping, loop, start) == FAILED ? -1 : 0;
+}
+
+/* The warm-up or the measurement. One that is stretched first has its least number of pings. */
+static int ping_phase(struct loop *loop, struct flow *flow, uint64_t count)
+{
+	flow->goal = count ? flow->sent + count : UINT64_MAX;
 	flow_begin(loop, flow, loop_now(loop));
-	rc = v.plain ? ping_plain(loop, flow, entries, v) : ping_general(loop, flow, entries, v);
-	return rc == FAILED ? -1 : 0;
+	if (flow->earliest == flow->latest)
+		return ping_from(loop, flow->start);
+	flow->goal = flow->enough;
+	if (ping_from(loop, flow->start))
+		return -1;
+	flow->goal = UINT64_MAX;
+	flow->deadline = flow->earliest;
+	return wants_more(loop, flow, flow->counters->last) ? ping_from(loop, loop_now(loop)) : 0;
 }
 
 /*
@@ -286,7 +302,23 @@ ALWAYS_INLINE int pong(struct loop *loop, struct flow *flow, const struct varian
 
 int pingpong_ping(struct loop *loop)
 {
-	return SPECIALISE(ping, loop, loop->flows);
+	struct fi_cq_data_entry entries[REAP_MAX];
+	struct flow *flow = loop->flows;
+	int rc = DONE;
+
+	if (!loop->foreign_pattern)
+		rc = await(loop, flow, &flow->credits, 1, entries,
+			   (struct variant){ .op = loop->op });
+	if (rc != DONE || lane_replenish(flow->lane, loop->op == OP_TAGGED, &loop->err))
+		return rc == STOPPED ? 0 : -1;
+	if (flow->is_warming_up) {
+		rc = ping_phase(loop, flow, loop->run.warmup.count);
+		if (rc || loop_stopped(loop))
+			return rc;
+		memset(loop->histogram, 0, sizeof(*loop->histogram));
+		flow->is_warming_up = false;
+	}
+	return ping_phase(loop, flow, loop->run.count);
 }
 
 int pingpong_pong(struct loop *loop, uint64_t count)

@@ -21,6 +21,7 @@ void stats_clear(struct shared_stats *stats, size_t lanes, size_t histograms)
 {
 	memset(stats->lane_counters, 0, lanes * sizeof(*stats->lane_counters));
 	memset(stats->histograms, 0, histograms * sizeof(*stats->histograms));
+	memset(stats->warm_lanes, 0, sizeof(stats->warm_lanes));
 	stats->unproved_rails = 0;
 	stats->stop = stats->drain = false;
 }
@@ -43,6 +44,7 @@ struct flow_sample stats_read(const struct shared_stats *stats, size_t lane,
 	/* Bounded, since the worker may have died halfway through a change. */
 	for (int tries = 1000; tries; tries--) {
 		uint64_t version = counters->version, heard = counters->heard;
+		uint64_t uncounted = counters->uncounted;
 
 		reading = (struct flow_sample){
 			.start_ns = clock_ns_in(clock, counters->start),
@@ -53,7 +55,12 @@ struct flow_sample stats_read(const struct shared_stats *stats, size_t lane,
 			.ready_ns = clock_ns_in(clock, counters->start),
 			.arrived_ns = clock_ns_in(clock, counters->heard_at),
 			.arrived = counters->heard_at ? heard : 0,
+			.warmup_ns = clock_ns_in(clock, counters->warmup_ticks),
+			.window = counters->window,
 		};
+		reading.uncounted = MIN(uncounted, reading.confirmed);
+		reading.sent = uncounted == NOT_SET ? 0 : reading.sent - reading.uncounted;
+		reading.confirmed -= reading.uncounted;
 		if (version % 2 == 0 && version == counters->version && heard == counters->heard)
 			break;
 	}

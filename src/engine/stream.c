@@ -5,6 +5,14 @@
  */
 #include "engine/flow.h"
 
+#include <math.h>
+
+#define BARRIER_NAP_NS (20 * NS_PER_US)
+
+/* A fitted window aims this share of the time past the deadline, so that it stays full until then.
+ */
+enum { OVERRUN_SHARE = 32 };
+
 /* Under --verify, only an unbroken run of messages frees the buffers that they used. */
 ALWAYS_INLINE uint64_t creditable(const struct loop *loop, const struct flow *flow,
 				  const struct variant v)
@@ -13,43 +21,128 @@ ALWAYS_INLINE uint64_t creditable(const struct loop *loop, const struct flow *fl
 								 : flow->arrived;
 }
 
+/* The first credit says that this end is ready, and one more answers the sender's hail. */
 ALWAYS_INLINE int give_credit(struct loop *loop, struct flow *flow, const struct variant v)
 {
-	uint64_t arrived = creditable(loop, flow, v), step = loop->run.credit;
-
-	while (arrived - flow->credited >= step ||
-	       (arrived == loop->run.count && arrived != flow->credited)) {
+	while (flow->handled <= flow->credits || creditable(loop, flow, v) >= flow->credit_due) {
 		int sent = flow_send_credit(loop, flow);
 
 		if (sent <= 0)
 			return sent;
-		flow->credited += MIN(step, arrived - flow->credited);
+		if (flow->handled <= flow->credits)
+			flow->handled++;
+		else
+			flow->credit_due = loop_credit_boundary(loop, flow->credit_due + 1);
 	}
 	return 0;
 }
 
-/* A timed run ends on a whole credit, and on a write that has a fence. */
-static uint64_t last_goal(const struct loop *loop, const struct flow *flow)
+/* The first count at which a stream can drain: a whole credit, and a write that has a fence. */
+static uint64_t next_stop(const struct loop *loop, const struct flow *flow)
 {
-	return round_up(flow->sent + (loop->op == OP_WRITE && flow->fenced < flow->sent),
-			loop->run.credit);
+	return loop_credit_boundary(
+		loop, flow->sent + (loop->op == OP_WRITE && flow->fenced < flow->sent));
 }
 
-static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed)
+static double messages_per_tick(const struct flow *flow, uint64_t now)
 {
-	uint64_t now = loop_now(loop);
+	return (double)flow->confirmed / (double)MAX(now - flow->first_start, 1);
+}
 
-	if (!flow->limit)
-		flow_begin(loop, flow, now);
-	if (flow_is_due_to_end(loop, flow, now))
-		flow->goal = MIN(flow->goal, last_goal(loop, flow));
-	flow->confirmed = confirmed = MIN(confirmed, flow->sent);
+/* A stretched phase ends when it has had enough messages, which on a fast link is at its earliest.
+ */
+static void move_deadline(struct flow *flow, uint64_t now)
+{
+	double missing = (double)(flow->enough - MIN(flow->confirmed, flow->enough));
+	double ticks = fmin(ceil(missing / messages_per_tick(flow, now)), 0x1p62);
+
+	flow->deadline = CLAMP(now + (uint64_t)ticks, flow->earliest, flow->latest);
+}
+
+/*
+ * The window at most doubles in a round trip, since a shaper's burst looks like a fast link. It
+ * holds what can drain by the deadline, and two round trips more, which keep a long link full.
+ */
+static uint64_t fitted_window(const struct loop *loop, const struct flow *flow, uint64_t now)
+{
+	uint64_t ticks = flow->deadline - MIN(now, flow->deadline) + 2 * flow->round_trip +
+			 (flow->deadline - flow->start) / OVERRUN_SHARE;
+	uint64_t most = MIN(loop->run.first_window + flow->confirmed, loop->run.window);
+	double drained = messages_per_tick(flow, now) * (double)ticks;
+
+	if (loop->checks_writes) /* the target checks one credit's worth at a time */
+		return 1;
+	return flow->confirmed && drained < (double)most ? (uint64_t)drained + 1 : most;
+}
+
+static void fit_limit(const struct loop *loop, struct flow *flow, uint64_t now)
+{
+	uint64_t window = fitted_window(loop, flow, now);
+
+	if (window < loop->run.window) {
+		uint64_t stop = MAX(loop_credit_boundary(loop, flow->confirmed + window),
+				    next_stop(loop, flow));
+
+		flow->fence_at = flow->limit = MIN(flow->limit, stop);
+	}
+	if (loop->op == OP_WRITE && !loop->fence_ticks) /* a window holds several fences */
+		flow->fence_every =
+			CLAMP((flow->limit - flow->confirmed) / 4, 1, loop->fence_every);
+	if (flow->limit - flow->confirmed > flow->counters->window)
+		COUNTER_STORE(flow->counters->window, flow->limit - flow->confirmed);
+}
+
+static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed, uint64_t now)
+{
+	flow->confirmed = confirmed;
+	if (flow->earliest < flow->latest && confirmed)
+		move_deadline(flow, now);
+	if (flow_is_due_to_end(loop, flow, now) && flow->sent > flow->uncounted)
+		flow->goal = MIN(flow->goal, next_stop(loop, flow));
+	flow->fence_at = flow->goal;
 	flow->limit = MIN(flow->goal, confirmed + loop->run.window);
+	if (loop->run.first_window)
+		fit_limit(loop, flow, now);
 
 	/* A paced message has its whole period, or a short run would seem faster than its pace. */
 	if (loop->ticks_per_message > 0)
 		now = MAX(now, flow_due_at(loop, flow, confirmed));
 	counters_publish(flow->counters, now, confirmed, confirmed, 0);
+	if (unlikely(flow->is_warming_up) && confirmed >= flow->goal) {
+		flow->is_warming_up = false;
+		flow->goal = UINT64_MAX;
+		flow->limit = 0;
+		++*flow->warm_lanes;
+	}
+}
+
+/*
+ * Start the next phase, if it may start. A fitted window needs the round trip of the empty link,
+ * so it first hails the receiver. The lanes of a device share one figure, so they all wait for the
+ * last to warm up. Gives whether it started, or -1.
+ */
+static COLD int try_to_begin(struct loop *loop, struct flow *flow, uint64_t *wake_at)
+{
+	uint64_t now = loop_now(loop), greetings = loop->run.first_window ? 2 : 1;
+
+	if (flow->credits && flow->credits < greetings && !flow->hailed_at) {
+		int sent = flow_send_credit(loop, flow);
+
+		flow->hailed_at = sent > 0 ? now : 0;
+		return sent;
+	}
+	if (flow->credits < greetings)
+		return 0;
+	if (!flow->sent) {
+		flow->handled = greetings;
+		flow->round_trip = flow->hailed_at ? now - flow->hailed_at : 0;
+	} else if (*flow->warm_lanes < spec_total_lanes(loop->spec) / spec_rails(loop->spec)) {
+		*wake_at = MIN(*wake_at, now + clock_ticks_in(&loop->clock, BARRIER_NAP_NS));
+		return 0;
+	}
+	flow_begin(loop, flow, now);
+	confirm(loop, flow, flow->confirmed, now);
+	return 1;
 }
 
 /* Space the fences by the rate since the last confirmation, so that a period holds many. */
@@ -65,15 +158,14 @@ static void space_fences(const struct loop *loop, struct flow *flow)
 ALWAYS_INLINE void take_credit(struct loop *loop, struct flow *flow, const struct variant v)
 {
 	bool by_credit = op_is_seen(v.op) || (!v.plain && loop->checks_writes);
+	uint64_t confirmed = by_credit ? flow->confirmed : flow->delivered;
 
-	if (!flow->credits)
-		return;
-	uint64_t confirmed = by_credit ? (flow->credits - 1) * loop->run.credit : flow->delivered;
-
+	for (; by_credit && flow->handled < flow->credits; flow->handled++)
+		confirmed = loop_credit_boundary(loop, confirmed + 1);
 	if (v.op == OP_WRITE && loop->fence_ticks && confirmed > flow->confirmed)
 		space_fences(loop, flow);
-	if (MIN(confirmed, flow->sent) > flow->confirmed || unlikely(!flow->limit))
-		confirm(loop, flow, confirmed);
+	if (MIN(confirmed, flow->sent) > flow->confirmed)
+		confirm(loop, flow, MIN(confirmed, flow->sent), loop_now(loop));
 }
 
 /* Gives 1 if it posted anything, 0 if not, and -1 on an error. */
@@ -145,8 +237,10 @@ ALWAYS_INLINE int step(struct loop *loop, struct flow *flow, struct fi_cq_data_e
 	if (unlikely(reaped < 0 || flow_replenish(loop, flow, v)))
 		return -1;
 	if (flow->initiates) {
-		if (reaped)
+		if (reaped && likely(flow->limit))
 			take_credit(loop, flow, v);
+		if (unlikely(!flow->limit) && (posted = try_to_begin(loop, flow, wake_at)) < 0)
+			return -1;
 		return posted || reaped;
 	}
 	if (unlikely(give_credit(loop, flow, v)))

@@ -11,6 +11,9 @@ void flow_sample_add(struct flow_sample *total, const struct flow_sample *lane)
 {
 	if (lane->arrived)
 		add_arrivals(total, lane);
+	total->uncounted += lane->uncounted;
+	total->warmup_ns = MAX(total->warmup_ns, lane->warmup_ns);
+	total->window = MAX(total->window, lane->window);
 	if (!lane->sent)
 		return;
 	total->start_ns = total->sent ? MIN(total->start_ns, lane->start_ns) : lane->start_ns;
@@ -90,14 +93,16 @@ void stall_watch_add(struct stall_watch *watch, const struct flow_sample *readin
 			(double)watch->confirmed;
 }
 
-static double seconds_of(const struct flow_sample *reading)
+double flow_sample_seconds(const struct flow_sample *reading)
 {
 	return seconds_between(reading->start_ns, reading->last_ns);
 }
 
 static double rate_of(const struct flow_sample *reading)
 {
-	return seconds_of(reading) > 0 ? (double)reading->confirmed / seconds_of(reading) : 0;
+	return flow_sample_seconds(reading) > 0
+		       ? (double)reading->confirmed / flow_sample_seconds(reading)
+		       : 0;
 }
 
 static struct traffic traffic_of(double messages_each, uint64_t size, const struct flow_sample *a,
@@ -109,7 +114,7 @@ static struct traffic traffic_of(double messages_each, uint64_t size, const stru
 	if (!a->sent && !b->sent)
 		return (struct traffic){ ABSENT, ABSENT, ABSENT, ABSENT, ABSENT };
 	return (struct traffic){ .iterations = (double)(a->sent + b->sent),
-				 .seconds = MAX(seconds_of(a), seconds_of(b)),
+				 .seconds = MAX(flow_sample_seconds(a), flow_sample_seconds(b)),
 				 .bytes_per_s = messages_per_s * (double)size,
 				 .messages_per_s = messages_per_s,
 				 .lost = (double)(a->lost + b->lost) };

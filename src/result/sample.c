@@ -6,6 +6,8 @@ static const struct field flow_sample_fields[] = {
 	COUNT(flow_sample, sent, REQUIRED),	  COUNT(flow_sample, confirmed, REQUIRED),
 	COUNT(flow_sample, lost, REQUIRED),	  COUNT(flow_sample, ready_ns, REQUIRED),
 	COUNT(flow_sample, arrived_ns, REQUIRED), COUNT(flow_sample, arrived, REQUIRED),
+	COUNT(flow_sample, uncounted, REQUIRED),  COUNT(flow_sample, warmup_ns, REQUIRED),
+	COUNT(flow_sample, window, REQUIRED),
 };
 static const struct record flow_sample_record = RECORD_OF(flow_sample);
 

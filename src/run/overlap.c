@@ -10,7 +10,7 @@
 #define DOUBTFUL_PAUSE_NS (100 * NS_PER_MS) /* well under STALL_DOUBT_SECONDS */
 #define JITTER_SECONDS 0.02 /* a flow that is overdue by less is not watched more closely */
 
-enum { LEAST_CREDITS = 12 };
+enum { LEAST_CREDITS = 12, WARMUP_WINDOWS = 4, FAR_SLOWER = 8 };
 
 /* One test's counts at the two ends of the overlap. */
 struct overlap {
@@ -21,10 +21,33 @@ struct overlap {
 
 struct run overlap_run(const struct spec *spec, struct run run)
 {
-	run.count = run.duration_ns = 0;
+	run.count = run.duration_ns = run.first_window = 0;
+	run.warmup = (struct run_warmup){ 0 };
 	if (!run_checks_writes(spec, &run))
 		run.credit = CLAMP(CREDIT_BYTES / MAX(run.size, 1), 1, run.credit);
 	return run;
+}
+
+void overlap_fit_windows(struct step *step)
+{
+	uint64_t sum = 0, count = 0;
+
+	list_for_each(test, *step) {
+		sum += test->warmup_window;
+		count += test->warmup_window > 0;
+	}
+	list_for_each(test, *step) {
+		struct run *run = &test->measured;
+		uint64_t window = count ? WARMUP_WINDOWS * sum / count : UINT64_MAX;
+
+		/* A pair that is far slower than the rest has a bottleneck of its own. */
+		if (step->most_flows == 1 && test->warmup_window)
+			window = MIN(window, FAR_SLOWER * WARMUP_WINDOWS * test->warmup_window);
+		if (window >= run->window)
+			continue;
+		run->window = window;
+		run->credit = run_checks_writes(test->spec, run) ? window : window / 4;
+	}
 }
 
 static int keep_sample(struct test *test)
@@ -226,6 +249,8 @@ struct overlap *overlap_measure(struct step *step)
 		for (size_t rail = 0; rail < RAILS_MAX; rail++)
 			all[i / ENDS].watches[i % ENDS][rail] = watch_for(&step->each[i / ENDS]);
 	}
+	if (step->each->spec->is_screen) /* a short count must not hold a shaper's burst */
+		step_await(step, clock_now_ns() + LEAST_PAUSE_NS);
 	/*
 	 * A count is timed from the confirmation before it, which must come after all have begun.
 	 */

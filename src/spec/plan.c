@@ -7,13 +7,16 @@
 #define DEFAULT_DURATION_NS (500 * NS_PER_MS)
 #define DEFAULT_WARMUP_NS (50 * NS_PER_MS)
 
-/* A screen's times on a fast link, and the long test's, which a screen never passes. */
+/* A screen's times on a fast link and on a slow one, and the long test's, which it never passes. */
 static const struct screen {
-	uint64_t warmup_ns, duration_ns, most_ns;
+	uint64_t warmup_ns, duration_ns, slow_ns, most_ns;
 } screens[] = {
-	[TEST_LAT] = { NS_PER_MS, 2 * NS_PER_MS, 100 * NS_PER_MS },
-	[TEST_BW] = { 3 * NS_PER_MS, 6 * NS_PER_MS, 250 * NS_PER_MS },
+	[TEST_LAT] = { NS_PER_MS, 2 * NS_PER_MS, 100 * NS_PER_MS, 100 * NS_PER_MS },
+	[TEST_BW] = { 3 * NS_PER_MS, 6 * NS_PER_MS, 50 * NS_PER_MS, 250 * NS_PER_MS },
 };
+
+/* What is safe to send before anything is known of the link's rate. */
+#define FIRST_WINDOW_BYTES (64 * KIB)
 
 /* Far more than any cable holds, yet little enough to drain quickly from a slow one. */
 #define BYTES_IN_FLIGHT (8 * MIB)
@@ -34,6 +37,15 @@ enum {
 	SMALLEST_DEFAULT_WINDOW = 4,
 	DATAGRAM_WINDOW = 64,	 /* what a default UDP socket buffer holds without loss */
 	DATAGRAM_PING_DEPTH = 8, /* late replies and repeated path probes need receives too */
+
+	WARMUP_ROUND_TRIPS = 12, /* in which our window opens, and so does TCP's */
+	SCREEN_ROUND_TRIPS = 50, /* of which one goes to filling the pipe */
+	SCREEN_WARMUP_PINGS = 16,
+	SCREEN_PINGS = 64,
+
+	/* A growing credit covers at most this share of the messages before it. */
+	CREDIT_SHARE = 16,
+	CHECKED_CREDIT_SHARE = 2, /* each of these credits empties the pipe */
 };
 
 void plan_sizes(const struct spec *spec, struct size_list *sizes)
@@ -201,10 +213,51 @@ struct run plan_rough_run(const struct spec *spec)
 			     .verify = spec->verify };
 }
 
+static bool fits_window(const struct spec *spec, const struct run *run)
+{
+	return spec->test == TEST_BW && run->duration_ns && !spec->window && !spec->batch &&
+	       !spec->signal_every && !spec_is_paced(spec);
+}
+
+static uint64_t first_window(const struct spec *spec, const struct run *run)
+{
+	return fits_window(spec, run)
+		       ? CLAMP(FIRST_WINDOW_BYTES / MAX(run->size, 1), 1, run->window)
+		       : 0;
+}
+
+static struct run_warmup warmup_for(const struct spec *spec, const struct run *measured)
+{
+	struct run_warmup warmup = { spec->warmup.count, spec->warmup.ns, { 0 } };
+	uint64_t long_ns = long_duration_ns(spec);
+
+	if (spec->warmup.given)
+		return warmup;
+	if (!warmup.duration_ns)
+		warmup.duration_ns = MIN(DEFAULT_WARMUP_NS, long_ns ? long_ns / 2 : UINT64_MAX);
+	warmup.stretch.round_trips = WARMUP_ROUND_TRIPS;
+	warmup.stretch.most_ns = spec->is_screen ? long_ns : DEFAULT_DURATION_NS;
+	if (measured->duration_ns == long_ns)
+		return warmup;
+
+	/* A link that is slow may have a burst to use up, so it gets the whole warm-up. */
+	warmup.stretch.messages = spec->test == TEST_BW ? measured->window : SCREEN_WARMUP_PINGS;
+	warmup.stretch.slow_ns = warmup.duration_ns;
+	warmup.duration_ns = MIN(warmup.duration_ns, screens[spec->test].warmup_ns);
+	return warmup;
+}
+
+static bool holds_warmup(const struct spec *spec, const struct path_limits *limits)
+{
+	return !limits->datagrams && !spec->interval_ns &&
+	       (spec->test == TEST_LAT || (!spec->iterations && !spec->warmup.count));
+}
+
 struct run plan_run(const struct spec *spec, const struct path_limits *limits,
 		    const struct layout *layout, uint64_t size)
 {
 	struct run run = plan_rough_run(spec);
+	uint64_t long_ns = long_duration_ns(spec);
 
 	run.size = size;
 	run.period_ns = spec->interval_ns;
@@ -219,6 +272,19 @@ struct run plan_run(const struct spec *spec, const struct path_limits *limits,
 	if (spec_is_paced(spec))
 		run.credit =
 			(uint64_t)CLAMP(plan_lane_rate(spec, size) / 1000, 1.0, (double)run.credit);
+	if (!limits->datagrams)
+		run.first_window = first_window(spec, &run);
+
+	/* A shaper's bucket fills up between two runs, and a short one would measure the bucket. */
+	if (!holds_warmup(spec, limits)) {
+		run.duration_ns = long_ns;
+		return run;
+	}
+	if (is_brief(spec))
+		run.stretch = (struct stretch){ spec->test == TEST_BW ? run.window : SCREEN_PINGS,
+						MIN(screens[spec->test].slow_ns, long_ns),
+						SCREEN_ROUND_TRIPS, long_ns };
+	run.warmup = warmup_for(spec, &run);
 	return run;
 }
 
@@ -246,17 +312,30 @@ uint64_t run_in_flight(const struct spec *spec, const struct run *run)
 	return run_checks_writes(spec, run) ? run->credit : run->window;
 }
 
+uint64_t run_credit_boundary(const struct spec *spec, const struct run *run, uint64_t count)
+{
+	uint64_t step = run->credit, boundary;
+
+	if (run->first_window && count) {
+		uint64_t share = run_checks_writes(spec, run) ? CHECKED_CREDIT_SHARE : CREDIT_SHARE;
+
+		/* Powers of two keep each step's boundaries among those of the step before. */
+		step = MIN(step, UINT64_C(1) << (63 - __builtin_clzll((count - 1) / share | 1)));
+	}
+	boundary = round_up(count, step);
+	return count <= run->count ? MIN(boundary, run->count) : boundary;
+}
+
 bool plan_warmup(const struct spec *spec, const struct run *measured, struct run *warmup)
 {
+	const struct run_warmup planned = warmup_for(spec, measured);
+
 	*warmup = *measured;
-	warmup->count = spec->warmup.count;
-	warmup->duration_ns = spec->warmup.ns;
-	if (!spec->warmup.given && is_brief(spec))
-		warmup->duration_ns = screens[spec->test].warmup_ns;
-	else if (!spec->warmup.given)
-		warmup->duration_ns = measured->duration_ns
-					      ? MIN(DEFAULT_WARMUP_NS, measured->duration_ns / 2)
-					      : DEFAULT_WARMUP_NS;
+	warmup->count = planned.count;
+	warmup->duration_ns = planned.duration_ns;
+	warmup->stretch = planned.stretch;
+	warmup->first_window = first_window(spec, warmup);
+	warmup->warmup = (struct run_warmup){ 0 };
 	return warmup->count || warmup->duration_ns;
 }
 
@@ -294,35 +373,57 @@ int layout_from_json(struct layout *layout, const json_t *json, struct error *er
 	return 0;
 }
 
+#define RUN_COUNT(member)                                                                          \
+	{                                                                                          \
+#member, offsetof(struct run, member)                                              \
+	}
+
+static const struct run_count {
+	const char *key;
+	size_t offset;
+} run_counts[] = {
+	RUN_COUNT(size),
+	RUN_COUNT(count),
+	RUN_COUNT(duration_ns),
+	RUN_COUNT(window),
+	RUN_COUNT(credit),
+	RUN_COUNT(first),
+	RUN_COUNT(rest_ns),
+	RUN_COUNT(period_ns),
+	RUN_COUNT(first_window),
+	{ "messages", offsetof(struct run, stretch.messages) },
+	{ "slow_ns", offsetof(struct run, stretch.slow_ns) },
+	{ "round_trips", offsetof(struct run, stretch.round_trips) },
+	{ "most_ns", offsetof(struct run, stretch.most_ns) },
+	{ "warmup_count", offsetof(struct run, warmup.count) },
+	{ "warmup_ns", offsetof(struct run, warmup.duration_ns) },
+	{ "warmup_messages", offsetof(struct run, warmup.stretch.messages) },
+	{ "warmup_slow_ns", offsetof(struct run, warmup.stretch.slow_ns) },
+	{ "warmup_round_trips", offsetof(struct run, warmup.stretch.round_trips) },
+	{ "warmup_most_ns", offsetof(struct run, warmup.stretch.most_ns) },
+};
+
 json_t *run_to_json(const struct run *run)
 {
 	json_t *json = json_pack("{sb}", "verify", run->verify);
 
-	json_put_count(json, "size", run->size);
-	json_put_count(json, "count", run->count);
-	json_put_count(json, "duration_ns", run->duration_ns);
-	json_put_count(json, "window", run->window);
-	json_put_count(json, "credit", run->credit);
-	json_put_count(json, "first", run->first);
-	json_put_count(json, "rest_ns", run->rest_ns);
-	json_put_count(json, "period_ns", run->period_ns);
+	for (size_t i = 0; i < COUNT_OF(run_counts); i++) {
+		uint64_t value = *(const uint64_t *)((const char *)run + run_counts[i].offset);
+
+		if (value)
+			json_put_count(json, run_counts[i].key, value);
+	}
 	return json;
 }
 
 int run_from_json(struct run *run, const struct layout *layout, const json_t *json,
 		  struct error *err)
 {
-	*run = (struct run){
-		.size = json_count_at(json, "size"),
-		.count = json_count_at(json, "count"),
-		.duration_ns = json_count_at(json, "duration_ns"),
-		.window = json_count_at(json, "window"),
-		.credit = json_count_at(json, "credit"),
-		.first = json_count_at(json, "first"),
-		.verify = json_flag_at(json, "verify"),
-		.rest_ns = MIN(json_count_at(json, "rest_ns"), REST_NS_MAX),
-		.period_ns = json_count_at(json, "period_ns"),
-	};
+	*run = (struct run){ .verify = json_flag_at(json, "verify") };
+	for (size_t i = 0; i < COUNT_OF(run_counts); i++)
+		*(uint64_t *)((char *)run + run_counts[i].offset) =
+			json_count_at(json, run_counts[i].key);
+	run->rest_ns = MIN(run->rest_ns, REST_NS_MAX);
 	if (run->size > layout->max_size || run->window > layout->window || !run->credit ||
 	    run->credit > run->window || run->first > RUN_FIRST_MAX)
 		return error_set(

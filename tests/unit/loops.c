@@ -15,7 +15,7 @@ enum {
 	STACK_BYTES = 64 * KIB, /* ASan clears its shadow at every switch, so keep it small */
 };
 
-#define HANG_NS NS_PER_S
+#define HANG_NS (2 * NS_PER_S)
 
 static struct host {
 	struct domain domain;
@@ -140,7 +140,8 @@ static void prepare_run(enum end end, const struct run *run)
 
 		host->flows[i] = (struct flow){ .lane = host->lane_list[i] = &host->lanes[i],
 						.counters = &host->stats->lane_counters[i],
-						.initiates = (end == CLIENT) != goes_back };
+						.initiates = (end == CLIENT) != goes_back,
+						.warm_lanes = host->stats->warm_lanes };
 	}
 	host->is_driving = true;
 	host->has_returned = false;
@@ -189,6 +190,8 @@ static void parse(char *command)
 	options_init(&options, strcmp(command, "lat") ? TEST_BW : TEST_LAT);
 	succeed(options_parse(&options, FOR_TESTS, argv, &operands, &err), &err);
 	succeed(spec_validate(spec, &err), &err);
+	options.spec.is_screen = script.is_screen;
+	options.spec.warmup.given |= !script.is_screen && !script.has_default_warmup;
 	lane_count = spec_endpoints(spec);
 	assert_in_range(lane_count, 1, END_LANES_MAX);
 }
@@ -276,7 +279,9 @@ static void run_passes(struct fi_info *info)
 			connect_lane(&hosts[end].lanes[i], &hosts[!end].lanes[i]);
 	run = plan_run(spec, &limits, &layout, layout.max_size);
 	run.first = 0x12345678;
-	if (spec->warmup.given && plan_warmup(spec, &run, &warmup)) {
+	if (run.first_window && script.first_window)
+		run.first_window = script.first_window;
+	if (!run_warms_up(&run) && plan_warmup(spec, &run, &warmup)) {
 		simulate_run(&warmup);
 		if (breach || hosts[CLIENT].loop.err.status || hosts[SERVER].loop.err.status)
 			return;
@@ -294,8 +299,8 @@ struct outcome loops_run(struct script given, const char *command, ...)
 	va_start(args, command);
 	vsnprintf(text, sizeof(text), command, args);
 	va_end(args);
-	parse(memcpy(words, text, sizeof(words)));
 	script = given;
+	parse(memcpy(words, text, sizeof(words)));
 	breach = NULL;
 	run_passes(scripted_open(&script));
 

@@ -52,12 +52,15 @@ static inline uint64_t span_ns(const struct flow_sample *reading)
 				 (outcome).server.err.text);                                       \
 	} while (0)
 
-/* The run ended well, and the client posted, delivered and reported exactly `count`. */
+/* The run ended well, and the client posted, delivered and reported exactly `count`, after any
+ * warm-up that the run held. */
 #define assert_carried(outcome, count)                                                             \
 	do {                                                                                       \
 		assert_no_error(outcome);                                                          \
-		assert_count(outcome, client.traffic.posted, count);                               \
-		assert_count(outcome, client.traffic.arrived, count);                              \
+		assert_count(outcome, client.traffic.posted,                                       \
+			     (outcome).client.reading.uncounted + (count));                        \
+		assert_count(outcome, client.traffic.arrived,                                      \
+			     (outcome).client.reading.uncounted + (count));                        \
 		assert_count(outcome, client.reading.confirmed, count);                            \
 		assert_count(outcome, client.reading.lost, 0);                                     \
 	} while (0)

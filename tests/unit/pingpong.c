@@ -56,6 +56,36 @@ TEST(a_timed_test_ends_with_the_round_trip_that_crosses_its_deadline)
 	}
 }
 
+TEST(a_warm_up_is_part_of_the_run_and_none_of_its_round_trips_is_counted)
+{
+	for (enum op op = OP_SEND; op_names[op]; op++) {
+		struct outcome outcome =
+			ping((struct script){ .fault = FAULT_DELAY, .fault_at = 7 }, op,
+			     "-I 20 --warmup 7");
+
+		assert_carried(outcome, 20);
+		assert_count(outcome, client.traffic.posted, 27);
+		assert_count(outcome, round_trips->count, 20);
+		assert_true(outcome.round_trips->max <= ROUND_TRIP_NS + POLLING_NS);
+		assert_in_range(outcome.client.reading.warmup_ns, LATE_NS, LATE_NS + NS_PER_MS);
+	}
+}
+
+TEST(a_screen_takes_3_ms_on_a_short_link_and_more_only_for_64_round_trips)
+{
+	struct script script = { .is_screen = true };
+	struct outcome outcome = ping(script, OP_SEND, "");
+
+	assert_in_range(outcome.client.reading.warmup_ns + span_ns(&outcome.client.reading),
+			3 * NS_PER_MS, 3 * NS_PER_MS + 3 * ROUND_TRIP_NS);
+	script.more_delay_ns = 100 * NS_PER_US;
+	outcome = ping(script, OP_SEND, "");
+	assert_carried(outcome, 64);
+	script.more_delay_ns = 15 * NS_PER_MS;
+	outcome = ping(script, OP_SEND, "");
+	assert_carried(outcome, 4); /* the fourth crosses 100 ms */
+}
+
 TEST(a_gap_is_kept_and_is_not_timed)
 {
 	static const char *const variants[] = { "-I 10 --gap 100us",
@@ -158,7 +188,8 @@ TEST(every_round_trip_is_counted_once_whatever_the_provider_does)
 		assert_carried(outcome, count);
 		assert_count(outcome, round_trips->count, count);
 		assert_true(histogram_min(outcome.round_trips) >= ROUND_TRIP_NS);
-		assert_count(outcome, server.counter, op_is_atomic(op) ? count : 0);
+		assert_count(outcome, server.counter,
+			     op_is_atomic(op) ? outcome.client.traffic.posted : 0);
 	}
 }
 
@@ -168,6 +199,10 @@ int main(void)
 		cmocka_unit_test(each_round_trip_is_timed_once_and_takes_what_the_link_does),
 		cmocka_unit_test(round_trips_back_to_back_add_up_to_the_whole_time),
 		cmocka_unit_test(a_timed_test_ends_with_the_round_trip_that_crosses_its_deadline),
+		cmocka_unit_test(
+			a_warm_up_is_part_of_the_run_and_none_of_its_round_trips_is_counted),
+		cmocka_unit_test(
+			a_screen_takes_3_ms_on_a_short_link_and_more_only_for_64_round_trips),
 		cmocka_unit_test(a_gap_is_kept_and_is_not_timed),
 		cmocka_unit_test(a_paced_ping_that_starts_late_is_timed_from_when_it_was_due),
 		cmocka_unit_test(polling_memory_takes_no_old_write_for_a_new_one),

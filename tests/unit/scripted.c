@@ -67,7 +67,8 @@ static struct {
 	struct queue queues[ENDPOINTS_MAX];
 	struct region regions[ENDPOINTS_MAX];
 	size_t endpoint_count, queue_count, region_count;
-	uint64_t idle_reads; /* since the last post or arrival */
+	uint64_t bucket_empty_ns[2]; /* when each end has paid for all that it has posted */
+	uint64_t idle_reads;	     /* since the last post or arrival */
 } fabric;
 
 uint64_t scripted_now_ns;
@@ -307,11 +308,23 @@ static enum fault fault_for(const struct endpoint *source, const struct transfer
 									     : FAULT_NONE;
 }
 
+static uint64_t departure_ns(const struct endpoint *source, const struct transfer *t)
+{
+	uint64_t *empty_ns = &fabric.bucket_empty_ns[source->is_client];
+	uint64_t burst_ns = fabric.script.burst_messages * fabric.script.ns_per_message;
+
+	if (!t->is_data)
+		return scripted_now_ns;
+	*empty_ns = MAX(*empty_ns, scripted_now_ns) + fabric.script.ns_per_message;
+	return MAX(*empty_ns, scripted_now_ns + burst_ns) - burst_ns;
+}
+
 static void schedule(struct endpoint *source, struct transfer *t, bool is_signalled)
 {
 	const struct script *script = &fabric.script;
 	bool proves_arrival = fetches(t) || t->flags & FI_DELIVERY_COMPLETE;
-	uint64_t due_ns = scripted_now_ns + (fetches(t) ? 2 : 1) * DELAY_NS;
+	uint64_t due_ns =
+		departure_ns(source, t) + (fetches(t) ? 2 : 1) * (DELAY_NS + script->more_delay_ns);
 
 	if (script->reorders_transfers)
 		due_ns += below(DELAY_NS);
@@ -655,6 +668,7 @@ struct fi_info *scripted_open(const struct script *script)
 				       .fabric_attr = &names };
 
 	fabric.script = *script;
+	memset(fabric.bucket_empty_ns, 0, sizeof(fabric.bucket_empty_ns));
 	fabric.endpoint_count = fabric.queue_count = fabric.region_count = fabric.idle_reads = 0;
 	scripted_now_ns = NS_PER_S;
 	ep.type = script->datagrams ? FI_EP_DGRAM : FI_EP_RDM;

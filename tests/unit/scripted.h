@@ -46,7 +46,13 @@ struct script {
 	enum fault fault;
 	uint64_t fault_at; /* which of the client's data transfers, from 1 */
 
-	bool drops_spares; /* the lanes are as for large messages under --verify */
+	/* A token bucket for each end's data, which its lanes share. */
+	uint64_t ns_per_message, burst_messages;
+	uint64_t more_delay_ns; /* one way */
+
+	bool is_screen, has_default_warmup;
+	uint64_t first_window; /* as for messages that are larger than this provider's */
+	bool drops_spares;     /* the lanes are as for large messages under --verify */
 };
 
 /* What an endpoint really sent in a run. All but the last two count only the test's data. */

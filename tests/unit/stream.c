@@ -132,6 +132,119 @@ TEST(a_timed_stream_drains_its_window_after_the_deadline)
 	}
 }
 
+static struct outcome fitted(struct script script, enum op op, const char *more)
+{
+	script.first_window = 1;
+
+	struct outcome outcome =
+		loops_run(script, "bw --op %s -S %s %s", op_names[op], size_for(op, "100"), more);
+
+	assert_carried(outcome, outcome.client.reading.confirmed);
+	return outcome;
+}
+
+static void assert_pace(const struct outcome *outcome, uint64_t ns_per_message, double tolerance)
+{
+	const struct flow_sample *reading = &outcome->client.reading;
+	double ratio = (double)(reading->confirmed * ns_per_message) / (double)span_ns(reading);
+
+	if (fabs(ratio - 1) > tolerance)
+		fail_msg("%s: it read %.3f of the link's rate", outcome->title, ratio);
+}
+
+static uint64_t whole_ns(const struct outcome *outcome)
+{
+	return outcome->client.reading.warmup_ns + span_ns(&outcome->client.reading);
+}
+
+/* The default window would take this link 128 ms to drain. */
+TEST(a_slow_link_ends_its_warm_up_and_its_measurement_on_time)
+{
+	const struct script slow = { .ns_per_message = NS_PER_MS };
+
+	for (enum op op = OP_SEND; op_names[op]; op++) {
+		struct outcome outcome = fitted(slow, op, "--warmup 10ms -D 50ms");
+
+		assert_in_range(outcome.client.reading.warmup_ns, 10 * NS_PER_MS, 12 * NS_PER_MS);
+		assert_in_range(span_ns(&outcome.client.reading), 50 * NS_PER_MS, 56 * NS_PER_MS);
+		assert_pace(&outcome, NS_PER_MS, 0.01);
+		assert_in_range(outcome.client.reading.window,
+				outcome.client.traffic.most_in_flight,
+				outcome.client.traffic.most_in_flight + 1);
+	}
+}
+
+TEST(a_window_that_was_given_is_filled_however_slow_the_link)
+{
+	struct outcome outcome = fitted((struct script){ .ns_per_message = NS_PER_MS }, OP_SEND,
+					"--window 64 -D 5ms");
+
+	assert_count(outcome, client.traffic.most_in_flight, 64);
+}
+
+/* It takes 50 messages to fill this link. The first round trip of the 20 brings nothing. */
+TEST(a_long_link_is_full_from_the_first_counted_message_to_the_last)
+{
+	const struct script far = { .ns_per_message = 200 * NS_PER_US,
+				    .more_delay_ns = 5 * NS_PER_MS,
+				    .has_default_warmup = true };
+
+	for (enum op op = OP_SEND; op <= OP_READ; op++) {
+		struct outcome outcome = fitted(far, op, "-D 200ms");
+
+		assert_pace(&outcome, 200 * NS_PER_US, 0.05);
+		assert_true(outcome.client.reading.warmup_ns >= 120 * NS_PER_MS);
+	}
+}
+
+TEST(a_screen_of_a_fast_link_takes_10_ms_and_reads_its_rate)
+{
+	const struct script fast = { .ns_per_message = 2 * NS_PER_US, .is_screen = true };
+
+	for (enum op op = OP_SEND; op <= OP_READ; op++) {
+		struct outcome outcome = fitted(fast, op, "");
+
+		assert_in_range(whole_ns(&outcome), 9 * NS_PER_MS, 10 * NS_PER_MS);
+		assert_pace(&outcome, 2 * NS_PER_US, 0.01);
+	}
+}
+
+TEST(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst)
+{
+	static const char *const shapes[] = { "", "--lanes 3" };
+
+	for (uint64_t burst = 0; burst <= 40; burst += 20) {
+		for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+			const struct script slow = { .ns_per_message = NS_PER_MS,
+						     .burst_messages = burst,
+						     .is_screen = true };
+			struct outcome outcome = fitted(slow, OP_SEND, shapes[i]);
+
+			assert_true(whole_ns(&outcome) < 200 * NS_PER_MS);
+			assert_pace(&outcome, NS_PER_MS, 0.01);
+		}
+	}
+}
+
+TEST(a_screen_needs_only_one_message_if_that_takes_long)
+{
+	const struct script slow = { .ns_per_message = 84 * NS_PER_MS, .is_screen = true };
+	struct outcome outcome = fitted(slow, OP_SEND, "");
+
+	assert_count(outcome, client.traffic.posted, 2);
+	assert_pace(&outcome, 84 * NS_PER_MS, 0.01);
+}
+
+TEST(a_run_that_is_stopped_in_its_warm_up_has_counted_nothing)
+{
+	struct outcome outcome = stream((struct script){ .fault = FAULT_STOP, .fault_at = 40 },
+					OP_SEND, "--warmup 1ms -D 1ms");
+
+	assert_true(outcome.client.reading.uncounted > 0);
+	assert_count(outcome, client.reading.sent, 0);
+	assert_count(outcome, client.reading.confirmed, 0);
+}
+
 TEST(a_paced_stream_takes_a_whole_period_for_each_message)
 {
 	for (enum op op = OP_SEND; op_names[op]; op++) {
@@ -140,6 +253,9 @@ TEST(a_paced_stream_takes_a_whole_period_for_each_message)
 		assert_carried(outcome, 20);
 		assert_int_equal(span_ns(&outcome.client.reading), 2 * NS_PER_MS);
 		assert_count(outcome, client.traffic.most_in_flight, 1);
+		outcome = stream(orderly, op, "--duration 2ms --rate 10000msg/s --warmup 1ms");
+		assert_carried(outcome, 20);
+		assert_int_equal(span_ns(&outcome.client.reading), 2 * NS_PER_MS);
 	}
 	assert_int_equal(stream(orderly, OP_SEND, "-I 20 --rate 10000msg/s --burst 5")
 				 .client.traffic.most_in_flight,
@@ -285,12 +401,39 @@ TEST(every_message_is_counted_once_whatever_the_provider_does)
 			script, "bw --op %s -S %s --window %u --lanes %u --warmup 30us %s %s %s",
 			op_names[op], size, window, lanes, length.s,
 			both_ways ? "--bidirectional" : "", feature);
-		uint64_t expected = is_timed ? outcome.client.traffic.posted : count * lanes;
+		uint64_t expected = is_timed ? outcome.client.reading.confirmed : count * lanes;
 
 		assert_carried(outcome, expected);
-		assert_count(outcome, server.reading.confirmed, outcome.server.traffic.posted);
+		assert_count(outcome, server.traffic.posted,
+			     outcome.server.reading.uncounted + outcome.server.reading.confirmed);
 		if (op == OP_FADD)
-			assert_count(outcome, server.counter, expected);
+			assert_count(outcome, server.counter, outcome.client.traffic.posted);
+	}
+}
+
+TEST(a_fitted_window_counts_every_message_once_whatever_the_provider_does)
+{
+	static const char *const features[] = { "",	     "--verify",     "--wait block",
+						"--lanes 3", "-b --lanes 2", "--interval 10ms" };
+	uint64_t seed = 3;
+
+	for (int i = 0; i < 300; i++) {
+		struct script script = random_script(&seed);
+		enum op op = random_next(&seed) % (OP_FADD + 1);
+		const char *feature = features[random_next(&seed) % COUNT_OF(features)];
+
+		script.ns_per_message = 1000 + random_magnitude(&seed, 18);
+		script.burst_messages = random_magnitude(&seed, 5);
+
+		struct outcome outcome =
+			fitted(script, op,
+			       text_format("--warmup 200us -D 1ms --receive-depth %d %s",
+					   3 + (int)random_magnitude(&seed, 7), feature)
+				       .s);
+
+		assert_true(span_ns(&outcome.client.reading) >= NS_PER_MS);
+		if (op == OP_FADD)
+			assert_count(outcome, server.counter, outcome.client.traffic.posted);
 	}
 }
 
@@ -308,6 +451,13 @@ int main(void)
 		cmocka_unit_test(a_batch_is_closed_even_when_it_is_short),
 		cmocka_unit_test(only_every_nth_send_asks_for_a_completion),
 		cmocka_unit_test(a_timed_stream_drains_its_window_after_the_deadline),
+		cmocka_unit_test(a_slow_link_ends_its_warm_up_and_its_measurement_on_time),
+		cmocka_unit_test(a_window_that_was_given_is_filled_however_slow_the_link),
+		cmocka_unit_test(a_long_link_is_full_from_the_first_counted_message_to_the_last),
+		cmocka_unit_test(a_screen_of_a_fast_link_takes_10_ms_and_reads_its_rate),
+		cmocka_unit_test(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst),
+		cmocka_unit_test(a_screen_needs_only_one_message_if_that_takes_long),
+		cmocka_unit_test(a_run_that_is_stopped_in_its_warm_up_has_counted_nothing),
 		cmocka_unit_test(a_paced_stream_takes_a_whole_period_for_each_message),
 		cmocka_unit_test(a_stop_in_mid_window_counts_only_what_was_confirmed),
 		cmocka_unit_test(a_dead_link_gets_one_window_and_no_more),
@@ -319,6 +469,8 @@ int main(void)
 		cmocka_unit_test(
 			every_payload_is_intact_with_no_spare_buffers_whatever_the_provider_does),
 		cmocka_unit_test(every_message_is_counted_once_whatever_the_provider_does),
+		cmocka_unit_test(
+			a_fitted_window_counts_every_message_once_whatever_the_provider_does),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
