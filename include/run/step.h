@@ -46,7 +46,9 @@ struct test {
 	struct run run, measured;
 	bool is_counted;
 	stage *after_run;
-	uint64_t run_started_ns, run_stopped_ns, tried_window_ns;
+	uint64_t run_stopped_ns;
+	double warmup_seconds;	/* of a warm-up that was a run of its own, or 0 */
+	uint64_t warmup_window; /* the widest that it reached, if that was fitted to the link */
 	struct sample samples[ENDS]; /* the latest */
 	double stall_seconds;	     /* in the last overlap */
 

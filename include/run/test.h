@@ -38,6 +38,9 @@ static inline struct spec *test_fit_spec(struct test *test)
 /* Start a run at both ends, and take its last sample. Only a counted one is metered. */
 int test_run(struct test *test, struct run run, bool is_counted, stage *next);
 
+/* Before a time-out is worded: a run that has moved messages did not stall for their size. */
+void test_review_stall(struct test *test);
+
 /* During a run: take a sample that ends a period. `next` must end with test_resume. */
 int test_sample(struct test *test, stage *next);
 stage test_resume;
@@ -45,11 +48,14 @@ stage test_resume;
 /* Atomics can complete with the wrong data, so one is always checked. */
 stage test_check_one_atomic;
 
-/* The uncounted runs that go before the test's `measured` one. They may narrow its window. */
+/* The uncounted runs that go before the test's `measured` one. */
 stage test_prepare;
 
 /* What an end had sent at its last sample, on one device or on ALL_RAILS. */
 struct flow_sample test_flow_sample(const struct test *test, enum end end, size_t rail);
+
+/* The same of both ends and all devices together. Its times mix the two ends' clocks. */
+struct flow_sample test_both_ways(const struct test *test);
 
 /* Make a result that says what is being measured, where, and how. `run` may be NULL. */
 void account_begin(const struct test *test, const struct run *run, struct result *result);

@@ -175,11 +175,15 @@ static json_t *report_death(struct agent *agent)
 /* Every round trip of the current or last run, on one device or on ALL_RAILS. */
 static const struct histogram *gather_round_trips(struct agent *agent, size_t rail)
 {
-	if (agent->histograms == 1)
+	const struct lane_counters *lanes =
+		agent->stats->lane_counters; /* one for each histogram */
+
+	if (agent->histograms == 1 && lanes->uncounted != NOT_SET)
 		return agent->stats->histograms;
 	memset(&agent->gathered, 0, sizeof(agent->gathered));
 	for (size_t i = 0; i < agent->histograms; i++)
-		if (rail == ALL_RAILS || rail == i % agent->rails)
+		if ((rail == ALL_RAILS || rail == i % agent->rails) &&
+		    lanes[i].uncounted != NOT_SET)
 			histogram_merge(&agent->gathered, &agent->stats->histograms[i]);
 	return &agent->gathered;
 }
@@ -478,9 +482,9 @@ json_t *agent_beat(struct agent *agent)
 	agent->completions = completions;
 	json_put_count(beat, "progress", (completions + agent->trickles) & INT64_MAX);
 	if (agent->is_running)
-		json_put_count(
-			beat, "messages",
-			MAX(agent->stats->lane_counters->sent, agent->stats->lane_counters->heard));
+		json_put_count(beat, "messages",
+			       MAX(stats_read(agent->stats, 0, &agent->clock).sent,
+				   agent->stats->lane_counters->heard));
 	json_put_flag(beat, "frozen", agent->pid && child_is_frozen(agent->pid));
 	return beat;
 }

@@ -126,6 +126,8 @@ static void assign_lanes(struct threads *threads, const struct run *run)
 			threads->flows[next].lane = threads->lanes[next] = &path->lanes[i];
 			threads->flows[next].counters = &worker->stats->lane_counters[i];
 			threads->flows[next].initiates = initiates_on(worker, i);
+			threads->flows[next].warm_lanes =
+				&worker->stats->warm_lanes[i % path->rails];
 			thread->loop.count++;
 		}
 	}

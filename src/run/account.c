@@ -157,6 +157,20 @@ static void put_devices(const struct test *test, struct result *result)
 	sum_rates(result);
 }
 
+/* The engine fits to the link what the user left open. */
+static void put_fitted(const struct test *test, struct settings *settings)
+{
+	const struct flow_sample sent = test_both_ways(test);
+	double warmup_seconds = (double)sent.warmup_ns / 1e9 + test->warmup_seconds;
+
+	if (sent.window)
+		settings->window = (double)sent.window;
+	else if (test->step->counts_overlap)
+		settings->window = (double)run_in_flight(test->spec, &test->measured);
+	if (warmup_seconds > 0 && !test->spec->warmup.given)
+		settings->warmup_seconds = warmup_seconds;
+}
+
 void account_finish(const struct test *test, const struct run *run, struct result *result)
 {
 	const json_t *reply = test_reply(test, test->spec->reverse ? SERVER : CLIENT, "go");
@@ -164,6 +178,7 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 	double capacity = 0;
 
 	put_traffic(test, run->size, ALL_RAILS, figures);
+	put_fitted(test, &result->settings);
 	figures->latency_us = test->samples[CLIENT].latency;
 	list_for_each(percentile, test->samples[CLIENT].percentiles)
 		*LIST_ADD(result->percentiles) = *percentile;

@@ -172,6 +172,7 @@ static void run_together(struct step *step, const struct observer *observer)
 
 static void run_overlapping(struct step *step)
 {
+	overlap_fit_windows(step);
 	step_begin(step, start_measured);
 
 	struct overlap *overlap = overlap_measure(step);

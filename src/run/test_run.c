@@ -51,17 +51,21 @@ struct flow_sample test_flow_sample(const struct test *test, enum end end, size_
 	return total;
 }
 
-static uint64_t arrived(const struct test *test)
+struct flow_sample test_both_ways(const struct test *test)
 {
-	return test_flow_sample(test, CLIENT, ALL_RAILS).confirmed +
-	       test_flow_sample(test, SERVER, ALL_RAILS).confirmed;
+	struct flow_sample total = test_flow_sample(test, CLIENT, ALL_RAILS);
+	const struct flow_sample back = test_flow_sample(test, SERVER, ALL_RAILS);
+
+	flow_sample_add(&total, &back);
+	return total;
 }
 
 /* Each atomic moves the target's counter on by one. */
 static int check_counters(struct test *test)
 {
 	for (enum end end = CLIENT; end < ENDS; end++) {
-		uint64_t done = test_flow_sample(test, end, ALL_RAILS).confirmed;
+		const struct flow_sample sent = test_flow_sample(test, end, ALL_RAILS);
+		uint64_t done = sent.uncounted + sent.confirmed;
 		uint64_t moved = json_count_at(test_reply(test, !end, "go"), "counter");
 
 		if (moved != done)
@@ -82,7 +86,7 @@ static int finish_run(struct test *test)
 				    json_at(test_reply(test, end, "go"), "sample")))
 			json_object_del(test_replies(test, end), "sample");
 	test_take_samples(test);
-	if (arrived(test))
+	if (test_both_ways(test).confirmed)
 		test->largest_worked = MAX(test->largest_worked, test->run.size);
 	if (test->run.verify && op_is_atomic(test->spec->op) && check_counters(test))
 		return -1;
@@ -126,6 +130,15 @@ static void ask_go(struct test *test, enum end end)
 	test_ask(test, 1U << end, request);
 }
 
+void test_review_stall(struct test *test)
+{
+	if (test->next != stop_run ||
+	    !(test->ends[CLIENT]->messages || test->ends[SERVER]->messages))
+		return;
+	test->largest_worked = MAX(test->largest_worked, test->run.size);
+	describe_stall(test, test->run.size, test->stall, sizeof(test->stall));
+}
+
 int test_run(struct test *test, struct run run, bool is_counted, stage *next)
 {
 	system_random(&run.first, sizeof(run.first));
@@ -135,7 +148,6 @@ int test_run(struct test *test, struct run run, bool is_counted, stage *next)
 	test->run = run;
 	test->is_counted = is_counted;
 	test->after_run = next;
-	test->run_started_ns = clock_now_ns();
 	test->allowance_ns = own_pause_ns(test->spec, &run);
 	describe_stall(test, run.size, test->stall, sizeof(test->stall));
 	ask_go(test, SERVER);

@@ -32,7 +32,10 @@ static double messages_from(const struct test *test, enum end source, size_t rai
 		source = CLIENT; /* each round trip is one each way */
 	else if (test->spec->op == OP_READ)
 		source = !source;
-	return (double)test_flow_sample(test, source, rail).confirmed;
+
+	const struct flow_sample sent = test_flow_sample(test, source, rail);
+
+	return (double)(sent.uncounted + sent.confirmed); /* a device counts the warm-up too */
 }
 
 /* Those of all the node's flows. */
