@@ -78,9 +78,24 @@ ALWAYS_INLINE bool loop_stopped(const struct loop *loop)
 	return unlikely(atomic_load_explicit(loop->stop, memory_order_relaxed));
 }
 
+/* How many messages the credit covers that includes message number `count`, counted from 1. */
+ALWAYS_INLINE uint64_t loop_credit_step(const struct loop *loop, uint64_t count)
+{
+	if (!loop->run.first_window)
+		return loop->run.credit;
+
+	/* Credits double up to their full size. Each one for checked writes empties the pipe. */
+	uint64_t share = loop->checks_writes ? (count - 1) / 2 : (count - 1) / 16;
+
+	return MIN(loop->run.credit, UINT64_C(1) << (63 - __builtin_clzll(share | 1)));
+}
+
+/* The least count at which a credit is due that is not below `count`. */
 ALWAYS_INLINE uint64_t loop_credit_boundary(const struct loop *loop, uint64_t count)
 {
-	return run_credit_boundary(loop->spec, &loop->run, count);
+	uint64_t boundary = round_up(count, loop_credit_step(loop, count));
+
+	return count <= loop->run.count ? MIN(boundary, loop->run.count) : boundary;
 }
 
 ALWAYS_INLINE bool flow_is_due_to_end(const struct loop *loop, const struct flow *flow,

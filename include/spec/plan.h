@@ -113,9 +113,6 @@ static inline bool run_warms_up(const struct run *run)
 	return run->warmup.count || run->warmup.duration_ns;
 }
 
-/* The count at which the first credit is due that covers `count` messages. */
-uint64_t run_credit_boundary(const struct spec *spec, const struct run *run, uint64_t count);
-
 /* The warm-up as a run of its own. False if the spec asks for none. */
 bool plan_warmup(const struct spec *spec, const struct run *measured, struct run *warmup);
 

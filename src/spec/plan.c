@@ -42,10 +42,6 @@ enum {
 	SCREEN_ROUND_TRIPS = 50, /* of which one goes to filling the pipe */
 	SCREEN_WARMUP_PINGS = 16,
 	SCREEN_PINGS = 64,
-
-	/* A growing credit covers at most this share of the messages before it. */
-	CREDIT_SHARE = 16,
-	CHECKED_CREDIT_SHARE = 2, /* each of these credits empties the pipe */
 };
 
 void plan_sizes(const struct spec *spec, struct size_list *sizes)
@@ -310,20 +306,6 @@ bool run_checks_writes(const struct spec *spec, const struct run *run)
 uint64_t run_in_flight(const struct spec *spec, const struct run *run)
 {
 	return run_checks_writes(spec, run) ? run->credit : run->window;
-}
-
-uint64_t run_credit_boundary(const struct spec *spec, const struct run *run, uint64_t count)
-{
-	uint64_t step = run->credit, boundary;
-
-	if (run->first_window && count) {
-		uint64_t share = run_checks_writes(spec, run) ? CHECKED_CREDIT_SHARE : CREDIT_SHARE;
-
-		/* Powers of two keep each step's boundaries among those of the step before. */
-		step = MIN(step, UINT64_C(1) << (63 - __builtin_clzll((count - 1) / share | 1)));
-	}
-	boundary = round_up(count, step);
-	return count <= run->count ? MIN(boundary, run->count) : boundary;
 }
 
 bool plan_warmup(const struct spec *spec, const struct run *measured, struct run *warmup)
