@@ -42,6 +42,7 @@ enum {
 	SCREEN_ROUND_TRIPS = 50, /* of which one goes to filling the pipe */
 	SCREEN_WARMUP_PINGS = 16,
 	SCREEN_PINGS = 64,
+	BIDIRECTIONAL_WINDOWS = 16,
 };
 
 void plan_sizes(const struct spec *spec, struct size_list *sizes)
@@ -243,6 +244,21 @@ static struct run_warmup warmup_for(const struct spec *spec, const struct run *m
 	return warmup;
 }
 
+static struct stretch screen_stretch(const struct spec *spec, const struct run *run)
+{
+	uint64_t long_ns = long_duration_ns(spec);
+	struct stretch stretch = { spec->test == TEST_BW ? run->window : SCREEN_PINGS,
+				   MIN(screens[spec->test].slow_ns, long_ns), SCREEN_ROUND_TRIPS,
+				   long_ns };
+
+	/* A credit may wait behind the other direction's window, which must be a small part. */
+	if (spec->bidirectional) {
+		stretch.messages *= BIDIRECTIONAL_WINDOWS;
+		stretch.slow_ns = long_ns;
+	}
+	return stretch;
+}
+
 static bool holds_warmup(const struct spec *spec, const struct path_limits *limits)
 {
 	return !limits->datagrams && !spec->interval_ns &&
@@ -253,7 +269,6 @@ struct run plan_run(const struct spec *spec, const struct path_limits *limits,
 		    const struct layout *layout, uint64_t size)
 {
 	struct run run = plan_rough_run(spec);
-	uint64_t long_ns = long_duration_ns(spec);
 
 	run.size = size;
 	run.period_ns = spec->interval_ns;
@@ -273,13 +288,11 @@ struct run plan_run(const struct spec *spec, const struct path_limits *limits,
 
 	/* A shaper's bucket fills up between two runs, and a short one would measure the bucket. */
 	if (!holds_warmup(spec, limits)) {
-		run.duration_ns = long_ns;
+		run.duration_ns = long_duration_ns(spec);
 		return run;
 	}
 	if (is_brief(spec))
-		run.stretch = (struct stretch){ spec->test == TEST_BW ? run.window : SCREEN_PINGS,
-						MIN(screens[spec->test].slow_ns, long_ns),
-						SCREEN_ROUND_TRIPS, long_ns };
+		run.stretch = screen_stretch(spec, &run);
 	run.warmup = warmup_for(spec, &run);
 	return run;
 }
