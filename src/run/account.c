@@ -162,12 +162,15 @@ static void put_fitted(const struct test *test, struct settings *settings)
 {
 	const struct flow_sample sent = test_both_ways(test);
 	double warmup_seconds = (double)sent.warmup_ns / 1e9 + test->warmup_seconds;
+	bool is_stretched = (sent.window || test->warmup_window) &&
+			    warmup_seconds > 2 * settings->warmup_seconds;
 
 	if (sent.window)
 		settings->window = (double)sent.window;
 	else if (test->step->counts_overlap)
 		settings->window = (double)run_in_flight(test->spec, &test->measured);
-	if (warmup_seconds > 0 && !test->spec->warmup.given)
+	if (warmup_seconds > 0 && !test->spec->warmup.given &&
+	    (test->spec->is_screen || is_stretched))
 		settings->warmup_seconds = warmup_seconds;
 }
 
