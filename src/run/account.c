@@ -157,20 +157,21 @@ static void put_devices(const struct test *test, struct result *result)
 	sum_rates(result);
 }
 
-/* The engine fits to the link what the user left open. */
-static void put_fitted(const struct test *test, struct settings *settings)
+/* The engine fits to the link what the user left open. A usual warm-up is given as planned. */
+static void put_fitted(const struct test *test, const struct run *run, struct settings *settings)
 {
 	const struct flow_sample sent = test_both_ways(test);
 	double warmup_seconds = (double)sent.warmup_ns / 1e9 + test->warmup_seconds;
-	bool is_stretched = (sent.window || test->warmup_window) &&
-			    warmup_seconds > 2 * settings->warmup_seconds;
+	struct run warmup;
 
 	if (sent.window)
 		settings->window = (double)sent.window;
 	else if (test->step->counts_overlap)
-		settings->window = (double)run_in_flight(test->spec, &test->measured);
-	if (warmup_seconds > 0 && !test->spec->warmup.given &&
-	    (test->spec->is_screen || is_stretched))
+		settings->window = (double)run_in_flight(test->spec, run);
+	plan_warmup(test->spec, run, &warmup);
+	if (warmup.stretch.messages ? warmup_seconds > 0
+				    : warmup.first_window && warmup.stretch.round_trips &&
+					      warmup_seconds > 2 * settings->warmup_seconds)
 		settings->warmup_seconds = warmup_seconds;
 }
 
@@ -181,7 +182,7 @@ void account_finish(const struct test *test, const struct run *run, struct resul
 	double capacity = 0;
 
 	put_traffic(test, run->size, ALL_RAILS, figures);
-	put_fitted(test, &result->settings);
+	put_fitted(test, run, &result->settings);
 	figures->latency_us = test->samples[CLIENT].latency;
 	list_for_each(percentile, test->samples[CLIENT].percentiles)
 		*LIST_ADD(result->percentiles) = *percentile;

@@ -192,13 +192,18 @@ static uint64_t long_duration_ns(const struct spec *spec)
 	return spec->is_screen ? screens[spec->test].most_ns : DEFAULT_DURATION_NS;
 }
 
+static bool is_at_full_speed(const struct spec *spec)
+{
+	return !spec_is_paced(spec) && !spec->gap_ns;
+}
+
 /* A short figure is sound only of traffic at full speed, which a warm-up has led up to. */
 static bool is_brief(const struct spec *spec)
 {
 	const struct screen *screen = &screens[spec->test];
 
 	return spec->is_screen && long_duration_ns(spec) > screen->duration_ns &&
-	       !spec->interval_ns && !spec_is_paced(spec) && !spec->gap_ns &&
+	       !spec->interval_ns && is_at_full_speed(spec) &&
 	       (!spec->warmup.given || spec->warmup.ns >= screen->warmup_ns);
 }
 
@@ -223,6 +228,17 @@ static uint64_t first_window(const struct spec *spec, const struct run *run)
 		       : 0;
 }
 
+/* A count may take far less time than a warm-up, and the first size has woken the CPUs already. */
+static bool warms_up_briefly(const struct spec *spec, const struct run *measured)
+{
+	struct size_list sizes;
+
+	if (!spec->iterations)
+		return measured->duration_ns < long_duration_ns(spec);
+	plan_sizes(spec, &sizes);
+	return is_at_full_speed(spec) && measured->size != sizes.each->bytes;
+}
+
 static struct run_warmup warmup_for(const struct spec *spec, const struct run *measured)
 {
 	struct run_warmup warmup = { spec->warmup.count, spec->warmup.ns, { 0 } };
@@ -234,7 +250,7 @@ static struct run_warmup warmup_for(const struct spec *spec, const struct run *m
 		warmup.duration_ns = MIN(DEFAULT_WARMUP_NS, long_ns ? long_ns / 2 : UINT64_MAX);
 	warmup.stretch.round_trips = WARMUP_ROUND_TRIPS;
 	warmup.stretch.most_ns = spec->is_screen ? long_ns : DEFAULT_DURATION_NS;
-	if (measured->duration_ns == long_ns)
+	if (!warms_up_briefly(spec, measured))
 		return warmup;
 
 	/* A link that is slow may have a burst to use up, so it gets the whole warm-up. */

@@ -54,6 +54,22 @@ TEST(a_range_doubles_and_ends_on_its_bound)
 		assert_int_equal(options.spec.sizes.each[i].bytes, expected[i]);
 }
 
+TEST(a_counted_sweep_has_its_long_warm_up_only_before_the_first_size)
+{
+	const struct path_limits limits = { .max_size = GIB, .receive_queue = 1024 };
+	struct run first, second;
+	struct layout layout;
+
+	options_init(&options, TEST_LAT);
+	set("size", "8,16");
+	set("iterations", "100");
+	assert_int_equal(plan_layout(&options.spec, &limits, &layout, &err), 0);
+	first = plan_run(&options.spec, &limits, &layout, 8);
+	second = plan_run(&options.spec, &limits, &layout, 16);
+	assert_int_equal(first.warmup.duration_ns, 50 * NS_PER_MS);
+	assert_int_equal(second.warmup.duration_ns, NS_PER_MS);
+}
+
 TEST(every_planned_run_fits_the_lanes_and_the_provider)
 {
 	uint64_t seed = 1;
@@ -94,6 +110,7 @@ int main(void)
 		cmocka_unit_test(no_two_options_share_a_name_or_a_letter),
 		cmocka_unit_test(a_spec_crosses_the_wire_unchanged),
 		cmocka_unit_test(a_range_doubles_and_ends_on_its_bound),
+		cmocka_unit_test(a_counted_sweep_has_its_long_warm_up_only_before_the_first_size),
 		cmocka_unit_test(every_planned_run_fits_the_lanes_and_the_provider),
 	};
 
