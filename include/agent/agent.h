@@ -46,7 +46,9 @@ json_t *agent_ask(struct agent *agent, json_t *request);
 
 /* Takes over `spec`. `near` is this end's address on the control connection, or "none". */
 json_t *request_offers(json_t *spec, const struct address *near);
-json_t *request_go(const struct run *run);
+
+/* Takes over `pass`, which is a run. */
+json_t *request_go(json_t *pass);
 
 /* What a sample has besides the counts: CPU use, counters and latency; and two more of the last. */
 enum { SAMPLE_METER = 1 << 0, SAMPLE_PERCENTILES = 1 << 1, SAMPLE_PERIOD = 1 << 2 };

@@ -5,12 +5,21 @@
 
 enum { MESSAGE_MAX = 4 << 20, MESSAGE_NESTING_MAX = 16 };
 
+/* The last message that any of several channels sent, so that a broadcast is encoded once. */
+struct encoding {
+	json_t *message; /* which must not change once it has been sent */
+	char *text;
+};
+
+void encoding_clear(struct encoding *encoding);
+
 struct channel {
-	int fd, write_fd;     /* the same, unless it is a pair of pipes */
-	size_t limit;	      /* on one message's bytes */
-	uint64_t patience_ns; /* for a peer that does not read */
-	bool is_garbled;      /* what came was not a message */
-	bool skips_text;      /* between messages, each of which begins with a zero byte */
+	int fd, write_fd;	 /* the same, unless it is a pair of pipes */
+	size_t limit;		 /* on one message's bytes */
+	uint64_t patience_ns;	 /* for a peer that does not read */
+	bool is_garbled;	 /* what came was not a message */
+	bool skips_text;	 /* between messages, each of which begins with a zero byte */
+	struct encoding *shared; /* or NULL */
 
 	uint8_t header[4];
 	size_t have; /* of the header and the body */

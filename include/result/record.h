@@ -49,6 +49,7 @@ struct field {
 struct record {
 	size_t size, count;
 	const struct field *fields;
+	bool is_row; /* it is an array of its fields' values, which is much quicker to read */
 
 	/* These may be NULL. They are for what a table of fields cannot describe. */
 	void (*init)(void *value);
@@ -86,6 +87,12 @@ struct record {
 #define RECORD_OF(name)                                                                            \
 	{                                                                                          \
 		sizeof(struct name), COUNT_OF(name##_fields), .fields = name##_fields              \
+	}
+
+/* The same struct, for the control channel. */
+#define ROW_OF(name)                                                                               \
+	{                                                                                          \
+		sizeof(struct name), COUNT_OF(name##_fields), name##_fields, .is_row = true        \
 	}
 
 struct counts {

@@ -19,4 +19,4 @@ struct sample {
 	struct latency period_latency; /* since the last sample that asked for it */
 };
 
-extern const struct record sample_record;
+extern const struct record sample_record, counter_row_record, latency_row_record;

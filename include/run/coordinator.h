@@ -67,6 +67,7 @@ struct coordinator {
 	int signals, events;
 	uint64_t timeout_ns;
 	struct heartbeat heartbeat;
+	struct encoding encoding;
 	uint64_t meetings;
 	uint64_t started_ns, awake_at_ns;
 	uint64_t paused_at_ns;		   /* when it last stood still for about a second or more */

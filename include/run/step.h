@@ -81,6 +81,11 @@ struct step {
 	struct spec *encoded;
 	json_t *encodings[ENDS];
 
+	/* The same holds for their runs, and for the request that stops one. */
+	struct run run;
+	json_t *pass, *stop;
+	unsigned stop_extras;
+
 	/* The caller may set these, for bandwidth. See overlap.h. */
 	bool counts_overlap;
 	void (*meanwhile)(
@@ -123,7 +128,8 @@ static inline json_t *test_replies(const struct test *test, enum end end)
 /* Valid until that end is asked the same again. NULL if none came. */
 json_t *test_reply(const struct test *test, enum end end, const char *type);
 
-/* Read the samples that the ends gave last. */
+/* Read one end's sample, or those that both were last asked for. */
+void test_take_sample(struct test *test, enum end end, const json_t *sample);
 void test_take_samples(struct test *test);
 
 /*

@@ -108,6 +108,8 @@ enum write_method plan_write_method(const struct spec *spec, const struct provid
 bool run_checks_writes(const struct spec *spec, const struct run *run);
 uint64_t run_in_flight(const struct spec *spec, const struct run *run);
 
+bool run_equal(const struct run *a, const struct run *b);
+
 static inline bool run_warms_up(const struct run *run)
 {
 	return run->warmup.count || run->warmup.duration_ns;

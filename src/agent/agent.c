@@ -365,9 +365,9 @@ json_t *request_offers(json_t *spec, const struct address *near)
 			 address_text(near).s);
 }
 
-json_t *request_go(const struct run *run)
+json_t *request_go(json_t *pass)
 {
-	return json_pack("{ss so}", "type", "go", "pass", run_to_json(run));
+	return json_pack("{ss so}", "type", "go", "pass", pass);
 }
 
 json_t *request_sample(unsigned extras)

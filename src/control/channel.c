@@ -45,9 +45,27 @@ static int broken(int cause, struct error *err)
 	return error_set(err, "closed the control connection");
 }
 
+void encoding_clear(struct encoding *encoding)
+{
+	json_decref(encoding->message);
+	free(encoding->text);
+	*encoding = (struct encoding){ 0 };
+}
+
+static const char *encode(struct encoding *encoding, json_t *message)
+{
+	if (encoding->message != message) {
+		encoding_clear(encoding);
+		*encoding = (struct encoding){ json_incref(message),
+					       json_dumps(message, JSON_COMPACT) };
+	}
+	return encoding->text;
+}
+
 int channel_queue(struct channel *channel, json_t *message, struct error *err)
 {
-	char *text = json_dumps(message, JSON_COMPACT);
+	struct encoding own = { 0 };
+	const char *text = encode(channel->shared ? channel->shared : &own, message);
 	size_t length = text ? strlen(text) : 0, at = channel->backlog_bytes;
 	uint32_t header = htobe32((uint32_t)length);
 	char *backlog = text && at <= BACKLOG_MAX
@@ -59,7 +77,7 @@ int channel_queue(struct channel *channel, json_t *message, struct error *err)
 		channel->backlog = backlog;
 		channel->backlog_bytes += sizeof(header) + length;
 	}
-	free(text);
+	encoding_clear(&own);
 	json_decref(message);
 	return backlog ? 0 : broken(at > BACKLOG_MAX ? ETIMEDOUT : ENOMEM, err);
 }

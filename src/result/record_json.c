@@ -9,7 +9,8 @@
 
 static json_t *unless_empty(json_t *json)
 {
-	if (!json_is_object(json) || json_object_size(json))
+	if (json_is_array(json) ? json_array_size(json)
+				: !json_is_object(json) || json_object_size(json))
 		return json;
 	json_decref(json);
 	return NULL;
@@ -69,17 +70,40 @@ static json_t *list_to_json(const struct field *field, const void *member)
 	return json;
 }
 
+/* NULL for what is absent. */
+static json_t *member_to_json(const struct field *field, const void *value)
+{
+	const char *member = (const char *)value + field->offset;
+
+	return field->traits & AS_LIST ? list_to_json(field, member)
+				       : unless_empty(item_to_json(field, member));
+}
+
+/* What is absent is null, or is left off at the end. */
+static json_t *row_to_json(const struct record *record, const void *value)
+{
+	json_t *row = json_array();
+
+	field_for_each(field, record) {
+		json_t *written = member_to_json(field, value);
+
+		while (written && json_array_size(row) < (size_t)(field - record->fields))
+			json_array_append(row, json_null());
+		json_array_append_new(row, written);
+	}
+	return row;
+}
+
 json_t *record_to_json(const struct record *record, const void *value)
 {
 	if (record->to_json)
 		return record->to_json(value);
+	if (record->is_row)
+		return row_to_json(record, value);
 	json_t *json = json_object();
 
 	field_for_each(field, record) {
-		const char *member = (const char *)value + field->offset;
-		json_t *written = field->traits & AS_LIST
-					  ? list_to_json(field, member)
-					  : unless_empty(item_to_json(field, member));
+		json_t *written = member_to_json(field, value);
 
 		if (field->key && field->type != FIELD_UNKNOWN)
 			json_object_set(json, field->key, written);
@@ -128,9 +152,28 @@ static int number_from_json(const struct field *field, void *item, const json_t 
 static int take_members(const struct record *record, void *value, json_t *members,
 			struct error *err);
 
+static int take_member(const struct field *field, void *member, const json_t *json,
+		       struct error *err);
+
+static int row_from_json(const struct record *record, void *value, const json_t *row,
+			 struct error *err)
+{
+	field_for_each(field, record) {
+		const json_t *json = json_array_get(row, (size_t)(field - record->fields));
+
+		if (field->type != FIELD_UNKNOWN &&
+		    take_member(field, (char *)value + field->offset,
+				json_is_null(json) ? NULL : json, err) < 0)
+			return -1;
+	}
+	return json_is_array(row) ? 0 : is_not("a list", err);
+}
+
 static int nested_from_json(const struct record *record, void *value, const json_t *json,
 			    struct error *err)
 {
+	if (record->is_row)
+		return row_from_json(record, value, json, err);
 	if (!record->from_json && !json_is_object(json))
 		return is_not("an object", err);
 	json_t *members = json_copy((json_t *)json);
@@ -226,19 +269,17 @@ static bool is_representable(const struct field *field, const json_t *json)
 	return field->traits & AS_LIST || !json_is_object(json) || json_object_size(json);
 }
 
-static int take_member(const struct field *field, void *member, json_t *members, struct error *err)
+/* Gives 1 if the member now holds all that `json` has. `json` is NULL if it is missing. */
+static int take_member(const struct field *field, void *member, const json_t *json,
+		       struct error *err)
 {
-	const json_t *json = json_object_get(members, field->key);
-
 	if (!json)
 		return (field->traits & REQUIRED) == REQUIRED ? error_usage(err, " is missing") : 0;
 	if (member_from_json(field, member, json, err)) {
 		field_clear(field, member);
 		return field->traits & CHECKED ? -1 : 0;
 	}
-	if (is_representable(field, json))
-		json_object_del(members, field->key);
-	return 0;
+	return is_representable(field, json);
 }
 
 /* Removes from `members` those that it has read. */
@@ -255,9 +296,16 @@ static int take_members(const struct record *record, void *value, json_t *member
 		} else if (!field->key) {
 			if (take_members(field->record, member, members, err))
 				return -1;
-		} else if (take_member(field, member, members, err)) {
-			error_prefix(err, ".%s", field->key);
-			return -1;
+		} else {
+			int rc = take_member(field, member, json_object_get(members, field->key),
+					     err);
+
+			if (rc < 0) {
+				error_prefix(err, ".%s", field->key);
+				return -1;
+			}
+			if (rc)
+				json_object_del(members, field->key);
 		}
 	}
 	return 0;

@@ -1,5 +1,6 @@
 /* A result's keys. Those that a verdict or a figure rests on are CHECKED. */
 #include "result/result.h"
+#include "result/sample.h"
 
 const char *const end_names[] = { "client", "server", NULL };
 const char *const direction_names[] = { "forward", "reverse", "both", NULL };
@@ -62,6 +63,7 @@ static const struct field counter_changes_fields[] = {
 	UNKNOWN_MEMBERS(counter_changes),
 };
 const struct record counter_changes_record = RECORD_OF(counter_changes);
+const struct record counter_row_record = ROW_OF(counter_changes);
 
 static const struct field gpu_facts_fields[] = {
 	TEXT(gpu_facts, device),       TEXT(gpu_facts, kind),	       WHOLE(gpu_facts, number),
@@ -194,6 +196,7 @@ static const struct field latency_fields[] = {
 	NUMBER(latency, p99), NUMBER(latency, p99_9), NUMBER(latency, max),
 };
 const struct record latency_record = RECORD_OF(latency);
+const struct record latency_row_record = ROW_OF(latency);
 
 static const struct field node_share_fields[] = {
 	TEXT(node_share, host),

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -59,6 +60,7 @@ void coordinator_close(struct coordinator *coordinator)
 	close(coordinator->events);
 	free(coordinator->nodes);
 	free(coordinator->news.each);
+	encoding_clear(&coordinator->encoding);
 	*coordinator = (struct coordinator){ 0 };
 }
 
@@ -96,6 +98,7 @@ void coordinator_attach(struct coordinator *coordinator, struct node *node, stru
 			const json_t *hello)
 {
 	node->channel = channel;
+	node->channel.shared = &coordinator->encoding;
 	if (!*node->host.s)
 		node->host = text_format("%s", json_text_at(hello, "host"));
 	node->boot = text_format("%s", json_text_at(hello, "boot"));
@@ -271,12 +274,13 @@ static bool takes(const struct node *node, const json_t *request)
 
 void coordinator_ask(struct coordinator *coordinator, struct node *node, json_t *request)
 {
+	const char *type = json_text_at(request, "type");
 	struct error what_it_did;
 
-	json_object_del(node->replies, json_text_at(request, "type"));
-	if (message_is(request, "reset") || message_is(request, "rails"))
+	json_object_del(node->replies, type);
+	if (!strcmp(type, "reset") || !strcmp(type, "rails"))
 		paths_keep_only(&node->kept, 0);
-	if (message_is(request, "go")) {
+	if (!strcmp(type, "go")) {
 		json_object_del(node->replies, "started");
 		json_object_del(node->replies, "finished");
 		node->messages = 0;

@@ -28,6 +28,8 @@ void step_close(struct step *step)
 	}
 	json_decref(step->encodings[CLIENT]);
 	json_decref(step->encodings[SERVER]);
+	json_decref(step->pass);
+	json_decref(step->stop);
 	free(step->encoded);
 	free(step->each);
 	*step = (struct step){ 0 };
@@ -61,15 +63,18 @@ json_t *test_reply(const struct test *test, enum end end, const char *type)
 	return test->parts >> end & 1 ? json_object_get(test_replies(test, end), type) : NULL;
 }
 
-void test_take_samples(struct test *test)
+void test_take_sample(struct test *test, enum end end, const json_t *sample)
 {
 	struct error ignored; /* an end that gave none has counted nothing */
 
-	for (enum end end = CLIENT; end < ENDS; end++) {
-		record_clear(&sample_record, &test->samples[end]);
-		record_from_json(&sample_record, &test->samples[end],
-				 test_reply(test, end, "sample"), &ignored);
-	}
+	record_clear(&sample_record, &test->samples[end]);
+	record_from_json(&sample_record, &test->samples[end], sample, &ignored);
+}
+
+void test_take_samples(struct test *test)
+{
+	for (enum end end = CLIENT; end < ENDS; end++)
+		test_take_sample(test, end, test_reply(test, end, "sample"));
 }
 
 /* The server goes first, since an agent in this process may take a while. */

@@ -81,11 +81,13 @@ static int check_counters(struct test *test)
 /* Each end's reply to the stop holds its last sample, which replaces that of the last period. */
 static int finish_run(struct test *test)
 {
-	for (enum end end = CLIENT; end < ENDS; end++)
-		if (json_object_set(test_replies(test, end), "sample",
-				    json_at(test_reply(test, end, "go"), "sample")))
-			json_object_del(test_replies(test, end), "sample");
-	test_take_samples(test);
+	for (enum end end = CLIENT; end < ENDS; end++) {
+		json_t *reply = test_reply(test, end, "go");
+
+		test_take_sample(test, end, json_at(reply, "sample"));
+		json_object_del(reply,
+				"sample"); /* it is quickest to free while it is in the cache */
+	}
 	if (test_both_ways(test).confirmed)
 		test->largest_worked = MAX(test->largest_worked, test->run.size);
 	if (test->run.verify && op_is_atomic(test->spec->op) && check_counters(test))
@@ -93,20 +95,27 @@ static int finish_run(struct test *test)
 	return test->after_run(test);
 }
 
-static json_t *request_last_sample(const struct test *test)
+static unsigned last_sample_extras(const struct test *test)
 {
 	if (!test->is_counted)
-		return request_sample(0);
-	return request_sample(SAMPLE_METER | (test->keeps_paths ? 0 : SAMPLE_PERCENTILES) |
-			      (test->spec->interval_ns ? SAMPLE_PERIOD : 0));
+		return 0;
+	return SAMPLE_METER | (test->keeps_paths ? 0 : SAMPLE_PERCENTILES) |
+	       (test->spec->interval_ns ? SAMPLE_PERIOD : 0);
 }
 
 /* The sample is taken after the stop, so that a receiver's last check has had its say. */
 static int stop_run(struct test *test)
 {
+	struct step *step = test->step;
+
+	if (!step->stop || step->stop_extras != last_sample_extras(test)) {
+		json_decref(step->stop);
+		step->stop_extras = last_sample_extras(test);
+		step->stop = json_pack("{ss so}", "type", "stop", "sample",
+				       request_sample(step->stop_extras));
+	}
 	test->run_stopped_ns = clock_now_ns();
-	test_ask(test, AT_BOTH,
-		 json_pack("{ss so}", "type", "stop", "sample", request_last_sample(test)));
+	test_ask(test, AT_BOTH, json_incref(step->stop));
 	return test_expect(test, AT_BOTH, "go", finish_run);
 }
 
@@ -118,7 +127,7 @@ int test_resume(struct test *test)
 /* The first run after a meeting brings each end what the other heard and granted there. */
 static void ask_go(struct test *test, enum end end)
 {
-	json_t *request = request_go(&test->run);
+	json_t *request = request_go(json_incref(test->step->pass));
 	const json_t *met = test_reply(test, !end, "meet");
 
 	test_name_path(test, end, request);
@@ -139,13 +148,25 @@ void test_review_stall(struct test *test)
 	describe_stall(test, test->run.size, test->stall, sizeof(test->stall));
 }
 
+/* Tests that make the same run share its numbers, as the flows of one node must. */
+static void number_run(struct test *test, struct run run)
+{
+	struct step *step = test->step;
+
+	run.first = step->run.first;
+	if (!step->pass || test->run.first == run.first || !run_equal(&run, &step->run)) {
+		system_random(&run.first, sizeof(run.first));
+		run.first = run.first % (RUN_FIRST_MAX / 2) + RUN_FIRST_MAX / 4;
+		json_decref(step->pass);
+		step->pass = run_to_json(&run);
+		step->run = run;
+	}
+	test->run = run;
+}
+
 int test_run(struct test *test, struct run run, bool is_counted, stage *next)
 {
-	system_random(&run.first, sizeof(run.first));
-	run.first = run.first % (RUN_FIRST_MAX / 2) + RUN_FIRST_MAX / 4;
-	if (test->step->most_flows > 1 && test != test->step->each)
-		run.first = test->step->each->run.first; /* a node runs all its flows as one */
-	test->run = run;
+	number_run(test, run);
 	test->is_counted = is_counted;
 	test->after_run = next;
 	test->allowance_ns = own_pause_ns(test->spec, &run);

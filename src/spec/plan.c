@@ -414,16 +414,27 @@ static const struct run_count {
 	{ "warmup_most_ns", offsetof(struct run, warmup.stretch.most_ns) },
 };
 
+static uint64_t run_count(const struct run *run, size_t index)
+{
+	return *(const uint64_t *)((const char *)run + run_counts[index].offset);
+}
+
+bool run_equal(const struct run *a, const struct run *b)
+{
+	for (size_t i = 0; i < COUNT_OF(run_counts); i++)
+		if (run_count(a, i) != run_count(b, i))
+			return false;
+	return a->verify == b->verify;
+}
+
 json_t *run_to_json(const struct run *run)
 {
-	json_t *json = json_pack("{sb}", "verify", run->verify);
+	json_t *json = json_object();
 
-	for (size_t i = 0; i < COUNT_OF(run_counts); i++) {
-		uint64_t value = *(const uint64_t *)((const char *)run + run_counts[i].offset);
-
-		if (value)
-			json_put_count(json, run_counts[i].key, value);
-	}
+	json_put_flag(json, "verify", run->verify);
+	for (size_t i = 0; i < COUNT_OF(run_counts); i++)
+		if (run_count(run, i))
+			json_put_count(json, run_counts[i].key, run_count(run, i));
 	return json;
 }
 

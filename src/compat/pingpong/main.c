@@ -40,7 +40,7 @@ static void start(struct pingpong *pingpong, const struct run *run)
 		TEXT_APPEND(pingpong->test->stall, " (the largest size that worked was %s)",
 			    size_text(pingpong->test->largest_worked).s);
 	session_watch_peer(&pingpong->session, pingpong->wire.fd);
-	test_ask(pingpong->test, AT_CLIENT, request_go(run));
+	test_ask(pingpong->test, AT_CLIENT, request_go(run_to_json(run)));
 }
 
 static int await(struct pingpong *pingpong, const char *type, struct error *err)
