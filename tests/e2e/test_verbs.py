@@ -49,6 +49,12 @@ def test_each_pattern_runs_verified(guest, pattern, op, count, flows):
     check_verified(run.expect(0).document, pattern, flows)
 
 
+@pytest.mark.parametrize("op", ["send", pytest.param("read", marks=pytest.mark.once)])
+def test_a_sweep_takes_its_endpoints_from_partner_to_partner(guest, op):
+    document = run_cluster(guest, 4, f"--op {op}").expect(0).document
+    assert [row[3] for row in document["pairs"]] == ["ok"] * 6
+
+
 @pytest.mark.parametrize("pattern", ["incast", "alltoall"])
 def test_flows_to_many_peers_run_on_a_port_that_has_only_a_link_local_address(guest, pattern):
     guest.sh("ip addr del 198.51.100.1/24 dev rdma1").expect()
