@@ -91,8 +91,8 @@ struct provider {
 	bool scatters_writes;	   /* a write's last byte may be placed before the rest */
 	bool delivery_is_slow;	   /* and without it, a completion shows arrival at the adapter */
 	bool closes_regions_first; /* an endpoint cannot be closed while one is bound to it */
-	bool holds_connections; /* an rdm endpoint has one for each peer, until that is removed */
-	bool names_are_files;	/* it opens whatever file an endpoint's name stands for */
+	bool drops_peers;	   /* it closes its connection to a peer whose address is removed */
+	bool names_are_files;	   /* it opens whatever file an endpoint's name stands for */
 
 	/* GPU data up to these sizes may pass through host memory. rxm's follow from `copies`. */
 	uint64_t staged_send_bytes, staged_rma_bytes;

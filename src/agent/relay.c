@@ -73,7 +73,8 @@ static int check_memory_kind(const struct policy *policy, json_t *request, struc
 static int impose_policy(const struct relay *relay, json_t *request, struct error *err)
 {
 	const struct policy *policy = &relay->service->policy;
-	uint64_t duration_ns = json_count_at(request, "pass.duration_ns");
+	uint64_t duration_ns = json_count_at(request, "pass.duration_ns") +
+			       json_count_at(request, "pass.warmup_ns");
 
 	if (!relay->service->is_rank) {
 		json_object_del(request, "near");

@@ -141,11 +141,11 @@ static int remove_peer(struct lane *lane, struct error *err)
 
 /*
  * Past peers stay in the address vector, as they do under MPI, so that both ends keep their count
- * of each other's packets. They are removed only where each would hold a connection open.
+ * of each other's packets. They are removed only where that frees a connection.
  */
 static int take_peer(struct lane *lane, const struct endpoint_name *name, struct error *err)
 {
-	if (entry_provider(lane->info)->holds_connections)
+	if (entry_provider(lane->info)->drops_peers)
 		return lane->has_peer && remove_peer(lane, err) ? -1 : insert_peer(lane, name, err);
 
 	json_t *key = json_hex(name->bytes, name->length);

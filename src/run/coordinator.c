@@ -231,7 +231,7 @@ static void take(struct coordinator *coordinator, struct node *node, json_t *mes
 		return;
 	node->heard_at_ns = clock_now_ns();
 	node_take_events(coordinator, node, message);
-	if (message_is(message, "open"))
+	if (message_is(message, "open") || message_is(message, "error"))
 		paths_keep_only(&node->kept, json_count_at(message, "kept"));
 	if (message_is(message, "beat")) {
 		take_beat(node, message);

@@ -250,6 +250,11 @@ static int finish_meeting(struct test *test)
 {
 	uint64_t meeting = ++test->step->coordinator->meetings;
 
+	/* Over sockets, each lane may hold a file open for each peer that it has met. */
+	size_t weight = provider_of(test->provider)->medium == MEDIUM_SOCKETS
+				? spec_endpoints(test->spec)
+				: 1;
+
 	for (enum end end = CLIENT; end < ENDS; end++) {
 		struct known_path *path = test->paths[end];
 
@@ -257,7 +262,7 @@ static int finish_meeting(struct test *test)
 		path->met = json_incref(test_reply(test, end, "meet"));
 		path->partner = test->ends[!end];
 		path->meeting = meeting;
-		path->meetings++;
+		path->meetings += weight;
 		path->has_run = false;
 		take_cpus(&path->setup, json_at(path->met, "cpus"));
 	}

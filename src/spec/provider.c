@@ -12,9 +12,10 @@
 #define SOCKETS                                                                                    \
 	.medium = MEDIUM_SOCKETS, .ignores_batches = true, .ignores_traffic_class = true, STAGES_ALL
 #define VERBS .rank = 6, .is_verbs = true, .ignores_batches = true, .signals_every_send = true
-#define TCP SOCKETS, .rank = 7, .holds_connections = true
+#define TCP SOCKETS, .rank = 7
 #define UDP SOCKETS, .rank = 8, .signals_every_send = true, .is_datagram = true
-#define RXM .must_match = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" }
+#define RXM                                                                                        \
+	.drops_peers = true, .must_match = { "FI_OFI_RXM_EAGER_LIMIT", "FI_OFI_RXM_BUFFER_SIZE" }
 #define PSM .ignores_traffic_class = true, STAGES_ALL, .mended_in[FAULT_NO_DMABUF] = NOT_MENDED
 #define RXD .mended_in[FAULT_TWO_ATOMICS] = LIBFABRIC(2, 5)
 
@@ -27,7 +28,7 @@ const struct provider provider_table[] = {
 		  { "FI_VERBS_PREFER_XRC", "1", SET_FOR_XRC },
 	  },
 	  .mended_in[FAULT_ATOMIC_OPERANDS] = LIBFABRIC(2, 2) },
-	{ "verbs;ofi_rxm", VERBS, RXM, .holds_connections = true, .needs_ip = true, .copies = true,
+	{ "verbs;ofi_rxm", VERBS, RXM, .needs_ip = true, .copies = true,
 	  .settings = {
 		  /* rxm sizes its queues for 1024 peers, which is past some devices' limits. */
 		  { "FI_UNIVERSE_SIZE", "16", SET_ALWAYS },
@@ -107,7 +108,7 @@ const struct provider provider_table[] = {
 	{ "udp", UDP, .is_expected = true },
 	{ "udp;ofi_rxd", UDP, RXD },
 	{ "net", SOCKETS, .directs_only_tagged = true },
-	{ "net;ofi_rxm", SOCKETS, RXM, .holds_connections = true },
+	{ "net;ofi_rxm", SOCKETS, RXM },
 	{ "sockets", SOCKETS, .ignores_source = true },
 	{ 0 },
 };
