@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from fleet import Fleet, rates
 from harness import load_document, wait_until
 
 pytestmark = pytest.mark.once
@@ -145,12 +146,29 @@ def test_a_slow_link_that_makes_progress_is_not_a_fault(pair):
     assert result["seconds"] > 3
 
 
+@pytest.mark.paced
+@pytest.mark.parametrize("options", ["", "--op write", "--op read", "--interval 1", "--warmup 10ms"])
+def test_the_default_window_holds_only_what_a_slow_link_drains_in_time(pair, options):
+    """The link carries two messages in the time, and the whole window is 128."""
+    for host in pair:
+        host.shape("eth0", "10mbit", burst="4kb")
+    pair[1].serve()
+    result = pair[0].measure(f"bw -S 64k -D 0.1 --wait block {options} 10.0.1.2").result
+    assert result["settings"]["window"] <= 4 and result["iterations"] <= 4
+
+
 @pytest.mark.idle
-def test_the_default_window_shrinks_to_suit_a_slow_link(pair):
-    client, server = pair
-    client.shape("eth0", "10mbit", burst="4kb")
-    server.serve()
-    assert client.measure("bw -S 64k -D 0.1 10.0.1.2").result["settings"]["window"] <= 8
+@pytest.mark.parametrize("megabits, burst", [(100, "32kb"), (100, "1mb"), (1000, "128kb"),
+                                             (1000, "4mb")])
+def test_a_screen_reads_the_link_s_payload_rate_whatever_its_burst(network, tmp_path, megabits,
+                                                                   burst):
+    fleet = Fleet(network, tmp_path, 2)
+    for host in fleet.hosts:
+        host.shape("eth0", f"{megabits}mbit", burst)
+    (tmp_path / "screen.ini").write_text("[stream]\nprovider=tcp\nwait=block\ntest=bw\nsize=1M\n")
+    fleet.file = lambda: tmp_path / "screen.ini"
+    assert list(rates(fleet.measure()).values()) == pytest.approx([megabits * TCP_SHARE] * 2,
+                                                                  rel=0.03)
 
 
 @pytest.mark.paced
