@@ -33,6 +33,7 @@ struct flow {
 	uint64_t start, deadline;
 	uint64_t enough, earliest, latest; /* the deadline moves between these two, by that count */
 	uint64_t first_start, hailed_at, round_trip;
+	uint64_t refit_at; /* until then, a fitted window stays whole */
 
 	/* The peer's traffic. */
 	uint64_t arrived;

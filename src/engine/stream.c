@@ -67,7 +67,7 @@ static uint64_t fitted_window(const struct loop *loop, const struct flow *flow, 
 {
 	uint64_t ticks = flow->deadline - MIN(now, flow->deadline) + 2 * flow->round_trip +
 			 (flow->deadline - flow->start) / OVERRUN_SHARE;
-	uint64_t most = MIN(loop->run.first_window + flow->confirmed, loop->run.window);
+	uint64_t most = loop->run.first_window + flow->confirmed;
 	double drained = messages_per_tick(flow, now) * (double)ticks;
 
 	if (loop->checks_writes) /* the target checks one credit's worth at a time */
@@ -84,6 +84,8 @@ static void fit_limit(const struct loop *loop, struct flow *flow, uint64_t now)
 				    next_stop(loop, flow));
 
 		flow->fence_at = flow->limit = MIN(flow->limit, stop);
+	} else if (window >= 2 * loop->run.window && now < flow->earliest) {
+		flow->refit_at = now + (flow->earliest - now) / 2;
 	}
 	if (loop->op == OP_WRITE && !loop->fence_ticks) /* a window holds several fences */
 		flow->fence_every =
@@ -101,7 +103,7 @@ static void confirm(struct loop *loop, struct flow *flow, uint64_t confirmed, ui
 		flow->goal = MIN(flow->goal, next_stop(loop, flow));
 	flow->fence_at = flow->goal;
 	flow->limit = MIN(flow->goal, confirmed + loop->run.window);
-	if (loop->run.first_window)
+	if (loop->run.first_window && now >= flow->refit_at)
 		fit_limit(loop, flow, now);
 
 	/* A paced message has its whole period, or a short run would seem faster than its pace. */

@@ -147,7 +147,8 @@ def test_a_slow_link_that_makes_progress_is_not_a_fault(pair):
 
 
 @pytest.mark.paced
-@pytest.mark.parametrize("options", ["", "--op write", "--op read", "--interval 1", "--warmup 10ms"])
+@pytest.mark.parametrize("options", ["", "--op write", "--op read", "--interval 1",
+                                     "--warmup 10ms"])
 def test_the_default_window_holds_only_what_a_slow_link_drains_in_time(pair, options):
     """The link carries two messages in the time, and the whole window is 128."""
     for host in pair:
