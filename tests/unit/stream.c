@@ -194,6 +194,12 @@ TEST(a_long_link_is_full_from_the_first_counted_message_to_the_last)
 
 		assert_pace(&outcome, 200 * NS_PER_US, 0.05);
 		assert_true(outcome.client.reading.warmup_ns >= 120 * NS_PER_MS);
+
+		/* However short the test, the link is idle for no more than that round trip. */
+		outcome = fitted(far, op, "-D 25ms");
+		assert_in_range(span_ns(&outcome.client.reading) -
+					outcome.client.reading.confirmed * far.ns_per_message,
+				0, 11 * NS_PER_MS);
 	}
 }
 
@@ -224,6 +230,18 @@ TEST(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst)
 			assert_pace(&outcome, NS_PER_MS, 0.01);
 		}
 	}
+}
+
+TEST(a_screen_whose_first_message_is_held_up_still_uses_up_the_burst)
+{
+	const struct script held_up = { .ns_per_message = NS_PER_MS,
+					.burst_messages = 20,
+					.is_screen = true,
+					.fault = FAULT_DELAY,
+					.fault_at = 1 };
+	struct outcome outcome = fitted(held_up, OP_SEND, "");
+
+	assert_pace(&outcome, NS_PER_MS, 0.01);
 }
 
 TEST(a_screen_needs_only_one_message_if_that_takes_long)
@@ -456,6 +474,7 @@ int main(void)
 		cmocka_unit_test(a_long_link_is_full_from_the_first_counted_message_to_the_last),
 		cmocka_unit_test(a_screen_of_a_fast_link_takes_10_ms_and_reads_its_rate),
 		cmocka_unit_test(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst),
+		cmocka_unit_test(a_screen_whose_first_message_is_held_up_still_uses_up_the_burst),
 		cmocka_unit_test(a_screen_needs_only_one_message_if_that_takes_long),
 		cmocka_unit_test(a_run_that_is_stopped_in_its_warm_up_has_counted_nothing),
 		cmocka_unit_test(a_paced_stream_takes_a_whole_period_for_each_message),
