@@ -158,6 +158,24 @@ def test_the_default_window_holds_only_what_a_slow_link_drains_in_time(pair, opt
     assert result["settings"]["window"] <= 4 and result["iterations"] <= 4
 
 
+def test_a_link_that_dies_in_a_test_is_not_taken_for_one_that_cannot_carry_the_size(pair):
+    client, server = pair
+    client.shape("eth0", "100mbit")
+    server.serve()
+    process = client.start("bw -p tcp -S 64k -D 60 --wait block --timeout 2 10.0.1.2")
+    wait_until(lambda: client.counters("eth0")["tx"]["bytes"] > 4 << 20, "it has warmed up")
+    server.filter("tcp dport 14759 accept", "ip saddr 10.0.1.1 drop")
+    assert "the data path over tcp" in process.expect(3).err
+
+
+@pytest.mark.paced
+def test_the_flows_of_a_pattern_on_slow_links_get_a_narrower_window(network, tmp_path):
+    """The default for a ring is 4 MiB, which these links take a third of a second to drain."""
+    document = Fleet(network, tmp_path, 3).measure(
+        "--pattern ring", stream="test=bw size=64k duration=100ms warmup=20ms")
+    assert document["results"][0]["settings"]["window"] <= 32
+
+
 @pytest.mark.idle
 @pytest.mark.parametrize("megabits, burst", [(100, "32kb"), (100, "1mb"), (1000, "128kb"),
                                              (1000, "4mb")])
