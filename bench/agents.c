@@ -2,6 +2,8 @@
  * Stand-ins for ranks 1 to N of a cluster whose rank 0 listens on loopback. Each has its own
  * connection, and answers at once with what a real rank answered. cluster_overhead.py records that.
  *
+ * It prints the share of the runs that were asked for before their time to start.
+ *
  * Usage: agents PORT N VERSION <replies
  * A line of the replies is the test, the end and the request, and then the reply:
  *   lat client stop {"type":"go",...}
@@ -9,6 +11,7 @@
  */
 #include <arpa/inet.h>
 #include <err.h>
+#include <inttypes.h>
 #include <netinet/tcp.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,6 +19,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "control/handshake.h"
@@ -35,6 +39,7 @@ struct reply {
 struct agent {
 	int fd;
 	const char *test, *end;
+	uint64_t runs, punctual;
 	struct bytes unread;
 };
 
@@ -64,11 +69,40 @@ static bool is(const char *request, const char *type)
 	return !strncmp(own, type, length) && own[length] == '"';
 }
 
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void add_beat(struct bytes *out)
+{
+	char beat[64];
+
+	snprintf(beat, sizeof(beat), "{\"type\":\"beat\",\"clock_ns\":%" PRIu64 "}", now_ns());
+	add_message(out, beat);
+}
+
+/* A run that is told to go in time would start with the rest of its step. */
+static void count_start(struct agent *agent, const char *request)
+{
+	const char *start = strstr(request, "\"start_ns\":");
+
+	agent->runs++;
+	agent->punctual += start && now_ns() <= strtoull(strchr(start, ':') + 1, NULL, 10);
+}
+
 static void answer(struct agent *agent, const char *request, const struct reply *replies,
 		   struct bytes *out)
 {
-	if (is(request, "hello") || is(request, "bye"))
+	if (is(request, "hello") || is(request, "beat"))
+		add_beat(out);
+	if (is(request, "hello") || is(request, "beat") || is(request, "bye"))
 		return;
+	if (is(request, "go"))
+		count_start(agent, request);
 	if (is(request, "offers"))
 		agent->test = strstr(request, "\"test\":\"lat\"") ? "lat" : "bw";
 	if (is(request, "meet") || is(request, "go")) {
@@ -157,7 +191,7 @@ int main(int argc, char **argv)
 		epoll_ctl(epoll, EPOLL_CTL_ADD, agents[i].fd,
 			  &(struct epoll_event){ EPOLLIN, { &agents[i] } });
 	}
-	while (count) {
+	for (long left = count; left;) {
 		int ready = epoll_wait(epoll, events, EVENTS_AT_ONCE, -1);
 
 		for (int i = 0; i < ready; i++) {
@@ -165,10 +199,15 @@ int main(int argc, char **argv)
 
 			if (!serve(agent, replies, &out)) {
 				close(agent->fd);
-				count--;
+				left--;
 			}
 		}
 	}
+	for (long i = 1; i < count; i++) {
+		agents->runs += agents[i].runs;
+		agents->punctual += agents[i].punctual;
+	}
+	printf("%f\n", (double)agents->punctual / (double)agents->runs);
 	free(agents);
 	return 0;
 }

@@ -114,12 +114,13 @@ def record_replies(fabperf: str, options: list[str]) -> tuple[str, str]:
     test, end, replies = "lat", "client", {}
     for is_reply, message in messages:
         kind = message["type"]
+        message.pop("clock_ns", None)  # which the stand-ins tell themselves
         if not is_reply and kind == "offers":
             test = message["spec"]["test"]
         elif not is_reply and "place" in message:
             test = ["lat", "bw"][message["place"]]
             end = "client" if message.get("is_client") else "server"
-        elif is_reply and kind in ("beat", "rails"):
+        elif is_reply and kind == "rails":
             replies[f"lat any {kind}"] = replies[f"bw any {kind}"] = message
         elif is_reply and kind in REQUESTS:
             replies[f"{test} {end} {REQUESTS[kind]}"] = message
@@ -131,15 +132,16 @@ def record_replies(fabperf: str, options: list[str]) -> tuple[str, str]:
 
 def run_stand_ins(build: str, count: int, recording: tuple[str, str],
                   options: list[str]) -> tuple[float, ...]:
-    """The median round's seconds, and the whole job's seconds, CPU seconds and MiB at rank 0."""
+    """The median round's seconds; the whole job's seconds, CPU seconds and MiB at rank 0; and the
+    percentage of runs that started together."""
     started = time.monotonic()
 
     # Rank 0's own agent is real and has no partner to measure with, so it is denied the provider.
     leader = start_rank(f"{build}/fabperf", 0, count + 1, options, FI_PROVIDER="udp")
     connect_to_rank_zero().close()
     agents = subprocess.Popen([f"{build}/bench/agents", str(PORT), str(count), recording[0]],
-                              stdin=subprocess.PIPE, text=True)
-    assert agents.stdin and leader.stdout
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert agents.stdin and agents.stdout and leader.stdout
     with agents.stdin:
         agents.stdin.write(recording[1])
     output = leader.stdout.read()
@@ -148,15 +150,16 @@ def run_stand_ins(build: str, count: int, recording: tuple[str, str],
     if agents.wait() or any(row[3] != "ok" for row in document["pairs"] if 0 not in row[1:3]):
         sys.exit("not every pair of stand-ins was measured")
     return (statistics.median(each["seconds"] for each in document["cluster"]["rounds"]), seconds,
-            usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+            usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024,
+            100 * float(agents.stdout.read()))
 
 
 def time_stand_ins(build: str, count: int, runs: int, options: list[str]) -> bool:
     recording = record_replies(f"{build}/fabperf", options)
-    rounds, wholes, cpus, sizes = zip(*(
+    rounds, wholes, cpus, sizes, punctual = zip(*(
         run_stand_ins(build, count, recording, options) for _ in range(runs)))
     print(f"{count:9} {spread(rounds, 2):>18} {spread(wholes):>18} {spread(cpus):>18} "
-          f"{max(sizes):5.0f}", flush=True)
+          f"{max(sizes):5.0f} {statistics.median(punctual):11.0f}", flush=True)
     return statistics.median(rounds) < STAND_INS_TARGET_S and max(sizes) < STAND_INS_TARGET_MIB
 
 
@@ -179,7 +182,8 @@ def main() -> int:
               "  ours over theirs" if arguments.against else "")
     met = [time_real_ranks(programs, ranks, arguments.runs, options) for ranks in arguments.ranks]
     if arguments.stand_ins:
-        print("stand-ins         a round, s       whole job, s    rank 0's CPU, s   MiB")
+        print("stand-ins         a round, s       whole job, s    rank 0's CPU, s   MiB",
+              "together, %")
     met += [time_stand_ins(arguments.build, count, arguments.runs, options)
             for count in arguments.stand_ins]
     return 0 if all(met) else 1

@@ -69,6 +69,7 @@ struct coordinator {
 	struct heartbeat heartbeat;
 	struct encoding encoding;
 	uint64_t meetings;
+	uint64_t starting_ns; /* how long it takes to start one test of a step */
 	uint64_t started_ns, awake_at_ns;
 	uint64_t paused_at_ns;		   /* when it last stood still for about a second or more */
 	uint64_t listening_since_ns;	   /* when its own latest pause ended */

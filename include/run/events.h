@@ -19,6 +19,10 @@ bool node_was_down(const struct node *node, double from_seconds, double to_secon
  */
 void coordinator_list_events(const struct coordinator *coordinator, struct events *events);
 
+/* A time of clock_now_ns's on the clock of the node's agent. 0 if that is not known yet. */
+uint64_t node_clock_ns(const struct coordinator *coordinator, const struct node *node,
+		       uint64_t at_ns);
+
 /* A time of clock_now_ns's as an event has it. */
 static inline double coordinator_seconds(const struct coordinator *coordinator, uint64_t at_ns)
 {

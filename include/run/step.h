@@ -75,6 +75,7 @@ struct step {
 	size_t most_flows;    /* the most tests that one node is in */
 	struct error cause;   /* where that is several: the first failure, which ends them all */
 	uint64_t check_at_ns; /* no deadline is earlier */
+	uint64_t start_at_ns; /* of the runs that are being asked for, or 0 for at once */
 
 	/* Most tests have the spec of the one before. This is that one, and each end's form of it.
 	 */

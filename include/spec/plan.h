@@ -70,6 +70,7 @@ struct run {
 	} warmup;
 };
 
+#define START_LEAD_MAX_NS (250 * NS_PER_MS) /* the longest that a run waits for its start */
 #define RUN_FIRST_MAX (UINT64_C(1) << 48)
 
 /* The spec's sizes, or the default ones. */

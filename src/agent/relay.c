@@ -79,6 +79,7 @@ static int impose_policy(const struct relay *relay, json_t *request, struct erro
 	if (!relay->service->is_rank) {
 		json_object_del(request, "near");
 		json_object_del(request, "is_client");
+		json_object_del(request, "start_ns");
 		json_object_del(request, "keep"); /* kept paths would outlast the memory limit */
 		if (!relay->same_host)
 			json_object_del(request, "peer_pid");

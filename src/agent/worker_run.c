@@ -185,6 +185,15 @@ static int check_run(const struct spec *spec, const struct run *run, struct erro
 	return 0;
 }
 
+/* A worker that polls keeps its CPU busy, so that the run does not begin with waking it. */
+static void await_start(const struct worker *worker, uint64_t start_ns)
+{
+	start_ns = MIN(start_ns, clock_now_ns() + START_LEAD_MAX_NS);
+	for (uint64_t now; (now = clock_now_ns()) < start_ns && !worker->stats->stop;)
+		if (worker->held->spec.wait == WAIT_BLOCK)
+			clock_sleep(start_ns - now);
+}
+
 int worker_go(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
 	struct path *path = &worker->held->path;
@@ -208,6 +217,7 @@ int worker_go(struct worker *worker, json_t *request, json_t *reply, struct erro
 
 	if (!rc) {
 		assign_lanes(&threads, &run);
+		await_start(worker, json_count_at(request, "start_ns"));
 		run_threads(&threads);
 		rc = threads.failed ? -1 : 0;
 	}

@@ -91,6 +91,14 @@ static bool place_outage(const struct node *node, struct event *event)
 			       LEAST_OUTAGE_S + (double)test->allowance_ns / 1e9;
 }
 
+uint64_t node_clock_ns(const struct coordinator *coordinator, const struct node *node,
+		       uint64_t at_ns)
+{
+	double seconds = coordinator_seconds(coordinator, at_ns) - node->clock_offset_s;
+
+	return node->clock_read_at_s > 0 && seconds > 0 ? (uint64_t)MIN(seconds * 1e9, 0x1p62) : 0;
+}
+
 void node_take_events(struct coordinator *coordinator, struct node *node, const json_t *message)
 {
 	double now_s = coordinator_seconds(coordinator, node->heard_at_ns);

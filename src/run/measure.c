@@ -7,6 +7,8 @@
 #include "run/intervals.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
+#define LEAST_STARTING_NS (20 * NS_PER_US)
+#define LEAST_LEAD_NS NS_PER_MS /* runs that start closer together than this need no set time */
 
 /* One test's way through the sizes. */
 struct measurement {
@@ -148,6 +150,30 @@ static void show_progress(const struct test *test, uint64_t elapsed_ns)
 		own->observer->progress(own->observer->context, &own->result, MIN(done, 1));
 }
 
+/*
+ * Telling thousands of agents to go takes longer than a short run lasts. So they are all given one
+ * time to start at, by which the last will have been told.
+ */
+static void start_together(struct step *step)
+{
+	struct coordinator *coordinator = step->coordinator;
+	uint64_t now = clock_now_ns(), usual_ns = MAX(coordinator->starting_ns, LEAST_STARTING_NS);
+	uint64_t lead_ns = (usual_ns + usual_ns / 4) * step->count;
+	bool spans_hosts = false;
+
+	list_for_each(test, *step)
+		spans_hosts |= !test->same_host;
+	if (lead_ns >= LEAST_LEAD_NS && spans_hosts && !step->each->spec->interval_ns)
+		step->start_at_ns = now + MIN(lead_ns, START_LEAD_MAX_NS);
+	step_begin(step, start_measured);
+	step->start_at_ns = 0;
+
+	/* It follows the slower steps, but one in which this process had no CPU counts for little.
+	 */
+	coordinator->starting_ns =
+		CLAMP((clock_now_ns() - now) / step->count, usual_ns - usual_ns / 8, 2 * usual_ns);
+}
+
 /* Start the measured runs, and wake only for periods and progress that somebody wants. */
 static void run_together(struct step *step, const struct observer *observer)
 {
@@ -155,7 +181,7 @@ static void run_together(struct step *step, const struct observer *observer)
 	uint64_t period_at = period_ns ? start_ns + period_ns : UINT64_MAX;
 	uint64_t progress_at = observer->progress ? start_ns : UINT64_MAX;
 
-	step_begin(step, start_measured);
+	start_together(step);
 	while (!step_await(step, MIN(period_at, progress_at))) {
 		uint64_t now = clock_now_ns();
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/system.h"
+#include "run/events.h"
 
 static unsigned senders(const struct test *test)
 {
@@ -131,6 +132,10 @@ static void ask_go(struct test *test, enum end end)
 	const json_t *met = test_reply(test, !end, "meet");
 
 	test_name_path(test, end, request);
+	if (test->step->start_at_ns)
+		json_put_count(request, "start_ns",
+			       node_clock_ns(test->step->coordinator, test->ends[end],
+					     test->step->start_at_ns));
 	if (!test->paths[end]->has_run) {
 		json_object_set(request, "heard", json_at(met, "heard"));
 		json_object_set(request, "access", json_at(met, "access"));

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "result/event.h"
+#include "run/events.h"
 
 static const struct event *add(struct events *events, enum event_kind kind, const char *device,
 			       double from, double seconds, bool ongoing)
@@ -61,10 +62,35 @@ TEST(test_only_neighbours_of_one_device_and_kind_are_merged)
 	events_free(&events);
 }
 
+static void hear_clock(struct coordinator *coordinator, struct node *node, uint64_t theirs_ms,
+		       uint64_t ours_ms)
+{
+	json_t *beat = message_new("beat");
+
+	json_put_count(beat, "clock_ns", theirs_ms * NS_PER_MS);
+	node->heard_at_ns = ours_ms * NS_PER_MS;
+	node_take_events(coordinator, node, beat);
+	json_decref(beat);
+}
+
+TEST(test_a_start_is_set_on_the_agent_s_clock_by_its_quickest_message)
+{
+	struct coordinator coordinator = { .started_ns = 5 * NS_PER_S };
+	struct node node = { 0 };
+
+	assert_int_equal(node_clock_ns(&coordinator, &node, 7 * NS_PER_S), 0);
+	hear_clock(&coordinator, &node, 900000, 6040);
+	hear_clock(&coordinator, &node, 900250, 6250);
+	hear_clock(&coordinator, &node, 900500, 6600);
+	assert_in_range(node_clock_ns(&coordinator, &node, 7 * NS_PER_S) / NS_PER_US,
+			901000000 - 100, 901000000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_ten_days_of_flapping_keep_their_count_length_start_and_end),
+		cmocka_unit_test(test_a_start_is_set_on_the_agent_s_clock_by_its_quickest_message),
 		cmocka_unit_test(test_only_neighbours_of_one_device_and_kind_are_merged),
 	};
 
