@@ -152,7 +152,7 @@ static int require_direct_path(const struct lane *lane)
 static int open_endpoint(struct lane *lane, struct fi_info *info)
 {
 	const struct domain *domain = lane->domain;
-	size_t in_turn = entry_provider(info)->drops_peers ? 1 : MAX(domain->peers, 1);
+	size_t in_turn = entry_provider(lane->info)->drops_peers ? 1 : MAX(domain->peers, 1);
 	struct fi_av_attr table = { .type = info->domain_attr->av_type,
 				    .count = spec_has_many_peers(domain->spec) ? domain->lanes
 									       : in_turn };

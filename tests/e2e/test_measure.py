@@ -137,3 +137,9 @@ def test_the_library_and_its_variables_are_recorded(local, libfabric_version):
     assert end["libfabric"] == "%d.%d" % libfabric_version
     assert os.path.exists(end["library"])
     assert end["environment"]["FI_UNIVERSE_SIZE"] == "33"
+
+
+@pytest.mark.once
+def test_a_connection_request_that_names_no_provider_is_answered(local):
+    """The sockets provider leaves its name out of the entry that comes with a request."""
+    assert local.measure("lat -p sockets -e msg -S 8 -I 10").result["iterations"] == 10
