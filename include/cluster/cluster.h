@@ -47,11 +47,19 @@ void cluster_close(struct cluster *cluster);
 extern const char cluster_default_tests[];
 #define CLUSTER_DEFAULT_TESTS_NAME "the default tests"
 
+bool cluster_has_default_tests(const struct cluster *cluster);
+
 /* How the nodes of a job of this size would be paired. */
 struct pairing cluster_pairing(const struct cluster *cluster, size_t nodes);
 
-/* How long one round takes. A test that counts iterations is taken to need no time for them. */
-uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pairing *pairing);
+/* Whether the section's sweep measures each pair briefly, and leaves the long test to retests. */
+bool cluster_screens(const struct cluster *cluster, const struct section *section);
+
+/*
+ * How long one round takes on so many rails. A test that counts iterations is taken to need no
+ * time for them.
+ */
+double cluster_round_ns(const struct cluster *cluster, const struct pairing *pairing, size_t rails);
 
 /* The same for all of a section that runs a pattern, on one rail or on all together. */
 double cluster_pattern_ns(const struct section *section, const struct pairing *pairing);

@@ -20,5 +20,9 @@ struct staging {
 int experiment_run(struct cluster_run *run, const struct experiment *experiment,
 		   struct staging *staging);
 
+/* Run a planned step of a joint test, in the turns that the judge finds its rails to need. */
+int experiment_run_joint(struct cluster_run *run, const struct experiment *experiment,
+			 const uint32_t *doubtful);
+
 /* Let the judge run the experiments that it wants of a test. After a signal it only looks. */
 void experiment_inquire(struct cluster_run *run, size_t test);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/experiment.h"
+#include "cluster/pace.h"
 #include "cluster/section.h"
 
 struct pattern_run {
@@ -28,9 +29,8 @@ void pattern_add_flow(const struct pattern_run *pattern_run, struct flow flow,
 		      const struct result *result);
 struct node_share *pattern_add_share(const struct pattern_run *pattern_run, uint32_t rank);
 
-/* For the line of progress. The first gives what the second takes. */
-uint64_t pattern_begin_step(const struct pattern_run *pattern_run, size_t step, size_t steps);
-void pattern_end_step(const struct pattern_run *pattern_run, uint64_t start_ns);
+/* For the line of progress. pace_end_step ends the step. */
+void pattern_begin_step(const struct pattern_run *pattern_run, size_t step, size_t steps);
 
 /* totals.c and load.c. Each fills in the result, and gives -1 if a flow failed. */
 int totals_measure(const struct pattern_run *pattern_run);

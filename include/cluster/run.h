@@ -18,6 +18,12 @@ struct test_case {
 	struct variables options;	     /* as a user would type them */
 	const struct fleet_column *baseline; /* or NULL */
 
+	/* Its planned steps: see pace.c. */
+	struct pace {
+		size_t steps, done;
+		uint64_t spent_ns;
+	} pace;
+
 	/* What this cycle has given, besides the figures in the log. */
 	struct test_cycle {
 		struct results sample;	 /* the first result that ran to its end */
@@ -62,6 +68,11 @@ struct rail {
 	struct text provider, domain; /* no domain: the device of the control connection */
 	struct counts tests;	      /* those of pairs, as places in the run's */
 	const struct section *first_section;
+
+	/* Both are empty if the rail is swept with an earlier one, its leader. */
+	struct counts swept; /* this rail, and those that it leads */
+	struct counts steps; /* the tests that a round runs: its own, or the joint ones */
+
 	struct placement placement;
 	struct pairing pairing; /* the run's, with the placement's order */
 	struct schedule schedule;
@@ -102,8 +113,9 @@ struct cluster_run {
 
 	/* For progress. A step is one planned experiment. */
 	struct text activity;
-	size_t steps, steps_done, retests;
-	uint64_t started_ns, stepping_ns, told_at_ns;
+	struct test_case *stepping; /* whose step is in progress, or NULL */
+	size_t steps_done, retests;
+	uint64_t started_ns, step_began_ns, told_at_ns;
 
 	struct checkpoint checkpoint;
 };
@@ -132,9 +144,6 @@ struct fleet_column test_case_column(const struct test_case *test, enum way way)
 
 /* Make a flow's result say which test and nodes it is of. */
 void test_case_label(const struct test_case *test, struct flow flow, struct result *result);
-
-/* How many steps a round has: one for each test and direction. */
-size_t rail_steps(const struct cluster_run *run, const struct rail *rail);
 
 static inline size_t section_ways(const struct section *section)
 {

@@ -1,4 +1,4 @@
-/* What a section's pattern asks of a job, as far as that is known before anything runs. */
+/* What a section asks of a job, as far as that is known before anything runs. */
 #pragma once
 
 #include "plan/pattern.h"
@@ -12,6 +12,15 @@ static inline enum pattern_kind section_pattern(const struct section *section)
 {
 	return section->spec.test == TEST_LAT ? section->pattern.load : section->pattern.kind;
 }
+
+/* Whether a screen of it would be shorter than its own test. */
+bool section_can_be_brief(const struct section *section);
+
+/* Whether it looks for something that only much traffic shows, such as a corrupt byte. */
+bool section_seeks_rare_faults(const struct section *section);
+
+/* The most rails that a pair may run at once in its sweep. */
+size_t section_rails_at_once(const struct section *section, const struct pairing *pairing);
 
 /* It has a result for each way and size, and each takes this many steps. */
 size_t section_pattern_ways(const struct section *section);

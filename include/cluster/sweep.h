@@ -1,6 +1,7 @@
-/* Running a rail's rounds of pairs. This stops short after a signal. */
+/* Running the rounds of pairs on a rail, and on those that it leads. This stops short after a
+ * signal. */
 #pragma once
 
 #include "cluster/run.h"
 
-void cluster_sweep(struct cluster_run *run, struct rail *rail);
+void cluster_sweep(struct cluster_run *run, struct rail *leader);

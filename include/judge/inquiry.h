@@ -29,14 +29,14 @@ struct inquiry {
 	LIST(uint32_t) order;
 	uint32_t *places; /* each node's in that order, or NOBODY */
 
-	size_t steps;	/* experiments so far */
-	double spare_s; /* the time that is left for questions that the verdict can do without */
+	size_t steps;	     /* experiments so far */
+	double spare_steps;  /* that are left for questions that the verdict can do without */
 	bool can_retest_all; /* it is a sweep, and so small that no excuse need stand untested */
 	bool is_over;
 
 	/* What the questions remember from one pass to the next. */
 	bool has_contention;
-	size_t searches, width, dead_ends;
+	size_t searches, width, dead_ends, good_margins;
 	struct flow_map settled; /* flows of which no more can be learned */
 	uint8_t *starved;	 /* for each node: how often it lacked its CPU when alone */
 };
@@ -57,6 +57,13 @@ void inquiry_mark_all(struct inquiry *inquiry);
 /* These return marked observations, which are valid until the next experiment. */
 struct observations inquiry_run(struct inquiry *inquiry, struct experiment experiment);
 struct observations inquiry_run_together(struct inquiry *inquiry, struct flows flows);
+
+/* The same, but only as long as the test's planned figures are. */
+struct observations inquiry_screen(struct inquiry *inquiry, struct flows flows);
+
+/* Run the first of these flows, with as many of the next as can run beside it and do no harm. */
+struct observations inquiry_run_batch(struct inquiry *inquiry, const struct observations *pending,
+				      bool may_screen);
 
 /* NULL if the flow could not be measured. */
 const struct observation *inquiry_run_alone(struct inquiry *inquiry, struct flow flow);
@@ -94,6 +101,7 @@ void ask_about_totals(struct inquiry *inquiry);
 void ask_about_contention(struct inquiry *inquiry);
 void ask_about_oversubscription(struct inquiry *inquiry);
 bool ask_about_flows(struct inquiry *inquiry);
+bool ask_about_margins(struct inquiry *inquiry);
 void ask_about_undecided(struct inquiry *inquiry);
 bool ask_about_groups(struct inquiry *inquiry, uint32_t since_experiment);
 void ask_about_conditions(struct inquiry *inquiry, struct finding *finding);

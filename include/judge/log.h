@@ -13,10 +13,12 @@ static inline uint32_t flow_end(struct flow flow, enum side side)
 }
 
 enum purpose {
-	PURPOSE_INHERIT, /* it was measured by the run that this one retests */
-	PURPOSE_SCREEN,	 /* it is part of the plan */
-	PURPOSE_CONFIRM, /* the judge asked for it */
-	PURPOSE_VARY,	 /* it runs under other conditions, so only a failure of it is judged */
+	PURPOSE_INHERIT,   /* it was measured by the run that this one retests */
+	PURPOSE_SCREEN,	   /* it is part of the plan */
+	PURPOSE_PROBE,	   /* it shows whether a pair's rails slow each other */
+	PURPOSE_CONFIRM,   /* the judge asked for it */
+	PURPOSE_VARY,	   /* it runs under other conditions, so only a failure of it is judged */
+	PURPOSE_SET_ASIDE, /* its rails were shown to slow each other, and it was run again */
 };
 
 /* Flows of one test that run at the same time. */
@@ -25,6 +27,14 @@ struct experiment {
 	enum purpose purpose;
 	struct flows flows;
 	bool is_retest; /* the judge asked for it */
+	bool is_brief;	/* a screen will do, if the test can have one */
+
+	/*
+	 * For each flow, a bit for each member of a joint test that it runs; any other test is its
+	 * own only member. The bits of those that break off are cleared. Only the latter may have
+	 * NULL.
+	 */
+	uint32_t *parts;
 
 	/* The conditions that may differ from the test's. */
 	const uint64_t *only_rail;
@@ -48,12 +58,15 @@ struct observation {
 	uint32_t test, experiment; /* experiments are numbered from 1 */
 	uint32_t company;	   /* how many flows the experiment had */
 	enum purpose purpose;
-	float from_s, to_s; /* since the run began */
+	bool is_brief;	       /* it is a screen, and not the long test */
+	uint8_t rails_at_once; /* that its pair ran in a joint test, or else at most 1 */
+	float from_s, to_s;    /* since the run began */
 
 	float value;   /* the headline figure, or 0 if the flow broke off */
 	float seconds; /* that it was counted over */
 	float latency[METRIC_MAX - METRIC_MIN + 1];
 	float baseline;	    /* or 0 */
+	float margin;	    /* the least that it had at a limit on its speed, or ABSENT */
 	float cpu_wait;	    /* the share of the run that a wait for the CPU can have cost */
 	bool waited[SIDES]; /* the ends that had a fair part of that wait */
 	bool has_stalled, is_corrupt, misses_limit;
@@ -67,7 +80,9 @@ struct observation {
 	uint8_t width;	     /* the most flows that one of its ends sent, or received */
 	bool is_tied;	     /* a node was in several flows, so one failure ended them all */
 	float totals[SIDES]; /* of each end that had several flows its way, or 0 */
-	uint64_t ordinal, ordinal_at[SIDES]; /* how many figures came before, and at each end */
+
+	/* How many flows came before, and at each end. A flow's rails at once count as one. */
+	uint64_t ordinal, ordinal_at[SIDES];
 
 	/* Only this part is ever changed: what the judge makes of it. */
 	struct reading {
@@ -80,6 +95,7 @@ struct observation {
 		bool may_contend;   /* another flow was about as slow, and nothing rules contention
 				       out */
 		float usual, share; /* the fleet's figure, and its own over that */
+		float room;	    /* by how much it met the nearest of its bounds, as a share */
 		float chance;	    /* that noise alone gives a figure as bad */
 		float cautious_chance; /* the same, were the noise wider than it seems */
 		uint32_t cause;	       /* the finding that explains it, or NOBODY */
@@ -100,6 +116,16 @@ struct test_log {
 	bool is_pattern, uses_gpus;
 	double least_total; /* min-node-total, or 0 */
 	bool needs_oversubscription;
+	bool screens; /* its planned figures are brief, and only retests are long */
+
+	/*
+	 * A joint test runs its members, one for each rail, at once. They get its figures, and it
+	 * keeps only the failures that no one rail is known to have caused.
+	 */
+	struct counts members;
+	struct turn_record *turns; /* for each node and side, or NULL: see turns.h */
+	bool has_turns;		   /* the rails of some node have needed them */
+	double alone;		   /* what a member gave with no other rail running, or 0 */
 
 	/* What is usual, or 0 while that is unknown. It lasts through a burn-in. */
 	double usual, usual_total;     /* for a flow, and for a node with several */
@@ -125,8 +151,8 @@ struct log {
 void log_open(struct log *log, size_t nodes);
 void log_close(struct log *log);
 
-/* Append one experiment's observations, and take over their results. */
-void log_append(struct log *log, struct observations experiment);
+/* Append one step's observations, and take over their results. Each test's are an experiment. */
+void log_append(struct log *log, struct observations step);
 
 /* End a cycle. Only the observations that `is_kept` picks stay, and they belong to no test. */
 void log_trim(struct log *log, const bool *is_kept);
@@ -165,7 +191,7 @@ static inline double observation_loss(const struct observation *observation)
 static inline bool observation_is_figure(const struct observation *observation)
 {
 	return observation->value > 0 && !observation->is_local &&
-	       observation->purpose != PURPOSE_VARY;
+	       observation->purpose < PURPOSE_VARY;
 }
 
 /* Bad, and with no excuse in itself. A finding may explain it. */

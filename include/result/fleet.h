@@ -65,6 +65,7 @@ struct fleet_column {
 	enum unit unit;
 	struct variables options;
 	double usual, total, total_of;
+	bool screened; /* its figures are brief ones, but for those that were retested */
 	LIST(struct distance_usual) distances;
 	struct json_t *unknown;
 };
@@ -91,7 +92,8 @@ struct fleet_node {
 	const char *host, *reason;
 	uint64_t rank, suspect;
 	enum node_status status;
-	bool unlisted; /* --pairs-file has no pair of it */
+	bool unlisted;	   /* --pairs-file has no pair of it */
+	double rail_turns; /* the most that its rails took, if they slowed each other */
 	LIST(struct node_rail) rails;
 	struct json_t *unknown;
 };
@@ -184,6 +186,7 @@ struct topology_summary {
 struct fleet_run {
 	const char *pairing, *baseline_started, *exclude;
 	uint64_t partners, seed;
+	double rails_at_once; /* the most that a pair was to run so, if that is several */
 	double nodes_tested, retests, seconds, expected_devices;
 	double only_contended; /* pairs that have a figure only from under contention */
 	double left_over; /* bad figures that were laid to nothing, and were as rare as noise */

@@ -20,7 +20,7 @@ enum pattern_kind {
 	PATTERN_INCAST,
 	PATTERN_ALLTOALL,
 };
-enum rails_use { RAILS_APART, RAILS_TOGETHER };
+enum rails_use { RAILS_DEFAULT = -1, RAILS_APART, RAILS_TOGETHER };
 
 /* Indexed by the enums above, and NULL-terminated. As a load, PATTERN_PAIRS is "none". */
 extern const char *const pattern_names[], *const load_names[], *const rails_names[];

@@ -78,11 +78,11 @@ static struct text estimate_text(double ns)
 	return rough_time_text((uint64_t)MIN(ns, 0x1p62));
 }
 
-/* These print a line, and give the time that it stands for. */
+/* Returns the number of rounds. */
 static double show_pairs(const struct cluster *cluster, const struct pairing *pairing)
 {
 	struct schedule schedule = schedule_size(pairing);
-	uint64_t round_ns = cluster_round_ns(cluster->acceptance, pairing);
+	uint64_t round_ns = nearest_count(cluster_round_ns(cluster, pairing, 1));
 
 	printf("%s nodes", count_text(pairing->nodes).s);
 	if (round_ns)
@@ -90,9 +90,10 @@ static double show_pairs(const struct cluster *cluster, const struct pairing *pa
 		       plural(schedule.count), count_text(schedule.rounds).s,
 		       plural(schedule.rounds), time_text(round_ns).s);
 	putchar('\n');
-	return (double)round_ns * (double)schedule.rounds;
+	return (double)schedule.rounds;
 }
 
+/* Returns the time that the pattern takes. */
 static double show_pattern(const struct section *section, const struct pairing *pairing)
 {
 	const struct pattern pattern = { section_pattern(section), NULL, pairing->nodes, *pairing };
@@ -101,7 +102,8 @@ static double show_pattern(const struct section *section, const struct pairing *
 	double ns = cluster_pattern_ns(section, pairing);
 
 	printf("[%s] %s%s%s: %s %s%s", text_safe(section->name).s, is_load ? "under " : "",
-	       pattern_names[pattern.kind], section->pattern.rails ? " on all rails together" : "",
+	       pattern_names[pattern.kind],
+	       section->pattern.rails == RAILS_TOGETHER ? " on all rails together" : "",
 	       count_text(steps).s, is_load ? "turn" : "step", plural(steps));
 	if (pattern_is_sampled(&pattern))
 		printf(", with %zu random partners each", pattern_partners(&pattern));
@@ -114,26 +116,33 @@ static int show_estimate(const struct cluster *cluster)
 	const struct options *options = cluster->options;
 	struct pairing pairing = cluster_pairing(
 		cluster, MAX(options->fleet.nodes, cluster->pairs_file.hosts.count));
-	double ns[] = { [RAILS_APART] = show_pairs(cluster, &pairing), [RAILS_TOGETHER] = 0 };
+	double rounds = show_pairs(cluster, &pairing), each_rail_ns = 0, together_ns = 0;
 	size_t rails = MAX(options->fleet.expected_devices, 1);
-	bool has_counts = false;
+	bool has_counts = false, has_screens = false;
 
 	for (size_t i = 0; i < cluster->acceptance->count; i++) {
 		const struct section *section = &cluster->acceptance->sections[i];
 
 		rails = MAX(rails, spec_rails(&section->spec));
 		has_counts |= section->spec.iterations > 0;
+		has_screens |= cluster_screens(cluster, section);
 		if (section_is_pattern(section))
-			ns[section->pattern.rails] += show_pattern(section, &pairing);
+			*(section->pattern.rails == RAILS_TOGETHER ? &together_ns
+								   : &each_rail_ns) +=
+				show_pattern(section, &pairing);
 	}
-	double all_ns = ns[RAILS_APART] * (double)rails + ns[RAILS_TOGETHER];
+	double one_ns =
+		rounds * cluster_round_ns(cluster, &pairing, 1) + each_rail_ns + together_ns;
+	double all_ns = rounds * cluster_round_ns(cluster, &pairing, rails) +
+			each_rail_ns * (double)rails + together_ns;
 
-	printf("about %s a rail", estimate_text(ns[RAILS_APART] + ns[RAILS_TOGETHER]).s);
+	printf("about %s a rail", estimate_text(one_ns).s);
 	if (rails > 1)
 		printf(", and %s for %zu rails", estimate_text(all_ns).s, rails);
-	printf("%s\nA slow node adds about 5 steps of retests. This is an estimate: nothing was "
-	       "run.\n",
-	       has_counts ? ", besides the time that the counted iterations take" : "");
+	puts(has_counts ? ", besides the time that the counted iterations take" : "");
+	if (has_screens)
+		puts("Pairs are screened, which takes longer on links of under 10 Gbit/s.");
+	puts("A slow node adds about 5 steps of retests. This is an estimate: nothing was run.");
 	cli_show_burn_in(options, all_ns, has_counts);
 	return cli_finish(STATUS_OK);
 }

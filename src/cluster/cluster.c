@@ -11,14 +11,12 @@
 #include "result/saved.h"
 #include "spec/host_index.h"
 #include "spec/hostlist.h"
-#include "spec/plan.h"
 
 #define DEFAULT_LEAST_BANDWIDTH 0.9
 #define DEFAULT_MOST_LATENCY 2.0
 #define SAVED_PRECISION 1e-7
-#define STEP_OVERHEAD_NS (15 * NS_PER_MS)	/* opening a path, and proving it */
-#define STEP_NS_FOR_EACH_RANK (700 * NS_PER_US) /* rank 0's work: see bench/cluster_overhead.py */
 
+/* The durations are those of the long tests. */
 const char cluster_default_tests[] = "[latency]\n"
 				     "test = lat\n"
 				     "size = 8\n"
@@ -217,49 +215,22 @@ struct pairing cluster_pairing(const struct cluster *cluster, size_t nodes)
 	return pairing;
 }
 
-static uint64_t step_ns(const struct spec *spec, size_t ranks)
+/* A burn-in must see a stall of a second, so its traffic is on for most of the time. */
+bool cluster_screens(const struct cluster *cluster, const struct section *section)
 {
-	struct run run = plan_rough_run(spec), warmup;
+	const struct options *options = cluster->options;
+	bool has_own_length = cluster_has_default_tests(cluster)
+				      ? option_was_given(options, "duration")
+				      : section->spec.duration_ns;
 
-	plan_warmup(spec, &run, &warmup);
-	return STEP_OVERHEAD_NS + ranks * STEP_NS_FOR_EACH_RANK + warmup.duration_ns +
-	       run.duration_ns;
+	return !has_own_length && !options->burn_in_ns &&
+	       options->fleet.pairs.kind != PAIRING_BISECTION && !section_is_pattern(section) &&
+	       section_can_be_brief(section) && !section_seeks_rare_faults(section);
 }
 
-uint64_t cluster_round_ns(const struct acceptance *acceptance, const struct pairing *pairing)
+bool cluster_has_default_tests(const struct cluster *cluster)
 {
-	size_t ranks = pairing->concurrency ? MIN(pairing->nodes, 2 * pairing->concurrency)
-					    : pairing->nodes;
-	uint64_t total = 0;
-
-	for (size_t i = 0; i < acceptance->count; i++) {
-		const struct section *section = &acceptance->sections[i];
-		struct size_list sizes;
-
-		if (section_is_pattern(section))
-			continue;
-		plan_sizes(&section->spec, &sizes);
-		total += step_ns(&section->spec, ranks) * sizes.count * section_ways(section) *
-			 section->repeat;
-	}
-	return total;
-}
-
-/* Rank 0's work grows with the flows. A turn under load is a quiet run and a loaded one. */
-double cluster_pattern_ns(const struct section *section, const struct pairing *pairing)
-{
-	const struct pattern pattern = { section_pattern(section), NULL, pairing->nodes, *pairing };
-	size_t senders = pattern.kind == PATTERN_INCAST && section->spec.test == TEST_BW ? 1
-			 : pattern_is_of_pairs(pattern.kind) ? pairing->nodes / 2
-							     : pairing->nodes;
-	double each_ns = (double)step_ns(&section->spec, 2 * senders * pattern_partners(&pattern));
-	struct size_list sizes;
-
-	if (section->spec.test == TEST_LAT)
-		each_ns += (double)step_ns(&section->spec, 0);
-	plan_sizes(&section->spec, &sizes);
-	return each_ns * (double)(section_pattern_steps(section, pairing) * sizes.count *
-				  section_pattern_ways(section) * section->repeat);
+	return !strcmp(cluster->acceptance->path, CLUSTER_DEFAULT_TESTS_NAME);
 }
 
 int cluster_join(const struct options *options, int signals, struct error *err)

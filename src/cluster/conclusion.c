@@ -1,6 +1,7 @@
 #include "cluster/conclusion.h"
 
 #include "cluster/burn_in.h"
+#include "cluster/joint.h"
 #include "cluster/locations.h"
 #include "cluster/ports.h"
 #include "cluster/retest.h"
@@ -112,5 +113,6 @@ void conclusion_write(struct cluster_run *run)
 	list_for_each(shortfall, run->shortfalls)
 		cluster_add_error(run, STATUS_ERROR, "%s", *shortfall);
 	repairs_add(run);
+	joint_describe(run, fleet);
 	describe_run(run, &fleet->cluster);
 }

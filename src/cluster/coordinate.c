@@ -8,6 +8,7 @@
 #include "cluster/conclusion.h"
 #include "cluster/cycle.h"
 #include "cluster/identity.h"
+#include "cluster/pace.h"
 #include "cluster/plan.h"
 #include "cluster/section.h"
 #include "judge/leftovers.h"
@@ -16,17 +17,6 @@
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
 #define CANCEL_PATIENCE_NS (10 * NS_PER_S)
 #define IDLE_CYCLE_NS (500 * NS_PER_MS) /* the least, for a cycle that measured nothing */
-
-/* From the pace so far, or at first from the plan. Retests are not in it. */
-static uint64_t time_left_ns(const struct cluster_run *run)
-{
-	size_t each = MAX(rail_steps(run, run->rails.each), 1);
-	size_t left = run->steps - run->steps_done;
-
-	if (!run->steps_done || run->steps_done < each)
-		return cluster_round_ns(run->cluster->acceptance, &run->pairing) / each * left;
-	return run->stepping_ns / run->steps_done * left;
-}
 
 static void tell_progress(const struct cluster_run *run)
 {
@@ -38,8 +28,8 @@ static void tell_progress(const struct cluster_run *run)
 				   run->coordinator.count);
 	else if (run->burn_in)
 		TEXT_APPEND(line.s, "; %s", burn_in_progress(run).s);
-	else if (run->steps && (run->steps_done || run->rails.each->tests.count))
-		TEXT_APPEND(line.s, ", about %s left", rough_time_text(time_left_ns(run)).s);
+	else if (run->stepping || run->steps_done)
+		TEXT_APPEND(line.s, ", about %s left", rough_time_text(pace_time_left_ns(run)).s);
 	watcher->progress(watcher->context, line.s);
 }
 

@@ -19,10 +19,13 @@ void cycle_run(struct cluster_run *run)
 	for (size_t i = 0; i < run->rails.count && !run->coordinator.cause.status; i++) {
 		struct rail *rail = &run->rails.each[i];
 
-		cluster_check_rail(run, rail);
-		cluster_sweep(run, rail);
-		list_for_each(test, rail->tests)
-			experiment_inquire(run, *test);
+		list_for_each(each, rail->swept)
+			cluster_check_rail(run, &run->rails.each[*each]);
+		if (rail->steps.count)
+			cluster_sweep(run, rail);
+		list_for_each(each, rail->swept)
+			list_for_each(test, run->rails.each[*each].tests)
+				experiment_inquire(run, *test);
 	}
 	if (!burn_in_is_over(run))
 		cluster_patterns(run);

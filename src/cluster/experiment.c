@@ -3,10 +3,13 @@
 #include <stdlib.h>
 
 #include "cluster/ports.h"
+#include "cluster/section.h"
+#include "cluster/split.h"
 #include "judge/cpu_wait.h"
 #include "judge/inquiry.h"
 #include "judge/limits.h"
 #include "judge/repeats.h"
+#include "judge/turns.h"
 #include "run/measure.h"
 
 #define SETTLING_NS (400 * NS_PER_MS) /* for flows to settle to their shares of a link */
@@ -28,10 +31,32 @@ struct runner {
 	const struct experiment *experiment;
 	struct test_case *test;
 	struct counts rails;
+	struct counts members; /* of a joint test, or none */
 	struct spec spec;
+	LIST(struct variant {
+		uint32_t parts;
+		struct spec *spec;
+	})
+	variants;		 /* of the spec, each on some of the members' rails */
 	struct results *repeats; /* for each flow */
 	size_t *flow_of;	 /* for each test of the step in progress */
-	double from_s;
+	double from_s, to_s;
+	bool has_lost_pattern;
+};
+
+/* A flow's outcome in one test, on its way into the log. */
+struct outcome {
+	struct test_case *test;
+	struct flow flow;
+	struct result *result;
+	unsigned rails_at_once;
+};
+
+/* What one test gets of a step. */
+struct batch {
+	struct observations observations;
+	uint32_t company;
+	size_t kept;
 };
 
 static void choose_spec(struct runner *runner, const struct staging *staging)
@@ -41,6 +66,8 @@ static void choose_spec(struct runner *runner, const struct staging *staging)
 
 	*spec = *(staging->spec ? staging->spec : runner->test->spec);
 	runner->rails = test_log_of(runner->run, runner->test)->rails;
+	runner->members = test_log_of(runner->run, runner->test)->members;
+	spec->is_screen = experiment->is_brief && section_can_be_brief(runner->test->section);
 	if (experiment->only_rail) {
 		runner->rails = (struct counts){ (uint64_t *)experiment->only_rail, 1 };
 		TEXT_COPY(spec->domain, runner->run->rails.each[*experiment->only_rail].domain.s);
@@ -51,6 +78,34 @@ static void choose_spec(struct runner *runner, const struct staging *staging)
 		spec->iterations = spec->interval_ns = 0;
 		spec->duration_ns = MAX(spec->duration_ns, SETTLING_NS);
 	}
+}
+
+static const struct rail *rail_of(const struct runner *runner, const struct test_case *test)
+{
+	return &runner->run->rails.each[*test_log_of(runner->run, test)->rails.each];
+}
+
+static const struct spec *spec_of(struct runner *runner, size_t flow)
+{
+	if (!runner->members.count)
+		return &runner->spec;
+
+	uint32_t parts = runner->experiment->parts[flow];
+
+	list_for_each(variant, runner->variants)
+		if (variant->parts == parts)
+			return variant->spec;
+
+	struct spec *spec = allocate(1, sizeof(*spec));
+
+	*LIST_ADD(runner->variants) = (struct variant){ parts, spec };
+	*spec = runner->spec;
+	*spec->domain = '\0';
+	for (size_t i = 0; i < runner->members.count; i++)
+		if (parts >> i & 1)
+			TEXT_APPEND(spec->domain, "%s%s", *spec->domain ? "," : "",
+				    runner->run->rails.each[runner->rails.each[i]].domain.s);
+	return spec;
 }
 
 static int keep_repeat(void *context, size_t index, struct result *result, struct error *err)
@@ -86,7 +141,7 @@ static double repeat(struct runner *runner, const struct staging *staging)
 		runner->flow_of[step.count] = i;
 		step_add(&step, &coordinator->nodes[flow_rank_at(&runner->spec, flow, CLIENT)],
 			 &coordinator->nodes[flow_rank_at(&runner->spec, flow, SERVER)],
-			 &runner->spec)
+			 spec_of(runner, i))
 			->keeps_paths = !experiment->is_retest;
 	}
 	step_measure(&step, &(struct observer){ keep_repeat, .context = runner });
@@ -103,7 +158,10 @@ static double repeat(struct runner *runner, const struct staging *staging)
 static void measure(struct runner *runner, struct staging *staging)
 {
 	bool is_pattern = test_log_of(runner->run, runner->test)->is_pattern;
-	size_t wanted = staging->meanwhile ? 1 : runner->test->section->repeat, count = 0;
+	size_t wanted = staging->meanwhile || runner->experiment->purpose == PURPOSE_PROBE
+				? 1
+				: runner->test->section->repeat,
+	       count = 0;
 	double sums[REPEAT_MAX];
 
 	do
@@ -124,12 +182,14 @@ static void measure(struct runner *runner, struct staging *staging)
 	}
 }
 
-static bool had_outage(const struct runner *runner, uint32_t rank)
+static bool had_outage(const struct runner *runner, const struct outcome *outcome)
 {
-	list_for_each(event, runner->run->coordinator.nodes[rank].events)
-		if (event->kind == EVENT_OUTAGE && event->to_seconds > runner->from_s + STALL_S / 2)
-			return true;
-	return false;
+	const struct rail *rail =
+		outcome->rails_at_once > 1 ? rail_of(runner, outcome->test) : NULL;
+	double since_s = runner->from_s + STALL_S / 2;
+
+	return ports_had_outage(runner->run, rail, outcome->flow.from, since_s) ||
+	       ports_had_outage(runner->run, rail, outcome->flow.to, since_s);
 }
 
 /* If the whole job stood still, so did its flows. */
@@ -141,12 +201,12 @@ static bool was_suspended(const struct runner *runner)
 }
 
 /* A latency is half of a round trip. */
-static bool has_stalled(const struct runner *runner, struct flow flow, const struct result *result)
+static bool has_stalled(const struct runner *runner, const struct outcome *outcome)
 {
+	const struct result *result = outcome->result;
 	const struct latency *latency = &result->figures.latency_us;
 
-	return result->stall_seconds >= STALL_S || had_outage(runner, flow.from) ||
-	       had_outage(runner, flow.to) ||
+	return result->stall_seconds >= STALL_S || had_outage(runner, outcome) ||
 	       (2 * (latency->max - latency->p50) >= STALL_S * 1e6 &&
 		cpu_wait_of(result, false) < BUSY_SHARE);
 }
@@ -157,12 +217,13 @@ static bool has_stalled(const struct runner *runner, struct flow flow, const str
 static void put_cpu_wait(const struct runner *runner, const struct result *result,
 			 struct observation *observation)
 {
-	bool has_company = observation->company > 1;
+	size_t threads = runner->experiment->flows.count * observation->rails_at_once;
+	bool has_company = threads > 1;
 	double wait = fmin(cpu_wait_of(result, has_company), MOST_WAIT);
 
 	if (has_company && runner->run->is_one_host &&
 	    !test_log_of(runner->run, runner->test)->is_pattern)
-		wait = 1 - (1 - MOST_WAIT) / observation->company;
+		wait = 1 - (1 - MOST_WAIT) / (double)threads;
 	if (was_suspended(runner))
 		wait = 1;
 	observation->cpu_wait = (float)wait;
@@ -173,23 +234,36 @@ static void put_cpu_wait(const struct runner *runner, const struct result *resul
 				    observation->flow.to] = cpu_wait_is_at(result, end);
 }
 
-static struct observation observe(const struct runner *runner, struct flow flow,
-				  const struct result *result)
+static float least_margin(const struct result *result)
+{
+	double margin = ABSENT;
+
+	list_for_each(check, result->checks)
+		if (check->bound == BOUND_MIN || check->unit == UNIT_US)
+			margin = fmin(margin, check->margin);
+	return (float)margin;
+}
+
+static struct observation observe(const struct runner *runner, const struct outcome *outcome)
 {
 	const struct cluster_run *run = runner->run;
+	const struct result *result = outcome->result;
+	struct flow flow = outcome->flow;
 	struct observation observation = {
 		flow,
-		(uint32_t)runner->experiment->test,
-		.company = (uint32_t)runner->experiment->flows.count,
+		(uint32_t)(outcome->test - run->tests.each),
 		.purpose = runner->experiment->purpose,
+		.is_brief = runner->spec.is_screen,
+		.rails_at_once = (uint8_t)outcome->rails_at_once,
 		.from_s = (float)runner->from_s,
-		.to_s = (float)cluster_now_s(run),
+		.to_s = (float)runner->to_s,
 		.value = result_is_whole(result) ? (float)known_or(result_headline_value(result), 0)
 						 : 0,
 		.seconds = (float)known_or(result->figures.total.seconds, 0),
-		.baseline = past_baseline(&run->rails.each[*runner->rails.each].baseline,
-					  runner->test->baseline, flow),
-		.has_stalled = !was_suspended(runner) && has_stalled(runner, flow, result),
+		.baseline = past_baseline(&rail_of(runner, outcome->test)->baseline,
+					  outcome->test->baseline, flow),
+		.margin = least_margin(result),
+		.has_stalled = !was_suspended(runner) && has_stalled(runner, outcome),
 		.was_prolonged = result->figures.total.seconds >
 				 (double)runner->spec.duration_ns / 1e9 + STALL_S / 4,
 		.is_corrupt = result->corrupt > 0,
@@ -233,45 +307,136 @@ static bool has_lost_end(const struct runner *runner, struct flow flow)
  * A failure says nothing of the fabric if an end was lost, or if the run is being cut short. Nor
  * does any flow of a pattern that has lost a rank.
  */
-static void enter(const struct runner *runner, struct results *results)
+static bool says_nothing(const struct runner *runner, const struct outcome *outcome)
+{
+	return !(outcome->result->corrupt > 0) &&
+	       (runner->has_lost_pattern ||
+		(!result_is_whole(outcome->result) &&
+		 (runner->run->coordinator.cause.status || has_lost_end(runner, outcome->flow))));
+}
+
+static void add_observation(const struct runner *runner, const struct outcome *outcome,
+			    struct batch *batch)
+{
+	struct observation observation = observe(runner, outcome);
+	struct result *result = outcome->result;
+
+	if (observation.purpose != PURPOSE_PROBE &&
+	    (observation_is_figure(&observation) ||
+	     (observation.value > 0 && observation.is_local)))
+		add_to_cycle(&outcome->test->cycle, result, &observation);
+	if ((runner->experiment->is_retest || observation.misses_limit || observation.value <= 0) &&
+	    batch->kept++ < WHOLE_RESULTS_MAX)
+		observation.result = result;
+	*LIST_ADD(batch->observations) = observation_copy(&observation);
+}
+
+static void note_corruption(struct cluster_run *run, const struct outcome *outcome)
+{
+	if (outcome->result->corrupt > 0 && !run->corruption.count)
+		test_case_label(outcome->test, outcome->flow,
+				results_add(&run->corruption, outcome->result));
+}
+
+static void enter_outcome(const struct runner *runner, const struct outcome *outcome,
+			  struct batch *batch)
+{
+	const struct test_log *logged = test_log_of(runner->run, outcome->test);
+	struct limits limits = limits_of_each(&runner->test->section->limits);
+
+	batch->company++;
+	if (runner->spec.test == runner->test->spec->test)
+		limits_judge(&limits, outcome->result);
+	note_corruption(runner->run, outcome);
+	if (ports_take_flow(runner->run, runner->members.count ? &logged->rails : &runner->rails,
+			    &runner->spec, outcome->flow, outcome->result, !logged->is_pattern) &&
+	    !says_nothing(runner, outcome))
+		add_observation(runner, outcome, batch);
+}
+
+/* A joint test's failure is that of the rails that stood still. With none, it keeps the failure. */
+static void enter_joint_failure(const struct runner *runner, struct outcome joint, uint32_t parts,
+				struct batch *batches)
+{
+	struct counts rails = { 0 };
+	bool is_placed = says_nothing(runner, &joint);
+
+	for (size_t i = 0; i < runner->members.count; i++)
+		if (parts >> i & 1)
+			*LIST_ADD(rails) = runner->rails.each[i];
+	ports_take_flow(runner->run, &rails, &runner->spec, joint.flow, joint.result, false);
+	free(rails.each);
+	note_corruption(runner->run, &joint);
+	for (size_t i = 0; i < runner->members.count && !says_nothing(runner, &joint); i++) {
+		struct outcome own = joint;
+
+		own.test = &runner->run->tests.each[runner->members.each[i]];
+		if (!(parts >> i & 1) || !had_outage(runner, &own))
+			continue;
+		batches[i].company++;
+		add_observation(runner, &own, &batches[i]);
+		is_placed = true;
+	}
+	if (is_placed)
+		return;
+	batches[runner->members.count].company++;
+	add_observation(runner, &joint, &batches[runner->members.count]);
+}
+
+/* Returns the parts that need not run again. Only a rail by itself shows where its traffic went. */
+static uint32_t enter_parts(const struct runner *runner, struct outcome outcome, uint32_t parts,
+			    struct batch *batches)
+{
+	struct result *whole = outcome.result, part;
+
+	outcome.rails_at_once = (unsigned)__builtin_popcount(parts);
+	if (outcome.rails_at_once > 1 && !result_is_whole(whole))
+		enter_joint_failure(runner, outcome, parts, batches);
+	if (outcome.rails_at_once > 1 &&
+	    (!result_is_whole(whole) || whole->traffic == TRAFFIC_ELSEWHERE))
+		return 0;
+	for (size_t i = 0, device = 0; i < MAX(runner->members.count, 1); i++) {
+		if (!(parts >> i & 1))
+			continue;
+		if (runner->members.count)
+			outcome.test = &runner->run->tests.each[runner->members.each[i]];
+		if (outcome.rails_at_once > 1)
+			split_open(outcome.result = &part, whole, device++);
+		enter_outcome(runner, &outcome, &batches[i]);
+		if (outcome.rails_at_once > 1)
+			split_close(&part);
+	}
+	return result_is_whole(whole) ? parts : 0;
+}
+
+static void enter(struct runner *runner, struct results *results)
 {
 	const struct flows *flows = &runner->experiment->flows;
-	struct limits limits = limits_of_each(&runner->test->section->limits);
-	bool is_pattern = test_log_of(runner->run, runner->test)->is_pattern, has_lost_rank = false;
-	struct cluster_run *run = runner->run;
-	struct observations observations = { 0 };
-	size_t kept = 0;
+	uint32_t *parts = runner->experiment->parts;
+	struct batch batches[RAILS_MAX + 1] = { 0 };
+	struct observations all = { 0 };
 
+	runner->to_s = cluster_now_s(runner->run);
 	list_for_each(flow, *flows)
-		has_lost_rank |= has_lost_end(runner, *flow);
-	list_for_each(result, *results) {
-		struct flow flow = flows->each[result - results->each];
+		runner->has_lost_pattern |= test_log_of(runner->run, runner->test)->is_pattern &&
+					    has_lost_end(runner, *flow);
+	for (size_t i = 0; i < results->count; i++) {
+		struct outcome outcome = { runner->test, flows->each[i],
+					   .result = &results->each[i] };
+		uint32_t whole = enter_parts(runner, outcome, parts ? parts[i] : 1, batches);
 
-		if (runner->spec.test == runner->test->spec->test)
-			limits_judge(&limits, result);
-		if (result->corrupt > 0 && !run->corruption.count)
-			test_case_label(runner->test, flow, results_add(&run->corruption, result));
-		if (!ports_take_flow(run, &runner->rails, &runner->spec, flow, result,
-				     !is_pattern) ||
-		    (!(result->corrupt > 0) &&
-		     ((is_pattern && has_lost_rank) ||
-		      (!result_is_whole(result) &&
-		       (run->coordinator.cause.status || has_lost_end(runner, flow))))))
-			continue;
-
-		struct observation observation = observe(runner, flow, result);
-
-		if (observation_is_figure(&observation) ||
-		    (observation.value > 0 && observation.is_local))
-			add_to_cycle(&runner->test->cycle, result, &observation);
-		if ((runner->experiment->is_retest || observation.misses_limit ||
-		     observation.value <= 0) &&
-		    kept++ < WHOLE_RESULTS_MAX)
-			observation.result = result;
-		*LIST_ADD(observations) = observation_copy(&observation);
+		if (parts)
+			parts[i] = whole;
 	}
-	log_append(&run->judge.log, observations);
-	free(observations.each);
+	for (struct batch *batch = batches; batch <= batches + runner->members.count; batch++) {
+		list_for_each(observation, batch->observations) {
+			observation->company = batch->company;
+			*LIST_ADD(all) = *observation;
+		}
+		free(batch->observations.each);
+	}
+	log_append(&runner->run->judge.log, all);
+	free(all.each);
 }
 
 int experiment_run(struct cluster_run *run, const struct experiment *experiment,
@@ -291,6 +456,9 @@ int experiment_run(struct cluster_run *run, const struct experiment *experiment,
 	measure(&runner, staging);
 	enter(&runner, &staging->results);
 	results_free(&plain.results);
+	list_for_each(variant, runner.variants)
+		free(variant->spec);
+	free(runner.variants.each);
 	free(runner.repeats);
 	free(runner.flow_of);
 	return run->coordinator.cause.status ? -1 : 0;
@@ -324,6 +492,19 @@ static bool may_meet(void *context, struct flow flow)
 	return (run->is_one_host || !cluster_shares_host(run, flow)) &&
 	       (run->pairing.kind != PAIRING_GIVEN ||
 		flow_map_get(&run->given_pairs, flow_pair(flow)) != NOBODY);
+}
+
+static int run_planned(void *context, const struct experiment *experiment)
+{
+	return experiment_run(context, experiment, NULL);
+}
+
+int experiment_run_joint(struct cluster_run *run, const struct experiment *experiment,
+			 const uint32_t *doubtful)
+{
+	turns_run(&run->judge, &(struct tester){ run_planned, is_out, may_meet, .context = run },
+		  experiment, doubtful);
+	return run->coordinator.cause.status ? -1 : 0;
 }
 
 void experiment_inquire(struct cluster_run *run, size_t test)

@@ -28,6 +28,7 @@ static void add_rail(const struct cluster_run *run, const struct rail *rail, str
 			struct fleet_column column = test_case_column(test, way);
 
 			column.options = test->options;
+			column.screened = test_log_of(run, test)->screens;
 			column.usual = if_positive(test_log_of(run, test)->usual);
 			column.total = if_positive(test->cycle.totals[way]);
 			column.total_of = if_positive((double)test->cycle.crossings[way]);

@@ -118,7 +118,7 @@ int load_measure(const struct pattern_run *pattern_run)
 	int rc = 0;
 
 	for (size_t number = 0; !rc && number < turns; number++) {
-		uint64_t start_ns = pattern_begin_step(pattern_run, number, turns);
+		pattern_begin_step(pattern_run, number, turns);
 		struct turn turn = { .pattern_run = pattern_run };
 		struct schedule pairs, load;
 
@@ -136,7 +136,7 @@ int load_measure(const struct pattern_run *pattern_run)
 		free(turn.load.each);
 		results_free(&turn.quiet);
 		results_free(&turn.loaded);
-		pattern_end_step(pattern_run, start_ns);
+		pace_end_step(pattern_run->run);
 	}
 	return rc;
 }

@@ -101,19 +101,10 @@ struct node_share *pattern_add_share(const struct pattern_run *pattern_run, uint
 	return share;
 }
 
-uint64_t pattern_begin_step(const struct pattern_run *pattern_run, size_t step, size_t steps)
+void pattern_begin_step(const struct pattern_run *pattern_run, size_t step, size_t steps)
 {
 	pattern_run->run->activity =
 		text_format("[%s] %s: step %zu of %zu", pattern_run->test->section->name,
 			    pattern_names[pattern_run->pattern.kind], step + 1, steps);
-	return clock_now_ns();
-}
-
-void pattern_end_step(const struct pattern_run *pattern_run, uint64_t start_ns)
-{
-	struct cluster_run *run = pattern_run->run;
-
-	run->steps_done++;
-	run->steps = MAX(run->steps, run->steps_done); /* a pattern may be run again */
-	run->stepping_ns += clock_now_ns() - start_ns;
+	pace_begin_step(pattern_run->run, pattern_run->test);
 }

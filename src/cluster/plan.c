@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cluster/burn_in.h"
+#include "cluster/joint.h"
 #include "cluster/locations.h"
 #include "cluster/offers.h"
 #include "cluster/retest.h"
@@ -105,11 +106,12 @@ static void add_test(struct cluster_run *run, const struct section *section, str
 		.uses_gpus = spec_uses_gpus(test->spec),
 		.least_total = limits->each[LIMIT_NODE_TOTAL].value,
 		.needs_oversubscription = limits->each[LIMIT_OVERSUBSCRIPTION].unit,
+		.screens = cluster_screens(run->cluster, section),
 	};
 	*LIST_ADD(logged->rails) = cluster_rail_number(run, rail);
 	if (logged->is_pattern)
-		run->steps += section_pattern_steps(section, &run->pairing) *
-			      section_pattern_ways(section);
+		test->pace.steps = section_pattern_steps(section, &run->pairing) *
+				   section_pattern_ways(section);
 	else
 		*LIST_ADD(rail->tests) = run->tests.count - 1;
 }
@@ -174,8 +176,8 @@ static void choose_sizes(struct cluster_run *run, const struct section *section,
 			 struct choice *choice)
 {
 	const struct cluster *cluster = run->cluster;
-	bool is_default = !strcmp(cluster->acceptance->path, CLUSTER_DEFAULT_TESTS_NAME) &&
-			  !option_was_given(cluster->options, "size");
+	bool is_default =
+		cluster_has_default_tests(cluster) && !option_was_given(cluster->options, "size");
 	struct text limit = text_format("%s carries at most %s",
 					provider_label(choice->provider.s, section->spec.fabric).s,
 					size_text(choice->max_size).s);
@@ -298,7 +300,6 @@ static void plan_pairs(struct cluster_run *run, struct rail *rail)
 		retest_plan(run, rail);
 	else
 		schedule_make(&rail->schedule, &rail->pairing);
-	run->steps += rail->schedule.rounds * rail_steps(run, rail);
 }
 
 static void open_rail(struct cluster_run *run, struct rail *rail)
@@ -374,6 +375,12 @@ void cluster_plan(struct cluster_run *run)
 		    (test == run->tests.each || test->section != test[-1].section))
 			check_pattern(run, test);
 	}
+	joint_plan(run);
+	list_for_each(rail, run->rails)
+		list_for_each(step, rail->steps)
+			run->tests.each[*step].pace.steps =
+				rail->schedule.rounds *
+				section_ways(run->tests.each[*step].section);
 }
 
 static bool is_lacked(const struct cluster_run *run, const struct rail *rail)

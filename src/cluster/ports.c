@@ -131,6 +131,16 @@ static bool is_on_rail(const struct event *event, const struct rail *rail, uint3
 	       !strcmp(event->device, text_format("%s:%.0f", port.name, port.port).s);
 }
 
+bool ports_had_outage(const struct cluster_run *run, const struct rail *rail, uint32_t rank,
+		      double since_s)
+{
+	list_for_each(event, run->coordinator.nodes[rank].events)
+		if (event->kind == EVENT_OUTAGE && event->to_seconds > since_s &&
+		    (!rail || is_on_rail(event, rail, rank)))
+			return true;
+	return false;
+}
+
 /* The lowest limit of the rail's tests, be they of pairs or of patterns. ABSENT if none has one. */
 static double most_link_errors(const struct cluster_run *run, const struct rail *rail)
 {

@@ -68,7 +68,10 @@ static void tell_proof(const struct cluster_run *run, const struct observation *
 {
 	bool is_directed = run->judge.log.tests.each[proof->test].is_directed && proof->value > 0;
 
-	string_append(text, "%s[%s] %s %s %s %s ", proof->company == 1 ? "alone, " : "",
+	string_append(text, "%s[%s] %s %s %s %s ",
+		      proof->rails_at_once > 1 ? "beside their other rails, "
+		      : proof->company == 1    ? "alone, "
+					       : "",
 		      run->tests.each[proof->test].section->name, is_directed ? "from" : "between",
 		      rank_name(run, proof->flow.from), is_directed ? "to" : "and",
 		      rank_name(run, proof->flow.to));

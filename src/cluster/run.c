@@ -33,6 +33,8 @@ static void close_rail(struct rail *rail, size_t ranks)
 	}
 	free(rail->ports);
 	free(rail->tests.each);
+	free(rail->swept.each);
+	free(rail->steps.each);
 	past_close(&rail->baseline);
 	past_close(&rail->earlier);
 	placement_close(&rail->placement);
@@ -125,13 +127,4 @@ void test_case_label(const struct test_case *test, struct flow flow, struct resu
 	string_set(&result->domain, test->spec->domain);
 	for (enum end end = CLIENT; end < ENDS; end++)
 		*LIST_ADD(result->nodes) = flow_rank_at(test->spec, flow, end);
-}
-
-size_t rail_steps(const struct cluster_run *run, const struct rail *rail)
-{
-	size_t steps = 0;
-
-	list_for_each(test, rail->tests)
-		steps += section_ways(run->tests.each[*test].section);
-	return steps;
 }

@@ -1,5 +1,7 @@
 #include "cluster/section.h"
 
+#include "spec/plan.h"
+
 #define DEFAULT_LOAD_SIZE (64 * KIB)
 #define LOAD_DURATION_NS NS_PER_MS /* it lasts as long as the latency test beside it */
 
@@ -12,6 +14,38 @@ bool section_is_pattern(const struct section *section)
 
 	return section_pattern(section) != PATTERN_PAIRS ||
 	       section->pattern.rails == RAILS_TOGETHER || limits_any(&of_all);
+}
+
+bool section_can_be_brief(const struct section *section)
+{
+	struct spec screen = section->spec;
+
+	screen.is_screen = true;
+	return plan_rough_run(&screen).duration_ns < plan_rough_run(&section->spec).duration_ns;
+}
+
+bool section_seeks_rare_faults(const struct section *section)
+{
+	const struct limit *limits = section->limits.each;
+
+	return section->spec.verify || limits[LIMIT_P99].unit || limits[LIMIT_P99_9].unit ||
+	       limits[LIMIT_LOSS].unit || limits[LIMIT_LINK_ERRORS].unit;
+}
+
+/*
+ * Threads, CPUs, a pace and periods are given for a whole test, and would mean something else on
+ * several devices. A bisection's total is of one rail.
+ */
+size_t section_rails_at_once(const struct section *section, const struct pairing *pairing)
+{
+	const struct spec *spec = &section->spec;
+	size_t lanes = MAX(spec->lanes, 1);
+
+	if (section->pattern.rails == RAILS_APART || pairing->kind == PAIRING_BISECTION ||
+	    spec->threads || spec->cpus.count || spec->peer_cpus.count || spec_is_paced(spec) ||
+	    spec->interval_ns || *spec->multicast)
+		return 1;
+	return CLAMP((spec->test == TEST_LAT ? THREADS_MAX : LANES_MAX / 2) / lanes, 1, RAILS_MAX);
 }
 
 size_t section_pattern_ways(const struct section *section)

@@ -9,7 +9,8 @@
 
 /* One test's part of a pair table. */
 struct census {
-	size_t measured, bad, compared;		  /* pairs */
+	size_t measured, bad, compared; /* pairs */
+	bool has_unjudged;
 	LIST(const struct observation *) figures; /* that stand for the fabric */
 };
 
@@ -28,6 +29,7 @@ static struct census take_census(const struct pair_table *table, const struct te
 				continue;
 			is_measured |= figure->purpose != PURPOSE_INHERIT;
 			is_compared |= figure->baseline > 0;
+			census.has_unjudged |= figure->is_unjudged;
 			is_bad |= row->status == STATUS_PAIR_BAD && observation_is_bad(figure);
 			if (observation_is_figure(figure) &&
 			    !observation_is_excused(table->judge, figure))
@@ -166,7 +168,8 @@ static void add_summary(struct cluster_run *run, const struct rail *rail,
 	put_medians(&census, summary);
 	if (!test_log_of(run, test)->keeps_usual || rail->has_other_tests)
 		judge_medians(test, summary);
-	add_unjudged(test, summary);
+	if (census.has_unjudged)
+		add_unjudged(test, summary);
 	summary->pairs = (double)census.measured;
 	checks_demand_none(summary, BAD_PAIRS_CHECK, census.bad);
 	if (run->pairing.kind == PAIRING_BISECTION && limits_any(&test->section->limits))

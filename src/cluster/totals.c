@@ -80,7 +80,7 @@ static int measure_steps(struct totals *totals, const struct schedule *schedule)
 	int rc = 0;
 
 	for (const struct match *first = schedule->matches; !rc && first < end;) {
-		uint64_t start_ns = pattern_begin_step(pattern_run, first->round, schedule->rounds);
+		pattern_begin_step(pattern_run, first->round, schedule->rounds);
 		struct flows flows = pattern_list_flows(pattern_run, first, end);
 		struct staging staging = { 0 };
 
@@ -89,7 +89,7 @@ static int measure_steps(struct totals *totals, const struct schedule *schedule)
 			add_flows(totals, flows.each, &staging.results);
 			add_total(pattern_run->result, flows.count, staging.total);
 		}
-		pattern_end_step(pattern_run, start_ns);
+		pace_end_step(pattern_run->run);
 		first += flows.count;
 		results_free(&staging.results);
 		free(flows.each);

@@ -128,7 +128,9 @@ static size_t replay(struct trial *trial, size_t place)
 	trial->patience = CLAMP(PATIENCE_FLOWS / original.count, LEAST_PATIENCE, MOST_PATIENCE);
 	trial->replays++;
 
-	struct observations outcomes = inquiry_run_together(inquiry, flows);
+	/* Once the long test has proved contention, screens show which figures it explains. */
+	struct observations outcomes =
+		(trial->is_proved ? inquiry_screen : inquiry_run_together)(inquiry, flows);
 	size_t again =
 		compare(trial, log_experiment(log, &log->observations.each[place]), outcomes);
 
@@ -260,7 +262,7 @@ static void explain_the_rest(struct trial *trial, bool has_groups)
 	for (size_t place; !inquiry->is_over && !trial->has_failed &&
 			   trial->fruitless < (has_groups && !is_random(trial) ? LEAST_PATIENCE
 									       : trial->patience) &&
-			   (trial->replays < trial->patience || inquiry->spare_s > 0) &&
+			   (trial->replays < trial->patience || inquiry->spare_steps > 0) &&
 			   (place = choose_replay(trial)) != SIZE_MAX;) {
 		size_t laggards = trial->laggards;
 

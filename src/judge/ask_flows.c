@@ -136,44 +136,11 @@ static struct observations list_pending(struct inquiry *inquiry)
 	return pending;
 }
 
-/* Whether the flow would cross a known group's link that the others already fill that way. */
-static bool would_contend(const struct inquiry *inquiry, struct flows others, struct flow flow)
-{
-	list_for_each(finding, inquiry->judge->findings) {
-		const struct contention *link = &finding->contention;
-		bool sends = counts_have(&finding->nodes, flow.from);
-		double sharing = 0;
-
-		if (!finding_is_contention_in(finding, inquiry_test_index(inquiry)) ||
-		    sends == counts_have(&finding->nodes, flow.to))
-			continue;
-		list_for_each(other, others)
-			sharing += counts_have(&finding->nodes, other->from) == sends &&
-				   counts_have(&finding->nodes, other->to) != sends;
-		if (sharing > 0 && (link->is_random || (sharing + 1) * link->alone >
-							       link->loaded * (double)link->flows))
-			return true;
-	}
-	return false;
-}
-
+/* What contention excuses has not yet been screened without it, so a screen will do. */
 static void run_batch(struct inquiry *inquiry, const struct observations *pending)
 {
-	bool *is_busy = allocate(inquiry->judge->log.nodes, sizeof(bool));
-	struct flows flows = { 0 };
-
-	list_for_each(each, *pending) {
-		if (flows.count == inquiry->width || is_busy[each->flow.from] ||
-		    is_busy[each->flow.to] ||
-		    (inquiry->can_retest_all && would_contend(inquiry, flows, each->flow)))
-			continue;
-		is_busy[each->flow.from] = is_busy[each->flow.to] = true;
-		*LIST_ADD(flows) = each->flow;
-	}
-	if (!inquiry_run_together(inquiry, flows).count)
+	if (!inquiry_run_batch(inquiry, pending, is_excused(inquiry, pending->each)).count)
 		flow_map_put(&inquiry->settled, flow_pair(pending->each->flow), 0);
-	free(flows.each);
-	free(is_busy);
 }
 
 /* What the test's figures say of one flow that is bad alone. */
@@ -333,6 +300,7 @@ static bool examine(struct inquiry *inquiry, struct flow flow)
 static bool was_bad_in_batch(const struct inquiry *inquiry, const struct observation *observation)
 {
 	return observation->purpose == PURPOSE_CONFIRM && observation->width == 1 &&
+	       (!observation->is_brief || is_excused(inquiry, observation)) &&
 	       observation->company <= inquiry->width &&
 	       !(inquiry->can_retest_all && observation->reading.was_repeated &&
 		 is_excused(inquiry, observation));
@@ -341,9 +309,10 @@ static bool was_bad_in_batch(const struct inquiry *inquiry, const struct observa
 /* A flow that was bad in a batch runs alone. Returns whether there is a new finding. */
 static bool probe(struct inquiry *inquiry, const struct observation *first)
 {
-	const struct observation *alone = first->company == 1 && observation_is_open(first)
-						  ? first
-						  : inquiry_run_alone(inquiry, first->flow);
+	const struct observation *alone =
+		first->company == 1 && !first->is_brief && observation_is_open(first)
+			? first
+			: inquiry_run_alone(inquiry, first->flow);
 
 	if (alone && !alone->reading.marks && first->company > 1)
 		inquiry->width = MAX(first->company / NARROWING, 1);
@@ -384,7 +353,7 @@ bool ask_about_flows(struct inquiry *inquiry)
 			  (is_excused(inquiry, first) &&
 			   !(inquiry->can_retest_all && inquiry->steps < ALL_STEPS_MAX) &&
 			   spare_steps++ >= least_spare_steps(inquiry, first) &&
-			   inquiry->spare_s <= 0);
+			   inquiry->spare_steps <= 0);
 		if (!is_done && was_bad_in_batch(inquiry, first))
 			is_found = probe(inquiry, first);
 		else if (!is_done)

@@ -3,21 +3,29 @@
 
 #include "judge/excuses.h"
 
-#define SPARE_SHARE 0.75 /* of the time that the test's planned experiments took */
+#define SPARE_SHARE 0.75 /* of the number of the test's planned experiments */
 
 enum { SMALL_SWEEP = 1024 }; /* figures, as all pairs of 32 nodes have */
 
-static double screening_s(const struct judge *judge, const struct test_log *test)
+struct plan_size {
+	size_t steps, figures;
+};
+
+static struct plan_size measure_plan(const struct judge *judge, const struct test_log *test)
 {
+	struct plan_size size = { 0 };
 	uint32_t experiment = 0;
-	double seconds = 0;
 
 	log_for_each(observation, &judge->log, test) {
-		if (observation->experiment != experiment)
-			seconds += observation->to_s - observation->from_s;
+		if (observation->purpose == PURPOSE_PROBE ||
+		    observation->purpose == PURPOSE_SET_ASIDE)
+			continue;
+		size.figures++;
+		size.steps += observation->experiment != experiment &&
+			      observation->purpose != PURPOSE_INHERIT;
 		experiment = observation->experiment;
 	}
-	return seconds;
+	return size;
 }
 
 /* Each new finding explains figures, so the questions are then asked again of the rest. */
@@ -46,21 +54,23 @@ void judge_inquire(struct judge *judge, size_t test_index, const struct tester *
 {
 	struct test_log *test = &judge->log.tests.each[test_index];
 	size_t nodes = judge->log.nodes, known = judge->findings.count;
+	struct plan_size plan = measure_plan(judge, test);
 	struct inquiry inquiry = {
 		judge,
 		test,
 		tester,
 		.places = allocate(nodes, sizeof(uint32_t)),
-		.spare_s = SPARE_SHARE * screening_s(judge, test),
-		.can_retest_all = !test->is_pattern && test->observations.count <= SMALL_SWEEP,
+		.spare_steps = SPARE_SHARE * (double)plan.steps,
+		.can_retest_all = !test->is_pattern && plan.figures <= SMALL_SWEEP,
 		.width = tester->concurrency ? tester->concurrency : nodes / 2,
 		.starved = allocate(nodes, sizeof(uint8_t)),
 	};
 
 	inquiry_mark_all(&inquiry);
+	inquiry.is_over = test->members.count; /* each member's inquiry retests its own rail */
 	inquiry_list_nodes(&inquiry);
 	ask_about_usual(&inquiry);
-	while (ask_each(&inquiry) && !inquiry.is_over)
+	while ((ask_each(&inquiry) || ask_about_margins(&inquiry)) && !inquiry.is_over)
 		continue;
 	ask_about_oversubscription(&inquiry);
 	excuse_contended(&inquiry);

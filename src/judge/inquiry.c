@@ -78,7 +78,7 @@ struct observations inquiry_run(struct inquiry *inquiry, struct experiment exper
 	list_for_each(observation, added)
 		outliers_mark(judge, observation);
 	findings_explain(judge, first);
-	inquiry->spare_s -= added.each->to_s - added.each->from_s;
+	inquiry->spare_steps--;
 	return added;
 }
 
@@ -86,6 +86,57 @@ struct observations inquiry_run_together(struct inquiry *inquiry, struct flows f
 {
 	return inquiry_run(inquiry,
 			   (struct experiment){ .purpose = PURPOSE_CONFIRM, .flows = flows });
+}
+
+struct observations inquiry_screen(struct inquiry *inquiry, struct flows flows)
+{
+	return inquiry_run(inquiry, (struct experiment){ .purpose = PURPOSE_CONFIRM,
+							 .flows = flows,
+							 .is_brief = inquiry->test->screens });
+}
+
+/* Whether the flow would cross a known group's link that the others already fill that way. */
+static bool would_contend(const struct inquiry *inquiry, struct flows others, struct flow flow)
+{
+	list_for_each(finding, inquiry->judge->findings) {
+		const struct contention *link = &finding->contention;
+		bool sends = counts_have(&finding->nodes, flow.from);
+		double sharing = 0;
+
+		if (!finding_is_contention_in(finding, inquiry_test_index(inquiry)) ||
+		    sends == counts_have(&finding->nodes, flow.to))
+			continue;
+		list_for_each(other, others)
+			sharing += counts_have(&finding->nodes, other->from) == sends &&
+				   counts_have(&finding->nodes, other->to) != sends;
+		if (sharing > 0 && (link->is_random || (sharing + 1) * link->alone >
+							       link->loaded * (double)link->flows))
+			return true;
+	}
+	return false;
+}
+
+struct observations inquiry_run_batch(struct inquiry *inquiry, const struct observations *pending,
+				      bool may_screen)
+{
+	bool *is_busy = allocate(inquiry->judge->log.nodes, sizeof(bool));
+	struct flows flows = { 0 };
+
+	list_for_each(each, *pending) {
+		if (flows.count == inquiry->width || is_busy[each->flow.from] ||
+		    is_busy[each->flow.to] ||
+		    (inquiry->can_retest_all && would_contend(inquiry, flows, each->flow)))
+			continue;
+		is_busy[each->flow.from] = is_busy[each->flow.to] = true;
+		*LIST_ADD(flows) = each->flow;
+	}
+
+	struct observations outcomes =
+		(may_screen ? inquiry_screen : inquiry_run_together)(inquiry, flows);
+
+	free(flows.each);
+	free(is_busy);
+	return outcomes;
 }
 
 const struct observation *inquiry_run_alone(struct inquiry *inquiry, struct flow flow)
@@ -148,7 +199,7 @@ struct flow_map inquiry_map_latest(const struct inquiry *inquiry, uint32_t since
 
 	log_for_each(observation, log, inquiry->test)
 		if (observation->experiment >= since_experiment &&
-		    observation->purpose != PURPOSE_VARY)
+		    observation->purpose < PURPOSE_VARY)
 			flow_map_put(&latest, test_key(inquiry->test, observation->flow),
 				     (uint32_t)(observation - log->observations.each));
 	return latest;

@@ -6,8 +6,9 @@
 #include "judge/noise.h"
 
 #define TELLING_CHANCE 0.02 /* a figure that noise gives more often proves nothing of a node */
-#define PEER_SHARE 0.75	    /* of each other, that flows through one full link have */
-#define LIKE_SHARE 0.9	    /* of each other, that the figures of one fault have */
+#define TELLING_SCREEN_CHANCE 0.05
+#define PEER_SHARE 0.75 /* of each other, that flows through one full link have */
+#define LIKE_SHARE 0.9	/* of each other, that the figures of one fault have */
 #define MILD_LOSS 0.15
 #define NEVER_GOOD_SHARE 0.9
 #define OFTEN_GOOD_SHARE 0.6
@@ -40,7 +41,7 @@ struct review {
 bool leftovers_exceed_noise(struct judge *judge, size_t test)
 {
 	struct counts open = noise_list_open(judge);
-	bool *is_excess = noise_find_excess(judge, &open), exceeds = false;
+	bool *is_excess = noise_find_hints(judge, &open), exceeds = false;
 
 	for (size_t i = 0; i < open.count; i++)
 		exceeds |= is_excess[i] && open.each[i] >= judge->log.carried &&
@@ -344,11 +345,12 @@ static bool may_contend(const struct judge *judge, const struct observation *obs
 	return is_like_known_contention(judge, observation);
 }
 
-/* Whether the figure can count against a node. */
+/* Whether the figure can count against a node. A probe only repeats one that does. */
 static bool is_telling(const struct observation *observation)
 {
-	return !observation_is_collateral(observation) &&
-	       observation->reading.chance <= TELLING_CHANCE &&
+	return !observation_is_collateral(observation) && observation->purpose != PURPOSE_PROBE &&
+	       observation->reading.chance <=
+		       (observation->is_brief ? TELLING_SCREEN_CHANCE : TELLING_CHANCE) &&
 	       !cpu_wait_explains(observation->cpu_wait, 1 - observation_loss(observation));
 }
 

@@ -19,6 +19,8 @@ void log_close(struct log *log)
 		observation_clear(observation);
 	list_for_each(test, log->tests) {
 		free(test->rails.each);
+		free(test->members.each);
+		free(test->turns);
 		free(test->observations.each);
 	}
 	free(log->observations.each);
@@ -36,15 +38,23 @@ static void describe_ends(struct observation *observation, const struct node_loa
 	}
 }
 
-static void count_figure(struct log *log, struct observation *observation)
+/* `firsts` has the place in the log, from 1, of each sender's first figure in this step. */
+static void count_figure(struct log *log, struct observation *observation, size_t *firsts)
 {
-	observation->ordinal = log->figures++;
+	size_t *first = &firsts[observation->flow.from];
+	const struct observation *twin = *first && observation->rails_at_once > 1
+						 ? &log->observations.each[*first - 1]
+						 : NULL;
+
+	*first = log->observations.count + 1;
+	observation->ordinal = twin ? twin->ordinal : log->figures++;
 	for (enum side side = SENDER; side < SIDES; side++)
 		observation->ordinal_at[side] =
-			log->figures_at[flow_end(observation->flow, side)]++;
+			twin ? twin->ordinal_at[side]
+			     : log->figures_at[flow_end(observation->flow, side)]++;
 }
 
-void log_append(struct log *log, struct observations experiment)
+static void append_experiment(struct log *log, struct observations experiment, size_t *firsts)
 {
 	struct node_load *loads = allocate(log->nodes, sizeof(*loads));
 	bool is_tied = false;
@@ -64,12 +74,25 @@ void log_append(struct log *log, struct observations experiment)
 		observation->is_tied = is_tied;
 		observation->reading = (struct reading){ .share = 1, .cause = NOBODY };
 		describe_ends(observation, loads);
-		count_figure(log, observation);
+		count_figure(log, observation, firsts);
 		*LIST_ADD(log->tests.each[observation->test].observations) =
 			(uint32_t)log->observations.count;
 		*LIST_ADD(log->observations) = *observation;
 	}
 	free(loads);
+}
+
+void log_append(struct log *log, struct observations step)
+{
+	size_t *firsts = allocate(log->nodes, sizeof(*firsts));
+
+	for (size_t first = 0, end = 0; first < step.count; first = end) {
+		while (end < step.count && step.each[end].test == step.each[first].test)
+			end++;
+		append_experiment(log, (struct observations){ step.each + first, end - first },
+				  firsts);
+	}
+	free(firsts);
 }
 
 void log_trim(struct log *log, const bool *is_kept)

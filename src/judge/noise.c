@@ -2,6 +2,8 @@
  * Each bad figure is given the chance that noise alone makes a figure as bad, from the scatter of
  * the good ones. Then the figures of the whole fleet, and those of each node, go through Page's
  * CUSUM test against faults that spoil anything from nearly every figure to one in thousands.
+ * Figures that one hiccup can spoil together count as one: those of a flow's rails at once, and
+ * the screens of one step.
  */
 #include "judge/noise.h"
 
@@ -19,6 +21,9 @@
 #define SCALE_PER_QUARTER 6.5 /* times the width of the densest quarter of the good figures */
 #define LEAST_BANDWIDTH_SCALE 0.005
 #define LEAST_LATENCY_SCALE 0.03
+#define BRIEF_SCALE 3 /* times those, for a screen */
+
+#define MOST_HICCUPS 0.05 /* the share of the screens that may be bad by chance */
 
 /*
  * Where a fault may be about as rare as noise, the worst of many noisy figures would add up to an
@@ -36,7 +41,12 @@ static const double fault_rates[] = { 0.9, 0.3, 0.05, 0.005, 0.0005 };
 struct entry {
 	size_t open; /* its place in the list of open observations */
 	uint64_t ordinal;
-	const struct reading *reading;
+	const struct observation *bad;
+};
+
+/* The noise in one test's long figures, or in its screens. */
+struct noise {
+	double scale, least_chance;
 };
 
 struct sequence {
@@ -57,19 +67,56 @@ struct counts noise_list_open(const struct judge *judge)
 }
 
 /* The densest quarter is of one kind of path, and no fault widens it. */
-static double scale_of(const struct judge *judge, const struct test_log *test)
+static double scale_of(const struct judge *judge, const struct test_log *test, bool is_brief)
 {
 	double *shares = allocate(test->observations.count, sizeof(*shares)), width = ABSENT;
 	size_t count = 0;
 
 	log_for_each(observation, &judge->log, test)
-		if (observation_is_figure(observation) && !observation_is_bad(observation))
+		if (observation_is_figure(observation) && !observation_is_bad(observation) &&
+		    observation->is_brief == is_brief)
 			shares[count++] = observation->reading.share;
 	median_of(shares, count); /* which sorts them */
 	for (size_t i = 0, quarter = count / 4 + 1; i + quarter < count; i++)
 		width = fmin(width, shares[i + quarter] - shares[i]);
 	free(shares);
 	return SCALE_PER_QUARTER * width;
+}
+
+/*
+ * A pause that the long test would hide spoils a screen, however alike the good ones are. Returns
+ * the share of the figures that were bad screens where both ends had just been good. A fault counts
+ * only where it begins, and the worst beginning, in both directions, does not count.
+ */
+static double hiccup_rate(const struct judge *judge, const struct test_log *test)
+{
+	bool(*was_bad)[SIDES] = allocate(judge->log.nodes, sizeof(*was_bad));
+	size_t hiccups = 0, in_step = 0, most = 0;
+	uint32_t experiment = 0;
+
+	log_for_each(each, &judge->log, test) {
+		bool *sender = &was_bad[each->flow.from][SENDER];
+		bool *receiver = &was_bad[each->flow.to][test->is_directed ? RECEIVER : SENDER];
+		bool is_bad = observation_is_open(each), is_new = is_bad && !*sender && !*receiver;
+
+		if (!each->is_brief || each->purpose == PURPOSE_SET_ASIDE)
+			continue;
+		in_step = (each->experiment == experiment ? in_step : 0) + is_new;
+		experiment = each->experiment;
+		most = MAX(most, in_step);
+		hiccups += is_new;
+		*sender = *receiver = is_bad;
+	}
+	free(was_bad);
+	return fmin(fmax((double)hiccups - SIDES * (double)most, 0) /
+			    (double)test->observations.count,
+		    MOST_HICCUPS);
+}
+
+static struct noise noise_of(const struct judge *judge, const struct test_log *test, bool is_brief)
+{
+	return (struct noise){ fmax(scale_of(judge, test, is_brief), DBL_MIN),
+			       fmax(is_brief ? hiccup_rate(judge, test) : 0, LEAST_CHANCE) };
 }
 
 /* Where contention slowed the flows beside it, only the rest of its loss is to be explained. */
@@ -86,7 +133,7 @@ static double own_share(const struct judge *judge, const struct observation *obs
 
 /* This is Cantelli's inequality, which holds for noise of any shape. */
 static float chance_of(const struct judge *judge, const struct observation *observation,
-		       double scale)
+		       const struct noise *noise, double caution)
 {
 	if (observation_has_failed(observation))
 		return (float)LEAST_CHANCE;
@@ -98,55 +145,87 @@ static float chance_of(const struct judge *judge, const struct observation *obse
 			? metric_share(test->metric, observation->value, observation->baseline)
 			: own_share(judge, observation);
 	double loss = fmax(1 / share - 1, 0);
-
-	scale = fmax(scale, test->metric->bound == BOUND_MAX ? LEAST_LATENCY_SCALE
-							     : LEAST_BANDWIDTH_SCALE);
-
+	double least =
+		test->metric->bound == BOUND_MAX ? LEAST_LATENCY_SCALE : LEAST_BANDWIDTH_SCALE;
+	double scale =
+		fmax(caution * noise->scale, least * (observation->is_brief ? BRIEF_SCALE : 1));
 	double chance = scale * scale / (scale * scale + loss * loss);
 
-	return (float)CLAMP(chance, LEAST_CHANCE,
-			    reading->marks & MARK_LIMIT ? MOST_LIMIT_CHANCE : 1);
+	return (float)CLAMP(
+		chance, noise->least_chance,
+		reading->marks & MARK_LIMIT && !observation->is_brief ? MOST_LIMIT_CHANCE : 1);
 }
 
 static void weigh(struct judge *judge, const struct counts *open)
 {
 	struct log *log = &judge->log;
-	double *scales = allocate(log->tests.count, sizeof(*scales));
+	struct noise(*noises)[2] = allocate(log->tests.count, sizeof(*noises));
 
 	list_for_each(place, *open) {
 		struct observation *observation = &log->observations.each[*place];
 		const struct test_log *test = &log->tests.each[observation->test];
+		struct noise *noise = &noises[observation->test][observation->is_brief];
 
 		if (*place < log->carried)
 			continue;
-		if (scales[observation->test] <= 0)
-			scales[observation->test] = fmax(scale_of(judge, test), DBL_MIN);
-		observation->reading.chance =
-			chance_of(judge, observation, scales[observation->test]);
+		if (noise->scale <= 0)
+			*noise = noise_of(judge, test, observation->is_brief);
+		observation->reading.chance = chance_of(judge, observation, noise, 1);
 		observation->reading.cautious_chance =
-			chance_of(judge, observation, CAUTION * scales[observation->test]);
+			chance_of(judge, observation, noise, CAUTION);
 	}
-	free(scales);
+	free(noises);
 }
 
-static void scan(const struct sequence *bad, double rate, double threshold, bool *is_excess)
+static bool is_same_trial(const struct entry *a, const struct entry *b, bool joins_screens)
 {
-	size_t first = 0, flagged = 0;
+	return a->ordinal == b->ordinal || (joins_screens && a->bad->is_brief && b->bad->is_brief &&
+					    a->bad->to_s > 0 && a->bad->to_s == b->bad->to_s);
+}
+
+/* Noise has as many tries as a flow has rails at once, unless it must hit the same one again. */
+static double evidence_of(const struct observation *bad, const struct observation *before,
+			  double rate)
+{
+	double chance = rate < RARE ? bad->reading.cautious_chance : bad->reading.chance;
+
+	if (bad->rails_at_once > 1 && !(before && before->test == bad->test))
+		chance = fmin(chance * bad->rails_at_once, 1);
+	return log(rate / chance);
+}
+
+static void scan(const struct sequence *bad, double rate, double threshold, bool joins_screens,
+		 bool *is_excess)
+{
+	const struct observation *before = NULL;
+	size_t first = 0, flagged = 0, trials = 0;
 	double score = 0;
 
-	for (size_t i = 0; i < bad->count; i++) {
+	for (size_t i = 0, end = 0; i < bad->count; i = end) {
+		const struct observation *worst = NULL;
+		double evidence = -INFINITY;
+
 		if (i)
 			score += (double)(bad->each[i].ordinal - bad->each[i - 1].ordinal - 1) *
 				 log1p(-rate);
 		if (score <= 0) {
 			score = 0;
 			first = i;
+			trials = 0;
 		}
-		score += log(rate / (rate < RARE ? bad->each[i].reading->cautious_chance
-						 : bad->each[i].reading->chance));
-		if (score < threshold || i - first + 1 < LEAST_RUN)
+		for (; end < bad->count &&
+		       is_same_trial(&bad->each[i], &bad->each[end], joins_screens);
+		     end++) {
+			double own = evidence_of(bad->each[end].bad, before, rate);
+
+			worst = own > evidence ? bad->each[end].bad : worst;
+			evidence = fmax(evidence, own);
+		}
+		before = worst;
+		score += evidence;
+		if (++trials < LEAST_RUN || score < threshold)
 			continue;
-		for (flagged = MAX(flagged, first); flagged <= i; flagged++)
+		for (flagged = MAX(flagged, first); flagged < end; flagged++)
 			is_excess[bad->each[flagged].open] = true;
 		score = threshold; /* so that the noise after a fault does not count with it */
 	}
@@ -164,7 +243,16 @@ static bool has_lost_a_second(const struct observation *observation)
 	       observation->seconds * (1 - share) >= STALLED_S;
 }
 
-bool *noise_find_excess(struct judge *judge, const struct counts *open)
+static int earliest_first(const void *left, const void *right)
+{
+	const struct entry *a = left, *b = right;
+
+	if (a->ordinal != b->ordinal)
+		return a->ordinal < b->ordinal ? -1 : 1;
+	return a->open < b->open ? -1 : 1;
+}
+
+static bool *find_excess(struct judge *judge, const struct counts *open, bool joins_screens)
 {
 	const struct log *all = &judge->log;
 	struct sequence *sequences = allocate(all->nodes + 1, sizeof(*sequences));
@@ -177,16 +265,28 @@ bool *noise_find_excess(struct judge *judge, const struct counts *open)
 
 		is_excess[i] = bad->reading.exceeds_noise || observation_has_failed(bad) ||
 			       has_lost_a_second(bad);
-		*LIST_ADD(sequences[all->nodes]) = (struct entry){ i, bad->ordinal, &bad->reading };
+		*LIST_ADD(sequences[all->nodes]) = (struct entry){ i, bad->ordinal, bad };
 		for (enum side side = SENDER; side < SIDES; side++)
 			*LIST_ADD(sequences[flow_end(bad->flow, side)]) =
-				(struct entry){ i, bad->ordinal_at[side], &bad->reading };
+				(struct entry){ i, bad->ordinal_at[side], bad };
 	}
 	for (struct sequence *each = sequences; each <= sequences + all->nodes; each++) {
+		if (each->count)
+			qsort(each->each, each->count, sizeof(*each->each), earliest_first);
 		for (size_t i = 0; i < COUNT_OF(fault_rates); i++)
-			scan(each, fault_rates[i], threshold, is_excess);
+			scan(each, fault_rates[i], threshold, joins_screens, is_excess);
 		free(each->each);
 	}
 	free(sequences);
 	return is_excess;
+}
+
+bool *noise_find_excess(struct judge *judge, const struct counts *open)
+{
+	return find_excess(judge, open, true);
+}
+
+bool *noise_find_hints(struct judge *judge, const struct counts *open)
+{
+	return find_excess(judge, open, false);
 }

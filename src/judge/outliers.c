@@ -171,11 +171,12 @@ static double lowest_total(const struct observation *observation)
 			observation->value);
 }
 
+/* This also sets the reading's `room`. */
 static unsigned marks_of(const struct judge *judge, const struct test_log *test,
-			 const struct observation *observation)
+			 struct observation *observation)
 {
 	const struct metric *metric = test->metric;
-	double total = lowest_total(observation), share = 1;
+	double total = lowest_total(observation), share = INFINITY;
 	const struct {
 		unsigned mark;
 		double value, limit;
@@ -191,14 +192,16 @@ static unsigned marks_of(const struct judge *judge, const struct test_log *test,
 	unsigned marks = observation->misses_limit ? MARK_LIMIT : 0;
 
 	for (size_t i = 0; i < COUNT_OF(bounds); i++) {
-		if (bounds[i].limit <= 0 ||
-		    bound_is_met(metric->bound, bounds[i].limit, bounds[i].value))
+		if (bounds[i].limit <= 0)
 			continue;
-		marks |= bounds[i].mark;
+		if (!bound_is_met(metric->bound, bounds[i].limit, bounds[i].value))
+			marks |= bounds[i].mark;
 		share = fmin(share, metric_share(metric, bounds[i].value, bounds[i].limit));
 	}
+	observation->reading.room =
+		observation->is_unjudged ? 0 : (float)fmin(share - 1, observation->margin);
 	if (marks && !observation->misses_despite_wait &&
-	    cpu_wait_explains(observation->cpu_wait, share))
+	    cpu_wait_explains(observation->cpu_wait, fmin(share, 1)))
 		return marks | MARK_STARVED;
 	if (marks == MARK_OUTLIER && observation->width > 1 &&
 	    observation->reading.share >= LEAST_FAIR_SHARE &&
@@ -218,7 +221,7 @@ void outliers_mark(const struct judge *judge, struct observation *observation)
 	else if (reading->usual > 0)
 		reading->share =
 			(float)metric_share(test->metric, observation->value, reading->usual);
-	if (observation_has_failed(observation))
+	if (observation_has_failed(observation) && observation->purpose != PURPOSE_SET_ASIDE)
 		reading->marks = MARK_FAILED;
 	else if (observation_is_figure(observation) && observation->purpose != PURPOSE_INHERIT)
 		reading->marks = (uint8_t)marks_of(judge, test, observation);

@@ -24,13 +24,17 @@ static struct pair_row *row_of(struct pair_table *table, struct flow flow)
 	return row;
 }
 
-/* A good figure gives way only to one that is bad with no excuse. Corruption gives way to none. */
+/*
+ * A good figure gives way only to one that is bad with no excuse, or a screen to the long test.
+ * Corruption gives way to none.
+ */
 static void enter(const struct judge *judge, struct cell *cell,
 		  const struct observation *observation)
 {
 	const struct observation *old = cell->current;
-	bool tells_nothing_new =
-		!observation->reading.marks || observation_is_excused(judge, observation);
+	bool tells_nothing_new = observation->reading.marks
+					 ? observation_is_excused(judge, observation)
+					 : !old || !old->is_brief || observation->is_brief;
 
 	if (observation->reading.marks && !cell->first_bad)
 		cell->first_bad = observation;
@@ -48,7 +52,9 @@ static enum pair_status status_of(const struct judge *judge, const struct cell *
 	if (current->is_unjudged || (current->reading.marks && !cause))
 		return STATUS_PAIR_UNCONFIRMED;
 	if (first_bad)
-		return first_bad->company > 1 && !observation_has_failed(first_bad)
+		return first_bad->company > 1 && !observation_has_failed(first_bad) &&
+				       (!first_bad->is_brief ||
+					observation_is_excused(judge, first_bad))
 			       ? STATUS_PAIR_CROWDED
 			       : STATUS_PAIR_RECOVERED;
 	return current->purpose == PURPOSE_INHERIT ? STATUS_PAIR_INHERITED : STATUS_PAIR_OK;
@@ -103,7 +109,7 @@ void pair_table_open(struct pair_table *table, const struct judge *judge,
 			bool is_back =
 				test->is_directed && observation->flow.from > observation->flow.to;
 
-			if (observation->purpose != PURPOSE_VARY || observation->reading.marks)
+			if (observation->purpose < PURPOSE_VARY || observation->reading.marks)
 				enter(judge,
 				      &row_of(table, observation->flow)->cells[column + is_back],
 				      observation);

@@ -89,13 +89,23 @@ float past_figure(const struct past *past, const struct fleet_column *column, st
 	return (float)known_or(column_value(&pair->values, place), 0);
 }
 
+static double worse_of(const struct fleet_column *column, double a, double b)
+{
+	return column->test == TEST_LAT ? MAX(a, b) : MIN(a, b);
+}
+
+/* One screen may have been lucky, so it asks no more of its pair than the ends' medians do. */
 float past_baseline(const struct past *past, const struct fleet_column *column, struct flow flow)
 {
+	if (!column)
+		return 0;
+
 	uint32_t row = flow_map_get(&past->rows, flow_pair(flow));
 	float own = past_figure(past, column, flow);
+	bool stands = own > 0 && (column->test == TEST_LAT ||
+				  past->fleet->pairs.each[row].status != STATUS_PAIR_CROWDED);
 
-	if (!column || (own > 0 && (column->test == TEST_LAT ||
-				    past->fleet->pairs.each[row].status != STATUS_PAIR_CROWDED)))
+	if (stands && !column->screened)
 		return own;
 
 	double sent = fleet_node_median(past->fleet, past->nodes[flow.from], past->rail,
@@ -105,7 +115,7 @@ float past_baseline(const struct past *past, const struct fleet_column *column, 
 
 	if (!is_known(sent + received))
 		return own;
-	return (float)(column->test == TEST_LAT ? MAX(sent, received) : MIN(sent, received));
+	return (float)worse_of(column, worse_of(column, sent, received), stands ? own : sent);
 }
 
 uint32_t past_member(const struct past *past, const struct fleet_suspect *suspect, size_t member)

@@ -39,6 +39,7 @@ static void enter_pair(struct review *review, const struct past *past,
 				(uint32_t)test,
 				.company = 1,
 				.purpose = PURPOSE_SCREEN,
+				.is_brief = column->screened,
 				.value = (float)value,
 				.baseline = past_baseline(past, past_column(past, column), flow)
 			};

@@ -34,6 +34,7 @@ static const struct field fleet_column_fields[] = {
 	RECORDS(fleet_column, distances, distance_usual, 0),
 	NUMBER(fleet_column, total),
 	WHOLE(fleet_column, total_of),
+	FLAG(fleet_column, screened),
 	UNKNOWN_MEMBERS(fleet_column),
 };
 const struct record fleet_column_record = RECORD_OF(fleet_column);
@@ -67,6 +68,7 @@ static const struct field fleet_node_fields[] = {
 	TEXT(fleet_node, reason),
 	COUNT(fleet_node, suspect),
 	FLAG(fleet_node, unlisted),
+	WHOLE(fleet_node, rail_turns),
 	RECORDS(fleet_node, rails, node_rail, 0),
 	UNKNOWN_MEMBERS(fleet_node),
 };
@@ -252,6 +254,7 @@ static const struct field fleet_run_fields[] = {
 	WHOLE(fleet_run, nodes_tested),
 	NESTED(fleet_run, pairs, pair_counts, 0),
 	WHOLE(fleet_run, retests),
+	WHOLE(fleet_run, rails_at_once),
 	WHOLE(fleet_run, left_over),
 	WHOLE(fleet_run, only_contended),
 	NUMBER(fleet_run, seconds),

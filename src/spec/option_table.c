@@ -221,7 +221,7 @@ const struct option_def option_table[] = {
 	  .help = "pairs (the default), bisection, ring, incast or alltoall",
 	  .choices = pattern_names, .sections = FOR_BW, .is_common = true },
 	{ "rails", 0, "HOW", FOR_CLUSTER, AT(pattern.rails), &value_choice,
-	  .help = "apart (the default), or together: all at once", .choices = rails_names,
+	  .help = "apart: one after another; together: as one figure", .choices = rails_names,
 	  .sections = FOR_BW },
 	{ "load", 0, "NAME", FOR_CLUSTER, AT(pattern.load), &value_choice,
 	  .help = "also measure latency while other nodes run this pattern", .choices = load_names,

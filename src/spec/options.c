@@ -8,6 +8,7 @@ void options_init(struct options *options, enum test_kind test)
 {
 	memset(options, 0, sizeof(*options));
 	spec_init(&options->spec, test);
+	options->pattern.rails = RAILS_DEFAULT;
 	options->contact.port = DEFAULT_PORT;
 	options->contact.timeout_ns = DEFAULT_TIMEOUT_NS;
 	options->policy.max_duration_ns = NS_PER_S * 86400 * 7;

@@ -17,6 +17,7 @@ EXCEPTIONS = [
          "the unit is 2^20 bytes, and perftest itself has corrected its title"),
         (r"cluster-bisection \.rails\.0\.columns\.[12]\.total(_of)?: is missing",
          "it adds up pairs that count iterations, though they do not end together"),
+        (r"cluster-rails \.cluster\.rounds: had 2 items, has 1", "one round sweeps both rails"),
         (r"cluster-suspect \.(cluster\.retests|results\.[01]\.iterations): was ",
          "each of its retests runs every test both ways, and not only the flow that was bad")]),
 ]

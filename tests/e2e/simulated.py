@@ -94,6 +94,10 @@ class SimulatedFleet:
         chosen = f"--hosts {','.join(hosts)}" if hosts else ""
         return self._simulate(f"cluster tests.ini {self.options} {arguments} {chosen}", status)
 
+    def run_defaults(self, arguments="", status=0):
+        """The same with no file, so with the default tests."""
+        return self._simulate(f"cluster {self.options} {arguments}", status)
+
     def measure(self, arguments="", status=0, **options):
         return self.run(arguments, status, **options).document
 

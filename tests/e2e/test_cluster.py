@@ -244,9 +244,14 @@ def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
 @pytest.mark.any_libfabric
 @pytest.mark.quick
 def test_a_dry_run_counts_the_rounds_and_their_time(local):
-    # 255 rounds of 100 ms and twice 250 ms, each after 50 ms of warm-up: 191 s and the overhead.
-    out = local.start("cluster --dry-run --nodes 256 -d a,b").expect().out
-    assert "32,640 pairs in 255 rounds" in out and "about 6 min a rail, and 11 min for 2" in out
+    def plan(options=""):
+        return local.start(f"cluster --dry-run --nodes 256 -d a,b {options}").expect().out
+
+    # 255 rounds of three screens, with 21 ms of traffic between them, and the overhead.
+    assert "32,640 pairs in 255 rounds" in plan() and "about 27 s a rail, and 27 s for 2" in plan()
+    assert "about 27 s a rail, and 54 s for 2" in plan("--rails apart")
+    # The same with three tests of a second, each after 50 ms of warm-up: 803 s and the overhead.
+    assert "about 14 min a rail, and 14 min for 2" in plan("-D 1s")
     assert "16,384 pairs in 8 rounds" in local.start("cluster --dry-run --nodes 4096").expect().out
 
 

@@ -8,7 +8,9 @@
 #define HOST_LATENCY_S 1.2e-6	   /* of both ends together */
 #define SWITCH_LATENCY_S 0.3e-6
 #define MOST_MESSAGES_PER_S 1e7
-#define LATENCY_NOISE 4	  /* how much more than bandwidth it varies */
+#define LATENCY_NOISE 4			   /* how much more than bandwidth it varies */
+#define STEADY_STREAM_NS (100 * NS_PER_MS) /* a shorter run is noisier */
+#define STEADY_PING_NS (50 * NS_PER_MS)
 #define LOSS_COST 100	  /* losing 1% of the packets halves the rate */
 #define TICK_NS NS_PER_MS /* flows that finish within one are seen to at its end */
 #define SAME_LEVEL 1.000001
@@ -133,11 +135,16 @@ void fabric_disconnect(struct fabric *fabric, struct flow *flow)
 	free(flow->obstacles.each);
 }
 
-/* Pareto's distribution with a shape of 2: a loss of 9 times the noise comes once in 100 runs. */
+/*
+ * Pareto's distribution with a shape of 2: a loss of 9 times the noise comes once in 100 runs. A
+ * short run averages less of the noise away.
+ */
 static double draw_luck(struct fabric *fabric, const struct flow *flow)
 {
 	double uniform = (double)((random_next(&fabric->random) >> 11) + 1) * 0x1p-53;
-	double loss = fabric->blueprint->noise * (1 / sqrt(uniform) - 1);
+	double steady_ns = flow->is_ping ? STEADY_PING_NS : STEADY_STREAM_NS;
+	double brevity = flow->run.duration_ns ? steady_ns / (double)flow->run.duration_ns : 1;
+	double loss = fabric->blueprint->noise * sqrt(MAX(brevity, 1)) * (1 / sqrt(uniform) - 1);
 
 	return 1 / (1 + loss * (flow->is_ping ? LATENCY_NOISE : 1));
 }

@@ -8,7 +8,8 @@
 #include "scenario.h"
 #include "spec/hostlist.h"
 
-#define STEP_S 0.12    /* about what one test takes one way, with its warm-up */
+#define STEP_S 0.12 /* about what one test takes one way, with its warm-up */
+#define SCREEN_STEP_S 0.015
 #define FLOWS_MAX 4000 /* in a cycle of a small fleet, unless it is let off */
 #define FAULTS_MAX 3
 
@@ -18,7 +19,8 @@ struct draft {
 
 	unsigned nodes, rails, leaf_nodes, leaves, spines;
 	double link_mbits;
-	bool is_tapered;
+	bool is_tapered, has_narrow_bus;
+	bool gives_no_duration, keeps_rails_apart;
 	unsigned unlucky_host; /* faults gather there, since one can hide another */
 
 	const char *size;
@@ -84,6 +86,8 @@ static void draw_fabric(struct draft *draft, uint64_t seed)
 	SAY(draft, "fabric nodes=%u link=%.0fMbit/s", draft->nodes, draft->link_mbits);
 	if (draft->rails > 1)
 		SAY(draft, " rails=%u", draft->rails);
+	if (draft->rails > 1 && draft->has_narrow_bus)
+		SAY(draft, " bus=%.0fMbit/s", 0.55 * draft->link_mbits * draft->rails);
 	draw_leaves(draft);
 	if (draft->nodes >= 6 && draft->nodes <= 32 && !draft->is_tapered && chance(draft, 3))
 		SAY(draft, " cpus=%.0fMbit/s", draft->link_mbits * between(draft, 1, 2));
@@ -106,7 +110,8 @@ static void draw_least_bandwidth(struct draft *draft)
 static void draw_pair_tests(struct draft *draft, bool has_limits)
 {
 	if (draft->has_ping)
-		SAY(draft, "test ping test=lat size=8 duration=50ms%s\n",
+		SAY(draft, "test ping test=lat size=8%s%s\n",
+		    draft->gives_no_duration ? "" : " duration=50ms",
 		    has_limits && chance(draft, 50) ? " max-p50=6us" : "");
 	SAY(draft, "test stream test=bw size=%s", draft->size);
 	if (draft->nodes <= 8 && chance(draft, 8)) {
@@ -115,9 +120,10 @@ static void draw_pair_tests(struct draft *draft, bool has_limits)
 	} else if (chance(draft, 8)) {
 		SAY(draft, " iterations=%.0f",
 		    draft->link_mbits > 100 ? draft->link_mbits / 100 : 20);
-	} else {
+	} else if (!draft->gives_no_duration) {
 		SAY(draft, " duration=100ms");
 	}
+	SAY(draft, "%s", draft->keeps_rails_apart ? " rails=apart" : "");
 	SAY(draft, "%s", PICK_WORD(draft, "", "", "", "", " op=read", " op=write"));
 	SAY(draft, "%s", draft->uses_gpus ? " memory=cuda" : "");
 	if (has_limits)
@@ -128,7 +134,7 @@ static void draw_pair_tests(struct draft *draft, bool has_limits)
 /* A taper holds a pattern back by design, so there it has no limit on its speed. */
 static void draw_pattern_test(struct draft *draft, bool has_limits)
 {
-	bool is_together = draft->rails > 1 && chance(draft, 50);
+	bool is_together = draft->rails > 1 && chance(draft, 50) && !draft->has_narrow_bus;
 	const char *pattern = draft->nodes > 2 && draft->nodes <= 16 && chance(draft, 40)
 				      ? PICK_WORD(draft, "incast", "alltoall")
 				      : PICK_WORD(draft, "bisection", "ring");
@@ -164,7 +170,10 @@ static void draw_pairing(struct draft *draft, unsigned cycles)
 		rounds = CLAMP(FLOWS_MAX / flows_a_round, 3, 8);
 		TEXT_APPEND(draft->options, " --pairs=%u", rounds);
 	}
-	draft->seconds = draft->has_pairs * STEP_S * (2 + draft->has_ping) * rounds * draft->rails;
+	draft->seconds = draft->has_pairs *
+			 (draft->gives_no_duration && !draft->verifies ? SCREEN_STEP_S : STEP_S) *
+			 (2 + draft->has_ping) * rounds *
+			 (draft->keeps_rails_apart ? draft->rails : 1);
 }
 
 static void draw_tests(struct draft *draft, unsigned cycles)
@@ -176,8 +185,8 @@ static void draw_tests(struct draft *draft, unsigned cycles)
 	draft->has_ping = draft->has_pairs && chance(draft, 60);
 	draft->uses_gpus = draft->has_pairs && chance(draft, 12);
 	draft->verifies = chance(draft, draft->uses_gpus ? 70 : 30);
-	SAY(draft, "test defaults timeout=%s warmup=10ms%s%s\n",
-	    PICK_WORD(draft, "2s", "3s", "10s"), draft->verifies ? " verify=yes" : "",
+	SAY(draft, "test defaults timeout=%s%s%s%s\n", PICK_WORD(draft, "2s", "3s", "10s"),
+	    draft->gives_no_duration ? "" : " warmup=10ms", draft->verifies ? " verify=yes" : "",
 	    chance(draft, 30) ? " wait=block" : "");
 	draw_pairing(draft, cycles);
 	if (draft->leaves > 1 && chance(draft, 50))
@@ -376,6 +385,16 @@ static void draw_runs(struct draft *draft, unsigned cycles)
 		SAY(draft, "report 1.json\n");
 }
 
+/* These come from a sequence of their own, so that the rest of a seed does not depend on them. */
+static void draw_habits(struct draft *draft, uint64_t seed)
+{
+	struct draft own = { .random = ~seed };
+
+	draft->gives_no_duration = chance(&own, 60);
+	draft->keeps_rails_apart = chance(&own, 15);
+	draft->has_narrow_bus = chance(&own, 10);
+}
+
 char *generator_draw(uint64_t seed)
 {
 	char *text = NULL;
@@ -384,11 +403,13 @@ char *generator_draw(uint64_t seed)
 
 	if (!draft.file)
 		out_of_memory();
+	draw_habits(&draft, seed);
 	draw_fabric(&draft, seed);
 
 	unsigned most_cycles = CLAMP(160 / (draft.nodes * draft.rails), 2, 20);
 	unsigned cycles = chance(&draft, 22) ? 2 + below(&draft, most_cycles - 1) : 1;
 
+	draft.gives_no_duration &= cycles == 1; /* a burn-in does not screen */
 	draw_tests(&draft, cycles);
 	draw_runs(&draft, cycles);
 	fclose(draft.file);

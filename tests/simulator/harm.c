@@ -133,13 +133,16 @@ static void count(const struct outcome *outcome, const struct cohort *cohort,
 		MAX(entry->from, entry->to) == MAX(harm->first->from, harm->first->to);
 	if (entry->is_whole && harm->fault->effect == EFFECT_FROZEN)
 		return; /* a rank that pauses for less than the timeout is waiting for its CPU */
+	if (entry->is_echo)
+		return;
 	if ((is_broken(entry) || misses) && !entry->is_contended)
 		note_partner(harm, entry);
 	harm->breaks += is_broken(entry);
 	if (is_broken(entry) || entry->is_load || entry->is_starved ||
 	    (entry->is_ping && entry->stall_ns) || entry->starts_late ||
 	    hides_in_contention(outcome, cohort, entry, harm->fault) ||
-	    (!is_bad_alone && outcome_blames_contention(outcome, entry)))
+	    (!is_bad_alone &&
+	     (outcome_blames_contention(outcome, entry) || outcome_blames_rails(outcome, entry))))
 		return;
 	harm->misses += misses;
 	harm->outliers += stands_out;
@@ -164,7 +167,10 @@ static bool limits_errors(const struct scenario *scenario)
 
 static bool shows_at_hosts(const struct ledger *ledger, const struct fault *fault)
 {
-	uint64_t silence_ns = fault->effect == EFFECT_FROZEN ? ledger->timeout_ns + NS_PER_MS : 0;
+	/* A host that stays cut off cannot tell of its port either. */
+	bool is_only_silent = fault->effect == EFFECT_FROZEN ||
+			      (fault->effect == EFFECT_CUT && fault_is_on(fault, ledger->end_ns));
+	uint64_t silence_ns = is_only_silent ? ledger->timeout_ns + NS_PER_MS : 0;
 	uint64_t last_ns = ledger->end_ns - MIN(ledger->end_ns, NOTICE_NS + silence_ns);
 
 	if (fault->component == COMPONENT_BUS || !fault_is_at_hosts(fault) ||

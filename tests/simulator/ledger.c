@@ -31,7 +31,17 @@ static void put_figures(struct entry *entry, const struct flow *flow)
 	entry->is_starved = cpu_wait > 0 && entry->share >= 1 - cpu_wait - CPU_WAIT_MARGIN;
 }
 
-/* A test on several rails has one figure, which the entry of its worst rail stands for. */
+/* What a fault does to a pair's rails at one time is one piece of evidence. */
+static void find_echoes(struct entry *entries, size_t count)
+{
+	for (struct entry *entry = entries; entry < entries + count; entry++)
+		for (struct entry *other = entries; other < entry; other++)
+			if (other->culprit == entry->culprit && other->rail != entry->rail &&
+			    !other->is_echo && !entry->is_echo)
+				(entry->share < other->share ? other : entry)->is_echo = true;
+}
+
+/* A test with its rails together has one figure, which the entry of its worst rail stands for. */
 static void join_rails(struct entry *entries, const struct connection *connection)
 {
 	struct entry *worst = entries;
@@ -52,6 +62,8 @@ void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 		 const struct connection *connection, const struct result *result, uint64_t step_ns)
 {
 	const struct step *step = connection->test->step;
+	const struct scenario_test *test = find_test(ledger->scenario, result->section);
+	bool is_one_figure = connection->rail_count > 1 && test && test->has_rails_together;
 
 	ledger->timeout_ns = coordinator_silence_limit_ns(step->coordinator);
 	list_for_each(flow, connection->flows) {
@@ -63,7 +75,7 @@ void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 			flow->to,
 			flow->rail,
 			flow->size,
-			find_test(ledger->scenario, result->section),
+			test,
 			step_ns,
 			flow->last_ns,
 			fabric->now_ns,
@@ -72,7 +84,8 @@ void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 			.is_corrupt = flow->is_corrupt,
 			.is_of_overlap = step->counts_overlap,
 			.is_load = step->meanwhile,
-			.is_only_flow = step->most_flows == 1 && connection->rail_count == 1,
+			.is_only_flow = step->most_flows == 1 && !is_one_figure,
+			.is_beside_rails = connection->rail_count > 1 && !is_one_figure,
 			.bytes_per_s = ABSENT,
 			.latency_us = ABSENT,
 			.share = ABSENT,
@@ -88,9 +101,14 @@ void ledger_note(struct ledger *ledger, const struct fabric *fabric,
 		entry->culprit = culprit ? (uint64_t)(culprit - fabric->faults.each) : NOT_SET;
 		entry->joint_share = entry->share;
 	}
-	if (connection->rail_count > 1)
-		join_rails(ledger->entries.each + ledger->entries.count - connection->flows.count,
-			   connection);
+
+	struct entry *added =
+		ledger->entries.each + ledger->entries.count - connection->flows.count;
+
+	if (is_one_figure)
+		join_rails(added, connection);
+	else
+		find_echoes(added, connection->flows.count);
 }
 
 void ledger_finish(struct ledger *ledger, const struct agents *agents, const struct fabric *fabric)

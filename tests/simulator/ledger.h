@@ -12,7 +12,9 @@ struct entry {
 	uint64_t last_ns, end_ns;	  /* its last message, and its result */
 	bool is_ping, is_whole, is_corrupt;
 	bool is_of_overlap, is_load;
-	bool is_only_flow; /* no host of its step had another */
+	bool is_only_flow;    /* no host of its step had another that its figure depends on */
+	bool is_beside_rails; /* it has a figure of its own, though its pair ran other rails too */
+	bool is_echo;	      /* one of those met the same fault, and fared no better */
 
 	double bytes_per_s, latency_us; /* as measured; each is ABSENT for the other kind */
 	double share;			/* of what it would have had with no fault */

@@ -74,6 +74,17 @@ static struct claims read_claims(const struct outcome *outcome, const char *key,
 	return claims;
 }
 
+static void read_turns(struct outcome *outcome)
+{
+	const json_t *node;
+	size_t i;
+
+	outcome->takes_turns = allocate(outcome_blueprint(outcome)->nodes, sizeof(bool));
+	json_array_foreach(json_at(outcome->document, "nodes"), i, node)
+		if (json_at(node, "rail_turns"))
+			outcome->takes_turns[outcome_host(outcome, i)] = true;
+}
+
 static int read_verdict_line(struct outcome *outcome, const char *path, struct error *err)
 {
 	static const char *const verdicts[] = { "PASS", "FAIL", "INCOMPLETE", NULL };
@@ -100,6 +111,7 @@ int outcome_read(struct outcome *outcome, const char *json_path, const char *tab
 	outcome->intermittent = read_claims(outcome, "intermittent", "node");
 	outcome->contention = read_claims(outcome, "contention", "contention");
 	outcome->repairs = read_claims(outcome, "repairs", NULL);
+	read_turns(outcome);
 	return read_verdict_line(outcome, table_path, err);
 }
 
@@ -119,6 +131,7 @@ void outcome_close(struct outcome *outcome)
 	free_claims(&outcome->intermittent);
 	free_claims(&outcome->contention);
 	free_claims(&outcome->repairs);
+	free(outcome->takes_turns);
 }
 
 bool outcome_blames_contention(const struct outcome *outcome, const struct entry *entry)

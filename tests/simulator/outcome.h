@@ -25,6 +25,7 @@ struct outcome {
 	json_t *document;
 	const char *verdict_line; /* of the table */
 	struct claims suspects, intermittent, contention, repairs;
+	bool *takes_turns; /* for each host: it says that its rails slow each other */
 
 	/* The outcomes whose files it was given, or NULL. */
 	const struct outcome *earlier, *baseline;
@@ -48,6 +49,13 @@ uint32_t outcome_host(const struct outcome *outcome, size_t place);
 
 /* Whether a finding of contention has one end of the flow in its group, and not the other. */
 bool outcome_blames_contention(const struct outcome *outcome, const struct entry *entry);
+
+/* Whether the flow ran beside other rails, at a host whose rails are said to slow each other. */
+static inline bool outcome_blames_rails(const struct outcome *outcome, const struct entry *entry)
+{
+	return entry->is_beside_rails &&
+	       (outcome->takes_turns[entry->from] || outcome->takes_turns[entry->to]);
+}
 
 /* "node n3" */
 struct text claim_title(const struct claim *claim);

@@ -150,6 +150,18 @@ static void check_contention(const struct review *review)
 	}
 }
 
+static void check_turns(const struct review *review)
+{
+	const struct blueprint *blueprint = outcome_blueprint(review->outcome);
+
+	for (uint32_t host = 0; host < blueprint->nodes; host++)
+		if (review->outcome->takes_turns[host] && !has_narrow_bus(review) &&
+		    !(blueprint->cpus > 0))
+			breaches_add(review->breaches, BREACH_WRONG_CAUSE,
+				     "the rails of %s share nothing narrow, and yet took turns",
+				     host_name(host).s);
+}
+
 /* Limits that hold under load are missed by a taper as they are by a fault. */
 static bool misses_limit_under_load(const struct review *review)
 {
@@ -239,6 +251,7 @@ void check_blame(const struct review *review)
 	check_claims(review, &review->outcome->suspects);
 	check_claims(review, &review->outcome->intermittent);
 	check_contention(review);
+	check_turns(review);
 	check_healthy_fleet_passes(review);
 	check_median_is_not_blamed(review);
 	check_steady_fault_is_named(review);

@@ -80,7 +80,8 @@ static void check_misses_are_accounted_for(const struct review *review)
 
 	list_for_each(entry, review->ledger->entries) {
 		if (!entry_misses_limit(entry) || entry->is_starved || !entry->is_only_flow ||
-		    outcome_blames_contention(review->outcome, entry))
+		    outcome_blames_contention(review->outcome, entry) ||
+		    outcome_blames_rails(review->outcome, entry))
 			continue;
 		contended += entry->is_contended;
 		left_over += !entry->is_contended && !entry->is_of_overlap;

@@ -155,7 +155,8 @@ static void check_coverage(const struct review *review)
 		*mark_of(&measured, entry->rail, entry->from, entry->from) |= entry->is_whole;
 		*mark_of(&measured, entry->rail, entry->to, entry->to) |= entry->is_whole;
 		*mark_of(&swept, entry->rail, entry->from, entry->to) |=
-			entry->is_whole && !entry->is_of_overlap && !is_pattern(entry->test);
+			entry->is_whole && !entry->is_of_overlap && !is_pattern(entry->test) &&
+			!outcome_blames_rails(review->outcome, entry);
 	}
 	check_rows(review, &measured, &swept);
 	if (outcome_is(review->outcome, "pass") && !review->outcome->earlier &&
