@@ -16,6 +16,7 @@ struct tester {
 	size_t concurrency; /* the most flows at once, or 0 for any number */
 };
 
+/* A joint test's inquiry comes before those of its members. */
 void judge_inquire(struct judge *judge, size_t test_index, const struct tester *tester);
 
 /* The rest is what the questions share. */
@@ -101,6 +102,7 @@ void ask_about_totals(struct inquiry *inquiry);
 void ask_about_contention(struct inquiry *inquiry);
 void ask_about_oversubscription(struct inquiry *inquiry);
 bool ask_about_flows(struct inquiry *inquiry);
+void ask_about_scattered(struct inquiry *inquiry);
 bool ask_about_margins(struct inquiry *inquiry);
 void ask_about_undecided(struct inquiry *inquiry);
 bool ask_about_groups(struct inquiry *inquiry, uint32_t since_experiment);

@@ -23,6 +23,8 @@ void cycle_run(struct cluster_run *run)
 			cluster_check_rail(run, &run->rails.each[*each]);
 		if (rail->steps.count)
 			cluster_sweep(run, rail);
+		for (size_t step = 0; rail->swept.count > 1 && step < rail->steps.count; step++)
+			experiment_inquire(run, rail->steps.each[step]);
 		list_for_each(each, rail->swept)
 			list_for_each(test, run->rails.each[*each].tests)
 				experiment_inquire(run, *test);

@@ -128,9 +128,10 @@ static size_t replay(struct trial *trial, size_t place)
 	trial->patience = CLAMP(PATIENCE_FLOWS / original.count, LEAST_PATIENCE, MOST_PATIENCE);
 	trial->replays++;
 
-	/* Once the long test has proved contention, screens show which figures it explains. */
+	/* Screens show whether there is anything to prove, and what else the proof explains. */
 	struct observations outcomes =
-		(trial->is_proved ? inquiry_screen : inquiry_run_together)(inquiry, flows);
+		(trial->is_proved || !trial->proof ? inquiry_screen : inquiry_run_together)(inquiry,
+											    flows);
 	size_t again =
 		compare(trial, log_experiment(log, &log->observations.each[place]), outcomes);
 
@@ -215,7 +216,7 @@ static bool is_contention(struct trial *trial)
 			return false;
 		trial->proof += replay(trial, place);
 
-		size_t more = run_alone(trial);
+		size_t more = trial->proof || !trial->inquiry->test->screens ? run_alone(trial) : 0;
 
 		if (more > 1 || (bad += more) > 1)
 			return false;

@@ -17,12 +17,11 @@ static struct plan_size measure_plan(const struct judge *judge, const struct tes
 	uint32_t experiment = 0;
 
 	log_for_each(observation, &judge->log, test) {
-		if (observation->purpose == PURPOSE_PROBE ||
-		    observation->purpose == PURPOSE_SET_ASIDE)
-			continue;
-		size.figures++;
-		size.steps += observation->experiment != experiment &&
-			      observation->purpose != PURPOSE_INHERIT;
+		bool is_planned = observation->purpose == PURPOSE_SCREEN ||
+				  observation->purpose == PURPOSE_VARY;
+
+		size.figures += is_planned || observation->purpose == PURPOSE_INHERIT;
+		size.steps += is_planned && observation->experiment != experiment;
 		experiment = observation->experiment;
 	}
 	return size;
@@ -50,10 +49,24 @@ static bool ask_each(struct inquiry *inquiry)
 	return inquiry->has_contention != had_contention;
 }
 
+static void ask_all(struct inquiry *inquiry)
+{
+	size_t known = inquiry->judge->findings.count;
+
+	ask_about_usual(inquiry);
+	while ((ask_each(inquiry) || ask_about_margins(inquiry)) && !inquiry->is_over)
+		continue;
+	ask_about_oversubscription(inquiry);
+	excuse_contended(inquiry);
+	ask_about_undecided(inquiry);
+	for (; known < inquiry->judge->findings.count; known++)
+		ask_about_conditions(inquiry, &inquiry->judge->findings.each[known]);
+}
+
 void judge_inquire(struct judge *judge, size_t test_index, const struct tester *tester)
 {
 	struct test_log *test = &judge->log.tests.each[test_index];
-	size_t nodes = judge->log.nodes, known = judge->findings.count;
+	size_t nodes = judge->log.nodes;
 	struct plan_size plan = measure_plan(judge, test);
 	struct inquiry inquiry = {
 		judge,
@@ -67,16 +80,8 @@ void judge_inquire(struct judge *judge, size_t test_index, const struct tester *
 	};
 
 	inquiry_mark_all(&inquiry);
-	inquiry.is_over = test->members.count; /* each member's inquiry retests its own rail */
 	inquiry_list_nodes(&inquiry);
-	ask_about_usual(&inquiry);
-	while ((ask_each(&inquiry) || ask_about_margins(&inquiry)) && !inquiry.is_over)
-		continue;
-	ask_about_oversubscription(&inquiry);
-	excuse_contended(&inquiry);
-	ask_about_undecided(&inquiry);
-	for (; known < judge->findings.count; known++)
-		ask_about_conditions(&inquiry, &judge->findings.each[known]);
+	(test->members.count ? ask_about_scattered : ask_all)(&inquiry);
 	flow_map_free(&inquiry.settled);
 	free(inquiry.order.each);
 	free(inquiry.places);

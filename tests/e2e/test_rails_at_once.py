@@ -10,6 +10,11 @@ pytestmark = pytest.mark.any_libfabric
 STREAM = "test=bw size=64k duration=100ms"
 
 
+def fleet_of(folder, count, rails=1, fabric=""):
+    devices = ",".join(f"eth{rail}" for rail in range(rails))
+    return SimulatedFleet(folder, count, rails, f"-d {devices}", fabric)
+
+
 def turns(document):
     return {node["host"]: node["rail_turns"] for node in document["nodes"] if "rail_turns" in node}
 
@@ -20,8 +25,8 @@ def all_rates(document):
 
 
 def test_four_rails_take_as_long_as_one_unless_they_are_asked_for_apart(tmp_path):
-    one = sweep_seconds(SimulatedFleet(tmp_path, 8).measure())
-    fleet = SimulatedFleet(tmp_path, 8, rails=4)
+    one = sweep_seconds(fleet_of(tmp_path, 8).measure())
+    fleet = fleet_of(tmp_path, 8, rails=4)
     at_once, apart = fleet.measure(), fleet.measure("--rails apart")
     assert sweep_seconds(at_once) < 1.1 * one and sweep_seconds(apart) > 3.9 * one
     assert (at_once["cluster"]["rails_at_once"], turns(at_once)) == (4, {})
@@ -35,7 +40,7 @@ def test_four_rails_take_as_long_as_one_unless_they_are_asked_for_apart(tmp_path
 
 
 def test_a_slow_port_is_confirmed_alone_and_makes_no_rail_take_turns(tmp_path):
-    fleet = SimulatedFleet(tmp_path, 6, rails=4)
+    fleet = fleet_of(tmp_path, 6, rails=4)
     fleet.slow_node("n1", rail=2)
     document = fleet.measure(status=1)
     (suspect,) = document["suspects"]
@@ -44,7 +49,7 @@ def test_a_slow_port_is_confirmed_alone_and_makes_no_rail_take_turns(tmp_path):
 
 
 def test_a_dead_port_neither_hides_nor_condemns_the_others(tmp_path):
-    fleet = SimulatedFleet(tmp_path, 8, rails=3)
+    fleet = fleet_of(tmp_path, 8, rails=3)
     fleet.fault("dead host=n4 rail=eth1")
     document = fleet.measure(status=3)
     assert [(each["hosts"], each["domains"]) for each in document["suspects"]] == [
@@ -59,7 +64,7 @@ def test_a_dead_port_neither_hides_nor_condemns_the_others(tmp_path):
 
 @pytest.mark.parametrize("bus, needed", [("210Mbit/s", 2), ("110Mbit/s", 4)])
 def test_rails_that_share_a_bus_take_as_few_turns_as_will_do(tmp_path, bus, needed):
-    fleet = SimulatedFleet(tmp_path, 6, rails=4, fabric=f"bus={bus}")
+    fleet = fleet_of(tmp_path, 6, rails=4, fabric=f"bus={bus}")
     run = fleet.run(limit="min-bandwidth = 90Mbit/s")
     assert turns(run.document) == {f"n{number}": needed for number in range(1, 7)}
     assert all_rates(run.document) == [payload(100)] * 4 * 30
@@ -68,7 +73,7 @@ def test_rails_that_share_a_bus_take_as_few_turns_as_will_do(tmp_path, bus, need
 
 
 def test_a_slow_node_does_not_hide_that_the_others_rails_share_a_bus(tmp_path):
-    fleet = SimulatedFleet(tmp_path, 4, rails=2, fabric="bus=110Mbit/s")
+    fleet = fleet_of(tmp_path, 4, rails=2, fabric="bus=110Mbit/s")
     fleet.fault("slow=20% host=n1")
     document = fleet.measure(status=1)
     assert {each for _, each in blamed(document)} == {"n1"}
@@ -78,15 +83,21 @@ def test_a_slow_node_does_not_hide_that_the_others_rails_share_a_bus(tmp_path):
 
 @pytest.mark.parametrize("way", ["in", "out"])
 def test_one_node_with_a_narrow_bus_takes_turns_and_no_cable_is_blamed(tmp_path, way):
-    fleet = SimulatedFleet(tmp_path, 8, rails=2)
+    fleet = fleet_of(tmp_path, 8, rails=2)
     fleet.fault(f"slow=55% bus=n3 way={way}")
     document = fleet.measure(limit="min-bandwidth = 90Mbit/s")
     assert turns(document) == {"n3": 2}
     assert all_rates(document) == [payload(100)] * 2 * 56
 
 
+def test_the_doubtful_screens_of_all_rails_get_the_long_test_side_by_side(tmp_path):
+    document = fleet_of(tmp_path, 32, 8, "link=400Gbit/s noise=0.15%").run_defaults().document
+    assert document["cluster"]["retests"] >= 24
+    assert document["cluster"]["seconds"] < sweep_seconds(document) + 3
+
+
 def test_a_taper_is_contention_and_makes_no_rail_take_turns(tmp_path):
-    document = SimulatedFleet(tmp_path, 8, rails=2, fabric="uplink=150Mbit/s").measure()
+    document = fleet_of(tmp_path, 8, rails=2, fabric="uplink=150Mbit/s").measure()
     assert (len(document["contention"]), turns(document)) == (2, {})
 
 

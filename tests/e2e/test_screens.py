@@ -59,7 +59,7 @@ def test_a_pause_that_spoils_a_whole_step_of_screens_is_counted_and_fails_nothin
     assert "8 bad figures left over" in run.out
     assert list(statuses(run.document).values()).count("recovered") == 8
     assert min(rates(run.document).values()) == pytest.approx(384_000, rel=0.001)
-    assert run.document["cluster"]["seconds"] < sweep_seconds(run.document) + LONG_ROUND_S
+    assert run.document["cluster"]["seconds"] < sweep_seconds(run.document) + 2 * LONG_ROUND_S
 
 
 def test_a_screen_that_only_just_meets_a_limit_gets_the_long_test(tmp_path):
@@ -85,7 +85,7 @@ def test_a_noisy_fleet_passes_against_its_own_screens_and_a_drifting_node_does_n
 
 def test_the_time_left_follows_the_real_pace(tmp_path):
     # The plan allows nothing for a count, and each of these steps takes 17.5 s.
-    run = SimulatedFleet(tmp_path, 4).run(stream="test=bw size=1M iterations=200")
+    run = SimulatedFleet(tmp_path, 4, fabric="no-shortcut").run(stream="test=bw size=1M iterations=200")
     told = [float(number) * (60 if unit == "min" else 1)
             for number, unit in re.findall(r"about (\d+) (s|min) left", run.err)]
     total = run.document["cluster"]["seconds"]
