@@ -133,6 +133,12 @@ struct test_log {
 	bool keeps_usual;	       /* it is an earlier run's */
 	size_t earlier_figures;	       /* in the cycles before this one */
 
+	/* The noise in its long figures and in its screens, and what it was worked out from. */
+	struct scatter {
+		double scale, usual;
+		size_t figures;
+	} scatters[2];
+
 	bool is_uncontended;	     /* replays of its slow experiments were good */
 	bool is_cut_short;	     /* so its open figures were not retested */
 	double oversubscription;     /* the highest that was measured, or 0 */

@@ -113,9 +113,16 @@ static double hiccup_rate(const struct judge *judge, const struct test_log *test
 		    MOST_HICCUPS);
 }
 
-static struct noise noise_of(const struct judge *judge, const struct test_log *test, bool is_brief)
+/* The scale takes a sort of all the test's figures, so it is kept until they change. */
+static struct noise noise_of(const struct judge *judge, struct test_log *test, bool is_brief)
 {
-	return (struct noise){ fmax(scale_of(judge, test, is_brief), DBL_MIN),
+	struct scatter *known = &test->scatters[is_brief];
+	size_t figures = test->earlier_figures + test->observations.count;
+
+	if (known->figures != figures || known->usual != test->usual)
+		*known = (struct scatter){ fmax(scale_of(judge, test, is_brief), DBL_MIN),
+					   test->usual, figures };
+	return (struct noise){ known->scale,
 			       fmax(is_brief ? hiccup_rate(judge, test) : 0, LEAST_CHANCE) };
 }
 
@@ -163,7 +170,7 @@ static void weigh(struct judge *judge, const struct counts *open)
 
 	list_for_each(place, *open) {
 		struct observation *observation = &log->observations.each[*place];
-		const struct test_log *test = &log->tests.each[observation->test];
+		struct test_log *test = &log->tests.each[observation->test];
 		struct noise *noise = &noises[observation->test][observation->is_brief];
 
 		if (*place < log->carried)
