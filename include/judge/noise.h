@@ -9,5 +9,6 @@ struct counts noise_list_open(const struct judge *judge);
 /* Returns a flag for each of those that is part of a run that noise does not give. Free them. */
 bool *noise_find_excess(struct judge *judge, const struct counts *open);
 
-/* The same, but each screen of a step counts. That is a reason to look closer, and no verdict. */
+/* The same, with no allowance for hiccups in screens. That is a reason to look closer, and no
+ * verdict. */
 bool *noise_find_hints(struct judge *judge, const struct counts *open);

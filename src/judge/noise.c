@@ -21,7 +21,7 @@
 #define SCALE_PER_QUARTER 6.5 /* times the width of the densest quarter of the good figures */
 #define LEAST_BANDWIDTH_SCALE 0.005
 #define LEAST_LATENCY_SCALE 0.03
-#define BRIEF_SCALE 3 /* times those, for a screen */
+#define BRIEF_SCALE 4 /* times those, for a screen */
 
 #define MOST_HICCUPS 0.05 /* the share of the screens that may be bad by chance */
 
@@ -114,7 +114,8 @@ static double hiccup_rate(const struct judge *judge, const struct test_log *test
 }
 
 /* The scale takes a sort of all the test's figures, so it is kept until they change. */
-static struct noise noise_of(const struct judge *judge, struct test_log *test, bool is_brief)
+static struct noise noise_of(const struct judge *judge, struct test_log *test, bool is_brief,
+			     bool is_strict)
 {
 	struct scatter *known = &test->scatters[is_brief];
 	size_t figures = test->earlier_figures + test->observations.count;
@@ -123,7 +124,8 @@ static struct noise noise_of(const struct judge *judge, struct test_log *test, b
 		*known = (struct scatter){ fmax(scale_of(judge, test, is_brief), DBL_MIN),
 					   test->usual, figures };
 	return (struct noise){ known->scale,
-			       fmax(is_brief ? hiccup_rate(judge, test) : 0, LEAST_CHANCE) };
+			       fmax(is_brief && is_strict ? hiccup_rate(judge, test) : 0,
+				    LEAST_CHANCE) };
 }
 
 /* Where contention slowed the flows beside it, only the rest of its loss is to be explained. */
@@ -163,7 +165,7 @@ static float chance_of(const struct judge *judge, const struct observation *obse
 		reading->marks & MARK_LIMIT && !observation->is_brief ? MOST_LIMIT_CHANCE : 1);
 }
 
-static void weigh(struct judge *judge, const struct counts *open)
+static void weigh(struct judge *judge, const struct counts *open, bool is_strict)
 {
 	struct log *log = &judge->log;
 	struct noise(*noises)[2] = allocate(log->tests.count, sizeof(*noises));
@@ -176,7 +178,7 @@ static void weigh(struct judge *judge, const struct counts *open)
 		if (*place < log->carried)
 			continue;
 		if (noise->scale <= 0)
-			*noise = noise_of(judge, test, observation->is_brief);
+			*noise = noise_of(judge, test, observation->is_brief, is_strict);
 		observation->reading.chance = chance_of(judge, observation, noise, 1);
 		observation->reading.cautious_chance =
 			chance_of(judge, observation, noise, CAUTION);
@@ -184,9 +186,9 @@ static void weigh(struct judge *judge, const struct counts *open)
 	free(noises);
 }
 
-static bool is_same_trial(const struct entry *a, const struct entry *b, bool joins_screens)
+static bool is_same_trial(const struct entry *a, const struct entry *b, bool is_strict)
 {
-	return a->ordinal == b->ordinal || (joins_screens && a->bad->is_brief && b->bad->is_brief &&
+	return a->ordinal == b->ordinal || (is_strict && a->bad->is_brief && b->bad->is_brief &&
 					    a->bad->to_s > 0 && a->bad->to_s == b->bad->to_s);
 }
 
@@ -201,7 +203,7 @@ static double evidence_of(const struct observation *bad, const struct observatio
 	return log(rate / chance);
 }
 
-static void scan(const struct sequence *bad, double rate, double threshold, bool joins_screens,
+static void scan(const struct sequence *bad, double rate, double threshold, bool is_strict,
 		 bool *is_excess)
 {
 	const struct observation *before = NULL;
@@ -220,8 +222,7 @@ static void scan(const struct sequence *bad, double rate, double threshold, bool
 			first = i;
 			trials = 0;
 		}
-		for (; end < bad->count &&
-		       is_same_trial(&bad->each[i], &bad->each[end], joins_screens);
+		for (; end < bad->count && is_same_trial(&bad->each[i], &bad->each[end], is_strict);
 		     end++) {
 			double own = evidence_of(bad->each[end].bad, before, rate);
 
@@ -259,14 +260,14 @@ static int earliest_first(const void *left, const void *right)
 	return a->open < b->open ? -1 : 1;
 }
 
-static bool *find_excess(struct judge *judge, const struct counts *open, bool joins_screens)
+static bool *find_excess(struct judge *judge, const struct counts *open, bool is_strict)
 {
 	const struct log *all = &judge->log;
 	struct sequence *sequences = allocate(all->nodes + 1, sizeof(*sequences));
 	double threshold = log((double)all->figures / FALSE_ALARMS);
 	bool *is_excess = allocate(open->count, sizeof(bool));
 
-	weigh(judge, open);
+	weigh(judge, open, is_strict);
 	for (size_t i = 0; i < open->count; i++) {
 		const struct observation *bad = &all->observations.each[open->each[i]];
 
@@ -281,7 +282,7 @@ static bool *find_excess(struct judge *judge, const struct counts *open, bool jo
 		if (each->count)
 			qsort(each->each, each->count, sizeof(*each->each), earliest_first);
 		for (size_t i = 0; i < COUNT_OF(fault_rates); i++)
-			scan(each, fault_rates[i], threshold, joins_screens, is_excess);
+			scan(each, fault_rates[i], threshold, is_strict, is_excess);
 		free(each->each);
 	}
 	free(sequences);

@@ -16,7 +16,7 @@
 
 #define BUSY_SHARE 0.1 /* of its time that a thread waits, if CPUs are what the rails lack */
 
-enum { TRIALS = 3 };
+enum { TRIALS = 2, SOLO_TRIALS = 4, SOLOS_ENOUGH = 2, RELAPSE = 2 };
 
 /* One flow of the step. Each mask has a bit for each of the joint test's members. */
 struct pair {
@@ -39,8 +39,8 @@ struct shift {
 	const struct experiment *planned;
 	struct test_log *test;
 	LIST(struct pair) pairs;
-	uint32_t *pair_of; /* for each node that sends */
-	bool is_common;	   /* the rails of most pairs slow each other */
+	struct pair **pair_of; /* for each node that sends */
+	bool is_common;	       /* the rails of most pairs slow each other */
 	bool is_over;
 };
 
@@ -89,7 +89,7 @@ static void note_figures(struct shift *shift, size_t first)
 
 	for (size_t place = first; place < all->count; place++) {
 		const struct observation *each = &all->each[place];
-		struct pair *pair = &shift->pairs.each[shift->pair_of[each->flow.from]];
+		struct pair *pair = shift->pair_of[each->flow.from];
 
 		/* A failure of the joint test as a whole stands for each of its rails. */
 		rail_for_each(rail, pair->next) if (each->test == shift->test->members.each[rail] ||
@@ -323,6 +323,47 @@ static void try_again(struct shift *shift)
 }
 
 /*
+ * Where each connection takes a path at random, a pair may meet a full uplink only in its joint
+ * runs. So pairs are tried with nothing else running, until several in a row have been as slow.
+ * That cannot show a lack of CPUs, which ranks on one host share.
+ */
+static void try_each_solo(struct shift *shift)
+{
+	size_t borne_out = 0;
+
+	list_for_each(pair, shift->pairs) {
+		if (!pair->slow || pair->found.lacked_cpus || borne_out == SOLOS_ENOUGH)
+			continue;
+
+		struct shift solo = *shift;
+
+		solo.pairs.each = pair;
+		solo.pairs.count = 1;
+		for (int trial = 0; trial < SOLO_TRIALS; trial++)
+			try_again(&solo);
+		shift->is_over = solo.is_over;
+		borne_out = pair->slow ? borne_out + 1 : 0;
+	}
+}
+
+/* A ceiling can also come down. Returns whether an end is, for the first time, slow twice in a row.
+ */
+static bool count_relapses(const struct shift *shift, const struct pair *pair)
+{
+	bool has_relapsed = false;
+
+	for (enum side side = SENDER; side < SIDES; side++) {
+		struct turn_record *own = record_of(shift, pair->flow, side);
+
+		if (own->relapses == RELAPSE)
+			continue;
+		own->relapses = is_several(pair->slow) ? own->relapses + 1 : 0;
+		has_relapsed |= own->relapses == RELAPSE;
+	}
+	return has_relapsed;
+}
+
+/*
  * Whether the pair may have met the ceiling of one of its ends. Where some nodes have a ceiling, it
  * may be at just the speed to which an uplink held this one.
  */
@@ -347,7 +388,7 @@ static void set_aside(const struct shift *shift, size_t first)
 	const struct observations *all = &shift->judge->log.observations;
 
 	for (struct observation *each = all->each + first; each < all->each + all->count; each++) {
-		const struct pair *pair = &shift->pairs.each[shift->pair_of[each->flow.from]];
+		const struct pair *pair = shift->pair_of[each->flow.from];
 
 		if (pair->slow && each->rails_at_once > 1 && !each->is_corrupt &&
 		    observation_has_failed(each) == (pair->found.together <= 0))
@@ -368,10 +409,12 @@ static bool examine(struct shift *shift, size_t first)
 		bool is_whole = pair->is_pending && pair->whole == pair->wanted;
 
 		pair->slow = is_whole ? find_slow(shift, pair, pair->whole) : 0;
-		pair->slow = is_in_doubt(shift, pair) ? pair->slow : 0;
+		if (is_whole && !count_relapses(shift, pair) && !is_in_doubt(shift, pair))
+			pair->slow = 0;
 	}
 	for (int trial = 0; trial < TRIALS; trial++)
 		try_again(shift);
+	try_each_solo(shift);
 	list_for_each(pair, shift->pairs)
 		hindered += pair->slow != 0;
 	shift->is_common |= hindered > 1 && 4 * hindered > 3 * shift->pairs.count;
@@ -431,7 +474,7 @@ static void open_pairs(struct shift *shift, const uint32_t *doubtful)
 				       .is_pending = true, .found.turns = (uint8_t)turns };
 		for (unsigned rail = 0; rail < RAILS_MAX; rail++)
 			pair->joint[rail] = pair->alone[rail] = NOBODY;
-		shift->pair_of[flow.from] = (uint32_t)i;
+		shift->pair_of[flow.from] = pair;
 	}
 }
 
@@ -444,7 +487,7 @@ void turns_run(struct judge *judge, const struct tester *tester, const struct ex
 			       planned,
 			       &judge->log.tests.each[planned->test],
 			       { allocate(count, sizeof(struct pair)), count },
-			       .pair_of = allocate(judge->log.nodes, sizeof(uint32_t)) };
+			       .pair_of = allocate(judge->log.nodes, sizeof(struct pair *)) };
 
 	if (!shift.test->turns)
 		shift.test->turns = allocate(judge->log.nodes * SIDES, sizeof(struct turn_record));

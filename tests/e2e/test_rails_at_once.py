@@ -90,6 +90,12 @@ def test_one_node_with_a_narrow_bus_takes_turns_and_no_cable_is_blamed(tmp_path,
     assert all_rates(document) == [payload(100)] * 2 * 56
 
 
+def test_a_bus_that_narrows_during_the_sweep_is_found_too(tmp_path):
+    fleet = fleet_of(tmp_path, 16, rails=2)
+    fleet.fault("slow=55% bus=n3 way=out from=1500ms")
+    assert turns(fleet.measure()) == {"n3": 2}
+
+
 def test_the_doubtful_screens_of_all_rails_get_the_long_test_side_by_side(tmp_path):
     document = fleet_of(tmp_path, 32, 8, "link=400Gbit/s noise=0.15%").run_defaults().document
     assert document["cluster"]["retests"] >= 24

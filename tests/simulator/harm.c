@@ -29,13 +29,18 @@ bool entries_are_alike(const struct entry *a, const struct entry *b)
 	       a->is_ping == b->is_ping;
 }
 
-bool entry_misses_limit(const struct entry *entry)
+static bool misses_limit(const struct entry *entry, double luck)
 {
 	const struct scenario_test *test = entry->test;
 
 	return test && !entry->is_load &&
-	       (entry->bytes_per_s < (1 - MARGIN) * test->least_bytes_per_s ||
-		(test->most_us > 0 && entry->latency_us > (1 + MARGIN) * test->most_us));
+	       (entry->bytes_per_s / luck < (1 - MARGIN) * test->least_bytes_per_s ||
+		(test->most_us > 0 && entry->latency_us * luck > (1 + MARGIN) * test->most_us));
+}
+
+bool entry_misses_limit(const struct entry *entry)
+{
+	return misses_limit(entry, 1);
 }
 
 static bool is_broken(const struct entry *entry)
@@ -123,7 +128,8 @@ static void count(const struct outcome *outcome, const struct cohort *cohort,
 		  const struct entry *entry, struct harm *harm)
 {
 	double severe = severe_share(outcome, entry);
-	bool misses = entry_misses_limit(entry) || misses_baseline(outcome, cohort, entry);
+	bool misses =
+		misses_limit(entry, entry->screen_luck) || misses_baseline(outcome, cohort, entry);
 	bool stands_out = entry->joint_share <= severe && cohort->good >= TELLING;
 	bool is_bad_alone = entry->share_alone <= MAX(severe, entry->share + MARGIN);
 

@@ -17,8 +17,9 @@ struct entry {
 	bool is_echo;	      /* one of those met the same fault, and fared no better */
 
 	double bytes_per_s, latency_us; /* as measured; each is ABSENT for the other kind */
-	double share;			/* of what it would have had with no fault */
-	double share_alone;		/* the same, had it run alone */
+	double screen_luck; /* the share of its speed that noise left a screen; else 1 */
+	double share;	    /* of what it would have had with no fault */
+	double share_alone; /* the same, had it run alone */
 	double joint_share; /* the same as `share`, of the figure that it is a part of */
 	bool is_contended;  /* others held it well back, at a link between switches */
 	bool is_starved;    /* it waited for a CPU, for long enough to explain its share */
