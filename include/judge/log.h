@@ -96,6 +96,7 @@ struct observation {
 				       out */
 		float usual, share; /* the fleet's figure, and its own over that */
 		float room;	    /* by how much it met the nearest of its bounds, as a share */
+		float urgency;	    /* the lowest is retested first */
 		float chance;	    /* that noise alone gives a figure as bad */
 		float cautious_chance; /* the same, were the noise wider than it seems */
 		uint32_t cause;	       /* the finding that explains it, or NOBODY */

@@ -108,6 +108,12 @@ static bool is_incast(struct observations experiment)
 	return experiment.count && experiment.each->width == experiment.each->company;
 }
 
+/* Noise can make one screen slow again, so it takes more than that to bring on the long test. */
+static bool is_screening(const struct trial *trial)
+{
+	return trial->inquiry->test->screens && trial->proof < 2;
+}
+
 /* Returns what the replay counts towards the proof. */
 static size_t replay(struct trial *trial, size_t place)
 {
@@ -130,8 +136,8 @@ static size_t replay(struct trial *trial, size_t place)
 
 	/* Screens show whether there is anything to prove, and what else the proof explains. */
 	struct observations outcomes =
-		(trial->is_proved || !trial->proof ? inquiry_screen : inquiry_run_together)(inquiry,
-											    flows);
+		(trial->is_proved || is_screening(trial) ? inquiry_screen
+							 : inquiry_run_together)(inquiry, flows);
 	size_t again =
 		compare(trial, log_experiment(log, &log->observations.each[place]), outcomes);
 
@@ -148,7 +154,8 @@ static size_t replay(struct trial *trial, size_t place)
 		lowest = fmin(lowest, outcome->reading.share);
 	}
 	trial->fruitless =
-		!is_incast(outcomes) && (log->observations.each[place].reading.was_repeated ||
+		!is_incast(outcomes) && ((log->observations.each[place].reading.was_repeated &&
+					  !is_screening(trial)) ||
 					 (again && !trial->is_proved))
 			? 0
 			: trial->fruitless + 1;
@@ -216,7 +223,7 @@ static bool is_contention(struct trial *trial)
 			return false;
 		trial->proof += replay(trial, place);
 
-		size_t more = trial->proof || !trial->inquiry->test->screens ? run_alone(trial) : 0;
+		size_t more = is_screening(trial) ? 0 : run_alone(trial);
 
 		if (more > 1 || (bad += more) > 1)
 			return false;

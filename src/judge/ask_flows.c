@@ -79,10 +79,10 @@ static double urgency(const struct ranking *ranking, const struct observation *o
 	       share / 10;
 }
 
-static int most_urgent_first(const void *left, const void *right, void *ranking)
+static int most_urgent_first(const void *left, const void *right)
 {
 	const struct observation *a = left, *b = right;
-	double first = urgency(ranking, a), second = urgency(ranking, b);
+	double first = a->reading.urgency, second = b->reading.urgency;
 
 	return first < second || (first == second && a->ordinal < b->ordinal) ? -1 : 1;
 }
@@ -105,9 +105,10 @@ static void rank(const struct inquiry *inquiry, struct observations *pending)
 				*best = MAX(*best, observation->reading.share);
 		}
 	}
+	list_for_each(each, *pending)
+		each->reading.urgency = (float)urgency(&ranking, each);
 	if (pending->count)
-		qsort_r(pending->each, pending->count, sizeof(*pending->each), most_urgent_first,
-			&ranking);
+		qsort(pending->each, pending->count, sizeof(*pending->each), most_urgent_first);
 	free(ranking.best);
 	free(ranking.runs);
 }

@@ -66,6 +66,12 @@ static size_t count_free(const struct review *review, const struct record_of_nod
 	return count;
 }
 
+/* A flow's figures on its rails at once follow each other, and tell of one moment. */
+static bool is_echo(const struct record_of_node *record, const struct observation *const *figure)
+{
+	return figure > record->figures.each && figure[-1]->ordinal == (*figure)->ordinal;
+}
+
 static bool is_as_bad(const struct observation *a, const struct observation *b, double ratio)
 {
 	return fmin(1 - observation_loss(a), 1 - observation_loss(b)) >=
@@ -96,6 +102,7 @@ static size_t count_beside(const struct review *review, const struct record_of_n
 static bool is_at_fault(const struct review *review, const struct record_of_node *record)
 {
 	size_t own = count_free(review, record), partners = 0, against = 0, failures = 0, most = 0;
+	size_t moments = 0;
 
 	if (own < 2)
 		return false;
@@ -108,7 +115,8 @@ static bool is_at_fault(const struct review *review, const struct record_of_node
 		uint32_t partner = partner_in(*figure, record->node);
 		size_t shared = review->shared[partner];
 
-		failures += observation_has_failed(*figure);
+		failures += observation_has_failed(*figure) && !is_echo(record, figure);
+		moments += !is_echo(record, figure);
 		if (!shared)
 			continue;
 
@@ -124,7 +132,7 @@ static bool is_at_fault(const struct review *review, const struct record_of_node
 		review->shared[partner] = 0;
 	}
 	return partners >= (is_alone ? 2 : 3) && 2 * against > own && 5 * most <= 4 * own &&
-	       (against >= 3 || failures >= 2);
+	       (MIN(against, moments) >= 3 || failures >= 2);
 }
 
 static double bad_share(const struct record_of_node *record, enum side side)
