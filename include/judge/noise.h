@@ -6,6 +6,9 @@
 /* Returns the places in the log of the open observations, in the order of time. Free them. */
 struct counts noise_list_open(const struct judge *judge);
 
+/* Whether the flow failed, or lost a second. */
+bool noise_cannot_explain(const struct observation *observation);
+
 /* Returns a flag for each of those that is part of a run that noise does not give. Free them. */
 bool *noise_find_excess(struct judge *judge, const struct counts *open);
 

@@ -8,11 +8,12 @@
 
 /* What is known of one node's rails in a joint test, as a sender or as a receiver. */
 struct turn_record {
-	float proved;	  /* the share of a rail's speed alone that it is known to reach at once */
-	uint8_t relapses; /* steps in a row in which several of its rails were slow */
-	uint8_t turns;	  /* that its rails needed, or 0 */
-	bool is_certain;  /* this node needed them, and not its partner */
-	uint32_t partner; /* with which they were needed */
+	float proved; /* the share of a rail's speed alone that it is known to reach at once */
+	unsigned slow_steps; /* in a row, in which several of its rails were slow */
+	unsigned relapses;   /* such runs of steps */
+	uint8_t turns;	     /* that its rails needed, or 0 */
+	bool is_certain;     /* this node needed them, and not its partner */
+	uint32_t partner;    /* with which they were needed */
 
 	/* What showed that they needed turns: one rail's figure beside the others, and alone. */
 	float together, alone; /* the first is 0 if the joint test failed */

@@ -16,6 +16,7 @@
 enum {
 	WITNESSES = 3,
 	FIGURES_FOR_EACH_STRAY = 8,
+	GOOD_SCREENS_FOR_EACH_HICCUP = 6,
 	CARRIED_MAX = 1024, /* of the figures that are more than noise, and of the others */
 };
 
@@ -95,6 +96,17 @@ static size_t count_beside(const struct review *review, const struct record_of_n
 	return count;
 }
 
+/* During another node's fault, the hiccups in a sound node's screens exceed the noise too. */
+static bool has_only_hiccups(const struct record_of_node *record)
+{
+	size_t good = record->good[SENDER] + record->good[RECEIVER];
+
+	list_for_each(figure, record->figures)
+		if (!(*figure)->is_brief || observation_has_failed(*figure))
+			return false;
+	return GOOD_SCREENS_FOR_EACH_HICCUP * record->figures.count < good;
+}
+
 /*
  * A bad figure counts against the end that has far more others. A node must have such figures with
  * several partners, and with more if other nodes were bad at the same time.
@@ -104,7 +116,7 @@ static bool is_at_fault(const struct review *review, const struct record_of_node
 	size_t own = count_free(review, record), partners = 0, against = 0, failures = 0, most = 0;
 	size_t moments = 0;
 
-	if (own < 2)
+	if (own < 2 || has_only_hiccups(record))
 		return false;
 
 	bool is_alone = !count_beside(review, record);
@@ -115,7 +127,7 @@ static bool is_at_fault(const struct review *review, const struct record_of_node
 		uint32_t partner = partner_in(*figure, record->node);
 		size_t shared = review->shared[partner];
 
-		failures += observation_has_failed(*figure) && !is_echo(record, figure);
+		failures += noise_cannot_explain(*figure) && !is_echo(record, figure);
 		moments += !is_echo(record, figure);
 		if (!shared)
 			continue;

@@ -243,10 +243,12 @@ static void scan(const struct sequence *bad, double rate, double threshold, bool
  * No device reports a stall that began before a run's first message arrived. It makes a short run
  * last longer than was asked, and takes nearly all of a run of a second.
  */
-static bool has_lost_a_second(const struct observation *observation)
+bool noise_cannot_explain(const struct observation *observation)
 {
 	double share = observation->reading.share;
 
+	if (observation_has_failed(observation))
+		return true;
 	return share < (observation->was_prolonged ? PROLONGED_SHARE : STALLED_SHARE) &&
 	       observation->seconds * (1 - share) >= STALLED_S;
 }
@@ -271,8 +273,7 @@ static bool *find_excess(struct judge *judge, const struct counts *open, bool is
 	for (size_t i = 0; i < open->count; i++) {
 		const struct observation *bad = &all->observations.each[open->each[i]];
 
-		is_excess[i] = bad->reading.exceeds_noise || observation_has_failed(bad) ||
-			       has_lost_a_second(bad);
+		is_excess[i] = bad->reading.exceeds_noise || noise_cannot_explain(bad);
 		*LIST_ADD(sequences[all->nodes]) = (struct entry){ i, bad->ordinal, bad };
 		for (enum side side = SENDER; side < SIDES; side++)
 			*LIST_ADD(sequences[flow_end(bad->flow, side)]) =

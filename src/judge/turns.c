@@ -16,7 +16,7 @@
 
 #define BUSY_SHARE 0.1 /* of its time that a thread waits, if CPUs are what the rails lack */
 
-enum { TRIALS = 2, SOLO_TRIALS = 4, SOLOS_ENOUGH = 2, RELAPSE = 2 };
+enum { TRIALS = 2, SOLO_TRIALS = 4, SOLOS_ENOUGH = 2, RELAPSE = 2, RELAPSES_MAX = 3 };
 
 /* One flow of the step. Each mask has a bit for each of the joint test's members. */
 struct pair {
@@ -346,8 +346,7 @@ static void try_each_solo(struct shift *shift)
 	}
 }
 
-/* A ceiling can also come down. Returns whether an end is, for the first time, slow twice in a row.
- */
+/* A ceiling can also come down. Returns whether an end has just been slow twice in a row. */
 static bool count_relapses(const struct shift *shift, const struct pair *pair)
 {
 	bool has_relapsed = false;
@@ -355,10 +354,8 @@ static bool count_relapses(const struct shift *shift, const struct pair *pair)
 	for (enum side side = SENDER; side < SIDES; side++) {
 		struct turn_record *own = record_of(shift, pair->flow, side);
 
-		if (own->relapses == RELAPSE)
-			continue;
-		own->relapses = is_several(pair->slow) ? own->relapses + 1 : 0;
-		has_relapsed |= own->relapses == RELAPSE;
+		own->slow_steps = is_several(pair->slow) ? own->slow_steps + 1 : 0;
+		has_relapsed |= own->slow_steps == RELAPSE && own->relapses++ < RELAPSES_MAX;
 	}
 	return has_relapsed;
 }

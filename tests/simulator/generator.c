@@ -170,8 +170,7 @@ static void draw_pairing(struct draft *draft, unsigned cycles)
 		rounds = CLAMP(FLOWS_MAX / flows_a_round, 3, 8);
 		TEXT_APPEND(draft->options, " --pairs=%u", rounds);
 	}
-	draft->seconds = draft->has_pairs *
-			 (draft->gives_no_duration && !draft->verifies ? SCREEN_STEP_S : STEP_S) *
+	draft->seconds = draft->has_pairs * (draft->gives_no_duration ? SCREEN_STEP_S : STEP_S) *
 			 (2 + draft->has_ping) * rounds *
 			 (draft->keeps_rails_apart ? draft->rails : 1);
 }
@@ -185,6 +184,7 @@ static void draw_tests(struct draft *draft, unsigned cycles)
 	draft->has_ping = draft->has_pairs && chance(draft, 60);
 	draft->uses_gpus = draft->has_pairs && chance(draft, 12);
 	draft->verifies = chance(draft, draft->uses_gpus ? 70 : 30);
+	draft->gives_no_duration &= cycles == 1 && !draft->verifies; /* neither is ever screened */
 	SAY(draft, "test defaults timeout=%s%s%s%s\n", PICK_WORD(draft, "2s", "3s", "10s"),
 	    draft->gives_no_duration ? "" : " warmup=10ms", draft->verifies ? " verify=yes" : "",
 	    chance(draft, 30) ? " wait=block" : "");
@@ -409,7 +409,6 @@ char *generator_draw(uint64_t seed)
 	unsigned most_cycles = CLAMP(160 / (draft.nodes * draft.rails), 2, 20);
 	unsigned cycles = chance(&draft, 22) ? 2 + below(&draft, most_cycles - 1) : 1;
 
-	draft.gives_no_duration &= cycles == 1; /* a burn-in does not screen */
 	draw_tests(&draft, cycles);
 	draw_runs(&draft, cycles);
 	fclose(draft.file);
