@@ -45,8 +45,8 @@ struct shift {
 };
 
 #define rail_for_each(rail, mask)                                                                  \
-	for (unsigned rail = 0; rail < RAILS_MAX && (mask) >> rail; rail++)                        \
-		if ((mask) >> rail & 1)
+	for (unsigned(rail) = 0; (rail) < RAILS_MAX && (mask) >> (rail); (rail)++)                 \
+		if ((mask) >> (rail)&1)
 
 static bool is_several(uint32_t mask)
 {

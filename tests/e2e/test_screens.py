@@ -85,7 +85,8 @@ def test_a_noisy_fleet_passes_against_its_own_screens_and_a_drifting_node_does_n
 
 def test_the_time_left_follows_the_real_pace(tmp_path):
     # The plan allows nothing for a count, and each of these steps takes 17.5 s.
-    run = SimulatedFleet(tmp_path, 4, fabric="no-shortcut").run(stream="test=bw size=1M iterations=200")
+    fleet = SimulatedFleet(tmp_path, 4, fabric="no-shortcut")
+    run = fleet.run(stream="test=bw size=1M iterations=200")
     told = [float(number) * (60 if unit == "min" else 1)
             for number, unit in re.findall(r"about (\d+) (s|min) left", run.err)]
     total = run.document["cluster"]["seconds"]
