@@ -9,6 +9,7 @@
 #include "judge/inquiry.h"
 
 #define MILD_SHARE 0.8
+#define NOISY_SHARE 0.85
 #define MILDER 5
 #define ERRATIC_SHARE 0.1 /* of the other nodes' figures, past which a few bad ones prove less */
 
@@ -155,10 +156,20 @@ static size_t count_witnesses(const struct census *census, struct doubt doubt)
 	return count;
 }
 
+/* Noise may have spoiled the latest retest, if that lost far less than the first bad figure. */
+static bool may_be_noise(const struct census *census, struct doubt doubt, uint32_t partner)
+{
+	const struct standing *own = standing_of(census, doubt.node, doubt.side);
+	const struct observation *last = observed(census, own->streak.each[own->streak.count - 1]);
+
+	return partner_in(last, doubt.node) == partner && last->reading.share > NOISY_SHARE &&
+	       2 * observation_loss(last) < observation_loss(observed(census, *own->streak.each));
+}
+
 static bool is_untried(const struct census *census, struct doubt doubt, uint32_t partner)
 {
 	return inquiry_may_run(census->inquiry, flow_with(doubt, partner)) &&
-	       !count_retests(census, doubt, partner);
+	       count_retests(census, doubt, partner) <= may_be_noise(census, doubt, partner);
 }
 
 /* Nodes behind one bad uplink need not be neighbours, and are good only with each other. */

@@ -62,7 +62,9 @@ static bool had_fair_part(const struct finding *finding, const struct observatio
 	bool sends = counts_have(&finding->nodes, observation->flow.from);
 
 	return sends != counts_have(&finding->nodes, observation->flow.to) &&
-	       observation->value >= (finding->contention.is_random ? UNEVEN_SHARE : EVEN_SHARE) *
+	       observation->value >= (finding->contention.is_random || observation->is_brief
+					      ? UNEVEN_SHARE
+					      : EVEN_SHARE) *
 					     scene->fair_rate[sends ? SENDER : RECEIVER];
 }
 
@@ -96,7 +98,7 @@ static bool can_be_excused(const struct contention *contention,
 	if (contention->is_uneven)
 		return true;
 	return (double)observation->reading.share * observation->company >= UNEVEN_SHARE &&
-	       (observation != scene->laggard ||
+	       (observation != scene->laggard || observation->purpose == PURPOSE_PROBE ||
 		(contention->is_random && observation->purpose == PURPOSE_CONFIRM));
 }
 
