@@ -25,6 +25,7 @@ struct pair {
 	uint32_t next; /* what it runs in the next experiment */
 	uint32_t slow; /* the rails that may have been held back */
 	uint32_t turn; /* the rails that ran with the first of those */
+	unsigned spoiled; /* trials in which it was no better alone */
 	bool is_pending, was_hindered;
 	bool is_marginal; /* alone it was only a little better, but met a bound that it had missed
 			   */
@@ -317,8 +318,11 @@ static void try_again(struct shift *shift)
 			pair->next = pair->turn & 1U << rail;
 		run_next(shift, PURPOSE_PROBE);
 	}
+
+	/* Once a rail has been better alone, noise may spoil one more of its runs. */
 	list_for_each(pair, shift->pairs)
-		if (!is_better_alone(shift, pair, tried))
+		if (!is_better_alone(shift, pair, tried) &&
+		    (pair->found.together <= 0 || pair->spoiled++))
 			pair->slow = 0;
 }
 
@@ -403,10 +407,10 @@ static bool examine(struct shift *shift, size_t first)
 
 	find_levels(shift);
 	list_for_each(pair, shift->pairs) {
-		bool is_whole = pair->is_pending && pair->whole == pair->wanted;
+		bool has_run = pair->is_pending && is_several(pair->whole);
 
-		pair->slow = is_whole ? find_slow(shift, pair, pair->whole) : 0;
-		if (is_whole && !count_relapses(shift, pair) && !is_in_doubt(shift, pair))
+		pair->slow = has_run ? find_slow(shift, pair, pair->whole) : 0;
+		if (has_run && !count_relapses(shift, pair) && !is_in_doubt(shift, pair))
 			pair->slow = 0;
 	}
 	for (int trial = 0; trial < TRIALS; trial++)
@@ -423,6 +427,7 @@ static bool examine(struct shift *shift, size_t first)
 		if (!pair->is_pending)
 			continue;
 		pair->was_hindered = shift->test->has_turns = true;
+		pair->wanted = pair->whole;
 		pair->reached = 0;
 		pair->found.turns =
 			(uint8_t)MIN(2U * pair->found.turns, shift->test->members.count);

@@ -90,6 +90,15 @@ def test_one_node_with_a_narrow_bus_takes_turns_and_no_cable_is_blamed(tmp_path,
     assert all_rates(document) == [payload(100)] * 2 * 56
 
 
+def test_a_dead_port_does_not_hide_that_its_nodes_other_rails_share_a_bus(tmp_path):
+    fleet = fleet_of(tmp_path, 8, rails=4, fabric="bus=220Mbit/s")
+    fleet.fault("dead host=n2 rail=eth1")
+    document = fleet.measure(status=3, stream=STREAM)
+    assert blamed(document) == [("node", "n2")]
+    assert not any("reason" in rail for rail in document["rails"])
+    assert "left_over" not in document["cluster"]
+
+
 def test_a_bus_that_narrows_during_the_sweep_is_found_too(tmp_path):
     fleet = fleet_of(tmp_path, 16, rails=2)
     fleet.fault("slow=55% bus=n3 way=out from=1500ms")
