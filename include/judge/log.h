@@ -68,6 +68,7 @@ struct observation {
 	float baseline;	    /* or 0 */
 	float margin;	    /* the least that it had at a limit on its speed, or ABSENT */
 	float cpu_wait;	    /* the share of the run that a wait for the CPU can have cost */
+	float thread_wait;  /* the part of that which its own threads reported */
 	bool waited[SIDES]; /* the ends that had a fair part of that wait */
 	bool has_stalled, is_corrupt, misses_limit;
 	bool misses_despite_wait; /* the wait is too short to explain that miss */

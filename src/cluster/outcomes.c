@@ -79,6 +79,7 @@ static void put_cpu_wait(const struct runner *runner, const struct result *resul
 	bool has_company = threads > 1;
 	double wait = fmin(cpu_wait_of(result, has_company), MOST_WAIT);
 
+	observation->thread_wait = (float)wait;
 	if (has_company && runner->run->is_one_host &&
 	    !test_log_of(runner->run, runner->test)->is_pattern)
 		wait = 1 - (1 - MOST_WAIT) / (double)threads;

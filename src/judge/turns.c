@@ -9,22 +9,21 @@
 #include <stdlib.h>
 
 #include "judge/checks.h"
+#include "judge/cpu_wait.h"
 
 /* A rail that keeps this share of its speed beside the others is not held back by them. */
 #define FREE_BANDWIDTH_SHARE 0.94
 #define FREE_LATENCY_SHARE 0.75
 
-#define BUSY_SHARE 0.1 /* of its time that a thread waits, if CPUs are what the rails lack */
-
-enum { TRIALS = 2, SOLO_TRIALS = 4, SOLOS_ENOUGH = 2, RELAPSE = 2, RELAPSES_MAX = 3 };
+enum { TRIALS = 2, SOLO_TRIALS = 6, SOLOS_ENOUGH = 2, RELAPSE = 2, RELAPSES_MAX = 3 };
 
 /* One flow of the step. Each mask has a bit for each of the joint test's members. */
 struct pair {
 	struct flow flow;
 	uint32_t wanted, doubtful, whole;
-	uint32_t next; /* what it runs in the next experiment */
-	uint32_t slow; /* the rails that may have been held back */
-	uint32_t turn; /* the rails that ran with the first of those */
+	uint32_t next;	  /* what it runs in the next experiment */
+	uint32_t slow;	  /* the rails that may have been held back */
+	uint32_t turn;	  /* the rails that ran with the first of those */
 	unsigned spoiled; /* trials in which it was no better alone */
 	bool is_pending, was_hindered;
 	bool is_marginal; /* alone it was only a little better, but met a bound that it had missed
@@ -290,7 +289,11 @@ static bool is_better_alone(const struct shift *shift, struct pair *pair, uint32
 			joint->value > 0 && !is_slower(shift, joint->value, alone->value);
 		pair->found.together = joint->value;
 		pair->found.alone = alone->value;
-		pair->found.lacked_cpus = joint->cpu_wait >= BUSY_SHARE;
+		pair->found.lacked_cpus =
+			!is_short(shift, alone, rail) &&
+			cpu_wait_explains(
+				joint->thread_wait,
+				metric_share(shift->test->metric, joint->value, alone->value));
 	}
 	return is_better;
 }
