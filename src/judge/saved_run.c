@@ -88,6 +88,7 @@ static void enter_rail(struct review *review, const struct fleet *baseline, size
 
 /*
  * The run would have retested a node that has too few figures to tell from noise, all of them bad.
+ * A slow screen in the baseline may hide the drift of a few.
  */
 static void take_steady_drift(struct review *review, const struct test_log *test)
 {
@@ -105,7 +106,10 @@ static void take_steady_drift(struct review *review, const struct test_log *test
 
 		for (enum side side = SENDER; side < SIDES; side++)
 			observation->reading.exceeds_noise |=
-				!good[flow_end(observation->flow, side)] &&
+				good[flow_end(observation->flow, side)] <=
+					(observation->is_brief
+						 ? bad[flow_end(observation->flow, side)] / 3
+						 : 0) &&
 				(is_far_off ||
 				 (test->is_directed && bad[flow_end(observation->flow, side)] > 1));
 	}

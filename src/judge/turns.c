@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #include "judge/checks.h"
-#include "judge/cpu_wait.h"
 
 /* A rail that keeps this share of its speed beside the others is not held back by them. */
 #define FREE_BANDWIDTH_SHARE 0.94
@@ -268,6 +267,17 @@ static uint32_t find_slow(const struct shift *shift, struct pair *pair, uint32_t
 	return slow;
 }
 
+/* Whether the threads' longer wait at once accounts for most of what the rail lost. */
+static bool lacks_cpus(const struct shift *shift, const struct observation *joint,
+		       const struct observation *alone)
+{
+	double kept = (1 - joint->thread_wait) / (1 - alone->thread_wait);
+
+	return joint->value > 0 &&
+	       2 * (1 - kept) >
+		       fabs(1 - metric_share(shift->test->metric, joint->value, alone->value));
+}
+
 /* Of the `tried` rails, one must have been better alone, and none may have failed. */
 static bool is_better_alone(const struct shift *shift, struct pair *pair, uint32_t tried)
 {
@@ -289,11 +299,7 @@ static bool is_better_alone(const struct shift *shift, struct pair *pair, uint32
 			joint->value > 0 && !is_slower(shift, joint->value, alone->value);
 		pair->found.together = joint->value;
 		pair->found.alone = alone->value;
-		pair->found.lacked_cpus =
-			!is_short(shift, alone, rail) &&
-			cpu_wait_explains(
-				joint->thread_wait,
-				metric_share(shift->test->metric, joint->value, alone->value));
+		pair->found.lacked_cpus = lacks_cpus(shift, joint, alone);
 	}
 	return is_better;
 }
