@@ -14,6 +14,8 @@
 #define FREE_BANDWIDTH_SHARE 0.94
 #define FREE_LATENCY_SHARE 0.75
 
+#define KEPT_CPU_SHARE 0.8 /* of its CPU time alone, which a thread keeps if CPUs are plenty */
+
 enum { TRIALS = 2, SOLO_TRIALS = 6, SOLOS_ENOUGH = 2, RELAPSE = 2, RELAPSES_MAX = 3 };
 
 /* One flow of the step. Each mask has a bit for each of the joint test's members. */
@@ -273,7 +275,7 @@ static bool lacks_cpus(const struct shift *shift, const struct observation *join
 {
 	double kept = (1 - joint->thread_wait) / (1 - alone->thread_wait);
 
-	return joint->value > 0 &&
+	return joint->value > 0 && kept < KEPT_CPU_SHARE &&
 	       2 * (1 - kept) >
 		       fabs(1 - metric_share(shift->test->metric, joint->value, alone->value));
 }
