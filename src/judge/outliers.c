@@ -40,7 +40,7 @@ static struct figure_list gather(const struct judge *judge, const struct test_lo
 	struct figure_list figures = { 0 };
 
 	log_for_each(observation, &judge->log, test) {
-		if (!observation_is_figure(observation))
+		if (!observation_is_figure(observation) || observation->purpose == PURPOSE_PROBE)
 			continue;
 		for (enum side side = SENDER; kind == TOTALS && side < SIDES; side++)
 			if (observation->totals[side] > 0)
