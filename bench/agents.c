@@ -8,6 +8,7 @@
  * A line of the replies is the test, the end and the request, and then the reply:
  *   lat client stop {"type":"go",...}
  * The end may also be "any". The latency test's path is kept at place 0, and the other's at 1.
+ * Among several rails, a test on one alone is "lat1" or "bw1", and its path is not kept.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -103,16 +104,22 @@ static void answer(struct agent *agent, const char *request, const struct reply 
 		return;
 	if (is(request, "go"))
 		count_start(agent, request);
-	if (is(request, "offers"))
-		agent->test = strstr(request, "\"test\":\"lat\"") ? "lat" : "bw";
-	if (is(request, "meet") || is(request, "go")) {
-		agent->test = strstr(request, "\"place\":0") ? "lat" : "bw";
-		agent->end = strstr(request, "\"is_client\":true") ? "client" : "server";
+	if (is(request, "offers")) {
+		const char *domain = strstr(request, "\"domain\":");
+		bool is_alone = domain && domain[strcspn(domain, ",}") - 1] == '"';
+
+		agent->test = strstr(request, "\"test\":\"lat\"") ? (is_alone ? "lat1" : "lat")
+								  : (is_alone ? "bw1" : "bw");
 	}
+	if (strstr(request, "\"place\":"))
+		agent->test = strstr(request, "\"place\":0") ? "lat" : "bw";
+	if (is(request, "open") || strstr(request, "\"place\":"))
+		agent->end = strstr(request, "\"is_client\":true") ? "client" : "server";
 	if (is(request, "go") && !strcmp(agent->end, "server"))
 		return; /* it has no traffic of its own to finish */
 	for (const struct reply *reply = replies; reply->text; reply++) {
-		if (is(request, reply->request) && !strcmp(reply->test, agent->test) &&
+		if (is(request, reply->request) &&
+		    (!strcmp(reply->test, agent->test) || is(request, "rails")) &&
 		    (!strcmp(reply->end, agent->end) || !strcmp(reply->end, "any"))) {
 			add_message(out, reply->text);
 			return;

@@ -13,6 +13,7 @@ is missed.
 """
 
 import argparse
+import copy
 import json
 import os
 import resource
@@ -108,7 +109,27 @@ def overhear_rank(fabperf: str, options: list[str]) -> list[tuple[bool, Any]]:
     return messages
 
 
-def record_replies(fabperf: str, options: list[str]) -> tuple[str, str]:
+def on_rails(reply: Any, rails: int) -> Any:
+    """The reply that a rank would give with this many rails, each like the one that it has."""
+    reply, names = copy.deepcopy(reply), [f"r{rail}" for rail in range(rails)]
+    if "list" in reply:
+        reply["list"]["offers"] = [{**offer, "domain": name, "rails": 1 << rail}
+                                   for rail, name in enumerate(names)
+                                   for offer in reply["list"]["offers"]]
+    if setup := reply.get("setup"):
+        setup["devices"] = [{**setup["devices"][0], "name": name, "domain": name} for name in names]
+        setup.update(domain=",".join(names), cpus=list(range(rails)))
+    sample = reply.get("sample", {})
+    if "latency" in sample:
+        sample["device_latencies"] = [sample["latency"]]
+    for part, key in [(reply, "names"), (reply, "heard"), (sample, "readings"),
+                      (sample, "counters"), (sample, "device_latencies")]:
+        if key in part:
+            part[key] *= rails
+    return reply
+
+
+def record_replies(fabperf: str, rails: int, options: list[str]) -> tuple[str, str]:
     """Gives the version, and the input of agents.c: a rank's last reply of each kind."""
     messages = overhear_rank(fabperf, options)
     test, end, replies = "lat", "client", {}
@@ -120,12 +141,14 @@ def record_replies(fabperf: str, options: list[str]) -> tuple[str, str]:
         elif not is_reply and "place" in message:
             test = ["lat", "bw"][message["place"]]
             end = "client" if message.get("is_client") else "server"
-        elif is_reply and kind == "rails":
-            replies[f"lat any {kind}"] = replies[f"bw any {kind}"] = message
         elif is_reply and kind in REQUESTS:
             replies[f"{test} {end} {REQUESTS[kind]}"] = message
         elif is_reply:
             replies[f"{test} any {kind}"] = message
+    for key, reply in list(replies.items()) if rails > 1 else []:
+        replies[key] = on_rails(reply, rails)
+        replies[key.replace(" ", "1 ", 1)] = {**reply, "kept": 3}
+        replies[key.replace(" ", "1 ", 1)].pop("place", None)
     return messages[0][1]["version"], "".join(
         f"{key} {json.dumps(reply, separators=(',', ':'))}\n" for key, reply in replies.items())
 
@@ -154,8 +177,10 @@ def run_stand_ins(build: str, count: int, recording: tuple[str, str],
             100 * float(agents.stdout.read()))
 
 
-def time_stand_ins(build: str, count: int, runs: int, options: list[str]) -> bool:
-    recording = record_replies(f"{build}/fabperf", options)
+def time_stand_ins(build: str, count: int, rails: int, runs: int, options: list[str]) -> bool:
+    recording = record_replies(f"{build}/fabperf", rails, options)
+    if rails > 1:
+        options = [*options, "-d", ",".join(f"r{rail}" for rail in range(rails))]
     rounds, wholes, cpus, sizes, punctual = zip(*(
         run_stand_ins(build, count, recording, options) for _ in range(runs)))
     print(f"{count:9} {spread(rounds, 2):>18} {spread(wholes):>18} {spread(cpus):>18} "
@@ -169,6 +194,7 @@ def main() -> int:
     parser.add_argument("build", help="the build folder")
     parser.add_argument("--ranks", type=int, nargs="*", default=[4, 8, 16, 32, 64])
     parser.add_argument("--stand-ins", type=int, nargs="*", default=[4096])
+    parser.add_argument("--stand-in-rails", type=int, default=1)
     parser.add_argument("--against", metavar="FABPERF",
                         help="another program, whose real ranks run in turn with ours")
     parser.add_argument("--runs", type=int, default=3)
@@ -184,7 +210,7 @@ def main() -> int:
     if arguments.stand_ins:
         print("stand-ins         a round, s       whole job, s    rank 0's CPU, s   MiB",
               "together, %")
-    met += [time_stand_ins(arguments.build, count, arguments.runs, options)
+    met += [time_stand_ins(arguments.build, count, arguments.stand_in_rails, arguments.runs, options)
             for count in arguments.stand_ins]
     return 0 if all(met) else 1
 
