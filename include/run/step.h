@@ -65,6 +65,7 @@ struct test {
 	uint64_t moved_at_ns, sampled_at_ns, failed_at_ns;
 	uint64_t allowance_ns; /* for pauses that the test itself asks for */
 	char stall[512];       /* what it means if nothing moves now, though both ends live */
+	void (*review_stall)(struct test *test); /* may reword that before it is told; or NULL */
 };
 
 struct step {

@@ -38,9 +38,6 @@ static inline struct spec *test_fit_spec(struct test *test)
 /* Start a run at both ends, and take its last sample. Only a counted one is metered. */
 int test_run(struct test *test, struct run run, bool is_counted, stage *next);
 
-/* Before a time-out is worded: a run that has moved messages did not stall for their size. */
-void test_review_stall(struct test *test);
-
 /* During a run: take a sample that ends a period. `next` must end with test_resume. */
 int test_sample(struct test *test, stage *next);
 stage test_resume;

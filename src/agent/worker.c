@@ -7,8 +7,9 @@
 
 #include "fabric/entry.h"
 
-#define LONGEST_PAUSE_NS (16 * NS_PER_MS) /* between looks at a path that waits for its first run  \
-					   */
+#define LONGEST_PAUSE_NS                                                                           \
+	(16 * NS_PER_MS) /* between looks at a path that waits for its first run                   \
+			  */
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {
@@ -55,16 +56,6 @@ static int choose_entries(struct held_path *held, const json_t *indexes, struct 
 		held->path.entries[rail] = held->catalog.entries[index];
 	}
 	return 0;
-}
-
-struct cpu_list request_taken_cpus(const json_t *request)
-{
-	const json_t *array = json_at(request, "taken_cpus");
-	struct cpu_list list = { .count = MIN(json_array_size(array), CPU_LIST_MAX) };
-
-	for (size_t i = 0; i < list.count; i++)
-		list.each[i] = (unsigned)json_integer_value(json_array_get(array, i));
-	return list;
 }
 
 static void list_unused_ports(const struct held_path *held, json_t *reply)

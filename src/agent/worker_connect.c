@@ -8,8 +8,7 @@
 #include "fabric/post.h"
 
 #define LEAST_PAUSE_NS (100 * NS_PER_US)
-#define LONGEST_SLEEP_NS (5 * NS_PER_MS) /* not every step of a connection wakes a queue */
-#define ONCE_HEARD UINT64_MAX		 /* when a probe is due that only answers the peer's */
+#define LONGEST_PAUSE_NS NS_PER_MS /* not every step of a connection wakes a queue */
 
 /* Keys use all 64 bits, which JSON's integers do not have: so they travel as signed ones. */
 static json_t *access_to_json(const struct lane_access *access)
@@ -73,11 +72,8 @@ static ssize_t step_probes(struct worker *worker, struct error *err)
 	for (size_t i = 0; i < path->lane_count; i++) {
 		struct path_probe *probe = &worker->held->probes[i];
 
-		if (probe->heard_length && probe->due_ns == ONCE_HEARD)
-			probe->due_ns = 0;
-
 		/* A lane's first use can be slow: efa then fills pools of 100 MiB. */
-		*path->progress += !probe->first_tried_ns && !probe->due_ns;
+		*path->progress += !probe->first_tried_ns;
 
 		int rc = probe_step(probe, err);
 
@@ -98,12 +94,12 @@ static void await_lanes(struct held_path *held, uint64_t pause_ns)
 
 	for (size_t i = 0;
 	     held->spec.wait == WAIT_BLOCK && i < MIN(held->path.lane_count, LANES_MAX); i++)
-		if (held->probes[i].times_said || held->probes[i].due_ns == ONCE_HEARD)
+		if (held->probes[i].times_said)
 			lanes[count++] = held->probes[i].lane;
 	if (count == held->path.lane_count)
-		lanes_sleep(lanes, count, LONGEST_SLEEP_NS);
+		lanes_sleep(lanes, count, LONGEST_PAUSE_NS);
 	else
-		clock_sleep(CLAMP(pause_ns, LEAST_PAUSE_NS, NS_PER_MS));
+		clock_sleep(CLAMP(pause_ns, LEAST_PAUSE_NS, LONGEST_PAUSE_NS));
 }
 
 /* The supervisor's deadline bounds this. A peer that takes long is looked for less often. */
@@ -168,8 +164,8 @@ static void add_tuning(const struct verbs_tuning *tuning, json_t *reply)
 		json_object_set_new(reply, "traffic_class", json_integer(tuning->told_dscp));
 }
 
-/* Two ends that both spoke first would make two connections, and then have to give one up. */
-static int prove_lanes(struct worker *worker, bool speaks_first, json_t *reply, struct error *err)
+/* Both ends speak at once, since rxm looks for a caller only every 10 ms unless it is calling. */
+static int prove_lanes(struct worker *worker, json_t *reply, struct error *err)
 {
 	struct held_path *held = worker->held;
 	const uint64_t magic = PROBE_MAGIC;
@@ -183,7 +179,6 @@ static int prove_lanes(struct worker *worker, bool speaks_first, json_t *reply, 
 		system_random(probe->said, NONCE_PROBE_BYTES);
 		memcpy(probe->said, &magic, sizeof(magic));
 		probe->repeat = probe->lane->info->ep_attr->type == FI_EP_DGRAM;
-		probe->due_ns = speaks_first ? 0 : ONCE_HEARD;
 	}
 	if (exchange_probes(worker, err) || path_check_tuning(&held->path, err))
 		return -1;
@@ -192,6 +187,16 @@ static int prove_lanes(struct worker *worker, bool speaks_first, json_t *reply, 
 		json_append_at(reply, "heard",
 			       json_hex(held->probes[i].heard, held->probes[i].heard_length));
 	return 0;
+}
+
+struct cpu_list request_taken_cpus(const json_t *request)
+{
+	const json_t *array = json_at(request, "taken_cpus");
+	struct cpu_list list = { .count = MIN(json_array_size(array), CPU_LIST_MAX) };
+
+	for (size_t i = 0; i < list.count; i++)
+		list.each[i] = (unsigned)json_integer_value(json_array_get(array, i));
+	return list;
 }
 
 int worker_meet(struct worker *worker, json_t *request, json_t *reply, struct error *err)
@@ -209,7 +214,7 @@ int worker_meet(struct worker *worker, json_t *request, json_t *reply, struct er
 		return 0;
 	}
 	held->stage = STAGE_PROBED;
-	return prove_lanes(worker, !json_flag_at(request, "answers"), reply, err);
+	return prove_lanes(worker, reply, err);
 }
 
 /* Nothing is run towards an address until whoever named it has shown that it hears there. */

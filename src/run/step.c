@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "run/flows.h"
-#include "run/test.h"
 
 /* When one end fails, the other may be about to say why. */
 #define HINDSIGHT_NS (100 * NS_PER_MS)
@@ -350,7 +349,8 @@ static void describe_stall(struct test *test)
 			       timeout.s);
 		return;
 	}
-	test_review_stall(test);
+	if (test->review_stall)
+		test->review_stall(test);
 	error_describe(&test->error, STATUS_ERROR, "no progress with %s for %s: %s",
 		       test->ends[SERVER]->name.s, timeout.s, test->stall);
 	if (test->step->most_flows > 1) /* a node answers for all its flows at once */

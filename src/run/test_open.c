@@ -405,7 +405,6 @@ static void ask_meet(struct test *test, enum end end)
 
 	json_object_set(request, "names", json_at(test_reply(test, !end, "open"), "names"));
 	test_name_path(test, end, request);
-	json_put_flag(request, "answers", end == SERVER && keeps_paths(test));
 	if (test->same_host && end == CLIENT && test->paths[end]->place != NOT_SET)
 		add_taken_cpus(test, request);
 	test_ask(test, 1U << end, request);

@@ -144,7 +144,8 @@ static void ask_go(struct test *test, enum end end)
 	test_ask(test, 1U << end, request);
 }
 
-void test_review_stall(struct test *test)
+/* Messages that got through before the stall show that their size is not the cause. */
+static void review_stall(struct test *test)
 {
 	if (test->next != stop_run ||
 	    !(test->ends[CLIENT]->messages || test->ends[SERVER]->messages))
@@ -174,6 +175,7 @@ int test_run(struct test *test, struct run run, bool is_counted, stage *next)
 	number_run(test, run);
 	test->is_counted = is_counted;
 	test->after_run = next;
+	test->review_stall = review_stall;
 	test->allowance_ns = own_pause_ns(test->spec, &run);
 	describe_stall(test, run.size, test->stall, sizeof(test->stall));
 	ask_go(test, SERVER);

@@ -525,7 +525,8 @@ bool agents_await(struct agents *agents, uint64_t until_ns)
 {
 	struct fabric *fabric = agents->fabric;
 
-	fabric_advance(fabric, fabric->now_ns + agents->unpaid * EXCHANGE_NS);
+	fabric_advance(fabric,
+		       fabric->now_ns + agents->unpaid * exchange_ns(fabric->blueprint->rails));
 	agents->unpaid = 0;
 	while (!act(agents)) {
 		uint64_t change_ns = fabric_next_change_ns(fabric);

@@ -3,7 +3,17 @@
 
 #include "host.h"
 
-#define EXCHANGE_NS (55 * NS_PER_US) /* of the coordinator's time, for a request and its reply */
+/* Of the coordinator's time, for a request and its reply, as bench/cluster_overhead.py finds it. */
+static inline uint64_t exchange_ns(uint64_t rails)
+{
+	return (34 + 4 * rails) * NS_PER_US;
+}
+
+/* What the shortcut remembers of a path, so that it can charge for opening it and for meetings. */
+struct charged_path {
+	uint64_t label;
+	const struct node *partner;
+};
 
 struct stand_in_path {
 	const char *stage;    /* the latest request that it took, or NULL if it is not open */
@@ -23,6 +33,7 @@ struct rank {
 	struct stand_in_path loose, kept[KEPT_PATHS_MAX], *path; /* the last is in use, or NULL */
 	size_t opened;						 /* how many it has kept */
 	bool wants_keeping;
+	struct charged_path charged[KEPT_PATHS_MAX]; /* the latest comes first */
 	bool is_proving, is_running, has_said_finished;
 	json_t *beat; /* its latest without events, which serves while nothing moves */
 	uint64_t progress;

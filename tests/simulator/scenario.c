@@ -100,6 +100,12 @@ static int take_fabric_word(struct scenario *scenario, const struct word *word, 
 		return parse_bandwidth(word->value, &blueprint->cpus, err);
 	if (key_is(word, "noise"))
 		return parse_percent(word->value, &blueprint->noise, err);
+	if (key_is(word, "opening"))
+		return parse_time(word->value, true, &blueprint->opening_ns, err);
+	if (key_is(word, "meeting"))
+		return parse_time(word->value, true, &blueprint->meeting_ns, err);
+	if (key_is(word, "metering"))
+		return parse_time(word->value, true, &blueprint->metering_ns, err);
 	if (key_is(word, "seed"))
 		return parse_count(word->value, &blueprint->seed, err);
 	if (key_is(word, "no-shortcut") && !*word->value) {

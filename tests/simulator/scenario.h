@@ -11,6 +11,8 @@ struct blueprint {
 	double link, uplink, bus;
 	double cpus; /* what the CPUs can move in all, where every rank shares them; or 0 */
 	double noise;
+	uint64_t opening_ns, meeting_ns; /* of each rail of a path */
+	uint64_t metering_ns;		 /* of each step */
 	uint64_t seed;
 	bool has_no_shortcut;
 };

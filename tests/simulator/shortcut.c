@@ -1,10 +1,12 @@
 #include "shortcut.h"
 
+#include <string.h>
+
 #include "run/events.h"
 #include "run/overlap.h"
 
-/* With each rank: five to open a path, and two for a run. An overlap adds samples. */
-enum { OPENING_EXCHANGES = 5, RUN_EXCHANGES = 2, OVERLAP_EXCHANGES = 5 };
+/* With each rank. An overlap adds samples. */
+enum { OPENING_EXCHANGES = 2, MEETING_EXCHANGES = 1, RUN_EXCHANGES = 2, OVERLAP_EXCHANGES = 5 };
 
 struct shortcut {
 	struct agents *agents;
@@ -79,15 +81,64 @@ static void let_pass(const struct shortcut *shortcut, uint64_t span_ns)
 	fabric_advance(shortcut->fabric, shortcut->fabric->now_ns + span_ns);
 }
 
-static uint64_t preparation_ns(const struct step *step)
+static uint64_t label_of(const struct spec *spec)
 {
+	uint64_t label = spec->sizes.each->bytes << 8 | spec->op << 2 | spec->test << 1 | 1;
+
+	for (const char *letter = spec->domain; *letter; letter++)
+		label = 33 * label + (uint8_t)*letter;
+	return label;
+}
+
+/* Adds the coordinator's exchanges with this end. Returns how long the end takes to get ready. */
+static uint64_t charge_end(const struct shortcut *shortcut, const struct test *test, enum end end,
+			   uint64_t *exchanges)
+{
+	const struct blueprint *blueprint = shortcut->fabric->blueprint;
+	struct charged_path *paths =
+		shortcut->agents->ranks.each[test->ends[end] - test->step->coordinator->nodes]
+			.charged;
+	struct charged_path wanted = { label_of(test->spec), test->ends[!end] };
+	bool is_kept = test->keeps_paths && test->step->most_flows == 1;
+	size_t at = 0;
+
+	if (!is_kept)
+		memset(paths, 0, KEPT_PATHS_MAX * sizeof(*paths));
+	while (at < KEPT_PATHS_MAX - 1 && paths[at].label != wanted.label)
+		at++;
+	bool opens = paths[at].label != wanted.label;
+	bool meets = opens || paths[at].partner != wanted.partner;
+
+	memmove(paths + 1, paths, at * sizeof(*paths));
+	*paths = is_kept ? wanted : (struct charged_path){ 0 };
+	*exchanges += opens * OPENING_EXCHANGES + meets * MEETING_EXCHANGES;
+	return spec_rails(test->spec) *
+	       (opens * blueprint->opening_ns + meets * blueprint->meeting_ns);
+}
+
+/* The ranks get ready side by side, but nothing is taken to overlap the coordinator's work. */
+static uint64_t preparation_ns(const struct shortcut *shortcut)
+{
+	const struct step *step = shortcut->step;
 	struct run warmup;
 	bool warms_up = plan_warmup(step->each->spec, &step->each->measured, &warmup);
-	size_t exchanges = OPENING_EXCHANGES + RUN_EXCHANGES * (1 + warms_up) +
-			   OVERLAP_EXCHANGES * step->counts_overlap;
+	bool has_own_run =
+		warms_up && (step->counts_overlap || !run_warms_up(&step->each->measured));
+	uint64_t exchanges = 0, ready_ns = 0,
+		 ranks = MIN(2 * step->count, step->coordinator->present);
 
-	return warmup.duration_ns +
-	       EXCHANGE_NS * exchanges * MIN(2 * step->count, step->coordinator->present);
+	list_for_each(test, *step) {
+		for (enum end end = CLIENT; end < ENDS; end++) {
+			uint64_t own_ns = charge_end(shortcut, test, end, &exchanges);
+
+			ready_ns = MAX(ready_ns, own_ns);
+		}
+	}
+	exchanges = exchanges * ranks / (2 * step->count) + /* a rank answers for all its flows */
+		    ranks * (RUN_EXCHANGES * (1 + has_own_run) +
+			     OVERLAP_EXCHANGES * step->counts_overlap);
+	return ready_ns + shortcut->fabric->blueprint->metering_ns + warmup.duration_ns +
+	       exchanges * exchange_ns(spec_rails(step->each->spec));
 }
 
 static bool each_has_confirmed(const struct fabric *fabric, uint64_t messages)
@@ -226,7 +277,7 @@ bool shortcut_measure(struct agents *agents, struct step *step, struct connectio
 	list_for_each(test, *step)
 		if (plan(test))
 			return false;
-	let_pass(&shortcut, preparation_ns(step));
+	let_pass(&shortcut, preparation_ns(&shortcut));
 	if (!run_flows(&shortcut)) {
 		agents->fabric->now_ns = shortcut.start_ns;
 		list_for_each(test, *step)
