@@ -67,7 +67,8 @@ def main() -> int:
                         "-o", floor], check=True)
         tests.write_text(f"[sweep]\ntest = bw\nprovider = tcp\nsize = {arguments.size}\n"
                          f"iterations = {arguments.count}\nwarmup = 0\nwait = block\n")
-        line = ["cluster", str(tests), *options]
+        # Ranks that share cores differ widely, and retests are not what is timed here.
+        line = ["cluster", str(tests), "--outlier-bandwidth", "0%", *options]
         commands = {"MPI": [floor, str(arguments.size), str(arguments.count)],
                     "fabperf": [f"{arguments.build}/fabperf", *line]}
         if arguments.earlier:
