@@ -108,11 +108,21 @@ static size_t find_place(struct worker *worker, uint64_t spare_bytes)
 	}
 }
 
+/* A short test on one rail must not push out the paths that have them all. */
+static uint64_t room_bytes(const struct worker *worker)
+{
+	size_t rails = worker->held->path.rails;
+
+	for (size_t place = 0; place < KEPT_PATHS_MAX; place++)
+		if (worker->kept[place])
+			rails = MAX(rails, worker->kept[place]->path.rails);
+	return MIN(KEPT_BYTES_PER_RAIL * rails, system_memory_bytes() / KEPT_PART_OF_MEMORY);
+}
+
 void cache_keep(struct worker *worker, json_t *reply)
 {
 	struct held_path *held = worker->held;
-	uint64_t most_bytes = MIN(KEPT_BYTES_PER_RAIL * held->path.rails,
-				  system_memory_bytes() / KEPT_PART_OF_MEMORY);
+	uint64_t most_bytes = room_bytes(worker);
 	uint64_t places = 0;
 
 	if (held->is_wanted_again && can_change_peer(&held->path) &&
