@@ -1,6 +1,7 @@
 #include "run/coordinator.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -15,7 +16,7 @@
 #define TURN_NS (200 * NS_PER_MS)
 #define BYE_PATIENCE_NS (100 * NS_PER_MS)
 
-enum { EVENTS_AT_ONCE = 256, REPLY_TYPES_MAX = 32 };
+enum { EVENTS_AT_ONCE = 256, MANY_NODES = 128, REPLY_TYPES_MAX = 32 };
 
 int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t timeout_ns,
 		     int signals, struct error *err)
@@ -31,6 +32,11 @@ int coordinator_open(struct coordinator *coordinator, size_t count, uint64_t tim
 		.awake_at_ns = clock_now_ns(),
 		.watched = { .fd = -1 },
 	};
+
+	/* Merging the freed pieces of many messages in bulk is slow, as they have left the cache.
+	 */
+	if (count >= MANY_NODES)
+		mallopt(M_MXFAST, 0);
 	for (size_t i = 0; i < count; i++) {
 		coordinator->nodes[i].channel = channel_on(-1, 0);
 		coordinator->nodes[i].replies = json_object();
