@@ -114,8 +114,10 @@ struct option_def {
 	bool on_wire;	     /* it shapes an end, so the server must understand it */
 	bool is_common;	     /* --help describes it, and only names the others */
 	const char *heading; /* it opens this group of options */
-	unsigned sections; /* if only cluster takes it: FOR_LAT or FOR_BW, the tests that it shapes
-			    */
+
+	/* If only cluster takes it. */
+	unsigned sections;	   /* FOR_LAT or FOR_BW, the tests that it shapes */
+	const char *value_for_any; /* one that shapes the other test too, or NULL */
 };
 
 /* Ends with an entry whose name is NULL. */
@@ -132,11 +134,6 @@ static inline bool option_shapes_a_test(const struct option_def *option)
 static inline bool option_is_limit(const struct option_def *option)
 {
 	return option->offset - offsetof(struct options, limits) < sizeof(struct limits);
-}
-
-static inline bool option_applies(const struct option_def *option, unsigned tests)
-{
-	return (option->commands | option->sections) & tests;
 }
 
 static inline bool option_was_given(const struct options *options, const char *name)

@@ -3,7 +3,9 @@
 #include "cluster/section.h"
 #include "spec/plan.h"
 
-#define STEP_OVERHEAD_NS (3 * NS_PER_MS)	/* meeting the partner, and proving the path */
+#define STEP_OVERHEAD_NS                                                                           \
+	(12 * NS_PER_MS) /* meeting the partner, and waiting for fresh counters                    \
+			  */
 #define STEP_NS_FOR_EACH_RANK (100 * NS_PER_US) /* rank 0's work: see bench/cluster_overhead.py */
 
 static double step_ns(const struct section *section, bool is_screen, size_t ranks)

@@ -67,13 +67,19 @@ static void clear_rival(struct entry *entries, const struct option_def *option, 
 		entries[option_find(rivals[index ^ 1]) - option_table].value = NULL;
 }
 
+static bool applies(const struct option_def *option, const char *value, unsigned tests)
+{
+	return value && ((option->commands | option->sections) & tests ||
+			 (option->value_for_any && !strcasecmp(value, option->value_for_any)));
+}
+
 static void lay_over(struct entry *entries, const struct layer *layer, enum test_kind test)
 {
 	for (size_t i = 0; option_table[i].name; i++)
-		if (layer->entries[i].value && option_applies(&option_table[i], test_bit(test)))
+		if (applies(&option_table[i], layer->entries[i].value, test_bit(test)))
 			clear_rival(entries, &option_table[i], layer->entries[i].value);
 	for (size_t i = 0; option_table[i].name; i++)
-		if (layer->entries[i].value && option_applies(&option_table[i], test_bit(test)))
+		if (applies(&option_table[i], layer->entries[i].value, test_bit(test)))
 			entries[i] = layer->entries[i];
 }
 
@@ -84,7 +90,7 @@ static int check_use(struct builder *builder, const struct layer *layer, unsigne
 		const struct option_def *option = &option_table[i];
 
 		if (!layer->entries[i].value || !option_shapes_a_test(option) ||
-		    option_applies(option, tests))
+		    applies(option, layer->entries[i].value, tests))
 			continue;
 		builder->line = layer->entries[i].line;
 		return error_usage(

@@ -222,7 +222,7 @@ const struct option_def option_table[] = {
 	  .choices = pattern_names, .sections = FOR_BW, .is_common = true },
 	{ "rails", 0, "HOW", FOR_CLUSTER, AT(pattern.rails), &value_choice,
 	  .help = "apart: one after another; together: as one figure", .choices = rails_names,
-	  .sections = FOR_BW },
+	  .sections = FOR_BW, .value_for_any = "apart" },
 	{ "load", 0, "NAME", FOR_CLUSTER, AT(pattern.load), &value_choice,
 	  .help = "also measure latency while other nodes run this pattern", .choices = load_names,
 	  .sections = FOR_LAT },

@@ -242,14 +242,22 @@ def test_every_rdma_device_is_a_rail_and_tcp_is_not_used(guest):
 
 
 @pytest.mark.any_libfabric
+@pytest.mark.once
+def test_the_rails_of_a_latency_test_can_be_kept_apart_but_not_added_up(local, tmp_path):
+    (tmp_path / "ping.ini").write_text("[ping]\ntest = lat\nsize = 8\n")
+    line = f"cluster {tmp_path}/ping.ini --dry-run --nodes 256 -d a,b --rails"
+    assert "about 10 s a rail, and 21 s for 2" in local.start(f"{line} apart").expect().out
+    assert "--rails is for test = bw" in local.start(f"{line} together").expect(2).err
+
+
 @pytest.mark.quick
 def test_a_dry_run_counts_the_rounds_and_their_time(local):
     def plan(options=""):
         return local.start(f"cluster --dry-run --nodes 256 -d a,b {options}").expect().out
 
     # 255 rounds of three screens, with 21 ms of traffic between them, and the overhead.
-    assert "32,640 pairs in 255 rounds" in plan() and "about 27 s a rail, and 27 s for 2" in plan()
-    assert "about 27 s a rail, and 54 s for 2" in plan("--rails apart")
+    assert "32,640 pairs in 255 rounds" in plan() and "about 34 s a rail, and 34 s for 2" in plan()
+    assert "about 34 s a rail, and 68 s for 2" in plan("--rails apart")
     # The same with three tests of a second, each after 50 ms of warm-up: 803 s and the overhead.
     assert "about 14 min a rail, and 14 min for 2" in plan("-D 1s")
     assert "16,384 pairs in 8 rounds" in local.start("cluster --dry-run --nodes 4096").expect().out
