@@ -185,7 +185,8 @@ def time_stand_ins(build: str, count: int, rails: int, runs: int, options: list[
         run_stand_ins(build, count, recording, options) for _ in range(runs)))
     print(f"{count:9} {spread(rounds, 2):>18} {spread(wholes):>18} {spread(cpus):>18} "
           f"{max(sizes):5.0f} {statistics.median(punctual):11.0f}", flush=True)
-    return statistics.median(rounds) < STAND_INS_TARGET_S and max(sizes) < STAND_INS_TARGET_MIB
+    return bool(statistics.median(rounds) < STAND_INS_TARGET_S
+                and max(sizes) < STAND_INS_TARGET_MIB)
 
 
 def main() -> int:
@@ -210,7 +211,8 @@ def main() -> int:
     if arguments.stand_ins:
         print("stand-ins         a round, s       whole job, s    rank 0's CPU, s   MiB",
               "together, %")
-    met += [time_stand_ins(arguments.build, count, arguments.stand_in_rails, arguments.runs, options)
+    met += [time_stand_ins(arguments.build, count, arguments.stand_in_rails, arguments.runs,
+                           options)
             for count in arguments.stand_ins]
     return 0 if all(met) else 1
 

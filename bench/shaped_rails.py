@@ -2,9 +2,9 @@
 """How long fabperf cluster takes on two shaped rails, against one.
 
 Each node is a network namespace on this machine, and each link carries 100 Mbit/s over tcp. The
-tests are the default ones, and the time is the whole job's. The two kinds of run take turns. Figures
-are medians of the runs, with their range. Other options go to fabperf. Exits 1 if two rails take
-over 1.3 times as long.
+tests are the default ones, and the time is the whole job's. The two kinds of run take turns.
+Figures are medians of the runs, with their range. Other options go to fabperf. Exits 1 if two rails
+take over 1.3 times as long.
 """
 
 import argparse
@@ -42,7 +42,7 @@ def time_fleet(build: str, nodes: int, runs: int, options: list[str]) -> bool:
                                 for devices in ("eth0", "eth0,eth1")] for _ in range(runs)))
         finally:
             network.close()
-    ratios = [two / one for one, two in zip(ones, twos)]
+    ratios: list[float] = [two / one for one, two in zip(ones, twos)]
     print(f"{nodes:5} {spread(ones, 2):>20} {spread(twos, 2):>20} {spread(ratios, 2):>20}",
           flush=True)
     return statistics.median(ratios) <= TARGET

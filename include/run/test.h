@@ -6,6 +6,9 @@
 /* Agree on a path, open it at both ends, and prove that it works. */
 stage test_open;
 
+/* Before a meeting: word the test's `stall`, for the case that nothing passes. */
+void test_describe_dead_path(struct test *test);
+
 /* Add to the error what is known of its cause, once the test has been recovered. */
 void test_explain_failed_open(struct test *test);
 

@@ -323,6 +323,7 @@ static void report_failed_starts(struct step *step, const struct size_list *size
 	list_for_each(test, *step) {
 		if (!test->error.status || test->measurement->is_over)
 			continue;
+		test_take_setups(test);
 		test_explain_failed_open(test);
 		account_begin(test, sizes->count == 1 ? &only : NULL, &test->measurement->result);
 		result_fail(&test->measurement->result, &test->error);
