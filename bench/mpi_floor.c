@@ -30,6 +30,7 @@ static void sweep(char *buffer, int size, int count)
 			for (int i = 0; i < batch; i++)
 				MPI_Isend(buffer, size, MPI_BYTE, (rank + k) % ranks, 0,
 					  MPI_COMM_WORLD, &requests[batch + i]);
+			/* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it cannot count */
 			MPI_Waitall(2 * batch, requests, MPI_STATUSES_IGNORE);
 		}
 	}
