@@ -29,7 +29,7 @@ static json_t *encode_spec(const struct test *test, enum end end)
 	struct step *step = test->step;
 	struct spec for_server;
 
-	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): at worst it encodes again */
+	/* NOLINTNEXTLINE(*-memory-comparison,cert-exp42-c,cert-flp37-c): it can only miss */
 	if (step->encoded && !memcmp(step->encoded, test->spec, sizeof(*test->spec)))
 		return step->encodings[end];
 	if (!step->encoded)

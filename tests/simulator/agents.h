@@ -1,6 +1,8 @@
 /* Stand-ins for the ranks' agents, which answer the coordinator as docs/protocol.md says. */
 #pragma once
 
+#include <assert.h>
+
 #include "host.h"
 
 /* Of the coordinator's time, for a request and its reply, as bench/cluster_overhead.py finds it. */
@@ -61,11 +63,18 @@ void agents_post(struct agents *agents, struct rank *rank, json_t *message);
 /* Let time pass until some rank has news, which this tells, or until that time. */
 bool agents_await(struct agents *agents, uint64_t until_ns);
 
+static inline struct rank *agents_rank(const struct agents *agents, const struct step *step,
+				       const struct node *node)
+{
+	assert(agents->ranks.each);
+	return &agents->ranks.each[node - step->coordinator->nodes];
+}
+
 /* The simulated host on which one of the coordinator's nodes runs. */
 static inline struct host *agents_host(const struct agents *agents, const struct step *step,
 				       const struct node *node)
 {
-	return &agents->ranks.each[node - step->coordinator->nodes].host;
+	return &agents_rank(agents, step, node)->host;
 }
 
 /* Whether a read of its channel would not wait. */

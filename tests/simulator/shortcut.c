@@ -96,8 +96,7 @@ static uint64_t charge_end(const struct shortcut *shortcut, const struct test *t
 {
 	const struct blueprint *blueprint = shortcut->fabric->blueprint;
 	struct charged_path *paths =
-		shortcut->agents->ranks.each[test->ends[end] - test->step->coordinator->nodes]
-			.charged;
+		agents_rank(shortcut->agents, test->step, test->ends[end])->charged;
 	struct charged_path wanted = { label_of(test->spec), test->ends[!end] };
 	bool is_kept = test->keeps_paths && test->step->most_flows == 1;
 	size_t at = 0;
