@@ -12,7 +12,7 @@ struct metered {
 	size_t watched; /* its place in the watch */
 
 	/* At the last look for a stall. */
-	uint64_t confirmed, looked_at_ns, between_looks_ns;
+	uint64_t progress, looked_at_ns, between_looks_ns;
 	double bytes;
 	uint64_t still_from_ns, still_to_ns; /* since the last completion */
 };
@@ -42,10 +42,10 @@ void meter_start(struct meter *meter, const struct run *run, size_t lanes);
 void meter_report(struct meter *meter, struct sample *sample);
 
 /*
- * After the watch has looked: say how many of this end's messages have arrived by that rail. A
- * stall becomes an event once another has, since until then the rail may only have finished.
+ * After the watch has looked: say how far that rail's traffic has come, which is 0 until the peer
+ * is ready, and whether it has finished. A stall becomes an event once the rail moves again.
  */
-void meter_look_for_stall(struct meter *meter, size_t rail, uint64_t confirmed);
+void meter_look_for_stall(struct meter *meter, size_t rail, uint64_t progress, bool has_finished);
 
 /* The run is over. If it broke off, the stalls in progress become events. */
 void meter_stop(struct meter *meter, bool broke_off);

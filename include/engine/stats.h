@@ -10,6 +10,9 @@
 #include "base/histogram.h"
 #include "result/flow_sample.h"
 
+/* Of a lane that has traffic of its own. It begins once the peer is ready. */
+enum lane_phase { LANE_WAITING, LANE_SENDING, LANE_FINISHED };
+
 /* One lane in one run. Times are clock ticks. A lane that receives starts when it is ready. */
 struct lane_counters {
 	_Alignas(CACHE_LINE) _Atomic uint64_t version; /* odd while the next five change */
@@ -19,6 +22,7 @@ struct lane_counters {
 	_Atomic uint64_t uncounted; /* how many of `confirmed` were the warm-up's; in it, NOT_SET */
 	_Atomic uint64_t warmup_ticks;
 	_Atomic uint64_t window; /* the widest so far, where it is fitted to the link */
+	_Atomic enum lane_phase phase;
 };
 
 enum { SAMPLES_MAX = 1 << 24 };

@@ -426,11 +426,17 @@ static void look_for_stalls(struct agent *agent)
 					       : !agent->spec.flows_out)
 		return;
 	for (size_t rail = 0; rail < agent->meter.rails; rail++) {
-		uint64_t confirmed = 0;
+		uint64_t progress = 0;
+		unsigned phases = 0;
 
-		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails)
-			confirmed += agent->stats->lane_counters[lane].confirmed;
-		meter_look_for_stall(&agent->meter, rail, confirmed);
+		for (size_t lane = rail; lane < agent->lanes; lane += agent->rails) {
+			const struct lane_counters *counters = &agent->stats->lane_counters[lane];
+
+			progress += counters->confirmed + counters->phase;
+			phases |= 1U << counters->phase;
+		}
+		meter_look_for_stall(&agent->meter, rail, progress,
+				     phases >> LANE_FINISHED & 1 && !(phases >> LANE_SENDING & 1));
 	}
 }
 

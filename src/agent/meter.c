@@ -261,7 +261,7 @@ static void end_stall(struct meter *meter, size_t rail, bool is_event, uint64_t 
 }
 
 /* A stall is taken to begin and end halfway between two looks. */
-void meter_look_for_stall(struct meter *meter, size_t rail, uint64_t confirmed)
+void meter_look_for_stall(struct meter *meter, size_t rail, uint64_t progress, bool has_finished)
 {
 	struct metered *own = &meter->devices[rail];
 	uint64_t now = clock_now_ns(), since_ns = now - own->looked_at_ns;
@@ -270,8 +270,8 @@ void meter_look_for_stall(struct meter *meter, size_t rail, uint64_t confirmed)
 	double least_per_s = MAX(STALL_SHARE * bytes / ((double)(now - meter->started_ns) / 1e9),
 				 TRICKLE_BYTES_PER_S);
 
-	if (confirmed != own->confirmed) {
-		end_stall(meter, rail, own->confirmed, since_ns / 2); /* a peer may start late */
+	if (progress != own->progress || has_finished) {
+		end_stall(meter, rail, own->progress, since_ns / 2); /* a peer may start late */
 	} else if (bytes - own->bytes < least_per_s * (double)since_ns / 1e9) {
 		if (!own->still_to_ns)
 			own->still_from_ns = own->looked_at_ns - own->between_looks_ns / 2;
@@ -279,7 +279,7 @@ void meter_look_for_stall(struct meter *meter, size_t rail, uint64_t confirmed)
 	} else if (own->still_to_ns - own->still_from_ns < NS_PER_S) {
 		end_stall(meter, rail, false, 0);
 	}
-	own->confirmed = confirmed;
+	own->progress = progress;
 	own->bytes = bytes;
 	own->looked_at_ns = now;
 	own->between_looks_ns = since_ns;

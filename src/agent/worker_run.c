@@ -62,6 +62,9 @@ static int run_thread(struct thread *thread)
 		announce(threads, "started");
 	if (engine_drives(loop) && engine_drive(loop))
 		return -1;
+	for (struct flow *flow = loop->flows; flow < loop->flows + loop->count; flow++)
+		if (flow->initiates && !threads->worker->stats->stop)
+			flow->counters->phase = LANE_FINISHED;
 	threads->has_driven |= engine_drives(loop) || loop->foreign_pattern;
 	if (!--threads->driving && threads->has_driven)
 		announce(threads, "finished");

@@ -132,6 +132,7 @@ void flow_begin(const struct loop *loop, struct flow *flow, uint64_t now)
 	flow->deadline = flow->earliest = flow->latest = UINT64_MAX;
 	flow->enough = 0;
 	COUNTER_STORE(flow->counters->start, now);
+	COUNTER_STORE(flow->counters->phase, LANE_SENDING);
 	if (run_warms_up(run) && !flow->is_warming_up) {
 		flow->uncounted = flow->sent;
 		COUNTER_STORE(flow->counters->window, 0);

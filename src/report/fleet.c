@@ -274,11 +274,15 @@ static void note_pairs(struct strings *notes, const struct fleet *fleet, enum pa
 	char examples[TITLE_MAX] = "";
 	size_t count = 0;
 
-	list_for_each(pair, fleet->pairs)
-		if (pair->status == status && count++ < EXAMPLES_MAX)
-			TEXT_APPEND(examples, "%s%s - %s", count > 1 ? ", " : "",
-				    fleet_node_name(fleet, pair->a).s,
-				    fleet_node_name(fleet, pair->b).s);
+	list_for_each(pair, fleet->pairs) {
+		if (pair->status != status || count++ >= EXAMPLES_MAX)
+			continue;
+		TEXT_APPEND(examples, "%s%s - %s", count > 1 ? ", " : "",
+			    fleet_node_name(fleet, pair->a).s, fleet_node_name(fleet, pair->b).s);
+		if (fleet->rails.count > 1 && pair->rail < fleet->rails.count &&
+		    *fleet->rails.each[pair->rail].domain)
+			TEXT_APPEND(examples, " on %.40s", fleet->rails.each[pair->rail].domain);
+	}
 	if (count)
 		strings_add(notes, "%s pair%s %s: %s%s", count_text(count).s,
 			    count > 1 ? "s were" : " was", what, examples,

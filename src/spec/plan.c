@@ -7,16 +7,23 @@
 #define DEFAULT_DURATION_NS (500 * NS_PER_MS)
 #define DEFAULT_WARMUP_NS (50 * NS_PER_MS)
 
-/* A screen's times on a fast link and on a slow one, and the long test's, which it never passes. */
+/* A screen's times on a fast link, and the long test's, which it never passes. */
 static const struct screen {
-	uint64_t warmup_ns, duration_ns, slow_ns, most_ns;
+	uint64_t warmup_ns, duration_ns, most_ns;
 } screens[] = {
-	[TEST_LAT] = { NS_PER_MS, 2 * NS_PER_MS, 100 * NS_PER_MS, 100 * NS_PER_MS },
-	[TEST_BW] = { 3 * NS_PER_MS, 6 * NS_PER_MS, 50 * NS_PER_MS, 250 * NS_PER_MS },
+	[TEST_LAT] = { NS_PER_MS, 2 * NS_PER_MS, 100 * NS_PER_MS },
+	[TEST_BW] = { 3 * NS_PER_MS, 6 * NS_PER_MS, 250 * NS_PER_MS },
 };
 
 /* What is safe to send before anything is known of the link's rate. */
 #define FIRST_WINDOW_BYTES (64 * KIB)
+
+/*
+ * A shaper's burst looks like a fast link, and any pause refills it. So each part of a screen
+ * carries this much, or lasts at least as long as in the long test. At 100 Gbit/s that adds no
+ * time.
+ */
+#define SCREEN_BYTES (32 * MIB)
 
 /* Far more than any cable holds, yet little enough to drain quickly from a slow one. */
 #define BYTES_IN_FLIGHT (8 * MIB)
@@ -42,7 +49,6 @@ enum {
 	SCREEN_ROUND_TRIPS = 50, /* of which one goes to filling the pipe */
 	SCREEN_WARMUP_PINGS = 16,
 	SCREEN_PINGS = 64,
-	BIDIRECTIONAL_WINDOWS = 16,
 };
 
 void plan_sizes(const struct spec *spec, struct size_list *sizes)
@@ -203,7 +209,7 @@ static bool is_brief(const struct spec *spec)
 	const struct screen *screen = &screens[spec->test];
 
 	return spec->is_screen && long_duration_ns(spec) > screen->duration_ns &&
-	       !spec->interval_ns && is_at_full_speed(spec) &&
+	       !spec->interval_ns && !spec->bidirectional && is_at_full_speed(spec) &&
 	       (!spec->warmup.given || spec->warmup.ns >= screen->warmup_ns);
 }
 
@@ -239,6 +245,12 @@ static bool warms_up_briefly(const struct spec *spec, const struct run *measured
 	return is_at_full_speed(spec) && measured->size != sizes.each->bytes;
 }
 
+/* Small messages count as pages, since their rate is bound by the CPU and not by the link. */
+static uint64_t screen_messages(const struct run *run)
+{
+	return MAX(SCREEN_BYTES / MAX(run->size, 4 * KIB), run->window);
+}
+
 static struct run_warmup warmup_for(const struct spec *spec, const struct run *measured)
 {
 	struct run_warmup warmup = { spec->warmup.count, spec->warmup.ns, { 0 } };
@@ -253,9 +265,15 @@ static struct run_warmup warmup_for(const struct spec *spec, const struct run *m
 	if (!warms_up_briefly(spec, measured))
 		return warmup;
 
-	/* A link that is slow may have a burst to use up, so it gets the whole warm-up. */
-	warmup.stretch.messages = spec->test == TEST_BW ? measured->window : SCREEN_WARMUP_PINGS;
-	warmup.stretch.slow_ns = warmup.duration_ns;
+	if (spec->test == TEST_LAT)
+		warmup.stretch.messages = SCREEN_WARMUP_PINGS;
+	else
+		warmup.stretch.messages =
+			spec->iterations ? measured->window : screen_messages(measured);
+
+	/* A new connection spends part of its warm-up on opening its window. */
+	warmup.stretch.slow_ns =
+		warmup.duration_ns * (spec->is_screen && spec->test == TEST_BW ? 2 : 1);
 	warmup.duration_ns = MIN(warmup.duration_ns, screens[spec->test].warmup_ns);
 	return warmup;
 }
@@ -263,21 +281,15 @@ static struct run_warmup warmup_for(const struct spec *spec, const struct run *m
 static struct stretch screen_stretch(const struct spec *spec, const struct run *run)
 {
 	uint64_t long_ns = long_duration_ns(spec);
-	struct stretch stretch = { spec->test == TEST_BW ? run->window : SCREEN_PINGS,
-				   MIN(screens[spec->test].slow_ns, long_ns), SCREEN_ROUND_TRIPS,
-				   long_ns };
 
-	/* A credit may wait behind the other direction's window, which must be a small part. */
-	if (spec->bidirectional) {
-		stretch.messages *= BIDIRECTIONAL_WINDOWS;
-		stretch.slow_ns = long_ns;
-	}
-	return stretch;
+	return (struct stretch){ spec->test == TEST_BW ? screen_messages(run) : SCREEN_PINGS,
+				 long_ns, SCREEN_ROUND_TRIPS, long_ns };
 }
 
+/* Both ways at once, one would wait for its last credit behind the other, with its link idle. */
 static bool holds_warmup(const struct spec *spec, const struct path_limits *limits)
 {
-	return !limits->datagrams && !spec->interval_ns &&
+	return !limits->datagrams && !spec->interval_ns && !spec->bidirectional &&
 	       (spec->test == TEST_LAT || (!spec->iterations && !spec->warmup.count));
 }
 

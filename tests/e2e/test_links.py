@@ -177,14 +177,14 @@ def test_the_flows_of_a_pattern_on_slow_links_get_a_narrower_window(network, tmp
 
 
 @pytest.mark.idle
-@pytest.mark.parametrize("megabits, burst", [(100, "32kb"), (100, "1mb"), (1000, "128kb"),
-                                             (1000, "4mb")])
+@pytest.mark.parametrize("megabits, burst, size", [
+    (100, "32kb", "1M"), (100, "1mb", "4k"), (1000, "128kb", "1M"), (1000, "16mb", "1M")])
 def test_a_screen_reads_the_link_s_payload_rate_whatever_its_burst(network, tmp_path, megabits,
-                                                                   burst):
+                                                                   burst, size):
     fleet = Fleet(network, tmp_path, 2)
     for host in fleet.hosts:
         host.shape("eth0", f"{megabits}mbit", burst)
-    (tmp_path / "screen.ini").write_text("[stream]\nprovider=tcp\nwait=block\ntest=bw\nsize=1M\n")
+    (tmp_path / "screen.ini").write_text(f"[stream]\nprovider=tcp\nwait=block\ntest=bw\nsize={size}")
     fleet.file = lambda: tmp_path / "screen.ini"
     assert list(rates(fleet.measure()).values()) == pytest.approx([megabits * TCP_SHARE] * 2,
                                                                   rel=0.03)

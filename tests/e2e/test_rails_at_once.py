@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleet import WIDE, Fleet, blamed, rates, statuses
+from fleet import NO_OUTLIERS, WIDE, Fleet, blamed, rates, statuses
 from simulated import SimulatedFleet, payload, sweep_seconds
 
 pytestmark = pytest.mark.any_libfabric
@@ -136,3 +136,11 @@ def test_real_rails_behind_one_queue_take_turns(network, tmp_path):
     document = fleet.measure(stream=f"{STREAM} window=4 warmup=10ms")
     assert turns(document)["n2"] == 2
     assert all_rates(document) == [pytest.approx(96, rel=0.1)] * 24
+
+
+@pytest.mark.once
+def test_a_rail_that_has_finished_is_not_charged_with_another_s_stall(network, tmp_path):
+    fleet = Fleet(network, tmp_path, 2, rails=2, options=f"{NO_OUTLIERS} -d eth0,eth1")
+    fleet.switch.sh("ip link set n2-1 mtu 1000")
+    document = fleet.measure("--timeout 2s", status=3, stream=STREAM)
+    assert {event["device"] for event in document["events"]} == {"eth1"}

@@ -205,17 +205,17 @@ TEST(a_long_link_is_full_from_the_first_counted_message_to_the_last)
 
 TEST(a_screen_of_a_fast_link_takes_10_ms_and_reads_its_rate)
 {
-	const struct script fast = { .ns_per_message = 2 * NS_PER_US, .is_screen = true };
+	const struct script fast = { .ns_per_message = 300, .is_screen = true };
 
 	for (enum op op = OP_SEND; op <= OP_READ; op++) {
 		struct outcome outcome = fitted(fast, op, "");
 
 		assert_in_range(whole_ns(&outcome), 9 * NS_PER_MS, 10 * NS_PER_MS);
-		assert_pace(&outcome, 2 * NS_PER_US, 0.01);
+		assert_pace(&outcome, 300, 0.01);
 	}
 }
 
-TEST(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst)
+TEST(a_screen_of_a_slow_link_is_the_long_test_and_does_not_count_a_burst)
 {
 	static const char *const shapes[] = { "", "--lanes 3" };
 
@@ -226,7 +226,7 @@ TEST(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst)
 						     .is_screen = true };
 			struct outcome outcome = fitted(slow, OP_SEND, shapes[i]);
 
-			assert_true(whole_ns(&outcome) < 200 * NS_PER_MS);
+			assert_in_range(whole_ns(&outcome), 350 * NS_PER_MS, 500 * NS_PER_MS);
 			assert_pace(&outcome, NS_PER_MS, 0.01);
 		}
 	}
@@ -246,11 +246,11 @@ TEST(a_screen_whose_first_message_is_held_up_still_uses_up_the_burst)
 
 TEST(a_screen_needs_only_one_message_if_that_takes_long)
 {
-	const struct script slow = { .ns_per_message = 84 * NS_PER_MS, .is_screen = true };
+	const struct script slow = { .ns_per_message = 300 * NS_PER_MS, .is_screen = true };
 	struct outcome outcome = fitted(slow, OP_SEND, "");
 
 	assert_count(outcome, client.traffic.posted, 2);
-	assert_pace(&outcome, 84 * NS_PER_MS, 0.01);
+	assert_pace(&outcome, 300 * NS_PER_MS, 0.01);
 }
 
 TEST(a_run_that_is_stopped_in_its_warm_up_has_counted_nothing)
@@ -473,7 +473,8 @@ int main(void)
 		cmocka_unit_test(a_window_that_was_given_is_filled_however_slow_the_link),
 		cmocka_unit_test(a_long_link_is_full_from_the_first_counted_message_to_the_last),
 		cmocka_unit_test(a_screen_of_a_fast_link_takes_10_ms_and_reads_its_rate),
-		cmocka_unit_test(a_screen_of_a_slow_link_is_short_and_does_not_count_a_burst),
+		cmocka_unit_test(
+			a_screen_of_a_slow_link_is_the_long_test_and_does_not_count_a_burst),
 		cmocka_unit_test(a_screen_whose_first_message_is_held_up_still_uses_up_the_burst),
 		cmocka_unit_test(a_screen_needs_only_one_message_if_that_takes_long),
 		cmocka_unit_test(a_run_that_is_stopped_in_its_warm_up_has_counted_nothing),
