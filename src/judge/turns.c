@@ -79,8 +79,8 @@ static uint32_t turn_of(const struct pair *pair, uint32_t rails, unsigned rail)
 {
 	uint32_t turn = 0;
 
-	rail_for_each(other, rails & ~pair->doubtful) turn |=
-		(uint32_t)(other % pair->found.turns == rail % pair->found.turns) << other;
+	rail_for_each(other, rails & ~pair->doubtful)
+		turn |= (uint32_t)(other % pair->found.turns == rail % pair->found.turns) << other;
 	return turn >> rail & 1 ? turn : 1U << rail;
 }
 
@@ -93,10 +93,11 @@ static void note_figures(struct shift *shift, size_t first)
 		struct pair *pair = shift->pair_of[each->flow.from];
 
 		/* A failure of the joint test as a whole stands for each of its rails. */
-		rail_for_each(rail, pair->next) if (each->test == shift->test->members.each[rail] ||
-						    each->test == shift->planned->test)(
-			each->rails_at_once > 1 ? pair->joint : pair->alone)[rail] =
-			(uint32_t)place;
+		rail_for_each(rail, pair->next)
+			if (each->test == shift->test->members.each[rail] ||
+			    each->test == shift->planned->test)
+				(each->rails_at_once > 1 ? pair->joint : pair->alone)[rail] =
+					(uint32_t)place;
 	}
 }
 
@@ -112,8 +113,8 @@ static bool run_next(struct shift *shift, enum purpose purpose)
 	list_for_each(pair, shift->pairs) {
 		if (!pair->next)
 			continue;
-		rail_for_each(rail, pair->next)(
-			is_several(pair->next) ? pair->joint : pair->alone)[rail] = NOBODY;
+		rail_for_each(rail, pair->next)
+			(is_several(pair->next) ? pair->joint : pair->alone)[rail] = NOBODY;
 		experiment.parts[experiment.flows.count] = pair->next;
 		*LIST_ADD(experiment.flows) = pair->flow;
 	}
@@ -252,8 +253,7 @@ static uint32_t find_slow(const struct shift *shift, struct pair *pair, uint32_t
 	double least = ABSENT;
 	uint32_t slow = 0;
 
-	rail_for_each(rail, rails)
-	{
+	rail_for_each(rail, rails) {
 		const struct observation *figure = observed(shift, pair->joint[rail]);
 		double level = member(shift, rail)->alone;
 
@@ -285,8 +285,7 @@ static bool is_better_alone(const struct shift *shift, struct pair *pair, uint32
 {
 	bool is_better = false;
 
-	rail_for_each(rail, pair->turn & tried)
-	{
+	rail_for_each(rail, pair->turn & tried) {
 		const struct observation *joint = observed(shift, pair->joint[rail]);
 		const struct observation *alone = observed(shift, pair->alone[rail]);
 
@@ -323,8 +322,7 @@ static void try_again(struct shift *shift)
 		else if (!(pair->slow & tried))
 			tried |= pair->slow & -pair->slow;
 	}
-	rail_for_each(rail, tried)
-	{
+	rail_for_each(rail, tried) {
 		list_for_each(pair, shift->pairs)
 			pair->next = pair->turn & 1U << rail;
 		run_next(shift, PURPOSE_PROBE);
@@ -442,7 +440,8 @@ static bool examine(struct shift *shift, size_t first)
 		pair->reached = 0;
 		pair->found.turns =
 			(uint8_t)MIN(2U * pair->found.turns, shift->test->members.count);
-		rail_for_each(rail, pair->wanted) pair->joint[rail] = NOBODY;
+		rail_for_each(rail, pair->wanted)
+			pair->joint[rail] = NOBODY;
 	}
 	return hindered && !shift->is_over;
 }
