@@ -91,6 +91,7 @@ struct observation {
 		uint8_t replays;    /* of its experiment */
 		bool was_repeated;  /* it was bad again in one of those */
 		bool exceeds_noise; /* with others like it */
+		bool is_steady;	    /* in a saved run, nearly all figures of one end drifted */
 		bool is_loose;	    /* its excuse is not that a known link was full */
 		bool stands_out;    /* excused, yet a laggard, or with both ends in one group */
 		bool may_contend;   /* another flow was about as slow, and nothing rules contention

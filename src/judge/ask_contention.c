@@ -32,6 +32,7 @@ struct trial {
 	struct contention seen;
 	size_t proof, flows, slow, newly_slow, runs_alone, laggards;
 	size_t replays, fruitless, patience;
+	size_t good_replays, shifts; /* see is_due_to_shift */
 	bool is_proved;
 	bool has_lacked;     /* a replay has not been like its original */
 	bool has_failed;     /* a flow has, which is a question for the next pass */
@@ -178,13 +179,24 @@ static size_t replay(struct trial *trial, size_t place)
 	return MIN(slow, 2);
 }
 
+/*
+ * A fault that comes at a steady pace can fall into step with the turns, and meet only replays. So
+ * where most replays are good, every second slow one is followed by one more run alone.
+ */
+static bool is_due_to_shift(struct trial *trial, size_t proof)
+{
+	trial->good_replays += !proof;
+	return proof && 2 * trial->good_replays > trial->replays && trial->shifts++ % 2 == 0;
+}
+
 /* Returns how many runs were bad, or SIZE_MAX if two in a row were. */
-static size_t run_alone(struct trial *trial)
+static size_t run_alone(struct trial *trial, size_t extra_runs)
 {
 	size_t bad = 0;
 	double seconds = 0;
 
-	for (size_t run = 0; run < ALONE_RUNS_MAX && (!run || 1.25 * seconds < trial->replay_s);
+	for (size_t run = 0;
+	     (run < ALONE_RUNS_MAX && (!run || 1.25 * seconds < trial->replay_s)) || extra_runs--;
 	     run++) {
 		const struct observation *alone = inquiry_run_alone(trial->inquiry, trial->slowest);
 
@@ -221,26 +233,40 @@ static bool is_contention(struct trial *trial)
 		    trial->fruitless >= trial->patience ||
 		    (place = choose_replay(trial)) == SIZE_MAX)
 			return false;
-		trial->proof += replay(trial, place);
 
-		size_t more = is_screening(trial) ? 0 : run_alone(trial);
+		size_t proof = replay(trial, place);
+
+		trial->proof += proof;
+
+		size_t more =
+			is_screening(trial) ? 0 : run_alone(trial, is_due_to_shift(trial, proof));
 
 		if (more > 1 || (bad += more) > 1)
 			return false;
 	}
 	while (is_random(trial) && trial->runs_alone < PATH_RUNS_MAX &&
 	       trial->runs_alone * trial->slow < PATH_MEETINGS * trial->flows)
-		if (run_alone(trial))
+		if (run_alone(trial, 0))
 			return false;
 	return trial->seen.loaded / (double)trial->slow <
 		       CONTENDED_SHARE * trial->seen.alone / (double)trial->runs_alone ||
 	       trial->inquiry->test->usual_total <= 0;
 }
 
+/* The rails of a fleet are built alike, and a few replays on one can all take the same paths. */
+static bool is_random_on_another_rail(const struct inquiry *inquiry)
+{
+	list_for_each(finding, inquiry->judge->findings)
+		if (!finding_is_fault(finding) && finding->contention.is_random &&
+		    !rails_overlap(&finding->rails, &inquiry->test->rails))
+			return true;
+	return false;
+}
+
 /* What the replays have shown of how flows share a link holds for each of the test's findings. */
 static void note_sharing(struct trial *trial)
 {
-	trial->seen.is_random = is_random(trial);
+	trial->seen.is_random = is_random(trial) || is_random_on_another_rail(trial->inquiry);
 	trial->seen.is_uneven = trial->laggards > LONE_LAGGARDS_MAX;
 	list_for_each(finding, trial->inquiry->judge->findings) {
 		if (!finding_is_contention_in(finding, trial->seen.test))

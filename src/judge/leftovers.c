@@ -206,6 +206,54 @@ static int most_first(const void *left, const void *right, void *records)
 	return more ? more : (int)a - (int)b;
 }
 
+/*
+ * Whether the figure shows that the node's fault is on its rails. A failure of all rails at once
+ * does not, where the node was also bad on one. Nor does a lone, mild figure beside another rail's.
+ */
+static bool shows_rail(const struct log *log, const struct record_of_node *record,
+		       const struct observation *figure)
+{
+	const struct test_log *test = &log->tests.each[figure->test];
+	size_t own = 0, others = 0;
+	double others_loss = 0;
+
+	list_for_each(other, record->figures) {
+		const struct test_log *its = &log->tests.each[(*other)->test];
+
+		if (its->members.count)
+			continue;
+		if (!rails_overlap(&its->rails, &test->rails)) {
+			others++;
+			others_loss += observation_loss(*other);
+		} else if (++own > 1) {
+			break;
+		}
+	}
+	if (test->members.count)
+		return !own;
+	return own > 1 || 2 * observation_loss(figure) * (double)others >= others_loss;
+}
+
+static void keep_rails_at_fault(const struct log *log, struct record_of_node *record)
+{
+	bool *shows = allocate(record->figures.count, sizeof(bool));
+	size_t kept = 0;
+
+	for (size_t i = 0; i < record->figures.count; i++)
+		shows[i] = shows_rail(log, record, record->figures.each[i]);
+	for (size_t i = 0; i < record->figures.count; i++) {
+		const struct observation *figure = record->figures.each[i];
+
+		if (shows[i])
+			record->figures.each[kept++] = figure;
+		else if (!noise_cannot_explain(figure))
+			log->observations.each[figure - log->observations.each]
+				.reading.exceeds_noise = false;
+	}
+	record->figures.count = kept;
+	free(shows);
+}
+
 static void add_evidence(const struct review *review, struct finding *finding,
 			 const struct record_of_node *record)
 {
@@ -326,9 +374,14 @@ static void name_nodes(struct review *review)
 
 		record->is_named = record->is_named && !has_strays(review, record);
 	}
-	for (size_t i = 0; i < nodes; i++)
-		if (review->records[order[i]].is_named)
-			name(review, &review->records[order[i]]);
+	for (size_t i = 0; i < nodes; i++) {
+		struct record_of_node *record = &review->records[order[i]];
+
+		if (!record->is_named)
+			continue;
+		keep_rails_at_fault(&review->judge->log, record);
+		name(review, record);
+	}
 	for (size_t node = 0; node < nodes; node++)
 		free(review->records[node].figures.each);
 	free(order);
@@ -369,8 +422,9 @@ static bool may_contend(const struct judge *judge, const struct observation *obs
 static bool is_telling(const struct observation *observation)
 {
 	return !observation_is_collateral(observation) && observation->purpose != PURPOSE_PROBE &&
-	       observation->reading.chance <=
-		       (observation->is_brief ? TELLING_SCREEN_CHANCE : TELLING_CHANCE) &&
+	       (observation->reading.is_steady ||
+		observation->reading.chance <=
+			(observation->is_brief ? TELLING_SCREEN_CHANCE : TELLING_CHANCE)) &&
 	       !cpu_wait_explains(observation->cpu_wait, 1 - observation_loss(observation));
 }
 

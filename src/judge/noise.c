@@ -23,7 +23,9 @@
 #define LEAST_LATENCY_SCALE 0.03
 #define BRIEF_SCALE 4 /* times those, for a screen */
 
-#define MOST_HICCUPS 0.05 /* the share of the screens that may be bad by chance */
+#define MOST_HICCUPS 0.05   /* the share of the screens that may be bad by chance */
+#define REPEATED_SHARE 0.95 /* of each other, that a screen and a long test of one fault have */
+#define PAUSED_LATENCY_SHARE 0.25 /* of its speed, which a pause leaves a median latency */
 
 /*
  * Where a fault may be about as rare as noise, the worst of many noisy figures would add up to an
@@ -42,6 +44,7 @@ struct entry {
 	size_t open; /* its place in the list of open observations */
 	uint64_t ordinal;
 	const struct observation *bad;
+	bool may_be_pause; /* which can spoil the other screens of its step too */
 };
 
 /* The noise in one test's long figures, or in its screens. */
@@ -165,6 +168,43 @@ static float chance_of(const struct judge *judge, const struct observation *obse
 		reading->marks & MARK_LIMIT && !observation->is_brief ? MOST_LIMIT_CHANCE : 1);
 }
 
+/* Maps each pair to the place in the log of its latest long test that was bad alone. */
+static struct flow_map map_bad_alone(const struct log *log, const struct counts *open)
+{
+	struct flow_map bad_alone = { 0 };
+
+	list_for_each(place, *open) {
+		const struct observation *bad = &log->observations.each[*place];
+
+		if (*place >= log->carried && !bad->is_brief && bad->company == 1)
+			flow_map_put(&bad_alone, flow_pair(bad->flow), (uint32_t)*place);
+	}
+	return bad_alone;
+}
+
+/* A screen whose figure the long test has repeated was no hiccup, and weighs as much as that. */
+static void weigh_repeated(struct log *log, const struct counts *open)
+{
+	struct flow_map bad_alone = map_bad_alone(log, open);
+
+	list_for_each(place, *open) {
+		struct observation *screen = &log->observations.each[*place];
+		uint32_t other = flow_map_get(&bad_alone, flow_pair(screen->flow));
+
+		if (other == NOBODY || !screen->is_brief || screen->purpose != PURPOSE_SCREEN)
+			continue;
+
+		const struct observation *test = &log->observations.each[other];
+
+		if (test->test != screen->test ||
+		    fminf(test->value, screen->value) <
+			    REPEATED_SHARE * fmaxf(test->value, screen->value))
+			continue;
+		screen->reading.chance = fminf(screen->reading.chance, test->reading.chance);
+	}
+	flow_map_free(&bad_alone);
+}
+
 static void weigh(struct judge *judge, const struct counts *open, bool is_strict)
 {
 	struct log *log = &judge->log;
@@ -183,12 +223,13 @@ static void weigh(struct judge *judge, const struct counts *open, bool is_strict
 		observation->reading.cautious_chance =
 			chance_of(judge, observation, noise, CAUTION);
 	}
+	weigh_repeated(log, open);
 	free(noises);
 }
 
 static bool is_same_trial(const struct entry *a, const struct entry *b, bool is_strict)
 {
-	return a->ordinal == b->ordinal || (is_strict && a->bad->is_brief && b->bad->is_brief &&
+	return a->ordinal == b->ordinal || (is_strict && a->may_be_pause && b->may_be_pause &&
 					    a->bad->to_s > 0 && a->bad->to_s == b->bad->to_s);
 }
 
@@ -262,6 +303,14 @@ static int earliest_first(const void *left, const void *right)
 	return a->open < b->open ? -1 : 1;
 }
 
+/* A pause delays few of a screen's pings, so it does not multiply their median. */
+static bool may_be_pause(const struct log *log, const struct observation *bad)
+{
+	return bad->is_brief &&
+	       (log->tests.each[bad->test].metric->bound != BOUND_MAX ||
+		observation_has_failed(bad) || bad->reading.share >= PAUSED_LATENCY_SHARE);
+}
+
 static bool *find_excess(struct judge *judge, const struct counts *open, bool is_strict)
 {
 	const struct log *all = &judge->log;
@@ -272,12 +321,13 @@ static bool *find_excess(struct judge *judge, const struct counts *open, bool is
 	weigh(judge, open, is_strict);
 	for (size_t i = 0; i < open->count; i++) {
 		const struct observation *bad = &all->observations.each[open->each[i]];
+		bool is_pause = may_be_pause(all, bad);
 
 		is_excess[i] = bad->reading.exceeds_noise || noise_cannot_explain(bad);
-		*LIST_ADD(sequences[all->nodes]) = (struct entry){ i, bad->ordinal, bad };
+		*LIST_ADD(sequences[all->nodes]) = (struct entry){ i, bad->ordinal, bad, is_pause };
 		for (enum side side = SENDER; side < SIDES; side++)
 			*LIST_ADD(sequences[flow_end(bad->flow, side)]) =
-				(struct entry){ i, bad->ordinal_at[side], bad };
+				(struct entry){ i, bad->ordinal_at[side], bad, is_pause };
 	}
 	for (struct sequence *each = sequences; each <= sequences + all->nodes; each++) {
 		if (each->count)

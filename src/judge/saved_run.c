@@ -105,13 +105,14 @@ static void take_steady_drift(struct review *review, const struct test_log *test
 					       observation->baseline) < FAR_OFF_SHARE;
 
 		for (enum side side = SENDER; side < SIDES; side++)
-			observation->reading.exceeds_noise |=
+			observation->reading.is_steady |=
 				good[flow_end(observation->flow, side)] <=
 					(observation->is_brief
 						 ? bad[flow_end(observation->flow, side)] / 3
 						 : 0) &&
 				(is_far_off ||
 				 (test->is_directed && bad[flow_end(observation->flow, side)] > 1));
+		observation->reading.exceeds_noise = observation->reading.is_steady;
 	}
 	free(good);
 	free(bad);

@@ -14,6 +14,7 @@
 #define FREE_BANDWIDTH_SHARE 0.94
 #define FREE_LATENCY_SHARE 0.75
 
+#define LIKE_SHARE 0.8	   /* of each other, that rails have if one cause holds them back */
 #define KEPT_CPU_SHARE 0.8 /* of its CPU time alone, which a thread keeps if CPUs are plenty */
 
 enum { TRIALS = 2, SOLO_TRIALS = 6, SOLOS_ENOUGH = 2, RELAPSE = 2, RELAPSES_MAX = 3 };
@@ -305,6 +306,33 @@ static bool is_better_alone(const struct shift *shift, struct pair *pair, uint32
 	return is_better;
 }
 
+/*
+ * Adds the rails that the pair must run alone. One stands for those that are about as slow, but a
+ * rail with a fault of its own says nothing of those that share a bus, nor they of it.
+ */
+static uint32_t add_unlike(const struct shift *shift, const struct pair *pair, uint32_t tried)
+{
+	rail_for_each(rail, pair->slow) {
+		double own = observed(shift, pair->joint[rail])->value;
+		bool has_like = false;
+
+		rail_for_each(other, pair->slow & tried) {
+			double value = observed(shift, pair->joint[other])->value;
+
+			has_like |= fmin(own, value) >= LIKE_SHARE * fmax(own, value);
+		}
+		tried |= (uint32_t)!has_like << rail;
+	}
+	return tried;
+}
+
+/* Noise may spoil one run alone, once this pair or another has been better alone. */
+static bool may_be_spoiled(const struct shift *shift, const struct pair *pair)
+{
+	return !pair->spoiled &&
+	       (pair->found.together > 0 || (shift->test->has_turns && pair->reached > 0));
+}
+
 /* A pair keeps its `slow` rails only if one is slow beside the others again, and better alone. */
 static void try_again(struct shift *shift)
 {
@@ -319,20 +347,20 @@ static void try_again(struct shift *shift)
 		pair->slow &= find_slow(shift, pair, pair->turn);
 		if (!pair->next)
 			tried |= pair->slow ? pair->turn : 0; /* any of them may be dead */
-		else if (!(pair->slow & tried))
-			tried |= pair->slow & -pair->slow;
+		else
+			tried = add_unlike(shift, pair, tried);
 	}
 	rail_for_each(rail, tried) {
 		list_for_each(pair, shift->pairs)
 			pair->next = pair->turn & 1U << rail;
 		run_next(shift, PURPOSE_PROBE);
 	}
-
-	/* Once a rail has been better alone, noise may spoil one more of its runs. */
-	list_for_each(pair, shift->pairs)
-		if (!is_better_alone(shift, pair, tried) &&
-		    (pair->found.together <= 0 || pair->spoiled++))
-			pair->slow = 0;
+	list_for_each(pair, shift->pairs) {
+		if (is_better_alone(shift, pair, tried))
+			continue;
+		pair->slow = may_be_spoiled(shift, pair) ? pair->slow : 0;
+		pair->spoiled += pair->slow != 0;
+	}
 }
 
 /*
