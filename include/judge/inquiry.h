@@ -101,6 +101,7 @@ void ask_about_nodes(struct inquiry *inquiry);
 void ask_about_totals(struct inquiry *inquiry);
 void ask_about_contention(struct inquiry *inquiry);
 void ask_about_oversubscription(struct inquiry *inquiry);
+void ask_about_other_links(struct inquiry *inquiry);
 bool ask_about_flows(struct inquiry *inquiry);
 void ask_about_scattered(struct inquiry *inquiry);
 bool ask_about_margins(struct inquiry *inquiry);

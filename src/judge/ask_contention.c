@@ -24,6 +24,7 @@ enum {
 	SEARCHES_MAX = 3,
 	ALONE_RUNS = 3,
 	HALVES_RUNS = 3,
+	LEAST_STRAYS = 3,
 };
 
 struct trial {
@@ -366,6 +367,50 @@ void ask_about_contention(struct inquiry *inquiry)
 	explain_the_rest(&trial, has_groups);
 	inquiry->has_contention = true;
 	note_sharing(&trial);
+}
+
+/* Whether a finding of contention tells of a link between the flow's ends. */
+static bool is_told_of(const struct inquiry *inquiry, struct flow flow)
+{
+	list_for_each(finding, inquiry->judge->findings)
+		if (finding_is_contention_in(finding, inquiry_test_index(inquiry)) &&
+		    (!finding->nodes.count || counts_have(&finding->nodes, flow.from) !=
+						      counts_have(&finding->nodes, flow.to)))
+			return true;
+	return false;
+}
+
+/*
+ * Retests that run side by side can fill links that the plan did not. A group's contention excuses
+ * them, but where they miss a limit the report must tell that other links are narrow too.
+ */
+void ask_about_other_links(struct inquiry *inquiry)
+{
+	struct test_log *test = inquiry->test;
+	struct contention strays = { inquiry_test_index(inquiry), .alone = test->usual,
+				     .least_share = 1 };
+	size_t count = 0, in_step = 0;
+	uint32_t experiment = 0;
+
+	log_for_each(each, &inquiry->judge->log, test) {
+		const struct finding *cause = cause_of(inquiry->judge, each);
+
+		if (!cause || finding_is_fault(cause) || !(each->reading.marks & MARK_LIMIT) ||
+		    each->width > 1 || is_told_of(inquiry, each->flow))
+			continue;
+		count++;
+		in_step = (each->experiment == experiment ? in_step : 0) + 1;
+		experiment = each->experiment;
+		strays.flows = MAX(strays.flows, in_step);
+		strays.loaded += each->value;
+		strays.least_share = fmin(strays.least_share, each->reading.share);
+	}
+	if (count < LEAST_STRAYS)
+		return;
+	strays.loaded /= (double)count;
+	add_ungrouped(inquiry, strays);
+	if (test->oversubscription > 0)
+		test->oversubscription = fmax(test->oversubscription, strays.alone / strays.loaded);
 }
 
 /* Returns the flows' mean rate, or ABSENT if one failed or a wait for the CPU may have set it. */

@@ -59,6 +59,7 @@ static void ask_all(struct inquiry *inquiry)
 	ask_about_oversubscription(inquiry);
 	excuse_contended(inquiry);
 	ask_about_undecided(inquiry);
+	ask_about_other_links(inquiry);
 	for (; known < inquiry->judge->findings.count; known++)
 		ask_about_conditions(inquiry, &inquiry->judge->findings.each[known]);
 }

@@ -107,9 +107,19 @@ static bool has_only_hiccups(const struct record_of_node *record)
 	return GOOD_SCREENS_FOR_EACH_HICCUP * record->figures.count < good;
 }
 
+/* Retests dwell on a few nodes, so those meet a passing fault of the fabric far more often. */
+static bool has_only_slow_retests(const struct record_of_node *record)
+{
+	list_for_each(figure, record->figures)
+		if ((*figure)->purpose != PURPOSE_CONFIRM || observation_has_failed(*figure))
+			return false;
+	return true;
+}
+
 /*
  * A bad figure counts against the end that has far more others. A node must have such figures with
- * several partners, and with more if other nodes were bad at the same time.
+ * several partners, and with more if other nodes were bad at the same time, or if only its
+ * retests were slow.
  */
 static bool is_at_fault(const struct review *review, const struct record_of_node *record)
 {
@@ -143,7 +153,8 @@ static bool is_at_fault(const struct review *review, const struct record_of_node
 		most = MAX(most, shared);
 		review->shared[partner] = 0;
 	}
-	return partners >= (is_alone ? 2 : 3) && 2 * against > own && 5 * most <= 4 * own &&
+	return partners >= (is_alone && !has_only_slow_retests(record) ? 2 : 3) &&
+	       2 * against > own && 5 * most <= 4 * own &&
 	       (MIN(against, moments) >= 3 || failures >= 2);
 }
 
@@ -231,9 +242,33 @@ static bool shows_rail(const struct log *log, const struct record_of_node *recor
 	}
 	if (test->members.count)
 		return !own;
-	return own > 1 || 2 * observation_loss(figure) * (double)others >= others_loss;
+	return own > 1 || noise_cannot_explain(figure) ||
+	       observation_loss(figure) * (double)others >= PEER_SHARE * others_loss;
 }
 
+/* A figure that does not show the fault's rail is no evidence against the node either. */
+static bool is_at_fault_on_rails(const struct review *review, const struct record_of_node *record)
+{
+	if (!is_at_fault(review, record))
+		return false;
+
+	struct record_of_node clear = *record;
+
+	clear.figures.each = NULL;
+	clear.figures.count = 0;
+	list_for_each(figure, record->figures)
+		if (noise_cannot_explain(*figure) ||
+		    shows_rail(&review->judge->log, record, *figure))
+			/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+			*LIST_ADD(clear.figures) = *figure;
+
+	bool holds = is_at_fault(review, &clear);
+
+	free(clear.figures.each);
+	return holds;
+}
+
+/* The figures that are dropped are left over as noise, unless noise cannot explain them. */
 static void keep_rails_at_fault(const struct log *log, struct record_of_node *record)
 {
 	bool *shows = allocate(record->figures.count, sizeof(bool));
@@ -365,7 +400,8 @@ static void name_nodes(struct review *review)
 	for (size_t i = 0; i < 2 * nodes; i++) {
 		struct record_of_node *record = &review->records[order[i % nodes]];
 
-		record->is_named |= is_at_fault(review, record) || is_never_good(review, record);
+		record->is_named |=
+			is_at_fault_on_rails(review, record) || is_never_good(review, record);
 	}
 
 	/* The figures of a node that is cleared become strays, which may clear other nodes. */

@@ -387,6 +387,15 @@ static void try_each_solo(struct shift *shift)
 	}
 }
 
+/* A lack of CPUs gets no trials with nothing else running, so one trial of two must not decide. */
+static bool has_tie(const struct shift *shift)
+{
+	list_for_each(pair, shift->pairs)
+		if (pair->slow && pair->spoiled && pair->found.lacked_cpus)
+			return true;
+	return false;
+}
+
 /* A ceiling can also come down. Returns whether an end has just been slow twice in a row. */
 static bool count_relapses(const struct shift *shift, const struct pair *pair)
 {
@@ -450,7 +459,7 @@ static bool examine(struct shift *shift, size_t first)
 		if (has_run && !count_relapses(shift, pair) && !is_in_doubt(shift, pair))
 			pair->slow = 0;
 	}
-	for (int trial = 0; trial < TRIALS; trial++)
+	for (int trial = 0; trial < TRIALS + has_tie(shift); trial++)
 		try_again(shift);
 	try_each_solo(shift);
 	list_for_each(pair, shift->pairs)
