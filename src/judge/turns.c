@@ -307,16 +307,39 @@ static bool is_better_alone(const struct shift *shift, struct pair *pair, uint32
 }
 
 /*
+ * Returns the pair's slow rails, and those that were slower still. A rail does not seem slow if the
+ * pair that stood for it had the same fault.
+ */
+static uint32_t with_slower(const struct shift *shift, const struct pair *pair)
+{
+	uint32_t rails = pair->slow;
+
+	rail_for_each(slow, pair->slow & -pair->slow) {
+		double than = observed(shift, pair->joint[slow])->value;
+
+		rail_for_each(rail, pair->turn) {
+			const struct observation *figure = observed(shift, pair->joint[rail]);
+
+			if (figure && is_slower(shift, figure->value, than))
+				rails |= 1U << rail;
+		}
+	}
+	return rails;
+}
+
+/*
  * Adds the rails that the pair must run alone. One stands for those that are about as slow, but a
  * rail with a fault of its own says nothing of those that share a bus, nor they of it.
  */
 static uint32_t add_unlike(const struct shift *shift, const struct pair *pair, uint32_t tried)
 {
-	rail_for_each(rail, pair->slow) {
+	uint32_t rails = with_slower(shift, pair);
+
+	rail_for_each(rail, rails) {
 		double own = observed(shift, pair->joint[rail])->value;
 		bool has_like = false;
 
-		rail_for_each(other, pair->slow & tried) {
+		rail_for_each(other, rails & tried) {
 			double value = observed(shift, pair->joint[other])->value;
 
 			has_like |= fmin(own, value) >= LIKE_SHARE * fmax(own, value);
