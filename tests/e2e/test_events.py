@@ -98,6 +98,21 @@ def test_a_stall_is_an_outage_of_its_length(shaped, tmp_path, need):
 
 
 @pytest.mark.paced
+def test_a_stall_within_the_first_message_is_an_outage_too(pair, need):
+    need("nft")
+    client, server = pair
+    client.shape("eth0", "8mbit", burst="16kb")
+    server.serve()
+    run = client.start("bw -p tcp --wait block -S 2M -I 1 --warmup 0 --timeout 60 --format json "
+                       "10.0.1.2")
+    wait_until(lambda: client.counters("eth0")["tx"]["bytes"] > 500_000, "the message has begun")
+    server.drop("iifname eth0")
+    time.sleep(1.5)
+    server.drop_nothing()
+    assert [event["kind"] for event in run.expect().document["events"]] == ["outage"]
+
+
+@pytest.mark.paced
 @pytest.mark.parametrize("test", ["-S 8 -I 2 --rate 0.7msg/s", "-S 256k -I 2 --op write"])
 def test_a_paced_test_or_a_slow_link_is_no_outage(pair, test):
     pair[0].shape("eth0", "1500kbit", burst="4kb")

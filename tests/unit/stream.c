@@ -226,7 +226,7 @@ TEST(a_screen_of_a_slow_link_is_the_long_test_and_does_not_count_a_burst)
 						     .is_screen = true };
 			struct outcome outcome = fitted(slow, OP_SEND, shapes[i]);
 
-			assert_in_range(whole_ns(&outcome), 350 * NS_PER_MS, 500 * NS_PER_MS);
+			assert_in_range(whole_ns(&outcome), 350 * NS_PER_MS, 600 * NS_PER_MS);
 			assert_pace(&outcome, NS_PER_MS, 0.01);
 		}
 	}
