@@ -97,6 +97,7 @@ static int run_closing_margin(struct perftest *perftest, struct error *err)
 	struct run run = test->measured;
 
 	run.duration_ns = perftest_margin_ns(&perftest->flags);
+	run.warmup = (struct run_warmup){ 0 };
 	if (!run.duration_ns || session_cause(&perftest->session)->status ||
 	    result_exit_status(&perftest->results.each[perftest->results.count - 1]) >
 		    STATUS_MISSED)
