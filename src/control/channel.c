@@ -56,8 +56,8 @@ static const char *encode(struct encoding *encoding, json_t *message)
 {
 	if (encoding->message != message) {
 		encoding_clear(encoding);
-		*encoding = (struct encoding){ json_incref(message),
-					       json_dumps(message, JSON_COMPACT) };
+		encoding->message = json_incref(message);
+		encoding->text = json_dumps(message, JSON_COMPACT);
 	}
 	return encoding->text;
 }

@@ -7,7 +7,7 @@
 #include "run/intervals.h"
 
 #define PROGRESS_PERIOD_NS (200 * NS_PER_MS)
-#define LEAST_STARTING_NS (20 * NS_PER_US)
+#define FIRST_STARTING_NS (60 * NS_PER_US) /* for one test, until a step has shown better */
 #define LEAST_LEAD_NS NS_PER_MS /* runs that start closer together than this need no set time */
 
 /* One test's way through the sizes. */
@@ -157,7 +157,7 @@ static void show_progress(const struct test *test, uint64_t elapsed_ns)
 static void start_together(struct step *step)
 {
 	struct coordinator *coordinator = step->coordinator;
-	uint64_t now = clock_now_ns(), usual_ns = MAX(coordinator->starting_ns, LEAST_STARTING_NS);
+	uint64_t now = clock_now_ns(), usual_ns = coordinator->starting_ns ?: FIRST_STARTING_NS;
 	uint64_t lead_ns = (usual_ns + usual_ns / 4) * step->count;
 	bool spans_hosts = false;
 

@@ -184,7 +184,8 @@ def test_a_screen_reads_the_link_s_payload_rate_whatever_its_burst(network, tmp_
     fleet = Fleet(network, tmp_path, 2)
     for host in fleet.hosts:
         host.shape("eth0", f"{megabits}mbit", burst)
-    (tmp_path / "screen.ini").write_text(f"[stream]\nprovider=tcp\nwait=block\ntest=bw\nsize={size}")
+    (tmp_path / "screen.ini").write_text(
+        f"[stream]\nprovider=tcp\nwait=block\ntest=bw\nsize={size}")
     fleet.file = lambda: tmp_path / "screen.ini"
     assert list(rates(fleet.measure()).values()) == pytest.approx([megabits * TCP_SHARE] * 2,
                                                                   rel=0.03)

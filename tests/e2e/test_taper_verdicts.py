@@ -41,7 +41,7 @@ def test_each_of_three_leaves_is_found_though_one_has_a_slow_node(tmp_path, slow
 
 @pytest.mark.once
 @with_and_without_topology
-def test_only_the_slow_node_of_4096_is_named_within_twice_the_sweep(tmp_path, options):
+def test_only_the_slow_node_of_4096_is_named_within_30_s(tmp_path, options):
     fleet = SimulatedFleet(tmp_path, 4096,
                            fabric="leaf=32 link=50Gbit/s uplink=640Gbit/s noise=0.2%")
     fleet.fault("slow=30% host=n77")
@@ -49,7 +49,7 @@ def test_only_the_slow_node_of_4096_is_named_within_twice_the_sweep(tmp_path, op
     document = json.loads(run.saved)  # which would take long to hold against the schema
     assert blamed(document) == [("node", "n77")] and not document["intermittent"]
     assert document["contention"] and "reason" not in document["rails"][0]
-    assert document["cluster"]["seconds"] <= 2 * sweep_seconds(document)
+    assert document["cluster"]["seconds"] <= 30
 
 
 def four_leaves_of_four(folder):
