@@ -175,8 +175,8 @@ static json_t *report_death(struct agent *agent)
 /* Every round trip of the current or last run, on one device or on ALL_RAILS. */
 static const struct histogram *gather_round_trips(struct agent *agent, size_t rail)
 {
-	const struct lane_counters *lanes =
-		agent->stats->lane_counters; /* one for each histogram */
+	/* Each histogram is one lane's, and counts only once that lane has warmed up. */
+	const struct lane_counters *lanes = agent->stats->lane_counters;
 
 	if (agent->histograms == 1 && lanes->uncounted != NOT_SET)
 		return agent->stats->histograms;
@@ -313,8 +313,7 @@ static int pass_on(struct agent *agent, json_t *request, struct error *err)
 	if (json_at(request, "place"))
 		take_kept(agent, request);
 
-	/* The peer has the memory mapped by now, and without its name nothing can be left behind.
-	 */
+	/* The peer has mapped shm's files by the first run, so they can lose their names. */
 	if (json_at(request, "heard") && !agent->in_use)
 		sweep_shm(agent->pid, true);
 	if (message_is(request, "go"))
@@ -466,7 +465,9 @@ json_t *agent_hear(struct agent *agent)
 		finish_run(agent, message);
 	if (message_is(message, "rails"))
 		watch_rails(agent, json_at(message, "offer"));
-	if (agent->foreign_pattern && message_is(message, "finished")) /* which is its proof */
+
+	/* A stock peer gives no proof, so only a finished run shows that it has mapped shm. */
+	if (agent->foreign_pattern && message_is(message, "finished"))
 		sweep_shm(agent->pid, true);
 	return message;
 }
@@ -487,10 +488,11 @@ json_t *agent_beat(struct agent *agent)
 			meter_sees_trickle(&agent->meter, completions != agent->completions);
 	agent->completions = completions;
 	json_put_count(beat, "progress", (completions + agent->trickles) & INT64_MAX);
-	if (agent->is_running)
-		json_put_count(beat, "messages",
-			       MAX(stats_read(agent->stats, 0, &agent->clock).sent,
-				   agent->stats->lane_counters->heard));
+	if (agent->is_running) {
+		uint64_t sent = stats_read(agent->stats, 0, &agent->clock).sent;
+
+		json_put_count(beat, "messages", MAX(sent, agent->stats->lane_counters->heard));
+	}
 	json_put_flag(beat, "frozen", agent->pid && child_is_frozen(agent->pid));
 	return beat;
 }

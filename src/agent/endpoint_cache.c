@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "base/system.h"
-#include "fabric/entry.h"
 #include "spec/options.h"
 
 #define KEPT_BYTES_PER_RAIL (128 * MIB)
@@ -79,7 +78,7 @@ int cache_begin(struct worker *worker, const json_t *request, struct error *err)
 static bool can_change_peer(const struct path *path)
 {
 	return path->entries[0]->ep_attr->type == FI_EP_RDM &&
-	       entry_provider(path->entries[0])->medium != MEDIUM_MEMORY &&
+	       !provider_is_local(path->entries[0]->fabric_attr->prov_name) &&
 	       !spec_has_many_peers(path->spec);
 }
 

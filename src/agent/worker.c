@@ -7,9 +7,8 @@
 
 #include "fabric/entry.h"
 
-#define LONGEST_PAUSE_NS                                                                           \
-	(16 * NS_PER_MS) /* between looks at a path that waits for its first run                   \
-			  */
+/* The longest time between two looks at a path that waits for its first run. */
+#define LONGEST_PAUSE_NS (16 * NS_PER_MS)
 
 static int do_survey(struct worker *worker, json_t *request, json_t *reply, struct error *err)
 {

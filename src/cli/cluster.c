@@ -141,7 +141,7 @@ static int show_estimate(const struct cluster *cluster)
 		printf(", and %s for %zu rails", estimate_text(all_ns).s, rails);
 	puts(has_counts ? ", besides the time that the counted iterations take" : "");
 	if (has_screens)
-		puts("Pairs are screened, which takes longer on links of under 10 Gbit/s.");
+		puts("Pairs are screened, which takes longer on links of under 100 Gbit/s.");
 	puts("A slow node adds about 5 steps of retests. This is an estimate: nothing was run.");
 	cli_show_burn_in(options, all_ns, has_counts);
 	return cli_finish(STATUS_OK);

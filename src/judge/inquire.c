@@ -82,7 +82,10 @@ void judge_inquire(struct judge *judge, size_t test_index, const struct tester *
 
 	inquiry_mark_all(&inquiry);
 	inquiry_list_nodes(&inquiry);
-	(test->members.count ? ask_about_scattered : ask_all)(&inquiry);
+	if (test->members.count)
+		ask_about_scattered(&inquiry);
+	else
+		ask_all(&inquiry);
 	flow_map_free(&inquiry.settled);
 	free(inquiry.order.each);
 	free(inquiry.places);

@@ -29,7 +29,8 @@ static json_t *encode_spec(const struct test *test, enum end end)
 	struct step *step = test->step;
 	struct spec for_server;
 
-	/* NOLINTNEXTLINE(*-memory-comparison,cert-exp42-c,cert-flp37-c): it can only miss */
+	/* Equal specs may differ in their padding, and are then merely encoded again. */
+	/* NOLINTNEXTLINE(*-memory-comparison,cert-exp42-c,cert-flp37-c) */
 	if (step->encoded && !memcmp(step->encoded, test->spec, sizeof(*test->spec)))
 		return step->encodings[end];
 	if (!step->encoded)
